@@ -1,0 +1,69 @@
+/// What a test can set on the emulated machine, and ask of it. Needs no CUDA header.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace cuda_emulator {
+
+/// The order in which queued work, blocks and threads run. CUDA allows every one of them, and each
+/// hides some bugs, so run all four.
+enum class schedule {
+  lazy,          ///< Only the work that a wait depends on. Blocks and threads run forwards.
+  oldest_first,  ///< The oldest stream that can move. Blocks run backwards, threads forwards.
+  newest_first,  ///< The newest stream that can move. Blocks and threads run backwards.
+  shuffled,      ///< Streams, blocks, warps and lanes in a seeded random order.
+};
+
+inline constexpr std::array all_schedules = {schedule::lazy, schedule::oldest_first,
+                                             schedule::newest_first, schedule::shuffled};
+
+/// The enumerator's own name.
+std::string_view name_of(schedule order);
+
+/// The schedule named by CUDA_EMULATOR_SCHEDULE, or `lazy` if that is not set.
+schedule default_schedule();
+
+struct settings {
+  schedule order = default_schedule();
+  std::uint32_t seed = 1;  ///< For `schedule::shuffled`.
+  bool has_driver = true;
+  int devices = 2;
+  int multiprocessors = 2;
+  std::size_t device_bytes = std::size_t{4} << 30;  ///< The memory of each device.
+
+  /// Injected failures. Each counts from 0 at `reset`, and happens once.
+  /// @{
+  /// This allocation of memory, a stream or an event reports that memory has run out.
+  std::optional<std::size_t> failed_allocation = {};
+  /// This launch is refused. The device remains usable.
+  std::optional<std::size_t> refused_launch = {};
+  /// This kernel faults when it runs. The error is sticky: every later call returns it.
+  std::optional<std::size_t> faulting_launch = {};
+  /// @}
+};
+
+/// Calls made since `reset`.
+struct activity {
+  std::size_t calls = 0;        ///< Of any runtime function.
+  std::size_t allocations = 0;  ///< Of memory, streams and events, failed ones included.
+  std::size_t managed_allocations = 0;
+  std::size_t launches = 0;
+  std::size_t waits = 0;  ///< Times that the host waited for a stream or an event.
+  std::size_t bytes_to_device = 0;
+  std::size_t bytes_to_host = 0;
+};
+
+/// Finishes queued work, then starts afresh as a new process would: no sticky error, no activity.
+/// Memory, streams and events stay alive.
+void reset(const settings& next = {});
+
+activity activity_so_far();
+
+/// Allocations, streams and events that have not been released.
+std::size_t live_objects();
+
+}  // namespace cuda_emulator

@@ -1,0 +1,71 @@
+/// Queued work. None of it runs until the host waits, so a missing wait gives a wrong answer.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "cuda_emulator/control.hpp"
+
+namespace cuda_emulator {
+
+/// A point in a stream, reached once its first `steps` steps have run.
+struct milestone {
+  std::shared_ptr<CUstream_st> stream;
+  std::size_t steps = 0;
+
+  bool reached() const;
+};
+
+struct step {
+  std::function<void()> work;  ///< May be empty.
+  milestone prerequisite;
+};
+
+}  // namespace cuda_emulator
+
+/// The types behind the runtime's handles.
+struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
+  cuda_emulator::milestone end() { return {shared_from_this(), finished + pending.size()}; }
+
+  int device = 0;
+  bool destroyed = false;
+  std::deque<cuda_emulator::step> pending;
+  std::size_t finished = 0;
+};
+
+struct CUevent_st {
+  int device = 0;
+  cuda_emulator::milestone recorded;
+};
+
+namespace cuda_emulator {
+
+class stream_set {
+ public:
+  CUstream_st* create(int device);
+
+  /// Work already queued still runs.
+  void destroy(CUstream_st& stream);
+
+  bool is_alive(const CUstream_st* stream) const;
+
+  /// Runs queued work until `goal` is reached, and as much besides as the schedule likes.
+  void run_until(const milestone& goal, schedule order, std::minstd_rand& random);
+
+  /// The end of every stream that has work to do.
+  std::vector<milestone> unfinished() const;
+
+ private:
+  CUstream_st& choose(const milestone& goal, schedule order, std::minstd_rand& random) const;
+  void forget_destroyed();
+
+  std::vector<std::shared_ptr<CUstream_st>> streams_;  ///< Oldest first.
+};
+
+}  // namespace cuda_emulator

@@ -1,0 +1,178 @@
+// Kernels and CUB's stand-ins: correct ones pass under every schedule, and planted bugs do not.
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "harness.hpp"
+
+namespace cuda_emulator::test {
+namespace {
+
+constexpr int threads = 64;
+
+using emulated_kernel = fixture;
+using emulated_cub = fixture;
+
+__global__ void take_tickets(int* tickets, int* next) {
+  const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
+  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+  tickets[block * blockDim.x * blockDim.y + thread] = atomicAdd(next, 1);
+}
+
+TEST_F(emulated_kernel, each_schedule_runs_every_thread_once_in_an_order_of_its_own) {
+  constexpr int count = 2 * 3 * 10 * 5;
+  std::set<std::vector<int>> orders;
+  for (const schedule order : all_schedules) {
+    reset({.order = order});
+    const device_ints tickets(count);
+    const device_ints next(std::vector{0});
+    launch_on(nullptr, {2, 3}, {10, 5}, take_tickets, tickets.get(), next.get());
+    std::vector<int> taken = tickets.read();
+    orders.insert(taken);
+    std::ranges::sort(taken);
+    EXPECT_EQ(taken, tabulate(count, std::identity{})) << name_of(order);
+  }
+  EXPECT_EQ(orders.size(), all_schedules.size());
+}
+
+__global__ void reverse_through_shared(int* output, bool with_barrier) {
+  __shared__ int slots[threads];
+  slots[threadIdx.x] = static_cast<int>(threadIdx.x);
+  if (with_barrier) __syncthreads();
+  output[threadIdx.x] = slots[threads - 1 - threadIdx.x];
+}
+
+TEST_F(emulated_kernel, catches_a_missing_barrier) {
+  const auto expected = tabulate(threads, [](int i) { return threads - 1 - i; });
+  const auto is_right = [&](bool barrier) {
+    return run(1, threads, reverse_through_shared, barrier) == expected;
+  };
+  EXPECT_EQ(failing_schedules([&] { return is_right(true); }), 0);
+  expect_race_is_caught([&] { return is_right(false); });
+}
+
+__global__ void read_shared_before_writing(int* output) {
+  __shared__ volatile int slot;
+  output[blockIdx.x] = slot;
+  slot = 0;
+}
+
+thread_local volatile int hosts_own_variable = 0;
+
+TEST_F(emulated_kernel, poisons_shared_memory_for_each_block_and_spares_the_hosts_variables) {
+  hosts_own_variable = 7;
+  EXPECT_EQ(run(2, 1, read_shared_before_writing), std::vector(2, static_cast<int>(0xA5A5A5A5)));
+  EXPECT_EQ(hosts_own_variable, 7);
+}
+
+__global__ void leave_before_barrier(int* /*output*/) {
+  if (threadIdx.x == 40) return;
+  __syncthreads();
+}
+
+__global__ void reach_different_barriers(int* /*output*/) {
+  if (threadIdx.x < 32) __syncthreads();
+  if (threadIdx.x >= 32) __syncthreads();
+}
+
+TEST_F(emulated_kernel, catches_a_divergent_barrier) {
+  EXPECT_DEATH(run(1, threads, leave_before_barrier), "same __syncthreads");
+  EXPECT_DEATH(run(1, threads, reach_different_barriers), "same __syncthreads");
+}
+
+__global__ void vote_in_halves(int* output) {
+  const unsigned half = threadIdx.x % 32 < 16 ? 0x0000FFFF : 0xFFFF0000;
+  output[threadIdx.x] = static_cast<int>(__ballot_sync(half, threadIdx.x % 4 == 0));
+}
+
+__global__ void shuffle_twice(int* output) {
+  const int below = __shfl_up_sync(full_warp, static_cast<int>(threadIdx.x), 2);
+  output[threadIdx.x] = 100 * __shfl_sync(full_warp, below, 31) + below;
+}
+
+TEST_F(emulated_kernel, lanes_exchange_values) {
+  const auto ballots = tabulate(threads, [](int i) { return i % 32 < 16 ? 0x1111 : 0x11110000; });
+  const auto shuffled =
+      tabulate(threads, [](int i) { return 100 * (i / 32 * 32 + 29) + (i % 32 < 2 ? i : i - 2); });
+  EXPECT_EQ(failing_schedules([&] { return run(1, threads, vote_in_halves) == ballots; }), 0);
+  EXPECT_EQ(failing_schedules([&] { return run(1, threads, shuffle_twice) == shuffled; }), 0);
+}
+
+__global__ void shuffle_in_low_half(int* /*output*/, unsigned mask, int source_lane) {
+  if (threadIdx.x < 16) __shfl_sync(mask, 1, source_lane);
+}
+
+TEST_F(emulated_kernel, catches_a_wrong_warp_mask) {
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, full_warp, 0), "never arrived");
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFFFU, 20), "outside its mask");
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFU, 0), "its own warp mask");
+}
+
+__global__ void update_atomically(int* output) {
+  atomicAdd(output, 2);
+  atomicMax(output + 1, static_cast<int>(threadIdx.x));
+  atomicMin(output + 2, -static_cast<int>(threadIdx.x));
+}
+
+TEST_F(emulated_kernel, atomics_do_not_race) {
+  std::vector<int> cells = run(3, threads, update_atomically);
+  cells.resize(3);
+  EXPECT_EQ(cells, (std::vector{2 * 3 * threads, threads - 1, 1 - threads}));
+}
+
+#ifdef __SANITIZE_THREAD__
+__global__ void add_without_atomics(int* output) { ++*output; }
+
+TEST_F(emulated_kernel, catches_an_addition_that_is_not_atomic) {
+  expect_race_is_caught([] { return run(1, threads, add_without_atomics)[0] == threads; });
+}
+#endif
+
+/// Sums 1, 2, 3, ... from 1000, and then the doubles of those numbers from 0.
+__global__ void scan_twice(int* output, bool with_barrier) {
+  using scan = cub::BlockScan<int, threads>;
+  __shared__ scan::TempStorage storage;
+  const int mine = static_cast<int>(threadIdx.x) + 1;
+  int first = 0, second = 0, total = 0;
+  scan(storage).ExclusiveScan(2 * mine, second, 0, std::plus{}, total);
+  if (with_barrier) __syncthreads();
+  scan(storage).ExclusiveScan(mine, first, 1000, std::plus{}, total);
+  output[threadIdx.x] = first + second + total;
+}
+
+TEST_F(emulated_cub, block_scan_needs_a_barrier_before_its_storage_is_reused) {
+  const auto triangle = [](int n) { return n * (n + 1) / 2; };
+  const auto expected =
+      tabulate(threads, [&](int i) { return 1000 + 3 * triangle(i) + triangle(threads); });
+  EXPECT_EQ(failing_schedules([&] { return run(1, threads, scan_twice, true) == expected; }), 0);
+  expect_race_is_caught([&] { return run(1, threads, scan_twice, false) == expected; });
+}
+
+__global__ void reduce_twice(int* output, bool with_barrier) {
+  using reduce = cub::BlockReduce<int, threads>;
+  __shared__ reduce::TempStorage storage;
+  const int first = reduce(storage).Reduce(1, std::plus{});
+  if (with_barrier) __syncthreads();
+  const int second = reduce(storage).Reduce(3, std::plus{});
+  output[threadIdx.x] = first == threads && second == 3 * threads;
+}
+
+TEST_F(emulated_cub, block_reduce_needs_a_barrier_before_its_storage_is_reused) {
+  EXPECT_EQ(failing_schedules([] { return run(1, threads, reduce_twice, true)[0] == 1; }), 0);
+  expect_race_is_caught([] { return run(1, threads, reduce_twice, false)[0] == 1; });
+}
+
+TEST_F(emulated_cub, block_reduce_answers_only_in_thread_0) {
+  EXPECT_EQ(run(1, threads, reduce_twice, true), tabulate(threads, [](int i) { return i == 0; }));
+}
+
+TEST_F(emulated_cub, catches_a_block_of_the_wrong_size) {
+  EXPECT_DEATH(run(1, threads / 2, scan_twice, true), "BlockScan has the wrong block size");
+  EXPECT_DEATH(run(1, threads / 2, reduce_twice, true), "BlockReduce has the wrong block size");
+}
+
+}  // namespace
+}  // namespace cuda_emulator::test
