@@ -1,0 +1,4 @@
+#pragma once
+
+#include "densefold/bitmap/shape.hpp"
+#include "densefold/error.hpp"

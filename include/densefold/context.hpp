@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "densefold/memory.hpp"
+#include "densefold/report.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold {
+
+namespace detail {
+class dispatcher;
+}
+
+struct context_options {
+  /// The most threads that the CPU backend uses, the caller's included. With 0:
+  /// `DENSEFOLD_THREADS`, else what the affinity mask and the cgroup's quota allow.
+  unsigned threads = 0;
+  /// A `cudaStream_t` on which all GPU work is ordered; `nullptr` is the default stream. When
+  /// unset, the context makes a stream, and device data must be complete before a call.
+  std::optional<void*> cuda_stream{};
+  /// How many events a backend takes at a time; 0 lets it choose. Results do not depend on it.
+  std::uint64_t chunk_events = 0;
+  /// A call that would allocate a larger output is refused first.
+  std::uint64_t max_output_bytes = std::uint64_t{8} << 30;
+  /// So is one that would make more windows or bins.
+  std::uint64_t max_windows = 1'000'000;
+};
+
+/// A backend with its threads, stream and scratch. Use one per calling thread. Every call that
+/// takes a context blocks until its result is complete.
+class context {
+ public:
+  /// Opens "cpu", "cuda", "cuda:N", "auto", "reference" or "noop". With no name:
+  /// `DENSEFOLD_BACKEND`, else "cpu". Throws `argument_error` for an unknown name, and
+  /// `backend_error`, with the reason, for a backend that cannot run here.
+  static context open(std::string_view name = {}, const context_options& options = {});
+
+  context(context&&) noexcept;
+  context& operator=(context&&) noexcept;
+  ~context();
+
+  /// The name that was opened.
+  std::string_view name() const;
+  const context_options& options() const;
+
+  /// What the latest operation did. The next one overwrites it.
+  const report& last_report() const;
+
+  /// Pinned, device and managed memory start CUDA, whatever the backend.
+  storage allocate(std::uint64_t size_bytes, memory_kind memory = memory_kind::host);
+
+  /// Copies between any two kinds of memory. The sizes must be equal.
+  void copy(bytes_view from, mutable_bytes_view to);
+
+ private:
+  friend class detail::dispatcher;
+  explicit context(std::unique_ptr<detail::dispatcher> dispatcher);
+
+  std::unique_ptr<detail::dispatcher> dispatcher_;
+};
+
+struct backend_info {
+  std::string name;
+  bool available = false;
+  std::string detail;  ///< What it runs on, or why it cannot run.
+};
+
+/// Every backend, available or not. This probes CUDA, after which a forked child cannot use it.
+std::vector<backend_info> list_backends();
+
+/// The library's version, as in "0.1.0".
+std::string_view version();
+
+}  // namespace densefold
+#pragma GCC visibility pop

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "densefold/bitmap.hpp"
+#include "densefold/events.hpp"

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "densefold/context.hpp"
+#include "densefold/events/view.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::events {
+
+/// Owns events on the host, in the types that the backends read fastest.
+struct table {
+  std::vector<std::int64_t> t{};  ///< Microseconds.
+  std::vector<std::uint16_t> x{};
+  std::vector<std::uint16_t> y{};
+  std::vector<std::int8_t> p{};  ///< Positive is ON.
+
+  std::uint64_t size() const { return t.size(); }
+  void push_back(std::int64_t time_us, std::uint16_t column, std::uint16_t row,
+                 std::int8_t polarity) {
+    t.push_back(time_us);
+    x.push_back(column);
+    y.push_back(row);
+    p.push_back(polarity);
+  }
+  operator view() const { return from_columns(t, x, y, p); }
+};
+
+/// Puts events in time order. Those with equal times keep their order.
+void sort_by_time(table& events);
+
+/// Owns a copy of events in any kind of memory, laid out as the original was. Move-only.
+class stored {
+ public:
+  operator view() const { return view_; }
+
+ private:
+  friend stored copy_to(context& ctx, const view& events, memory_kind memory);
+
+  std::array<storage, 4> parts_;
+  view view_;
+};
+
+/// Copies events, for example to the GPU, where several calls can then share them. Blocks.
+stored copy_to(context& ctx, const view& events, memory_kind memory);
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+
+#include "densefold/dtype.hpp"
+#include "densefold/memory.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::events {
+
+struct sensor_size {
+  std::int32_t width = 0;
+  std::int32_t height = 0;
+
+  bool operator==(const sensor_size&) const = default;
+};
+
+/// One field of every event: integers of any width, or bools, with any alignment.
+struct column {
+  const void* data = nullptr;
+  densefold::dtype dtype = dtype::int64;
+  std::uint32_t stride_bytes = 0;  ///< From one event to the next. With 0 the values are adjacent.
+};
+
+/// Borrowed events in time order, as columns or as the fields of records. Nothing is copied.
+struct view {
+  column t{};  ///< Microseconds, within ±2^61.
+  column x{};
+  column y{};  ///< May be left null, as for audio: every event is then in row 0.
+  column p{};  ///< Positive is ON.
+  std::uint64_t size = 0;
+  memory_kind memory = memory_kind::host;
+};
+
+namespace detail {
+void require_equal_sizes(std::size_t t, std::size_t x, std::size_t y, std::size_t p);
+}
+
+/// Views four arrays. Throws `argument_error` if their sizes differ.
+template <std::ranges::contiguous_range T, std::ranges::contiguous_range X,
+          std::ranges::contiguous_range Y, std::ranges::contiguous_range P>
+view from_columns(const T& t, const X& x, const Y& y, const P& p,
+                  memory_kind memory = memory_kind::host) {
+  using std::ranges::size;
+  detail::require_equal_sizes(size(t), size(x), size(y), size(p));
+  const auto whole = []<class Range>(const Range& values) {
+    return column{std::ranges::data(values), dtype_of<std::ranges::range_value_t<Range>>()};
+  };
+  return {whole(t), whole(x), whole(y), whole(p), size(t), memory};
+}
+
+/// Views an array of structs, packed or not, that have members named t, x, y and p.
+template <std::ranges::contiguous_range Records>
+view from_records(const Records& records, memory_kind memory = memory_kind::host) {
+  using record = std::ranges::range_value_t<Records>;
+  const auto* first = reinterpret_cast<const std::byte*>(std::ranges::data(records));
+  const auto member = [first](std::size_t offset, dtype type) {
+    return column{first == nullptr ? nullptr : first + offset, type, sizeof(record)};
+  };
+  return {member(offsetof(record, t), dtype_of<decltype(record::t)>()),
+          member(offsetof(record, x), dtype_of<decltype(record::x)>()),
+          member(offsetof(record, y), dtype_of<decltype(record::y)>()),
+          member(offsetof(record, p), dtype_of<decltype(record::p)>()),
+          std::ranges::size(records),
+          memory};
+}
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

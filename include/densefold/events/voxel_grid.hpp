@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "densefold/context.hpp"
+#include "densefold/events/options.hpp"
+#include "densefold/events/view.hpp"
+#include "densefold/tensor.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::events {
+
+struct voxel_options {
+  sensor_size sensor{};
+  std::int64_t bins = 0;
+  /// The span, both ends included. By default from the first event to the latest.
+  std::optional<std::int64_t> start_us{};
+  std::optional<std::int64_t> end_us{};
+  events::convention convention = convention::densefold;
+  std::optional<densefold::dtype> dtype{};  ///< float32 (the default) or float64.
+  std::optional<memory_kind> memory{};      ///< Of the result. By default, that of the events.
+  input_rules rules{};
+};
+
+/// A (bins, height, width) grid. With t0 the start and D the span, an event lies at position
+/// (bins - 1)(t - t0) / D, and the two nearest bins share its weight linearly: +1 for ON, -1 for
+/// OFF. With 3 bins and D = 100, an ON event at t0 + 10 gives 0.8 to bin 0 and 0.2 to bin 1.
+/// With D = 0 all goes to bin 0. Sums are exact and divided by D once, so every backend gives the
+/// same bits. The number of events times D must be below 2^63.
+///
+/// `convention::tonic`: (bins, 1, height, width), float64 by default. The position is
+/// bins (t - t0) / D, and what falls past the last bin is lost. A bool polarity counts +1 always.
+tensor voxel_grid(context& ctx, const view& events, const voxel_options& options);
+
+/// The same, into `out`, whose shape must be `voxel_grid_shape`. Allocates nothing once warm.
+void voxel_grid_into(context& ctx, const view& events, const voxel_options& options,
+                     const tensor_view& out);
+
+extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options);
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

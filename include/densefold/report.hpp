@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace densefold {
+
+struct copy_tally {
+  std::uint64_t copies = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// What a call cost, besides time.
+struct call_costs {
+  copy_tally to_device{};
+  copy_tally to_host{};
+  std::uint64_t allocations = 0;    ///< Of outputs and of scratch. Zero for a warm `_into` call.
+  std::uint64_t scratch_bytes = 0;  ///< Working memory that the call used and the context keeps.
+  std::uint64_t launches = 0;       ///< GPU kernels, or rounds of work given to the CPU's threads.
+};
+
+/// Events that did not reach the output as they were. One event may be counted more than once.
+struct event_tally {
+  std::uint64_t outside_sensor = 0;   ///< Dropped for their coordinates.
+  std::uint64_t outside_windows = 0;  ///< Before, between or after the windows.
+  std::uint64_t odd_polarity = 0;     ///< Polarity other than -1, 0 or 1. Read as ON if positive.
+  std::uint64_t time_held = 0;        ///< Stepped back, and were held at the latest time so far.
+  std::uint64_t time_dropped = 0;     ///< Jumped back, under `on_time_jump::drop`.
+  std::uint64_t clock_restarts = 0;   ///< Jumped back, under `on_time_jump::restart`.
+
+  bool operator==(const event_tally&) const = default;
+};
+
+/// The half-open range [begin, end).
+struct interval {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  bool operator==(const interval&) const = default;
+};
+
+/// What a call did.
+struct report {
+  std::string_view backend{};  ///< The one that ran: never "auto".
+  call_costs costs{};
+  event_tally events{};
+  /// For each output of an events call, its microseconds, or its indices when slicing by count.
+  /// A voxel bin lists the times from its centre up to that of the next.
+  std::vector<interval> windows{};
+};
+
+}  // namespace densefold
+#pragma GCC visibility pop

@@ -1,0 +1,42 @@
+find_package(hwy 1.0 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# All of the library but the CUDA backend, which the tests replace with an emulated one.
+add_library(densefold_host OBJECT
+  core/context.cpp
+  core/dispatcher.cpp
+  core/host_memory.cpp
+  core/host_mirror.cpp
+  core/host_survey.cpp
+  core/names.cpp
+  core/noop_backend.cpp
+  core/tensor.cpp
+  core/thread_count.cpp
+  core/thread_pool.cpp
+
+  events/event_input.cpp
+  events/faults.cpp
+  events/frames.cpp
+  events/recipe.cpp
+  events/sensor.cpp
+  events/slice_grid.cpp
+  events/slicing.cpp
+  events/table.cpp
+  events/time_surface.cpp
+  events/tonic_slicing.cpp
+  events/voxel_grid.cpp
+
+  reference/accumulate.cpp
+  reference/backend.cpp
+  reference/fold.cpp
+
+  cpu/backend.cpp)
+target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads)
+# Older versions of Highway leave out their best AVX-512 target unless it is asked for.
+target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
+set_source_files_properties(core/context.cpp PROPERTIES
+  COMPILE_DEFINITIONS DENSEFOLD_VERSION="${PROJECT_VERSION}")
+
+add_library(densefold $<TARGET_OBJECTS:densefold_host>)
+target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads)
+densefold_public_library(densefold densefold)

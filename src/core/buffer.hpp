@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "densefold/dtype.hpp"
+#include "densefold/memory.hpp"
+
+namespace densefold::detail {
+
+/// Bytes that cross the seam. Operations hold no pointers, so these are all that a backend in
+/// another address space has to be given.
+struct buffer {
+  std::byte* data = nullptr;
+  std::uint64_t size_bytes = 0;
+  memory_kind memory = memory_kind::host;
+  bool is_output = false;  ///< If so, the backend writes all of it; if not, none.
+
+  template <class T>
+  std::span<T> as() const {
+    return {reinterpret_cast<T*>(data), size_bytes / sizeof(T)};
+  }
+};
+
+using buffers = std::span<const buffer>;
+
+inline buffer to_read(const void* data, std::uint64_t size_bytes,
+                      memory_kind memory = memory_kind::host) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), size_bytes, memory, false};
+}
+
+inline buffer to_write(void* data, std::uint64_t size_bytes,
+                       memory_kind memory = memory_kind::host) {
+  return {static_cast<std::byte*>(data), size_bytes, memory, true};
+}
+
+enum class encoding : std::uint8_t {
+  bytes,    ///< The operation says what they mean.
+  columns,  ///< Events, with a buffer for each field.
+  records,  ///< Events, with all fields in one buffer.
+};
+
+/// Value i of a field is at byte `offset + i * stride` of buffer number `part`, at any alignment.
+struct field {
+  std::uint32_t offset = 0;
+  std::uint32_t stride = 0;  ///< 0 for a field that is absent, and reads as 0.
+  std::uint8_t part = 0;
+  dtype type = dtype::int8;  ///< An integer type, or bool.
+};
+
+struct event_format {
+  std::uint64_t count = 0;
+  field t, x, y, p;
+};
+
+/// What one push hands over. Each buffer ends with the last byte of its last value.
+struct input {
+  buffers parts;
+  detail::encoding encoding = encoding::bytes;
+  event_format events{};
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,49 @@
+#include "densefold/context.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include "core/backends.hpp"
+#include "core/dispatcher.hpp"
+
+namespace densefold {
+
+context context::open(std::string_view name, const context_options& options) {
+  if (name.empty()) {
+    const char* chosen = std::getenv("DENSEFOLD_BACKEND");
+    name = chosen != nullptr && *chosen != '\0' ? chosen : "cpu";
+  }
+  return context(std::make_unique<detail::dispatcher>(name, options));
+}
+
+context::context(std::unique_ptr<detail::dispatcher> dispatcher)
+    : dispatcher_(std::move(dispatcher)) {}
+context::context(context&&) noexcept = default;
+context& context::operator=(context&&) noexcept = default;
+context::~context() = default;
+
+std::string_view context::name() const { return dispatcher_->name(); }
+
+const context_options& context::options() const { return dispatcher_->options(); }
+
+const report& context::last_report() const { return dispatcher_->report(); }
+
+storage context::allocate(std::uint64_t size_bytes, memory_kind memory) {
+  return dispatcher_->allocate(size_bytes, memory);
+}
+
+void context::copy(bytes_view from, mutable_bytes_view to) { dispatcher_->copy(from, to); }
+
+std::vector<backend_info> list_backends() {
+  return {
+      {"cpu", true, detail::describe_cpu_backend()},
+      detail::probe_cuda_backend(),
+      {"auto", true, "cuda for data on the device, otherwise cpu"},
+      {"reference", true, "plain loops on one thread, for checking the others"},
+      {"noop", true, "computes nothing: the cost of dispatch alone"},
+  };
+}
+
+std::string_view version() { return DENSEFOLD_VERSION; }
+
+}  // namespace densefold

@@ -1,0 +1,214 @@
+#pragma once
+
+// The arithmetic of one event and of one cell, for the host and the device.
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "core/buffer.hpp"
+#include "core/event_operation.hpp"
+#include "densefold/report.hpp"
+
+#ifdef __CUDACC__
+#define DENSEFOLD_HOST_DEVICE __host__ __device__
+#else
+#define DENSEFOLD_HOST_DEVICE
+#endif
+
+namespace densefold::detail {
+
+/// Times within this of zero can be added and subtracted without overflow.
+inline constexpr std::int64_t max_time_us = std::int64_t{1} << 61;
+
+template <class T>
+DENSEFOLD_HOST_DEVICE inline T load_unaligned(const std::byte* address) {
+  T value;
+  memcpy(&value, address, sizeof value);
+  return value;
+}
+
+/// Saturates a uint64, so that a huge value stays huge and positive.
+template <class T>
+DENSEFOLD_HOST_DEVICE constexpr std::int64_t to_int64(T value) {
+  if constexpr (std::is_same_v<T, std::uint64_t>) {
+    return value > INT64_MAX ? INT64_MAX : static_cast<std::int64_t>(value);
+  } else {
+    return value;
+  }
+}
+
+/// A `field` with its address resolved.
+struct field_reader {
+  const std::byte* first = nullptr;
+  std::uint32_t stride = 0;
+  dtype type = dtype::int8;
+
+  DENSEFOLD_HOST_DEVICE std::int64_t operator[](std::uint64_t index) const {
+    if (stride == 0) return 0;
+    const std::byte* address = first + index * stride;
+    switch (type) {
+      case dtype::int64: return load_unaligned<std::int64_t>(address);
+      case dtype::int32: return load_unaligned<std::int32_t>(address);
+      case dtype::int16: return load_unaligned<std::int16_t>(address);
+      case dtype::int8: return load_unaligned<std::int8_t>(address);
+      case dtype::uint64: return to_int64(load_unaligned<std::uint64_t>(address));
+      case dtype::uint32: return load_unaligned<std::uint32_t>(address);
+      case dtype::uint16: return load_unaligned<std::uint16_t>(address);
+      default: return load_unaligned<std::uint8_t>(address);
+    }
+  }
+};
+
+struct event_reader {
+  field_reader t, x, y, p;
+  std::uint64_t count = 0;
+};
+
+inline event_reader reader_of(const input& in) {
+  const auto resolve = [&](const field& f) {
+    if (f.stride == 0 || in.events.count == 0) return field_reader{};
+    return field_reader{in.parts[f.part].data + f.offset, f.stride, f.type};
+  };
+  const event_format& format = in.events;
+  return {resolve(format.t), resolve(format.x), resolve(format.y), resolve(format.p), format.count};
+}
+
+DENSEFOLD_HOST_DEVICE constexpr bool is_valid_time(std::int64_t t) {
+  return t >= -max_time_us && t <= max_time_us;
+}
+
+DENSEFOLD_HOST_DEVICE constexpr bool is_on(std::int64_t p) { return p > 0; }
+
+DENSEFOLD_HOST_DEVICE constexpr bool is_odd_polarity(std::int64_t p) { return p < -1 || p > 1; }
+
+DENSEFOLD_HOST_DEVICE constexpr bool is_inside(events::sensor_size sensor, std::int64_t x,
+                                               std::int64_t y) {
+  return x >= 0 && x < sensor.width && y >= 0 && y < sensor.height;
+}
+
+/// What the rules make of one event's time.
+struct time_verdict {
+  std::int64_t shifted_us = 0;  ///< The time after any clock restarts, before being held.
+  fault_kind fault = fault_kind::none;
+  bool restarted = false;
+  bool held = false;
+  bool dropped = false;
+};
+
+/// Repairs times in order. After `advance`, the event's repaired time is `latest_us`.
+///
+/// A restart depends only on two neighbouring stored times, so the state is a prefix sum (the
+/// shift) followed by a prefix maximum, and can be found by a parallel scan.
+struct event_clock {
+  std::int64_t latest_us = 0;    ///< The running maximum of the shifted times.
+  std::int64_t previous_us = 0;  ///< The last time, as stored.
+  std::int64_t shift_us = 0;     ///< The sum of the restarts so far.
+
+  DENSEFOLD_HOST_DEVICE static constexpr event_clock starting_at(std::int64_t first_us) {
+    return {first_us, first_us, 0};
+  }
+
+  DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t,
+                                                       const events::input_rules& rules) {
+    using events::on_time_jump;
+    time_verdict verdict;
+    if (!is_valid_time(t)) return {t, fault_kind::time_range};
+    if (rules.time_jump == on_time_jump::restart && previous_us - t > rules.max_backstep_us) {
+      shift_us += previous_us - t;
+      verdict.restarted = true;
+    }
+    previous_us = t;
+    verdict.shifted_us = t + shift_us;
+    if (!is_valid_time(verdict.shifted_us)) return {t, fault_kind::time_range};
+
+    const std::int64_t step = verdict.shifted_us - latest_us;
+    if (step > rules.max_gap_us) {
+      verdict.fault = fault_kind::time_gap;
+    } else if (step >= 0) {
+      latest_us = verdict.shifted_us;
+    } else if (-step <= rules.max_backstep_us || rules.time_jump == on_time_jump::restart) {
+      verdict.held = true;
+    } else if (rules.time_jump == on_time_jump::drop) {
+      verdict.dropped = true;
+    } else {
+      verdict.fault = fault_kind::time_jump;
+    }
+    return verdict;
+  }
+};
+
+/// One event after the rules.
+struct checked_event {
+  event_fault fault{};  ///< Its `index` is left to the caller.
+  std::int64_t time_us = 0;
+  std::uint32_t pixel = 0;
+  bool on = false;
+  bool kept = false;  ///< A dropped event still has its time and its place in the slices.
+};
+
+/// Applies the rules to the next event, and tallies all but `outside_windows`.
+DENSEFOLD_HOST_DEVICE inline checked_event check_event(const accumulate_operation& op,
+                                                       std::int64_t t, std::int64_t x,
+                                                       std::int64_t y, std::int64_t p,
+                                                       event_clock& clock, event_tally& tally) {
+  const time_verdict time = clock.advance(t, op.rules);
+  if (time.fault == fault_kind::time_range) return {{time.fault, 0, t, 0}};
+  if (time.fault != fault_kind::none) return {{time.fault, 0, time.shifted_us, clock.latest_us}};
+  const bool inside = is_inside(op.sensor, x, y);
+  if (!inside && op.rules.outside_sensor == events::on_outside_sensor::error) {
+    return {{fault_kind::outside_sensor, 0, x, y}};
+  }
+  tally.outside_sensor += inside ? 0 : 1;
+  tally.odd_polarity += is_odd_polarity(p) ? 1 : 0;
+  tally.time_held += time.held ? 1 : 0;
+  tally.time_dropped += time.dropped ? 1 : 0;
+  tally.clock_restarts += time.restarted ? 1 : 0;
+  const auto pixel = inside ? static_cast<std::uint32_t>(y * op.sensor.width + x) : 0;
+  return {{}, clock.latest_us, pixel, is_on(p), inside && !time.dropped};
+}
+
+/// What an event adds to its own output and to the next, as numerators over the span.
+struct weight_pair {
+  std::int64_t own = 0;
+  std::int64_t next = 0;
+};
+
+DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_operation& op,
+                                                       const slice& s, std::int64_t time_us,
+                                                       bool on) {
+  const std::int64_t remainder = op.scale * (time_us - s.begin) + s.anchor;
+  const std::int64_t sign = on || !op.off_is_negative ? 1 : -1;
+  return {sign * (op.span - remainder), sign * remainder};
+}
+
+/// Where a count saturates. A float stops where it could no longer count by one.
+template <class Out>
+inline constexpr std::uint64_t max_count = UINT64_MAX >> (64 - std::numeric_limits<Out>::digits);
+template <>
+inline constexpr std::uint64_t max_count<float> = std::uint64_t{1} << 24;
+template <>
+inline constexpr std::uint64_t max_count<double> = std::uint64_t{1} << 53;
+
+template <class Out>
+DENSEFOLD_HOST_DEVICE constexpr Out finish_count(std::uint64_t count) {
+  return static_cast<Out>(count < max_count<Out> ? count : max_count<Out>);
+}
+
+/// A true division, since a reciprocal would give other bits.
+template <class Out>
+DENSEFOLD_HOST_DEVICE constexpr Out finish_weighted(std::int64_t sum, std::int64_t span) {
+  return static_cast<Out>(static_cast<double>(sum) / static_cast<double>(span));
+}
+
+/// For a cell that has had an event. Backends may use a faster exp, within the stated tolerance.
+template <class Out>
+DENSEFOLD_HOST_DEVICE inline Out finish_latest(std::int64_t latest_us, const slice& s,
+                                               double tau_us) {
+  const double age = static_cast<double>(s.anchor - latest_us) + s.fraction;
+  return static_cast<Out>(exp(-age / tau_us));
+}
+
+}  // namespace densefold::detail

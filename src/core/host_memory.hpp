@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "densefold/memory.hpp"
+#include "densefold/report.hpp"
+
+namespace densefold::detail {
+
+/// These throw `limit_error` when memory runs out.
+storage allocate_host(std::uint64_t size_bytes);
+storage allocate_shared(std::uint64_t size_bytes);
+
+/// Host working memory that only grows, so that warm calls allocate nothing.
+class host_scratch {
+ public:
+  /// Uninitialised, and valid until the next `reserve`. Counted in `costs`.
+  template <class T>
+  T* reserve(std::uint64_t count, call_costs& costs) {
+    const std::uint64_t size_bytes = count * sizeof(T);
+    if (size_bytes > storage_.size_bytes()) grow(size_bytes, costs);
+    costs.scratch_bytes += size_bytes;
+    return static_cast<T*>(storage_.data());
+  }
+
+ private:
+  void grow(std::uint64_t size_bytes, call_costs& costs);
+
+  storage storage_;
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,85 @@
+#include "core/host_mirror.hpp"
+
+#include <vector>
+
+#include "core/host_memory.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Host stand-ins for a list of buffers.
+class mirrored_buffers {
+ public:
+  mirrored_buffers(device_backend& gpu, call_costs& costs) : gpu_(gpu), costs_(costs) {}
+
+  buffers bring_to_host(buffers originals) {
+    originals_ = originals;
+    mirrors_.assign(originals.begin(), originals.end());
+    if (scratch_.size() < mirrors_.size()) scratch_.resize(mirrors_.size());
+    for (std::size_t i = 0; i < mirrors_.size(); ++i) {
+      buffer& mirror = mirrors_[i];
+      if (mirror.memory != memory_kind::device) continue;
+      mirror.data = scratch_[i].reserve<std::byte>(mirror.size_bytes, costs_);
+      mirror.memory = memory_kind::host;
+      if (!mirror.is_output) copy(originals[i], mirror, costs_.to_host);
+    }
+    return mirrors_;
+  }
+
+  void return_outputs() {
+    for (std::size_t i = 0; i < mirrors_.size(); ++i) {
+      const buffer& original = originals_[i];
+      if (original.is_output && original.memory == memory_kind::device) {
+        copy(mirrors_[i], original, costs_.to_device);
+      }
+    }
+  }
+
+ private:
+  void copy(const buffer& from, const buffer& to, copy_tally& tally) {
+    if (from.size_bytes == 0) return;
+    gpu_.copy({from.data, from.size_bytes, from.memory}, {to.data, to.size_bytes, to.memory});
+    ++tally.copies;
+    tally.bytes += from.size_bytes;
+  }
+
+  device_backend& gpu_;
+  call_costs& costs_;
+  buffers originals_;
+  std::vector<buffer> mirrors_;
+  std::vector<host_scratch> scratch_;
+};
+
+class host_mirror final : public backend {
+ public:
+  host_mirror(backend& host, device_backend& gpu, call_costs& costs)
+      : host_(host), arguments_(gpu, costs), inputs_(gpu, costs) {}
+
+  std::string_view name() const override { return host_.name(); }
+
+  void begin(const operation& op, buffers arguments) override {
+    host_.begin(op, arguments_.bring_to_host(arguments));
+  }
+
+  void push(const input& in) override {
+    host_.push({inputs_.bring_to_host(in.parts), in.encoding, in.events});
+  }
+
+  void finish(outcome& result) override {
+    host_.finish(result);
+    arguments_.return_outputs();
+  }
+
+ private:
+  backend& host_;
+  mirrored_buffers arguments_;
+  mirrored_buffers inputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend> open_host_mirror(backend& host, device_backend& gpu, call_costs& costs) {
+  return std::make_unique<host_mirror>(host, gpu, costs);
+}
+
+}  // namespace densefold::detail

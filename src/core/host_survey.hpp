@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/backend.hpp"
+#include "core/event_math.hpp"
+
+namespace densefold::detail {
+
+/// The survey of events that the host can read: an engine for any backend that is given them.
+class host_survey {
+ public:
+  host_survey() = default;
+  template <class Resources>
+  explicit host_survey(Resources&) {}
+
+  void begin(const survey_operation& op, buffers arguments);
+  void push(const input& in);
+  void finish(outcome& result) const;
+
+ private:
+  void look_at_coordinates(const event_reader& events);
+  void look_at_all_times(const event_reader& events);
+  void look_at_last_times(const event_reader& events);
+
+  survey_operation op_;
+  survey_result result_;
+  event_clock clock_;
+  bool started_ = false;
+  bool faulted_ = false;
+};
+
+}  // namespace densefold::detail

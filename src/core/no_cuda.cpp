@@ -1,0 +1,17 @@
+// Stands in for cuda/ in a build without it.
+
+#include "core/backends.hpp"
+#include "core/fail.hpp"
+
+namespace densefold::detail {
+
+backend_info probe_cuda_backend() {
+  return {"cuda", false,
+          "built without CUDA; install the toolkit and build with DENSEFOLD_CUDA=ON"};
+}
+
+std::unique_ptr<device_backend> open_cuda_backend(backend_settings, int) {
+  fail<backend_error>("the cuda backend is unavailable: ", probe_cuda_backend().detail);
+}
+
+}  // namespace densefold::detail

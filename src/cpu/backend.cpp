@@ -1,0 +1,41 @@
+#include <hwy/targets.h>
+
+#include "core/backends.hpp"
+#include "core/engine_set.hpp"
+#include "core/fail.hpp"
+#include "core/host_survey.hpp"
+#include "cpu/resources.hpp"
+#include "reference/accumulate.hpp"
+#include "reference/fold.hpp"
+
+namespace densefold::detail {
+namespace cpu {
+namespace {
+
+using reference::fold_engine;
+using reference::highest_bit_engine;
+
+using reference::accumulate_engine;
+
+class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
+                                            host_survey, accumulate_engine> {
+ public:
+  using engine_set::engine_set;
+
+  std::string_view name() const override { return "cpu"; }
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<backend> open_cpu_backend(backend_settings settings) {
+  return std::make_unique<cpu::cpu_backend>(settings);
+}
+
+std::string describe_cpu_backend() {
+  const unsigned threads = thread_count(0);
+  return concat(hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()), ", ", threads,
+                threads == 1 ? " thread" : " threads");
+}
+
+}  // namespace densefold::detail

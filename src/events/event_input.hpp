@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/buffer.hpp"
+#include "densefold/events/view.hpp"
+
+namespace densefold::detail {
+
+/// A caller's view, checked and put in the seam's terms. Fields of one record share a buffer, so
+/// that a backend which copies its input copies each byte once.
+class event_input {
+ public:
+  event_input(std::string_view call, const events::view& events);
+  event_input(const event_input&) = delete;
+  event_input& operator=(const event_input&) = delete;
+
+  const input& get() const { return input_; }
+
+ private:
+  std::array<buffer, 4> parts_;
+  input input_;
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,83 @@
+#include "events/slice_grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace densefold::detail {
+namespace {
+
+struct quotient {
+  std::int64_t whole = 0;
+  std::int64_t remainder = 0;
+
+  std::int64_t rounded_up() const { return whole + (remainder > 0 ? 1 : 0); }
+};
+
+/// a b / c, for numbers that are not negative and whose product may not fit.
+quotient multiply_divide(std::int64_t a, std::int64_t b, std::int64_t c) {
+  if (std::int64_t product = 0; !__builtin_mul_overflow(a, b, &product)) {
+    return {product / c, product % c};
+  }
+  __extension__ const auto product = static_cast<__int128>(a) * b;
+  return {static_cast<std::int64_t>(product / c), static_cast<std::int64_t>(product % c)};
+}
+
+bool is_whole(double value) { return value == std::floor(value); }
+
+}  // namespace
+
+slice even_parts::operator[](std::int64_t k) const {
+  // With no length, everything belongs to the first part.
+  if (length == 0) return {origin + (k > 0 ? 1 : 0), origin + 1, origin};
+  const quotient end = multiply_divide(k + 1, length, parts);
+  return {origin + multiply_divide(k, length, parts).rounded_up(), origin + end.rounded_up(),
+          origin + end.whole, static_cast<double>(end.remainder) / static_cast<double>(parts)};
+}
+
+slice voxel_steps::operator[](std::int64_t k) const {
+  if (scale == 0) return {origin, origin + span};
+  const quotient centre = multiply_divide(k, span, scale);
+  const std::int64_t end = k < scale ? multiply_divide(k + 1, span, scale).rounded_up() : span + 1;
+  return {origin + centre.rounded_up(), origin + end,
+          centre.remainder > 0 ? scale - centre.remainder : 0};
+}
+
+slice sliding_windows::operator[](std::int64_t k) const {
+  if (is_whole(stride) && is_whole(width)) {
+    const std::int64_t begin = origin + k * static_cast<std::int64_t>(stride);
+    const std::int64_t end = begin + static_cast<std::int64_t>(width);
+    return {begin, end, end};
+  }
+  const double added = rounds_with_origin ? static_cast<double>(origin) : 0;
+  const std::int64_t base = rounds_with_origin ? 0 : origin;
+  const auto begin_of = [&](std::int64_t i) { return static_cast<double>(i) * stride + added; };
+  // Windows that abut share one rounded edge, so that no event falls between them.
+  const double end = stride == width ? begin_of(k + 1) : begin_of(k) + width;
+  return {base + static_cast<std::int64_t>(std::ceil(begin_of(k))),
+          base + static_cast<std::int64_t>(std::ceil(end)),
+          base + static_cast<std::int64_t>(std::floor(end)), end - std::floor(end)};
+}
+
+slice event_runs::operator[](std::int64_t k) const {
+  const auto begin = static_cast<std::int64_t>(static_cast<double>(k) * stride);
+  return {begin, begin + width};
+}
+
+void slice_grid::write(std::span<slice> slices) const {
+  std::visit(
+      [&](const auto& slice_at) {
+        for (std::size_t k = 0; k < slices.size(); ++k) {
+          slices[k] = slice_at[static_cast<std::int64_t>(k)];
+          slices[k].begin = std::min(slices[k].begin, limit);
+          slices[k].end = std::min(slices[k].end, limit);
+        }
+      },
+      pattern);
+  if (!ends_at_limit) return;
+  slice& last = slices.back();
+  last.end = limit;
+  // Rounding must not put the nominal end of a window before its last event.
+  if (std::holds_alternative<sliding_windows>(pattern)) last = {last.begin, limit, limit - 1};
+}
+
+}  // namespace densefold::detail

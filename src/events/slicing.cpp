@@ -1,0 +1,125 @@
+#include "events/slicing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/event_math.hpp"
+#include "core/fail.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Up to here a double holds every whole number.
+constexpr double max_length = 0x1p53;
+constexpr std::uint64_t max_exact_count = std::uint64_t{1} << 40;
+
+void validate_span(std::string_view call, const slicing& rule) {
+  if (!rule.start_us && !rule.end_us) return;
+  if (rule.axis() == slice_axis::index) {
+    fail<argument_error>(call, ": start_us and end_us apply only when slicing by time");
+  }
+  for (const std::int64_t time : {rule.start_us.value_or(0), rule.end_us.value_or(0)}) {
+    if (!is_valid_time(time)) {
+      fail<argument_error>(call, ": the start or end, ", time, " us, is not within ±2^61");
+    }
+  }
+  if (rule.start_us && rule.end_us && *rule.end_us < *rule.start_us) {
+    fail<argument_error>(call, ": end_us (", *rule.end_us, ") is before start_us (", *rule.start_us,
+                         ")");
+  }
+}
+
+void validate_window(std::string_view call, const char* name, double length, double overlap) {
+  if (!(length > 0 && length <= max_length)) {
+    fail<argument_error>(call, ": ", name, " is ", length, "; expected above 0 and at most 2^53");
+  }
+  if (!(overlap < length && overlap >= -max_length)) {
+    fail<argument_error>(call, ": overlap is ", overlap, "; expected less than ", name, " (",
+                         length, ")");
+  }
+}
+
+/// How many of `windows` it takes to cover all before `limit`, or how many fit whole.
+template <class Pattern>
+std::uint64_t count_windows(const Pattern& windows, std::int64_t limit, bool keep_partial) {
+  const auto is_wanted = [&](std::uint64_t k) {
+    const slice window = windows[static_cast<std::int64_t>(k)];
+    if (!keep_partial) return window.end <= limit;
+    return window.begin < limit && windows[static_cast<std::int64_t>(k) - 1].end < limit;
+  };
+  // Searching the edges themselves, rather than dividing, means that rounding cannot lose an event.
+  const std::uint64_t bound =
+      to_slice_count((static_cast<double>(limit - windows[0].end) + 2) / windows.stride + 3);
+  if (bound >= max_exact_count) return bound;
+  std::uint64_t size = 1;
+  std::uint64_t too_many = bound + 1;
+  while (size + 1 < too_many) {
+    const std::uint64_t middle = size + (too_many - size) / 2;
+    (is_wanted(middle - 1) ? size : too_many) = middle;
+  }
+  return size;
+}
+
+/// Bins that together cover [origin, origin + length], and end at `limit`.
+slice_grid plan_bins(const slicing& rule, std::int64_t origin, std::int64_t length,
+                     std::int64_t limit) {
+  const auto bins = static_cast<std::uint64_t>(rule.number);
+  if (rule.overlap == 0 || length == 0 || bins == 1) {
+    return {even_parts{origin, length, rule.number}, bins, limit, true};
+  }
+  const double width =
+      static_cast<double>(length) / (1 + static_cast<double>(bins - 1) * (1 - rule.overlap));
+  return {sliding_windows{origin, width * (1 - rule.overlap), width}, bins, limit, true};
+}
+
+}  // namespace
+
+void validate(std::string_view call, const slicing& rule) {
+  validate_span(call, rule);
+  if (rule.mode == slicing_mode::time_window) {
+    return validate_window(call, "window_us", rule.window_us, rule.overlap);
+  }
+  if (rule.mode == slicing_mode::count) {
+    return validate_window(call, "count", static_cast<double>(rule.number), rule.overlap);
+  }
+  if (rule.number < 1) {
+    fail<argument_error>(call, ": ", rule.mode == slicing_mode::count_bins ? "count_bins" : "bins",
+                         " is ", rule.number, "; expected at least 1");
+  }
+  if (!(rule.overlap > -1 && rule.overlap < 1)) {
+    fail<argument_error>(call, ": overlap is ", rule.overlap,
+                         "; with bins it is a fraction, between -1 and 1");
+  }
+}
+
+std::uint64_t to_slice_count(double estimate) {
+  return static_cast<std::uint64_t>(std::clamp(estimate, 1.0, 0x1p63));
+}
+
+slice_grid plan_slices(const slicing& rule, const stream_extent& stream) {
+  if (rule.convention == events::convention::tonic) {
+    if (const std::optional<slice_grid> grid = plan_tonic_slices(rule, stream)) return *grid;
+  }
+  const std::int64_t past_end = stream.end_us + 1;
+  switch (rule.mode) {
+    case slicing_mode::time_bins:
+      return plan_bins(rule, stream.start_us, stream.span_us(), past_end);
+    case slicing_mode::count_bins: return plan_bins(rule, 0, stream.count, stream.count);
+    case slicing_mode::time_window: {
+      const sliding_windows windows{stream.start_us, rule.window_us - rule.overlap, rule.window_us};
+      const std::int64_t limit = rule.end_us ? stream.end_us : past_end;
+      return {windows, count_windows(windows, limit, rule.keeps_partial()),
+              rule.end_us ? limit : INT64_MAX};
+    }
+    case slicing_mode::count: {
+      const event_runs runs{static_cast<double>(rule.number) - rule.overlap, rule.number};
+      return {runs, count_windows(runs, stream.count, rule.keeps_partial()), stream.count};
+    }
+    case slicing_mode::voxel_bins: break;
+  }
+  const voxel_steps steps{stream.start_us, std::max<std::int64_t>(stream.span_us(), 1),
+                          rule.number - 1};
+  return {steps, static_cast<std::uint64_t>(rule.number), past_end, true};
+}
+
+}  // namespace densefold::detail

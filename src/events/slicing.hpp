@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/backend.hpp"
+#include "events/slice_grid.hpp"
+
+namespace densefold::detail {
+
+enum class slicing_mode : std::uint8_t { time_bins, time_window, count, count_bins, voxel_bins };
+
+/// Which events go to which output, as the caller asked.
+struct slicing {
+  slicing_mode mode = slicing_mode::time_bins;
+  events::convention convention = events::convention::densefold;
+  std::int64_t number = 0;  ///< Of bins, or with `count` of events.
+  double window_us = 0;
+  double overlap = 0;
+  std::optional<bool> keep_partial{};
+  std::optional<std::int64_t> start_us{};
+  std::optional<std::int64_t> end_us{};
+
+  slice_axis axis() const {
+    const bool by_count = mode == slicing_mode::count || mode == slicing_mode::count_bins;
+    return by_count ? slice_axis::index : slice_axis::time;
+  }
+
+  /// Times that the caller left out take a pass of their own.
+  input_need need() const {
+    const bool has_span = axis() == slice_axis::index || (start_us && end_us);
+    return has_span ? input_need::one_pass : input_need::two_passes;
+  }
+
+  bool keeps_partial() const {
+    return keep_partial.value_or(convention != events::convention::tonic);
+  }
+};
+
+/// What is to be sliced: the caller's start and end, or else the stream's.
+struct stream_extent {
+  std::int64_t start_us = 0;
+  std::int64_t end_us = 0;
+  std::int64_t count = 0;
+
+  std::int64_t span_us() const { return end_us - start_us; }
+};
+
+/// Throws `argument_error` for a slicing that no stream could satisfy.
+void validate(std::string_view call, const slicing& rule);
+
+/// Costs the same however many slices there are. A size of 2^40 or more is only an estimate.
+slice_grid plan_slices(const slicing& rule, const stream_extent& stream);
+
+/// Nothing where tonic's slices would all be empty, which is a defect: ours then apply.
+std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_extent& stream);
+
+/// `estimate` as a number of slices: at least 1, and safe to convert.
+std::uint64_t to_slice_count(double estimate);
+
+}  // namespace densefold::detail

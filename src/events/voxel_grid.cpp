@@ -1,0 +1,44 @@
+#include "densefold/events/voxel_grid.hpp"
+
+#include "events/recipe.hpp"
+
+namespace densefold::events {
+namespace {
+
+using namespace densefold::detail;
+
+recipe recipe_for(const view& events, const voxel_options& options) {
+  const bool is_tonic = options.convention == convention::tonic;
+  return {.call = "voxel_grid",
+          .slicing = {.mode = slicing_mode::voxel_bins,
+                      .convention = options.convention,
+                      .number = options.bins,
+                      .start_us = options.start_us,
+                      .end_us = options.end_us},
+          .operation = {.sensor = options.sensor,
+                        .rules = options.rules,
+                        .accumulator = accumulator::weighted,
+                        .output_type = is_tonic ? dtype::float64 : dtype::float32,
+                        // tonic stores -1 in the polarity column, which a bool reads as true.
+                        .off_is_negative = !is_tonic || events.p.dtype != dtype::boolean},
+          .has_channel_axis = is_tonic,
+          .dtype = options.dtype,
+          .memory = options.memory};
+}
+
+}  // namespace
+
+tensor voxel_grid(context& ctx, const view& events, const voxel_options& options) {
+  return compute(ctx, events, recipe_for(events, options));
+}
+
+void voxel_grid_into(context& ctx, const view& events, const voxel_options& options,
+                     const tensor_view& out) {
+  compute_into(ctx, events, recipe_for(events, options), out);
+}
+
+extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options) {
+  return shape_of(ctx, events, recipe_for(events, options));
+}
+
+}  // namespace densefold::events

@@ -1,0 +1,27 @@
+#include "core/backends.hpp"
+#include "core/engine_set.hpp"
+#include "reference/accumulate.hpp"
+#include "reference/fold.hpp"
+#include "reference/survey.hpp"
+
+namespace densefold::detail {
+namespace reference {
+namespace {
+
+class reference_backend final
+    : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, survey_engine,
+                        accumulate_engine> {
+ public:
+  using engine_set::engine_set;
+
+  std::string_view name() const override { return "reference"; }
+};
+
+}  // namespace
+}  // namespace reference
+
+std::unique_ptr<backend> open_reference_backend(backend_settings settings) {
+  return std::make_unique<reference::reference_backend>(settings);
+}
+
+}  // namespace densefold::detail

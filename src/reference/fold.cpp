@@ -1,0 +1,112 @@
+#include "reference/fold.hpp"
+
+#include <algorithm>
+
+namespace densefold::detail::reference {
+namespace {
+
+bool test_bit(const std::byte* bytes, std::uint64_t index) {
+  return (bytes[index / 8] >> (index % 8) & std::byte{1}) != std::byte{0};
+}
+
+void set_bit(std::byte* bytes, std::uint64_t index) {
+  bytes[index / 8] |= std::byte{1} << (index % 8);
+}
+
+/// The bits of one request, by group, chunk and rank.
+struct request_bits {
+  const fold_operation& op;
+  fold_request request;
+  buffers parts;
+
+  std::byte* bytes_of(std::uint64_t group, std::uint64_t rank) const {
+    return parts[op.separate_rows ? group * op.num_ranks + rank : 0].data + request.offset_bytes;
+  }
+
+  std::uint64_t index_of(std::uint64_t group, std::uint64_t chunk, std::uint64_t rank) const {
+    if (op.separate_rows) return chunk;
+    if (op.layout == bitmap::layout::chunk_major) {
+      return (chunk * op.num_groups + group) * op.num_ranks + rank;
+    }
+    if (op.layout == bitmap::layout::group_major) {
+      return (group * request.num_chunks + chunk) * op.num_ranks + rank;
+    }
+    return (group * op.num_ranks + rank) * ((request.num_chunks + 7) / 8 * 8) + chunk;
+  }
+
+  bool has_every_rank(std::uint64_t group, std::uint64_t chunk) const {
+    for (std::uint64_t rank = 0; rank < op.num_ranks; ++rank) {
+      if (!test_bit(bytes_of(group, rank), index_of(group, chunk, rank))) return false;
+    }
+    return true;
+  }
+};
+
+/// Returns the hit, and sets the bits of `servable` if it is not null.
+std::uint64_t fold(const request_bits& found, std::span<const std::int64_t> windows,
+                   std::byte* servable) {
+  // A miss at chunk j rules out the lengths (j, j + window], or all after j for full attention.
+  std::uint64_t ruled_out_through = 0;
+  std::uint64_t hit = 0;
+  for (std::uint64_t chunk = 0; chunk < found.request.num_chunks; ++chunk) {
+    for (std::uint64_t group = 0; group < windows.size(); ++group) {
+      if (found.has_every_rank(group, chunk)) continue;
+      const std::uint64_t reach = windows[group] <= 0 ? UINT64_MAX : chunk + windows[group];
+      ruled_out_through = std::max(ruled_out_through, reach);
+    }
+    if (chunk + 1 <= ruled_out_through) continue;
+    hit = chunk + 1;
+    if (servable != nullptr) set_bit(servable, chunk);
+  }
+  return hit;
+}
+
+void unfold(std::uint64_t hit, std::span<const std::int64_t> windows,
+            const request_bits& retained) {
+  for (std::uint64_t group = 0; group < windows.size(); ++group) {
+    const std::uint64_t needed =
+        windows[group] <= 0 ? hit : std::min<std::uint64_t>(hit, windows[group]);
+    for (std::uint64_t chunk = hit - needed; chunk < hit; ++chunk) {
+      for (std::uint64_t rank = 0; rank < retained.op.num_ranks; ++rank) {
+        set_bit(retained.bytes_of(group, rank), retained.index_of(group, chunk, rank));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void fold_engine::begin(const fold_operation& op, buffers arguments) {
+  op_ = op;
+  arguments_ = arguments;
+}
+
+void fold_engine::push(const input& in) {
+  const auto windows = arguments_[fold_operation::windows].as<const std::int64_t>();
+  const buffers outputs = arguments_.subspan(fold_operation::output);
+  for (const buffer& output : outputs) std::ranges::fill(output.as<std::byte>(), std::byte{0});
+
+  const auto serve = [&](fold_request request) {
+    if (op_.steps == fold_steps::fold) {
+      return fold({op_, request, in.parts}, windows, outputs[0].data);
+    }
+    const std::uint64_t hit = op_.steps == fold_steps::unfold
+                                  ? op_.hit
+                                  : fold({op_, request, in.parts}, windows, nullptr);
+    unfold(hit, windows, {op_, request, outputs});
+    return hit;
+  };
+  if (op_.is_batch) {
+    std::ranges::transform(arguments_[fold_operation::requests].as<const fold_request>(),
+                           arguments_[fold_operation::hits].as<std::uint64_t>().begin(), serve);
+  } else {
+    hit_ = serve({op_.num_chunks, 0});
+  }
+}
+
+void highest_bit_engine::push(const input& in) {
+  hit_ = num_bits_;
+  while (hit_ > 0 && !test_bit(in.parts[0].data, hit_ - 1)) --hit_;
+}
+
+}  // namespace densefold::detail::reference

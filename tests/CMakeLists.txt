@@ -1,0 +1,31 @@
+if(BUILD_SHARED_LIBS)
+  message(FATAL_ERROR "The tests reach the library's internals: build them with BUILD_SHARED_LIBS=OFF")
+endif()
+
+find_package(GTest REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+# Tests take longer to compile than to run.
+add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>")
+
+add_library(densefold_test_support OBJECT
+  support/allocation_counter.cpp
+  support/backends.cpp
+  support/data.cpp)
+target_link_libraries(densefold_test_support PUBLIC GTest::gtest_main)
+target_compile_definitions(densefold_test_support PRIVATE
+  DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
+
+# What every backend must pass. Each program that links these says which backends it has.
+add_library(densefold_conformance OBJECT
+  events/definitions_test.cpp)
+target_link_libraries(densefold_conformance PUBLIC
+  GTest::gtest nlohmann_json::nlohmann_json)
+
+add_executable(conformance_test support/native_backends.cpp)
+target_link_libraries(conformance_test PRIVATE
+  densefold_conformance densefold_test_support densefold hwy::hwy)
+target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
+add_test(NAME conformance COMMAND conformance_test)
