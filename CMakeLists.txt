@@ -19,6 +19,9 @@ include(cmake/targets.cmake)
 
 add_subdirectory(src)
 include(cmake/cuda.cmake)
+if(DENSEFOLD_IO)
+  add_subdirectory(src/io)
+endif()
 
 if(DENSEFOLD_TESTS)
   enable_testing()

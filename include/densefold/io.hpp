@@ -1,0 +1,4 @@
+#pragma once
+
+#include "densefold/error.hpp"
+#include "densefold/io/read.hpp"

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "densefold/events/table.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::io {
+
+struct recording {
+  /// In file order and as stored: times are the sensor's clock, with no shift to zero, and may step
+  /// back; coordinates may lie outside the sensor. Polarity is 0 or 1.
+  densefold::events::table events{};
+  /// Unset if the file does not tell. `events::bounding_sensor` then gives a lower bound.
+  std::optional<densefold::events::sensor_size> sensor{};
+  std::string format{};        ///< "evt2" or "evt3".
+  std::uint64_t triggers = 0;  ///< Edges of external signals, which are counted and not kept.
+  /// What was skipped or looks damaged, with counts. Show these to the user.
+  std::vector<std::string> warnings{};
+};
+
+/// Reads a whole Prophesee RAW recording, EVT2 or EVT3, from a file or a pipe. The content decides
+/// the format, not the name. A file that was cut short gives its whole events and a warning.
+///
+/// Throws `io_error` if the file cannot be read, `data_error` if it is empty or in another format,
+/// and `limit_error` if its events, at 13 bytes each, do not fit in memory.
+recording read(const std::filesystem::path& path);
+
+}  // namespace densefold::io
+#pragma GCC visibility pop
