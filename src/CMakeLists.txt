@@ -14,6 +14,12 @@ add_library(densefold_host OBJECT
   core/thread_count.cpp
   core/thread_pool.cpp
 
+  bitmap/batch.cpp
+  bitmap/bits.cpp
+  bitmap/fold.cpp
+  bitmap/rows.cpp
+  bitmap/view.cpp
+
   events/event_input.cpp
   events/faults.cpp
   events/frames.cpp

@@ -20,6 +20,8 @@ target_compile_definitions(densefold_test_support PRIVATE
 
 # What every backend must pass. Each program that links these says which backends it has.
 add_library(densefold_conformance OBJECT
+  bitmap/fold_case.cpp
+  bitmap/golden_test.cpp
   events/definitions_test.cpp)
 target_link_libraries(densefold_conformance PUBLIC
   GTest::gtest nlohmann_json::nlohmann_json)

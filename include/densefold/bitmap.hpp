@@ -1,4 +1,9 @@
 #pragma once
 
+#include "densefold/bitmap/batch.hpp"
+#include "densefold/bitmap/bits.hpp"
+#include "densefold/bitmap/fold.hpp"
+#include "densefold/bitmap/rows.hpp"
 #include "densefold/bitmap/shape.hpp"
+#include "densefold/bitmap/view.hpp"
 #include "densefold/error.hpp"

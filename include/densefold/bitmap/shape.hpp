@@ -24,5 +24,10 @@ struct shape {
   bitmap::layout layout = layout::chunk_major;
 };
 
+/// The size of a request's `found` and `retained` bitmaps: G C R, or for `layout::rows`, the same
+/// with C rounded up to a multiple of 8. Throws if there is no group or no rank, or past
+/// `max_bits`.
+std::uint64_t num_bits(const shape& request);
+
 }  // namespace densefold::bitmap
 #pragma GCC visibility pop

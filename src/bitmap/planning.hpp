@@ -1,0 +1,47 @@
+#pragma once
+
+// From a checked call to what crosses the seam.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/bit_words.hpp"
+#include "core/dispatcher.hpp"
+#include "densefold/bitmap/bits.hpp"
+#include "densefold/bitmap/shape.hpp"
+
+namespace densefold::detail {
+
+inline buffer to_read(const bitmap::view& source) {
+  return to_read(source.data(), source.size_bytes(), source.memory());
+}
+
+inline buffer to_write(const bitmap::mutable_view& target) {
+  return to_write(target.data(), target.size_bytes(), target.memory());
+}
+
+inline fold_operation describe(const bitmap::shape& request, fold_steps steps,
+                               std::uint64_t hit = 0) {
+  return {.num_chunks = request.num_chunks,
+          .num_groups = request.windows.size(),
+          .num_ranks = request.num_ranks,
+          .hit = std::min(hit, request.num_chunks),
+          .layout = request.layout,
+          .steps = steps};
+}
+
+/// In the order of `fold_operation::argument`, for one request.
+inline std::array<buffer, 4> arguments_for(const bitmap::shape& request,
+                                           const bitmap::mutable_view& output) {
+  return {to_read(request.windows.data(), request.windows.size() * sizeof(std::int64_t)),
+          to_read(nullptr, 0), to_write(nullptr, 0), to_write(output)};
+}
+
+inline bitmap::bits new_output(context& ctx, const char* call, std::uint64_t num_bits,
+                               memory_kind memory) {
+  dispatcher::of(ctx).admit_output(call, bytes_for(num_bits));
+  return bitmap::bits::uninitialized(ctx, num_bits, memory);
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+// Packed bits on the host, 64 at a time, at any alignment.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace densefold::detail {
+
+static_assert(std::endian::native == std::endian::little,
+              "bit i of a word must be bit i in memory");
+
+inline constexpr std::uint64_t all_ones = ~std::uint64_t{0};
+
+constexpr std::uint64_t bytes_for(std::uint64_t num_bits) { return (num_bits + 7) / 8; }
+constexpr std::uint64_t words_for(std::uint64_t num_bits) { return (num_bits + 63) / 64; }
+
+/// The lowest `count` bits, or all if there are fewer.
+constexpr std::uint64_t low_bits(std::uint64_t count) {
+  return count < 64 ? ~(all_ones << count) : all_ones;
+}
+
+/// The first `num_bytes` bytes, or 8 if there are more, with zeros above them.
+inline std::uint64_t load_word(const std::byte* from, std::uint64_t num_bytes = 8) {
+  std::uint64_t word = 0;
+  if (num_bytes >= 8) [[likely]] {
+    std::memcpy(&word, from, 8);
+  } else {
+    while (num_bytes-- > 0) word = word << 8 | std::to_integer<std::uint64_t>(from[num_bytes]);
+  }
+  return word;
+}
+
+inline void store_word(std::uint64_t word, std::byte* to, std::uint64_t num_bytes = 8) {
+  if (num_bytes >= 8) [[likely]] {
+    std::memcpy(to, &word, 8);
+  } else {
+    for (; num_bytes > 0; --num_bytes, word >>= 8) *to++ = static_cast<std::byte>(word);
+  }
+}
+
+/// Word `index` of a bitmap of `num_bits`, with zeros past its end.
+inline std::uint64_t word_of(const std::byte* bits, std::uint64_t num_bits, std::uint64_t index) {
+  const std::uint64_t remaining = num_bits - 64 * index;
+  return load_word(bits + 8 * index, bytes_for(remaining)) & low_bits(remaining);
+}
+
+/// Gives the bits [begin, end) the value `value`, and leaves the others alone.
+inline void fill_bits(std::byte* bits, std::uint64_t begin, std::uint64_t end, bool value) {
+  if (begin >= end) return;
+  const std::byte filler = value ? std::byte{0xFF} : std::byte{0};
+  const auto blend = [filler](std::byte& target, std::byte mask) {
+    target = (target & ~mask) | (filler & mask);
+  };
+  const std::uint64_t first = begin / 8;
+  const std::uint64_t last = (end - 1) / 8;
+  const std::byte head = std::byte{0xFF} << (begin % 8);
+  const std::byte tail = std::byte{0xFF} >> (7 - (end - 1) % 8);
+  if (first == last) return blend(bits[first], head & tail);
+  blend(bits[first], head);
+  std::memset(bits + first + 1, std::to_integer<int>(filler), last - first - 1);
+  blend(bits[last], tail);
+}
+
+}  // namespace densefold::detail
