@@ -20,8 +20,11 @@ target_compile_definitions(densefold_test_support PRIVATE
 
 # What every backend must pass. Each program that links these says which backends it has.
 add_library(densefold_conformance OBJECT
+  bitmap/bits_test.cpp
+  bitmap/calls_test.cpp
   bitmap/fold_case.cpp
   bitmap/golden_test.cpp
+  bitmap/property_test.cpp
   events/definitions_test.cpp)
 target_link_libraries(densefold_conformance PUBLIC
   GTest::gtest nlohmann_json::nlohmann_json)
