@@ -2,3 +2,4 @@
 
 #include "densefold/error.hpp"
 #include "densefold/io/read.hpp"
+#include "densefold/io/write.hpp"

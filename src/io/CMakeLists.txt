@@ -1,3 +1,5 @@
+find_package(PNG 1.6 REQUIRED)
+
 add_library(densefold_io
   evt2.cpp
   evt3.cpp
@@ -5,6 +7,11 @@ add_library(densefold_io
   prophesee_header.cpp
   raw.cpp
   raw_camera.cpp
-  read.cpp)
-target_link_libraries(densefold_io PUBLIC densefold)
+  read.cpp
+
+  npy.cpp
+  output_file.cpp
+  picture.cpp
+  png.cpp)
+target_link_libraries(densefold_io PUBLIC densefold PRIVATE PNG::PNG)
 densefold_public_library(densefold_io io)

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <csignal>
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+namespace densefold::detail {
+
+/// A file that appears whole, on `commit`, or not at all.
+///
+/// Until then it has no name, so that even a killed process leaves nothing. Where the file system
+/// cannot do that, it has a hidden name, and this thread holds back Ctrl-C while that exists.
+/// Pipes, devices and open descriptors such as /dev/stdout are written in place.
+class output_file {
+ public:
+  /// `named` is what file systems without O_TMPFILE get in any case.
+  enum class staging { unnamed, named };
+
+  explicit output_file(const std::filesystem::path& path, staging preferred = staging::unnamed);
+  output_file(const output_file&) = delete;
+  output_file& operator=(const output_file&) = delete;
+  ~output_file();
+
+  void write(const void* data, std::size_t size);
+  void commit();
+
+ private:
+  /// Defers the signals by which people stop a program.
+  class signal_hold {
+   public:
+    signal_hold();
+    signal_hold(const signal_hold&) = delete;
+    signal_hold& operator=(const signal_hold&) = delete;
+    ~signal_hold();
+
+   private:
+    sigset_t before_{};
+  };
+
+  int open_staged(staging preferred);
+  void choose_temporary_name();
+  [[noreturn]] void fail_to_write(int code) const;
+
+  std::filesystem::path path_;       ///< As the caller gave it.
+  std::filesystem::path target_;     ///< What `commit` replaces. Empty when writing in place.
+  std::filesystem::path temporary_;  ///< Empty while the file has no name.
+  std::optional<signal_hold> hold_;
+  int descriptor_ = -1;
+};
+
+}  // namespace densefold::detail
