@@ -1,0 +1,35 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+add_executable(densefold_cli
+  main.cpp
+
+  backends.cpp
+  convert.cpp
+  fold.cpp
+  frames.cpp
+  info.cpp
+  surface.cpp
+  voxel.cpp
+
+  backend_choice.cpp
+  flag_names.cpp
+  fold_case.cpp
+  output_path.cpp
+  recording_input.cpp
+  tensor_flags.cpp
+  tensor_job.cpp
+  tensor_report.cpp
+  values.cpp
+  window_flags.cpp)
+target_link_libraries(densefold_cli PRIVATE densefold_io CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Parsing flags is no work to run, and much to optimise.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(densefold_cli PROPERTIES OUTPUT_NAME densefold)
+if(BUILD_SHARED_LIBS)
+  set_target_properties(densefold_cli densefold_io PROPERTIES
+    INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
+endif()
+install(TARGETS densefold_cli)

@@ -1,0 +1,26 @@
+#include "cli/backend_choice.hpp"
+
+#include "cli/flag_names.hpp"
+#include "cli/values.hpp"
+#include "densefold/error.hpp"
+
+namespace densefold::cli {
+
+flag_group backend_choice::flags() {
+  return {
+      "Backend",
+      {{"--backend", "NAME", "cpu, cuda, cuda:N, auto or reference [DENSEFOLD_BACKEND, else cpu]",
+        [this](auto text) { name = text; }},
+       {"--threads", "N", "The most CPU threads to use [DENSEFOLD_THREADS, else all]",
+        [this](auto text) { options.threads = parse_integer(text, 0, INT32_MAX); }}}};
+}
+
+context backend_choice::open() const {
+  context opened = with_flag_names([&] { return context::open(name, options); });
+  if (opened.name() == "noop") {
+    throw argument_error("the noop backend computes nothing; choose another with --backend");
+  }
+  return opened;
+}
+
+}  // namespace densefold::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "cli/command.hpp"
+#include "densefold/context.hpp"
+
+namespace densefold::cli {
+
+/// Where a command runs.
+struct backend_choice {
+  std::string name;
+  context_options options;
+
+  /// --backend and --threads.
+  flag_group flags();
+  context open() const;
+};
+
+}  // namespace densefold::cli

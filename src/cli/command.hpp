@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Subcommands describe themselves as plain data, so that only main.cpp has to compile CLI11.
+// Throughout, an `argument_error` means bad usage.
+namespace densefold::cli {
+
+struct flag {
+  std::string names;       ///< "-o,--output", or without dashes for a positional argument.
+  std::string value_name;  ///< Empty for a switch.
+  std::string help;
+  std::function<void(std::string_view value)> set;
+  bool is_required = false;
+};
+
+inline constexpr bool required = true;
+
+/// Flags under one heading of the help.
+struct flag_group {
+  std::string heading;
+  std::vector<flag> flags;
+};
+
+struct command {
+  std::string name;
+  std::string summary;
+  std::string notes;  ///< The end of its help.
+  std::vector<flag_group> groups;
+  std::function<void()> run;  ///< Owns what the flags set.
+};
+
+/// From a struct with `flags()`, whose flags set its members, and `run()`.
+template <class Subcommand>
+command make_command(std::string name, std::string summary, std::string notes) {
+  const auto state = std::make_shared<Subcommand>();
+  return {std::move(name), std::move(summary), std::move(notes), state->flags(),
+          [state] { state->run(); }};
+}
+
+command backends_command();
+command info_command();
+command convert_command();
+command voxel_command();
+command frames_command();
+command surface_command();
+command fold_command();
+
+/// Prints to standard error.
+void warn(std::string_view message);
+
+}  // namespace densefold::cli

@@ -1,0 +1,62 @@
+#include "cli/flag_names.hpp"
+
+#include <array>
+#include <string_view>
+
+namespace densefold::cli {
+namespace {
+
+struct rewording {
+  std::string_view library;
+  std::string_view command_line;
+};
+
+constexpr auto rewordings = std::to_array<rewording>({
+    {"voxel_grid: ", ""},
+    {"frames: ", ""},
+    {"time_surface: ", ""},
+    {"bounding_sensor: ", ""},
+    {"max_backstep_us", "--max-backstep"},
+    {"max_gap_us", "--max-gap"},
+    {"window_us", "--window"},
+    {"tau_us", "--tau"},
+    {"start_us", "--start"},
+    {"end_us", "--end"},
+    {"count_bins", "--count-bins"},
+    {"keep_partial", "--partial"},
+    {"time_jump", "--time-jump"},
+    {"outside_sensor", "--outside-sensor"},
+    {"max_windows", "--max-windows"},
+    {"max_output_bytes", "--max-output"},
+    {"overlap is", "--overlap is"},
+    {"threads is", "--threads is"},
+    {"than count", "than --count"},
+    {"with bins", "with --bins or --count-bins"},
+    {"the output type is", "--dtype is"},
+    {"the sensor's size", "the sensor's size (--sensor WxH)"},
+    {"Sort the events", "Sort the events (--time-jump sort)"},
+});
+
+/// A name such as max_gap_us carries the unit of the value after it, which a flag does not.
+void add_unit(std::string& text, std::size_t after_name) {
+  for (const std::string_view link : {" is ", " ("}) {
+    if (text.compare(after_name, link.size(), link) != 0) continue;
+    const std::size_t value = after_name + link.size();
+    const std::size_t end = text.find_last_of("0123456789", text.find_first_of(" );", value));
+    if (end != text.npos && end >= value) text.insert(end + 1, " us");
+  }
+}
+
+}  // namespace
+
+std::string in_flag_names(std::string text) {
+  for (const auto& [from, to] : rewordings) {
+    for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+      text.replace(at, from.size(), to);
+      if (from.ends_with("_us")) add_unit(text, at + to.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace densefold::cli

@@ -1,0 +1,82 @@
+#include "densefold/bitmap/fold.hpp"
+
+#include <cerrno>
+#include <fstream>
+#include <iostream>
+
+#include "cli/backend_choice.hpp"
+#include "cli/fold_case.hpp"
+#include "core/fail.hpp"
+#include "io/wording.hpp"
+
+namespace densefold::cli {
+namespace {
+
+using detail::fail;
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+void print_answer(context& ctx, const fold_case& asked) {
+  const bitmap::bits servable = bitmap::fold(ctx, asked.found(), asked.request);
+  const auto [hit, retained] = bitmap::fold_unfold(ctx, asked.found(), asked.request);
+  std::cout << R"({"hit":)" << hit << R"(,"servable_hex":")" << to_hex(servable)
+            << R"(","retain_hex":")" << to_hex(retained) << "\"}\n";
+}
+
+void answer_lines(context& ctx, std::istream& lines, const std::string& name) {
+  std::uint64_t cases = 0;
+  std::uint64_t with_spare_bits = 0;
+  std::string line;
+  for (std::uint64_t number = 1; std::cout && std::getline(lines, line); ++number) {
+    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+    if (line.find_first_not_of(" \t\r") == line.npos) continue;
+    try {
+      const fold_case asked = parse_fold_case(line);
+      print_answer(ctx, asked);
+      with_spare_bits += int{asked.has_spare_bits()};
+      ++cases;
+    } catch (const error& wrong) {
+      fail<data_error>(name, ", line ", number, ": ", wrong.what());
+    }
+  }
+  if (lines.bad() || (lines.fail() && !lines.eof())) {
+    fail<io_error>("cannot read ", name, ": ", std::generic_category().message(errno));
+  }
+  if (cases == 0) warn(name + " holds no cases");
+  if (with_spare_bits > 0) {
+    warn("ignored set bits in the padding of found_hex in " +
+         detail::counted(with_spare_bits, "case") + "; bit 0 is the lowest bit of the first byte");
+  }
+}
+
+struct fold {
+  std::string path;
+  backend_choice backend;
+
+  std::vector<flag_group> flags() {
+    return {{"Options",
+             {{"CASES", "PATH", "A file of JSON lines, or - for standard input",
+               [this](auto text) { path = text; }, required}}},
+            backend.flags()};
+  }
+
+  void run() const {
+    context ctx = backend.open();
+    if (path == "-") return answer_lines(ctx, std::cin, "standard input");
+    std::ifstream file(path);
+    answer_lines(ctx, file, path);
+  }
+};
+
+}  // namespace
+
+command fold_command() {
+  return make_command<fold>("fold", "Find the prefix of each request that a KV cache can serve",
+                            R"(Each line in gives one line out. The first bad line stops the run.
+  in:  {"layout":"group_major","num_chunks":5,"num_ranks":1,"windows":[-1,2],"found_hex":"8f03"}
+  out: {"hit":4,"servable_hex":"08","retain_hex":"8f01"}
+layout is chunk_major, group_major or rows. A window of 0 or less is full attention.
+Hex gives byte 0 first, and bit i is in byte i / 8 with weight 2^(i % 8).)");
+}
+
+}  // namespace densefold::cli

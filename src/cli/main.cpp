@@ -1,0 +1,99 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <new>
+
+#include "cli/command.hpp"
+#include "densefold/context.hpp"
+#include "densefold/error.hpp"
+
+namespace densefold::cli {
+namespace {
+
+enum exit_status : int { success = 0, failure = 1, bad_usage = 2 };
+
+CLI::Option* add_flag(CLI::App& app, const flag& wanted) {
+  if (wanted.value_name.empty()) {
+    return app.add_flag_callback(wanted.names, [&wanted] { wanted.set({}); }, wanted.help);
+  }
+  const auto set = [&wanted](const std::string& value) {
+    try {
+      wanted.set(value);
+    } catch (const argument_error& wrong) {
+      throw CLI::ValidationError(wanted.names, wrong.what());
+    }
+  };
+  return app.add_option_function<std::string>(wanted.names, set, wanted.help)
+      ->type_name(wanted.value_name)
+      ->required(wanted.is_required);
+}
+
+void add_command(CLI::App& app, const command& wanted) {
+  CLI::App& sub = *app.add_subcommand(wanted.name, wanted.summary);
+  sub.footer(wanted.notes)->callback(wanted.run);
+  for (const flag_group& group : wanted.groups) {
+    for (const flag& each : group.flags) add_flag(sub, each)->group(group.heading);
+  }
+}
+
+exit_status complain(exit_status status, std::string_view message) {
+  std::cerr << "densefold: error: " << message << '\n';
+  return status;
+}
+
+exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
+  complain(bad_usage, message);
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  std::cerr << "See: densefold " << (chosen.empty() ? "" : chosen[0]->get_name() + " ")
+            << "--help\n";
+  return bad_usage;
+}
+
+exit_status run(int argc, char** argv) {
+  const std::vector<command> commands{backends_command(), info_command(),   convert_command(),
+                                      voxel_command(),    frames_command(), surface_command(),
+                                      fold_command()};
+  CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
+               "densefold");
+  app.set_version_flag("--version", "densefold " + std::string(version()));
+  app.get_formatter()->column_width(32);
+  app.require_subcommand(0, 1);
+  for (const command& each : commands) add_command(app, each);
+  app.footer(
+      "Each subcommand has its own --help.\n"
+      "Exit status: 0 on success, 1 for bad data or a failed run, 2 for bad usage.");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& asked_for_text) {
+    app.exit(asked_for_text);
+    return success;
+  } catch (const CLI::ParseError& wrong) {
+    return complain_of_usage(app, wrong.what());
+  } catch (const argument_error& wrong) {
+    return complain_of_usage(app, wrong.what());
+  }
+  if (!app.get_subcommands().empty()) return success;
+  std::cerr << app.help();
+  return bad_usage;
+}
+
+}  // namespace
+
+void warn(std::string_view message) { std::cerr << "densefold: warning: " << message << '\n'; }
+
+}  // namespace densefold::cli
+
+int main(int argc, char** argv) {
+  using namespace densefold::cli;
+  std::ios::sync_with_stdio(false);
+  std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on file size is an error, not a crash.
+  try {
+    const exit_status status = run(argc, argv);
+    return std::cout.flush() ? status : complain(failure, "cannot write to standard output");
+  } catch (const std::bad_alloc&) {
+    return complain(failure, "out of memory");
+  } catch (const std::exception& failed) {
+    return complain(failure, failed.what());
+  }
+}

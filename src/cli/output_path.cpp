@@ -1,0 +1,74 @@
+#include "cli/output_path.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "cli/values.hpp"
+#include "core/fail.hpp"
+
+namespace densefold::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::fail;
+
+constexpr std::array<std::string_view, 14> format_extensions{
+    ".npy",  ".png", ".npz", ".csv", ".txt", ".json", ".h5",
+    ".hdf5", ".mat", ".pt",  ".raw", ".dat", ".jpg",  ".jpeg"};
+
+/// Unlike `fs::equivalent`, this also compares pipes and devices.
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  struct stat first{};
+  struct stat second{};
+  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+}  // namespace
+
+fs::path parse_output(std::string_view text, std::string_view extension) {
+  if (text == "-") return "/dev/stdout";
+  const auto is_another_format = [&](std::string_view each) {
+    return each != extension && text.ends_with(each);
+  };
+  if (text.empty() || std::ranges::any_of(format_extensions, is_another_format)) {
+    reject(text, detail::concat("the name of a ", extension, " file, which is what it writes"));
+  }
+  return text;
+}
+
+void check_output(std::string_view flag_name, const fs::path& output, const fs::path& input) {
+  if (collide(output, input)) {
+    fail<argument_error>(flag_name, " ", output.string(), " is the input; choose another name");
+  }
+  std::error_code absent;
+  if (fs::is_directory(output, absent)) {
+    fail<argument_error>(flag_name, " ", output.string(), " is a folder; name a file inside it");
+  }
+  if (is_standard_output(output)) {
+    if (::isatty(STDOUT_FILENO) == 0) return;
+    fail<argument_error>(flag_name, " would write binary data to the terminal; redirect it");
+  }
+  const fs::path changed = fs::exists(output, absent) ? output : folder_of(output) / ".";
+  if (::access(changed.c_str(), W_OK) != 0) {
+    fail<io_error>("cannot write ", output.string(), ": ", std::generic_category().message(errno));
+  }
+}
+
+bool collide(const fs::path& a, const fs::path& b) {
+  if (is_same_file(a, "/dev/null")) return false;
+  return is_same_file(a, b) ||
+         (a.filename() == b.filename() && is_same_file(folder_of(a), folder_of(b)));
+}
+
+bool is_standard_output(const fs::path& path) { return collide(path, "/dev/stdout"); }
+
+}  // namespace densefold::cli

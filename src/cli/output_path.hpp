@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+// Checks that spare the user a long read before a mistake shows. Each throws if it fails.
+namespace densefold::cli {
+
+/// "-" is standard output. Refuses a name that promises another format than `extension`.
+std::filesystem::path parse_output(std::string_view text, std::string_view extension);
+
+/// That `output`, given with `flag_name`, can be written, and is not `input`.
+void check_output(std::string_view flag_name, const std::filesystem::path& output,
+                  const std::filesystem::path& input);
+
+/// Whether writing one would spoil the other, by whatever links. They need not exist yet.
+bool collide(const std::filesystem::path& a, const std::filesystem::path& b);
+
+bool is_standard_output(const std::filesystem::path& path);
+
+}  // namespace densefold::cli

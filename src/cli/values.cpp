@@ -1,0 +1,143 @@
+#include "cli/values.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "core/fail.hpp"
+#include "densefold/events/options.hpp"
+
+namespace densefold::cli {
+namespace {
+
+using detail::concat;
+
+struct unit {
+  std::string_view name;
+  long double size;
+};
+
+constexpr std::array<unit, 8> time_units{{{"ns", 1e-3L},
+                                          {"us", 1},
+                                          {"\u00B5s", 1},  // The micro sign,
+                                          {"\u03BCs", 1},  // and the Greek letter.
+                                          {"ms", 1e3},
+                                          {"s", 1e6},
+                                          {"min", 60e6},
+                                          {"h", 3600e6}}};
+constexpr std::array<unit, 15> byte_units{{{"", 1},
+                                           {"B", 1},
+                                           {"kB", 1e3},
+                                           {"KB", 1e3},
+                                           {"MB", 1e6},
+                                           {"GB", 1e9},
+                                           {"TB", 1e12},
+                                           {"KiB", 0x1p10},
+                                           {"MiB", 0x1p20},
+                                           {"GiB", 0x1p30},
+                                           {"TiB", 0x1p40},
+                                           {"K", 0x1p10},
+                                           {"M", 0x1p20},
+                                           {"G", 0x1p30},
+                                           {"T", 0x1p40}}};
+constexpr long double largest_quantity = 0x1p62;
+
+/// Takes a finite number off the front of `text`.
+template <class T>
+std::optional<T> take_number(std::string_view& text) {
+  T number{};
+  const auto [stop, problem] =
+      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
+  if (problem != std::errc() || !std::isfinite(number)) return std::nullopt;
+  text.remove_prefix(stop - text.data());
+  return number;
+}
+
+template <class T>
+std::optional<T> to_number(std::string_view text) {
+  const std::optional<T> number = take_number<T>(text);
+  return text.empty() ? number : std::nullopt;
+}
+
+/// In long double, so that 1.1ms rounds to exactly 1100, and every 64-bit time is held.
+std::optional<long double> to_quantity(std::string_view text, std::span<const unit> units) {
+  const std::optional<long double> number = take_number<long double>(text);
+  if (text.starts_with(' ')) text.remove_prefix(1);
+  for (const unit& each : units) {
+    if (number && text == each.name) return *number * each.size;
+  }
+  return std::nullopt;
+}
+
+long double exact_duration_us(std::string_view text) {
+  if (const std::optional<double> bare = to_number<double>(text)) {
+    if (*bare == 0) return 0;
+    detail::fail<argument_error>(text, " needs a unit: write ", text, "us, ", text, "ms or ", text,
+                                 "s");
+  }
+  const std::optional<long double> duration = to_quantity(text, time_units);
+  if (!duration) reject(text, "a number and a unit (ns, us, ms, s, min or h), as in 1.5ms");
+  if (std::abs(*duration) > largest_quantity) reject(text, "at most 2^62 us");
+  return *duration;
+}
+
+}  // namespace
+
+void reject(std::string_view text, std::string_view expected) {
+  detail::fail<argument_error>("got \"", text, "\"; expected ", expected);
+}
+
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
+  const std::optional<std::int64_t> number = to_number<std::int64_t>(text);
+  if (number && *number >= least && *number <= most) return *number;
+  reject(text, concat("a whole number from ", least, " to ",
+                      most == INT64_MAX ? "2^63 - 1" : std::to_string(most)));
+}
+
+double parse_number(std::string_view text) {
+  if (const std::optional<double> number = to_number<double>(text)) return *number;
+  reject(text, "a number without a unit");
+}
+
+double parse_duration_us(std::string_view text) {
+  return static_cast<double>(exact_duration_us(text));
+}
+
+double parse_length_us(std::string_view text) {
+  const double length = parse_duration_us(text);
+  if (length <= 0) reject(text, "a duration above 0");
+  return length;
+}
+
+std::int64_t parse_time_us(std::string_view text) {
+  const long double time = exact_duration_us(text);
+  const long double rounding_error = std::abs(time) / largest_quantity;
+  if (std::abs(time - std::round(time)) > rounding_error) reject(text, "whole microseconds");
+  return std::llround(time);
+}
+
+std::int64_t parse_limit_us(std::string_view text) {
+  if (text == "none") return events::no_limit;
+  const std::int64_t limit = parse_time_us(text);
+  if (limit < 0) reject(text, "a duration of 0 or more, or none");
+  return limit;
+}
+
+std::uint64_t parse_bytes(std::string_view text) {
+  const std::optional<long double> size = to_quantity(text, byte_units);
+  if (size && *size >= 1 && *size <= largest_quantity) return std::llround(*size);
+  reject(text, "a size such as 500MB or 16GiB");
+}
+
+events::sensor_size parse_sensor(std::string_view text) {
+  std::string_view rest = text;
+  const int width = take_number<std::uint16_t>(rest).value_or(0);
+  const bool has_x = rest.starts_with('x') || rest.starts_with('X');
+  const int height = has_x ? to_number<std::uint16_t>(rest.substr(1)).value_or(0) : 0;
+  if (width == 0 || height == 0) reject(text, "WIDTHxHEIGHT, each from 1 to 65535, as in 1280x720");
+  return {width, height};
+}
+
+}  // namespace densefold::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "densefold/events/view.hpp"
+
+// What flags take. Each function throws an `argument_error` that says what it expected.
+namespace densefold::cli {
+
+std::int64_t parse_integer(std::string_view text, std::int64_t least,
+                           std::int64_t most = INT64_MAX);
+double parse_number(std::string_view text);
+
+/// Microseconds, from a number and a unit: "200us", "50ms", "1.5s". Only 0 needs no unit.
+double parse_duration_us(std::string_view text);
+/// The same, above 0.
+double parse_length_us(std::string_view text);
+/// The same, in whole microseconds. Exact, also for Unix times.
+std::int64_t parse_time_us(std::string_view text);
+/// The same, and not negative; or "none", for no limit.
+std::int64_t parse_limit_us(std::string_view text);
+
+/// Bytes, from "4096", "500MB" or "8GiB".
+std::uint64_t parse_bytes(std::string_view text);
+
+/// From "1280x720".
+events::sensor_size parse_sensor(std::string_view text);
+
+[[noreturn]] void reject(std::string_view text, std::string_view expected);
+
+template <class T>
+T parse_choice(std::string_view text,
+               std::initializer_list<std::pair<std::string_view, T>> choices) {
+  std::string names;
+  for (const auto& [name, value] : choices) {
+    if (text == name) return value;
+    names.append(names.empty() ? "one of " : ", ").append(name);
+  }
+  reject(text, names);
+}
+
+}  // namespace densefold::cli
