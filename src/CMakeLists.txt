@@ -32,6 +32,16 @@ add_library(densefold_host OBJECT
   events/tonic_slicing.cpp
   events/voxel_grid.cpp
 
+  cpu/events/accumulate.cpp
+  cpu/events/band_sweep.cpp
+  cpu/events/cell_kernels.cpp
+  cpu/events/column_block.cpp
+  cpu/events/count_cells.cpp
+  cpu/events/latest_cells.cpp
+  cpu/events/stage_kernels.cpp
+  cpu/events/stager.cpp
+  cpu/events/weighted_cells.cpp
+
   reference/accumulate.cpp
   reference/backend.cpp
   reference/fold.cpp

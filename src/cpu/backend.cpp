@@ -4,8 +4,8 @@
 #include "core/engine_set.hpp"
 #include "core/fail.hpp"
 #include "core/host_survey.hpp"
+#include "cpu/events/accumulate.hpp"
 #include "cpu/resources.hpp"
-#include "reference/accumulate.hpp"
 #include "reference/fold.hpp"
 
 namespace densefold::detail {
@@ -14,8 +14,6 @@ namespace {
 
 using reference::fold_engine;
 using reference::highest_bit_engine;
-
-using reference::accumulate_engine;
 
 class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
                                             host_survey, accumulate_engine> {

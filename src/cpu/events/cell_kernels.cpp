@@ -1,0 +1,128 @@
+#include "cpu/events/cell_kernels.hpp"
+
+#include <type_traits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/events/cell_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/events/vector_loop-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace densefold::detail::cpu::HWY_NAMESPACE {
+
+void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+                  packed_pair* weights) {
+  const std::int32_t* cells = events.cells;
+  const std::int32_t* times = events.times;
+  // Every remainder is below 2^30, so it can be computed modulo 2^32.
+  const auto scale = static_cast<std::uint32_t>(op.scale);
+  const std::uint32_t at_base = scale * static_cast<std::uint32_t>(events.base_us - s.begin) +
+                                static_cast<std::uint32_t>(s.anchor);
+  const auto span = static_cast<std::int32_t>(op.span);
+  for_each_vector<std::int32_t>(0, events.size, [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto time = hn::BitCast(du, hn::LoadU(d, times + i));
+    const auto remainder =
+        hn::BitCast(d, hn::Add(hn::Mul(time, hn::Set(du, scale)), hn::Set(du, at_base)));
+    // Flipping all bits of a pair, and adding 1, negates it. The low half is never 0, so no carry.
+    const auto flip = hn::BroadcastSignBit(hn::ShiftLeft<1>(hn::LoadU(d, cells + i)));
+    const auto low = hn::Sub(hn::Xor(hn::Sub(hn::Set(d, span), remainder), flip), flip);
+    hn::StoreInterleaved2(hn::BitCast(du, low), hn::BitCast(du, hn::Xor(remainder, flip)), du,
+                          reinterpret_cast<std::uint32_t*>(weights + i));
+  });
+}
+
+template <class Out>
+void finish_pairs_as(packed_pair* pairs, double span, const output_strip& out) {
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto pair = hn::LoadU(du, pairs + i);
+    hn::StoreU(hn::Or(hn::ShiftRight<32>(pair), hn::Set(du, empty_pair << 32)), du, pairs + i);
+    // The low half, placed under the exponent of 2^52, is a double: 2^52 + bias + sum.
+    const auto raised =
+        hn::Or(hn::BitCast(d, hn::And(pair, hn::Set(du, UINT32_MAX))), hn::Set(d, 0x1p52));
+    return hn::Div(hn::Sub(raised, hn::Set(d, 0x1p52 + pair_bias)), hn::Set(d, span));
+  };
+  generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
+}
+
+void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_pairs_as<float>(pairs, span, out);
+  finish_pairs_as<double>(pairs, span, out);
+}
+
+template <class D, class V>
+HWY_INLINE auto to_real(D d, V integers) {
+  if constexpr (sizeof(hn::TFromV<V>) < sizeof(hn::TFromD<D>)) {
+    return hn::PromoteTo(d, integers);
+  } else {
+    return hn::ConvertTo(d, integers);
+  }
+}
+
+template <class Out, class Stamp>
+void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip& out) {
+  constexpr bool in_float = sizeof(Out) == 4 && sizeof(Stamp) == 4;
+  using real = std::conditional_t<in_float, float, double>;
+  const auto now = static_cast<Stamp>(rule.now);
+  const auto fraction = static_cast<real>(rule.fraction);
+  const auto tau = static_cast<real>(rule.tau);
+  // Below this the result is subnormal: slow to compute, and as good as 0.
+  constexpr real least_exponent = sizeof(Out) == 4 ? -87 : -708;
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::Rebind<Stamp, decltype(d)> ds;
+    const auto stamp = hn::LoadU(ds, stamps + i);
+    const auto age = hn::Add(to_real(d, hn::Sub(hn::Set(ds, now), stamp)), hn::Set(d, fraction));
+    const auto exponent =
+        in_float ? hn::Mul(age, hn::Set(d, -1 / tau)) : hn::Div(age, hn::Set(d, -tau));
+    const auto least = hn::Set(d, least_exponent);
+    const auto is_live = hn::And(hn::Gt(to_real(d, stamp), hn::Zero(d)), hn::Gt(exponent, least));
+    return hn::IfThenElseZero(is_live, hn::Exp(d, hn::Max(exponent, least)));
+  };
+  generate<real>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
+}
+
+void finish_narrow_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_stamps_as<float>(stamps, rule, out);
+  finish_stamps_as<double>(stamps, rule, out);
+}
+
+void finish_wide_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_stamps_as<float>(stamps, rule, out);
+  finish_stamps_as<double>(stamps, rule, out);
+}
+
+}  // namespace densefold::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace densefold::detail::cpu {
+
+HWY_EXPORT(pack_weights);
+HWY_EXPORT(finish_pairs);
+HWY_EXPORT(finish_narrow_stamps);
+HWY_EXPORT(finish_wide_stamps);
+
+void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+                  packed_pair* weights) {
+  HWY_DYNAMIC_DISPATCH(pack_weights)(events, op, s, weights);
+}
+
+void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_pairs)(pairs, span, out);
+}
+
+void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_narrow_stamps)(stamps, rule, out);
+}
+
+void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_wide_stamps)(stamps, rule, out);
+}
+
+}  // namespace densefold::detail::cpu
+#endif

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/buffer.hpp"
+#include "core/event_operation.hpp"
+#include "cpu/events/cell_kernels.hpp"
+#include "cpu/events/staged.hpp"
+
+namespace densefold::detail::cpu {
+
+/// An operation with its arguments.
+struct accumulation {
+  accumulate_operation op;
+  std::span<const slice> slices;
+  buffer output;
+
+  output_strip strip(std::size_t slice_index, std::size_t first_cell, std::size_t size) const {
+    constexpr std::uint64_t cached_bytes = 8 << 20;
+    return {output.data + (slice_index * op.cells() + first_cell) * size_of(op.output_type), size,
+            op.output_type, output.size_bytes > cached_bytes};
+  }
+};
+
+/// What one thread keeps for its band.
+struct band_state : band {
+  bool is_wide = false;  ///< Its sums have outgrown their narrow cells.
+};
+
+/// An accumulator's cells. For each band, every slice is opened, given its events and closed, in
+/// order. Different bands may be at work at once.
+class cell_store {
+ public:
+  virtual ~cell_store() = default;
+
+  virtual bool needs_times() const = 0;
+  virtual void open(band_state& mine, std::size_t slice_index) const = 0;
+  /// At most `block_events` events, all in the band.
+  virtual void add(band_state& mine, std::size_t slice_index,
+                   const staged_events& events) const = 0;
+  virtual void close(band_state& mine, std::size_t slice_index) const = 0;
+};
+
+}  // namespace densefold::detail::cpu

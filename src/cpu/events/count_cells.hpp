@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cpu/events/cell_store.hpp"
+
+namespace densefold::detail::cpu {
+
+/// Counts in the output itself, which is why any number of slices can be open at once.
+class count_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job) { job_ = job; }
+
+  bool needs_times() const override { return false; }
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+
+ private:
+  accumulation job_;
+};
+
+}  // namespace densefold::detail::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+// Vector kernels that take events from the caller's arrays to a band's scatter.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/events/staged.hpp"
+#include "densefold/events/view.hpp"
+
+namespace densefold::detail::cpu {
+
+/// A block of events in the types that the kernels take.
+struct plain_columns {
+  const std::int64_t* t = nullptr;
+  const std::uint16_t* x = nullptr;
+  const std::uint16_t* y = nullptr;
+  const std::int8_t* p = nullptr;
+  std::int32_t polarity_mask = -1;  ///< 0xFF if `p` is really unsigned.
+};
+
+/// An event's cell is its pixel plus one of these.
+struct cell_rule {
+  events::sensor_size sensor;
+  std::int32_t on_offset = 0;
+  std::int32_t off_offset = 0;
+};
+
+struct cell_tally {
+  std::uint32_t outside_sensor = 0;
+  std::uint32_t odd_polarity = 0;
+};
+
+enum class time_order : std::uint8_t { sorted, unsorted, out_of_reach };
+
+/// Writes each `t[i] - base_us`, unless one is outside [0, 2^31).
+time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
+                       std::int32_t* times);
+
+cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
+                       std::int32_t* cells);
+
+/// Room for a block, and for the whole vector that a kernel may store at its end.
+struct alignas(64) block_array {
+  std::int32_t values[block_events + 64];
+};
+
+/// Copies the events of one band, in order, and returns how many. `times` may be null.
+std::size_t select_band(const staged_events& events, const band& wanted, block_array& cells,
+                        block_array* times);
+
+}  // namespace densefold::detail::cpu

@@ -1,0 +1,68 @@
+#pragma once
+
+// The CPU divides its work twice. First by time: each thread checks and repairs a *piece* of the
+// stream, and stages it in a compact form. Then by space: each thread takes from every piece the
+// events of its own *band* of cells. No two threads write one cell, so there are no atomics, no
+// private planes to merge, and no waiting between windows, however few or many those are.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace densefold::detail::cpu {
+
+/// How many events a kernel takes at once: few enough that its arrays stay in the first cache.
+inline constexpr std::size_t block_events = 1024;
+
+/// The cell of an event that is in no band.
+inline constexpr std::int32_t dropped_cell = -1;
+
+/// Set in the cell of an event whose weight is negative.
+inline constexpr std::int32_t negative_flag = 1 << 30;
+
+/// Events in order. Event i has the repaired time `base_us + times[i]`.
+struct staged_events {
+  std::int32_t* cells = nullptr;
+  std::int32_t* times = nullptr;
+  std::size_t size = 0;
+  std::int64_t base_us = 0;
+
+  staged_events subrange(std::size_t begin, std::size_t end) const {
+    return {cells + begin, times + begin, end - begin, base_us};
+  }
+};
+
+struct piece : staged_events {
+  std::uint64_t first_index = 0;  ///< Counted over all pushes.
+  bool has_dropped = false;
+};
+
+/// The cells whose index, modulo a power of two, is in [begin, end). Bands interleave in strips of
+/// a few rows, so that a busy part of the scene is shared by all.
+struct band {
+  std::uint32_t period = 0;
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+
+  static band of(unsigned index, unsigned num_bands, std::uint32_t num_cells) {
+    if (num_bands == 1) return {std::bit_ceil(num_cells), 0, std::bit_ceil(num_cells)};
+    constexpr std::uint32_t line_cells = 64;  // no two bands share a cache line of scratch
+    const std::uint32_t strip = std::clamp(num_cells / (8 * num_bands), line_cells, 16384U);
+    const std::uint32_t period = std::bit_ceil(strip * num_bands);
+    const auto edge = [&](unsigned i) { return period / line_cells * i / num_bands * line_cells; };
+    return {period, edge(index), edge(index + 1)};
+  }
+
+  bool is_everything() const { return end - begin == period; }
+
+  /// Calls `visit(first_cell, num_cells)` for each run of the band's cells.
+  template <class Visitor>
+  void for_each_strip(std::size_t num_cells, const Visitor& visit) const {
+    for (std::size_t first = begin; first < num_cells; first += period) {
+      visit(first, std::min<std::size_t>(end - begin, num_cells - first));
+    }
+  }
+};
+
+}  // namespace densefold::detail::cpu

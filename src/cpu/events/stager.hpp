@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/event_math.hpp"
+#include "cpu/events/stage_kernels.hpp"
+#include "cpu/events/staged.hpp"
+
+namespace densefold::detail::cpu {
+
+/// A piece as one thread staged it, without knowing for certain what came before.
+struct alignas(64) draft : piece {
+  std::uint64_t first = 0;  ///< Within the push.
+  std::int64_t assumed_latest_us = 0;
+  event_tally tally{};
+  bool is_regular = false;  ///< Nothing in it needs more than holding a time or dropping a pixel.
+};
+
+/// Applies the rules for awkward input. Any thread may draft a piece, with vectors; one thread then
+/// confirms the drafts in order, and redoes the rare one that is irregular or assumed wrongly.
+class stager {
+ public:
+  void begin(const accumulate_operation& op);
+  void start_push(const event_reader& events);
+
+  /// Stages `out.size` events from `out.first`, into the arrays that `out` points to.
+  void write(draft& out) const;
+
+  /// Makes the next draft final. That shortens it if its times span too much, or hold a fault.
+  void confirm(draft& next);
+
+  const event_tally& tally() const { return tally_; }
+  const event_fault& fault() const { return fault_; }
+
+ private:
+  std::int64_t guess_latest_before(std::uint64_t first) const;
+  void write_after(std::int64_t latest_us, draft& out) const;
+  bool hold_times(std::int32_t latest, const staged_events& block, event_tally& tally) const;
+  void stage_one_by_one(draft& out);
+
+  accumulate_operation op_;
+  cell_rule rule_;
+  event_reader events_;
+  event_clock clock_;
+  event_tally tally_;
+  event_fault fault_;
+  std::uint64_t num_confirmed_ = 0;
+};
+
+}  // namespace densefold::detail::cpu

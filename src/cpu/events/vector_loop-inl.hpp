@@ -1,0 +1,65 @@
+// Included once for each of Highway's targets, hence the toggle in place of #pragma once.
+#if defined(DENSEFOLD_CPU_VECTOR_LOOP) == defined(HWY_TARGET_TOGGLE)
+#ifdef DENSEFOLD_CPU_VECTOR_LOOP
+#undef DENSEFOLD_CPU_VECTOR_LOOP
+#else
+#define DENSEFOLD_CPU_VECTOR_LOOP
+#endif
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace densefold::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// Calls `step(d, i)` for whole vectors of `Lane`, then for single lanes, so that nothing outside
+/// [begin, end) is touched.
+template <class Lane, class Step>
+HWY_INLINE void for_each_vector(std::size_t begin, std::size_t end, const Step& step) {
+  const hn::ScalableTag<Lane> d;
+  std::size_t i = begin;
+  for (; i + hn::Lanes(d) <= end; i += hn::Lanes(d)) step(d, i);
+  for (; i < end; ++i) step(hn::CappedTag<Lane, 1>(), i);
+}
+
+template <class Out, class D, class V>
+HWY_INLINE auto narrow_to(D, V values) {
+  if constexpr (sizeof(Out) < sizeof(hn::TFromD<D>)) {
+    return hn::DemoteTo(hn::Rebind<Out, D>(), values);
+  } else {
+    return values;
+  }
+}
+
+/// Sets `out[i...]` to `make(d, i)`, a vector of `Lane`. An output that would not stay in the cache
+/// is written past it, which spares reading it first.
+template <class Lane, class Out, class Make>
+HWY_INLINE void generate(Out* out, std::size_t size, bool bypass_cache, const Make& make) {
+  const auto store = [&](auto d, std::size_t i) HWY_ATTR {
+    hn::StoreU(narrow_to<Out>(d, make(d, i)), hn::Rebind<Out, decltype(d)>(), out + i);
+  };
+  const hn::ScalableTag<Lane> d;
+  const hn::Rebind<Out, decltype(d)> d_out;
+  const std::size_t lanes = hn::Lanes(d);
+  std::size_t done = 0;
+  if (bypass_cache && lanes * sizeof(Out) >= 16) {
+    const std::size_t to_aligned = -(reinterpret_cast<std::uintptr_t>(out) / sizeof(Out)) % lanes;
+    for (; done < std::min(to_aligned, size); ++done) store(hn::CappedTag<Lane, 1>(), done);
+    for (; done + lanes <= size; done += lanes) {
+      hn::Stream(narrow_to<Out>(d, make(d, done)), d_out, out + done);
+    }
+    hwy::FlushStream();
+  }
+  for_each_vector<Lane>(done, size, store);
+}
+
+}  // namespace densefold::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

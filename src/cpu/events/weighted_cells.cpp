@@ -1,0 +1,93 @@
+#include "cpu/events/weighted_cells.hpp"
+
+#include <algorithm>
+
+#include "core/visit_dtype.hpp"
+
+namespace densefold::detail::cpu {
+namespace {
+
+std::int32_t pixel_of(std::int32_t cell) { return cell & ~negative_flag; }
+
+}  // namespace
+
+void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
+  job_ = job;
+  const std::size_t pixels = (job.op.pixels() + 7) / 8 * 8;
+  packed_ = scratch.reserve<packed_pair>(pixels * 3, costs);
+  wide_ = reinterpret_cast<weight_pair*>(packed_ + pixels);
+}
+
+void weighted_cells::open(band_state& mine, std::size_t slice_index) const {
+  if (slice_index > 0) return;
+  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+    std::fill_n(packed_ + first, size, empty_pair);
+  });
+  if (job_.op.span >= pair_bias) widen(mine);
+}
+
+void weighted_cells::add(band_state& mine, std::size_t slice_index,
+                         const staged_events& events) const {
+  const slice& s = job_.slices[slice_index];
+  const std::size_t done = mine.is_wide ? 0 : add_packed(s, events);
+  if (done == events.size) return;
+  if (!mine.is_wide) widen(mine);
+  add_wide(s, events.subrange(done, events.size));
+}
+
+/// Returns how many events were added before one would have overflowed.
+std::size_t weighted_cells::add_packed(const slice& s, const staged_events& events) const {
+  alignas(64) packed_pair weights[block_events];
+  pack_weights(events, job_.op, s, weights);
+  packed_pair* const pairs = packed_;
+  const std::span cells(events.cells, events.size);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    packed_pair& pair = pairs[pixel_of(cells[i])];
+    const packed_pair sum = pair + weights[i];
+    if ((sum & pair_overflow) != 0) [[unlikely]] {
+      return i;
+    }
+    pair = sum;
+  }
+  return cells.size();
+}
+
+void weighted_cells::add_wide(const slice& s, const staged_events& events) const {
+  // Copies, which the stores below cannot alias.
+  const accumulate_operation op = job_.op;
+  const slice own = s;
+  const staged_events block = events;
+  for (std::size_t i = 0; i < block.size; ++i) {
+    const bool on = (block.cells[i] & negative_flag) == 0;
+    const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
+    weight_pair& sums = wide_[pixel_of(block.cells[i])];
+    sums = {sums.own + weights.own, sums.next + weights.next};
+  }
+}
+
+void weighted_cells::widen(band_state& mine) const {
+  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+    std::transform(packed_ + first, packed_ + first + size, wide_ + first, [](packed_pair pair) {
+      return weight_pair{static_cast<std::int32_t>(pair) - pair_bias,
+                         static_cast<std::int32_t>(pair >> 32) - pair_bias};
+    });
+  });
+  mine.is_wide = true;
+}
+
+void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
+  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+    const output_strip out = job_.strip(slice_index, first, size);
+    if (!mine.is_wide) return finish_pairs(packed_ + first, job_.op.span, out);
+    visit_float(out.type, [&, span = job_.op.span]<class Out>(Out) {
+      auto* value = static_cast<Out*>(out.data);
+      for (weight_pair& sums : std::span(wide_ + first, size)) {
+        *value++ = finish_weighted<Out>(sums.own, span);
+        sums = {sums.next, 0};
+      }
+    });
+  });
+}
+
+}  // namespace densefold::detail::cpu
