@@ -11,6 +11,8 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>")
 
 add_library(densefold_test_support OBJECT
+  events/oracle.cpp
+  events/streams.cpp
   support/allocation_counter.cpp
   support/backends.cpp
   support/data.cpp)
@@ -25,7 +27,12 @@ add_library(densefold_conformance OBJECT
   bitmap/fold_case.cpp
   bitmap/golden_test.cpp
   bitmap/property_test.cpp
-  events/definitions_test.cpp)
+  events/awkward_input_test.cpp
+  events/definitions_test.cpp
+  events/layouts_test.cpp
+  events/memory_test.cpp
+  events/property_test.cpp
+  events/tonic_cases_test.cpp)
 target_link_libraries(densefold_conformance PUBLIC
   GTest::gtest nlohmann_json::nlohmann_json)
 
@@ -34,3 +41,7 @@ target_link_libraries(conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold hwy::hwy)
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 add_test(NAME conformance COMMAND conformance_test)
+
+add_executable(core_test core/context_test.cpp core/event_arguments_test.cpp core/threads_test.cpp)
+target_link_libraries(core_test PRIVATE densefold_test_support densefold)
+add_test(NAME core COMMAND core_test)

@@ -1,21 +1,151 @@
-// Worked examples of the default definitions.
+// Worked examples of the definitions, and inputs that users reported as faults of other tools.
 
-#include "densefold/events.hpp"
+#include <cmath>
+
+#include "events/streams.hpp"
 #include "support/backends.hpp"
 
 namespace densefold::test {
 namespace {
 
-using event_definitions = backend_test;
+using namespace events;
+
+class event_definitions : public backend_test {
+ protected:
+  /// The number of events in each frame, on a sensor of one pixel.
+  values counts(const stream& input, frame_options options) {
+    options.sensor = {1, 1};
+    return totals_of(frames(ctx(), input, options));
+  }
+
+  const std::vector<interval>& windows() { return ctx().last_report().windows; }
+};
 DENSEFOLD_ON_EVERY_BACKEND(event_definitions);
 
 TEST_P(event_definitions, a_voxel_grid_shares_each_event_between_two_bins) {
-  const events::table stream{{0, 10, 75, 100}, {0, 1, 1, 0}, {0, 0, 0, 0}, {1, 1, 0, 0}};
-  const tensor grid = events::voxel_grid(ctx(), stream, {.sensor = {2, 1}, .bins = 3});
+  const stream input{{0, 0, 0, 1}, {10, 1, 0, 1}, {75, 1, 0, 0}, {100, 0, 0, 0}};
+  tensor grid = voxel_grid(ctx(), input, {.sensor = {2, 1}, .bins = 3});
   EXPECT_EQ(grid.shape(), (extents{3, 1, 2}));
-  const auto values = grid.values<float>();
-  EXPECT_EQ(std::vector(values.begin(), values.end()),
-            (std::vector<float>{1, 0.8F, 0, -0.3F, -1, -0.5F}));
+  EXPECT_EQ(values_of(grid), (values{1, 0.8F, 0, -0.3F, -1, -0.5F}));
+}
+
+TEST_P(event_definitions, a_voxel_grid_of_one_bin_is_the_sum_of_the_polarities) {
+  const stream input{{0, 0, 0, 1}, {10, 0, 0, 1}, {75, 0, 0, 0}, {100, 0, 0, 1}};
+  EXPECT_EQ(values_of(voxel_grid(ctx(), input, {.sensor = {1, 1}, .bins = 1})), values{2});
+}
+
+TEST_P(event_definitions, a_voxel_grid_takes_the_callers_span_with_both_ends) {
+  const voxel_options options{.sensor = {1, 1}, .bins = 2, .start_us = 10, .end_us = 18};
+  EXPECT_EQ(values_of(voxel_grid(ctx(), at_times({9, 10, 12, 18, 19}), options)),
+            (values{1.75, 1.25}));
+  EXPECT_EQ(ctx().last_report().events.outside_windows, 2);
+}
+
+TEST_P(event_definitions, tonics_voxel_grid_fades_out_at_the_end) {
+  tensor grid = voxel_grid(ctx(), at_times({0, 25, 75, 100}),
+                           {.sensor = {1, 1}, .bins = 2, .convention = convention::tonic});
+  EXPECT_EQ(grid.shape(), (extents{2, 1, 1, 1}));
+  EXPECT_EQ(grid.dtype(), dtype::float64);
+  EXPECT_EQ(values_of(grid), (values{1.5, 1}));
+}
+
+TEST_P(event_definitions, frames_put_off_before_on) {
+  const stream input{{1000, 0, 0, 0}, {1015, 1, 0, 1}};
+  tensor result = frames(ctx(), input, {.sensor = {2, 1}, .window_us = 10});
+  EXPECT_EQ(result.shape(), (extents{2, 2, 1, 2}));
+  EXPECT_EQ(result.dtype(), dtype::int16);
+  EXPECT_EQ(values_of(result), (values{1, 0, 0, 0, 0, 0, 0, 1}));
+  EXPECT_EQ(windows(), (std::vector<interval>{{1000, 1010}, {1010, 1020}}));
+}
+
+TEST_P(event_definitions, polarities_merge_only_when_asked) {
+  const stream input{{0, 0, 0, 0}, {1, 0, 0, 1}};
+  frame_options options{.sensor = {1, 1}, .count_bins = 1};
+  EXPECT_EQ(values_of(frames(ctx(), input, options)), (values{1, 1}));
+  options.merge_polarities = true;
+  EXPECT_EQ(values_of(frames(ctx(), input, options)), values{2});
+}
+
+TEST_P(event_definitions, bins_keep_the_last_event) {
+  EXPECT_EQ(counts(at_times({0, 3, 4, 6, 7, 10}), {.bins = 3}), (values{2, 2, 2}));
+  EXPECT_EQ(windows(), (std::vector<interval>{{0, 4}, {4, 7}, {7, 11}}));
+  EXPECT_EQ(counts(at_times({0, 1, 2, 3, 4}), {.count_bins = 2}), (values{3, 2}));
+}
+
+TEST_P(event_definitions, overlapping_bins_still_cover_the_span) {
+  counts(at_times({0, 100}), {.bins = 3, .overlap = 0.5});
+  EXPECT_EQ(windows(), (std::vector<interval>{{0, 50}, {25, 75}, {50, 101}}));
+  EXPECT_EQ(counts(at_times({0, 0, 0, 0, 0, 0, 0, 0}), {.count_bins = 3, .overlap = 0.5}),
+            (values{4, 4, 4}));
+}
+
+TEST_P(event_definitions, windows_are_half_open_and_keep_a_partial_one) {
+  EXPECT_EQ(counts(at_times({0, 10, 20}), {.window_us = 10}), (values{1, 1, 1}));
+  EXPECT_EQ(counts(at_times({0, 15, 24, 35}), {.window_us = 10}), (values{1, 1, 1, 1}));
+  EXPECT_EQ(counts(at_times({0, 40}), {.window_us = 10000}), values{2});
+  EXPECT_EQ(counts(at_times({0, 1800, 700000}), {.window_us = 10000}).size(), 71);
+  EXPECT_EQ(counts(at_times({0, 1, 2, 3, 4}), {.count = 2}), (values{2, 2, 1}));
+}
+
+TEST_P(event_definitions, a_partial_window_is_dropped_and_counted_on_request) {
+  EXPECT_EQ(counts(at_times({0, 10, 20, 25}), {.window_us = 10, .keep_partial = false}),
+            (values{1, 1}));
+  EXPECT_EQ(ctx().last_report().events.outside_windows, 2);
+  EXPECT_EQ(counts(at_times({0, 1, 2, 3, 4}), {.count = 2, .keep_partial = false}), (values{2, 2}));
+}
+
+TEST_P(event_definitions, the_callers_span_fixes_the_windows) {
+  const stream input = at_times({100'000, 350'000, 900'000, 1'000'000});
+  for (const convention rule : {convention::densefold, convention::tonic}) {
+    EXPECT_EQ(
+        counts(input,
+               {.window_us = 200'000, .start_us = 0, .end_us = 1'000'000, .convention = rule}),
+        (values{1, 1, 0, 0, 1}));
+    EXPECT_EQ(ctx().last_report().events.outside_windows, 1);
+  }
+  EXPECT_EQ(counts(input, {.window_us = 10, .start_us = 2'000'000}), values{0});
+  EXPECT_EQ(counts(input, {.bins = 2, .end_us = 5}), (values{0, 0}));
+}
+
+TEST_P(event_definitions, fractional_windows_lose_no_event_to_rounding) {
+  for (std::int64_t span = 1'000'000; span < 1'000'012; ++span) {
+    const frame_options options{.window_us = static_cast<double>(span) / 20};
+    double total = 0;
+    for (const double count : counts(at_times({0, span / 2, span}), options)) total += count;
+    EXPECT_EQ(total, 3) << span;
+    EXPECT_EQ(counts(at_times({0, span}),
+                     {.window_us = options.window_us, .convention = convention::tonic})
+                  .size(),
+              20)
+        << span;
+  }
+}
+
+TEST_P(event_definitions, tonics_bins_are_never_all_empty) {
+  EXPECT_EQ(counts(at_times({5}), {.bins = 1, .convention = convention::tonic}), values{1});
+  EXPECT_EQ(counts(at_times({5, 6}), {.count_bins = 4, .convention = convention::tonic}),
+            (values{1, 0, 1, 0}));
+}
+
+TEST_P(event_definitions, a_surface_decays_through_quiet_windows) {
+  const values expected{std::exp(-1.0), std::exp(-2.0), std::exp(-3.0), std::exp(-1.0)};
+  surface_options options{.sensor = {1, 1}, .window_us = 10, .tau_us = 10};
+  EXPECT_TRUE(
+      are_close(totals_of(time_surface(ctx(), at_times({0, 30}), options)), expected, 2e-7));
+  options.convention = convention::tonic;
+  EXPECT_TRUE(are_close(totals_of(time_surface(ctx(), at_times({0, 30}), options)),
+                        {expected.begin(), expected.end() - 1}, 0, 1e-14));
+}
+
+TEST_P(event_definitions, a_surface_in_bins_ends_at_exact_fractions_of_the_span) {
+  const surface_options options{.sensor = {1, 1}, .bins = 3, .tau_us = 5, .dtype = dtype::float64};
+  EXPECT_TRUE(are_close(totals_of(time_surface(ctx(), at_times({0, 3, 10}), options)),
+                        {std::exp(-1.0 / 15), std::exp(-11.0 / 15), 1}, 0, 1e-14));
+}
+
+TEST_P(event_definitions, the_bounding_sensor_holds_every_event) {
+  EXPECT_EQ(bounding_sensor(ctx(), stream{{0, 7, -3}, {1, 2, 4}}), (sensor_size{8, 5}));
+  EXPECT_EQ(bounding_sensor(ctx(), stream{}), (sensor_size{1, 1}));
 }
 
 }  // namespace

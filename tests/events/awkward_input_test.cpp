@@ -1,0 +1,155 @@
+#include "events/streams.hpp"
+#include "support/backends.hpp"
+#include "support/errors.hpp"
+
+namespace densefold::test {
+namespace {
+
+using namespace events;
+
+class awkward_events : public backend_test {
+ protected:
+  /// The number of events in each window of 10 µs.
+  values counts(const stream& input, input_rules rules = {}) {
+    return totals_of(frames(ctx(), input, {.sensor = {2, 2}, .window_us = 10, .rules = rules}));
+  }
+
+  const event_tally& tally() { return ctx().last_report().events; }
+};
+DENSEFOLD_ON_EVERY_BACKEND(awkward_events);
+
+TEST_P(awkward_events, no_events_give_zeros_of_the_usual_shape) {
+  const stream none;
+  for (const convention rule : {convention::densefold, convention::tonic}) {
+    EXPECT_EQ(values_of(voxel_grid(ctx(), none, {.sensor = {3, 2}, .bins = 4, .convention = rule})),
+              values(24));
+    tensor binned = frames(ctx(), none, {.sensor = {3, 2}, .bins = 2, .convention = rule});
+    EXPECT_EQ(binned.shape(), (extents{2, 2, 2, 3}));
+    EXPECT_EQ(values_of(binned), values(24));
+    EXPECT_EQ(values_of(frames(ctx(), none, {.sensor = {3, 2}, .count = 5, .convention = rule})),
+              values(12));
+    EXPECT_EQ(
+        values_of(time_surface(
+            ctx(), none, {.sensor = {3, 2}, .window_us = 9, .tau_us = 1, .convention = rule})),
+        values(12));
+    const frame_options spanned{
+        .sensor = {1, 1}, .window_us = 10, .start_us = 0, .end_us = 30, .convention = rule};
+    EXPECT_EQ(totals_of(frames(ctx(), none, spanned)), values(3));
+  }
+}
+
+TEST_P(awkward_events, a_span_of_zero_goes_to_the_first_bin) {
+  for (const convention rule : {convention::densefold, convention::tonic}) {
+    for (const stream& input : {at_times({7}), at_times({7, 7, 7})}) {
+      const values expected{static_cast<double>(input.size()), 0, 0};
+      EXPECT_EQ(
+          totals_of(voxel_grid(ctx(), input, {.sensor = {1, 1}, .bins = 3, .convention = rule})),
+          expected);
+      EXPECT_EQ(totals_of(frames(ctx(), input, {.sensor = {1, 1}, .bins = 3, .convention = rule})),
+                expected);
+      const surface_options surface{.sensor = {1, 1}, .bins = 2, .tau_us = 1, .convention = rule};
+      EXPECT_EQ(totals_of(time_surface(ctx(), input, surface)), (values{1, 1}));
+    }
+  }
+}
+
+TEST_P(awkward_events, positive_polarities_are_on_and_odd_ones_are_reported) {
+  const stream input{{0, 0, 0, -1}, {0, 0, 0, 0}, {0, 0, 0, 1}, {0, 0, 0, 3}, {0, 0, 0, -256}};
+  EXPECT_EQ(values_of(frames(ctx(), input, {.sensor = {1, 1}, .bins = 1})), (values{3, 2}));
+  EXPECT_EQ(tally(), (event_tally{.odd_polarity = 2}));
+}
+
+TEST_P(awkward_events, events_outside_the_sensor_are_dropped_after_slicing) {
+  const stream input{{0, 2, 0}, {5, 0, 0}, {12, 65536, 0}, {13, -1, 1}, {14, 1, 1}, {25, 0, 2}};
+  EXPECT_EQ(counts(input), (values{1, 1, 0}));
+  EXPECT_EQ(tally(), (event_tally{.outside_sensor = 4}));
+  EXPECT_EQ(totals_of(frames(ctx(), input, {.sensor = {2, 2}, .count = 3})), (values{1, 1}));
+}
+
+TEST_P(awkward_events, an_event_outside_the_sensor_is_an_error_on_request) {
+  stream input(1000);
+  input[700].x = 1308;
+  input[900].y = 2;
+  EXPECT_TRUE(fails_with<data_error>({"frames", "event 700", "(1308, 0)", "2x2"}, [&] {
+    counts(input, {.outside_sensor = on_outside_sensor::error});
+  }));
+  EXPECT_EQ(counts(input), values{998}) << "the context is still usable";
+}
+
+TEST_P(awkward_events, a_small_step_back_is_held_at_the_latest_time) {
+  EXPECT_EQ(counts(at_times({0, 11, 8, 9, 11, 22, 19})), (values{1, 4, 2}));
+  EXPECT_EQ(tally(), (event_tally{.time_held = 3}));
+}
+
+TEST_P(awkward_events, the_span_ends_at_the_latest_time_however_far_from_the_end_it_is) {
+  stream input(3000, event{50});
+  input[0].t = 0;
+  input[1].t = 100;
+  EXPECT_EQ(totals_of(frames(ctx(), input, {.sensor = {1, 1}, .bins = 2})), (values{1, 2999}));
+  EXPECT_EQ(ctx().last_report().windows.back().end, 101);
+}
+
+TEST_P(awkward_events, a_jump_back_is_an_error_that_names_the_ways_out) {
+  EXPECT_EQ(counts(at_times({10'000, 0})), values{2});
+  EXPECT_TRUE(fails_with<data_error>({"event 2", "10001 us", "Sort", "drop", "restart"},
+                                     [&] { counts(at_times({10'001, 5'000, 0, -90'000})); }));
+  EXPECT_TRUE(fails_with<data_error>({"event 1"},
+                                     [&] { counts(at_times({1, 0}), {.max_backstep_us = 0}); }));
+  EXPECT_EQ(counts(at_times({1LL << 50, 0}), {.max_backstep_us = no_limit}), values{2});
+}
+
+TEST_P(awkward_events, jumps_back_are_dropped_on_request) {
+  EXPECT_EQ(counts(at_times({100, 115, 3, 112, 4}),
+                   {.time_jump = on_time_jump::drop, .max_backstep_us = 5}),
+            (values{1, 2}));
+  EXPECT_EQ(tally(), (event_tally{.time_held = 1, .time_dropped = 2}));
+}
+
+TEST_P(awkward_events, the_clock_goes_on_after_a_reset_on_request) {
+  EXPECT_EQ(counts(at_times({100, 115, 3, 9, 8, 20, 0, 10}),
+                   {.time_jump = on_time_jump::restart, .max_backstep_us = 5}),
+            (values{1, 2, 2, 2, 1}));
+  EXPECT_EQ(tally(), (event_tally{.time_held = 1, .clock_restarts = 2}));
+}
+
+TEST_P(awkward_events, a_time_far_in_the_future_is_named_and_makes_no_windows) {
+  for (const std::int64_t wrong : {3'600'000'021LL, 1LL << 45, 1LL << 61}) {
+    for (const stream& input : {at_times({10, 20, wrong}), at_times({10, 20, wrong, 30})}) {
+      EXPECT_TRUE(fails_with<data_error>({"event 2", "max_gap_us"}, [&] { counts(input); }));
+      EXPECT_TRUE(fails_with<data_error>({"event 2", "max_gap_us"}, [&] {
+        voxel_grid(ctx(), input, {.sensor = {1, 1}, .bins = 2});
+      }));
+    }
+  }
+  EXPECT_TRUE(fails_with<data_error>({"event 2", "max_gap_us is 9"},
+                                     [&] { counts(at_times({0, 9, 19}), {.max_gap_us = 9}); }));
+}
+
+TEST_P(awkward_events, times_that_would_overflow_are_refused) {
+  const input_rules lenient{.max_backstep_us = no_limit, .max_gap_us = no_limit};
+  for (const std::int64_t wrong : {INT64_MIN, INT64_MAX}) {
+    EXPECT_TRUE(fails_with<data_error>({"event 0", "2^61"},
+                                       [&] { counts(at_times({wrong, 0}), lenient); }));
+    EXPECT_TRUE(fails_with<data_error>({"event 1", "2^61"},
+                                       [&] { counts(at_times({0, wrong, 1}), lenient); }));
+  }
+  const stream widest = at_times({-(1LL << 61), 0, 1LL << 61});
+  EXPECT_EQ(totals_of(frames(ctx(), widest, {.sensor = {1, 1}, .bins = 4, .rules = lenient})),
+            (values{1, 0, 1, 1}));
+}
+
+TEST_P(awkward_events, counts_saturate) {
+  const stream hot(66'000);
+  const auto count_as = [&](dtype type) {
+    return values_of(frames(ctx(), hot, {.sensor = {1, 1}, .bins = 1, .dtype = type}))[1];
+  };
+  EXPECT_EQ(count_as(dtype::int8), 127);
+  EXPECT_EQ(count_as(dtype::uint8), 255);
+  EXPECT_EQ(count_as(dtype::int16), 32767);
+  EXPECT_EQ(count_as(dtype::uint16), 65535);
+  EXPECT_EQ(count_as(dtype::int32), 66'000);
+  EXPECT_EQ(count_as(dtype::float32), 66'000);
+}
+
+}  // namespace
+}  // namespace densefold::test

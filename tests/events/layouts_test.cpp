@@ -1,0 +1,165 @@
+// However events are laid out in memory or cut into pushes, the result is the same.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/dispatcher.hpp"
+#include "core/visit_dtype.hpp"
+#include "events/event_input.hpp"
+#include "events/oracle.hpp"
+#include "events/streams.hpp"
+#include "support/backends.hpp"
+
+namespace densefold::test {
+namespace {
+
+using namespace events;
+
+/// Copies one field into `target`, and changes the stream to what its type made of each value.
+void store(stream& input, std::int64_t event::* member, const column& target) {
+  densefold::detail::visit_integer(target.dtype, [&]<class T>(T) {
+    auto* address = static_cast<std::byte*>(const_cast<void*>(target.data));
+    for (event& e : input) {
+      const auto value = static_cast<T>(target.dtype == dtype::boolean ? e.*member > 0 : e.*member);
+      std::memcpy(address, &value, sizeof value);
+      address += target.stride_bytes;
+      e.*member = value > 0 ? static_cast<std::int64_t>(std::min<std::uint64_t>(value, INT64_MAX))
+                            : static_cast<std::int64_t>(value);
+    }
+  });
+}
+
+class event_layouts : public backend_test {
+ protected:
+  void expect_oracles_grid(const view& laid_out, const stream& input, sensor_size sensor) {
+    const voxel_options options{.sensor = sensor, .bins = 3};
+    EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), laid_out, options)),
+                          oracle::voxel_grid(oracle::with_times_held(input), options)));
+    EXPECT_EQ(ctx().last_report().events.odd_polarity,
+              std::ranges::count_if(input, [](const event& e) { return e.p < -1 || e.p > 1; }));
+  }
+};
+DENSEFOLD_ON_EVERY_BACKEND(event_layouts);
+
+TEST_P(event_layouts, columns_and_records_of_any_types_order_and_alignment) {
+  using enum dtype;
+  constexpr std::array members{&event::t, &event::x, &event::y, &event::p};
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    stream input = random_stream(random, {{30, 11}, 1100 + seed, 1000, 3, true});
+    const auto coordinate = [&] {
+      return random.one_in(2) ? random.pick({int16, uint16})
+                              : random.pick({int8, uint8, int32, uint32, int64, uint64});
+    };
+    std::array<column, 4> columns{
+        column{nullptr, random.pick({int64, int64, uint64, int32, uint32, int16, uint16})},
+        column{nullptr, coordinate()}, column{nullptr, coordinate()},
+        column{nullptr, random.pick({boolean, int8, uint8, int16, uint16, int32, int64, uint64})}};
+
+    // Each buffer ends with its last value, so that a sanitizer sees any read beyond.
+    std::array<std::vector<std::byte>, 4> memory;
+    const std::size_t misalignment = random.pick({0, 0, 1, 3});
+    if (seed % 2 == 0) {
+      std::array<std::size_t, 4> offsets{};
+      std::size_t used = 0;
+      for (std::size_t k = 0, first = random.between(0, 3); k < 4; ++k) {
+        offsets[(first + k) % 4] = used;
+        used += size_of(columns[(first + k) % 4].dtype);
+      }
+      const std::size_t stride = used + random.pick({0, 0, 1, 3, 20});
+      memory[0].resize(misalignment + (input.size() - 1) * stride + used);
+      for (std::size_t k = 0; k < 4; ++k) {
+        columns[k].data = memory[0].data() + misalignment + offsets[k];
+        columns[k].stride_bytes = stride;
+      }
+    } else {
+      for (std::size_t k = 0; k < 4; ++k) {
+        const std::size_t size = size_of(columns[k].dtype);
+        columns[k].stride_bytes = size * random.pick({1, 1, 1, 2});
+        memory[k].resize(misalignment + (input.size() - 1) * columns[k].stride_bytes + size);
+        columns[k].data = memory[k].data() + misalignment;
+      }
+    }
+    for (std::size_t k = 0; k < 4; ++k) store(input, members[k], columns[k]);
+    expect_oracles_grid({columns[0], columns[1], columns[2], columns[3], input.size()}, input,
+                        {30, 11});
+  }
+}
+
+TEST_P(event_layouts, the_records_of_tonic_and_metavision) {
+  struct [[gnu::packed]] tonic_record {
+    std::int16_t x, y;
+    std::int64_t t;
+    bool p;
+  };
+  struct metavision_record {
+    std::uint16_t x, y;
+    std::int16_t p;
+    std::int64_t t;
+  };
+  random_source random(1);
+  const stream input = random_stream(random, {{300, 7}, 2500, 1LL << 40});
+  std::vector<tonic_record> tonic;
+  std::vector<metavision_record> metavision;
+  for (const auto [t, x, y, p] : input) {
+    tonic.push_back({static_cast<std::int16_t>(x), static_cast<std::int16_t>(y), t, p > 0});
+    metavision.push_back({static_cast<std::uint16_t>(x), static_cast<std::uint16_t>(y),
+                          static_cast<std::int16_t>(p), t});
+  }
+  expect_oracles_grid(from_records(tonic), input, {300, 7});
+  expect_oracles_grid(from_records(metavision), input, {300, 7});
+  expect_oracles_grid(copy_to(ctx(), from_records(tonic), memory_kind::shared), input, {300, 7});
+}
+
+TEST_P(event_layouts, a_negative_int16_is_outside_even_the_widest_sensor) {
+  const std::vector<std::int16_t> x{-2, 32767};
+  const std::vector<std::int64_t> zeros(2);
+  frames(ctx(), from_columns(zeros, x, zeros, zeros), {.sensor = {65535, 1}, .bins = 1});
+  EXPECT_EQ(ctx().last_report().events.outside_sensor, 1);
+}
+
+TEST_P(event_layouts, any_number_of_pushes_gives_the_result_of_one) {
+  using namespace densefold::detail;
+  for (const accumulator kind : {accumulator::count, accumulator::weighted, accumulator::latest}) {
+    random_source random(static_cast<std::uint64_t>(kind));
+    const stream input = random_stream(random, {{20, 9}, 4000, 0, 2, true});
+    const accumulate_operation op{.sensor = {20, 9},
+                                  .expected_events = input.size(),
+                                  .scale = 1,
+                                  .span = 1000,
+                                  .tau_us = 500,
+                                  .accumulator = kind,
+                                  .output_type = dtype::float64};
+    const bool ages = kind == accumulator::latest;
+    const std::int64_t overlap = kind == accumulator::count ? 1500 : 0;
+    std::vector<slice> slices;
+    for (std::int64_t t = 100; t < 5000; t += 1000) {
+      slices.push_back({t, t + 1000 + overlap, ages ? t + 1000 : 0});
+    }
+
+    const auto run_in_pushes_of = [&](std::int64_t least, std::int64_t most) {
+      values out(slices.size() * op.cells(), -1);
+      const std::array arguments{to_read(slices.data(), slices.size() * sizeof(slice)),
+                                 to_write(out.data(), out.size() * sizeof(double))};
+      const operation described = op;
+      dispatcher& seam = dispatcher::start_call(ctx());
+      seam.begin(described, arguments, memory_kind::host);
+      for (std::size_t done = 0; done < input.size();) {
+        const std::size_t size =
+            std::min<std::size_t>(random.between(least, most), input.size() - done);
+        seam.push(event_input("test", stream(&input[done], &input[done] + size)).get());
+        done += size;
+      }
+      const event_tally tally = seam.finish().tally;
+      return std::pair(out, tally);
+    };
+    const auto whole = run_in_pushes_of(4000, 4000);
+    EXPECT_GT(std::ranges::max(whole.first), 0);
+    EXPECT_EQ(run_in_pushes_of(0, 700), whole);
+  }
+}
+
+}  // namespace
+}  // namespace densefold::test

@@ -1,0 +1,184 @@
+// Seeded random streams against exact arithmetic. Counts and voxel grids must match bit for bit.
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "events/oracle.hpp"
+#include "events/streams.hpp"
+#include "support/backends.hpp"
+#include "support/guarded_bytes.hpp"
+
+namespace densefold::test {
+namespace {
+
+using namespace events;
+
+constexpr std::int64_t unix_time_us = 1'700'000'000'123'457;
+
+struct trial {
+  explicit trial(std::uint64_t seed) : random(seed) {
+    sensor = {static_cast<std::int32_t>(random.between(1, 40)),
+              static_cast<std::int32_t>(random.between(1, 20))};
+    input = random_stream(
+        random, {.sensor = sensor,
+                 .size = static_cast<std::size_t>(random.between(1, random.pick({20, 3000}))),
+                 .first_us = random.pick<std::int64_t>({0, -5000, unix_time_us, 1LL << 60}),
+                 .max_step_us = random.pick<std::int64_t>({1, 100, 1'000'000, 3'000'000'000}),
+                 .is_awkward = random.one_in(2)});
+    repaired = oracle::with_times_held(input);
+  }
+
+  std::int64_t span() const { return repaired.back().t - repaired.front().t; }
+
+  /// A length that divides `total` into a few windows, and an overlap for it.
+  std::pair<std::int64_t, double> window_within(std::int64_t total) {
+    const std::int64_t length = total / random.between(1, 8) + 1;
+    return {length, random.pick<std::int64_t>({0, 0, length / 3, length * 3 / 4, -length / 2})};
+  }
+
+  event_tally expected_tally() const {
+    event_tally tally;
+    for (std::size_t i = 0; i < input.size(); ++i) {
+      const event& e = input[i];
+      tally.outside_sensor += e.x < 0 || e.y < 0 || e.x >= sensor.width || e.y >= sensor.height;
+      tally.odd_polarity += e.p < -1 || e.p > 1;
+      tally.time_held += e.t < repaired[i].t;
+    }
+    return tally;
+  }
+
+  random_source random;
+  sensor_size sensor;
+  stream input;
+  stream repaired;
+};
+
+class event_properties : public backend_test {
+ protected:
+  /// Calls an `_into` form with an output that is guarded, full of junk, and not aligned to a
+  /// vector.
+  template <class Options, class Shape, class Into>
+  values guarded(const view& input, const Options& options, dtype type, Shape shape_of, Into into) {
+    const extents shape = shape_of(ctx(), input, options);
+    guarded_bytes memory(shape.num_elements() * size_of(type), size_of(type));
+    const tensor_view out{memory.bytes().data(), shape, type};
+    into(ctx(), input, options, out);
+    return values_of(out);
+  }
+};
+DENSEFOLD_ON_EVERY_BACKEND(event_properties);
+
+TEST_P(event_properties, voxel_grids) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    trial given(seed);
+    const dtype type = given.random.pick({dtype::float32, dtype::float64});
+    voxel_options options{
+        .sensor = given.sensor, .bins = given.random.between(1, 9), .dtype = type};
+    if (given.random.one_in(3)) {
+      options.start_us = given.input[0].t + given.random.between(-50, given.span() / 2);
+      options.end_us = *options.start_us + given.random.between(0, given.span());
+    }
+    EXPECT_TRUE(are_close(guarded(given.input, options, type, voxel_grid_shape, voxel_grid_into),
+                          oracle::voxel_grid(given.repaired, options)));
+
+    event_tally expected = given.expected_tally();
+    expected.outside_windows = std::ranges::count_if(given.repaired, [&](const event& e) {
+      return e.t < options.start_us.value_or(e.t) || e.t > options.end_us.value_or(e.t);
+    });
+    EXPECT_EQ(ctx().last_report().events, expected);
+  }
+}
+
+TEST_P(event_properties, frames) {
+  for (std::uint64_t seed = 100; seed < 160; ++seed) {
+    SCOPED_TRACE(seed);
+    trial given(seed);
+    frame_options options{.sensor = given.sensor, .merge_polarities = given.random.one_in(4)};
+    switch (seed % 4) {
+      case 0: options.bins = given.random.between(1, 12); break;
+      case 1: options.count_bins = given.random.between(1, 12); break;
+      case 2:
+        std::tie(options.window_us, options.overlap) = given.window_within(given.span());
+        break;
+      default: std::tie(options.count, options.overlap) = given.window_within(given.input.size());
+    }
+    const dtype type =
+        given.random.pick({dtype::int16, dtype::uint16, dtype::int32, dtype::uint32, dtype::int64,
+                           dtype::uint64, dtype::float32, dtype::float64});
+    EXPECT_TRUE(are_close(guarded(given.input, options, type, frames_shape, frames_into),
+                          oracle::frames(given.repaired, options)));
+    if (options.overlap >= 0) {
+      EXPECT_EQ(ctx().last_report().events, given.expected_tally());
+    }
+  }
+}
+
+TEST_P(event_properties, time_surfaces) {
+  for (std::uint64_t seed = 200; seed < 240; ++seed) {
+    SCOPED_TRACE(seed);
+    trial given(seed);
+    surface_options options{.sensor = given.sensor, .merge_polarities = given.random.one_in(4)};
+    std::tie(options.window_us, options.overlap) = given.window_within(given.span());
+    options.tau_us = options.window_us * given.random.pick({0.003, 0.3, 2.0, 1000.0});
+    const dtype type = given.random.pick({dtype::float32, dtype::float64});
+    const values actual =
+        guarded(given.input, options, type, time_surface_shape, time_surface_into);
+    const values expected = oracle::time_surface(given.repaired, options);
+    EXPECT_TRUE(type == dtype::float32 ? are_close(actual, expected, 2e-7)
+                                       : are_close(actual, expected, 1e-307, 1e-14));
+  }
+}
+
+TEST_P(event_properties, hot_pixels_are_exact_over_short_and_hour_long_spans) {
+  for (const std::int64_t step : {1, 40, 17'000, 90'000, 2'000'000'000}) {
+    SCOPED_TRACE(step);
+    random_source random(step);
+    stream input = random_stream(random, {{23, 17}, 40'000, unix_time_us, 2 * step});
+    for (event& e : input) {
+      if (random.one_in(2)) e = {e.t, 3, 2, 1};
+      if (random.one_in(3)) e = {e.t, 20, 16, 0};
+    }
+    const voxel_options options{
+        .sensor = {23, 17}, .bins = 3, .dtype = dtype::float64, .rules = {.max_gap_us = no_limit}};
+    EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), input, options)),
+                          oracle::voxel_grid(input, options)));
+  }
+}
+
+TEST_P(event_properties, clock_restarts_and_dropped_jumps_undo_what_was_done_to_a_stream) {
+  random_source random(7);
+  const stream whole = random_stream(random, {{9, 9}, 5000, 1'000'000, 20});
+  const voxel_options options{.sensor = {9, 9}, .bins = 4};
+
+  stream restarted;
+  stream clean;
+  stream with_strays;
+  std::int64_t shift = 0;
+  for (const event& e : whole) {
+    restarted.push_back({e.t - shift, e.x, e.y, e.p});
+    clean.push_back(e);
+    with_strays.push_back(e);
+    if (!random.one_in(400)) continue;
+    shift += random.between(10'001, 1LL << 40);
+    restarted.push_back({e.t - shift, 1, 1, 1});
+    clean.push_back({e.t, 1, 1, 1});
+    with_strays.push_back({e.t - shift, 1, 1, 1});
+  }
+  const std::uint64_t jumps = clean.size() - whole.size();
+  ASSERT_GT(jumps, 5);
+
+  voxel_options lenient = options;
+  lenient.rules.time_jump = on_time_jump::restart;
+  EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), restarted, lenient)),
+                        oracle::voxel_grid(clean, options)));
+  EXPECT_EQ(ctx().last_report().events, (event_tally{.clock_restarts = jumps}));
+  lenient.rules.time_jump = on_time_jump::drop;
+  EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), with_strays, lenient)),
+                        oracle::voxel_grid(whole, options)));
+  EXPECT_EQ(ctx().last_report().events, (event_tally{.time_dropped = jumps}));
+}
+
+}  // namespace
+}  // namespace densefold::test
