@@ -35,3 +35,7 @@ if(DENSEFOLD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(DENSEFOLD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

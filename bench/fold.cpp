@@ -1,0 +1,245 @@
+// The fold of a model with four full-attention groups and four windowed ones. The floor is a copy
+// of the bitmap: memcpy on the host, and from device to device on a GPU.
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <random>
+
+#include "densefold/bitmap.hpp"
+#include "workload.hpp"
+
+namespace densefold::bench {
+namespace {
+
+using namespace bitmap;
+
+const std::vector<std::int64_t> windows = {-1, -1, -1, -1, 4, 4, 8, 1};
+constexpr std::uint64_t batch_size = 10'000;
+constexpr std::uint64_t batch_ranks = 8;
+
+/// Whether a group's chunk is cached. If not, one of its ranks is missing, or all are.
+enum class presence { cached, lacks_a_rank, absent };
+using pattern = std::function<presence(std::uint64_t group, std::uint64_t chunk)>;
+
+void draw(const pattern& cached, const shape& request, mutable_view found) {
+  const std::uint64_t groups = request.windows.size();
+  const std::uint64_t ranks = request.num_ranks;
+  const auto position = [&](std::uint64_t group, std::uint64_t chunk, std::uint64_t rank) {
+    if (request.layout == layout::chunk_major) return (chunk * groups + group) * ranks + rank;
+    if (request.layout == layout::group_major) {
+      return (group * request.num_chunks + chunk) * ranks + rank;
+    }
+    return (group * ranks + rank) * (found.size() / (groups * ranks)) + chunk;
+  };
+  found.set_range(0, found.size());
+  for (std::uint64_t group = 0; group < groups; ++group) {
+    for (std::uint64_t chunk = 0; chunk < request.num_chunks; ++chunk) {
+      const presence state = cached(group, chunk);
+      if (state == presence::cached) continue;
+      for (std::uint64_t rank = state == presence::absent ? 0 : ranks - 1; rank < ranks; ++rank) {
+        found.clear(position(group, chunk, rank));
+      }
+    }
+  }
+}
+
+pattern prefix(std::uint64_t num_cached) {
+  return [=](auto, auto chunk) { return chunk < num_cached ? presence::cached : presence::absent; };
+}
+
+/// In one chunk of a hundred of each windowed group.
+pattern holes() {
+  return [random = std::mt19937_64(1)](auto group, auto) mutable {
+    return windows[group] > 0 && random() % 100 == 0 ? presence::lacks_a_rank : presence::cached;
+  };
+}
+
+pattern one_miss(std::uint64_t at_group, std::uint64_t at_chunk) {
+  return [=](auto group, auto chunk) {
+    return group == at_group && chunk == at_chunk ? presence::lacks_a_rank : presence::cached;
+  };
+}
+
+/// The worst case: two groups take turns to rule out every length, so all must be looked at.
+pattern no_clean_window() {
+  return [](auto group, auto chunk) {
+    const bool is_missing = (group == 4 && chunk % 8 == 0) || (group == 5 && chunk % 8 == 4);
+    return is_missing ? presence::lacks_a_rank : presence::cached;
+  };
+}
+
+/// The input and outputs of a trial, all in one kind of memory.
+struct buffers {
+  buffers(context& owner, const bits& on_host, std::uint64_t num_requests, memory_kind memory)
+      : ctx(owner),
+        found(copy_to(ctx, on_host, memory)),
+        retained(bits::uninitialized(ctx, found.size(), memory)),
+        hits(ctx.allocate(num_requests * sizeof(std::uint64_t), memory)) {}
+
+  context& ctx;
+  bits found;
+  bits retained;
+  storage hits;           ///< Of a batch.
+  std::uint64_t hit = 0;  ///< Of a single request.
+};
+
+template <class Call>
+trial make_trial(const std::shared_ptr<buffers>& held, Call call) {
+  const bytes_view from = std::as_const(held->found).bytes();
+  const mutable_bytes_view to = held->retained.bytes();
+  const loop copy_on_device = repeat([held, from, to] { held->ctx.copy(from, to); });
+  const loop copy_on_host = repeat([held, from, to] {
+    std::memcpy(to.data, from.data, from.size);
+    benchmark::ClobberMemory();
+  });
+  return {.call = repeat([held, call] { call(*held); }),
+          .floor = to.memory == memory_kind::device ? copy_on_device : copy_on_host,
+          .result = [held, to] {
+            std::vector<std::byte> all = fetch(held->ctx, to);
+            for (const bytes_view part : {bytes_view(held->hits.bytes()), {&held->hit, 8}}) {
+              std::ranges::copy(fetch(held->ctx, part), std::back_inserter(all));
+            }
+            return all;
+          }};
+}
+
+std::shared_ptr<buffers> single_buffers(context& ctx, const shape& request, pattern cached,
+                                        memory_kind memory) {
+  bits found(num_bits(request));
+  draw(cached, request, found);
+  return std::make_shared<buffers>(ctx, found, 0, memory);
+}
+
+workload single(const std::string& name, const shape& request, const pattern& cached) {
+  const auto prepare = [=](context& ctx, memory_kind memory) {
+    const auto held = single_buffers(ctx, request, cached, memory);
+    return make_trial(held, [request, retained = mutable_view(held->retained)](buffers& in) {
+      in.hit = fold_unfold_into(in.ctx, in.found, request, retained);
+    });
+  };
+  return {name, request.num_chunks * request.num_ranks * windows.size(), "keys", prepare};
+}
+
+workload servable_set(const std::string& name, const shape& request) {
+  workload work = single(name, request, holes());
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const auto held = single_buffers(ctx, request, holes(), memory);
+    // The set is shorter than the floor's copy, so it takes the place of the copy's first bits.
+    ctx.copy(std::as_const(held->found).bytes(), held->retained.bytes());
+    const mutable_view servable(held->retained.bytes().data, request.num_chunks, memory);
+    return make_trial(held, [request, servable](buffers& in) {
+      in.hit = fold_into(in.ctx, in.found, request, servable);
+    });
+  };
+  return work;
+}
+
+workload separate_rows(const std::string& name, const shape& request) {
+  workload work = single(name, request, prefix(request.num_chunks));
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const auto held = single_buffers(ctx, request, prefix(request.num_chunks), memory);
+    std::vector<view> found;
+    std::vector<mutable_view> retained;
+    for (std::uint64_t at = 0; at < held->found.size_bytes(); at += (request.num_chunks + 7) / 8) {
+      found.emplace_back(held->found.data() + at, request.num_chunks, memory);
+      retained.emplace_back(mutable_view(held->retained).data() + at, request.num_chunks, memory);
+    }
+    return make_trial(held, [request, found, retained](buffers& in) {
+      in.hit = fold_unfold_into(in.ctx, found, request, retained);
+    });
+  };
+  return work;
+}
+
+/// The lengths of a service's requests, and how much of each its cache held.
+struct traffic {
+  std::string name;
+  std::vector<std::uint64_t> num_chunks{};
+  std::vector<std::uint64_t> num_cached{};
+};
+
+/// Through an unlimited cache. The trace numbers its blocks in order of first appearance.
+traffic replay(std::istream& trace) {
+  traffic result{"mooncake_batch"};
+  std::uint64_t num_seen = 0;
+  for (std::string line; result.num_chunks.size() < batch_size && std::getline(trace, line);) {
+    const std::vector<std::uint64_t> ids = nlohmann::json::parse(line).at("hash_ids");
+    const auto first_new = std::ranges::find_if(ids, [&](auto id) { return id >= num_seen; });
+    result.num_chunks.push_back(ids.size());
+    result.num_cached.push_back(first_new - ids.begin());
+    for (const std::uint64_t id : ids) num_seen = std::max(num_seen, id + 1);
+  }
+  return result;
+}
+
+/// Like the trace: a median of 14 chunks, a mean of about 24, and about a third of them cached.
+traffic synthetic_traffic() {
+  traffic result{"synthetic_batch"};
+  std::mt19937_64 random(1);
+  std::lognormal_distribution<double> length(std::log(14.0), 1.05);
+  while (result.num_chunks.size() < batch_size) {
+    const auto num_chunks =
+        static_cast<std::uint64_t>(std::clamp(length(random) + 0.5, 1.0, 250.0));
+    result.num_chunks.push_back(num_chunks);
+    result.num_cached.push_back(random() % 3 == 0 ? num_chunks - 1 : 1);
+  }
+  return result;
+}
+
+workload batched(const std::string& name, const traffic& load, layout order) {
+  const auto prepare = [=](context& ctx, memory_kind memory) {
+    const batch requests(load.num_chunks, batch_ranks, windows, order);
+    bits found(requests.num_bits());
+    for (std::size_t i = 0; i < requests.num_requests(); ++i) {
+      draw(prefix(load.num_cached[i]), {load.num_chunks[i], batch_ranks, windows, order},
+           requests.request(found, i));
+    }
+    const auto held = std::make_shared<buffers>(ctx, found, requests.num_requests(), memory);
+    return make_trial(held, [requests](buffers& in) {
+      const std::span hits(static_cast<std::uint64_t*>(in.hits.data()), requests.num_requests());
+      fold_unfold_into(in.ctx, in.found, requests, in.retained, hits, in.hits.memory());
+    });
+  };
+  return {name, load.num_chunks.size(), "requests", prepare};
+}
+
+}  // namespace
+
+std::vector<workload> fold_workloads() {
+  std::ifstream trace(data_path("fold/conversation_trace.jsonl"));
+  const traffic load = trace ? replay(trace) : synthetic_traffic();
+
+  std::vector<workload> all;
+  for (const auto& [order, order_name] : {std::pair{layout::chunk_major, "chunk_major"},
+                                          {layout::group_major, "group_major"},
+                                          {layout::rows, "rows"}}) {
+    const std::string family = std::string("fold/") + order_name + "/";
+    const auto sized = [order = order](std::uint64_t chunks, std::uint64_t ranks) {
+      return shape{chunks, ranks, windows, order};
+    };
+    all.insert(all.end(), {single(family + "16x8", sized(16, 8), prefix(16)),
+                           single(family + "4096x1", sized(4096, 1), prefix(4096)),
+                           single(family + "4096x3", sized(4096, 3), prefix(4096)),
+                           single(family + "4096x8", sized(4096, 8), prefix(4096)),
+                           single(family + "4096x8_half", sized(4096, 8), prefix(2048)),
+                           single(family + "4096x8_holes", sized(4096, 8), holes()),
+                           single(family + "4096x8_last_miss", sized(4096, 8), one_miss(6, 4095)),
+                           single(family + "4096x8_worst", sized(4096, 8), no_clean_window()),
+                           single(family + "62500x8", sized(62'500, 8), prefix(62'500)),
+                           batched(family + load.name, load, order),
+                           servable_set(family + "4096x3_servable_set", sized(4096, 3)),
+                           servable_set(family + "4096x8_servable_set", sized(4096, 8))});
+  }
+  all.push_back(separate_rows("fold/separate_rows/4096x8", {4096, 8, windows, layout::rows}));
+  return all;
+}
+
+}  // namespace densefold::bench

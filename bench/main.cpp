@@ -1,0 +1,29 @@
+// Takes Google Benchmark's flags: --benchmark_filter=REGEX chooses among the names
+// WORKLOAD/BACKEND[/floor], and --benchmark_out=FILE keeps every turn as JSON.
+
+#include <benchmark/benchmark.h>
+
+#include <exception>
+#include <iostream>
+
+#include "harness.hpp"
+#include "ratio_table.hpp"
+
+int main(int argc, char** argv) try {
+  using namespace densefold::bench;
+
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+
+  std::vector<workload> workloads;
+  for (const auto& family : {dispatch_workloads(), fold_workloads()}) {
+    workloads.insert(workloads.end(), family.begin(), family.end());
+  }
+  ratio_table table(register_benchmarks(workloads));
+  const bool any_matched = benchmark::RunSpecifiedBenchmarks(&table) > 0;
+  benchmark::Shutdown();
+  return finish_benchmarks() && any_matched ? 0 : 1;
+} catch (const std::exception& failure) {
+  std::cerr << "densefold_bench: " << failure.what() << '\n';
+  return 1;
+}

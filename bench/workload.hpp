@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "densefold/context.hpp"
+
+namespace densefold::bench {
+
+/// Does something a given number of times.
+using loop = std::function<void(std::int64_t times)>;
+
+/// The loop is compiled around `call`, so that a call of a nanosecond can be timed.
+template <class Call>
+loop repeat(Call call) {
+  return [call](std::int64_t times) mutable {
+    for (; times > 0; --times) call();
+  };
+}
+
+/// A workload made ready for one backend. Its functions own the buffers that they use.
+struct trial {
+  loop call;
+  /// The least that any implementation must do, on the same buffers.
+  loop floor;
+  /// What `call` last wrote, brought to the host.
+  std::function<std::vector<std::byte>()> result{};
+};
+
+struct workload {
+  std::string name;
+  /// What one call processes, for the rate in the table: so many "keys", say, or "events".
+  std::uint64_t num_items = 1;
+  std::string unit = "calls";
+  /// Puts the input and the output in `memory`. The context outlives the trial.
+  std::function<trial(context& ctx, memory_kind memory)> prepare;
+  /// Whether a result is the reference's. By default it must have the same bytes.
+  std::function<bool(std::span<const std::byte> actual, std::span<const std::byte> expected)>
+      agrees{};
+  /// How often each backend and its floor take turns. The table gives the best turn of each.
+  int rounds = 20;
+  /// If set, this backend runs alone, and its result is not checked.
+  std::string only_backend{};
+};
+
+/// A copy on the host of bytes in any memory.
+std::vector<std::byte> fetch(context& ctx, bytes_view bytes);
+
+/// A file among the real recordings and traces, which are not part of this project. They are under
+/// DENSEFOLD_DATA_DIR, or else ../shared/data beside the checkout.
+std::filesystem::path data_path(const std::filesystem::path& relative);
+
+std::vector<workload> dispatch_workloads();
+std::vector<workload> fold_workloads();
+
+}  // namespace densefold::bench
