@@ -46,7 +46,10 @@ add_library(densefold_host OBJECT
   reference/backend.cpp
   reference/fold.cpp
 
-  cpu/backend.cpp)
+  cpu/backend.cpp
+  cpu/fold/engine.cpp
+  cpu/fold/kernels.cpp
+  cpu/fold/model.cpp)
 target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads)
 # Older versions of Highway leave out their best AVX-512 target unless it is asked for.
 target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)

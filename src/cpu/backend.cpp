@@ -5,15 +5,12 @@
 #include "core/fail.hpp"
 #include "core/host_survey.hpp"
 #include "cpu/events/accumulate.hpp"
+#include "cpu/fold/engine.hpp"
 #include "cpu/resources.hpp"
-#include "reference/fold.hpp"
 
 namespace densefold::detail {
 namespace cpu {
 namespace {
-
-using reference::fold_engine;
-using reference::highest_bit_engine;
 
 class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
                                             host_survey, accumulate_engine> {

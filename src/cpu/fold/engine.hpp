@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/fold/kernels.hpp"
+#include "cpu/fold/model.hpp"
+#include "cpu/resources.hpp"
+
+namespace densefold::detail::cpu {
+
+/// A single request stays on the calling thread, where it runs at the speed of memory. A large
+/// batch is shared among the threads.
+class fold_engine {
+ public:
+  explicit fold_engine(resources& shared) : shared_(shared) {}
+
+  void begin(const fold_operation& op, buffers arguments) {
+    op_ = &op;
+    arguments_ = arguments;
+  }
+  void push(const input& in);
+  void finish(outcome& result) const { result.hit = hit_; }
+
+ private:
+  const fold::fold_model& model();
+  void fold_batch(const buffer& found);
+
+  resources& shared_;
+  fold::model_cache models_;
+  const fold_operation* op_ = nullptr;
+  buffers arguments_;
+  std::uint64_t hit_ = 0;
+};
+
+class highest_bit_engine {
+ public:
+  explicit highest_bit_engine(resources&) {}
+
+  void begin(const highest_bit_operation& op, buffers) { num_bits_ = op.num_bits; }
+  void push(const input& in) { hit_ = fold::find_bit_width(in.parts[0].data, num_bits_); }
+  void finish(outcome& result) const { result.hit = hit_; }
+
+ private:
+  std::uint64_t num_bits_ = 0;
+  std::uint64_t hit_ = 0;
+};
+
+}  // namespace densefold::detail::cpu

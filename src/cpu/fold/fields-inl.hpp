@@ -1,0 +1,176 @@
+// The two layouts in which a chunk's ranks lie side by side. Compiled once for each instruction
+// set.
+
+#if defined(DENSEFOLD_CPU_FOLD_FIELDS) == defined(HWY_TARGET_TOGGLE)
+#ifdef DENSEFOLD_CPU_FOLD_FIELDS
+#undef DENSEFOLD_CPU_FOLD_FIELDS
+#else
+#define DENSEFOLD_CPU_FOLD_FIELDS
+#endif
+
+#include "cpu/fold/scan-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace densefold::detail::cpu::fold::HWY_NAMESPACE {
+
+/// `count` chunks, a stride apart from bit `begin` on, and the same field of each.
+struct fields {
+  std::uint64_t begin;
+  std::uint64_t count;
+  std::uint64_t offset;
+  std::uint64_t width;
+};
+
+#if HWY_TARGET != HWY_SCALAR
+/// `incomplete_fields` for chunks as wide as a `Lane`. Reads whole vectors.
+template <class Lane>
+HWY_INLINE std::uint64_t incomplete_lanes(const std::byte* chunks, const fields& each) {
+  const hn::Repartition<Lane, byte_tag> d;
+  const auto field = hn::Set(d, static_cast<Lane>(low_bits(each.width) << each.offset));
+  std::uint64_t flags = 0;
+  for (std::uint64_t i = 0; i < each.count; i += hn::Lanes(d)) {
+    const auto misses = hn::AndNot(hn::BitCast(d, load_bytes(chunks + i * sizeof(Lane))), field);
+    std::uint64_t complete = 0;
+    hn::StoreMaskBits(d, hn::Eq(misses, hn::Zero(d)), reinterpret_cast<std::uint8_t*>(&complete));
+    flags |= complete << i;
+  }
+  return ~flags;
+}
+#endif
+
+/// Bit i says whether field i has a zero. There are at most 64; bits past the last are arbitrary.
+HWY_INLINE std::uint64_t incomplete_fields(source bits, const comb& chunks, const fields& each) {
+#if HWY_TARGET != HWY_SCALAR
+  const std::uint64_t vector_bytes = hn::Lanes(byte_tag());
+  const std::uint64_t bytes_read = hwy::RoundUpTo(each.count * chunks.stride / 8, vector_bytes);
+  if (each.begin / 8 + bytes_read <= bits.size()) {
+    const std::byte* const first = bits.data() + each.begin / 8;
+    if (chunks.stride == 8) return incomplete_lanes<std::uint8_t>(first, each);
+    if (chunks.stride == 16) return incomplete_lanes<std::uint16_t>(first, each);
+    if (chunks.stride == 32) return incomplete_lanes<std::uint32_t>(first, each);
+    if (chunks.stride == 64) return incomplete_lanes<std::uint64_t>(first, each);
+  }
+#endif
+  std::uint64_t flags = 0;
+  std::uint64_t position = each.begin + each.offset;
+  if (each.width > comb::max_bits) {
+    for (std::uint64_t i = 0; i < each.count; ++i, position += chunks.stride) {
+      std::uint64_t misses = 0;
+      for (std::uint64_t done = 0; done < each.width; done += comb::max_bits) {
+        misses |=
+            ~bits_at(bits, position + done) & low_bits(std::min(each.width - done, comb::max_bits));
+      }
+      flags |= std::uint64_t{misses != 0} << i;
+    }
+    return flags;
+  }
+
+  const std::uint64_t whole = chunks.teeth * low_bits(each.width);
+  const std::uint64_t below_top = chunks.teeth * low_bits(each.width - 1);
+  const std::uint64_t step = chunks.num_teeth * chunks.stride;
+  for (std::uint64_t i = 0; i < each.count; i += chunks.num_teeth, position += step) {
+    const std::uint64_t misses = ~bits_at(bits, position) & whole;
+    if (misses == 0) continue;
+    // The sum carries into the top bit of each field that has a miss below it.
+    const std::uint64_t tops = ((misses & below_top) + below_top) | misses;
+    flags |= chunks.gather(tops >> (each.width - 1) & chunks.teeth) << i;
+  }
+  return flags;
+}
+
+HWY_INLINE void set_fields(target bits, const comb& chunks, const fields& each) {
+  const std::uint64_t end = each.begin + each.count * chunks.stride;
+  const std::uint64_t step = chunks.num_teeth * chunks.stride;
+  const std::uint64_t whole = chunks.teeth * low_bits(each.width);
+  for (std::uint64_t position = each.begin + each.offset; position < end; position += step) {
+    if (each.width > 64) {
+      set_run(bits, position, each.width);
+    } else {
+      set_bits_at(bits, position, whole & low_bits(end - position));
+    }
+  }
+}
+
+/// Bit (j G + g) R + r. A band is one field of every chunk.
+struct chunk_major {
+  static constexpr std::uint64_t grain = 1;
+
+  const fold_model& model;
+  std::uint64_t num_chunks;
+  source found;
+  target retained;
+
+  HWY_INLINE std::uint64_t full_attention_hit() const {
+    if (!model.has_full_band) return num_chunks;
+    return first_miss(found, num_chunks * model.num_rows, model.full_bits) / model.num_rows;
+  }
+
+  HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
+    return incomplete_fields(found, model.chunks,
+                             {first * model.num_rows, count, of.first_row, of.num_rows});
+  }
+
+  HWY_INLINE void clear(std::uint64_t hit) const {
+    std::ranges::fill(retained.subspan(hit * model.num_rows / 8), std::byte{0});
+  }
+
+  HWY_INLINE void retain(std::uint64_t hit) const {
+    write_pattern(retained.data(), hit * model.num_rows, model.full_bits);
+    for (const band& each : model.bands) {
+      if (each.is_full()) continue;
+      const std::uint64_t count = std::min(hit, each.window);
+      set_fields(retained, model.chunks,
+                 {(hit - count) * model.num_rows, count, each.first_row, each.num_rows});
+    }
+  }
+};
+
+/// Bit (g C + j) R + r. What a group needs is one run of bits.
+struct group_major {
+  static constexpr std::uint64_t grain = 1;
+
+  const fold_model& model;
+  std::uint64_t num_chunks;
+  source found;
+  target retained;
+
+  HWY_INLINE std::uint64_t position(std::uint64_t group, std::uint64_t chunk) const {
+    return (group * num_chunks + chunk) * model.num_ranks;
+  }
+
+  HWY_INLINE std::uint64_t full_attention_hit() const {
+    std::uint64_t present = num_chunks * model.num_ranks;
+    for (const band& each : model.bands) {
+      if (!each.is_full()) continue;
+      for (std::uint64_t group = each.first_group; group < each.end_group; ++group) {
+        present = count_ones_from(found, position(group, 0), present, model.full_bits);
+      }
+    }
+    return present / model.num_ranks;
+  }
+
+  HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
+    std::uint64_t flags = 0;
+    for (std::uint64_t group = of.first_group; group < of.end_group; ++group) {
+      flags |= incomplete_fields(found, model.chunks,
+                                 {position(group, first), count, 0, model.num_ranks});
+    }
+    return flags;
+  }
+
+  HWY_INLINE void clear(std::uint64_t) const { std::ranges::fill(retained, std::byte{0}); }
+
+  HWY_INLINE void retain(std::uint64_t hit) const {
+    for (const band& each : model.bands) {
+      const std::uint64_t count = std::min(hit, each.window);
+      for (std::uint64_t group = each.first_group; group < each.end_group; ++group) {
+        set_run(retained, position(group, hit - count), count * model.num_ranks);
+      }
+    }
+  }
+};
+
+}  // namespace densefold::detail::cpu::fold::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,86 @@
+#include "cpu/fold/model.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "core/bit_words.hpp"
+
+namespace densefold::detail::cpu::fold {
+namespace {
+
+std::span<const band> find_bands(std::span<const std::int64_t> windows, std::uint64_t num_ranks,
+                                 band* bands) {
+  std::size_t count = 0;
+  for (std::uint64_t group = 0; group < windows.size(); ++group) {
+    const std::uint64_t window = windows[group] <= 0 ? band::full : windows[group];
+    if (count == 0 || bands[count - 1].window != window) {
+      bands[count++] = {.first_group = group, .first_row = group * num_ranks, .window = window};
+    }
+    bands[count - 1].end_group = group + 1;
+    bands[count - 1].num_rows += num_ranks;
+  }
+  return {bands, count};
+}
+
+/// `word`, and a copy of it every `stride` bits.
+std::uint64_t repeated(std::uint64_t word, std::uint64_t stride) {
+  for (; stride < 64; stride *= 2) word |= word << stride;
+  return word;
+}
+
+comb make_comb(std::uint64_t stride) {
+  comb made{.stride = stride, .num_teeth = std::max<std::uint64_t>(comb::max_bits / stride, 1)};
+  made.teeth = repeated(1, stride) & low_bits(made.num_teeth * stride);
+  made.num_steps = stride == 1 ? 0 : std::bit_width(made.num_teeth - 1);
+  for (std::uint64_t i = 0; i < made.num_steps; ++i) {
+    made.step_masks[i] = repeated(low_bits(2 << i), stride << (i + 1));
+  }
+  return made;
+}
+
+byte_pattern make_full_bits(const fold_model& model, host_scratch& scratch, call_costs& costs) {
+  // Only chunk-major mixes groups. There, the bits repeat once chunks end with a whole byte.
+  const bool mixes_groups = model.layout == bitmap::layout::chunk_major;
+  const std::uint64_t stride = model.num_rows;
+  const std::uint64_t period = mixes_groups ? stride / std::gcd(stride, 8) : 1;
+  const std::uint64_t size = period + byte_pattern::reach;
+  std::byte* const bytes = scratch.reserve<std::byte>(size, costs);
+
+  std::fill_n(bytes, period, mixes_groups ? std::byte{0} : std::byte{0xFF});
+  for (std::uint64_t at = 0; mixes_groups && at < 8 * period; at += stride) {
+    for (const band& each : model.bands) {
+      fill_bits(bytes, at + each.first_row, at + each.first_row + each.num_rows, each.is_full());
+    }
+  }
+  for (std::uint64_t done = period; done < size; done *= 2) {
+    std::copy_n(bytes, std::min(done, size - done), bytes + done);
+  }
+  return {bytes, period, byte_pattern::block % period};
+}
+
+}  // namespace
+
+void model_cache::prepare(const fold_operation& op, std::span<const std::int64_t> windows,
+                          call_costs& costs) {
+  windows_ = {};  // Matches nothing, should an allocation fail.
+  const std::uint64_t scratch_before = costs.scratch_bytes;
+
+  model_ = {.layout = op.layout,
+            .num_ranks = op.num_ranks,
+            .num_rows = op.num_groups * op.num_ranks,
+            .bands = find_bands(windows, op.num_ranks,
+                                band_scratch_.reserve<band>(windows.size(), costs))};
+  for (const band& each : model_.bands) {
+    model_.has_full_band |= each.is_full();
+    if (!each.is_full()) model_.longest_window = std::max(model_.longest_window, each.window);
+  }
+  model_.chunks =
+      make_comb(op.layout == bitmap::layout::chunk_major ? model_.num_rows : op.num_ranks);
+  model_.full_bits = make_full_bits(model_, pattern_scratch_, costs);
+
+  auto* const kept = window_scratch_.reserve<std::int64_t>(windows.size(), costs);
+  windows_ = {kept, std::ranges::copy(windows, kept).out};
+  scratch_bytes_ = costs.scratch_bytes - scratch_before;
+}
+
+}  // namespace densefold::detail::cpu::fold

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/fold_operation.hpp"
+#include "core/host_memory.hpp"
+
+namespace densefold::detail::cpu::fold {
+
+/// Bytes that repeat every `period`. `bytes` goes on for `reach` more, so that a block can be read
+/// from it at any phase.
+struct byte_pattern {
+  static constexpr std::uint64_t block = 256;
+  static constexpr std::uint64_t reach = block + 64;
+
+  const std::byte* bytes = nullptr;
+  std::uint64_t period = 1;
+  std::uint64_t phase_step = 0;  ///< `block` modulo `period`.
+
+  std::uint64_t next_phase(std::uint64_t phase) const {
+    phase += phase_step;
+    return phase < period ? phase : phase - period;
+  }
+};
+
+/// Neighbouring groups that have the same window. A row is one rank of one group.
+struct band {
+  static constexpr std::uint64_t full = UINT64_MAX;
+
+  std::uint64_t first_group = 0;
+  std::uint64_t end_group = 0;
+  std::uint64_t first_row = 0;
+  std::uint64_t num_rows = 0;
+  std::uint64_t window = full;
+
+  bool is_full() const { return window == full; }
+};
+
+/// Fields that start every `stride` bits, as many as one load holds at any bit offset.
+struct comb {
+  static constexpr std::uint64_t max_bits = 56;
+
+  std::uint64_t stride = 1;
+  std::uint64_t num_teeth = 1;  ///< One if the stride is above half of `max_bits`.
+  std::uint64_t teeth = 1;      ///< The first bit of each field.
+  /// Step i of `gather` joins neighbouring runs of 2^i bits, and keeps only these.
+  std::array<std::uint64_t, 5> step_masks{};
+  std::uint64_t num_steps = 0;
+
+  /// Moves the bit at each tooth to that tooth's number. `word` has no other bits.
+  std::uint64_t gather(std::uint64_t word) const {
+    for (std::uint64_t i = 0; i < num_steps; ++i) {
+      word = (word | word >> ((stride - 1) << i)) & step_masks[i];
+    }
+    return word;
+  }
+};
+
+/// All that the kernels need to know about a fold, other than the length of a request.
+struct fold_model {
+  bitmap::layout layout = bitmap::layout::chunk_major;
+  std::uint64_t num_ranks = 0;
+  std::uint64_t num_rows = 0;
+  std::span<const band> bands{};
+  bool has_full_band = false;
+  std::uint64_t longest_window = 0;  ///< Of the other bands.
+  /// From one chunk to the next, in the two layouts that interleave ranks.
+  comb chunks{};
+  /// Which bits belong to full-attention groups, in a run of bytes that has any.
+  byte_pattern full_bits{};
+};
+
+/// Keeps the latest model, since a server folds request after request for the same one.
+class model_cache {
+ public:
+  /// Valid until the next call.
+  const fold_model& get(const fold_operation& op, std::span<const std::int64_t> windows,
+                        call_costs& costs) {
+    if (op.layout == model_.layout && op.num_ranks == model_.num_ranks &&
+        std::ranges::equal(windows, windows_)) {
+      costs.scratch_bytes += scratch_bytes_;
+    } else {
+      prepare(op, windows, costs);
+    }
+    return model_;
+  }
+
+ private:
+  void prepare(const fold_operation& op, std::span<const std::int64_t> windows, call_costs& costs);
+
+  fold_model model_;
+  std::span<const std::int64_t> windows_;
+  std::uint64_t scratch_bytes_ = 0;
+  host_scratch window_scratch_;
+  host_scratch band_scratch_;
+  host_scratch pattern_scratch_;
+};
+
+}  // namespace densefold::detail::cpu::fold
