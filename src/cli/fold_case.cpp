@@ -20,6 +20,13 @@ using nlohmann::json;
   fail<data_error>(key, " is ", shown, "; expected ", expected);
 }
 
+/// The parser's words, without its prefix and its echo of the input, which may be long or binary.
+std::string_view cause_of(const json::parse_error& wrong) {
+  std::string_view text = wrong.what();
+  if (const std::size_t dash = text.find(" - "); dash != text.npos) text.remove_prefix(dash + 3);
+  return text.substr(0, text.find(';'));
+}
+
 json parse_json(std::string_view line) {
   // The parser would take a NUL for the end of the line.
   if (line.find('\0') != line.npos) {
@@ -28,7 +35,10 @@ json parse_json(std::string_view line) {
   try {
     return json::parse(line);
   } catch (const json::parse_error& wrong) {
-    fail<data_error>("invalid JSON at column ", wrong.byte, "; expected one object on each line");
+    const bool has_lone_cr = line.find('\r') < line.find_last_not_of(" \t\r");
+    fail<data_error>("invalid JSON at column ", wrong.byte, ": ",
+                     has_lone_cr ? "a line ends in CR without LF" : cause_of(wrong),
+                     "; expected one whole object on each line");
   } catch (const json::out_of_range&) {
     fail<data_error>("a number is too large");
   }

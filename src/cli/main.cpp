@@ -69,6 +69,9 @@ exit_status run(int argc, char** argv) {
     app.exit(asked_for_text);
     return success;
   } catch (const CLI::ParseError& wrong) {
+    if (app.get_subcommands().empty() && argv[1][0] != '-') {
+      return complain_of_usage(app, "unknown subcommand \"" + std::string(argv[1]) + '"');
+    }
     return complain_of_usage(app, wrong.what());
   } catch (const argument_error& wrong) {
     return complain_of_usage(app, wrong.what());
