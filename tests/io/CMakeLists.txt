@@ -1,0 +1,11 @@
+find_package(PNG REQUIRED)
+
+add_executable(io_test
+  decoder_test.cpp
+  read_test.cpp
+  recordings_test.cpp
+  scene_test.cpp
+  write_test.cpp)
+target_link_libraries(io_test PRIVATE
+  densefold_io densefold_scene densefold_test_support nlohmann_json::nlohmann_json PNG::PNG)
+add_test(NAME io COMMAND io_test)
