@@ -1,5 +1,7 @@
 #include "cpu/events/stage_kernels.hpp"
 
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/stage_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -75,6 +77,32 @@ cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell
   return tally;
 }
 
+/// For each mask of up to 8 lanes, the lanes that it keeps.
+alignas(32) constexpr auto kept_lanes = [] {
+  std::array<std::array<std::int32_t, 8>, 256> table{};
+  for (std::size_t mask = 0; mask < table.size(); ++mask) {
+    for (std::int32_t lane = 0, count = 0; lane < 8; ++lane) {
+      if ((mask >> lane & 1) != 0) table[mask][count++] = lane;
+    }
+  }
+  return table;
+}();
+
+/// `hn::Compress`. Where that is not an instruction, Highway 1.0 under GCC copies its table to the
+/// stack on every call, which is twenty times slower than this.
+template <class D, class V, class M>
+HWY_INLINE V compress(D d, V values, M keep) {
+  if constexpr (hn::MaxLanes(D()) > 8) {
+    return hn::Compress(values, keep);
+  } else if constexpr (hn::MaxLanes(D()) > 1) {
+    std::uint8_t bits[8];
+    hn::StoreMaskBits(d, keep, bits);
+    return hn::TableLookupLanes(values, hn::SetTableIndices(d, kept_lanes[bits[0]].data()));
+  } else {
+    return values;
+  }
+}
+
 template <bool WithTimes>
 std::size_t select(staged_events events, band wanted, std::int32_t* cells, std::int32_t* times) {
   // Keeping the sign makes a dropped cell negative, and so outside every band.
@@ -86,9 +114,9 @@ std::size_t select(staged_events events, band wanted, std::int32_t* cells, std::
     const auto cell = hn::LoadU(d, events.cells + i);
     const auto place = hn::And(cell, hn::Set(d, mask));
     const auto keep = hn::And(hn::Gt(place, hn::Set(d, before)), hn::Lt(place, hn::Set(d, end)));
-    const auto kept_cells = hn::Compress(cell, keep);
+    const auto kept_cells = compress(d, cell, keep);
     if constexpr (WithTimes) {
-      hn::StoreU(hn::Compress(hn::LoadU(d, events.times + i), keep), d, times + count);
+      hn::StoreU(compress(d, hn::LoadU(d, events.times + i), keep), d, times + count);
     }
     hn::StoreU(kept_cells, d, cells + count);
     count += hn::CountTrue(d, keep);
