@@ -44,7 +44,7 @@ void append_words([[maybe_unused]] parameter argument, std::vector<std::uintptr_
     // Padding may hold stale pointers.
     if (!std::has_unique_object_representations_v<parameter>) return;
 #endif
-    const std::size_t count = sizeof(parameter) / sizeof(std::uintptr_t);
+    const std::size_t count = sizeof(parameter) / alignof(void*);
     words.resize(words.size() + count);
     std::memcpy(&words[words.size() - count], static_cast<const void*>(&argument),
                 sizeof(parameter));

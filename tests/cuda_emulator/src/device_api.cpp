@@ -75,7 +75,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     *properties = {};
     std::strcpy(properties->name, "CUDA emulator");
     properties->major = 9;
-    properties->multiProcessorCount = gpu.config.multiprocessors;
     properties->totalGlobalMem = gpu.config.device_bytes;
     return cudaSuccess;
   });

@@ -28,6 +28,7 @@ struct cuda_thread {
   progress state;
   unsigned rendezvous;  ///< The mask of an exchange, or the line of a barrier.
   std::uint64_t offered;
+  unsigned warp_barriers_passed;  ///< In this block.
 };
 
 cuda_thread all_threads[max_block_threads];
@@ -37,7 +38,7 @@ const std::function<void()>* thread_body = nullptr;
 
 // What ThreadSanitizer orders threads by. A thread may reach the next barrier before another has
 // left this one, so barriers take turns with two tags.
-char block_start_tag, block_end_tag, barrier_tags[2];
+char block_start_tag, block_end_tag, barrier_tags[2], warp_tags[max_block_threads / warp_size][2];
 unsigned barriers_passed = 0;
 
 void publish(char& tag) {
@@ -57,6 +58,7 @@ void park(progress state, unsigned rendezvous) {
 [[noreturn]] void thread_main() {
   for (;;) {
     observe(block_start_tag);
+    running->warp_barriers_passed = 0;
     (*thread_body)();
     publish(block_end_tag);
     park(progress::finished, 0);
@@ -145,6 +147,13 @@ void block_barrier(unsigned line) {
   char& tag = barrier_tags[barriers_passed % 2];
   publish(tag);
   park(progress::at_block_barrier, line);
+  observe(tag);
+}
+
+void warp_barrier() {
+  char& tag = warp_tags[(running - all_threads) / warp_size][running->warp_barriers_passed++ % 2];
+  publish(tag);
+  warp_exchange(~0U, 0);
   observe(tag);
 }
 

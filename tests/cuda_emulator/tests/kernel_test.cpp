@@ -1,6 +1,7 @@
 // Kernels and CUB's stand-ins: correct ones pass under every schedule, and planted bugs do not.
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cub/warp/warp_scan.cuh>
 
 #include <algorithm>
 #include <functional>
@@ -88,39 +89,46 @@ __global__ void vote_in_halves(int* output) {
   output[threadIdx.x] = static_cast<int>(__ballot_sync(half, threadIdx.x % 4 == 0));
 }
 
-__global__ void shuffle_twice(int* output) {
-  const int below = __shfl_up_sync(full_warp, static_cast<int>(threadIdx.x), 2);
-  output[threadIdx.x] = 100 * __shfl_sync(full_warp, below, 31) + below;
+__global__ void shuffle_down(int* output) {
+  output[threadIdx.x] = __shfl_down_sync(full_warp, static_cast<int>(threadIdx.x), 2);
 }
 
 TEST_F(emulated_kernel, lanes_exchange_values) {
   const auto ballots = tabulate(threads, [](int i) { return i % 32 < 16 ? 0x1111 : 0x11110000; });
-  const auto shuffled =
-      tabulate(threads, [](int i) { return 100 * (i / 32 * 32 + 29) + (i % 32 < 2 ? i : i - 2); });
+  const auto shuffled = tabulate(threads, [](int i) { return i % 32 < 30 ? i + 2 : i; });
   EXPECT_EQ(failing_schedules([&] { return run(1, threads, vote_in_halves) == ballots; }), 0);
-  EXPECT_EQ(failing_schedules([&] { return run(1, threads, shuffle_twice) == shuffled; }), 0);
+  EXPECT_EQ(failing_schedules([&] { return run(1, threads, shuffle_down) == shuffled; }), 0);
 }
 
-__global__ void shuffle_in_low_half(int* /*output*/, unsigned mask, int source_lane) {
-  if (threadIdx.x < 16) __shfl_sync(mask, 1, source_lane);
+__global__ void shuffle_in_low_half(int* /*output*/, unsigned mask, unsigned distance) {
+  if (threadIdx.x < 16) __shfl_down_sync(mask, 1, distance);
 }
 
 TEST_F(emulated_kernel, catches_a_wrong_warp_mask) {
-  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, full_warp, 0), "never arrived");
-  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFFFU, 20), "outside its mask");
-  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFU, 0), "its own warp mask");
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, full_warp, 0U), "never arrived");
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFFFU, 1U), "outside its mask");
+  EXPECT_DEATH(run(1, 32, shuffle_in_low_half, 0xFFU, 0U), "its own warp mask");
+}
+
+__global__ void load_misaligned(int* output) {
+  *output = __ldg(reinterpret_cast<const int*>(reinterpret_cast<const char*>(output) + 2));
+}
+
+TEST_F(emulated_kernel, catches_a_misaligned_load) {
+  EXPECT_DEATH(run(1, 2, load_misaligned), "misaligned");
 }
 
 __global__ void update_atomically(int* output) {
   atomicAdd(output, 2);
   atomicMax(output + 1, static_cast<int>(threadIdx.x));
   atomicMin(output + 2, -static_cast<int>(threadIdx.x));
+  atomicOr(output + 3, 1 << threadIdx.x % 4);
 }
 
 TEST_F(emulated_kernel, atomics_do_not_race) {
   std::vector<int> cells = run(3, threads, update_atomically);
-  cells.resize(3);
-  EXPECT_EQ(cells, (std::vector{2 * 3 * threads, threads - 1, 1 - threads}));
+  cells.resize(4);
+  EXPECT_EQ(cells, (std::vector{2 * 3 * threads, threads - 1, 1 - threads, 15}));
 }
 
 #ifdef __SANITIZE_THREAD__
@@ -131,24 +139,41 @@ TEST_F(emulated_kernel, catches_an_addition_that_is_not_atomic) {
 }
 #endif
 
-/// Sums 1, 2, 3, ... from 1000, and then the doubles of those numbers from 0.
+constexpr int triangle(int n) { return n * (n + 1) / 2; }
+
+/// Sums 2, 4, 6, ... from 0, and then 1, 2, 3, ... from 1000.
 __global__ void scan_twice(int* output, bool with_barrier) {
   using scan = cub::BlockScan<int, threads>;
   __shared__ scan::TempStorage storage;
   const int mine = static_cast<int>(threadIdx.x) + 1;
+  int first = 0, second = 0;
+  scan(storage).ExclusiveScan(2 * mine, second, 0, std::plus{});
+  if (with_barrier) __syncthreads();
+  scan(storage).ExclusiveScan(mine, first, 1000, std::plus{});
+  output[threadIdx.x] = first + second;
+}
+
+TEST_F(emulated_cub, block_scan_needs_a_barrier_before_its_storage_is_reused) {
+  const auto expected = tabulate(threads, [](int i) { return 1000 + 3 * triangle(i); });
+  EXPECT_EQ(failing_schedules([&] { return run(1, threads, scan_twice, true) == expected; }), 0);
+  expect_race_is_caught([&] { return run(1, threads, scan_twice, false) == expected; });
+}
+
+__global__ void scan_warp_twice(int* output, bool with_barrier) {
+  using scan = cub::WarpScan<int>;
+  __shared__ scan::TempStorage storage;
+  const int mine = static_cast<int>(threadIdx.x) + 1;
   int first = 0, second = 0, total = 0;
   scan(storage).ExclusiveScan(2 * mine, second, 0, std::plus{}, total);
-  if (with_barrier) __syncthreads();
+  if (with_barrier) __syncwarp();
   scan(storage).ExclusiveScan(mine, first, 1000, std::plus{}, total);
   output[threadIdx.x] = first + second + total;
 }
 
-TEST_F(emulated_cub, block_scan_needs_a_barrier_before_its_storage_is_reused) {
-  const auto triangle = [](int n) { return n * (n + 1) / 2; };
-  const auto expected =
-      tabulate(threads, [&](int i) { return 1000 + 3 * triangle(i) + triangle(threads); });
-  EXPECT_EQ(failing_schedules([&] { return run(1, threads, scan_twice, true) == expected; }), 0);
-  expect_race_is_caught([&] { return run(1, threads, scan_twice, false) == expected; });
+TEST_F(emulated_cub, warp_scan_needs_a_barrier_before_its_storage_is_reused) {
+  const auto expected = tabulate(32, [](int i) { return 1000 + 3 * triangle(i) + triangle(32); });
+  EXPECT_EQ(failing_schedules([&] { return run(1, 32, scan_warp_twice, true) == expected; }), 0);
+  expect_race_is_caught([&] { return run(1, 32, scan_warp_twice, false) == expected; });
 }
 
 __global__ void reduce_twice(int* output, bool with_barrier) {

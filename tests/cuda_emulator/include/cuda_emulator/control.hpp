@@ -32,7 +32,6 @@ struct settings {
   std::uint32_t seed = 1;  ///< For `schedule::shuffled`.
   bool has_driver = true;
   int devices = 2;
-  int multiprocessors = 2;
   std::size_t device_bytes = std::size_t{4} << 30;  ///< The memory of each device.
 
   /// Injected failures. Each counts from 0 at `reset`, and happens once.

@@ -31,6 +31,9 @@ unsigned lane_index();
 /// Waits for the whole block, which must arrive from the same source `line`.
 void block_barrier(unsigned line);
 
+/// Waits for the whole warp.
+void warp_barrier();
+
 /// Waits for the lanes in `mask`, and returns the value that each gave, indexed by lane. Like the
 /// instructions that it models, it does not order memory accesses.
 const std::uint64_t* warp_exchange(unsigned mask, std::uint64_t value);

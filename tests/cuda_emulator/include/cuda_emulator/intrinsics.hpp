@@ -1,9 +1,9 @@
-/// CUDA's built-in variables and device functions, with the overloads that nvcc has and no others.
+/// CUDA's built-in variables and device functions, as far as the backend uses them.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "cuda_emulator/hooks.hpp"
@@ -16,16 +16,6 @@ namespace cuda_emulator {
 template <class value>
 concept atomic_integer = std::same_as<value, int> || std::same_as<value, unsigned> ||
                          std::same_as<value, unsigned long long>;
-
-template <class value>
-concept ordered_atomic_integer = atomic_integer<value> || std::same_as<value, long long>;
-
-template <std::integral value>
-value shuffle(unsigned mask, value mine, unsigned source_lane) {
-  const std::uint64_t* values = warp_exchange(mask, static_cast<std::uint64_t>(mine));
-  if ((mask >> source_lane & 1) == 0) fail("a shuffle reads a lane outside its mask");
-  return static_cast<value>(values[source_lane]);
-}
 
 /// Relaxed, as on the device, so that ThreadSanitizer infers no ordering from it.
 template <class value, class predicate>
@@ -43,6 +33,8 @@ value replace_if(value* cell, value candidate, predicate is_better) {
 
 inline void __syncthreads(unsigned line = __builtin_LINE()) { cuda_emulator::block_barrier(line); }
 
+inline void __syncwarp() { cuda_emulator::warp_barrier(); }
+
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
   const std::uint64_t* votes = cuda_emulator::warp_exchange(mask, predicate != 0);
   unsigned ballot = 0;
@@ -52,15 +44,26 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
   return ballot & mask;
 }
 
-template <class value>
-value __shfl_sync(unsigned mask, value mine, int source_lane) {
-  return cuda_emulator::shuffle(mask, mine, source_lane % cuda_emulator::warp_size);
+template <std::integral value>
+value __shfl_down_sync(unsigned mask, value mine, unsigned distance) {
+  const unsigned lane = cuda_emulator::lane_index();
+  const unsigned source = lane + distance < cuda_emulator::warp_size ? lane + distance : lane;
+  const std::uint64_t* values =
+      cuda_emulator::warp_exchange(mask, static_cast<std::uint64_t>(mine));
+  if ((mask >> source & 1) == 0) cuda_emulator::fail("a shuffle reads a lane outside its mask");
+  return static_cast<value>(values[source]);
 }
 
+inline int __popc(unsigned bits) { return std::popcount(bits); }
+
+inline int __clzll(long long bits) { return std::countl_zero(static_cast<std::uint64_t>(bits)); }
+
 template <class value>
-value __shfl_up_sync(unsigned mask, value mine, unsigned distance) {
-  const unsigned lane = cuda_emulator::lane_index();
-  return cuda_emulator::shuffle(mask, mine, lane >= distance ? lane - distance : lane);
+value __ldg(const value* address) {
+  if (reinterpret_cast<std::uintptr_t>(address) % sizeof(value) != 0) {
+    cuda_emulator::fail("a load is misaligned");
+  }
+  return *address;
 }
 
 // NOLINTEND(bugprone-reserved-identifier)
@@ -70,12 +73,17 @@ value atomicAdd(value* cell, std::type_identity_t<value> amount) {
   return __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
 }
 
-template <cuda_emulator::ordered_atomic_integer value>
+template <cuda_emulator::atomic_integer value>
+value atomicOr(value* cell, std::type_identity_t<value> bits) {
+  return __atomic_fetch_or(cell, bits, __ATOMIC_RELAXED);
+}
+
+template <cuda_emulator::atomic_integer value>
 value atomicMax(value* cell, std::type_identity_t<value> candidate) {
   return cuda_emulator::replace_if(cell, candidate, [=](value old) { return candidate > old; });
 }
 
-template <cuda_emulator::ordered_atomic_integer value>
+template <cuda_emulator::atomic_integer value>
 value atomicMin(value* cell, std::type_identity_t<value> candidate) {
   return cuda_emulator::replace_if(cell, candidate, [=](value old) { return candidate < old; });
 }
