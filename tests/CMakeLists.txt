@@ -52,3 +52,5 @@ endif()
 if(DENSEFOLD_CLI)
   add_subdirectory(cli)
 endif()
+
+add_subdirectory(cuda)

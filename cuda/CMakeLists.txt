@@ -1,0 +1,29 @@
+include(sources.cmake)
+
+add_library(densefold_cuda_host OBJECT ${densefold_cuda_host_sources})
+target_include_directories(densefold_cuda_host PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(densefold_cuda_host PRIVATE CUDA::toolkit)
+
+# CMake before 3.25.2 does not know that nvcc has C++20.
+if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+
+add_library(densefold_cuda_kernels OBJECT ${densefold_cuda_kernel_sources})
+target_include_directories(densefold_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+set_target_properties(densefold_cuda_kernels PROPERTIES
+  CUDA_STANDARD 20
+  CUDA_STANDARD_REQUIRED ON
+  CUDA_VISIBILITY_PRESET hidden)
+target_compile_options(densefold_cuda_kernels PRIVATE
+  --expt-relaxed-constexpr
+  -Xcompiler=-Wall,-Wextra
+  -Xfatbin=-compress-all
+  # A spill, or an array in local memory, is a slowdown that no test would show.
+  -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
+  $<$<BOOL:${DENSEFOLD_WERROR}>:-Werror=all-warnings>)
+
+target_sources(densefold PRIVATE
+  $<TARGET_OBJECTS:densefold_cuda_host> $<TARGET_OBJECTS:densefold_cuda_kernels>)
+target_link_libraries(densefold PRIVATE CUDA::cudart_static)

@@ -1,0 +1,115 @@
+#include "core/backends.hpp"
+#include "core/engine_set.hpp"
+#include "core/fail.hpp"
+#include "cuda/bitmap/fold.hpp"
+#include "cuda/events/accumulate.hpp"
+#include "cuda/events/survey.hpp"
+#include "cuda/runtime/driver.hpp"
+#include "cuda/runtime/gpu.hpp"
+#include "cuda/runtime/memory.hpp"
+
+namespace densefold::detail {
+namespace cuda {
+namespace {
+
+/// An engine's `begin` and `push` only queue work, and its `finish` waits. So `run` waits once.
+class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine,
+                                             survey_engine, accumulate_engine> {
+ public:
+  using engine_set::engine_set;
+
+  std::string_view name() const override { return "cuda"; }
+
+  void begin(const operation& op, buffers arguments) override {
+    on_device([&](gpu& device) {
+      require_locations(arguments);
+      device.start_operation();
+      engine_set::begin(op, arguments);
+      device.work().wait();
+    });
+  }
+
+  void push(const input& in) override {
+    on_device([&](gpu& device) {
+      require_locations(in.parts);
+      engine_set::push(in);
+      device.work().wait();
+    });
+  }
+
+  void finish(outcome& result) override {
+    on_device([&](gpu&) { engine_set::finish(result); });
+  }
+
+  void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
+    on_device([&](gpu& device) {
+      require_locations(arguments);
+      require_locations(in.parts);
+      device.start_operation();
+      engine_set::run(op, arguments, in, result);
+    });
+  }
+
+  storage allocate(std::uint64_t size_bytes, memory_kind memory) override {
+    storage made;
+    on_device([&](gpu& device) { made = cuda::allocate(size_bytes, memory, device.device()); });
+    return made;
+  }
+
+  void copy(bytes_view from, mutable_bytes_view to) override {
+    on_device([&](gpu& device) {
+      device.work().copy(to.data, from.data, from.size);
+      device.work().wait();
+    });
+  }
+
+ private:
+  template <class Action>
+  void on_device(const Action& action) {
+    require_not_forked();
+    gpu& device = resources();
+    const device_scope scope(device.device());
+    scope.require_entered();
+    try {
+      action(device);
+    } catch (...) {
+      // Queued work must not touch the caller's memory once the call has ended.
+      device.uploads().drain();
+      device.work().drain();
+      throw;
+    }
+  }
+
+  void require_locations(buffers list) {
+    for (const buffer& each : list) {
+      if (each.size_bytes != 0) require_location(each.data, each.memory, resources().device());
+    }
+  }
+};
+
+}  // namespace
+}  // namespace cuda
+
+backend_info probe_cuda_backend() {
+  const cuda::device_census devices = cuda::count_devices();
+  std::string detail = devices.why_none;
+  for (int device = 0; device < devices.count; ++device) {
+    detail += concat(device == 0 ? "" : "; ", "cuda:", device, " ", cuda::describe_device(device));
+  }
+  return {"cuda", devices.count > 0, detail};
+}
+
+std::unique_ptr<device_backend> open_cuda_backend(backend_settings settings, int device) {
+  const cuda::device_census devices = cuda::count_devices();
+  if (devices.count == 0)
+    fail<backend_error>("the cuda backend is unavailable: ", devices.why_none);
+  if (device >= devices.count) {
+    fail<backend_error>("the backend cuda:", device,
+                        " is unavailable: the last device is cuda:", devices.count - 1);
+  }
+  const cuda::device_scope scope(device);
+  scope.require_entered();
+  return std::make_unique<cuda::cuda_backend>(settings, device);
+}
+
+}  // namespace densefold::detail

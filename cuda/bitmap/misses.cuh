@@ -1,0 +1,142 @@
+#pragma once
+
+// Reads a tile of `found`, and works out what each piece's own misses rule out.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cuda/bitmap/segment.cuh"
+
+namespace densefold::detail::cuda {
+
+/// Longer than any segment. Inside one, lengths are cut to this so as to fit 32 bits.
+inline constexpr std::uint32_t beyond_segment = 1U << 30;
+
+__device__ inline std::uint32_t within_segment(std::uint64_t length) {
+  return length < beyond_segment ? static_cast<std::uint32_t>(length) : beyond_segment;
+}
+
+struct piece_misses {
+  std::uint64_t smeared = 0;  ///< Has a bit in the field of each chunk at which no hit can end.
+  std::uint32_t reach = 0;    ///< The longest such length, counted from the piece's start.
+
+  /// `misses` is not 0. Returns the chunk of the last one.
+  __device__ unsigned add(const fold_plan& plan, std::uint64_t misses, std::uint32_t window) {
+    const unsigned last_chunk = (bit_length(misses) - 1) * plan.field_reciprocal >> 16;
+    reach = std::max(reach, last_chunk + window);
+    if (window >= plan.piece_chunks) {
+      misses |= 0 - misses;
+    } else {
+      const auto field_bits = static_cast<unsigned>(plan.field_bits);
+      for (unsigned covered = 1; covered < window; covered *= 2) {
+        misses |= misses << std::min(covered, window - covered) * field_bits;
+      }
+    }
+    smeared |= misses;
+    return last_chunk;
+  }
+
+  /// `smeared`, with one bit for each field.
+  __device__ std::uint64_t chunks_ruled_out(const fold_plan& plan) const {
+    if (smeared == 0 || plan.field_bits == 1) return smeared;
+    if (plan.piece_chunks == 1) return 1;
+    // Adding all ones carries into the top of a field if anything below it is set.
+    const std::uint64_t below_tops = ~plan.field_tops;
+    std::uint64_t flags = (((smeared & below_tops) + below_tops) | smeared) & plan.field_tops;
+    const auto gap = static_cast<unsigned>(plan.field_bits - 1);
+    flags >>= gap;
+#pragma unroll
+    for (unsigned step = 0; step < max_pack_steps; ++step) {
+      if (2U << step > plan.piece_chunks) break;
+      flags = (flags | flags >> (gap << step)) & plan.pack_masks[step];
+    }
+    return flags;
+  }
+};
+
+/// A lane's share of a tile. Neighbouring lanes have neighbouring pieces.
+struct lane_misses {
+  piece_misses pieces[pieces_per_lane];
+  std::uint64_t reach = 0;  ///< Of all of them, uncut, counted from the start of the first.
+};
+
+/// One request's `found`.
+class request_bits {
+ public:
+  __device__ request_bits(const fold_plan& plan, const std::uint64_t* found,
+                          const planned_request& request)
+      : plan_(plan),
+        words_(found + request.first_word),
+        num_words_(plan.words(request.num_chunks)),
+        line_bits_(plan.line_bits(request.num_chunks)) {}
+
+  /// Chunks past the request's end may seem to miss, which rules out nothing before them.
+  __device__ __forceinline__ lane_misses misses_of_tile(std::uint64_t first_chunk) const {
+    lane_misses misses;
+    const std::uint64_t* first_term = plan_.first_terms;
+    for (std::uint64_t line = 0; line < plan_.lines; ++line) {
+      const std::uint64_t first_bit = line * line_bits_ + first_chunk * plan_.field_bits;
+      for (std::uint64_t column = 0; column < plan_.columns; ++column, ++first_term) {
+        std::uint64_t present[pieces_per_lane];
+        load_column(first_bit + column * word_bits, present);
+        add_misses(present, first_term, misses);
+      }
+    }
+    return misses;
+  }
+
+ private:
+  __device__ __forceinline__ void load_column(std::uint64_t first_bit,
+                                              std::uint64_t (&present)[pieces_per_lane]) const {
+    const std::uint64_t first_word = first_bit / word_bits;
+    const bool pieces_are_words = plan_.piece_bits() == word_bits && first_bit % word_bits == 0;
+    if (pieces_are_words && first_word + pieces_per_lane * warp_lanes <= num_words_) {
+#pragma unroll
+      for (unsigned i = 0; i < pieces_per_lane; ++i) {
+        present[i] = __ldg(words_ + first_word + lane_index() + i * warp_lanes);
+      }
+      return;
+    }
+#pragma unroll
+    for (unsigned i = 0; i < pieces_per_lane; ++i) {
+      const std::uint64_t bit = first_bit + (lane_index() + i * warp_lanes) * plan_.piece_bits();
+      const std::uint64_t index = bit / word_bits;
+      const unsigned shift = bit % word_bits;
+      const std::uint64_t low = index < num_words_ ? __ldg(words_ + index) : all_ones;
+      const std::uint64_t high = index + 1 < num_words_ ? __ldg(words_ + index + 1) : all_ones;
+      present[i] = low >> shift | high << 1 << (word_bits - 1 - shift);
+    }
+  }
+
+  __device__ __forceinline__ void add_misses(const std::uint64_t (&present)[pieces_per_lane],
+                                             const std::uint64_t* first_term,
+                                             lane_misses& misses) const {
+    std::uint64_t always_present = all_ones;
+#pragma unroll
+    for (const std::uint64_t word : present) always_present &= word;
+    if (always_present == all_ones) return;
+
+    const fold_term* const end = plan_.terms + __ldg(first_term + 1);
+    for (const fold_term* term = plan_.terms + __ldg(first_term); term != end; ++term) {
+      const std::uint64_t mask = __ldg(&term->mask);
+      if ((mask & ~always_present) == 0) continue;
+      const std::uint64_t window = __ldg(&term->window);
+      unsigned last_chunk = 0;
+#pragma unroll
+      for (unsigned i = 0; i < pieces_per_lane; ++i) {
+        const std::uint64_t absent = mask & ~present[i];
+        if (absent == 0) continue;
+        last_chunk = i * warp_lanes * plan_.piece_chunks +
+                     misses.pieces[i].add(plan_, absent, within_segment(window));
+      }
+      misses.reach = std::max(misses.reach, last_chunk + window);
+    }
+  }
+
+  const fold_plan& plan_;
+  const std::uint64_t* words_;
+  std::uint64_t num_words_;
+  std::uint64_t line_bits_;
+};
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,71 @@
+#pragma once
+
+// Time repair as a scan. What a run of events does to a clock is itself an `event_clock`: the one
+// that they would leave if the shift before them were 0 and no time had been seen.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cuda/events/tile.cuh"
+
+namespace densefold::detail::cuda {
+
+/// Sums overflow only at or after a fault, where their value no longer matters.
+__device__ inline std::int64_t wrapping_sum(std::uint64_t a, std::uint64_t b) {
+  return static_cast<std::int64_t>(a + b);
+}
+
+/// One run, then another. Associative, but not commutative.
+struct chain_clocks {
+  __device__ event_clock operator()(const event_clock& first, const event_clock& second) const {
+    return {std::max(first.latest_us, wrapping_sum(second.latest_us, first.shift_us)),
+            second.previous_us, wrapping_sum(first.shift_us, second.shift_us)};
+  }
+};
+
+/// Whether `advance` can be trusted not to overflow. Only a fault makes a clock unsound.
+__device__ inline bool is_sound(const event_clock& clock) {
+  return is_valid_time(clock.latest_us) && is_valid_time(clock.previous_us) &&
+         is_valid_time(wrapping_sum(clock.previous_us, clock.shift_us));
+}
+
+/// A tile's times, in shared memory. They are loaded striped, and repaired in *runs*: thread n has
+/// the places from n * events_per_thread.
+class tile_times {
+ public:
+  /// The gap after each run keeps threads in different banks.
+  __device__ std::int64_t& operator[](unsigned place) {
+    return slots_[place + place / events_per_thread];
+  }
+
+  __device__ static unsigned run_place(unsigned i) { return threadIdx.x * events_per_thread + i; }
+
+  /// Called by the whole block. Returns what the thread's run does to a clock. `previous_us` is the
+  /// stored time before the tile, and matters only in thread 0.
+  __device__ __forceinline__ event_clock load(const tile& events, const field_reader& field,
+                                              std::int64_t previous_us,
+                                              const events::input_rules& rules) {
+    striped_values loaded;
+    events.load(field, loaded);
+#pragma unroll
+    for (unsigned i = 0; i < events_per_thread; ++i) (*this)[striped_place(i)] = loaded[i];
+    __syncthreads();
+
+    const bool restarts = rules.time_jump == events::on_time_jump::restart;
+    event_clock run{INT64_MIN, threadIdx.x == 0 ? previous_us : (*this)[run_place(0) - 1], 0};
+#pragma unroll
+    for (unsigned i = 0; i < events_per_thread; ++i) {
+      const std::int64_t t = (*this)[run_place(i)];
+      const std::int64_t backstep =
+          wrapping_sum(run.previous_us, 0 - static_cast<std::uint64_t>(t));
+      const std::int64_t shift = restarts && backstep > rules.max_backstep_us ? backstep : 0;
+      run = chain_clocks{}(run, {wrapping_sum(t, shift), t, shift});
+    }
+    return run;
+  }
+
+ private:
+  std::int64_t slots_[tile_events + block_threads];
+};
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/backend.hpp"
+#include "core/host_survey.hpp"
+#include "cuda/events/feed.hpp"
+#include "cuda/runtime/gpu.hpp"
+
+namespace densefold::detail::cuda {
+
+/// Surveys events where they are: those on the host are not worth sending up twice.
+class survey_engine {
+ public:
+  explicit survey_engine(gpu& device) : device_(device), feed_(device) {}
+
+  void begin(const survey_operation& op, buffers arguments);
+  void push(const input& in);
+  void finish(outcome& result);
+
+ private:
+  enum class place : std::uint8_t { undecided, host, device };
+
+  gpu& device_;
+  event_feed feed_;
+  host_survey on_host_;
+  survey_operation op_;
+  place place_ = place::undecided;  ///< That of the first events pushed.
+};
+
+}  // namespace densefold::detail::cuda

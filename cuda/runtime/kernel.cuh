@@ -1,0 +1,40 @@
+#pragma once
+
+// What every kernel's file needs.
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "cuda/runtime/gpu.hpp"
+#include "cuda/runtime/sizes.hpp"
+#include "cuda/runtime/status.hpp"
+
+namespace densefold::detail::cuda {
+
+struct maximum {
+  template <class T>
+  __device__ T operator()(T a, T b) const {
+    return a < b ? b : a;
+  }
+};
+
+/// The same cell, as the type that CUDA's atomics are declared for.
+__device__ inline unsigned long long* as_atomic(std::uint64_t* cell) {
+  return reinterpret_cast<unsigned long long*>(cell);
+}
+
+/// Queues `blocks` blocks on the work stream.
+template <unsigned Threads = block_threads, class... Parameters, class... Arguments>
+void launch(gpu& device, void (*kernel)(Parameters...), std::uint64_t blocks,
+            const Arguments&... arguments) {
+  cudaLaunchConfig_t config{};
+  // Past the limit CUDA refuses the launch, where a wrapped count would do part of the work.
+  config.gridDim = dim3(blocks <= INT32_MAX ? static_cast<unsigned>(blocks) : UINT32_MAX);
+  config.blockDim = dim3(Threads);
+  config.stream = device.work().get();
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+  ++device.costs().launches;
+}
+
+}  // namespace densefold::detail::cuda

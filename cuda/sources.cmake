@@ -1,0 +1,27 @@
+# The tests build these a second time, against the emulator.
+
+set(densefold_cuda_host_sources
+  backend.cpp
+  bitmap/fold.cpp
+  bitmap/plan.cpp
+  bitmap/staging.cpp
+  events/accumulate.cpp
+  events/feed.cpp
+  events/plane_ring.cpp
+  events/survey.cpp
+  runtime/driver.cpp
+  runtime/gpu.cpp
+  runtime/memory.cpp
+  runtime/status.cpp
+  runtime/stream.cpp)
+
+set(densefold_cuda_kernel_sources
+  bitmap/fold_kernels.cu
+  bitmap/highest_bit_kernel.cu
+  bitmap/unfold_kernel.cu
+  events/finish_kernels.cu
+  events/scatter_kernels.cu
+  events/survey_kernels.cu)
+
+list(TRANSFORM densefold_cuda_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(TRANSFORM densefold_cuda_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

@@ -1,0 +1,29 @@
+# The emulator needs the toolkit's headers but not nvcc, so it also runs with DENSEFOLD_CUDA=OFF.
+find_package(CUDAToolkit 12 QUIET)
+if(NOT CUDAToolkit_FOUND)
+  message(STATUS "densefold: no CUDA toolkit, so the CUDA backend is not tested on the emulator")
+  return()
+endif()
+
+add_subdirectory(../cuda_emulator emulator)
+include(${PROJECT_SOURCE_DIR}/cuda/sources.cmake)
+include_directories(${PROJECT_SOURCE_DIR})
+
+if(NOT TARGET densefold_cuda_host)
+  add_library(densefold_cuda_host OBJECT ${densefold_cuda_host_sources})
+  target_link_libraries(densefold_cuda_host PRIVATE CUDA::toolkit)
+endif()
+
+# The whole library, with its kernels compiled as C++.
+add_library(densefold_emulated STATIC
+  ${densefold_cuda_kernel_sources}
+  $<TARGET_OBJECTS:densefold_cuda_host>
+  $<TARGET_OBJECTS:densefold_host>)
+set_source_files_properties(${densefold_cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
+target_compile_options(densefold_emulated PRIVATE -Wno-unknown-pragmas)
+target_link_libraries(densefold_emulated PUBLIC cuda_emulator hwy::hwy)
+
+add_executable(emulated_conformance_test emulated_backends.cpp)
+target_link_libraries(emulated_conformance_test PRIVATE
+  densefold_conformance densefold_test_support densefold_emulated)
+add_test(NAME emulated_conformance COMMAND emulated_conformance_test)
