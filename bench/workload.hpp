@@ -57,5 +57,6 @@ std::filesystem::path data_path(const std::filesystem::path& relative);
 
 std::vector<workload> dispatch_workloads();
 std::vector<workload> fold_workloads();
+std::vector<workload> event_workloads();
 
 }  // namespace densefold::bench

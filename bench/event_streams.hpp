@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "densefold/events/table.hpp"
+
+namespace densefold::bench {
+
+inline constexpr events::sensor_size large_sensor{1280, 720};
+inline constexpr std::uint64_t large_count = 20'000'000;
+inline constexpr events::sensor_size small_sensor{34, 34};
+inline constexpr std::uint64_t small_count = 4325;
+
+bool has_street_recording();
+
+/// A real recording of 8.8 ms, repeated end to end, each time one column further right.
+events::table street_stream();
+events::table scene_stream();
+events::table noise_stream();
+/// Every event is ON, at one pixel.
+events::table hot_pixel_stream();
+/// The size of an N-MNIST sample.
+events::table small_stream();
+
+}  // namespace densefold::bench
