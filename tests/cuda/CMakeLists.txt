@@ -27,3 +27,18 @@ add_executable(emulated_conformance_test emulated_backends.cpp)
 target_link_libraries(emulated_conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold_emulated)
 add_test(NAME emulated_conformance COMMAND emulated_conformance_test)
+
+# The backend's own cases, for a GPU and for the emulator alike.
+add_library(densefold_cuda_cases OBJECT context_test.cpp events_test.cpp fold_test.cpp large_test.cpp)
+target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest)
+
+add_executable(emulated_cuda_test emulated_backends.cpp emulated_machine_test.cpp)
+target_link_libraries(emulated_cuda_test PRIVATE
+  densefold_cuda_cases densefold_test_support densefold_emulated)
+add_test(NAME emulated_cuda COMMAND emulated_cuda_test)
+
+if(DENSEFOLD_HAS_CUDA)
+  add_executable(cuda_test hardware_backends.cpp)
+  target_link_libraries(cuda_test PRIVATE densefold_cuda_cases densefold_test_support densefold)
+  add_test(NAME cuda COMMAND cuda_test)
+endif()

@@ -35,6 +35,13 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   });
 }
 
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* argument) {
+  return runtime_call([&](machine& gpu) {
+    gpu.enqueue(gpu.resolve(stream), [=] { function(argument); });
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   return runtime_call([&](machine& gpu) {
     if (gpu.allocation_fails()) return cudaErrorMemoryAllocation;

@@ -1,0 +1,87 @@
+// Folds where the GPU divides them: at the edges of pieces, tiles and segments.
+
+#include <algorithm>
+#include <array>
+
+#include "densefold/bitmap.hpp"
+#include "events/streams.hpp"
+#include "support/backends.hpp"
+
+namespace densefold::test {
+namespace {
+
+using namespace bitmap;
+
+constexpr std::array all_layouts{layout::chunk_major, layout::group_major, layout::rows};
+
+/// All found, but for up to six keys.
+bits sparse_misses(random_source& random, const shape& request) {
+  bits found = ~bits(num_bits(request));
+  for (std::int64_t left = random.between(0, 6); left > 0 && found.size() != 0; --left) {
+    found.clear(random.between(0, static_cast<std::int64_t>(found.size()) - 1));
+  }
+  return found;
+}
+
+using gpu_fold = backend_test;
+DENSEFOLD_ON_EVERY_BACKEND(gpu_fold);
+
+TEST_P(gpu_fold, windows_reach_across_tiles_and_segments_on_the_device) {
+  context reference = context::open("reference");
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    random_source random(seed);
+    shape request{.num_ranks = random.pick<std::uint64_t>({1, 1, 2, 3, 8, 8, 35, 70}),
+                  .layout = all_layouts.at(seed % 3)};
+    request.windows.resize(random.pick({1, 2, 3, 8}));
+    const auto most =
+        static_cast<std::int64_t>(200'000 / request.num_ranks / request.windows.size());
+    const std::int64_t chunks =
+        std::max<std::int64_t>(random.between(1, most) / 128 * 128 + random.between(-1, 1), 1);
+    request.num_chunks = chunks;
+    for (std::int64_t& window : request.windows) {
+      window = random.one_in(8) ? full_attention
+                                : random.between(1, random.pick<std::int64_t>({3, 70, chunks}));
+    }
+    SCOPED_TRACE(seed);
+    const bits found = sparse_misses(random, request);
+    const bits resident = copy_to(ctx(), found, memory_kind::device);
+
+    const fold_result expected = fold_unfold(reference, found, request);
+    const fold_result actual = fold_unfold(ctx(), resident, request);
+    EXPECT_EQ(actual.hit, expected.hit);
+    EXPECT_TRUE(copy_to(ctx(), actual.retained, memory_kind::host) == expected.retained);
+    EXPECT_TRUE(fold(ctx(), resident, request, memory_kind::host) ==
+                fold(reference, found, request));
+  }
+}
+
+TEST_P(gpu_fold, a_miss_reaches_over_more_segments_than_a_warp_resolves_at_once) {
+  for (const std::int64_t window : {19'994, 19'995}) {
+    const shape request{20'000, 64, {window}};
+    bits found = ~bits(num_bits(request));
+    found.clear(5 * 64 + 17);
+    EXPECT_EQ(fold_unfold(ctx(), found, request).hit, window == 19'994 ? 20'000 : 5);
+  }
+}
+
+TEST_P(gpu_fold, a_batch_mixes_empty_short_and_long_requests_on_the_device) {
+  context reference = context::open("reference");
+  random_source random(1);
+  std::vector<std::uint64_t> lengths(70);
+  for (std::uint64_t& length : lengths) length = random.between(0, random.pick({0, 40, 3000}));
+  for (const layout order : all_layouts) {
+    const batch requests(lengths, 8, {full_attention, 2, 600}, order);
+    bits found = ~bits(requests.num_bits());
+    for (int i = 0; i < 100; ++i) found.clear(random.between(0, found.size() - 1));
+    const batch_result expected = fold_unfold(reference, found, requests);
+    const batch_result actual =
+        fold_unfold(ctx(), copy_to(ctx(), found, memory_kind::device), requests);
+    EXPECT_EQ(actual.hits, expected.hits);
+    EXPECT_TRUE(copy_to(ctx(), actual.retained, memory_kind::host) == expected.retained);
+    EXPECT_EQ(ctx().last_report().costs.launches, 3);
+    EXPECT_EQ(ctx().last_report().costs.to_host.bytes, lengths.size() * sizeof(std::uint64_t));
+  }
+}
+
+}  // namespace
+}  // namespace densefold::test
