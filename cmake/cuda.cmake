@@ -16,19 +16,17 @@ else()
   elseif(CUDAToolkit_VERSION VERSION_LESS 12)
     set(cuda_obstacle "the CUDA toolkit is ${CUDAToolkit_VERSION}, and 12 or later is needed")
   else()
-    if(NOT DEFINED ENV{CUDACXX})
-      set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
+    if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+      set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
     endif()
     if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
       set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
-    endif()
-    # nvcc refuses host compilers newer than it knows, which should not stop an AUTO build.
-    if(cuda_wanted STREQUAL "AUTO" AND NOT CMAKE_CUDA_COMPILER_LOADED)
+      # nvcc refuses host compilers newer than it knows, which should not stop an AUTO build.
       execute_process(
         COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${CMAKE_CXX_COMPILER} -E -x cu /dev/null
         RESULT_VARIABLE nvcc_status OUTPUT_QUIET ERROR_QUIET)
       if(NOT nvcc_status EQUAL 0)
-        set(cuda_obstacle "nvcc does not accept ${CMAKE_CXX_COMPILER}")
+        set(cuda_obstacle "nvcc refuses ${CMAKE_CXX_COMPILER}; set CMAKE_CUDA_HOST_COMPILER")
       endif()
     endif()
   endif()

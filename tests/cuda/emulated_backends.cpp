@@ -2,6 +2,24 @@
 #include "support/backends.hpp"
 
 namespace densefold::test {
+namespace {
+
+/// Holds every test to what only the emulator can see.
+class runtime_audit : public ::testing::EmptyTestEventListener {
+  void OnTestEnd(const ::testing::TestInfo&) override {
+    EXPECT_EQ(cuda_emulator::live_objects(), 0) << "memory, streams or events were leaked";
+    // The same tests run on shared GPUs, which too much managed memory can hang.
+    EXPECT_EQ(cuda_emulator::activity_so_far().managed_allocations, 0);
+    cuda_emulator::reset();
+  }
+};
+
+[[maybe_unused]] const bool is_audited = [] {
+  ::testing::UnitTest::GetInstance()->listeners().Append(new runtime_audit);
+  return true;
+}();
+
+}  // namespace
 
 std::vector<backend_case> backends_under_test() {
   using cuda_emulator::schedule;

@@ -56,10 +56,7 @@ class emulated_machine : public ::testing::Test {
     expected = take_tour(reference);
     reset();
   }
-  void TearDown() override {
-    EXPECT_EQ(cuda_emulator::live_objects(), 0);
-    reset();
-  }
+  void TearDown() override { reset(); }
 
   cuda_emulator::activity activity_of_a_tour() const {
     context ctx = tour::open();

@@ -194,6 +194,23 @@ TEST_F(emulated_cub, block_reduce_answers_only_in_thread_0) {
   EXPECT_EQ(run(1, threads, reduce_twice, true), tabulate(threads, [](int i) { return i == 0; }));
 }
 
+/// Gives thread 0 the reduction, and the others the scan, of ones under subtraction.
+__global__ void subtract_ones(int* output) {
+  using reduce = cub::BlockReduce<int, threads>;
+  using scan = cub::BlockScan<int, threads>;
+  __shared__ reduce::TempStorage reduce_storage;
+  __shared__ scan::TempStorage scan_storage;
+  scan(scan_storage).ExclusiveScan(1, output[threadIdx.x], 0, std::minus{});
+  const int reduced = reduce(reduce_storage).Reduce(1, std::minus{});
+  if (threadIdx.x == 0) output[0] = reduced;
+}
+
+TEST_F(emulated_cub, an_operation_that_is_not_associative_differs_from_a_plain_loop) {
+  const std::vector<int> results = run(1, threads, subtract_ones);
+  EXPECT_NE(results.front(), 2 - threads);
+  EXPECT_NE(results.back(), 1 - threads);
+}
+
 TEST_F(emulated_cub, catches_a_block_of_the_wrong_size) {
   EXPECT_DEATH(run(1, threads / 2, scan_twice, true), "BlockScan has the wrong block size");
   EXPECT_DEATH(run(1, threads / 2, reduce_twice, true), "BlockReduce has the wrong block size");

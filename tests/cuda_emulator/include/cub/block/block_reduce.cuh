@@ -23,7 +23,13 @@ class BlockReduce {
     slots_[threadIdx.x] = mine;
     __syncthreads();
     if (threadIdx.x == 0) {
-      for (int i = 1; i < threads; ++i) mine = combine(mine, slots_[i]);
+      // In a tree, so that an operation that is not associative shows.
+      for (int width = 1; width < threads; width *= 2) {
+        for (int i = 0; i + width < threads; i += 2 * width) {
+          slots_[i] = combine(slots_[i], slots_[i + width]);
+        }
+      }
+      mine = slots_[0];
     } else {
       std::memset(static_cast<void*>(&mine), cuda_emulator::poison, sizeof mine);
     }

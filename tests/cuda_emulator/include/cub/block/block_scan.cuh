@@ -33,8 +33,13 @@ class BlockScan {
  private:
   template <class operation>
   void scan_slots(value initial, operation combine) {
-    for (int i = 0; i < threads; ++i)
-      slots_[i] = std::exchange(initial, combine(initial, slots_[i]));
+    // In pairs, so that an operation that is not associative shows.
+    static_assert(threads % 2 == 0);
+    for (int i = 0; i < threads; i += 2) {
+      const value pair = combine(slots_[i], slots_[i + 1]);
+      slots_[i + 1] = combine(initial, slots_[i]);
+      slots_[i] = std::exchange(initial, combine(initial, pair));
+    }
     // Results leave through another warp's slots, so that early reuse of the storage spoils them.
     std::reverse(slots_, slots_ + threads);
   }
