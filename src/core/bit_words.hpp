@@ -22,23 +22,42 @@ constexpr std::uint64_t low_bits(std::uint64_t count) {
   return count < 64 ? ~(all_ones << count) : all_ones;
 }
 
-/// The first `num_bytes` bytes, or 8 if there are more, with zeros above them.
-inline std::uint64_t load_word(const std::byte* from, std::uint64_t num_bytes = 8) {
+/// The first `num_bytes` bytes, which are 1 to 7, with zeros above them. The pieces may overlap.
+[[gnu::noinline]] inline std::uint64_t load_short_word(const std::byte* from,
+                                                       std::uint64_t num_bytes) {
+  const auto piece = [from](auto value, std::uint64_t at) {
+    std::memcpy(&value, from + at, sizeof(value));
+    return std::uint64_t{value} << (8 * at);
+  };
+  if (num_bytes >= 4) return piece(std::uint32_t{}, 0) | piece(std::uint32_t{}, num_bytes - 4);
+  if (num_bytes >= 2) return piece(std::uint16_t{}, 0) | piece(std::uint16_t{}, num_bytes - 2);
+  return piece(std::uint8_t{}, 0);
+}
+
+[[gnu::noinline]] inline void store_short_word(std::uint64_t word, std::byte* to,
+                                               std::uint64_t num_bytes) {
+  const auto piece = [=](std::size_t size, std::uint64_t at) {
+    const std::uint64_t value = word >> (8 * at);
+    std::memcpy(to + at, &value, size);
+  };
+  if (num_bytes >= 4) return piece(4, 0), piece(4, num_bytes - 4);
+  if (num_bytes >= 2) return piece(2, 0), piece(2, num_bytes - 2);
+  piece(1, 0);
+}
+
+/// Touches 8 bytes, or only `room` if that is less. There must be room for one.
+inline std::uint64_t load_word(const std::byte* from, std::uint64_t room = 8) {
+  if (room < 8) [[unlikely]]
+    return load_short_word(from, room);
   std::uint64_t word = 0;
-  if (num_bytes >= 8) [[likely]] {
-    std::memcpy(&word, from, 8);
-  } else {
-    while (num_bytes-- > 0) word = word << 8 | std::to_integer<std::uint64_t>(from[num_bytes]);
-  }
+  std::memcpy(&word, from, 8);
   return word;
 }
 
-inline void store_word(std::uint64_t word, std::byte* to, std::uint64_t num_bytes = 8) {
-  if (num_bytes >= 8) [[likely]] {
-    std::memcpy(to, &word, 8);
-  } else {
-    for (; num_bytes > 0; --num_bytes, word >>= 8) *to++ = static_cast<std::byte>(word);
-  }
+inline void store_word(std::uint64_t word, std::byte* to, std::uint64_t room = 8) {
+  if (room < 8) [[unlikely]]
+    return store_short_word(word, to, room);
+  std::memcpy(to, &word, 8);
 }
 
 /// Word `index` of a bitmap of `num_bits`, with zeros past its end.

@@ -11,18 +11,6 @@ constexpr std::uint64_t work_per_task = 512 * 1024;
 
 }  // namespace
 
-const fold::fold_model& fold_engine::model() {
-  return models_.get(*op_, arguments_[fold_operation::windows].as<const std::int64_t>(),
-                     shared_.costs);
-}
-
-void fold_engine::push(const input& in) {
-  if (op_->is_batch) return fold_batch(in.parts[0]);
-  hit_ = op_->num_chunks == 0
-             ? 0
-             : fold::fold_one(model(), *op_, in.parts, arguments_.subspan(fold_operation::output));
-}
-
 void fold_engine::fold_batch(const buffer& found) {
   const auto requests = arguments_[fold_operation::requests].as<const fold_request>();
   const auto hits = arguments_[fold_operation::hits].as<std::uint64_t>();
@@ -42,16 +30,16 @@ void fold_engine::fold_batch(const buffer& found) {
   };
 
   const fold::fold_model& prepared = model();
+  const auto kernel = kernels_.batch[static_cast<int>(op_->layout)];
   shared_.pool.run(shared_.pool.size(), num_tasks, [&](std::size_t task) {
     const auto first = first_of(task);
     const auto end = task + 1 == num_tasks ? requests.end() : first_of(task + 1);
     if (first == end) return;
-    fold::fold_many(
-        prepared,
-        {.requests = {first, end},
-         .hits = &hits[first - requests.begin()],
-         .found = found.as<const std::byte>(),
-         .retained = end == requests.end() ? retained : retained.first(end->offset_bytes)});
+    kernel(prepared,
+           {.requests = {first, end},
+            .hits = &hits[first - requests.begin()],
+            .found = found.as<const std::byte>(),
+            .retained = end == requests.end() ? retained : retained.first(end->offset_bytes)});
   });
 }
 

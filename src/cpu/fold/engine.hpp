@@ -18,14 +18,26 @@ class fold_engine {
     op_ = &op;
     arguments_ = arguments;
   }
-  void push(const input& in);
+
+  void push(const input& in) {
+    if (op_->is_batch) return fold_batch(in.parts[0]);
+    const auto kernel =
+        op_->separate_rows ? kernels_.separate_rows : kernels_.one[static_cast<int>(op_->layout)];
+    const buffers outputs = arguments_.subspan(fold_operation::output);
+    hit_ = op_->num_chunks == 0 ? 0 : kernel(model(), *op_, in.parts, outputs);
+  }
+
   void finish(outcome& result) const { result.hit = hit_; }
 
  private:
-  const fold::fold_model& model();
+  const fold::fold_model& model() {
+    return models_.get(*op_, arguments_[fold_operation::windows].as<const std::int64_t>(),
+                       shared_.costs);
+  }
   void fold_batch(const buffer& found);
 
   resources& shared_;
+  fold::kernel_table kernels_ = fold::best_kernels();
   fold::model_cache models_;
   const fold_operation* op_ = nullptr;
   buffers arguments_;
@@ -37,10 +49,11 @@ class highest_bit_engine {
   explicit highest_bit_engine(resources&) {}
 
   void begin(const highest_bit_operation& op, buffers) { num_bits_ = op.num_bits; }
-  void push(const input& in) { hit_ = fold::find_bit_width(in.parts[0].data, num_bits_); }
+  void push(const input& in) { hit_ = kernels_.bit_width(in.parts[0].data, num_bits_); }
   void finish(outcome& result) const { result.hit = hit_; }
 
  private:
+  fold::kernel_table kernels_ = fold::best_kernels();
   std::uint64_t num_bits_ = 0;
   std::uint64_t hit_ = 0;
 };

@@ -78,13 +78,13 @@ HWY_INLINE std::uint64_t incomplete_fields(source bits, const comb& chunks, cons
   return flags;
 }
 
-HWY_INLINE void set_fields(target bits, const comb& chunks, const fields& each) {
+HWY_NOINLINE inline void set_fields(target bits, const comb& chunks, const fields& each) {
   const std::uint64_t end = each.begin + each.count * chunks.stride;
   const std::uint64_t step = chunks.num_teeth * chunks.stride;
   const std::uint64_t whole = chunks.teeth * low_bits(each.width);
   for (std::uint64_t position = each.begin + each.offset; position < end; position += step) {
     if (each.width > 64) {
-      set_run(bits, position, each.width);
+      fill_bits(bits.data(), position, position + each.width, true);
     } else {
       set_bits_at(bits, position, whole & low_bits(end - position));
     }
@@ -93,8 +93,6 @@ HWY_INLINE void set_fields(target bits, const comb& chunks, const fields& each) 
 
 /// Bit (j G + g) R + r. A band is one field of every chunk.
 struct chunk_major {
-  static constexpr std::uint64_t grain = 1;
-
   const fold_model& model;
   std::uint64_t num_chunks;
   source found;
@@ -105,17 +103,30 @@ struct chunk_major {
     return first_miss(found, num_chunks * model.num_rows, model.full_bits) / model.num_rows;
   }
 
+  HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
+    const source needed = tail_for(length);
+    const source there = found.subspan(length * model.num_rows / 8 - needed.size());
+    return !needed.empty() &&
+           first_miss(there, 8 * needed.size(), {needed.data()}) == 8 * needed.size();
+  }
+
   HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
     return incomplete_fields(found, model.chunks,
                              {first * model.num_rows, count, of.first_row, of.num_rows});
   }
 
   HWY_INLINE void clear(std::uint64_t hit) const {
-    std::ranges::fill(retained.subspan(hit * model.num_rows / 8), std::byte{0});
+    zero(retained.subspan(hit * model.num_rows / 8));
   }
 
   HWY_INLINE void retain(std::uint64_t hit) const {
-    write_pattern(retained.data(), hit * model.num_rows, model.full_bits);
+    const source tail = tail_for(hit);
+    const std::uint64_t bits_before_tail = hit * model.num_rows - 8 * tail.size();
+    write_pattern(retained.data(), bits_before_tail, model.full_bits);
+    if (!tail.empty()) {
+      std::ranges::copy(tail, &retained[bits_before_tail / 8]);
+      return;
+    }
     for (const band& each : model.bands) {
       if (each.is_full()) continue;
       const std::uint64_t count = std::min(hit, each.window);
@@ -123,12 +134,14 @@ struct chunk_major {
                  {(hit - count) * model.num_rows, count, each.first_row, each.num_rows});
     }
   }
+
+  HWY_INLINE source tail_for(std::uint64_t length) const {
+    return model.tail.last(std::min(model.tail.size(), length * model.num_rows / 8));
+  }
 };
 
 /// Bit (g C + j) R + r. What a group needs is one run of bits.
 struct group_major {
-  static constexpr std::uint64_t grain = 1;
-
   const fold_model& model;
   std::uint64_t num_chunks;
   source found;
@@ -139,14 +152,37 @@ struct group_major {
   }
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
-    std::uint64_t present = num_chunks * model.num_ranks;
+    const std::uint64_t whole = position(1, 0);
+    std::uint64_t present = whole;
     for (const band& each : model.bands) {
       if (!each.is_full()) continue;
-      for (std::uint64_t group = each.first_group; group < each.end_group; ++group) {
-        present = count_ones_from(found, position(group, 0), present, model.full_bits);
+      std::uint64_t begin = each.first_group * whole;
+      const std::uint64_t end = each.end_group * whole;
+      if (present == whole) {
+        // Until the first miss, the band is one run.
+        const std::uint64_t run = count_ones_from(found, begin, end - begin, model.full_bits);
+        if (begin + run == end) continue;
+        present = run % whole;
+        begin += run - present + whole;
+      }
+      for (; begin < end; begin += whole) {
+        present = count_ones_from(found, begin, present, model.full_bits);
       }
     }
     return present / model.num_ranks;
+  }
+
+  HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
+    for (const band& each : model.bands) {
+      if (each.is_full()) continue;
+      const std::uint64_t count = std::min(length, each.window);
+      const std::uint64_t needed = count * model.num_ranks;
+      const std::uint64_t end = position(each.end_group, 0);
+      for (auto at = position(each.first_group, length - count); at < end; at += position(1, 0)) {
+        if (!are_all_ones(found, at, needed, model.full_bits)) return false;
+      }
+    }
+    return true;
   }
 
   HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
@@ -158,13 +194,19 @@ struct group_major {
     return flags;
   }
 
-  HWY_INLINE void clear(std::uint64_t) const { std::ranges::fill(retained, std::byte{0}); }
+  HWY_INLINE void clear(std::uint64_t) const { zero(retained); }
 
   HWY_INLINE void retain(std::uint64_t hit) const {
+    const std::uint64_t whole = position(1, 0);
     for (const band& each : model.bands) {
       const std::uint64_t count = std::min(hit, each.window);
-      for (std::uint64_t group = each.first_group; group < each.end_group; ++group) {
-        set_run(retained, position(group, hit - count), count * model.num_ranks);
+      const std::uint64_t begin = position(each.first_group, hit - count);
+      const std::uint64_t end = each.end_group * whole;
+      const std::uint64_t needed = count * model.num_ranks;
+      if (needed == whole) {
+        append_ones(retained, begin, end - begin);
+      } else {
+        for (std::uint64_t at = begin; at < end; at += whole) append_ones(retained, at, needed);
       }
     }
   }

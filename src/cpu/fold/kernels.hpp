@@ -1,7 +1,8 @@
 #pragma once
 
-// The fold on one thread, with the best instruction set that the machine has.
+// The fold on one thread.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -11,10 +12,6 @@
 
 namespace densefold::detail::cpu::fold {
 
-/// Does `op`, which is one request of at least one chunk. Returns the hit.
-std::uint64_t fold_one(const fold_model& model, const fold_operation& op, buffers found,
-                       buffers outputs);
-
 /// Some consecutive requests of a batch.
 struct batch_part {
   std::span<const fold_request> requests;
@@ -23,9 +20,20 @@ struct batch_part {
   std::span<std::byte> retained;     ///< From the batch's start to the end of these requests.
 };
 
-void fold_many(const fold_model& model, const batch_part& part);
+/// The arrays are in the order of `bitmap::layout`.
+struct kernel_table {
+  /// Does `op`, which is one request of at least one chunk, and returns the hit.
+  using request_kernel = std::uint64_t (*)(const fold_model& model, const fold_operation& op,
+                                           buffers found, buffers outputs);
 
-/// The index of the highest set bit plus 1, or 0.
-std::uint64_t find_bit_width(const std::byte* bits, std::uint64_t num_bits);
+  std::array<request_kernel, 3> one;
+  request_kernel separate_rows;
+  std::array<void (*)(const fold_model& model, const batch_part& part), 3> batch;
+  /// The index of the highest set bit plus 1, or 0.
+  std::uint64_t (*bit_width)(const std::byte* bits, std::uint64_t num_bits);
+};
+
+/// For the best instruction set that the machine has.
+kernel_table best_kernels();
 
 }  // namespace densefold::detail::cpu::fold

@@ -58,6 +58,27 @@ byte_pattern make_full_bits(const fold_model& model, host_scratch& scratch, call
   return {bytes, period, byte_pattern::block % period};
 }
 
+std::span<const std::byte> make_tail(const fold_model& model, host_scratch& scratch,
+                                     call_costs& costs) {
+  constexpr std::uint64_t max_tail_bits = 8 * 1024;
+  const std::uint64_t stride = model.num_rows;
+  const std::uint64_t length = model.longest_window;
+  if (model.layout != bitmap::layout::chunk_major || stride % 8 != 0 ||
+      length > max_tail_bits / stride) {
+    return {};
+  }
+  const std::uint64_t size = length * stride / 8;
+  std::byte* const bytes = scratch.reserve<std::byte>(size + byte_pattern::reach, costs);
+  std::fill_n(bytes, size + byte_pattern::reach, std::byte{0});
+  for (const band& each : model.bands) {
+    for (std::uint64_t chunk = length - std::min(length, each.window); chunk < length; ++chunk) {
+      const std::uint64_t at = chunk * stride + each.first_row;
+      fill_bits(bytes, at, at + each.num_rows, true);
+    }
+  }
+  return {bytes, size};
+}
+
 }  // namespace
 
 void model_cache::prepare(const fold_operation& op, std::span<const std::int64_t> windows,
@@ -77,6 +98,7 @@ void model_cache::prepare(const fold_operation& op, std::span<const std::int64_t
   model_.chunks =
       make_comb(op.layout == bitmap::layout::chunk_major ? model_.num_rows : op.num_ranks);
   model_.full_bits = make_full_bits(model_, pattern_scratch_, costs);
+  model_.tail = make_tail(model_, tail_scratch_, costs);
 
   auto* const kept = window_scratch_.reserve<std::int64_t>(windows.size(), costs);
   windows_ = {kept, std::ranges::copy(windows, kept).out};

@@ -18,8 +18,8 @@ struct byte_pattern {
   static constexpr std::uint64_t reach = block + 64;
 
   const std::byte* bytes = nullptr;
-  std::uint64_t period = 1;
-  std::uint64_t phase_step = 0;  ///< `block` modulo `period`.
+  std::uint64_t period = UINT64_MAX;
+  std::uint64_t phase_step = block;  ///< `block` modulo `period`.
 
   std::uint64_t next_phase(std::uint64_t phase) const {
     phase += phase_step;
@@ -72,6 +72,9 @@ struct fold_model {
   comb chunks{};
   /// Which bits belong to full-attention groups, in a run of bytes that has any.
   byte_pattern full_bits{};
+  /// For chunk-major, the retained bits of a hit's last `longest_window` chunks, which are the same
+  /// for every hit. Empty unless they are few, and a chunk is whole bytes.
+  std::span<const std::byte> tail{};
 };
 
 /// Keeps the latest model, since a server folds request after request for the same one.
@@ -98,6 +101,7 @@ class model_cache {
   host_scratch window_scratch_;
   host_scratch band_scratch_;
   host_scratch pattern_scratch_;
+  host_scratch tail_scratch_;
 };
 
 }  // namespace densefold::detail::cpu::fold

@@ -13,47 +13,73 @@
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::fold::HWY_NAMESPACE {
 
-/// Rows one after another in a single bitmap.
+/// Rows one after another in a single bitmap. Several short ones share a word.
 template <class Bytes>
-struct packed_rows {
-  Bytes bytes;
-  std::uint64_t row_bytes;
+class adjacent_rows {
+ public:
+  HWY_INLINE adjacent_rows(const fold_model& model, std::uint64_t num_chunks, Bytes bytes)
+      : bytes_(bytes), row_bytes_(bytes_for(num_chunks)) {
+    // A power of two that divides the number of rows in every band.
+    const std::uint64_t fit = row_bytes_ <= 4 ? 8 >> std::bit_width(row_bytes_ - 1) : 1;
+    step_ = row_bytes_ << std::countr_zero(model.num_ranks | fit);
+  }
 
-  HWY_INLINE Bytes row(std::uint64_t index) const { return bytes.subspan(index * row_bytes); }
+  HWY_INLINE Bytes row(std::uint64_t index) const { return bytes_.subspan(index * row_bytes_); }
 
-  HWY_INLINE void clear() const { std::ranges::fill(bytes, std::byte{0}); }
+  /// The AND of the band's words at byte `offset`. Bits past the end of a row are arbitrary.
+  HWY_INLINE std::uint64_t intersect(const band& of, std::uint64_t offset) const {
+    std::uint64_t word = all_ones;
+    down_column(of, offset, [&](const std::byte* at, auto room) { word &= load_word(at, room); });
+    for (std::uint64_t half = step_ / 2; half >= row_bytes_; half /= 2) word &= word >> (8 * half);
+    return word;
+  }
 
-  /// Calls `visit(address, room)` for byte `offset` of each row in turn. `room` bytes may be
-  /// touched.
+  /// Writes `word` at byte `offset` of each of the band's rows. Zeros may spill into later rows.
+  HWY_INLINE void spread(const band& of, std::uint64_t offset, std::uint64_t word) const {
+    for (std::uint64_t done = row_bytes_; done < step_; done *= 2) word |= word << (8 * done);
+    down_column(of, offset, [word](std::byte* at, auto room) { store_word(word, at, room); });
+  }
+
+  HWY_INLINE void clear() const { zero(bytes_); }
+
+ private:
   template <class Visit>
   HWY_INLINE void down_column(const band& of, std::uint64_t offset, const Visit& visit) const {
-    const std::uint64_t stride = row_bytes;
-    const std::uint64_t size = bytes.size();
-    auto* const data = bytes.data();
-    std::uint64_t at = of.first_row * stride + offset;
-    const std::uint64_t end = at + of.num_rows * stride;
-    for (; at + 3 * stride < end && at + 3 * stride + 8 <= size; at += 4 * stride) {
-      for (std::uint64_t i = 0; i < 4; ++i) visit(data + at + i * stride, 8);
-    }
-    for (; at < end; at += stride) visit(data + at, size - at);
+    std::uint64_t at = of.first_row * row_bytes_ + offset;
+    const std::uint64_t end = at + of.num_rows * row_bytes_;
+    const std::uint64_t size = bytes_.size();
+    const std::uint64_t roomy_end = std::min(end, size - std::min<std::uint64_t>(size, 7));
+    for (; at < roomy_end; at += step_) visit(&bytes_[at], 8);
+    for (; at < end; at += step_) visit(&bytes_[at], size - at);
   }
+
+  Bytes bytes_;
+  std::uint64_t row_bytes_;
+  std::uint64_t step_;
 };
 
-/// Rows that are separate bitmaps.
-struct separate_rows {
+/// The same for rows that are separate bitmaps.
+struct listed_rows {
   buffers parts;
 
   HWY_INLINE target row(std::uint64_t index) const { return parts[index].as<std::byte>(); }
 
-  HWY_INLINE void clear() const {
-    for (const buffer& each : parts) std::ranges::fill(each.as<std::byte>(), std::byte{0});
+  HWY_INLINE std::uint64_t intersect(const band& of, std::uint64_t offset) const {
+    std::uint64_t word = all_ones;
+    for (const buffer& each : parts.subspan(of.first_row, of.num_rows)) {
+      word &= load_word(each.data + offset, each.size_bytes - offset);
+    }
+    return word;
   }
 
-  template <class Visit>
-  HWY_INLINE void down_column(const band& of, std::uint64_t offset, const Visit& visit) const {
+  HWY_INLINE void spread(const band& of, std::uint64_t offset, std::uint64_t word) const {
     for (const buffer& each : parts.subspan(of.first_row, of.num_rows)) {
-      visit(each.data + offset, each.size_bytes - offset);
+      store_word(word, each.data + offset, each.size_bytes - offset);
     }
+  }
+
+  HWY_INLINE void clear() const {
+    for (const buffer& each : parts) zero(each.as<std::byte>());
   }
 };
 
@@ -61,9 +87,6 @@ struct separate_rows {
 /// rows of a band, a word at a time.
 template <class Found, class Retained>
 struct rows {
-  static constexpr std::uint64_t grain = 8;
-  static constexpr std::uint64_t longest_short_run = 256;
-
   const fold_model& model;
   std::uint64_t num_chunks;
   Found found;
@@ -77,12 +100,20 @@ struct rows {
     return hit;
   }
 
+  HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
+    if (model.longest_window > comb::max_bits) return false;
+    const std::uint64_t first = (length - std::min(length, model.longest_window)) / 8 * 8;
+    for (const band& each : model.bands) {
+      if (each.is_full()) continue;
+      // The window ends at the top of the word.
+      const std::uint64_t missing = misses(each, first, 64) << (64 - (length - first));
+      if (missing >> (64 - each.window) != 0) return false;
+    }
+    return true;
+  }
+
   HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t) const {
-    std::uint64_t present = all_ones;
-    found.down_column(of, first / 8, [&](const std::byte* word, std::uint64_t room) {
-      present &= load_word(word, room);
-    });
-    return ~present;
+    return ~found.intersect(of, first / 8);
   }
 
   HWY_INLINE void clear(std::uint64_t) const { retained.clear(); }
@@ -110,7 +141,7 @@ struct rows {
   HWY_INLINE void retain(const band& of, std::uint64_t begin, std::uint64_t end) const {
     if (end - begin > longest_short_run) {
       for (std::uint64_t i = 0; i < of.num_rows; ++i) {
-        fill_bits(retained.row(of.first_row + i).data(), begin, end, true);
+        append_ones(retained.row(of.first_row + i), begin, end - begin);
       }
       return;
     }
@@ -118,11 +149,16 @@ struct rows {
     for (std::uint64_t column = words_for(end); column-- > begin / 64;) {
       const std::uint64_t first = 64 * column;
       const std::uint64_t ones = low_bits(end - first) & ~low_bits(std::max(begin, first) - first);
-      retained.down_column(of, 8 * column, [ones](std::byte* word, std::uint64_t room) {
-        store_word(ones, word, room);
-      });
+      retained.spread(of, 8 * column, ones);
     }
   }
+};
+
+using separate_rows = rows<listed_rows, listed_rows>;
+
+struct packed_rows : rows<adjacent_rows<source>, adjacent_rows<target>> {
+  HWY_INLINE packed_rows(const fold_model& of, std::uint64_t length, source in, target out)
+      : rows{of, length, {of, length, in}, {of, length, out}} {}
 };
 
 }  // namespace densefold::detail::cpu::fold::HWY_NAMESPACE

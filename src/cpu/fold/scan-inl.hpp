@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <utility>
 
 #include "core/bit_words.hpp"
 #include "cpu/fold/model.hpp"
@@ -42,8 +43,8 @@ HWY_INLINE std::uint64_t bits_at(source bits, std::uint64_t position) {
 }
 
 /// The first position at which `wanted` has a one and `bits` a zero, or `num_bits` if that is less.
-HWY_INLINE std::uint64_t first_miss(source bits, std::uint64_t num_bits,
-                                    const byte_pattern& wanted) {
+HWY_NOINLINE inline std::uint64_t first_miss(source bits, std::uint64_t num_bits,
+                                             const byte_pattern& wanted) {
   const byte_tag d;
   const std::uint64_t lanes = hn::Lanes(d);
   const std::uint64_t end = bytes_for(num_bits);
@@ -76,15 +77,30 @@ HWY_INLINE std::uint64_t first_miss(source bits, std::uint64_t num_bits,
   return num_bits;
 }
 
+/// Up to this many bits are quicker to take a word at a time than with vectors.
+inline constexpr std::uint64_t longest_short_run = 256;
+
 /// How many of the `limit` bits from `begin` on are ones, before the first zero.
 HWY_INLINE std::uint64_t count_ones_from(source bits, std::uint64_t begin, std::uint64_t limit,
                                          const byte_pattern& ones) {
-  const std::uint64_t head = -begin % 8;
-  if (head != 0) {
-    const std::uint64_t count = std::countr_one(bits_at(bits, begin));
-    if (count < head || limit <= head) return std::min(count, limit);
+  const std::uint64_t skipped = begin % 8;
+  const std::uint64_t end = skipped + limit;
+  const source run = bits.subspan(begin / 8);
+  std::uint64_t word = bits_at(run, 0) | low_bits(skipped);
+  std::uint64_t done = 0;
+  for (; word == all_ones && done + 64 < end; word = bits_at(run, done += 64)) {
+    if (limit <= longest_short_run) continue;
+    // From the same word again if that can be, since it may be aligned.
+    const std::uint64_t from = skipped == 0 ? 0 : 64;
+    return from + first_miss(run.subspan(from / 8), end - from, ones) - skipped;
   }
-  return head + first_miss(bits.subspan(bytes_for(begin)), limit - head, ones);
+  return std::min(done + std::countr_one(word), end) - skipped;
+}
+
+HWY_INLINE bool are_all_ones(source bits, std::uint64_t begin, std::uint64_t count,
+                             const byte_pattern& ones) {
+  if (begin % 8 + count <= 64) return ~bits_at(bits, begin) << (64 - count) == 0;
+  return count_ones_from(bits, begin, count, ones) == count;
 }
 
 /// The index of the last one plus 1, or 0.
@@ -104,6 +120,30 @@ inline std::uint64_t bit_width(const std::byte* bits, std::uint64_t num_bits) {
     if (word != 0) return 8 * end + std::bit_width(word);
   }
   return 0;
+}
+
+/// For a few kilobytes, this is quicker than the string instruction that memset turns to.
+HWY_NOINLINE inline void fill_bytes(target bytes, std::uint8_t value) {
+  const byte_tag d;
+  const std::uint64_t lanes = hn::Lanes(d);
+  auto* const data = reinterpret_cast<std::uint8_t*>(bytes.data());
+  if (bytes.size() < 4 * lanes) {
+    std::fill_n(data, bytes.size(), value);
+    return;
+  }
+  const auto store_four = [&](std::uint8_t* to) HWY_ATTR {
+    for (std::uint64_t i = 0; i < 4; ++i) hn::StoreU(hn::Set(d, value), d, to + i * lanes);
+  };
+  std::uint8_t* const last = data + bytes.size() - 4 * lanes;
+  hn::StoreU(hn::Set(d, value), d, data);
+  for (auto* to = data + -reinterpret_cast<std::uintptr_t>(data) % lanes; to < last;
+       to += 4 * lanes)
+    store_four(to);
+  store_four(last);
+}
+
+HWY_INLINE void zero(target bytes) {
+  if (!bytes.empty()) fill_bytes(bytes, 0);
 }
 
 /// Writes the first `num_bits` of `pattern`, and zeros to the end of their last byte.
@@ -137,10 +177,19 @@ HWY_INLINE void set_bits_at(target bits, std::uint64_t position, std::uint64_t w
   if (spill != 0) merge(position / 64 * 8 + 8, spill);
 }
 
-/// Sets `count` bits, which is at least one.
-HWY_INLINE void set_run(target bits, std::uint64_t begin, std::uint64_t count) {
-  if (count <= 64) return set_bits_at(bits, begin, low_bits(count));
-  fill_bits(bits.data(), begin, begin + count, true);
+/// Sets `count` bits, which is at least one. Nothing after them may have been set yet.
+HWY_INLINE void append_ones(target bits, std::uint64_t begin, std::uint64_t count) {
+  std::byte* to = &bits[begin / 8];
+  std::uint64_t word = std::to_integer<std::uint64_t>(*to) | all_ones << (begin % 8);
+  count += begin % 8;
+  if (count > 64) {
+    store_word(std::exchange(word, all_ones), to);
+    const std::uint64_t num_bytes = (count - 1) / 64 * 8;
+    if (num_bytes > 8) fill_bytes({to + 8, num_bytes - 8}, 0xFF);
+    to += num_bytes;
+    count -= 8 * num_bytes;
+  }
+  store_word(word & all_ones >> (64 - count), to, bits.data() + bits.size() - to);
 }
 
 }  // namespace densefold::detail::cpu::fold::HWY_NAMESPACE
