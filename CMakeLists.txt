@@ -30,6 +30,7 @@ if(DENSEFOLD_CLI)
   endif()
   add_subdirectory(src/cli)
 endif()
+include(cmake/package.cmake)
 
 if(DENSEFOLD_TESTS)
   enable_testing()

@@ -18,6 +18,8 @@ if(DENSEFOLD_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
 
+set(densefold_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/densefold)
+
 # Makes `target` a library that users link as densefold::<exported_name>.
 function(densefold_public_library target exported_name)
   add_library(densefold::${exported_name} ALIAS ${target})
@@ -29,5 +31,7 @@ function(densefold_public_library target exported_name)
     EXPORT_NAME ${exported_name}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-  install(TARGETS ${target} EXPORT densefold_targets)
+  install(TARGETS ${target} EXPORT ${target})
+  install(EXPORT ${target} NAMESPACE densefold:: FILE ${exported_name}-targets.cmake
+    DESTINATION ${densefold_package_dir})
 endfunction()

@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2034
+# What ./dev needs on the machine, and how it gets it.
+
+build_packages=(g++ cmake ninja-build libhwy-dev libpng-dev libcli11-dev nlohmann-json3-dev)
+bench_packages=(libbenchmark-dev)
+test_packages=("${bench_packages[@]}" libgtest-dev ccache)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq)
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "No apt-get here, so these, or their equivalents, must be installed already: $*" >&2
+    return
+  fi
+  local missing=() as_root=()
+  for package; do
+    if [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+  if ((EUID != 0)); then as_root=(sudo); fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Without a toolkit, takes NVIDIA's own wheels of one into build/. No GPU or driver is needed.
+find_or_install_cuda() {
+  if command -v nvcc >/dev/null || [[ -n ${CUDAToolkit_ROOT:-} || -x /usr/local/cuda/bin/nvcc ]]; then
+    return
+  fi
+  local wheels=$PWD/build/cuda-toolkit
+  local toolkit=$wheels/nvidia/cu13
+  if [[ ! -e $toolkit/lib64 ]]; then
+    install_packages python3-pip
+    echo "Installing the CUDA 13.0 compiler into $wheels" >&2
+    python3 -m pip install --quiet --upgrade --target "$wheels" \
+      nvidia-{cuda-nvcc,cuda-crt,cuda-runtime,cuda-cccl,nvvm}'==13.0.*'
+    # The wheels lack two names that nvcc and CMake look for.
+    ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+    ln -s lib "$toolkit/lib64"
+  fi
+  export PATH=$toolkit/bin:$PATH
+}
