@@ -32,6 +32,7 @@ class event_feed {
     }
   }
 
+  std::uint64_t events_seen() const { return events_seen_; }
   stream_state* state() const { return state_; }
   /// Room for the clocks of any chunk of the current push.
   event_clock* tile_clocks() const { return tile_clocks_; }

@@ -35,8 +35,8 @@ void survey_engine::push(const input& in) {
 void survey_engine::finish(outcome& result) {
   if (place_ != place::device) return on_host_.finish(result);
   const stream_state& state = feed_.read_state();
-  result.survey = {state.first_us, state.clock.latest_us, static_cast<std::int64_t>(state.max_x),
-                   static_cast<std::int64_t>(state.max_y)};
+  result.survey = {state.first_us, state.clock.latest_us, feed_.events_seen(),
+                   static_cast<std::int64_t>(state.max_x), static_cast<std::int64_t>(state.max_y)};
 }
 
 }  // namespace densefold::detail::cuda

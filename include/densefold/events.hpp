@@ -2,6 +2,7 @@
 
 #include "densefold/error.hpp"
 #include "densefold/events/frames.hpp"
+#include "densefold/events/raw.hpp"
 #include "densefold/events/sensor.hpp"
 #include "densefold/events/table.hpp"
 #include "densefold/events/time_surface.hpp"

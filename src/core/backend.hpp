@@ -7,7 +7,9 @@
 
 #include "core/buffer.hpp"
 #include "core/event_operation.hpp"
+#include "core/evt_words.hpp"
 #include "core/fold_operation.hpp"
+#include "core/stream_step.hpp"
 #include "densefold/report.hpp"
 
 namespace densefold::detail {
@@ -35,10 +37,13 @@ struct outcome {
   survey_result survey{};
   event_fault fault{};
   event_tally tally{};
+  stream_position position{};
+  evt_state words{};  ///< The decoder's, after the raw words that were pushed.
 };
 
-static_assert(std::is_trivially_copyable_v<operation> && std::is_trivially_copyable_v<outcome>,
-              "both must be able to travel as bytes");
+static_assert(std::is_trivially_copyable_v<operation> && std::is_trivially_copyable_v<outcome> &&
+                  std::is_trivially_copyable_v<stream_step>,
+              "all must be able to travel as bytes");
 
 /// The seam. Everything that computes is behind it, and knows nothing of what is above it.
 class backend {
@@ -55,8 +60,11 @@ class backend {
   /// valid until `finish`.
   virtual void begin(const operation& op, buffers arguments) = 0;
 
-  /// The input may be reused as soon as this returns.
+  /// The input may be reused as soon as this returns, except in a stream.
   virtual void push(const input& in) = 0;
+
+  /// Moves a stream on.
+  virtual void step(const stream_step& next, outcome& result) = 0;
 
   /// Returns when every output is complete.
   virtual void finish(outcome& result) = 0;

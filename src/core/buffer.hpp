@@ -39,7 +39,13 @@ enum class encoding : std::uint8_t {
   bytes,    ///< The operation says what they mean.
   columns,  ///< Events, with a buffer for each field.
   records,  ///< Events, with all fields in one buffer.
+  /// Whole words of core/evt_words.hpp, at any alignment, in one buffer that the host can read.
+  /// The decoder's state is fresh at `begin`, and carries over from push to push.
+  evt2,
+  evt3,
 };
+
+constexpr bool is_raw(encoding kind) { return kind == encoding::evt2 || kind == encoding::evt3; }
 
 /// Value i of a field is at byte `offset + i * stride` of buffer number `part`, at any alignment.
 struct field {
@@ -58,7 +64,7 @@ struct event_format {
 struct input {
   buffers parts;
   detail::encoding encoding = encoding::bytes;
-  event_format events{};
+  event_format events{};  ///< Of columns and records.
 };
 
 }  // namespace densefold::detail

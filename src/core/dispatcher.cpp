@@ -75,6 +75,11 @@ void dispatcher::push(const input& in) {
   active_->push(in);
 }
 
+const outcome& dispatcher::step(const stream_step& next) {
+  active_->step(next, outcome_);
+  return outcome_;
+}
+
 const outcome& dispatcher::finish() {
   active_->finish(outcome_);
   return outcome_;

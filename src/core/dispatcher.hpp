@@ -35,6 +35,7 @@ class dispatcher {
   /// Runs an operation in steps. `input_memory` is where all that is pushed will live.
   void begin(const operation& op, buffers arguments, memory_kind input_memory);
   void push(const input& in);
+  const outcome& step(const stream_step& next);
   const outcome& finish();
 
   /// Called before allocating a result: refuses it past `max_output_bytes`, or counts it.

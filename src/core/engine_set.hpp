@@ -6,12 +6,14 @@
 #include <variant>
 
 #include "core/backend.hpp"
+#include "core/fail.hpp"
 
 namespace densefold::detail {
 
 /// Makes a backend from engines: one for each alternative of `operation`, in that order. An engine
 /// is constructed from the backend's `Resources&`, and has `begin`, `push` and `finish` as a
-/// backend does, except that `begin` takes its own kind of operation.
+/// backend does, except that `begin` takes its own kind of operation. One that streams also has a
+/// `step` for each kind of step.
 template <class Interface, class Resources, class... Engines>
 class engine_set : public Interface {
   static_assert(sizeof...(Engines) == std::variant_size_v<operation>);
@@ -30,6 +32,16 @@ class engine_set : public Interface {
 
   void push(const input& in) override {
     with_engine(active_, [&]<std::size_t>(auto& engine) { engine.push(in); });
+  }
+
+  void step(const stream_step& next, outcome& result) override {
+    with_engine(active_, [&]<std::size_t>(auto& engine) {
+      if constexpr (requires { engine.step(take_step{}, result); }) {
+        std::visit([&](const auto& kind) { engine.step(kind, result); }, next);
+      } else {
+        fail<argument_error>(this->name(), ": this operation cannot be streamed");
+      }
+    });
   }
 
   void finish(outcome& result) override {

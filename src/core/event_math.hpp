@@ -10,13 +10,8 @@
 
 #include "core/buffer.hpp"
 #include "core/event_operation.hpp"
+#include "core/host_device.hpp"
 #include "densefold/report.hpp"
-
-#ifdef __CUDACC__
-#define DENSEFOLD_HOST_DEVICE __host__ __device__
-#else
-#define DENSEFOLD_HOST_DEVICE
-#endif
 
 namespace densefold::detail {
 
@@ -109,6 +104,11 @@ struct event_clock {
 
   DENSEFOLD_HOST_DEVICE static constexpr event_clock starting_at(std::int64_t first_us) {
     return {first_us, first_us, 0};
+  }
+
+  /// Time has passed without an event.
+  DENSEFOLD_HOST_DEVICE constexpr void tick(std::int64_t now_us) {
+    if (now_us > latest_us) latest_us = now_us;
   }
 
   DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t,

@@ -23,6 +23,7 @@ struct survey_result {
   /// The latest repaired time. If the times hold a fault, this may be any value, which lets a
   /// backend look at only the end of the stream.
   std::int64_t latest_us = 0;
+  std::uint64_t count = 0;
   std::int64_t max_x = 0;  ///< Never below 0.
   std::int64_t max_y = 0;
 };
@@ -54,6 +55,7 @@ enum class accumulator : std::uint8_t {
 
 /// Turns the events of any number of pushes into one (channels, height, width) output a slice.
 /// Every event is checked and tallied, whether or not it is in a slice; there may be no slices.
+/// With `slots`, it is instead a stream, which core/stream_step.hpp describes.
 struct accumulate_operation {
   enum argument : std::size_t {
     slices,  ///< A `slice` for each output, on the host.
@@ -63,6 +65,7 @@ struct accumulate_operation {
   events::sensor_size sensor{};
   events::input_rules rules{};
   std::uint64_t expected_events = 0;  ///< A hint, for choosing how to divide the work.
+  std::uint64_t slots = 0;            ///< For a stream: the most slices that are open at once.
   std::int64_t scale = 0;             ///< `weighted`.
   std::int64_t span = 1;              ///< `weighted`.
   double tau_us = 1;                  ///< `latest`.

@@ -26,11 +26,16 @@ class mirrored_buffers {
     return mirrors_;
   }
 
-  void return_outputs() {
+  /// Copies back one of `num_parts` equal parts of each output.
+  void return_outputs(std::uint64_t part = 0, std::uint64_t num_parts = 1) {
+    const auto part_of = [=](const buffer& whole) {
+      const std::uint64_t size_bytes = whole.size_bytes / num_parts;
+      return to_write(whole.data + part * size_bytes, size_bytes, whole.memory);
+    };
     for (std::size_t i = 0; i < mirrors_.size(); ++i) {
       const buffer& original = originals_[i];
       if (original.is_output && original.memory == memory_kind::device) {
-        copy(mirrors_[i], original, costs_.to_device);
+        copy(part_of(mirrors_[i]), part_of(original), costs_.to_device);
       }
     }
   }
@@ -59,10 +64,20 @@ class host_mirror final : public backend {
 
   void begin(const operation& op, buffers arguments) override {
     host_.begin(op, arguments_.bring_to_host(arguments));
+    const auto* accumulation = std::get_if<accumulate_operation>(&op);
+    slots_ = accumulation != nullptr ? accumulation->slots : 0;
+    num_closed_ = 0;
   }
 
   void push(const input& in) override {
     host_.push({inputs_.bring_to_host(in.parts), in.encoding, in.events});
+  }
+
+  void step(const stream_step& next, outcome& result) override {
+    host_.step(next, result);
+    if (std::holds_alternative<close_step>(next)) {
+      arguments_.return_outputs(num_closed_++ % slots_, slots_);
+    }
   }
 
   void finish(outcome& result) override {
@@ -74,6 +89,8 @@ class host_mirror final : public backend {
   backend& host_;
   mirrored_buffers arguments_;
   mirrored_buffers inputs_;
+  std::uint64_t slots_ = 0;
+  std::uint64_t num_closed_ = 0;
 };
 
 }  // namespace

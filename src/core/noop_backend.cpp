@@ -10,6 +10,8 @@ struct idle_engine {
   template <class Operation>
   void begin(const Operation&, buffers) {}
   void push(const input&) {}
+  template <class Step>
+  void step(const Step&, outcome&) {}
   void finish(outcome&) {}
 };
 
