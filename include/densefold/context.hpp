@@ -17,6 +17,12 @@ namespace detail {
 class dispatcher;
 }
 
+/// How a GPU gets at data that may be larger than its memory. Results do not depend on it.
+enum class gpu_memory : std::uint8_t {
+  device,   ///< Data is copied in chunks, through pinned buffers. Works everywhere.
+  managed,  ///< Data stays in CUDA's unified memory, and is prefetched. Not for a shared GPU.
+};
+
 struct context_options {
   /// The most threads that the CPU backend uses, the caller's included. With 0:
   /// `DENSEFOLD_THREADS`, else what the affinity mask and the cgroup's quota allow.
@@ -30,6 +36,11 @@ struct context_options {
   std::uint64_t max_output_bytes = std::uint64_t{8} << 30;
   /// So is one that would make more windows or bins.
   std::uint64_t max_windows = 1'000'000;
+  /// For a GPU; docs/memory.md says which to choose.
+  gpu_memory memory = gpu_memory::device;
+  /// The most of a GPU's memory that the context works in, not counting inputs and outputs that
+  /// live there. With 0: half of what is free when it first uses the GPU.
+  std::uint64_t budget_bytes = 0;
 };
 
 /// A backend with its threads, stream and scratch. Use one per calling thread. Every call that
