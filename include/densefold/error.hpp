@@ -36,5 +36,10 @@ struct io_error : error {
   using error::error;
 };
 
+/// The caller asked for a stop.
+struct cancelled_error : error {
+  using error::error;
+};
+
 }  // namespace densefold
 #pragma GCC visibility pop
