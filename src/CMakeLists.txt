@@ -32,6 +32,10 @@ add_library(densefold_host OBJECT
   events/tonic_slicing.cpp
   events/voxel_grid.cpp
 
+  cpu/decode/decoder.cpp
+  cpu/decode/kernels.cpp
+  cpu/decode/word_decoder.cpp
+
   cpu/events/accumulate.cpp
   cpu/events/band_sweep.cpp
   cpu/events/cell_kernels.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "densefold/error.hpp"
+#include "densefold/events/decoder.hpp"
 #include "densefold/events/frames.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/sensor.hpp"

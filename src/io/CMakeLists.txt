@@ -1,13 +1,12 @@
 find_package(PNG 1.6 REQUIRED)
 
 add_library(densefold_io
-  evt2.cpp
-  evt3.cpp
   input_file.cpp
   prophesee_header.cpp
   raw.cpp
   raw_camera.cpp
   read.cpp
+  reader.cpp
 
   npy.cpp
   output_file.cpp

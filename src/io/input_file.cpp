@@ -1,7 +1,10 @@
 #include "io/input_file.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -9,31 +12,72 @@
 #include "densefold/error.hpp"
 
 namespace densefold::detail {
+namespace {
 
-input_file::input_file(const std::filesystem::path& path)
-    : name_(path.string()), buffer_(block_bytes), file_(std::fopen(path.c_str(), "rbe")) {
+constexpr std::size_t cache_line_bytes = 64;
+
+}  // namespace
+
+input_file::input_file(const std::filesystem::path& path) : name_(path.string()) {
+  do {
+    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  } while (descriptor_ < 0 && errno == EINTR);
+  if (descriptor_ < 0) fail_to_read(errno);
   struct stat status{};
-  if (!file_ || ::fstat(::fileno(file_.get()), &status) != 0) fail_to_read();
-  if (S_ISDIR(status.st_mode)) fail<io_error>(name_, " is a folder; name a recording inside it");
+  if (::fstat(descriptor_, &status) != 0) return;
   if (S_ISREG(status.st_mode)) size_bytes_ = status.st_size;
+  if (S_ISDIR(status.st_mode)) {
+    ::close(descriptor_);
+    fail<io_error>(name_, " is a folder; name a recording inside it");
+  }
 }
+
+input_file::~input_file() { ::close(descriptor_); }
 
 std::string_view input_file::peek(std::size_t wanted) {
-  if (end_ - begin_ < wanted && std::feof(file_.get()) == 0) {
-    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
-    end_ -= begin_;
-    begin_ = 0;
-    do {
-      std::clearerr(file_.get());
-      end_ += std::fread(buffer_.data() + end_, 1, buffer_.size() - end_, file_.get());
-    } while (std::ferror(file_.get()) != 0 && errno == EINTR);
-    if (std::ferror(file_.get()) != 0) fail_to_read();
+  while (end_ - begin_ < wanted && !has_ended_) {
+    // The buffer grows as the bytes come, so that asking for too many costs nothing.
+    const std::size_t room =
+        std::min(wanted, std::max({block_bytes, capacity_, 2 * (end_ - begin_)}));
+    if (begin_ + room > capacity_ || begin_ == end_) move_to_front(room);
+    const ssize_t size = ::read(descriptor_, buffer_.get() + end_, begin_ + room - end_);
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) fail_to_read(errno);
+    end_ += size;
+    has_ended_ = size == 0;
   }
-  return {buffer_.data() + begin_, end_ - begin_};
+  return {buffer_.get() + begin_, end_ - begin_};
 }
 
-void input_file::fail_to_read() const {
-  fail<io_error>("cannot read ", name_, ": ", std::generic_category().message(errno));
+/// Leaves `room` bytes from the first unconsumed one on. That keeps its place in a cache line,
+/// since the kernel copies fastest between addresses that are aligned alike.
+void input_file::move_to_front(std::size_t room) {
+  const std::size_t front = position_bytes_ % cache_line_bytes;
+  const std::size_t size = end_ - begin_;
+  if (room > capacity_) {
+    const std::size_t lines = room / cache_line_bytes + 2;
+    decltype(buffer_) larger(
+        static_cast<char*>(std::aligned_alloc(cache_line_bytes, lines * cache_line_bytes)));
+    if (!larger) fail<limit_error>(name_, ": a block of ", room, " bytes does not fit in memory");
+    std::copy_n(buffer_.get() + begin_, size, larger.get() + front);
+    buffer_ = std::move(larger);
+    capacity_ = room;
+  } else if (front != begin_) {
+    std::memmove(buffer_.get() + front, buffer_.get() + begin_, size);
+  }
+  begin_ = front;
+  end_ = front + size;
+}
+
+void input_file::rewind() {
+  if (!size_bytes_) fail<io_error>("cannot read ", name_, " a second time: it is not a file");
+  if (::lseek(descriptor_, 0, SEEK_SET) != 0) fail_to_read(errno);
+  position_bytes_ = begin_ = end_ = 0;
+  has_ended_ = false;
+}
+
+void input_file::fail_to_read(int code) const {
+  fail<io_error>("cannot read ", name_, ": ", std::generic_category().message(code));
 }
 
 }  // namespace densefold::detail

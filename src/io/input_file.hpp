@@ -1,46 +1,60 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace densefold::detail {
 
-/// A file or pipe, read once from start to end, a block at a time.
+/// A file or pipe, read from start to end, a block at a time. It is copied and not mapped, since a
+/// mapped file that someone truncates kills its reader.
 class input_file {
  public:
   static constexpr std::size_t block_bytes = std::size_t{128} << 10;
 
   explicit input_file(const std::filesystem::path& path);
+  input_file(const input_file&) = delete;
+  input_file& operator=(const input_file&) = delete;
+  ~input_file();
 
-  /// The next bytes: at least `wanted` of them, up to `block_bytes`, unless the file ends sooner.
-  /// They are valid until the next `peek`.
+  /// The next bytes: at least `wanted` of them, unless the file ends sooner. They are valid until
+  /// the next `peek`.
   std::string_view peek(std::size_t wanted = block_bytes);
   /// Moves past bytes that `peek` has shown.
-  void consume(std::size_t size) { begin_ += size; }
+  void consume(std::size_t size) {
+    begin_ += size;
+    position_bytes_ += size;
+  }
+  /// Goes back to the first byte. Throws `io_error` for a pipe.
+  void rewind();
 
   const std::string& name() const { return name_; }
+  /// How many bytes were consumed.
+  std::uint64_t position_bytes() const { return position_bytes_; }
   /// Unset for a pipe.
   std::optional<std::uint64_t> size_bytes() const { return size_bytes_; }
 
  private:
-  struct closer {
-    void operator()(std::FILE* file) const { std::fclose(file); }
+  struct freer {
+    void operator()(char* bytes) const { std::free(bytes); }
   };
 
-  [[noreturn]] void fail_to_read() const;
+  void move_to_front(std::size_t room);
+  [[noreturn]] void fail_to_read(int code) const;
 
   std::string name_;
-  std::vector<char> buffer_;
-  std::unique_ptr<std::FILE, closer> file_;
+  int descriptor_ = -1;
   std::optional<std::uint64_t> size_bytes_;
+  std::uint64_t position_bytes_ = 0;
+  std::unique_ptr<char, freer> buffer_;
+  std::size_t capacity_ = 0;  ///< The buffer has a cache line more.
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  bool has_ended_ = false;
 };
 
 }  // namespace densefold::detail

@@ -1,25 +1,18 @@
 #include "io/raw.hpp"
 
+#include <algorithm>
+#include <cstring>
+
+#include "core/evt_words.hpp"
 #include "core/fail.hpp"
-#include "io/evt2.hpp"
-#include "io/evt3.hpp"
+#include "densefold/events/decoder.hpp"
 #include "io/raw_camera.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::detail {
 namespace {
 
-/// Makes room for a file as dense as its first block, so that the columns seldom have to move.
-void reserve_for(std::uint64_t file_bytes, events::table& first_block) {
-  const std::uint64_t expected = first_block.size() * (file_bytes / input_file::block_bytes + 1);
-  const std::uint64_t room = expected + expected / 4;
-  first_block.t.reserve(room);
-  first_block.x.reserve(room);
-  first_block.y.reserve(room);
-  first_block.p.reserve(room);
-}
-
-void warn_of(const evt_tally& tally, std::vector<std::string>& warnings) {
+void warn_of(const events::raw_tally& tally, std::vector<std::string>& warnings) {
   if (tally.unplaced_events > 0) {
     warnings.push_back(concat("skipped ", counted(tally.unplaced_events, "event"),
                               " at the start, before the stream gave a time and a position"));
@@ -35,52 +28,90 @@ void warn_of(const evt_tally& tally, std::vector<std::string>& warnings) {
   }
 }
 
-template <class State>
-void read_words(input_file& file, io::recording& result) {
-  constexpr std::size_t word_bytes = sizeof(typename State::word);
-  State state;
-  std::uint64_t blocks = 0;
-  for (std::string_view block = file.peek(); block.size() >= word_bytes; block = file.peek()) {
-    block.remove_suffix(block.size() % word_bytes);
-    decode(state, block, result.events);
-    file.consume(block.size());
-    if (++blocks == 1) reserve_for(file.size_bytes().value_or(0), result.events);
+template <class Format>
+class raw_source final : public event_source {
+ public:
+  raw_source(input_file& file, const prophesee_header& header) : file_(file) {
+    sensor_ = raw_sensor(header, header_warnings_);
+    if (header.is_cut()) header_warnings_.emplace_back("the file was cut short inside its header");
   }
-  result.triggers = state.tally.triggers;
-  warn_of(state.tally, result.warnings);
-  if (blocks > 0 && !state.high.is_known) {
-    result.warnings.emplace_back("the data never gives a time; the header may not belong to it");
+
+  std::string_view format() const override { return is_evt2 ? "evt2" : "evt3"; }
+  std::optional<events::raw_format> raw_format() const override { return encoding; }
+  std::optional<events::sensor_size> sensor() const override { return sensor_; }
+  events::raw_tally tally() const override { return decoder_.tally(); }
+
+  events::view next_events() override {
+    for (;;) {
+      const bytes_view words = next_raw(packet_bytes).bytes;
+      const events::view block = decoder_.decode(words);
+      if (block.size > 0 || words.size == 0) return block;
+    }
   }
-  if (const std::size_t left = file.peek().size(); left > 0) {
-    result.warnings.push_back(
-        concat("the file was cut short: ignored ", counted(left, "byte"), " of a partial word"));
+
+  events::raw_view next_raw(std::uint64_t max_bytes) override {
+    const std::size_t wanted = std::max(max_bytes - max_bytes % sizeof(word), sizeof(word));
+    std::string_view words = file_.peek(wanted).substr(0, wanted);
+    if (words.size() < wanted)
+      partial_bytes_ = std::max(partial_bytes_, words.size() % sizeof(word));
+    file_.consume(words.size());
+    words.remove_suffix(words.size() % sizeof(word));
+    look_for_time(words);
+    return {encoding, {words.data(), words.size()}};
   }
-}
+
+  std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
+    std::vector<std::string> all = header_warnings_;
+    warn_of(decoded, all);
+    if (has_words_ && !has_time_) {
+      all.emplace_back("the data never gives a time; the header may not belong to it");
+    }
+    if (partial_bytes_ > 0) {
+      all.push_back(concat("the file was cut short: ignored ", counted(partial_bytes_, "byte"),
+                           " of a partial word"));
+    }
+    return all;
+  }
+
+ private:
+  using word = typename Format::word;
+  static constexpr bool is_evt2 = std::is_same_v<Format, evt2>;
+  static constexpr auto encoding = is_evt2 ? events::raw_format::evt2 : events::raw_format::evt3;
+  /// The words and their events stay in the cache together.
+  static constexpr std::size_t packet_bytes = std::size_t{64} << 10;
+
+  void look_for_time(std::string_view words) {
+    for (std::size_t at = 0; at < words.size() && !has_time_; at += sizeof(word)) {
+      word next = 0;
+      std::memcpy(&next, &words[at], sizeof next);
+      has_words_ = true;
+      has_time_ = Format::type_of(next) == Format::time_high;
+    }
+  }
+
+  input_file& file_;
+  events::decoder decoder_{encoding};
+  std::optional<events::sensor_size> sensor_;
+  std::vector<std::string> header_warnings_;
+  std::size_t partial_bytes_ = 0;
+  bool has_words_ = false;
+  bool has_time_ = false;
+};
 
 }  // namespace
 
-io::recording read_raw(input_file& file, const prophesee_header& header) {
-  io::recording result;
-  result.sensor = raw_sensor(header, result.warnings);
-  if (header.is_cut()) result.warnings.emplace_back("the file was cut short inside its header");
-
+std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header) {
   const std::string encoding = raw_encoding(header);
-  if (encoding == "EVT2") {
-    result.format = "evt2";
-    read_words<evt2_state>(file, result);
-  } else if (encoding == "EVT3") {
-    result.format = "evt3";
-    read_words<evt3_state>(file, result);
-  } else if (encoding.empty()) {
+  if (encoding == "EVT2") return std::make_unique<raw_source<evt2>>(file, header);
+  if (encoding == "EVT3") return std::make_unique<raw_source<evt3>>(file, header);
+  if (encoding.empty()) {
     fail<data_error>(file.name(),
                      ": the header does not tell the encoding, by a format line, an evt line or a "
                      "known system_ID; begin the file with \"% evt 2.0\" or \"% evt 3.0\"");
-  } else {
-    fail<data_error>(file.name(), " is Prophesee RAW in the encoding ",
-                     encoding == "EVT21" ? "EVT2.1 (EVT21)" : encoding,
-                     "; densefold reads EVT2 and EVT3");
   }
-  return result;
+  fail<data_error>(file.name(), " is Prophesee RAW in the encoding ",
+                   encoding == "EVT21" ? "EVT2.1 (EVT21)" : encoding,
+                   "; densefold reads EVT2 and EVT3");
 }
 
 }  // namespace densefold::detail

@@ -1,67 +1,65 @@
 #include "densefold/io/read.hpp"
 
-#include <array>
+#include <sys/mman.h>
+
 #include <new>
 
 #include "core/fail.hpp"
-#include "io/raw.hpp"
+#include "densefold/io/reader.hpp"
 
 namespace densefold::io {
 namespace {
 
-using namespace densefold::detail;
-
-struct signature {
-  std::string_view start;
-  std::string_view what;
-};
-
-/// Files that are not read, but that an error can name.
-constexpr std::array<signature, 10> other_formats{{
-    {"#!AER-DAT", "an AEDAT file"},
-    {"Event Stream", "an Event Stream file"},
-    {"\x89HDF\r\n\x1A\n", "an HDF5 file"},
-    {"\x93NUMPY", "a NumPy .npy file"},
-    {"PK\x03\x04", "a ZIP or NumPy .npz archive"},
-    {"%geometry:", "a CSV file"},
-    {"#ROSBAG", "a ROS bag"},
-    {"\x1F\x8B", "compressed with gzip"},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd"},
-    {"version https://git-lfs", "a Git LFS pointer, not the recording itself"},
-}};
-
-[[noreturn]] void refuse(const input_file& file, std::string_view what) {
-  fail<data_error>(file.name(), " is ", what, "; densefold reads Prophesee RAW (EVT2 and EVT3)");
+/// Fresh memory costs more than decoding does, and least when it comes in huge pages.
+template <class T>
+void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
+  constexpr std::uintptr_t huge_page_bytes = std::uintptr_t{2} << 20;
+  std::vector<T> larger;
+  larger.reserve(capacity);
+  auto* first = reinterpret_cast<std::byte*>(larger.data());
+  const std::size_t to_boundary = -reinterpret_cast<std::uintptr_t>(first) % huge_page_bytes;
+  if (const std::size_t size_bytes = capacity * sizeof(T); size_bytes > to_boundary) {
+    const std::size_t whole_pages = (size_bytes - to_boundary) / huge_page_bytes;
+    ::madvise(first + to_boundary, whole_pages * huge_page_bytes, MADV_HUGEPAGE);
+  }
+  larger.assign(values.begin(), values.end());
+  values.swap(larger);
 }
 
-recording read_by_content(input_file& file) {
-  const std::string_view start = file.peek();
-  if (start.empty()) fail<data_error>(file.name(), " is empty");
-  for (const signature& format : other_formats) {
-    if (start.starts_with(format.start)) refuse(file, format.what);
-  }
+/// Room for a file as dense as its start, so that the columns seldom have to move.
+std::size_t capacity_for(std::size_t count, const reader& file) {
+  const double share = static_cast<double>(file.position_bytes()) /
+                       static_cast<double>(file.size_bytes().value_or(0));
+  const double growth = share <= 1 ? 1.25 / share : 2;  // A pipe has no size, and a file may grow.
+  return static_cast<std::size_t>(growth * static_cast<double>(count));
+}
 
-  const prophesee_header header(file);
-  if (header.empty()) refuse(file, "in an unknown format, with no \"% \" header lines");
-  const bool has_raw_key = header.has("format") || header.has("evt") || header.has("system_id");
-  if (header["data"].starts_with("file containing") || (header.has("version") && !has_raw_key)) {
-    refuse(file, "a Prophesee DAT file");
-  }
-  if (header.is_cut() && !has_raw_key) {
-    fail<data_error>(file.name(), " was cut short inside its header");
-  }
-  return read_raw(file, header);
+template <class T>
+void append(std::vector<T>& values, const events::column& more, std::size_t count,
+            const reader& file) {
+  const std::size_t size = values.size() + count;
+  if (size > values.capacity()) reserve_in_huge_pages(values, capacity_for(size, file));
+  const auto* first = static_cast<const T*>(more.data);
+  values.insert(values.end(), first, first + count);
 }
 
 }  // namespace
 
-recording read(const std::filesystem::path& path) {
-  input_file file(path);
-  try {
-    return read_by_content(file);
-  } catch (const std::bad_alloc&) {
-    fail<limit_error>(file.name(), ": its events, at 13 bytes each, do not fit in memory");
+recording read(const std::filesystem::path& path) try {
+  reader file(path);
+  events::table events;
+  for (events::view block = file.next_events(); block.size > 0; block = file.next_events()) {
+    append(events.t, block.t, block.size, file);
+    append(events.x, block.x, block.size, file);
+    append(events.y, block.y, block.size, file);
+    append(events.p, block.p, block.size, file);
   }
+  return {std::move(events), file.sensor(), std::string(file.format()), file.triggers(),
+          file.warnings()};
+} catch (const std::bad_alloc&) {
+  detail::fail<limit_error>(path.string(),
+                            ": its events, at 13 bytes each, do not fit in memory; "
+                            "io::reader takes them a block at a time");
 }
 
 }  // namespace densefold::io

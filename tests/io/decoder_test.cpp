@@ -2,36 +2,33 @@
 
 #include <random>
 
+#include "densefold/events/decoder.hpp"
 #include "io/event_rows.hpp"
-#include "io/evt2.hpp"
-#include "io/evt3.hpp"
 #include "io/files.hpp"
 
 namespace densefold::test {
 namespace {
 
-using detail::evt2_state;
-using detail::evt3_state;
-using detail::evt_tally;
+using events::raw_format;
+using events::raw_tally;
 
 struct decoded {
   event_rows rows;
-  evt_tally tally;
+  raw_tally tally;
 };
 
-template <class State>
-decoded decode_all(std::string_view words) {
-  State state;
+decoded decode_all(raw_format format, std::string_view words) {
+  events::decoder decoder(format);
   events::table events;
-  decode(state, words, events);
-  return {rows_of(events), state.tally};
+  decoder.decode_into({words.data(), words.size()}, events);
+  return {rows_of(events), decoder.tally()};
 }
 
 decoded decode2(const std::vector<std::uint32_t>& words) {
-  return decode_all<evt2_state>(evt2(words));
+  return decode_all(raw_format::evt2, evt2(words));
 }
 decoded decode3(const std::vector<std::uint16_t>& words) {
-  return decode_all<evt3_state>(evt3(words));
+  return decode_all(raw_format::evt3, evt3(words));
 }
 
 // The first seven are inputs that other readers are reported to have got wrong.
@@ -46,7 +43,7 @@ TEST(evt3, time_low_never_carries) {
 TEST(evt3, goes_on_after_a_trigger) {
   const decoded got = decode3({0x8000, 0x6005, 0xA001, 0x0001, 0x2002});
   EXPECT_EQ(got.rows, (event_rows{{5, 2, 1, 0}}));
-  EXPECT_EQ(got.tally, evt_tally{.triggers = 1});
+  EXPECT_EQ(got.tally, raw_tally{.triggers = 1});
 }
 
 TEST(evt3, skips_other_words_by_type_and_not_by_count) {
@@ -63,7 +60,7 @@ TEST(evt3, times_are_not_shifted) {
 TEST(evt2, skips_and_counts_events_before_the_first_time) {
   const decoded got = decode2({0x10400801, 0x83000000, 0x10801002});
   EXPECT_EQ(got.rows, (event_rows{{3221225474, 2, 2, 1}}));
-  EXPECT_EQ(got.tally, evt_tally{.unplaced_events = 1});
+  EXPECT_EQ(got.tally, raw_tally{.unplaced_events = 1});
 }
 
 TEST(evt3, time_goes_on_past_a_wrap) {
@@ -80,14 +77,14 @@ TEST(evt2, wraps_on_a_fall_of_half_the_range) {
             (event_rows{{(1LL << 34) + 1, 0, 0, 0}}));
   const decoded less = decode2({0x87FFFFFF, 0x80000000, 0x00400000});
   EXPECT_EQ(less.rows, (event_rows{{1, 0, 0, 0}}));
-  EXPECT_EQ(less.tally, evt_tally{.clock_setbacks = 1});
+  EXPECT_EQ(less.tally, raw_tally{.clock_setbacks = 1});
 }
 
 TEST(evt2, counts_triggers_and_skips_other_words) {
   const decoded got =
       decode2({0xA0000001, 0x80000000, 0xA0000601, 0xE0000001, 0xF1234567, 0xD0000000, 0x10000801});
   EXPECT_EQ(got.rows, (event_rows{{0, 1, 1, 1}}));
-  EXPECT_EQ(got.tally, evt_tally{.triggers = 1});
+  EXPECT_EQ(got.tally, raw_tally{.triggers = 1});
 }
 
 TEST(evt3, wraps_on_a_fall_of_half_the_range) {
@@ -95,7 +92,7 @@ TEST(evt3, wraps_on_a_fall_of_half_the_range) {
             (event_rows{{(2 << 24) + 4096, 0, 0, 0}}));
   const decoded less = decode3({0x87FF, 0x8000, 0x0000, 0x2000});
   EXPECT_EQ(less.rows, (event_rows{{0, 0, 0, 0}}));
-  EXPECT_EQ(less.tally, evt_tally{.clock_setbacks = 1});
+  EXPECT_EQ(less.tally, raw_tally{.clock_setbacks = 1});
 }
 
 TEST(evt3, only_a_new_time_high_clears_time_low) {
@@ -114,7 +111,7 @@ TEST(evt3, words_before_the_first_time_leave_no_trace) {
                                0x2002, 0x0001,                                  // no row,
                                0x4003, 0x2003});                                // and no base.
   EXPECT_EQ(got.rows, (event_rows{{0, 3, 1, 0}}));
-  EXPECT_EQ(got.tally, evt_tally{.unplaced_events = 4});
+  EXPECT_EQ(got.tally, raw_tally{.unplaced_events = 4});
 }
 
 TEST(evt3, a_runaway_base_does_not_wrap_into_the_sensor) {
@@ -124,36 +121,36 @@ TEST(evt3, a_runaway_base_does_not_wrap_into_the_sensor) {
   const decoded got = decode3(words);
   EXPECT_EQ(got.rows,
             (event_rows{{0, 65532, 1, 0}, {0, 65535, 1, 0}, {0, 65535, 1, 0}, {0, 2, 1, 0}}));
-  EXPECT_EQ(got.tally, evt_tally{.runaway_events = 2});
+  EXPECT_EQ(got.tally, raw_tally{.runaway_events = 2});
 }
 
-template <class State>
-void expect_cuts_to_change_nothing() {
-  constexpr std::size_t word_bytes = sizeof(typename State::word);
+void expect_cuts_to_change_nothing(raw_format format) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    std::string bytes(1 + 300 * word_bytes, '\0');
+    std::string bytes(1201, '\0');
     for (char& byte : bytes) byte = static_cast<char>(random());
     const std::string_view words = std::string_view(bytes).substr(1);  // Unaligned, as in files.
-    const decoded whole = decode_all<State>(words);
+    const decoded whole = decode_all(format, words);
     ASSERT_FALSE(whole.rows.empty());
 
-    for (const std::size_t longest : {1, 3, 100}) {
-      State state;
+    events::decoder decoder(format);
+    for (const std::size_t longest : {1, 7, 300}) {
       events::table events;
       for (std::size_t at = 0, size = 0; at < words.size(); at += size) {
-        size = random() % (longest + 1) * word_bytes;
-        decode(state, words.substr(at, size), events);
+        size = std::min(random() % (longest + 1), words.size() - at);
+        decoder.decode_into({&words[at], size}, events);
       }
       ASSERT_EQ(rows_of(events), whole.rows);
-      ASSERT_EQ(state.tally, whole.tally);
+      ASSERT_EQ(decoder.tally(), whole.tally);
+      decoder.decode({words.data(), 1});  // Part of a word, for `reset` to forget.
+      decoder.reset();
     }
   }
 }
 
-TEST(evt2, random_words_may_be_cut_anywhere) { expect_cuts_to_change_nothing<evt2_state>(); }
-TEST(evt3, random_words_may_be_cut_anywhere) { expect_cuts_to_change_nothing<evt3_state>(); }
+TEST(evt2, random_words_may_be_cut_anywhere) { expect_cuts_to_change_nothing(raw_format::evt2); }
+TEST(evt3, random_words_may_be_cut_anywhere) { expect_cuts_to_change_nothing(raw_format::evt3); }
 
 }  // namespace
 }  // namespace densefold::test

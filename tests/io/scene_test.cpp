@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "densefold/events/decoder.hpp"
 #include "io/event_rows.hpp"
+#include "io/files.hpp"
+#include "scene/encoder.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {
@@ -30,6 +33,38 @@ TEST(scene, follows_its_seed) {
   const event_rows first = rows_of(scene::generate({.count = 100, .seed = 7}));
   EXPECT_EQ(first, rows_of(scene::generate({.count = 100, .seed = 7})));
   EXPECT_NE(first, rows_of(scene::generate({.count = 100, .seed = 8})));
+}
+
+TEST(encoder, sends_what_sensors_do) {
+  events::table events;
+  for (const int x : {33, 44, 63, 64, 65, 100}) events.push_back(4100, x, 7, 1);
+  events.push_back(4130, 2, 7, 0);
+  EXPECT_EQ(scene::encoder(events::raw_format::evt3).encode(events),
+            evt3({0x8001, 0x6004, 0x0007, 0x3820, 0x4002, 0x4001, 0x5080, 0x4003, 0x4000, 0x5000,
+                  0x2864, 0x8001, 0x8001, 0x6022, 0x0007, 0x2002}));
+  events = {{69, 100}, {639, 1}, {7, 2}, {1, 0}};
+  EXPECT_EQ(scene::encoder(events::raw_format::evt2).encode(events),
+            evt2({0x80000001, 0x1153F807, 0x80000001, 0x80000001, 0x09000802}));
+}
+
+TEST(encoder, gives_back_its_events_across_chunks_and_wraps) {
+  for (const events::raw_format format : {events::raw_format::evt2, events::raw_format::evt3}) {
+    scene::encoder encoder(format);
+    events::decoder decoder(format);
+    for (const std::int64_t start_us : {5LL, (1LL << 24) - 300, 1LL << 28, (3LL << 34) - 300}) {
+      events::table sent = scene::generate({.sensor = {64, 2}, .count = 9000, .duration_us = 700});
+      for (std::int64_t& time : sent.t) time += start_us;
+      sent.t[4000] -= 3;
+      const std::string words = encoder.encode(sent);
+      events::table received;
+      decoder.decode_into({words.data(), words.size()}, received);
+      EXPECT_TRUE(rows_of(received) == rows_of(sent)) << start_us;
+    }
+    EXPECT_TRUE(
+        fails_with<argument_error>({"back"}, [&] { encoder.encode({{0}, {0}, {0}, {0}}); }));
+    EXPECT_TRUE(
+        fails_with<argument_error>({"2047"}, [&] { encoder.encode({{0}, {2048}, {0}, {0}}); }));
+  }
 }
 
 }  // namespace

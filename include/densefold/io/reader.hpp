@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "densefold/events/raw.hpp"
+#include "densefold/events/view.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::io {
+
+/// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.
+/// Formats and events are those of `read`. Move-only.
+///
+/// One pass takes either events or raw words. A block is valid until the next block or `rewind`.
+/// Any call that reads throws `io_error` if it cannot.
+class reader {
+ public:
+  static constexpr std::uint64_t default_raw_bytes = std::uint64_t{2} << 20;
+
+  /// Reads the header. Throws `data_error` if the file is empty or in another format.
+  explicit reader(const std::filesystem::path& path);
+  reader(reader&&) noexcept;
+  reader& operator=(reader&&) noexcept;
+  ~reader();
+
+  /// Unset if the file does not tell.
+  std::optional<events::sensor_size> sensor() const;
+  /// "evt2" or "evt3".
+  std::string_view format() const;
+  /// Set if the file holds a camera's words, which `next_raw` can give.
+  std::optional<events::raw_format> raw_format() const;
+
+  /// The next events, as arrays of the types of an `events::table`. Empty only at the end.
+  events::view next_events();
+
+  /// The next whole words, not decoded: `max_bytes` of them, or one word if that is more. Shorter
+  /// only at the end, and then empty. Throws `argument_error` if there is no `raw_format`.
+  events::raw_view next_raw(std::uint64_t max_bytes = default_raw_bytes);
+
+  /// How much of the file has been given or skipped, header included.
+  std::uint64_t position_bytes() const;
+  /// Unset for a pipe.
+  std::optional<std::uint64_t> size_bytes() const;
+
+  /// False for a pipe.
+  bool can_rewind() const;
+  /// Starts another pass, with fresh counts. Throws `io_error` unless `can_rewind`.
+  void rewind();
+
+  /// Edges of external signals that `next_events` has passed. They are counted and not kept.
+  std::uint64_t triggers() const;
+  /// What was skipped or looks damaged so far, with counts. Show these to the user.
+  std::vector<std::string> warnings() const;
+  /// Likewise after `next_raw`, given the tally of whatever decoded the words.
+  std::vector<std::string> warnings(const events::raw_tally& decoded) const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace densefold::io
+#pragma GCC visibility pop

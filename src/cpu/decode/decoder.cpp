@@ -1,0 +1,134 @@
+#include "densefold/events/decoder.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "core/host_memory.hpp"
+#include "cpu/decode/event_buffer.hpp"
+
+namespace densefold::events {
+
+using namespace densefold::detail;
+using cpu::event_buffer;
+using cpu::word_bytes;
+
+class decoder::state {
+ public:
+  explicit state(raw_format format) : format_(format) { grow(min_capacity); }
+
+  /// Decodes after what `events` holds, and calls `make_room()` whenever that is too full to go on.
+  template <class MakeRoom>
+  void decode(bytes_view packet, const MakeRoom& make_room) {
+    const word_bytes bytes(static_cast<const std::byte*>(packet.data), packet.size);
+    format_ == raw_format::evt2 ? decode(evt2{}, bytes, make_room)
+                                : decode(evt3{}, bytes, make_room);
+  }
+
+  void grow(std::size_t capacity) {
+    storage memory = allocate_host(event_buffer::bytes_for(capacity));
+    event_buffer larger = event_buffer::in(memory.data(), capacity);
+    larger.size = events.size;
+    std::copy_n(events.columns.t, events.size, larger.columns.t);
+    std::copy_n(events.columns.x, events.size, larger.columns.x);
+    std::copy_n(events.columns.y, events.size, larger.columns.y);
+    std::copy_n(events.columns.p, events.size, larger.columns.p);
+    events = larger;
+    memory_ = std::move(memory);
+  }
+
+  void reset() {
+    words = {};
+    num_held_ = 0;
+  }
+
+  event_buffer events;
+  evt_state words;
+
+ private:
+  static constexpr std::size_t min_capacity = 1 << 14;
+
+  template <class Format, class MakeRoom>
+  void decode(Format format, word_bytes bytes, const MakeRoom& make_room) {
+    constexpr std::size_t word_size = sizeof(typename Format::word);
+    const auto take = [&](word_bytes whole_words) {
+      for (events.fill(format, whole_words, words); !whole_words.empty();
+           events.fill(format, whole_words, words)) {
+        make_room();
+      }
+    };
+    if (num_held_ > 0) {
+      const std::size_t missing = std::min(word_size - num_held_, bytes.size());
+      hold(bytes.first(missing));
+      bytes = bytes.subspan(missing);
+      if (num_held_ < word_size) return;
+      take({held_.data(), std::exchange(num_held_, 0)});
+    }
+    const std::size_t left_over = bytes.size() % word_size;
+    take(bytes.first(bytes.size() - left_over));
+    hold(bytes.last(left_over));
+  }
+
+  void hold(word_bytes part) {
+    for (const std::byte value : part) held_.at(num_held_++) = value;
+  }
+
+  raw_format format_;
+  storage memory_;
+  std::array<std::byte, sizeof(evt2::word)> held_{};  ///< The start of a word that was cut.
+  std::size_t num_held_ = 0;
+};
+
+namespace {
+
+void check_packet(bytes_view packet) {
+  if (packet.memory == memory_kind::device) {
+    fail<argument_error>(
+        "decoder: the packet is in device memory; expected what the host can read");
+  }
+  if (packet.data == nullptr && packet.size > 0) {
+    fail<argument_error>("decoder: the packet of ", packet.size, " bytes is null");
+  }
+}
+
+}  // namespace
+
+decoder::decoder(raw_format format) : state_(std::make_unique<state>(format)) {}
+decoder::decoder(decoder&&) noexcept = default;
+decoder& decoder::operator=(decoder&&) noexcept = default;
+decoder::~decoder() = default;
+
+view decoder::decode(bytes_view packet) {
+  check_packet(packet);
+  event_buffer& events = state_->events;
+  events.size = 0;
+  state_->decode(packet, [&] { state_->grow(2 * events.capacity); });
+  const auto [t, x, y, p] = events.columns;
+  const std::size_t size = events.size;
+  return from_columns(std::span(t, size), std::span(x, size), std::span(y, size),
+                      std::span(p, size));
+}
+
+void decoder::decode_into(bytes_view packet, table& events) {
+  check_packet(packet);
+  detail::require_equal_sizes(events.t.size(), events.x.size(), events.y.size(), events.p.size());
+  event_buffer& block = state_->events;
+  block.size = 0;
+  // A vector cannot grow without being written, so it may as well be written by a copy.
+  const auto move_block = [&] {
+    const auto [t, x, y, p] = block.columns;
+    const std::size_t size = std::exchange(block.size, 0);
+    events.t.insert(events.t.end(), t, t + size);
+    events.x.insert(events.x.end(), x, x + size);
+    events.y.insert(events.y.end(), y, y + size);
+    events.p.insert(events.p.end(), p, p + size);
+  };
+  state_->decode(packet, move_block);
+  move_block();
+}
+
+raw_tally decoder::tally() const { return state_->words.tally; }
+
+void decoder::reset() { state_->reset(); }
+
+}  // namespace densefold::events

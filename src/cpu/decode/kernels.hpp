@@ -1,0 +1,35 @@
+#pragma once
+
+// Vector kernels for whole words at any alignment. They give what core/evt_words.hpp defines.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/evt_summary.hpp"
+#include "core/evt_words.hpp"
+
+namespace densefold::detail::cpu {
+
+using word_bytes = std::span<const std::byte>;
+
+/// Where decoded events go.
+struct event_columns {
+  std::int64_t* t = nullptr;
+  std::uint16_t* x = nullptr;
+  std::uint16_t* y = nullptr;
+  std::int8_t* p = nullptr;
+
+  event_columns from(std::size_t first) const {
+    return {t + first, x + first, y + first, p + first};
+  }
+};
+
+/// Returns the number of events, and writes nothing past them.
+std::size_t decode_words(evt2, word_bytes words, evt_state& state, event_columns out);
+std::size_t decode_words(evt3, word_bytes words, evt_state& state, event_columns out);
+
+evt_summary<evt2> summarise_words(evt2, word_bytes words);
+evt_summary<evt3> summarise_words(evt3, word_bytes words);
+
+}  // namespace densefold::detail::cpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/buffer.hpp"
+#include "core/event_math.hpp"
+#include "core/evt_words.hpp"
+#include "core/host_memory.hpp"
+#include "cpu/decode/event_buffer.hpp"
+#include "cpu/resources.hpp"
+
+namespace densefold::detail::cpu {
+
+/// Turns the raw words that an engine is pushed into events, a cacheful at a time.
+class word_decoder {
+ public:
+  explicit word_decoder(resources& shared) : shared_(shared) {}
+
+  /// Starts a stream, and forgets any input that is left.
+  void begin();
+
+  /// Takes the stream's next words, in a raw encoding. They stay valid until they are used up.
+  void attach(const input& in);
+
+  /// The next events, as plain columns that are valid until the next call. There are none only when
+  /// the input is used up. It may use the pool, so it must not be called from a task.
+  event_reader next();
+
+  /// After the words of all the events given so far; of all the input, once that is used up.
+  const evt_state& state() const { return state_; }
+
+ private:
+  template <class Format>
+  void fill(Format format);
+
+  resources& shared_;
+  host_scratch event_scratch_;
+  event_buffer events_;
+  evt_state state_;
+  encoding encoding_ = encoding::evt3;
+  word_bytes words_;  ///< Those not yet decoded.
+};
+
+}  // namespace densefold::detail::cpu
