@@ -10,6 +10,7 @@ add_library(cuda_emulator_core OBJECT
   src/launch.cpp
   src/machine.cpp
   src/memory_api.cpp
+  src/pager.cpp
   src/shared_memory.cpp
   src/stream_api.cpp
   src/streams.cpp)
@@ -19,7 +20,8 @@ target_include_directories(cuda_emulator_core SYSTEM PUBLIC ${CUDAToolkit_INCLUD
 target_link_libraries(cuda_emulator_core PUBLIC Threads::Threads)
 
 # The scheduler is not kernel code: checking it would give false races and slow every barrier.
-set_source_files_properties(src/fiber.cpp src/grid.cpp PROPERTIES
+# The pager runs inside a signal handler, in the middle of a checked access.
+set_source_files_properties(src/fiber.cpp src/grid.cpp src/pager.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-O2")
 
 add_library(cuda_emulator STATIC src/fiber.cpp)

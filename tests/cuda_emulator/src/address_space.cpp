@@ -50,14 +50,19 @@ void* address_space::allocate(std::size_t bytes, cudaMemoryType type, int device
   }
   if (type == cudaMemoryTypeDevice) set_accessible(pages, false);
   allocations_[start] = {type, device, start, bytes};
+  if (type == cudaMemoryTypeManaged) pages_.adopt(pages, device);
+  if (type == cudaMemoryTypeDevice) pages_.set_plain_bytes(device, bytes_on(device, type));
   return start;
 }
 
 void address_space::release(const allocation& memory) {
   const std::span pages = pages_of(memory);
   if (has_asan()) __asan_unpoison_memory_region(pages.data(), pages.size());
+  if (memory.type == cudaMemoryTypeManaged) pages_.forget(pages);
   munmap(pages.data() - page_bytes(), pages.size() + 2 * page_bytes());
+  const int device = memory.device;
   allocations_.erase(memory.start);
+  pages_.set_plain_bytes(device, bytes_on(device, cudaMemoryTypeDevice));
 }
 
 const allocation* address_space::find(const void* address) const {
@@ -67,16 +72,17 @@ const allocation* address_space::find(const void* address) const {
   return address <= memory.start + memory.bytes ? &memory : nullptr;
 }
 
-void address_space::set_device_running(bool running) const {
+void address_space::set_device_running(bool running) {
+  pages_.set_device_running(running);
   for (const auto& [start, memory] : allocations_) {
     if (memory.type == cudaMemoryTypeDevice) set_accessible(pages_of(memory), running);
   }
 }
 
-std::size_t address_space::bytes_on(int device) const {
+std::size_t address_space::bytes_on(int device, cudaMemoryType type) const {
   std::size_t bytes = 0;
   for (const auto& [start, memory] : allocations_) {
-    if (memory.type != cudaMemoryTypeHost && memory.device == device) bytes += memory.bytes;
+    if (memory.type == type && memory.device == device) bytes += memory.bytes;
   }
   return bytes;
 }

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <map>
 
+#include "pager.hpp"
+
 namespace cuda_emulator {
 
 struct allocation {
@@ -32,13 +34,15 @@ class address_space {
   /// The allocation that `address` lies in or just ends, or null.
   const allocation* find(const void* address) const;
 
-  void set_device_running(bool running) const;
+  void set_device_running(bool running);
+  pager& pages() { return pages_; }
 
   std::size_t count() const { return allocations_.size(); }
-  std::size_t bytes_on(int device) const;
+  std::size_t bytes_on(int device, cudaMemoryType type) const;
 
  private:
   std::map<const void*, allocation> allocations_;
+  pager pages_;
 };
 
 /// Whether `word` is, in all likelihood, the address of memory that the process is using.

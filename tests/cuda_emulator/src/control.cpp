@@ -33,6 +33,7 @@ void reset(const settings& next) {
   gpu.wait_for_everything();
   gpu.config = next;
   gpu.seen = {};
+  gpu.memory.pages().reset(next.device_bytes);
   gpu.random.seed(next.seed);
   gpu.sticky_error = cudaSuccess;
   gpu.started_in = 0;
@@ -42,7 +43,9 @@ void reset(const settings& next) {
 activity activity_so_far() {
   machine& gpu = machine::instance();
   const std::scoped_lock locked(gpu.lock);
-  return gpu.seen;
+  activity seen = gpu.seen;
+  gpu.memory.pages().report(seen);
+  return seen;
 }
 
 std::size_t live_objects() {

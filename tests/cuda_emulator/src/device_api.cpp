@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cuda_emulator/hooks.hpp"
 #include "machine.hpp"
 
 using namespace cuda_emulator;
@@ -76,6 +77,15 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     std::strcpy(properties->name, "CUDA emulator");
     properties->major = 9;
     properties->totalGlobalMem = gpu.config.device_bytes;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return runtime_call([&](machine& gpu) {
+    if (attribute != cudaDevAttrConcurrentManagedAccess) fail("that attribute is not modelled");
+    if (!exists(gpu, device)) return cudaErrorInvalidDevice;
+    *value = gpu.config.can_oversubscribe ? 1 : 0;
     return cudaSuccess;
   });
 }

@@ -41,6 +41,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
     for (const std::uintptr_t word : argument_words) require_reachable(gpu, word, stream.device);
 
     const std::size_t number = gpu.seen.launches++;
+    gpu.seen.blocks += std::size_t{config.gridDim.x} * config.gridDim.y * config.gridDim.z;
     if (number == gpu.config.refused_launch) return cudaErrorLaunchOutOfResources;
     if (number == gpu.config.faulting_launch) {
       gpu.enqueue(stream, [&gpu] { gpu.sticky_error = cudaErrorIllegalAddress; });

@@ -10,15 +10,21 @@ using namespace cuda_emulator;
 
 namespace {
 
+/// What cannot be evicted.
+std::size_t fixed_bytes_on(const machine& gpu, int device) {
+  return gpu.memory.bytes_on(device, cudaMemoryTypeDevice) +
+         (gpu.config.can_oversubscribe ? 0 : gpu.memory.bytes_on(device, cudaMemoryTypeManaged));
+}
+
 cudaError_t allocate(void** result, std::size_t bytes, cudaMemoryType type) {
   return runtime_call([&](machine& gpu) {
     const int device = this_host_thread().device;
     const bool fits = bytes <= gpu.config.device_bytes &&
-                      gpu.memory.bytes_on(device) <= gpu.config.device_bytes - bytes;
+                      fixed_bytes_on(gpu, device) <= gpu.config.device_bytes - bytes;
     if (type == cudaMemoryTypeManaged) ++gpu.seen.managed_allocations;
-    if (gpu.allocation_fails() || (type != cudaMemoryTypeHost && !fits)) {
-      return cudaErrorMemoryAllocation;
-    }
+    const bool must_fit = type == cudaMemoryTypeDevice ||
+                          (type == cudaMemoryTypeManaged && !gpu.config.can_oversubscribe);
+    if (gpu.allocation_fails() || (must_fit && !fits)) return cudaErrorMemoryAllocation;
     if (bytes == 0) {
       *result = nullptr;
       return type == cudaMemoryTypeManaged ? cudaErrorInvalidValue : cudaSuccess;
@@ -44,13 +50,50 @@ struct extent {
   extent(const machine& gpu, const void* start, std::size_t bytes) {
     const allocation* memory = gpu.memory.find(start);
     if (memory == nullptr) return;
+    is_pageable = false;
     in_bounds = memory->holds(start, bytes);
     on_device = memory->type != cudaMemoryTypeHost;
   }
 
   bool in_bounds = true;
   bool on_device = false;
+  bool is_pageable = true;
 };
+
+bool is_managed(const machine& gpu, const void* start, std::size_t bytes) {
+  const allocation* memory = gpu.memory.find(start);
+  return memory != nullptr && memory->type == cudaMemoryTypeManaged && bytes != 0 &&
+         memory->holds(start, bytes);
+}
+
+/// `processor` is a device's number, or `cudaCpuDeviceId`.
+cudaError_t prefetch(const void* start, std::size_t bytes, int processor, cudaStream_t stream) {
+  return runtime_call([&](machine& gpu) {
+    if (!gpu.config.can_oversubscribe) return cudaErrorInvalidDevice;
+    if (!is_managed(gpu, start, bytes)) return cudaErrorInvalidValue;
+    const side target = processor == cudaCpuDeviceId ? side::host : side::device;
+    gpu.enqueue(gpu.resolve(stream),
+                [=, &gpu] { gpu.memory.pages().prefetch(start, bytes, target); });
+    return cudaSuccess;
+  });
+}
+
+cudaError_t advise(const void* start, std::size_t bytes, cudaMemoryAdvise advice, int processor) {
+  return runtime_call([&](machine& gpu) {
+    if (!is_managed(gpu, start, bytes)) return cudaErrorInvalidValue;
+    if (advice == cudaMemAdviseSetPreferredLocation && processor != cudaCpuDeviceId) {
+      fail("only the host is modelled as a preferred location");
+    }
+    gpu.memory.pages().advise(start, bytes, advice);
+    return cudaSuccess;
+  });
+}
+
+#if CUDART_VERSION >= 13000
+int processor_at(cudaMemLocation location) {
+  return location.type == cudaMemLocationTypeDevice ? location.id : cudaCpuDeviceId;
+}
+#endif
 
 }  // namespace
 
@@ -69,6 +112,36 @@ cudaError_t cudaMallocManaged(void** result, std::size_t bytes, unsigned /*flags
 cudaError_t cudaFree(void* start) { return release(start, false); }
 
 cudaError_t cudaFreeHost(void* start) { return release(start, true); }
+
+cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
+  return runtime_call([&](machine& gpu) {
+    *total_bytes = gpu.config.device_bytes;
+    *free_bytes = gpu.memory.pages().free_bytes(this_host_thread().device);
+    return cudaSuccess;
+  });
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemPrefetchAsync(const void* start, std::size_t bytes, cudaMemLocation location,
+                                 unsigned /*flags*/, cudaStream_t stream) {
+  return prefetch(start, bytes, processor_at(location), stream);
+}
+
+cudaError_t cudaMemAdvise(const void* start, std::size_t bytes, cudaMemoryAdvise advice,
+                          cudaMemLocation location) {
+  return advise(start, bytes, advice, processor_at(location));
+}
+#else
+cudaError_t cudaMemPrefetchAsync(const void* start, std::size_t bytes, int processor,
+                                 cudaStream_t stream) {
+  return prefetch(start, bytes, processor, stream);
+}
+
+cudaError_t cudaMemAdvise(const void* start, std::size_t bytes, cudaMemoryAdvise advice,
+                          int processor) {
+  return advise(start, bytes, advice, processor);
+}
+#endif
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   return runtime_call([&](machine& gpu) {
@@ -101,6 +174,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
     if (!target.in_bounds || !source.in_bounds) return cudaErrorInvalidValue;
     if (target.on_device && !source.on_device) gpu.seen.bytes_to_device += bytes;
     if (source.on_device && !target.on_device) gpu.seen.bytes_to_host += bytes;
+    if (source.is_pageable != target.is_pageable) gpu.seen.pageable_bytes += bytes;
     gpu.enqueue(gpu.resolve(stream), [=] { std::memcpy(to, from, bytes); });
     return cudaSuccess;
   });

@@ -58,6 +58,13 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   });
 }
 
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return runtime_call([&](machine& gpu) {
+    ++gpu.seen.waits;
+    return gpu.wait_for(event->recorded);
+  });
+}
+
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return runtime_call([&](machine& gpu) {
     CUstream_st& queue = gpu.resolve(stream);

@@ -33,6 +33,8 @@ struct settings {
   bool has_driver = true;
   int devices = 2;
   std::size_t device_bytes = std::size_t{4} << 30;  ///< The memory of each device.
+  /// Whether managed memory may exceed that, and be prefetched. Not so under WSL, for example.
+  bool can_oversubscribe = true;
 
   /// Injected failures. Each counts from 0 at `reset`, and happens once.
   /// @{
@@ -45,15 +47,31 @@ struct settings {
   /// @}
 };
 
+/// What became of the pages of managed memory.
+struct migrations {
+  std::size_t bytes_to_device = 0;
+  std::size_t bytes_to_host = 0;
+  std::size_t device_faults = 0;  ///< Pages that the device touched before they were there.
+  std::size_t evictions = 0;      ///< Pages that had to make room.
+};
+
 /// Calls made since `reset`.
 struct activity {
   std::size_t calls = 0;        ///< Of any runtime function.
   std::size_t allocations = 0;  ///< Of memory, streams and events, failed ones included.
   std::size_t managed_allocations = 0;
   std::size_t launches = 0;
-  std::size_t waits = 0;  ///< Times that the host waited for a stream or an event.
+  std::size_t blocks = 0;  ///< Of all launches.
+  std::size_t waits = 0;   ///< Times that the host waited for a stream or an event.
+  /// Copies, counted when they are queued.
+  /// @{
   std::size_t bytes_to_device = 0;
   std::size_t bytes_to_host = 0;
+  std::size_t pageable_bytes = 0;  ///< Those of both that the driver would have to stage.
+  /// @}
+  migrations pages{};
+  /// The most that one device held at once, in plain memory and managed pages.
+  std::size_t peak_device_bytes = 0;
 };
 
 /// Finishes queued work, then starts afresh as a new process would: no sticky error, no activity.

@@ -1,0 +1,266 @@
+// Compiled without sanitizers. What the signal handler runs allocates nothing, and avoids library
+// templates, of which the linker might pick a checked copy.
+#include "pager.hpp"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "cuda_emulator/hooks.hpp"
+
+namespace cuda_emulator {
+namespace {
+
+constexpr int max_devices = 16;
+/// One instruction may touch several, so a device that is full still takes this many.
+constexpr std::size_t min_resident_pages = 4;
+
+struct page {
+  std::byte* start = nullptr;
+  int device = 0;
+  bool on_host = false;
+  bool on_device = false;
+  bool is_read_mostly = false;
+  bool prefers_host = false;
+  int protection = PROT_READ | PROT_WRITE;
+  /// In the ring of its device's pages, by arrival.
+  page* older = this;
+  page* newer = this;
+};
+
+struct region {
+  page* pages;
+  std::size_t count;
+  region* next;
+};
+
+struct card {
+  page ring;  ///< Between the newest page and the oldest.
+  std::size_t resident_pages = 0;
+  std::size_t plain_bytes = 0;
+};
+
+class spin_guard {
+ public:
+  explicit spin_guard(bool& flag) : flag_(flag) {
+    while (__atomic_test_and_set(&flag_, __ATOMIC_ACQUIRE)) sched_yield();
+  }
+  ~spin_guard() { __atomic_clear(&flag_, __ATOMIC_RELEASE); }
+
+ private:
+  bool& flag_;
+};
+
+}  // namespace
+
+class pager::tables {
+ public:
+  bool busy = false;
+  std::size_t page_bytes = static_cast<std::size_t>(getpagesize());
+  std::size_t device_bytes = settings{}.device_bytes;
+  side toucher = side::host;
+  region* regions = nullptr;
+  card cards[max_devices];
+  migrations moved;
+  std::size_t peak_bytes = 0;
+
+  card& card_of(int device) {
+    if (device >= max_devices) fail("there are too many devices");
+    return cards[device];
+  }
+
+  std::size_t bytes_on(const card& gpu) const {
+    return gpu.plain_bytes + gpu.resident_pages * page_bytes;
+  }
+
+  page* find(const void* address) const {
+    for (const region* each = regions; each != nullptr; each = each->next) {
+      const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) -
+                                 reinterpret_cast<std::uintptr_t>(each->pages->start);
+      if (offset / page_bytes < each->count) return each->pages + offset / page_bytes;
+    }
+    return nullptr;
+  }
+
+  std::span<page> find(const void* start, std::size_t bytes) const {
+    return {find(start), find(static_cast<const std::byte*>(start) + bytes - 1) + 1};
+  }
+
+  /// Leaves the page on `target`, and also where it was if it `may_copy`.
+  void bring(page& wanted, side target, bool may_copy) {
+    if (target == side::host) {
+      if (!wanted.on_host && wanted.on_device) moved.bytes_to_host += page_bytes;
+      wanted.on_host = true;
+      if (!may_copy) take_off_device(wanted);
+    } else {
+      if (!wanted.on_device && wanted.on_host) moved.bytes_to_device += page_bytes;
+      put_on_device(wanted);
+      if (!may_copy) wanted.on_host = false;
+    }
+    protect(&wanted, 1);
+  }
+
+  void take_off_device(page& leaving) {
+    if (!leaving.on_device) return;
+    leaving.on_device = false;
+    leaving.older->newer = leaving.newer;
+    leaving.newer->older = leaving.older;
+    --cards[leaving.device].resident_pages;
+  }
+
+  void evict_until_it_fits(card& gpu) {
+    while (bytes_on(gpu) > device_bytes && gpu.resident_pages > min_resident_pages) {
+      bring(*gpu.ring.newer, side::host, false);
+      ++moved.evictions;
+    }
+    if (bytes_on(gpu) > peak_bytes) peak_bytes = bytes_on(gpu);
+  }
+
+  void protect(page* pages, std::size_t count) const {
+    for (std::size_t first = 0, end = 0; first < count; first = end) {
+      const int protection = protection_for(pages[first]);
+      bool changes = false;
+      for (; end < count && protection_for(pages[end]) == protection; ++end) {
+        changes |= pages[end].protection != protection;
+        pages[end].protection = protection;
+      }
+      if (changes && mprotect(pages[first].start, (end - first) * page_bytes, protection) != 0) {
+        fail("the host refused to change the protection of managed memory");
+      }
+    }
+  }
+
+  void catch_faults() {
+    if (catcher != nullptr) return;
+    catcher = this;
+    struct sigaction action = {};
+    action.sa_sigaction = on_fault;
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGSEGV, &action, &earlier_action);
+  }
+
+ private:
+  static inline tables* catcher = nullptr;
+  static inline struct sigaction earlier_action = {};
+
+  // A page that could not be touched at all is first made readable. A write then faults again.
+  static void on_fault(int, siginfo_t* fault, void*) {
+    tables& self = *catcher;
+    const spin_guard locked(self.busy);
+    page* const touched = self.find(fault->si_addr);
+    if (touched == nullptr) {
+      // A real fault, which happens again on return.
+      sigaction(SIGSEGV, &earlier_action, nullptr);
+      return;
+    }
+    if (self.toucher == side::device && !touched->on_device) ++self.moved.device_faults;
+    self.bring(*touched, self.toucher, touched->is_read_mostly && touched->protection == PROT_NONE);
+  }
+
+  int protection_for(const page& each) const {
+    if (each.on_host && each.on_device) return PROT_READ;
+    const bool is_here = toucher == side::host ? each.on_host : each.on_device;
+    return is_here ? PROT_READ | PROT_WRITE : PROT_NONE;
+  }
+
+  void put_on_device(page& arriving) {
+    if (arriving.on_device) return;
+    card& gpu = cards[arriving.device];
+    arriving.on_device = true;
+    arriving.older = gpu.ring.older;
+    arriving.newer = &gpu.ring;
+    arriving.older->newer = gpu.ring.older = &arriving;
+    ++gpu.resident_pages;
+    evict_until_it_fits(gpu);
+  }
+};
+
+pager::pager() : tables_(std::make_unique<tables>()) {}
+pager::~pager() = default;
+
+void pager::reset(std::size_t device_bytes) {
+  const spin_guard locked(tables_->busy);
+  tables_->device_bytes = device_bytes;
+  tables_->peak_bytes = 0;
+  for (card& gpu : tables_->cards) tables_->evict_until_it_fits(gpu);
+  tables_->moved = {};
+}
+
+void pager::report(activity& seen) const {
+  const spin_guard locked(tables_->busy);
+  seen.pages = tables_->moved;
+  seen.peak_device_bytes = tables_->peak_bytes;
+}
+
+void pager::adopt(std::span<std::byte> pages, int device) {
+  const std::size_t count = pages.size() / tables_->page_bytes;
+  auto* const added = new region{new page[count], count, nullptr};
+  const spin_guard locked(tables_->busy);
+  for (std::size_t i = 0; i < count; ++i) {
+    added->pages[i].start = pages.data() + i * tables_->page_bytes;
+    added->pages[i].device = device;
+  }
+  added->next = std::exchange(tables_->regions, added);
+  tables_->catch_faults();
+  tables_->protect(added->pages, count);
+}
+
+void pager::forget(std::span<std::byte> pages) {
+  const spin_guard locked(tables_->busy);
+  region** link = &tables_->regions;
+  while ((*link)->pages->start != pages.data()) link = &(*link)->next;
+  const region* const removed = std::exchange(*link, (*link)->next);
+  for (page& each : std::span(removed->pages, removed->count)) tables_->take_off_device(each);
+  delete[] removed->pages;
+  delete removed;
+}
+
+void pager::set_plain_bytes(int device, std::size_t bytes) {
+  const spin_guard locked(tables_->busy);
+  card& gpu = tables_->card_of(device);
+  gpu.plain_bytes = bytes;
+  tables_->evict_until_it_fits(gpu);
+}
+
+std::size_t pager::free_bytes(int device) const {
+  const spin_guard locked(tables_->busy);
+  const std::size_t used = tables_->bytes_on(tables_->card_of(device));
+  return used < tables_->device_bytes ? tables_->device_bytes - used : 0;
+}
+
+void pager::set_device_running(bool running) {
+  const spin_guard locked(tables_->busy);
+  tables_->toucher = running ? side::device : side::host;
+  for (const region* each = tables_->regions; each != nullptr; each = each->next) {
+    tables_->protect(each->pages, each->count);
+  }
+}
+
+void pager::prefetch(const void* start, std::size_t bytes, side target) {
+  const spin_guard locked(tables_->busy);
+  for (page& each : tables_->find(start, bytes)) tables_->bring(each, target, each.is_read_mostly);
+}
+
+void pager::advise(const void* start, std::size_t bytes, cudaMemoryAdvise advice) {
+  const spin_guard locked(tables_->busy);
+  for (page& each : tables_->find(start, bytes)) {
+    switch (advice) {
+      case cudaMemAdviseSetReadMostly: each.is_read_mostly = true; break;
+      case cudaMemAdviseSetPreferredLocation: each.prefers_host = true; break;
+      case cudaMemAdviseUnsetPreferredLocation: each.prefers_host = false; break;
+      case cudaMemAdviseUnsetReadMostly:
+        each.is_read_mostly = false;
+        // Without a preference CUDA may keep either copy. This is the one that costs more.
+        if (each.on_host && each.on_device) {
+          tables_->bring(each, each.prefers_host ? side::host : side::device, false);
+        }
+        break;
+      default: fail("that advice is not modelled");
+    }
+  }
+}
+
+}  // namespace cuda_emulator
