@@ -1,3 +1,6 @@
+#include <exception>
+#include <utility>
+
 #include "core/backends.hpp"
 #include "core/engine_set.hpp"
 #include "core/fail.hpp"
@@ -21,38 +24,44 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
   std::string_view name() const override { return "cuda"; }
 
   void begin(const operation& op, buffers arguments) override {
-    on_device([&](gpu& device) {
+    start_operation([&](gpu& device) {
       require_locations(arguments);
-      device.start_operation();
+      is_unfinished_ = true;
       engine_set::begin(op, arguments);
       device.work().wait();
     });
   }
 
   void push(const input& in) override {
-    on_device([&](gpu& device) {
+    continue_operation([&](gpu& device) {
       require_locations(in.parts);
       engine_set::push(in);
       device.work().wait();
     });
   }
 
+  void step(const stream_step& next, outcome& result) override {
+    continue_operation([&](gpu&) { engine_set::step(next, result); });
+  }
+
   void finish(outcome& result) override {
-    on_device([&](gpu&) { engine_set::finish(result); });
+    continue_operation([&](gpu&) {
+      engine_set::finish(result);
+      is_unfinished_ = false;
+    });
   }
 
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
-    on_device([&](gpu& device) {
+    start_operation([&](gpu&) {
       require_locations(arguments);
       require_locations(in.parts);
-      device.start_operation();
       engine_set::run(op, arguments, in, result);
     });
   }
 
   storage allocate(std::uint64_t size_bytes, memory_kind memory) override {
     storage made;
-    on_device([&](gpu& device) { made = cuda::allocate(size_bytes, memory, device.device()); });
+    on_device([&](gpu& device) { made = device.allocate(size_bytes, memory); });
     return made;
   }
 
@@ -70,14 +79,32 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
     gpu& device = resources();
     const device_scope scope(device.device());
     scope.require_entered();
-    try {
+    action(device);
+  }
+
+  template <class Action>
+  void start_operation(const Action& action) {
+    failure_ = nullptr;
+    continue_operation([&](gpu& device) {
+      if (std::exchange(is_unfinished_, false)) device.abandon_work();
       action(device);
-    } catch (...) {
-      // Queued work must not touch the caller's memory once the call has ended.
-      device.uploads().drain();
-      device.work().drain();
-      throw;
-    }
+    });
+  }
+
+  template <class Action>
+  void continue_operation(const Action& action) {
+    // Part of the failed step may have been done, so going on would give wrong results.
+    if (failure_) std::rethrow_exception(failure_);
+    on_device([&](gpu& device) {
+      try {
+        action(device);
+      } catch (...) {
+        // Queued work must not touch the caller's memory once the call has ended.
+        device.abandon_work();
+        failure_ = std::current_exception();
+        throw;
+      }
+    });
   }
 
   void require_locations(buffers list) {
@@ -85,6 +112,9 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
       if (each.size_bytes != 0) require_location(each.data, each.memory, resources().device());
     }
   }
+
+  std::exception_ptr failure_;
+  bool is_unfinished_ = false;
 };
 
 }  // namespace

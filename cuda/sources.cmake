@@ -5,20 +5,28 @@ set(densefold_cuda_host_sources
   bitmap/fold.cpp
   bitmap/plan.cpp
   bitmap/staging.cpp
-  events/accumulate.cpp
+  events/conveyor.cpp
   events/feed.cpp
+  events/outlet.cpp
   events/plane_ring.cpp
+  events/stepper.cpp
   events/survey.cpp
+  events/sweep.cpp
   runtime/driver.cpp
   runtime/gpu.cpp
+  runtime/managed_pool.cpp
   runtime/memory.cpp
+  runtime/paging.cpp
+  runtime/pinned_ring.cpp
   runtime/status.cpp
-  runtime/stream.cpp)
+  runtime/stream.cpp
+  runtime/workspace.cpp)
 
 set(densefold_cuda_kernel_sources
   bitmap/fold_kernels.cu
   bitmap/highest_bit_kernel.cu
   bitmap/unfold_kernel.cu
+  events/decode_kernels.cu
   events/finish_kernels.cu
   events/scatter_kernels.cu
   events/survey_kernels.cu)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/bitmap/kernels.hpp"
+#include "cuda/bitmap/staging.hpp"
 
 namespace densefold::detail::cuda {
 
@@ -19,7 +20,7 @@ fold_plan fold_engine::make_plan(std::span<const fold_request> requests) {
     model.num_groups = model.num_ranks = 1;
   }
   const auto windows = arguments_[fold_operation::windows].as<const std::int64_t>();
-  return planner_.plan(model, windows, requests, device_);
+  return planner_.plan(model, windows, requests, device_.costs());
 }
 
 void fold_engine::push(const input& in) {
@@ -29,16 +30,29 @@ void fold_engine::push(const input& in) {
                                      : std::span(&single, 1);
   if (requests.empty()) return;
   const buffers hit_buffer(op_.is_batch ? &arguments_[fold_operation::hits] : &single_hit, 1);
-  const buffers output_buffers = arguments_.subspan(fold_operation::output);
+  const bool only_unfolds = op_.steps == fold_steps::unfold;
 
-  const fold_plan plan = make_plan(requests);
-  std::uint64_t* const output = output_.prepare(output_buffers);
-  if (op_.steps == fold_steps::unfold) {
-    unfold_hits(device_, plan, hits_.read(hit_buffer), output);
+  fold_plan plan = make_plan(requests);
+  word_staging staged_found(device_, only_unfolds ? buffers{} : in.parts);
+  word_staging staged_hits(device_, hit_buffer);
+  word_staging staged_output(device_, arguments_.subspan(fold_operation::output));
+  segment_summary* summaries = nullptr;
+  device_.scratch().fit(workspace::term::lasting, {"a fold, whose bitmaps are copied whole"},
+                        [&](arrangement& memory, std::uint64_t) {
+                          planner_.arrange(memory);
+                          summaries = memory.take<segment_summary>(plan.num_segments);
+                          staged_hits.arrange(memory);
+                          staged_found.arrange(memory);
+                          staged_output.arrange(memory);
+                        });
+  planner_.upload_tables(plan, device_);
+
+  std::uint64_t* const output = staged_output.prepare();
+  if (only_unfolds) {
+    unfold_hits(device_, plan, staged_hits.read(), output);
   } else {
-    const std::uint64_t* const found = found_.read(in.parts);
-    std::uint64_t* const hits = hits_.prepare(hit_buffer);
-    auto* const summaries = summaries_.reserve<segment_summary>(plan.num_segments, device_);
+    const std::uint64_t* const found = staged_found.read();
+    std::uint64_t* const hits = staged_hits.prepare();
     summarise_segments(device_, plan, found, summaries);
     resolve_hits(device_, plan, summaries, hits);
     if (op_.steps == fold_steps::both) {
@@ -47,9 +61,9 @@ void fold_engine::push(const input& in) {
       device_.work().zero(output, divide_up(op_.num_chunks, word_bits) * sizeof *output);
       mark_servable(device_, plan, found, summaries, output);
     }
-    hits_.deliver(hit_buffer, hits);
+    staged_hits.deliver();
   }
-  output_.deliver(output_buffers, output);
+  staged_output.deliver();
 }
 
 void fold_engine::finish(outcome& result) {
@@ -60,9 +74,15 @@ void fold_engine::finish(outcome& result) {
 void highest_bit_engine::push(const input& in) {
   length_ = 0;
   if (num_bits_ == 0) return;
-  auto* const length = resident_length_.reserve<std::uint64_t>(1, device_);
+  word_staging bitmap(device_, in.parts);
+  std::uint64_t* length = nullptr;
+  device_.scratch().fit(workspace::term::lasting, {"a bitmap, which is copied whole"},
+                        [&](arrangement& memory, std::uint64_t) {
+                          length = memory.take<std::uint64_t>(1);
+                          bitmap.arrange(memory);
+                        });
   device_.work().zero(length, sizeof length_);
-  find_highest_bit(device_, bitmap_.read(in.parts), num_bits_, length);
+  find_highest_bit(device_, bitmap.read(), num_bits_, length);
   device_.download(&length_, length, sizeof length_);
 }
 

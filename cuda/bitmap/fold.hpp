@@ -4,7 +4,6 @@
 
 #include "core/backend.hpp"
 #include "cuda/bitmap/plan.hpp"
-#include "cuda/bitmap/staging.hpp"
 #include "cuda/runtime/gpu.hpp"
 
 namespace densefold::detail::cuda {
@@ -12,8 +11,7 @@ namespace densefold::detail::cuda {
 /// Three kernels, however many requests there are. A single request is a batch of one.
 class fold_engine {
  public:
-  explicit fold_engine(gpu& device)
-      : device_(device), found_(device), hits_(device), output_(device) {}
+  explicit fold_engine(gpu& device) : device_(device) {}
 
   void begin(const fold_operation& op, buffers arguments);
   void push(const input& in);
@@ -24,10 +22,6 @@ class fold_engine {
 
   gpu& device_;
   fold_planner planner_;
-  word_staging found_;
-  word_staging hits_;
-  word_staging output_;
-  device_scratch summaries_;
   fold_operation op_;
   buffers arguments_;
   std::uint64_t hit_ = 0;
@@ -35,7 +29,7 @@ class fold_engine {
 
 class highest_bit_engine {
  public:
-  explicit highest_bit_engine(gpu& device) : device_(device), bitmap_(device) {}
+  explicit highest_bit_engine(gpu& device) : device_(device) {}
 
   void begin(const highest_bit_operation& op, buffers) { num_bits_ = op.num_bits; }
   void push(const input& in);
@@ -43,8 +37,6 @@ class highest_bit_engine {
 
  private:
   gpu& device_;
-  word_staging bitmap_;
-  device_scratch resident_length_;
   std::uint64_t num_bits_ = 0;
   std::uint64_t length_ = 0;
 };

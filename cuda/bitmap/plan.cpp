@@ -97,28 +97,29 @@ std::uint64_t write_requests(const fold_plan& plan, std::span<const fold_request
 }  // namespace
 
 fold_plan fold_planner::plan(const fold_operation& op, std::span<const std::int64_t> windows,
-                             std::span<const fold_request> requests, gpu& device) {
+                             std::span<const fold_request> requests, call_costs& costs) {
   fold_plan plan = geometry_of(op);
   const std::uint64_t columns = plan.lines * plan.columns;
   // A column has one term, and at most one more for each group that starts inside it.
   const std::uint64_t most_terms = columns + (plan.lines == 1 ? op.num_groups : 0);
-  const std::uint64_t first_terms_at = (requests.size() + 1) * sizeof(planned_request);
-  const std::uint64_t terms_at = first_terms_at + (columns + 1) * sizeof(std::uint64_t);
-  const std::uint64_t most_bytes = terms_at + most_terms * sizeof(fold_term);
+  first_terms_at_ = (requests.size() + 1) * sizeof(planned_request);
+  terms_at_ = first_terms_at_ + (columns + 1) * sizeof(std::uint64_t);
 
-  auto* tables = host_tables_.reserve<std::byte>(most_bytes, device.costs());
-  auto* first_terms = reinterpret_cast<std::uint64_t*>(tables + first_terms_at);
+  tables_ = scratch_.reserve<std::byte>(terms_at_ + most_terms * sizeof(fold_term), costs);
+  auto* first_terms = reinterpret_cast<std::uint64_t*>(tables_ + first_terms_at_);
   plan.num_requests = requests.size();
-  plan.num_segments = write_requests(plan, requests, reinterpret_cast<planned_request*>(tables));
+  plan.num_segments = write_requests(plan, requests, reinterpret_cast<planned_request*>(tables_));
   write_columns(plan, windows, op.num_ranks, first_terms,
-                reinterpret_cast<fold_term*>(tables + terms_at));
-
-  auto* resident = device_tables_.reserve<std::byte>(most_bytes, device);
-  device.upload(resident, tables, terms_at + first_terms[columns] * sizeof(fold_term));
-  plan.requests = reinterpret_cast<const planned_request*>(resident);
-  plan.first_terms = reinterpret_cast<const std::uint64_t*>(resident + first_terms_at);
-  plan.terms = reinterpret_cast<const fold_term*>(resident + terms_at);
+                reinterpret_cast<fold_term*>(tables_ + terms_at_));
+  size_bytes_ = terms_at_ + first_terms[columns] * sizeof(fold_term);
   return plan;
+}
+
+void fold_planner::upload_tables(fold_plan& plan, gpu& device) const {
+  device.upload(resident_, tables_, size_bytes_);
+  plan.requests = reinterpret_cast<const planned_request*>(resident_);
+  plan.first_terms = reinterpret_cast<const std::uint64_t*>(resident_ + first_terms_at_);
+  plan.terms = reinterpret_cast<const fold_term*>(resident_ + terms_at_);
 }
 
 }  // namespace densefold::detail::cuda

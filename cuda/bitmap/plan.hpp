@@ -82,16 +82,25 @@ struct fold_plan {
   }
 };
 
-/// Makes plans, and sends their tables to the device in one copy.
+/// Makes plans on the host, and sends their tables to the device in one copy.
 class fold_planner {
  public:
-  /// Valid until the next call. Separate rows are planned as one bitmap, each padded to a word.
+  /// Separate rows are planned as one bitmap, each padded to a word.
   fold_plan plan(const fold_operation& op, std::span<const std::int64_t> windows,
-                 std::span<const fold_request> requests, gpu& device);
+                 std::span<const fold_request> requests, call_costs& costs);
+
+  void arrange(arrangement& memory) { resident_ = memory.take<std::byte>(size_bytes_); }
+
+  /// Completes the latest plan.
+  void upload_tables(fold_plan& plan, gpu& device) const;
 
  private:
-  host_scratch host_tables_;
-  device_scratch device_tables_;
+  host_scratch scratch_;
+  std::byte* tables_ = nullptr;
+  std::byte* resident_ = nullptr;
+  std::uint64_t first_terms_at_ = 0;
+  std::uint64_t terms_at_ = 0;
+  std::uint64_t size_bytes_ = 0;
 };
 
 }  // namespace densefold::detail::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/runtime/memory.hpp"
+#include "cuda/runtime/paging.hpp"
 #include "cuda/runtime/sizes.hpp"
 
 namespace densefold::detail::cuda {
@@ -27,14 +28,19 @@ bool is_usable_in_place(buffers parts) {
 
 }  // namespace
 
-const std::uint64_t* word_staging::read(buffers parts) {
-  std::uint64_t* const words = prepare(parts);
-  if (is_usable_in_place(parts)) return words;
+void word_staging::arrange(arrangement& memory) {
+  words_ = is_usable_in_place(parts_) ? parts_[0].as<std::uint64_t>().data()
+                                      : memory.take<std::uint64_t>(words_in(parts_));
+}
+
+const std::uint64_t* word_staging::read() const {
+  if (is_usable_in_place(parts_)) return prepare();
   // Kernels ignore the padding, but a checker would see them read it uninitialised.
-  if (std::ranges::any_of(parts, is_ragged))
-    device_.work().zero(words, words_in(parts) * word_bytes);
-  std::uint64_t* next = words;
-  for (const buffer& part : parts) {
+  if (std::ranges::any_of(parts_, is_ragged)) {
+    device_.work().zero(words_, words_in(parts_) * word_bytes);
+  }
+  std::uint64_t* next = words_;
+  for (const buffer& part : parts_) {
     if (is_resident(part.memory) && part.size_bytes != 0) {
       device_.work().copy(next, part.data, part.size_bytes);
     } else {
@@ -42,23 +48,27 @@ const std::uint64_t* word_staging::read(buffers parts) {
     }
     next += words_in(part);
   }
-  return words;
+  return words_;
 }
 
-std::uint64_t* word_staging::prepare(buffers parts) {
-  if (is_usable_in_place(parts)) return parts[0].as<std::uint64_t>().data();
-  return scratch_.reserve<std::uint64_t>(words_in(parts), device_);
+std::uint64_t* word_staging::prepare() const {
+  if (device_.is_in_managed_mode() && is_usable_in_place(parts_) &&
+      parts_[0].memory == memory_kind::managed) {
+    prefetch_to_device(parts_[0], device_.device(), device_.work());
+  }
+  return words_;
 }
 
-void word_staging::deliver(buffers parts, const std::uint64_t* words) {
-  if (is_usable_in_place(parts)) return;
-  for (const buffer& part : parts) {
+void word_staging::deliver() const {
+  if (is_usable_in_place(parts_)) return;
+  const std::uint64_t* next = words_;
+  for (const buffer& part : parts_) {
     if (is_resident(part.memory) && part.size_bytes != 0) {
-      device_.work().copy(part.data, words, part.size_bytes);
+      device_.work().copy(part.data, next, part.size_bytes);
     } else {
-      device_.download(part.data, words, part.size_bytes);
+      device_.download(part.data, next, part.size_bytes);
     }
-    words += words_in(part);
+    next += words_in(part);
   }
 }
 

@@ -11,17 +11,21 @@ namespace densefold::detail::cuda {
 /// word. A single buffer that already is such an array is used in place; others are copied.
 class word_staging {
  public:
-  explicit word_staging(gpu& device) : device_(device) {}
+  word_staging(gpu& device, buffers parts) : device_(device), parts_(parts) {}
 
-  const std::uint64_t* read(buffers parts);
+  /// Comes before the rest.
+  void arrange(arrangement& memory);
 
-  /// Where to write `parts`. Call `deliver` after the kernel.
-  std::uint64_t* prepare(buffers parts);
-  void deliver(buffers parts, const std::uint64_t* words);
+  const std::uint64_t* read() const;
+
+  /// Where to write the buffers. Call `deliver` after the kernel.
+  std::uint64_t* prepare() const;
+  void deliver() const;
 
  private:
   gpu& device_;
-  device_scratch scratch_;
+  buffers parts_;
+  std::uint64_t* words_ = nullptr;
 };
 
 }  // namespace densefold::detail::cuda

@@ -3,28 +3,43 @@
 #include "core/backend.hpp"
 #include "cuda/events/feed.hpp"
 #include "cuda/events/plane_ring.hpp"
+#include "cuda/events/stepper.hpp"
+#include "cuda/events/sweep.hpp"
 #include "cuda/runtime/gpu.hpp"
 
 namespace densefold::detail::cuda {
 
-/// Four kernels for each chunk, and one at the end. The host waits between chunks only if there
-/// are more outputs than planes.
+/// A feed of chunks and a ring of planes, driven by known slices or by a stream's steps.
 class accumulate_engine {
  public:
-  explicit accumulate_engine(gpu& device) : device_(device), feed_(device), planes_(device) {}
+  explicit accumulate_engine(gpu& device)
+      : feed_(device),
+        planes_(device),
+        sweep_(device, feed_, planes_),
+        stepper_(device, feed_, planes_) {}
 
-  void begin(const accumulate_operation& op, buffers arguments);
-  void push(const input& in);
-  void finish(outcome& result);
+  void begin(const accumulate_operation& op, buffers arguments) {
+    const buffer& output = arguments[accumulate_operation::output];
+    is_stream_ = op.slots != 0;
+    if (is_stream_) return stepper_.begin(op, output);
+    sweep_.begin(op, arguments[accumulate_operation::slices].as<const slice>(), output);
+  }
+
+  void push(const input& in) { is_stream_ ? stepper_.push(in) : sweep_.push(in); }
+
+  template <class Step>
+  void step(const Step& next, outcome& result) {
+    stepper_.step(next, result);
+  }
+
+  void finish(outcome& result) { sweep_.finish(result); }
 
  private:
-  void add_chunk(const event_chunk& chunk);
-
-  gpu& device_;
   event_feed feed_;
   plane_ring planes_;
-  accumulate_operation op_;
-  bool knows_of_fault_ = false;
+  sweep sweep_;
+  stepper stepper_;
+  bool is_stream_ = false;
 };
 
 }  // namespace densefold::detail::cuda

@@ -1,107 +1,125 @@
 #include "cuda/events/feed.hpp"
 
+#include <algorithm>
+#include <bit>
+#include <cstddef>
 #include <utility>
-
-#include "cuda/runtime/memory.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
 
-/// Long enough for the bus to reach its speed, and short enough for kernels to start early.
-constexpr std::uint64_t max_upload_bytes = std::uint64_t{32} << 20;
-constexpr std::uint64_t part_alignment = 256;
-constexpr std::size_t max_parts = 4;
+/// With fewer, a run would take so long that an error is kinder.
+constexpr std::uint64_t min_chunk_items = 256;
+constexpr std::uint64_t min_stream_items = std::uint64_t{1} << 14;
 
-/// The fields that share a part are those of a record, and have one stride.
-std::uint64_t stride_of_part(const event_format& format, std::size_t part) {
-  for (const field& each : {format.t, format.x, format.y, format.p}) {
-    if (each.stride != 0 && each.part == part) return each.stride;
-  }
-  return 0;
-}
-
-/// The bytes of one part that hold `count` events from `first`.
-buffer portion_of(const input& in, std::size_t part, std::uint64_t first, std::uint64_t count) {
-  const buffer& whole = in.parts[part];
-  const std::uint64_t stride = stride_of_part(in.events, part);
-  const std::uint64_t after_last = (in.events.count - first - count) * stride;
-  return to_read(whole.data + first * stride, whole.size_bytes - first * stride - after_last,
-                 whole.memory);
-}
-
-event_reader reader_for(const input& in, const std::array<buffer, max_parts>& parts,
-                        std::uint64_t count) {
-  input portion{parts, in.encoding, in.events};
-  portion.events.count = count;
-  return reader_of(portion);
+event_reader reader_of(const decoded_event* events, std::uint64_t count) {
+  const auto member = [events](std::size_t offset, dtype type) {
+    return field_reader{reinterpret_cast<const std::byte*>(events) + offset, sizeof *events, type};
+  };
+  return {member(offsetof(decoded_event, t), dtype::int64),
+          member(offsetof(decoded_event, x), dtype::uint16),
+          member(offsetof(decoded_event, y), dtype::uint16),
+          member(offsetof(decoded_event, p), dtype::uint32), count};
 }
 
 }  // namespace
 
-bool is_resident(const input& in) {
-  return std::ranges::all_of(in.parts, [](const buffer& part) { return is_resident(part.memory); });
+void event_feed::begin(bool is_stream, std::uint64_t first_index) {
+  device_.work().zero(state_, sizeof *state_);
+  device_.work().fill(&state_->first_faulty, sizeof state_->first_faulty, UINT8_MAX);
+  conveyor_.begin();
+  is_stream_ = is_stream;
+  events_seen_ = first_index;
+  has_clock_ = has_new_clock_ = false;
+  events_in_words_ = events_decoded_ = 0;
 }
 
-void event_feed::begin() {
-  static constexpr stream_state fresh{};
-  state_ = state_scratch_.reserve<stream_state>(1, device_);
-  device_.upload(state_, &fresh, sizeof fresh);
-  events_seen_ = 0;
+void event_feed::lend(const input& in) {
+  const std::uint64_t items = count_items(in);
+  if (items == 0) return;
+  encoding_ = in.encoding;
+  format_ = in.events;
+  const std::uint64_t most =
+      conveyor_.load(in, is_stream_ ? std::max(std::bit_ceil(items), min_stream_items) : items);
+  chunk_events_ = device_.scratch().fit(
+      workspace::term::passing, {"a chunk of events", std::min(most, min_chunk_items), most},
+      [this](arrangement& memory, std::uint64_t each) { arrange_chunk(memory, each); });
+  conveyor_.start();
+}
+
+// A raw word can hold 12 events, but real ones average less than one. So there is room for as many
+// events as words, and a denser portion is decoded in several chunks.
+void event_feed::arrange_chunk(arrangement& memory, std::uint64_t items) {
+  conveyor_.arrange(memory, items);
+  tile_clocks_ = memory.take<event_clock>(divide_up(items, tile_events) + 1);
+  if (!is_raw(encoding_)) return;
+  const std::uint64_t tiles = divide_up(items, tile_words);
+  words_.summaries = memory.take<std::byte>(tiles * max_summary_bytes);
+  words_.tile_starts = memory.take<word_tile_start>(tiles + 1);
+  decoded_ = memory.take<decoded_event>(items);
+}
+
+std::optional<event_chunk> event_feed::next() {
+  const std::optional<event_reader> events = is_raw(encoding_) ? next_decoded() : next_events();
+  if (!events) return std::nullopt;
+  if (std::exchange(has_new_clock_, false)) {
+    device_.upload(&state_->clock, &new_clock_, sizeof new_clock_);
+  }
+  return event_chunk{*events, std::exchange(events_seen_, events_seen_ + events->count),
+                     !std::exchange(has_clock_, true)};
+}
+
+std::optional<event_reader> event_feed::next_events() {
+  const std::optional<portion> arrived = conveyor_.next();
+  if (!arrived) return std::nullopt;
+  input events{arrived->parts, encoding_, format_};
+  events.events.count = arrived->count;
+  return detail::reader_of(events);
+}
+
+std::optional<event_reader> event_feed::next_decoded() {
+  if (events_decoded_ < events_in_words_) {
+    const std::uint64_t count = std::min(chunk_events_, events_in_words_ - events_decoded_);
+    decode_words(device_, words_, {events_decoded_, count, decoded_}, state_);
+    events_decoded_ += count;
+    return reader_of(decoded_, count);
+  }
+  while (const std::optional<portion> arrived = conveyor_.next()) {
+    words_.format = encoding_;
+    words_.first = arrived->parts[0].data;
+    words_.count = arrived->count;
+    find_tile_starts(device_, words_, state_);
+    decode_words(device_, words_, {0, chunk_events_, decoded_}, state_);
+    conveyor_.run_ahead();
+    events_in_words_ = read_state().events_in_words;
+    events_decoded_ = std::min(chunk_events_, events_in_words_);
+    if (events_decoded_ != 0) return reader_of(decoded_, events_decoded_);
+  }
+  return std::nullopt;
+}
+
+void event_feed::inspect(const event_chunk& chunk, scatter_pass pass) {
+  pass.inspects = true;
+  find_tile_clocks(device_, chunk, pass.op.rules, state_, tile_clocks_);
+  scatter_events(device_, chunk, pass, tile_clocks_, state_);
+  describe_fault(device_, chunk, pass.op, tile_clocks_, state_);
+  run_ahead();
+}
+
+void event_feed::stop() {
+  conveyor_.stop();
+  events_in_words_ = events_decoded_ = 0;
+}
+
+void event_feed::set_clock(const event_clock& clock) {
+  new_clock_ = clock;
+  has_clock_ = has_new_clock_ = true;
 }
 
 const stream_state& event_feed::read_state() {
   device_.download(&host_state_, state_, sizeof host_state_);
   device_.work().wait();
   return host_state_;
-}
-
-std::uint64_t event_feed::prepare(const input& in) {
-  std::uint64_t most = std::min(in.events.count, device_.chunk_events());
-  if (!is_resident(in)) {
-    std::uint64_t event_bytes = 0;
-    for (std::size_t i = 0; i < in.parts.size(); ++i) event_bytes += stride_of_part(in.events, i);
-    most = std::min(most, divide_up(max_upload_bytes, std::max<std::uint64_t>(event_bytes, 1)));
-
-    std::uint64_t buffer_bytes = 0;
-    for (std::size_t i = 0; i < in.parts.size(); ++i) {
-      buffer_bytes += round_up(portion_of(in, i, 0, most).size_bytes, part_alignment);
-    }
-    const std::uint64_t second_at = most < in.events.count ? buffer_bytes : 0;
-    auto* const start = upload_scratch_.reserve<std::byte>(second_at + buffer_bytes, device_);
-    upload_buffers_ = {start, start + second_at};
-    // The caller's own work on the stream may still be writing the events.
-    device_.work().mark(buffer_free_);
-  }
-  tile_clocks_ = clock_scratch_.reserve<event_clock>(divide_up(most, tile_events) + 1, device_);
-  return most;
-}
-
-event_chunk event_feed::next_chunk(const input& in, std::uint64_t first, std::uint64_t count) {
-  const std::uint64_t first_index = std::exchange(events_seen_, events_seen_ + count);
-  if (!is_resident(in)) return {upload(in, first, count), first_index};
-  std::array<buffer, max_parts> parts;
-  for (std::size_t i = 0; i < in.parts.size(); ++i) parts.at(i) = portion_of(in, i, first, count);
-  return {reader_for(in, parts, count), first_index};
-}
-
-event_reader event_feed::upload(const input& in, std::uint64_t first, std::uint64_t count) {
-  const stream& uploads = device_.uploads();
-  uploads.follow(buffer_free_);
-  // The kernels queued by now are the last to read the other buffer.
-  device_.work().mark(buffer_free_);
-
-  std::array<buffer, max_parts> parts;
-  std::byte* next = upload_buffers_[0];
-  for (std::size_t i = 0; i < in.parts.size(); ++i) {
-    const buffer portion = portion_of(in, i, first, count);
-    device_.upload(next, portion.data, portion.size_bytes, uploads);
-    parts.at(i) = to_read(next, portion.size_bytes, memory_kind::device);
-    next += round_up(portion.size_bytes, part_alignment);
-  }
-  uploads.mark(buffer_filled_);
-  device_.work().follow(buffer_filled_);
-  std::swap(upload_buffers_[0], upload_buffers_[1]);
-  return reader_for(in, parts, count);
 }
 
 }  // namespace densefold::detail::cuda

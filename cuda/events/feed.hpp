@@ -1,63 +1,76 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/buffer.hpp"
+#include "cuda/events/conveyor.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/runtime/gpu.hpp"
 
 namespace densefold::detail::cuda {
 
-/// Whether kernels can read all of the input where it is.
-bool is_resident(const input& in);
-
-/// Cuts pushes into chunks on the device, and keeps what kernels carry between them. Events on the
-/// host go up through two buffers by turns, so that one chunk travels while the last is used.
+/// Turns pushes into chunks of events on the device, decoding those of raw words, and keeps what
+/// kernels carry from chunk to chunk.
 class event_feed {
  public:
-  explicit event_feed(gpu& device) : device_(device) {}
+  explicit event_feed(gpu& device) : device_(device), conveyor_(device) {}
 
-  /// Starts a new stream.
-  void begin();
+  /// Its share of an operation's lasting memory.
+  void arrange(arrangement& memory) { state_ = memory.take<stream_state>(1); }
 
-  /// Calls `consume(chunk)`, which queues kernels on the work stream and says whether to go on.
-  template <class Consumer>
-  void push(const input& in, const Consumer& consume) {
-    if (in.events.count == 0) return;
-    const std::uint64_t most = prepare(in);
-    for (std::uint64_t first = 0; first < in.events.count; first += most) {
-      if (!consume(next_chunk(in, first, std::min(most, in.events.count - first)))) return;
-    }
-  }
+  /// A stream's pushes vary in size, so it reserves scratch with room to spare.
+  void begin(bool is_stream, std::uint64_t first_index = 0);
+
+  /// `in` must stay valid until `next` gives nothing, or `stop`, and the work stream is done.
+  void lend(const input& in);
+
+  /// For the kernels that are queued until the next call.
+  std::optional<event_chunk> next();
+
+  /// Queues a chunk's first kernels, which find its clocks, its tallies and its first fault while
+  /// they make `pass`. Then runs ahead.
+  void inspect(const event_chunk& chunk, scatter_pass pass);
+
+  void run_ahead() { conveyor_.run_ahead(); }
+  void stop();
+
+  /// Replaces the clock, or starts it, before the next chunk.
+  void set_clock(const event_clock& clock);
 
   std::uint64_t events_seen() const { return events_seen_; }
   stream_state* state() const { return state_; }
-  /// Room for the clocks of any chunk of the current push.
+  /// Room for the clocks of any chunk of the lent input.
   event_clock* tile_clocks() const { return tile_clocks_; }
+  std::uint64_t max_tile_clocks() const { return divide_up(chunk_events_, tile_events) + 1; }
 
   /// Waits for the work stream, and returns the state that it left.
   const stream_state& read_state();
 
  private:
-  /// Reserves scratch, and returns how many events go in a chunk.
-  std::uint64_t prepare(const input& in);
-  event_chunk next_chunk(const input& in, std::uint64_t first, std::uint64_t count);
-  event_reader upload(const input& in, std::uint64_t first, std::uint64_t count);
+  void arrange_chunk(arrangement& memory, std::uint64_t items);
+  std::optional<event_reader> next_events();
+  std::optional<event_reader> next_decoded();
 
   gpu& device_;
-  device_scratch state_scratch_;
-  device_scratch clock_scratch_;
-  device_scratch upload_scratch_;
-  marker buffer_free_;
-  marker buffer_filled_;
-
+  conveyor conveyor_;
+  bool is_stream_ = false;
   stream_state* state_ = nullptr;
-  event_clock* tile_clocks_ = nullptr;
-  std::array<std::byte*, 2> upload_buffers_{};  ///< The one to fill next is first.
   stream_state host_state_;
   std::uint64_t events_seen_ = 0;
+  bool has_clock_ = false;
+  bool has_new_clock_ = false;
+  event_clock new_clock_;
+
+  encoding encoding_ = encoding::columns;
+  event_format format_;
+  std::uint64_t chunk_events_ = 0;
+  event_clock* tile_clocks_ = nullptr;
+
+  word_run words_;  ///< The portion that is being decoded.
+  decoded_event* decoded_ = nullptr;
+  std::uint64_t events_in_words_ = 0;
+  std::uint64_t events_decoded_ = 0;
 };
 
 }  // namespace densefold::detail::cuda

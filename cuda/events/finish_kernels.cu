@@ -44,8 +44,8 @@ __global__ void __launch_bounds__(block_threads)
 /// A thread follows one cell through the planes, since each output remembers those before it.
 template <class Out>
 __global__ void __launch_bounds__(block_threads)
-    finish_latest_kernel(closed_planes planes, std::uint32_t plane_cells, double tau_us,
-                         Out* output) {
+    finish_latest_kernel(const __grid_constant__ closed_planes planes, std::uint32_t plane_cells,
+                         double tau_us, Out* output) {
   const std::uint32_t cell = blockIdx.x * block_threads + threadIdx.x;
   if (cell >= plane_cells) return;
   std::uint64_t latest = planes.carried != nullptr ? planes.carried[cell] : 0;
@@ -53,7 +53,8 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint64_t k = 0, index = cell; k < planes.count; ++k, index += plane_cells) {
     latest = std::max(latest, upcoming);
     if (k + 1 < planes.count) upcoming = planes.cells[index + plane_cells];
-    output[index] = latest == 0 ? 0 : finish_latest<Out>(time_in(latest), planes.slices[k], tau_us);
+    const slice& own = planes.slices[planes.first_output + k];
+    output[index] = latest == 0 ? 0 : finish_latest<Out>(time_in(latest), own, tau_us);
   }
   if (planes.carried != nullptr) planes.carried[cell] = latest;
 }

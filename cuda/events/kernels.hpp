@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/event_math.hpp"
+#include "core/evt_words.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
 
@@ -14,10 +15,11 @@ namespace densefold::detail::cuda {
 inline constexpr unsigned events_per_thread = 8;
 inline constexpr unsigned tile_events = events_per_thread * block_threads;
 
-/// From 1 to 2^30 consecutive events.
+/// From 1 to 2^28 consecutive events.
 struct event_chunk {
   event_reader events;
   std::uint64_t first_index = 0;  ///< Counted over all pushes.
+  bool starts_clock = false;      ///< No event or tick came before it.
 
   constexpr std::uint64_t tiles() const { return divide_up(events.count, tile_events); }
 };
@@ -35,7 +37,14 @@ struct tallied {
   };
 };
 
-/// What is carried from chunk to chunk, without the host's looking at it.
+/// An event's index, and its repaired time.
+struct located_event {
+  std::uint64_t index = 0;
+  std::int64_t time_us = 0;
+};
+
+/// What is carried from chunk to chunk, without the host's looking at it. It starts as zeros, but
+/// for `first_faulty`.
 struct stream_state {
   event_clock clock;  ///< After the latest chunk.
   std::int64_t first_us = 0;
@@ -44,7 +53,60 @@ struct stream_state {
   std::uint64_t tally[tallied::kinds] = {};
   std::uint64_t first_faulty = UINT64_MAX;
   event_fault fault;  ///< What is wrong with `first_faulty`, after `describe_fault`.
+  evt_state words;
+  std::uint64_t events_in_words = 0;  ///< Of the latest `word_run`.
+  located_event found;                ///< By `find_key`.
 };
+
+inline event_tally tally_of(const stream_state& state) {
+  return {.outside_sensor = state.tally[tallied::outside_sensor],
+          .outside_windows = state.tally[tallied::outside_windows],
+          .odd_polarity = state.tally[tallied::odd_polarity],
+          .time_held = state.tally[tallied::time_held],
+          .time_dropped = state.tally[tallied::time_dropped],
+          .clock_restarts = state.tally[tallied::clock_restarts]};
+}
+
+inline constexpr unsigned raw_words_per_thread = 16;
+inline constexpr unsigned tile_words = raw_words_per_thread * block_threads;
+inline constexpr unsigned max_summary_bytes = 48;
+
+struct word_tile_start {
+  evt_state words;
+  unsigned first_event = 0;  ///< Counted over the run.
+};
+
+/// From 1 to 2^28 consecutive raw words, at any alignment, with scratch for their tiles.
+struct word_run {
+  encoding format = encoding::evt3;
+  const std::byte* first = nullptr;
+  std::uint64_t count = 0;
+  std::byte* summaries = nullptr;
+  word_tile_start* tile_starts = nullptr;  ///< With one more, for the end.
+
+  constexpr std::uint64_t tiles() const { return divide_up(count, tile_words); }
+};
+
+/// One store writes it.
+struct alignas(16) decoded_event {
+  std::int64_t t;
+  std::uint16_t x, y;
+  std::uint32_t p;
+};
+
+/// Room for `count` of a run's events, from its event `first` on.
+struct decoded_range {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  decoded_event* events = nullptr;
+};
+
+/// Writes the run's `tile_starts`, and moves the state's `words` on, but for their tally.
+void find_tile_starts(gpu& device, const word_run& words, stream_state* state);
+
+/// The call that wants the first event also adds the whole run to the tally of the state's `words`.
+void decode_words(gpu& device, const word_run& words, const decoded_range& wanted,
+                  stream_state* state);
 
 /// Writes the clock before each tile and after the last, and moves the state's clock on. Clocks
 /// after a fault may hold anything.
@@ -54,17 +116,34 @@ void find_tile_clocks(gpu& device, const event_chunk& chunk, const events::input
 /// Raises the state's `max_x` and `max_y`.
 void find_extent(gpu& device, const event_chunk& chunk, stream_state* state);
 
+/// In a chunk of one tile and no fault, finds the first event whose key is `key` or more, and whose
+/// index is `from_index` or more. If there is none, the index found is the chunk's end.
+void find_key(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
+              std::uint64_t from_index, std::int64_t key, const event_clock* tile_clock,
+              stream_state* state);
+
+/// All the slices of an operation or, for a stream, one that stands for all that are open.
+struct slice_list {
+  const slice* all = nullptr;
+  std::uint64_t size = 0;
+  bool is_open = false;
+  slice open{};
+
+  constexpr const slice& operator[](std::uint64_t k) const { return is_open ? open : all[k]; }
+};
+
 /// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
 /// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`.
 struct scatter_pass {
   accumulate_operation op;
-  const slice* slices = nullptr;
-  std::uint64_t num_slices = 0;
+  slice_list slices{};
+  /// With open slices, each event from this index on is in all of them, and none is faulty.
+  std::uint64_t from_index = 0;
 
   std::uint64_t first_output = 0;
   std::uint64_t end_output = 0;
   /// No event outside these times, or indices, adds to those outputs.
-  interval keys;
+  interval keys{};
   /// Whether to tally events and look for faults, as one pass over each chunk does.
   bool inspects = false;
 
@@ -90,7 +169,8 @@ void describe_fault(gpu& device, const event_chunk& chunk, const accumulate_oper
 /// The planes of consecutive outputs, which no later event can change.
 struct closed_planes {
   const std::uint64_t* cells = nullptr;
-  const slice* slices = nullptr;
+  slice_list slices{};
+  std::uint64_t first_output = 0;
   std::uint64_t count = 0;
   /// `latest`: the cells of all earlier outputs together. Updated. Null if these are all of them.
   std::uint64_t* carried = nullptr;

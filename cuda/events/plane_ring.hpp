@@ -1,57 +1,51 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "core/buffer.hpp"
 #include "cuda/events/kernels.hpp"
+#include "cuda/events/outlet.hpp"
 #include "cuda/runtime/gpu.hpp"
 
 namespace densefold::detail::cuda {
 
-/// The planes of cells that events are added to. If there are too many outputs for each to have
-/// one, only some consecutive outputs are *live*, and a finished output hands its plane on.
-///
-/// A *key* is what events are sliced by: a repaired time, or an index.
+/// The planes of cells that events are added to, always in plain device memory. Output k has plane
+/// k % size(), which it hands on when it is finished.
 class plane_ring {
  public:
-  explicit plane_ring(gpu& device) : device_(device) {}
+  static constexpr std::uint64_t endless = UINT64_MAX;
 
-  void begin(const accumulate_operation& op, std::span<const slice> slices, const buffer& output);
+  explicit plane_ring(gpu& device) : device_(device), outlet_(device) {}
 
-  /// The first output that is not live yet.
-  std::uint64_t live_end() const;
-  bool has_waiting_outputs() const { return live_end() < slices_.size(); }
+  /// For so many outputs in all, or a stream's `endless` ones. `arrange` and `start` follow.
+  void aim(const accumulate_operation& op, std::uint64_t num_outputs, const buffer& output);
+  void arrange(arrangement& memory, std::uint64_t size);
+  void start();
 
-  /// The pass that adds to the live outputs from `first_output` on.
-  scatter_pass pass_from(std::uint64_t first_output) const;
+  std::uint64_t size() const { return size_; }
+  std::uint64_t num_finished() const { return num_finished_; }
 
-  /// If events up to `key` can reach a waiting output, finishes those that `key` has passed, which
-  /// makes at least one more live. Returns whether it did.
-  bool make_room_for(std::int64_t key);
+  /// A pass that adds to outputs [first, end). The caller says which events.
+  scatter_pass pass_over(std::uint64_t first, std::uint64_t end) const;
 
-  void finish_all() { finish_until(slices_.size()); }
+  /// Queues the finishing of all outputs before `end`.
+  void finish_until(std::uint64_t end, const slice_list& slices);
+
+  /// The finished outputs are complete after this, and a wait for the work stream.
+  void flush() { outlet_.flush(); }
 
  private:
-  /// The least key of an event that can add to `output`.
-  std::int64_t opening_key(std::uint64_t output) const;
-  std::uint64_t slots_wanted() const;
-  void finish_until(std::uint64_t end);
+  bool is_stream() const { return num_outputs_ == endless; }
 
   gpu& device_;
-  device_scratch slice_scratch_;
-  device_scratch plane_scratch_;
-  device_scratch output_scratch_;
-
+  outlet outlet_;
   accumulate_operation op_;
-  std::span<const slice> slices_;
-  buffer output_;
-  const slice* resident_slices_ = nullptr;
+  std::uint64_t num_outputs_ = 0;
+  std::uint64_t size_ = 0;
+  std::uint64_t num_finished_ = 0;
   std::uint64_t* planes_ = nullptr;
-  std::uint64_t* carried_ = nullptr;
-  std::byte* staged_output_ = nullptr;  ///< For an output on the host.
-  std::uint64_t slots_ = 0;             ///< Output k has plane k % slots_.
-  std::uint64_t finished_ = 0;
+  std::uint64_t num_cells_ = 0;
+  bool carries_ = false;  ///< One more plane, for `closed_planes::carried`.
 };
 
 }  // namespace densefold::detail::cuda

@@ -10,7 +10,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 /// For each multiprocessor. With 5 there would be too few registers.
-constexpr unsigned resident_blocks = 4;
+constexpr unsigned resident_scatter_blocks = 4;
 
 /// One thread's findings.
 struct inspection {
@@ -53,6 +53,29 @@ __device__ __forceinline__ void repair_run(tile_times& times, unsigned tile_size
         repaired_time::of(faulted ? 0 : clock.latest_us, faulted || verdict.dropped).packed;
   }
 }
+
+/// A tile's repaired times, in shared memory.
+class tile_repair {
+ public:
+  /// Called by the whole block. A thread may then read its own run, and after a barrier, any.
+  __device__ __forceinline__ void run(const tile& events, const field_reader& field,
+                                      const event_clock& start, const events::input_rules& rules,
+                                      inspection& found) {
+    const event_clock own = times_.load(events, field, start.previous_us, rules);
+    event_clock clock;
+    block_scan(storage_).ExclusiveScan(own, clock, start, chain_clocks{});
+    __syncthreads();
+    repair_run(times_, events.size(), clock, rules, found);
+  }
+
+  __device__ repaired_time operator[](unsigned place) { return {times_[place]}; }
+
+ private:
+  using block_scan = cub::BlockScan<event_clock, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+
+  block_scan::TempStorage storage_;
+  tile_times times_;
+};
 
 constexpr std::uint32_t no_cell = UINT32_MAX;
 
@@ -100,10 +123,11 @@ __device__ __forceinline__ event_cells locate_events(const tile& events, const e
 /// The first slice from `first` on that ends after `key`, or the number of slices.
 __device__ std::uint64_t first_open_slice(const scatter_pass& pass, std::uint64_t first,
                                           std::int64_t key) {
-  std::uint64_t last = pass.num_slices;
+  if (pass.slices.is_open) return pass.first_output;
+  std::uint64_t last = pass.slices.size;
   // It is usually the slice of the event before.
   for (std::uint64_t probe = first; first < last; probe = first + (last - first) / 2) {
-    if (__ldg(&pass.slices[probe].end) > key) {
+    if (__ldg(&pass.slices.all[probe].end) > key) {
       last = probe;
     } else {
       first = probe + 1;
@@ -113,7 +137,8 @@ __device__ std::uint64_t first_open_slice(const scatter_pass& pass, std::uint64_
 }
 
 __device__ bool has_begun(const scatter_pass& pass, std::uint64_t slice_index, std::int64_t key) {
-  return slice_index < pass.num_slices && __ldg(&pass.slices[slice_index].begin) <= key;
+  if (pass.slices.is_open) return true;
+  return slice_index < pass.slices.size && __ldg(&pass.slices.all[slice_index].begin) <= key;
 }
 
 __device__ bool covers(const scatter_pass& pass, std::uint64_t output) {
@@ -162,21 +187,19 @@ __device__ __forceinline__ void report_findings(const inspection& found, std::ui
 }
 
 template <accumulator Kind>
-__global__ void __launch_bounds__(block_threads, resident_blocks)
+__global__ void __launch_bounds__(block_threads, resident_scatter_blocks)
     scatter_events_kernel(const __grid_constant__ event_chunk chunk,
                           const __grid_constant__ scatter_pass pass, const event_clock* tile_clocks,
                           stream_state* state) {
-  using block_scan = cub::BlockScan<event_clock, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ typename block_scan::TempStorage storage;
-  __shared__ tile_times times;
+  __shared__ tile_repair repair;
   __shared__ unsigned block_tally[tallied::kinds];
 
   const tile events(chunk);
   const event_clock start = tile_clocks[blockIdx.x];
   const auto first_index = static_cast<std::int64_t>(chunk.first_index + events.first());
   const bool by_time = pass.op.axis == slice_axis::time;
-  if (state->fault.kind != fault_kind::none) return;
-  if (!pass.inspects) {
+  if (!pass.slices.is_open && state->fault.kind != fault_kind::none) return;
+  if (!pass.slices.is_open && !pass.inspects) {
     const std::int64_t first_key = by_time ? start.latest_us : first_index;
     const std::int64_t last_key =
         by_time ? tile_clocks[blockIdx.x + 1].latest_us : first_index + events.size() - 1;
@@ -185,11 +208,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   if (threadIdx.x < tallied::kinds) block_tally[threadIdx.x] = 0;
 
   inspection found;
-  const event_clock run = times.load(events, chunk.events.t, start.previous_us, pass.op.rules);
-  event_clock clock;
-  block_scan(storage).ExclusiveScan(run, clock, start, chain_clocks{});
-  __syncthreads();
-  repair_run(times, events.size(), clock, pass.op.rules, found);
+  repair.run(events, chunk.events.t, start, pass.op.rules, found);
   const event_cells located = locate_events(events, chunk.events, pass.op, found);
   __syncthreads();
 
@@ -198,7 +217,8 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   for (unsigned i = 0; i < events_per_thread; ++i) {
     const unsigned place = striped_place(i);
     if (place >= events.size()) break;
-    const repaired_time time{times[place]};
+    if (chunk.first_index + events.first() + place < pass.from_index) continue;
+    const repaired_time time = repair[place];
     const std::int64_t key = by_time ? time.time_us() : first_index + place;
     k = first_open_slice(pass, k, key);
     if (!has_begun(pass, k, key)) {
@@ -208,6 +228,33 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
     }
   }
   if (pass.inspects) report_findings(found, first_index, block_tally, *state);
+}
+
+__global__ void __launch_bounds__(block_threads)
+    find_key_kernel(const __grid_constant__ event_chunk chunk,
+                    const __grid_constant__ accumulate_operation op, std::uint64_t from_index,
+                    std::int64_t key, const event_clock* tile_clock, stream_state* state) {
+  __shared__ tile_repair repair;
+  __shared__ unsigned first_found;
+
+  const tile events(chunk);
+  if (threadIdx.x == 0) first_found = events.size();
+  inspection unused;
+  repair.run(events, chunk.events.t, *tile_clock, op.rules, unused);
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    const unsigned place = tile_times::run_place(i);
+    const std::uint64_t index = chunk.first_index + place;
+    if (place >= events.size() || index < from_index) continue;
+    const auto own_key =
+        op.axis == slice_axis::time ? repair[place].time_us() : static_cast<std::int64_t>(index);
+    if (own_key < key) continue;
+    atomicMin(&first_found, place);
+    break;
+  }
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  state->found = {chunk.first_index + first_found,
+                  repair[std::min(first_found, events.size() - 1)].time_us()};
 }
 
 /// One thread goes through the faulty tile again, as the reference would.
@@ -240,6 +287,12 @@ void scatter_events(gpu& device, const event_chunk& chunk, const scatter_pass& p
                     const event_clock* tile_clocks, stream_state* state) {
   launch(device, scatter_kernel_for(pass.op.accumulator), chunk.tiles(), chunk, pass, tile_clocks,
          state);
+}
+
+void find_key(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
+              std::uint64_t from_index, std::int64_t key, const event_clock* tile_clock,
+              stream_state* state) {
+  launch(device, find_key_kernel, 1, chunk, op, from_index, key, tile_clock, state);
 }
 
 void describe_fault(gpu& device, const event_chunk& chunk, const accumulate_operation& op,

@@ -10,33 +10,54 @@ void survey_engine::begin(const survey_operation& op, buffers arguments) {
   on_host_.begin(op, arguments);
 }
 
+survey_engine::place survey_engine::place_for(const input& in) const {
+  if (is_raw(in.encoding)) return place::device;
+  if (!is_resident(in)) return place::host;
+  // Managed events that cannot stay on the device would cross the bus twice.
+  std::uint64_t managed_bytes = 0;
+  for (const buffer& part : in.parts) {
+    if (part.memory != memory_kind::managed) return place::device;
+    managed_bytes += part.size_bytes;
+  }
+  const bool can_stay = managed_bytes <= device_.scratch().budget_bytes() / 2;
+  return device_.is_in_managed_mode() && !can_stay ? place::host : place::device;
+}
+
 void survey_engine::push(const input& in) {
-  if (in.events.count == 0) return;
+  if (count_items(in) == 0) return;
   if (place_ == place::undecided) {
-    place_ = is_resident(in) ? place::device : place::host;
-    if (place_ == place::device) feed_.begin();
+    place_ = place_for(in);
+    if (place_ == place::device) {
+      device_.scratch().fit(workspace::term::lasting, {"a survey of events"},
+                            [&](arrangement& memory, std::uint64_t) { feed_.arrange(memory); });
+      feed_.begin(false);
+    }
   }
   if (place_ == place::host) {
-    if (is_resident(in)) fail<argument_error>("cuda: a stream cannot move to the device midway");
-    // The caller's own work on the stream may still be writing the events.
-    device_.work().wait();
+    if (is_raw(in.encoding) || in.parts[0].memory == memory_kind::device) {
+      fail<argument_error>("cuda: a survey cannot move to the device midway");
+    }
+    device_.wait_for_caller();
     return on_host_.push(in);
   }
-  feed_.push(in, [&](const event_chunk& chunk) {
+  feed_.lend(in);
+  while (const std::optional<event_chunk> chunk = feed_.next()) {
     if (op_.wants_extent) {
-      find_extent(device_, chunk, feed_.state());
+      find_extent(device_, *chunk, feed_.state());
     } else {
-      find_tile_clocks(device_, chunk, op_.rules, feed_.state(), feed_.tile_clocks());
+      find_tile_clocks(device_, *chunk, op_.rules, feed_.state(), feed_.tile_clocks());
     }
-    return true;
-  });
+    feed_.run_ahead();
+  }
 }
 
 void survey_engine::finish(outcome& result) {
+  result.words = {};
   if (place_ != place::device) return on_host_.finish(result);
   const stream_state& state = feed_.read_state();
   result.survey = {state.first_us, state.clock.latest_us, feed_.events_seen(),
                    static_cast<std::int64_t>(state.max_x), static_cast<std::int64_t>(state.max_y)};
+  result.words = state.words;
 }
 
 }  // namespace densefold::detail::cuda

@@ -7,7 +7,8 @@
 
 namespace densefold::detail::cuda {
 
-/// Surveys events where they are: those on the host are not worth sending up twice.
+/// Surveys events where they are: those on the host are not worth sending up twice. Raw words are
+/// decoded on the device.
 class survey_engine {
  public:
   explicit survey_engine(gpu& device) : device_(device), feed_(device) {}
@@ -18,6 +19,8 @@ class survey_engine {
 
  private:
   enum class place : std::uint8_t { undecided, host, device };
+
+  place place_for(const input& in) const;
 
   gpu& device_;
   event_feed feed_;

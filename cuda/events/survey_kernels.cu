@@ -8,7 +8,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 __device__ event_clock clock_before(const event_chunk& chunk, const stream_state& state) {
-  return chunk.first_index == 0 ? event_clock::starting_at(chunk.events.t[0]) : state.clock;
+  return chunk.starts_clock ? event_clock::starting_at(chunk.events.t[0]) : state.clock;
 }
 
 /// Writes what each tile does to a clock, in the place of the clock after that tile.
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(block_threads)
   if (threadIdx.x != 0) return;
   tile_clocks[0] = start;
   state->clock = tile_clocks[tiles];
-  if (chunk.first_index == 0) state->first_us = start.previous_us;
+  if (chunk.starts_clock) state->first_us = start.previous_us;
 }
 
 __device__ __forceinline__ void raise_to_largest(const tile& events, const field_reader& field,

@@ -2,14 +2,30 @@
 
 #include <algorithm>
 
+#include "core/fail.hpp"
+#include "core/thread_count.hpp"
+#include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
+#include "cuda/runtime/paging.hpp"
+#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
 
 constexpr std::uint64_t default_chunk_events = std::uint64_t{1} << 24;
-/// Lets kernels index a chunk with 32 bits.
-constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 30;
+/// Lets kernels index a chunk with 32 bits, even the 12 events of each of that many raw words.
+constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 28;
+/// At about 10 GB/s each, more than any bus carries.
+constexpr unsigned max_copy_threads = 8;
+
+gpu_memory checked_mode(const context_options& options, int device) {
+  if (options.memory == gpu_memory::managed && !can_oversubscribe(device)) {
+    fail<backend_error>("cuda:", device,
+                        " cannot oversubscribe or prefetch managed memory, as under WSL and on "
+                        "some Jetsons; use the memory mode device, which takes data of any size");
+  }
+  return options.memory;
+}
 
 std::uint64_t chunk_events_for(const context_options& options) {
   if (options.chunk_events == 0) return default_chunk_events;
@@ -18,6 +34,14 @@ std::uint64_t chunk_events_for(const context_options& options) {
 
 stream work_stream_for(const context_options& options) {
   return options.cuda_stream ? stream(static_cast<cudaStream_t>(*options.cuda_stream)) : stream();
+}
+
+std::uint64_t budget_for(const context_options& options) {
+  if (options.budget_bytes != 0) return options.budget_bytes;
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &total_bytes), "ask how much memory is free");
+  return free_bytes / 2;
 }
 
 void count(copy_tally& tally, std::uint64_t size_bytes) {
@@ -30,12 +54,41 @@ void count(copy_tally& tally, std::uint64_t size_bytes) {
 gpu::gpu(backend_settings settings, int device)
     : device_(device),
       costs_(settings.costs),
+      mode_(checked_mode(settings.options, device)),
       chunk_events_(chunk_events_for(settings.options)),
-      work_(work_stream_for(settings.options)) {}
+      has_callers_stream_(settings.options.cuda_stream.has_value()),
+      work_(work_stream_for(settings.options)),
+      scratch_(device, budget_for(settings.options), costs_),
+      managed_(device, scratch_.budget_bytes()),
+      threads_(std::min(thread_count(settings.options.threads), max_copy_threads), thread_costs_),
+      upload_ring_(device, uploads_, threads_, costs_),
+      download_ring_(device, downloads_, threads_, costs_) {}
 
-void gpu::upload(void* to, const void* from, std::uint64_t size_bytes, const stream& on) {
+// A stream that was left paused still has input on its way. The caller's stream may be gone by now.
+gpu::~gpu() {
+  if (!is_forked()) uploads_.drain();
+}
+
+storage gpu::allocate(std::uint64_t size_bytes, memory_kind memory) {
+  if (memory != memory_kind::managed) return cuda::allocate(size_bytes, memory, device_);
+  if (is_in_managed_mode()) return managed_.allocate(size_bytes);
+  try {
+    return cuda::allocate(size_bytes, memory, device_);
+  } catch (const limit_error& refusal) {
+    if (can_oversubscribe(device_)) throw;
+    fail<limit_error>(refusal.what(),
+                      ". This device cannot oversubscribe its memory; keep the data in host "
+                      "memory, which the memory mode device takes in chunks");
+  }
+}
+
+void gpu::wait_for_caller() const {
+  if (has_callers_stream_) work_.wait();
+}
+
+void gpu::upload(void* to, const void* from, std::uint64_t size_bytes) {
   if (size_bytes == 0) return;
-  on.copy(to, from, size_bytes);
+  work_.copy(to, from, size_bytes);
   count(costs_.to_device, size_bytes);
 }
 
@@ -45,20 +98,38 @@ void gpu::download(void* to, const void* from, std::uint64_t size_bytes) {
   count(costs_.to_host, size_bytes);
 }
 
-void* device_scratch::reserve_bytes(std::uint64_t size_bytes, gpu& owner) {
-  if (size_bytes > storage_.size_bytes()) {
-    storage_ = {};
-    storage_ = allocate(size_bytes, memory_kind::device, owner.device());
-    ++owner.costs().allocations;
+void gpu::upload_ahead(std::byte* to, const buffer& from) {
+  if (is_pageable(from.memory)) {
+    upload_ring_.upload(to, from.data, from.size_bytes);
+  } else {
+    uploads_.copy(to, from.data, from.size_bytes);
   }
-  // An operation of many pushes reserves the same bytes many times.
-  if (counted_in_operation_ != owner.operation_number()) counted_bytes_ = 0;
-  counted_in_operation_ = owner.operation_number();
-  if (size_bytes > counted_bytes_) {
-    owner.costs().scratch_bytes += size_bytes - counted_bytes_;
-    counted_bytes_ = size_bytes;
+  count(costs_.to_device, from.size_bytes);
+}
+
+void gpu::download_behind(const buffer& to, const std::byte* from) {
+  if (is_pageable(to.memory)) {
+    download_ring_.download(to.data, from, to.size_bytes);
+  } else {
+    downloads_.copy(to.data, from, to.size_bytes);
   }
-  return storage_.data();
+  count(costs_.to_host, to.size_bytes);
+}
+
+void gpu::finish_downloads() {
+  download_ring_.flush();
+  downloads_.wait();
+}
+
+void gpu::stage(std::byte* to, const buffer& from) {
+  copy_on_host(threads_, to, from.data, from.size_bytes);
+  count(costs_.to_device, from.size_bytes);
+}
+
+void gpu::abandon_work() noexcept {
+  for (const stream* each : {&uploads_, &work_, &downloads_}) each->drain();
+  upload_ring_.forget();
+  download_ring_.forget();
 }
 
 }  // namespace densefold::detail::cuda

@@ -3,62 +3,76 @@
 #include <cstdint>
 
 #include "core/backends.hpp"
+#include "core/thread_pool.hpp"
+#include "cuda/runtime/managed_pool.hpp"
+#include "cuda/runtime/pinned_ring.hpp"
 #include "cuda/runtime/stream.hpp"
+#include "cuda/runtime/workspace.hpp"
 
 namespace densefold::detail::cuda {
 
-/// What the engines share: a device, its streams, and the account of what a call costs.
+/// What the engines share: a device, its streams and memory, and the account of what a call costs.
 /// The device is current whenever this is used.
 class gpu {
  public:
   gpu(backend_settings settings, int device);
+  ~gpu();
 
   int device() const { return device_; }
   call_costs& costs() { return costs_; }
+  bool is_in_managed_mode() const { return mode_ == gpu_memory::managed; }
 
-  /// The most events that one round of kernels takes. Scratch is in proportion to it.
+  /// The most events that one round of kernels takes, if the budget allows.
   std::uint64_t chunk_events() const { return chunk_events_; }
 
-  /// For kernels and nearly all copies: the caller's stream, if there is one.
-  const stream& work() const { return work_; }
-  /// For events on their way up while `work` is busy with earlier ones.
-  const stream& uploads() const { return uploads_; }
+  workspace& scratch() { return scratch_; }
+  /// For the caller to keep. Not counted in the costs or against the budget.
+  storage allocate(std::uint64_t size_bytes, memory_kind memory);
 
-  /// Counted copies. Host memory must stay as it is until the stream has been waited for.
-  void upload(void* to, const void* from, std::uint64_t size_bytes) {
-    upload(to, from, size_bytes, work_);
-  }
-  void upload(void* to, const void* from, std::uint64_t size_bytes, const stream& on);
+  /// For kernels and small copies: the caller's stream, if there is one.
+  const stream& work() const { return work_; }
+  /// For input on its way up, and output on its way down, while `work` is busy.
+  const stream& uploads() const { return uploads_; }
+  const stream& downloads() const { return downloads_; }
+
+  /// Must come before the host reads input, which the caller's stream may still be writing.
+  void wait_for_caller() const;
+
+  /// Counted copies on `work`. Host memory must stay as it is until that has been waited for.
+  void upload(void* to, const void* from, std::uint64_t size_bytes);
   void download(void* to, const void* from, std::uint64_t size_bytes);
 
-  /// Tells scratch when to start its count again.
-  void start_operation() { ++operation_number_; }
-  std::uint64_t operation_number() const { return operation_number_; }
+  /// Counted copies on `uploads` and `downloads`. Pageable memory goes by way of pinned memory,
+  /// which is reserved first for copies of about that size.
+  /// @{
+  void reserve_uploads(std::uint64_t size_bytes) { upload_ring_.reserve(size_bytes); }
+  void reserve_downloads(std::uint64_t size_bytes) { download_ring_.reserve(size_bytes); }
+  void upload_ahead(std::byte* to, const buffer& from);
+  void download_behind(const buffer& to, const std::byte* from);
+  void finish_downloads();
+  /// @}
+
+  /// Copies on the host into managed memory, from where it will go up. Counted as an upload.
+  void stage(std::byte* to, const buffer& from);
+
+  /// Waits for all three streams, whatever their errors, and gives up unfinished downloads.
+  void abandon_work() noexcept;
 
  private:
   int device_;
   call_costs& costs_;
+  gpu_memory mode_;
   std::uint64_t chunk_events_;
+  bool has_callers_stream_;
   stream work_;
   stream uploads_;
-  std::uint64_t operation_number_ = 0;
-};
-
-/// Device working memory that only grows, so that warm calls allocate nothing.
-class device_scratch {
- public:
-  /// Uninitialised, aligned to 256, and valid until a larger `reserve`. Counted in the costs.
-  template <class T>
-  T* reserve(std::uint64_t count, gpu& owner) {
-    return static_cast<T*>(reserve_bytes(count * sizeof(T), owner));
-  }
-
- private:
-  void* reserve_bytes(std::uint64_t size_bytes, gpu& owner);
-
-  storage storage_;
-  std::uint64_t counted_in_operation_ = 0;
-  std::uint64_t counted_bytes_ = 0;
+  stream downloads_;
+  workspace scratch_;
+  managed_pool managed_;
+  call_costs thread_costs_;  ///< Left out of the report, where launches are kernels.
+  thread_pool threads_;
+  pinned_ring upload_ring_;
+  pinned_ring download_ring_;
 };
 
 }  // namespace densefold::detail::cuda

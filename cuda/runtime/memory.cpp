@@ -19,24 +19,39 @@ cudaError_t request(void** data, std::uint64_t size_bytes, memory_kind memory) {
   return cudaMalloc(data, size_bytes);
 }
 
+[[noreturn]] void throw_refusal(cudaError_t status, std::uint64_t size_bytes, memory_kind memory) {
+  throw_failure(status,
+                concat("allocate ", size_bytes, " bytes of ", to_string(memory), " memory"));
+}
+
 }  // namespace
 
 storage allocate(std::uint64_t size_bytes, memory_kind memory, int device) {
-  if (size_bytes == 0) return {{nullptr, 0, memory}, nullptr};
+  std::optional<storage> made = try_allocate(size_bytes, memory, device);
+  if (!made) throw_out_of_memory(size_bytes, memory);
+  return std::move(*made);
+}
+
+std::optional<storage> try_allocate(std::uint64_t size_bytes, memory_kind memory, int device) {
+  if (size_bytes == 0) return storage({nullptr, 0, memory}, nullptr);
   void* data = nullptr;
-  if (const cudaError_t status = request(&data, size_bytes, memory); status != cudaSuccess) {
-    throw_failure(status,
-                  concat("allocate ", size_bytes, " bytes of ", to_string(memory), " memory"));
-  }
-  return {{data, size_bytes, memory}, release, device};
+  const cudaError_t status = request(&data, size_bytes, memory);
+  if (status == cudaSuccess) return storage({data, size_bytes, memory}, release, device);
+  if (status != cudaErrorMemoryAllocation) throw_refusal(status, size_bytes, memory);
+  dismiss(status);
+  return std::nullopt;
+}
+
+void throw_out_of_memory(std::uint64_t size_bytes, memory_kind memory) {
+  throw_refusal(cudaErrorMemoryAllocation, size_bytes, memory);
 }
 
 void require_location(const void* data, memory_kind claimed, int device) {
   cudaPointerAttributes actual{};
   check(cudaPointerGetAttributes(&actual, data), "look up a pointer");
   const bool is_on_a_device = actual.type == cudaMemoryTypeDevice;
-  const bool is_pageable = actual.type == cudaMemoryTypeUnregistered;
-  if (is_resident(claimed) ? is_pageable : is_on_a_device) {
+  const bool is_unknown = actual.type == cudaMemoryTypeUnregistered;
+  if (is_resident(claimed) ? is_unknown : is_on_a_device) {
     fail<argument_error>("cuda: the data at ", data, " is said to be in ", to_string(claimed),
                          " memory, but is in ", is_on_a_device ? "device" : "host", " memory");
   }

@@ -15,4 +15,8 @@ constexpr std::uint64_t round_up(std::uint64_t count, std::uint64_t unit) {
   return divide_up(count, unit) * unit;
 }
 
+constexpr std::uint64_t less_or_zero(std::uint64_t amount, std::uint64_t taken) {
+  return amount > taken ? amount - taken : 0;
+}
+
 }  // namespace densefold::detail::cuda

@@ -19,6 +19,8 @@ marker::marker() {
   event_.reset(handle);
 }
 
+void marker::wait() const { check(cudaEventSynchronize(get()), "finish the queued work"); }
+
 stream::stream() {
   check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "create a stream");
   owned_.reset(handle_);
@@ -28,8 +30,8 @@ void stream::copy(void* to, const void* from, std::uint64_t size_bytes) const {
   check(cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, handle_), "copy memory");
 }
 
-void stream::zero(void* start, std::uint64_t size_bytes) const {
-  if (size_bytes != 0) check(cudaMemsetAsync(start, 0, size_bytes, handle_), "clear memory");
+void stream::fill(void* start, std::uint64_t size_bytes, std::uint8_t value) const {
+  if (size_bytes != 0) check(cudaMemsetAsync(start, value, size_bytes, handle_), "fill memory");
 }
 
 void stream::mark(const marker& point) const {

@@ -12,12 +12,15 @@ struct handle_deleter {
   void operator()(cudaEvent_t handle) const noexcept;
 };
 
-/// A point in a stream that another stream can wait for.
+/// A point in a stream that another stream, or the host, can wait for.
 class marker {
  public:
   marker();
 
   cudaEvent_t get() const { return event_.get(); }
+
+  /// Blocks until the point, as last marked, is reached.
+  void wait() const;
 
  private:
   std::unique_ptr<CUevent_st, handle_deleter> event_;
@@ -33,7 +36,8 @@ class stream {
   cudaStream_t get() const { return handle_; }
 
   void copy(void* to, const void* from, std::uint64_t size_bytes) const;
-  void zero(void* start, std::uint64_t size_bytes) const;
+  void fill(void* start, std::uint64_t size_bytes, std::uint8_t value) const;
+  void zero(void* start, std::uint64_t size_bytes) const { fill(start, size_bytes, 0); }
 
   /// Moves `point` to after the work queued so far.
   void mark(const marker& point) const;

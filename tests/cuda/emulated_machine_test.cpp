@@ -85,14 +85,24 @@ class emulated_machine : public ::testing::Test {
   std::vector<values> expected;
 };
 
-TEST_F(emulated_machine, any_allocation_may_fail) {
+TEST_F(emulated_machine, a_failed_allocation_is_worked_around_or_reported) {
   const std::size_t allocations = activity_of_a_tour().allocations;
-  ASSERT_GT(allocations, 15);
+  std::size_t worked_around = 0;
   for (std::size_t i = 0; i < allocations; ++i) {
     SCOPED_TRACE(i);
-    reset({.order = schedule_for(i), .failed_allocation = i});
-    expect_recovery<limit_error>("out of memory");
+    const cuda_emulator::settings failing{.order = schedule_for(i), .failed_allocation = i};
+    reset(failing);
+    try {
+      activity_of_a_tour();
+      EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+      ++worked_around;
+    } catch (const limit_error&) {
+      reset(failing);
+      expect_recovery<limit_error>("out of memory");
+    }
   }
+  EXPECT_GT(worked_around, 0);
+  EXPECT_GT(allocations - worked_around, 15);
 }
 
 TEST_F(emulated_machine, any_launch_may_be_refused) {

@@ -3,9 +3,10 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <utility>
 
-#include "cuda/events/feed.hpp"
-#include "cuda/events/plane_ring.hpp"
+#include "cuda/events/stepper.hpp"
+#include "cuda/events/sweep.hpp"
 #include "densefold/bitmap.hpp"
 #include "events/event_input.hpp"
 #include "events/oracle.hpp"
@@ -24,43 +25,66 @@ class gpu_indices : public ::testing::Test {
 };
 using gpu_large = gpu_indices;
 
-/// Counts a chunk as if 2^32 - 1000 events had come before it.
-cuda::stream_state count_late_in_a_stream(const stream& input, std::span<const slice> slices,
-                                          std::span<std::int32_t> counts) {
-  const context_options options;
-  call_costs costs;
-  cuda::gpu device({options, costs}, 0);
-  cuda::event_feed feed(device);
-  cuda::plane_ring planes(device);
-  const accumulate_operation op{
+/// The accumulation's parts, for a stream of which 2^32 - 1000 events have gone by.
+struct late_in_a_stream {
+  static constexpr std::uint64_t first_index = two_to_32 - 1000;
+  static constexpr accumulate_operation by_index{
       .sensor = {1, 1}, .axis = slice_axis::index, .output_type = dtype::int32};
-  planes.begin(op, slices, to_write(counts.data(), counts.size_bytes()));
-  feed.begin();
-  feed.push(event_input("test", input).get(), [&](cuda::event_chunk chunk) {
-    chunk.first_index += two_to_32 - 1000;
-    cuda::scatter_pass pass = planes.pass_from(0);
-    pass.inspects = true;
-    find_tile_clocks(device, chunk, op.rules, feed.state(), feed.tile_clocks());
-    scatter_events(device, chunk, pass, feed.tile_clocks(), feed.state());
-    describe_fault(device, chunk, op, feed.tile_clocks(), feed.state());
-    return true;
-  });
-  planes.finish_all();
-  return feed.read_state();
-}
+
+  context_options options{.chunk_events = 3000};
+  call_costs costs;
+  cuda::gpu device{{options, costs}, 0};
+  cuda::event_feed feed{device};
+  cuda::plane_ring planes{device};
+  std::array<std::int32_t, 2> counts{};
+  buffer output = to_write(counts.data(), sizeof counts);
+  outcome result;
+};
 
 TEST_F(gpu_indices, events_are_sliced_and_named_past_2_to_the_32) {
   stream input(5000);
   const std::array<slice, 2> slices{{{5, two_to_32 + 1}, {two_to_32 + 1, two_to_32 + 3001}}};
-  std::array<std::int32_t, 2> counts{};
-  EXPECT_EQ(count_late_in_a_stream(input, slices, counts).tally[cuda::tallied::outside_windows],
-            999);
-  EXPECT_EQ(counts, (std::array{1001, 3000}));
+  late_in_a_stream late;
+  const auto count = [&] {
+    cuda::sweep sweep(late.device, late.feed, late.planes);
+    sweep.begin(late.by_index, slices, late.output);
+    late.feed.begin(false, late.first_index);
+    sweep.push(event_input("test", input).get());
+    sweep.finish(late.result);
+  };
+  count();
+  EXPECT_EQ(late.result.tally.outside_windows, 999);
+  EXPECT_EQ(late.counts, (std::array{1001, 3000}));
 
   input[4000].t = -20'000;
-  const event_fault fault = count_late_in_a_stream(input, slices, counts).fault;
-  EXPECT_EQ(fault.kind, fault_kind::time_jump);
-  EXPECT_EQ(fault.index, two_to_32 + 3000);
+  count();
+  EXPECT_EQ(late.result.fault.kind, fault_kind::time_jump);
+  EXPECT_EQ(late.result.fault.index, two_to_32 + 3000);
+}
+
+TEST_F(gpu_indices, a_stream_pauses_and_faults_past_2_to_the_32) {
+  stream input(5000);
+  for (std::size_t i = 0; i < input.size(); ++i) input[i].t = static_cast<std::int64_t>(i);
+  input[4000].t = -20'000;
+  late_in_a_stream late;
+  accumulate_operation op = late.by_index;
+  op.slots = 2;
+  cuda::stepper steps(late.device, late.feed, late.planes);
+  steps.begin(op, late.output, late.first_index);
+  const event_input lent("test", input);
+  steps.push(lent.get());
+  std::int64_t begin = late.first_index;
+  for (const std::int64_t end : {two_to_32 + 1, two_to_32 + 2500}) {
+    steps.step(open_step{{std::exchange(begin, end), end}}, late.result);
+    steps.step(take_step{end}, late.result);
+    EXPECT_TRUE(late.result.position.is_paused);
+    EXPECT_EQ(late.result.position.num_taken, end);
+    EXPECT_EQ(late.result.position.time_us, end - late.first_index);
+    steps.step(close_step{}, late.result);
+  }
+  EXPECT_EQ(late.counts, (std::array{1001, 2499}));
+  steps.step(take_step{INT64_MAX}, late.result);
+  EXPECT_EQ(late.result.fault.index, two_to_32 + 3000);
 }
 
 TEST_F(gpu_large, a_chunk_may_have_more_tiles_than_a_block_has_threads) {

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "core/buffer.hpp"
+#include "cuda/runtime/gpu.hpp"
+
+namespace densefold::detail::cuda {
+
+/// Whether kernels can read all of the input where it is.
+bool is_resident(const input& in);
+
+/// The *items* of an input are its events, or its raw words.
+std::uint64_t count_items(const input& in);
+
+inline constexpr std::size_t max_parts = 4;
+
+/// Consecutive items of an input, where kernels can read them.
+struct portion {
+  std::array<buffer, max_parts> parts{};
+  std::uint64_t count = 0;
+};
+
+/// Brings an input to the kernels a portion at a time, with the next ones already on their way.
+class conveyor {
+ public:
+  explicit conveyor(gpu& device) : device_(device) {}
+
+  /// Starts an operation, and forgets any input that the last one left.
+  void begin() { kept_bytes_ = num_portions_ = num_sent_ = num_given_ = 0; }
+
+  /// Takes an input of at least one item, and prepares as if it had `planned_items`. Returns the
+  /// most that are worth putting in a portion. `arrange` and `start` follow.
+  std::uint64_t load(const input& in, std::uint64_t planned_items);
+  void arrange(arrangement& memory, std::uint64_t portion_items);
+  void start();
+
+  /// For the kernels that are queued until the next call. Nothing at the end of the input.
+  std::optional<portion> next();
+
+  /// Sends later portions on their way. Best called between queueing kernels and waiting for them.
+  void run_ahead();
+
+  /// Gives up the rest of the input.
+  void stop();
+
+ private:
+  enum class route : std::uint8_t {
+    in_place,
+    copied,      ///< Into buffers on the device.
+    prefetched,  ///< Managed memory, which is released behind the kernels.
+    restaged,    ///< Copied by the host into managed buffers, which are then treated likewise.
+  };
+  /// One portion is read, one travels, and one makes up for a pause.
+  static constexpr std::uint64_t depth = 3;
+
+  route choose_route() const;
+  std::uint64_t stride_of(std::size_t part) const;
+  std::uint64_t bytes_of(std::size_t part, std::uint64_t items) const;
+  std::uint64_t buffer_bytes() const;
+  std::uint64_t num_buffers() const;
+  portion source_of(std::uint64_t number) const;
+  portion resident(std::uint64_t number) const;
+  void reserve_managed_buffers();
+  void choose_what_stays();
+  void send(std::uint64_t number);
+  void release(std::uint64_t number);
+
+  gpu& device_;
+  std::array<marker, depth> arrived_;
+  std::array<marker, depth> finished_with_;
+  storage managed_buffers_;
+  std::uint64_t kept_bytes_ = 0;  ///< Of managed input, left on the device by this operation.
+
+  input input_;
+  route route_ = route::in_place;
+  std::uint64_t items_ = 0;
+  std::uint64_t planned_items_ = 0;
+  std::uint64_t portion_items_ = 1;
+  std::byte* buffers_ = nullptr;
+
+  std::uint64_t num_portions_ = 0;
+  std::uint64_t num_sent_ = 0;
+  std::uint64_t num_given_ = 0;
+  std::uint64_t first_unreleased_ = 0;  ///< Those before it have left the device, or are to stay.
+};
+
+}  // namespace densefold::detail::cuda

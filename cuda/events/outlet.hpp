@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/buffer.hpp"
+#include "cuda/runtime/gpu.hpp"
+
+namespace densefold::detail::cuda {
+
+/// Takes finished outputs to where the caller wants them, a *batch* at a time. One batch comes down
+/// while kernels write the next.
+class outlet {
+ public:
+  explicit outlet(gpu& device) : device_(device) {}
+
+  /// `target` holds outputs of `output_bytes` each. `arrange` and `start` follow.
+  void aim(const buffer& target, std::uint64_t output_bytes);
+  /// For `total` outputs, of which at most `at_once` are ready together.
+  void arrange(arrangement& memory, std::uint64_t at_once, std::uint64_t total);
+  void start();
+
+  /// The most outputs in a batch.
+  std::uint64_t batch() const { return batch_; }
+
+  /// Where a kernel is to write `count` outputs, from the target's `first`. `send` follows it.
+  void* open(std::uint64_t first, std::uint64_t count);
+  void send();
+
+  /// Waits for what was sent, unless the work stream writes it in place.
+  void flush();
+
+ private:
+  enum class route : std::uint8_t {
+    in_place,
+    copied,      ///< Out of buffers on the device.
+    prefetched,  ///< Managed memory, which stays on the device.
+    returned,    ///< Managed memory that is too large to stay, and is sent to the host.
+  };
+  static constexpr std::uint64_t depth = 2;
+
+  bool comes_down() const { return route_ == route::copied || route_ == route::returned; }
+  std::byte* current_buffer() const { return buffers_ + turn_ * batch_ * output_bytes_; }
+
+  gpu& device_;
+  marker written_;
+  std::array<marker, depth> departed_;
+
+  buffer target_;
+  route route_ = route::in_place;
+  std::uint64_t output_bytes_ = 0;
+  std::uint64_t batch_ = 1;
+  std::uint64_t num_buffers_ = 1;
+  std::byte* buffers_ = nullptr;
+  std::uint64_t turn_ = 0;
+  buffer opened_;
+};
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/thread_pool.hpp"
+#include "cuda/runtime/stream.hpp"
+#include "densefold/memory.hpp"
+
+namespace densefold::detail::cuda {
+
+/// `memcpy`, on several threads if it is long: one thread cannot keep up with the bus.
+void copy_on_host(thread_pool& threads, void* to, const void* from, std::uint64_t size_bytes);
+
+/// Takes pageable memory across the bus in pinned *pieces*, so that the host copies one piece while
+/// others travel. If no memory can be pinned, the driver is left to do the same, more slowly.
+class pinned_ring {
+ public:
+  pinned_ring(int device, const stream& on, thread_pool& threads, call_costs& costs)
+      : device_(device), stream_(on), threads_(threads), costs_(costs) {}
+
+  /// Prepares for copies of about this size.
+  void reserve(std::uint64_t size_bytes);
+
+  /// Has read all of `from` when it returns, if the ring has pieces.
+  void upload(std::byte* to, const std::byte* from, std::uint64_t size_bytes);
+  /// Has written all of `to` after `flush`.
+  void download(std::byte* to, const std::byte* from, std::uint64_t size_bytes);
+
+  /// Waits for every piece.
+  void flush();
+  /// Once the stream is idle: gives up the downloads that have not been flushed.
+  void forget() noexcept;
+
+ private:
+  struct piece {
+    marker crossed;
+    bool is_travelling = false;
+    mutable_bytes_view destination;  ///< Of a download.
+  };
+  static constexpr std::size_t num_pieces = 8;
+
+  /// Waits for the oldest piece, and makes it the newest.
+  std::size_t recycle();
+  void send(std::size_t index, void* to, const void* from, std::uint64_t size_bytes);
+  std::uint64_t piece_bytes() const { return memory_.size_bytes() / num_pieces; }
+  std::byte* bytes_of(std::size_t index) {
+    return static_cast<std::byte*>(memory_.data()) + index * piece_bytes();
+  }
+
+  int device_;
+  const stream& stream_;
+  thread_pool& threads_;
+  call_costs& costs_;
+  storage memory_;
+  std::array<piece, num_pieces> pieces_;
+  std::size_t oldest_ = 0;
+  bool was_refused_ = false;
+};
+
+}  // namespace densefold::detail::cuda

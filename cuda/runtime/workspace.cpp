@@ -1,0 +1,69 @@
+#include "cuda/runtime/workspace.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "cuda/runtime/memory.hpp"
+
+namespace densefold::detail::cuda {
+
+std::uint64_t workspace::spare_bytes() const {
+  return less_or_zero(budget_bytes_, lasting_.charged_bytes() + passing_.charged_bytes());
+}
+
+std::uint64_t workspace::room_for(term which) const {
+  return budget_bytes_ - (which == term::passing ? lasting_.charged_bytes() : 0);
+}
+
+void workspace::require_room(term which, const arrangement& least, std::string_view purpose) const {
+  if (least.charged_bytes() <= room_for(which)) return;
+  fail<limit_error>("cuda: the budget of ", budget_bytes_, " bytes is too small for ", purpose,
+                    ": at least ", budget_bytes_ - room_for(which) + least.charged_bytes(),
+                    " are needed. Raise budget_bytes, or use the cpu backend");
+}
+
+bool workspace::is_affordable(term which, const arrangement& needs) {
+  const std::uint64_t share = which == term::lasting ? budget_bytes_ / 2 : room_for(which);
+  return needs.charged_bytes() <= share && needs.size_bytes() <= block_for(which).ceiling_bytes;
+}
+
+void workspace::make_way_for_lasting(const arrangement& needs) {
+  lasting_.counted_bytes = passing_.counted_bytes = passing_.aside_bytes = 0;
+  // What an earlier operation left must not starve this one's pushes.
+  const std::uint64_t tolerated = less_or_zero(budget_bytes_ / 4 * 3, needs.aside_bytes());
+  if (lasting_.memory.size_bytes() > std::max(needs.size_bytes(), tolerated)) lasting_.memory = {};
+  const std::uint64_t held = std::max(lasting_.memory.size_bytes(), needs.size_bytes());
+  if (held + needs.aside_bytes() + passing_.memory.size_bytes() > budget_bytes_) {
+    passing_.memory = {};
+  }
+}
+
+bool workspace::reserve(term which, const arrangement& needs, bool may_fail) {
+  block& own = block_for(which);
+  const std::uint64_t size_bytes = needs.size_bytes();
+  if (which == term::lasting) make_way_for_lasting(needs);
+  own.aside_bytes = needs.aside_bytes();
+  if (size_bytes > own.memory.size_bytes() || own.charged_bytes() > room_for(which)) {
+    own.memory = {};
+    std::optional<storage> made = try_allocate(size_bytes, memory_kind::device, device_);
+    if (!made && which == term::lasting && passing_.memory.size_bytes() != 0) {
+      passing_.memory = {};
+      made = try_allocate(size_bytes, memory_kind::device, device_);
+    }
+    if (!made) {
+      if (!may_fail) throw_out_of_memory(size_bytes, memory_kind::device);
+      own.ceiling_bytes = 0;
+      return false;
+    }
+    own.memory = std::move(*made);
+    own.ceiling_bytes = std::max(own.ceiling_bytes, size_bytes);
+    ++costs_.allocations;
+  }
+  // An operation of many pushes reserves the same bytes many times.
+  costs_.scratch_bytes += less_or_zero(size_bytes, own.counted_bytes);
+  own.counted_bytes = std::max(own.counted_bytes, size_bytes);
+  return true;
+}
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "cuda/runtime/sizes.hpp"
+#include "densefold/memory.hpp"
+#include "densefold/report.hpp"
+
+namespace densefold::detail::cuda {
+
+/// Lays arrays out one after another. Without memory to put them in, it only measures them.
+class arrangement {
+ public:
+  static constexpr std::uint64_t alignment = 256;
+
+  explicit arrangement(void* start = nullptr) : start_(static_cast<std::byte*>(start)) {}
+
+  /// Uninitialised. Null for no values.
+  template <class T>
+  T* take(std::uint64_t count) {
+    if (count == 0) return nullptr;
+    const std::uint64_t offset = round_up(size_bytes_, alignment);
+    size_bytes_ = offset + count * sizeof(T);
+    return start_ != nullptr ? reinterpret_cast<T*>(start_ + offset) : nullptr;
+  }
+
+  /// Leaves room on the device for managed pages that will pass through it.
+  void set_aside(std::uint64_t size_bytes) { aside_bytes_ += size_bytes; }
+
+  std::uint64_t size_bytes() const { return size_bytes_; }
+  std::uint64_t aside_bytes() const { return aside_bytes_; }
+  std::uint64_t charged_bytes() const { return size_bytes_ + aside_bytes_; }
+
+ private:
+  std::byte* start_;
+  std::uint64_t size_bytes_ = 0;
+  std::uint64_t aside_bytes_ = 0;
+};
+
+/// All the device memory that a context works in: two blocks, which together keep to the budget.
+/// They are kept from call to call, so that a warm one allocates nothing.
+class workspace {
+ public:
+  /// An operation arranges its lasting block once, and first. Its passing block is for one push.
+  enum class term : std::uint8_t { lasting, passing };
+
+  /// The work can be done in any number of units, such as planes or events, between two bounds.
+  struct request {
+    std::string_view purpose;  ///< Completes "the budget is too small for ...".
+    std::uint64_t least = 1;
+    std::uint64_t most = 1;
+  };
+
+  workspace(int device, std::uint64_t budget_bytes, call_costs& costs)
+      : device_(device), budget_bytes_(budget_bytes), costs_(costs) {}
+
+  std::uint64_t budget_bytes() const { return budget_bytes_; }
+  /// What the current operation leaves of the budget.
+  std::uint64_t spare_bytes() const;
+
+  /// Returns as many units as the budget and the device allow, or throws `limit_error`.
+  /// `arrange(arrangement&, units)` is called several times, and the last is the one that counts.
+  template <class Arrange>
+  std::uint64_t fit(term which, const request& wanted, const Arrange& arrange) {
+    const auto measure = [&](std::uint64_t units) {
+      arrangement measured;
+      arrange(measured, units);
+      return measured;
+    };
+    require_room(which, measure(wanted.least), wanted.purpose);
+    std::uint64_t units = wanted.least;
+    for (std::uint64_t probe = wanted.most, too_many = probe + 1; units + 1 < too_many;
+         probe = units + (too_many - units) / 2) {
+      (is_affordable(which, measure(probe)) ? units : too_many) = probe;
+    }
+    while (!reserve(which, measure(units), units > wanted.least)) {
+      units = std::max(wanted.least, units / 2);
+    }
+    arrangement made(block_for(which).memory.data());
+    arrange(made, units);
+    return units;
+  }
+
+ private:
+  struct block {
+    storage memory;
+    std::uint64_t aside_bytes = 0;
+    std::uint64_t counted_bytes = 0;  ///< In this operation's costs.
+    /// Where the device last ran out. Only work that cannot do with less asks for more again.
+    std::uint64_t ceiling_bytes = UINT64_MAX;
+
+    std::uint64_t charged_bytes() const { return memory.size_bytes() + aside_bytes; }
+  };
+
+  block& block_for(term which) { return which == term::lasting ? lasting_ : passing_; }
+  std::uint64_t room_for(term which) const;
+  void require_room(term which, const arrangement& least, std::string_view purpose) const;
+  bool is_affordable(term which, const arrangement& needs);
+  /// If the device is out of memory, returns false if `may_fail`, and else throws.
+  bool reserve(term which, const arrangement& needs, bool may_fail);
+  void make_way_for_lasting(const arrangement& needs);
+
+  int device_;
+  std::uint64_t budget_bytes_;
+  call_costs& costs_;
+  block lasting_;
+  block passing_;
+};
+
+}  // namespace densefold::detail::cuda
