@@ -20,6 +20,7 @@ add_library(densefold_host OBJECT
   bitmap/rows.cpp
   bitmap/view.cpp
 
+  events/chunk_queue.cpp
   events/event_input.cpp
   events/faults.cpp
   events/frames.cpp
@@ -27,10 +28,14 @@ add_library(densefold_host OBJECT
   events/sensor.cpp
   events/slice_grid.cpp
   events/slicing.cpp
+  events/stream.cpp
+  events/stream_driver.cpp
+  events/stream_plan.cpp
   events/table.cpp
   events/time_surface.cpp
   events/tonic_slicing.cpp
   events/voxel_grid.cpp
+  events/whole_array.cpp
 
   cpu/decode/decoder.cpp
   cpu/decode/kernels.cpp
@@ -39,11 +44,14 @@ add_library(densefold_host OBJECT
   cpu/events/accumulate.cpp
   cpu/events/band_sweep.cpp
   cpu/events/cell_kernels.cpp
+  cpu/events/cell_store.cpp
   cpu/events/column_block.cpp
   cpu/events/count_cells.cpp
   cpu/events/latest_cells.cpp
+  cpu/events/piece_feed.cpp
   cpu/events/stage_kernels.cpp
   cpu/events/stager.cpp
+  cpu/events/stream_steps.cpp
   cpu/events/weighted_cells.cpp
 
   reference/accumulate.cpp

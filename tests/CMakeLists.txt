@@ -32,6 +32,7 @@ add_library(densefold_conformance OBJECT
   events/layouts_test.cpp
   events/memory_test.cpp
   events/property_test.cpp
+  events/stream_test.cpp
   events/tonic_cases_test.cpp)
 target_link_libraries(densefold_conformance PUBLIC
   GTest::gtest nlohmann_json::nlohmann_json)

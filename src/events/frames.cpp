@@ -56,4 +56,8 @@ extents frames_shape(context& ctx, const view& events, const frame_options& opti
   return shape_of(ctx, events, recipe_for(options));
 }
 
+stream stream_frames(const context& ctx, const frame_options& options) {
+  return open_stream(ctx, recipe_for(options));
+}
+
 }  // namespace densefold::events

@@ -63,21 +63,16 @@ slice event_runs::operator[](std::int64_t k) const {
   return {begin, begin + width};
 }
 
-void slice_grid::write(std::span<slice> slices) const {
-  std::visit(
-      [&](const auto& slice_at) {
-        for (std::size_t k = 0; k < slices.size(); ++k) {
-          slices[k] = slice_at[static_cast<std::int64_t>(k)];
-          slices[k].begin = std::min(slices[k].begin, limit);
-          slices[k].end = std::min(slices[k].end, limit);
-        }
-      },
-      pattern);
-  if (!ends_at_limit) return;
-  slice& last = slices.back();
-  last.end = limit;
+slice slice_grid::operator[](std::uint64_t k) const {
+  slice result =
+      std::visit([k](const auto& at) { return at[static_cast<std::int64_t>(k)]; }, pattern);
+  result.begin = std::min(result.begin, limit);
+  result.end = std::min(result.end, limit);
+  if (!ends_at_limit || k + 1 < size) return result;
   // Rounding must not put the nominal end of a window before its last event.
-  if (std::holds_alternative<sliding_windows>(pattern)) last = {last.begin, limit, limit - 1};
+  if (std::holds_alternative<sliding_windows>(pattern)) return {result.begin, limit, limit - 1};
+  result.end = limit;
+  return result;
 }
 
 }  // namespace densefold::detail

@@ -3,7 +3,6 @@
 // The few patterns that slices come in. Each gives slice k as integer thresholds.
 
 #include <cstdint>
-#include <span>
 #include <variant>
 
 #include "core/event_operation.hpp"
@@ -53,7 +52,7 @@ struct slice_grid {
   std::int64_t limit = INT64_MAX;  ///< No slice goes past this.
   bool ends_at_limit = false;      ///< The last one is stretched to it.
 
-  void write(std::span<slice> slices) const;
+  slice operator[](std::uint64_t k) const;
 };
 
 }  // namespace densefold::detail

@@ -33,9 +33,20 @@ struct slicing {
     return has_span ? input_need::one_pass : input_need::two_passes;
   }
 
+  /// Whether even the first slice depends on where the stream ends.
+  bool divides_whole() const {
+    return mode != slicing_mode::time_window && mode != slicing_mode::count;
+  }
+
   bool keeps_partial() const {
     return keep_partial.value_or(convention != events::convention::tonic);
   }
+};
+
+/// What is known of the events.
+struct stream_figures {
+  std::optional<interval> times{};  ///< From the first to just past the latest.
+  std::uint64_t count = 0;
 };
 
 /// What is to be sliced: the caller's start and end, or else the stream's.
@@ -51,7 +62,7 @@ struct stream_extent {
 void validate(std::string_view call, const slicing& rule);
 
 /// Costs the same however many slices there are. A size of 2^40 or more is only an estimate.
-slice_grid plan_slices(const slicing& rule, const stream_extent& stream);
+slice_grid plan_slices(const slicing& rule, const stream_figures& events);
 
 /// Nothing where tonic's slices would all be empty, which is a defect: ours then apply.
 std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_extent& stream);

@@ -53,4 +53,8 @@ extents time_surface_shape(context& ctx, const view& events, const surface_optio
   return shape_of(ctx, events, recipe_for(options));
 }
 
+stream stream_time_surface(const context& ctx, const surface_options& options) {
+  return open_stream(ctx, recipe_for(options));
+}
+
 }  // namespace densefold::events

@@ -7,7 +7,7 @@ namespace {
 
 using namespace densefold::detail;
 
-recipe recipe_for(const view& events, const voxel_options& options) {
+recipe recipe_for(const voxel_options& options) {
   const bool is_tonic = options.convention == convention::tonic;
   return {.call = "voxel_grid",
           .slicing = {.mode = slicing_mode::voxel_bins,
@@ -18,10 +18,10 @@ recipe recipe_for(const view& events, const voxel_options& options) {
           .operation = {.sensor = options.sensor,
                         .rules = options.rules,
                         .accumulator = accumulator::weighted,
-                        .output_type = is_tonic ? dtype::float64 : dtype::float32,
-                        // tonic stores -1 in the polarity column, which a bool reads as true.
-                        .off_is_negative = !is_tonic || events.p.dtype != dtype::boolean},
+                        .output_type = is_tonic ? dtype::float64 : dtype::float32},
           .has_channel_axis = is_tonic,
+          // tonic stores -1 in the polarity column, which a bool reads as true.
+          .bool_polarity_is_unsigned = is_tonic,
           .dtype = options.dtype,
           .memory = options.memory};
 }
@@ -29,16 +29,20 @@ recipe recipe_for(const view& events, const voxel_options& options) {
 }  // namespace
 
 tensor voxel_grid(context& ctx, const view& events, const voxel_options& options) {
-  return compute(ctx, events, recipe_for(events, options));
+  return compute(ctx, events, recipe_for(options));
 }
 
 void voxel_grid_into(context& ctx, const view& events, const voxel_options& options,
                      const tensor_view& out) {
-  compute_into(ctx, events, recipe_for(events, options), out);
+  compute_into(ctx, events, recipe_for(options), out);
 }
 
 extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options) {
-  return shape_of(ctx, events, recipe_for(events, options));
+  return shape_of(ctx, events, recipe_for(options));
+}
+
+stream stream_voxel_grid(const context& ctx, const voxel_options& options) {
+  return open_stream(ctx, recipe_for(options));
 }
 
 }  // namespace densefold::events

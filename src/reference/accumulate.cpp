@@ -1,6 +1,7 @@
 #include "reference/accumulate.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/visit_dtype.hpp"
 
@@ -9,80 +10,142 @@ namespace {
 
 constexpr std::int64_t never = INT64_MIN;
 
+std::int64_t empty_cell(accumulator kind) { return kind == accumulator::latest ? never : 0; }
+
+template <class Out>
+Out value_of(std::int64_t cell, const accumulate_operation& op, const slice& s) {
+  if (op.accumulator == accumulator::count) return finish_count<Out>(cell);
+  if (op.accumulator == accumulator::weighted) return finish_weighted<Out>(cell, op.span);
+  return cell == never ? 0 : finish_latest<Out>(cell, s, op.tau_us);
+}
+
 }  // namespace
 
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
   op_ = op;
-  slices_ = arguments[accumulate_operation::slices].as<const slice>();
+  const auto given = arguments[accumulate_operation::slices].as<const slice>();
+  slices_.assign(given.begin(), given.end());
+  slices_.resize(given.size() + op.slots);
   output_ = arguments[accumulate_operation::output];
-  const std::uint64_t size = slices_.size() * op.cells();
+  const std::uint64_t size = (slices_.size() + 1) * op.cells();
   cells_ = {scratch_.reserve<std::int64_t>(size, costs_), size};
-  std::ranges::fill(cells_, op.accumulator == accumulator::latest ? never : 0);
+  std::ranges::fill(cells_, empty_cell(op.accumulator));
+  num_opened_ = given.size();
+  num_closed_ = num_taken_ = 0;
+  words_ = {};
+  has_started_ = false;
   tally_ = {};
   fault_ = {};
-  events_seen_ = 0;
-  first_open_slice_ = 0;
 }
 
 void accumulate_engine::push(const input& in) {
-  const event_reader events = reader_of(in);
-  for (std::uint64_t i = 0; i < events.count && fault_.kind == fault_kind::none; ++i) {
-    const std::uint64_t index = events_seen_++;
-    if (index == 0) clock_ = event_clock::starting_at(events.t[0]);
-    const checked_event event =
-        check_event(op_, events.t[i], events.x[i], events.y[i], events.p[i], clock_, tally_);
-    if (event.fault.kind != fault_kind::none) {
-      fault_ = event.fault;
-      fault_.index = index;
-      return;
-    }
-
-    const auto key =
-        op_.axis == slice_axis::time ? event.time_us : static_cast<std::int64_t>(index);
-    while (first_open_slice_ < slices_.size() && slices_[first_open_slice_].end <= key) {
-      ++first_open_slice_;
-    }
-    std::size_t k = first_open_slice_;
-    for (; k < slices_.size() && slices_[k].begin <= key; ++k) {
-      if (event.kept) add(event, k);
-    }
-    if (k == first_open_slice_) ++tally_.outside_windows;
-  }
-}
-
-void accumulate_engine::add(const checked_event& event, std::size_t slice_index) {
-  const std::uint64_t channel = event.on && op_.channels == 2 ? 1 : 0;
-  const std::uint64_t cell = slice_index * op_.cells() + channel * op_.pixels() + event.pixel;
-  switch (op_.accumulator) {
-    case accumulator::count: ++cells_[cell]; break;
-    case accumulator::latest: cells_[cell] = event.time_us; break;
-    case accumulator::weighted: {
-      const weight_pair weights = weights_of(op_, slices_[slice_index], event.time_us, event.on);
-      cells_[cell] += weights.own;
-      if (slice_index + 1 < slices_.size()) cells_[cell + op_.cells()] += weights.next;
-    }
-  }
-}
-
-template <class Out>
-void accumulate_engine::write_output() {
-  const std::span<Out> out = output_.as<Out>();
-  for (std::uint64_t i = 0; i < cells_.size(); ++i) {
-    std::int64_t& cell = cells_[i];
-    switch (op_.accumulator) {
-      case accumulator::count: out[i] = finish_count<Out>(cell); break;
-      case accumulator::weighted: out[i] = finish_weighted<Out>(cell, op_.span); break;
-      case accumulator::latest:
-        if (cell == never && i >= op_.cells()) cell = cells_[i - op_.cells()];
-        out[i] = cell == never ? 0 : finish_latest<Out>(cell, slices_[i / op_.cells()], op_.tau_us);
-    }
-  }
+  lent_ = in.encoding == encoding::evt2   ? decode<evt2>(in.parts[0])
+          : in.encoding == encoding::evt3 ? decode<evt3>(in.parts[0])
+                                          : reader_of(in);
+  next_lent_ = 0;
+  if (op_.slots == 0) take(INT64_MAX);
 }
 
 void accumulate_engine::finish(outcome& result) {
-  visit_dtype(op_.output_type, [&]<class Out>(Out) { write_output<Out>(); });
+  while (num_closed_ < num_opened_) close_oldest();
   result.tally = tally_;
   result.fault = fault_;
+  result.words = words_;
+}
+
+void accumulate_engine::step(const open_step& next, outcome&) {
+  slices_[num_opened_++ % slices_.size()] = next.opened;
+}
+
+void accumulate_engine::step(const take_step& next, outcome& result) {
+  result.position = take(next.until);
+  result.tally = tally_;
+  result.fault = fault_;
+  result.words = words_;
+}
+
+void accumulate_engine::step(const close_step&, outcome&) { close_oldest(); }
+
+void accumulate_engine::step(const tick_step& next, outcome&) {
+  if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(next.now_us);
+  clock_.tick(next.now_us);
+}
+
+template <class Format>
+event_reader accumulate_engine::decode(const buffer& words) {
+  using word = typename Format::word;
+  decoded_.clear();
+  for (std::uint64_t at = 0; at < words.size_bytes; at += sizeof(word)) {
+    Format::decode(words_, load_unaligned<word>(words.data + at),
+                   [&](std::int64_t t, std::int64_t x, std::int64_t y, std::int64_t p) {
+                     decoded_.push_back({t, x, y, p});
+                   });
+  }
+  if (decoded_.empty()) return {};
+  const auto column = [](const std::int64_t& first) {
+    return field_reader{reinterpret_cast<const std::byte*>(&first), sizeof(decoded_event),
+                        dtype::int64};
+  };
+  const auto& [t, x, y, p] = decoded_.front();
+  return {column(t), column(x), column(y), column(p), decoded_.size()};
+}
+
+stream_position accumulate_engine::take(std::int64_t until) {
+  for (; next_lent_ < lent_.count && fault_.kind == fault_kind::none; ++next_lent_, ++num_taken_) {
+    const std::uint64_t i = next_lent_;
+    if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(lent_.t[i]);
+    event_clock clock = clock_;
+    event_tally tally = tally_;
+    const checked_event event =
+        check_event(op_, lent_.t[i], lent_.x[i], lent_.y[i], lent_.p[i], clock, tally);
+    if (event.fault.kind != fault_kind::none) {
+      fault_ = event.fault;
+      fault_.index = num_taken_;
+      break;
+    }
+    const auto key =
+        op_.axis == slice_axis::time ? event.time_us : static_cast<std::int64_t>(num_taken_);
+    if (key >= until) return {num_taken_, true, event.time_us};
+    clock_ = clock;
+    tally_ = tally;
+    add_to_slices(event, key);
+  }
+  return {num_taken_, false, clock_.latest_us};
+}
+
+void accumulate_engine::add_to_slices(const checked_event& event, std::int64_t key) {
+  while (num_closed_ < num_opened_ && slice_at(num_closed_).end <= key) close_oldest();
+  std::uint64_t k = num_closed_;
+  for (; k < num_opened_ && slice_at(k).begin <= key; ++k) {
+    if (event.kept) add(event, k);
+  }
+  if (k == num_closed_) ++tally_.outside_windows;
+}
+
+void accumulate_engine::add(const checked_event& event, std::uint64_t slice_index) {
+  const std::uint64_t cell = (event.on && op_.channels == 2 ? op_.pixels() : 0) + event.pixel;
+  switch (op_.accumulator) {
+    case accumulator::count: ++plane(slice_index)[cell]; break;
+    case accumulator::latest: plane(slice_index)[cell] = event.time_us; break;
+    case accumulator::weighted: {
+      const weight_pair weights = weights_of(op_, slice_at(slice_index), event.time_us, event.on);
+      plane(slice_index)[cell] += weights.own;
+      plane(slice_index + 1)[cell] += weights.next;
+    }
+  }
+}
+
+void accumulate_engine::close_oldest() {
+  const std::uint64_t k = num_closed_++;
+  const std::span<std::int64_t> cells = plane(k);
+  visit_dtype(op_.output_type, [&]<class Out>(Out) {
+    const auto out = output_.as<Out>().subspan(k % slices_.size() * cells.size());
+    std::ranges::transform(cells, out.begin(), [&](std::int64_t cell) {
+      return value_of<Out>(cell, op_, slice_at(k));
+    });
+  });
+  if (op_.accumulator == accumulator::latest) std::ranges::copy(cells, plane(k + 1).begin());
+  std::ranges::fill(cells, empty_cell(op_.accumulator));
 }
 
 }  // namespace densefold::detail::reference

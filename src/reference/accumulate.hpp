@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "core/backends.hpp"
 #include "core/event_math.hpp"
@@ -18,22 +19,48 @@ class accumulate_engine {
   void push(const input& in);
   void finish(outcome& result);
 
+  void step(const open_step& next, outcome& result);
+  void step(const take_step& next, outcome& result);
+  void step(const close_step& next, outcome& result);
+  void step(const tick_step& next, outcome& result);
+
  private:
-  void add(const checked_event& event, std::size_t slice_index);
-  template <class Out>
-  void write_output();
+  struct decoded_event {
+    std::int64_t t, x, y, p;
+  };
+
+  template <class Format>
+  event_reader decode(const buffer& words);
+  stream_position take(std::int64_t until);
+  void add_to_slices(const checked_event& event, std::int64_t key);
+  void add(const checked_event& event, std::uint64_t slice_index);
+  void close_oldest();
+
+  const slice& slice_at(std::uint64_t k) const { return slices_[k % slices_.size()]; }
+  /// There is a plane more than there are slices, for what one slice leaves to the next.
+  std::span<std::int64_t> plane(std::uint64_t k) const {
+    return cells_.subspan(k % (slices_.size() + 1) * op_.cells(), op_.cells());
+  }
 
   call_costs& costs_;
   host_scratch scratch_;
   accumulate_operation op_;
-  std::span<const slice> slices_;
+  std::vector<slice> slices_;
   buffer output_;
   std::span<std::int64_t> cells_;
+  std::uint64_t num_opened_ = 0;
+  std::uint64_t num_closed_ = 0;
+
+  evt_state words_;
+  std::vector<decoded_event> decoded_;
+  event_reader lent_;
+  std::uint64_t next_lent_ = 0;
+
+  bool has_started_ = false;
   event_clock clock_;
   event_tally tally_;
   event_fault fault_;
-  std::uint64_t events_seen_ = 0;
-  std::size_t first_open_slice_ = 0;
+  std::uint64_t num_taken_ = 0;
 };
 
 }  // namespace densefold::detail::reference

@@ -5,6 +5,7 @@
 
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
+#include "densefold/events/stream.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"
 
@@ -47,6 +48,9 @@ void frames_into(context& ctx, const view& events, const frame_options& options,
                  const tensor_view& out);
 
 extents frames_shape(context& ctx, const view& events, const frame_options& options);
+
+/// The same, a frame at a time, from events that come in chunks.
+stream stream_frames(const context& ctx, const frame_options& options);
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

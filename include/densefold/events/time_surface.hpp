@@ -5,6 +5,7 @@
 
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
+#include "densefold/events/stream.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"
 
@@ -40,6 +41,9 @@ void time_surface_into(context& ctx, const view& events, const surface_options& 
                        const tensor_view& out);
 
 extents time_surface_shape(context& ctx, const view& events, const surface_options& options);
+
+/// The same, a surface at a time, from events that come in chunks.
+stream stream_time_surface(const context& ctx, const surface_options& options);
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

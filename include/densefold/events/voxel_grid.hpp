@@ -5,6 +5,7 @@
 
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
+#include "densefold/events/stream.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"
 
@@ -38,6 +39,9 @@ void voxel_grid_into(context& ctx, const view& events, const voxel_options& opti
                      const tensor_view& out);
 
 extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options);
+
+/// The same, a bin at a time, from events that come in chunks.
+stream stream_voxel_grid(const context& ctx, const voxel_options& options);
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

@@ -1,49 +1,42 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 
 #include "core/backend.hpp"
 #include "core/host_memory.hpp"
 #include "cpu/events/band_sweep.hpp"
-#include "cpu/events/count_cells.hpp"
-#include "cpu/events/latest_cells.hpp"
-#include "cpu/events/stager.hpp"
-#include "cpu/events/weighted_cells.hpp"
+#include "cpu/events/cell_stores.hpp"
+#include "cpu/events/piece_feed.hpp"
+#include "cpu/events/stream_steps.hpp"
 #include "cpu/resources.hpp"
 
 namespace densefold::detail::cpu {
 
-/// Works in rounds. In each, the bands take the pieces that the round before staged, and the next
-/// pieces are staged by whichever threads are free. That evens out a band with a hot pixel.
+/// With all slices known, each band goes through them at its own pace. A stream is stepped.
 class accumulate_engine {
  public:
-  explicit accumulate_engine(resources& shared) : shared_(shared) {}
+  explicit accumulate_engine(resources& shared)
+      : shared_(shared), feed_(shared), stream_(shared, feed_, stores_) {}
+  accumulate_engine(const accumulate_engine&) = delete;
+  accumulate_engine& operator=(const accumulate_engine&) = delete;
 
   void begin(const accumulate_operation& op, buffers arguments);
   void push(const input& in);
   void finish(outcome& result);
 
- private:
-  const cell_store& begin_store();
-  std::span<draft> assign_drafts(std::size_t side, std::uint64_t first, std::uint64_t count);
-  std::span<draft> confirm(std::span<draft> drafts);
+  template <class Step>
+  void step(const Step& next, outcome& result) {
+    stream_.step(next, result);
+  }
 
+ private:
   resources& shared_;
-  host_scratch cell_scratch_;
-  host_scratch staging_scratch_;
-  host_scratch draft_scratch_;
+  piece_feed feed_;
+  cell_stores stores_;
+  stream_steps stream_;
   host_scratch sweep_scratch_;
-  count_cells counts_;
-  weighted_cells weights_;
-  latest_cells stamps_;
 
   accumulation job_;
-  stager stager_;
-  std::size_t piece_events_ = 0;
-  std::size_t round_pieces_ = 0;
-  std::int32_t* staging_ = nullptr;
-  draft* drafts_ = nullptr;  ///< Two rounds' worth, used by turns.
   std::span<band_sweep> sweeps_;
 };
 

@@ -23,9 +23,7 @@ class alignas(64) band_sweep {
   std::uint64_t outside_windows() const { return outside_windows_; }
 
  private:
-  std::size_t position_of(std::int64_t threshold, const piece& next) const;
   void open_once(std::size_t slice_index);
-  void add(std::size_t slice_index, const staged_events& events, bool has_dropped);
 
   const accumulation* job_ = nullptr;
   const cell_store* store_ = nullptr;

@@ -10,22 +10,27 @@
 
 namespace densefold::detail::cpu {
 
-/// An operation with its arguments.
+/// An operation with its arguments. A stream's slices and outputs are rings.
 struct accumulation {
   accumulate_operation op;
   std::span<const slice> slices;
   buffer output;
 
+  const slice& slice_at(std::size_t slice_index) const {
+    return slices[slice_index % slices.size()];
+  }
+
   output_strip strip(std::size_t slice_index, std::size_t first_cell, std::size_t size) const {
     constexpr std::uint64_t cached_bytes = 8 << 20;
-    return {output.data + (slice_index * op.cells() + first_cell) * size_of(op.output_type), size,
-            op.output_type, output.size_bytes > cached_bytes};
+    const std::size_t first = slice_index % slices.size() * op.cells() + first_cell;
+    return {output.data + first * size_of(op.output_type), size, op.output_type,
+            output.size_bytes > cached_bytes};
   }
 };
 
 /// What one thread keeps for its band.
 struct band_state : band {
-  bool is_wide = false;  ///< Its sums have outgrown their narrow cells.
+  bool is_wide = false;  ///< Its values have outgrown their narrow cells.
 };
 
 /// An accumulator's cells. For each band, every slice is opened, given its events and closed, in
@@ -34,12 +39,17 @@ class cell_store {
  public:
   virtual ~cell_store() = default;
 
-  virtual bool needs_times() const = 0;
   virtual void open(band_state& mine, std::size_t slice_index) const = 0;
+  /// Adds those of the piece's events [begin, end) that are in the band.
+  void add_own(band_state& mine, std::size_t slice_index, const piece& from, std::size_t begin,
+               std::size_t end) const;
+  virtual void close(band_state& mine, std::size_t slice_index) const = 0;
+
+ private:
+  virtual bool needs_times() const = 0;
   /// At most `block_events` events, all in the band.
   virtual void add(band_state& mine, std::size_t slice_index,
                    const staged_events& events) const = 0;
-  virtual void close(band_state& mine, std::size_t slice_index) const = 0;
 };
 
 }  // namespace densefold::detail::cpu

@@ -9,12 +9,13 @@ class count_cells final : public cell_store {
  public:
   void begin(const accumulation& job) { job_ = job; }
 
-  bool needs_times() const override { return false; }
   void open(band_state& mine, std::size_t slice_index) const override;
-  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
   void close(band_state& mine, std::size_t slice_index) const override;
 
  private:
+  bool needs_times() const override { return false; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+
   accumulation job_;
 };
 

@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/event_operation.hpp"
+
 namespace densefold::detail::cpu {
 
 /// How many events a kernel takes at once: few enough that its arrays stay in the first cache.
@@ -36,6 +38,18 @@ struct staged_events {
 struct piece : staged_events {
   std::uint64_t first_index = 0;  ///< Counted over all pushes.
   bool has_dropped = false;
+
+  std::size_t count_before_index(std::uint64_t index) const {
+    return std::clamp(index, first_index, first_index + size) - first_index;
+  }
+
+  /// How many of its events, of which there is at least one, have a key below `threshold`.
+  std::size_t count_before(slice_axis axis, std::int64_t threshold) const {
+    if (axis == slice_axis::index) return count_before_index(std::max<std::int64_t>(threshold, 0));
+    if (threshold <= base_us + times[0]) return 0;
+    if (threshold > base_us + times[size - 1]) return size;
+    return std::lower_bound(times, times + size, threshold - base_us) - times;
+  }
 };
 
 /// The cells whose index, modulo a power of two, is in [begin, end). Bands interleave in strips of

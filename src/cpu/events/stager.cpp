@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "cpu/events/column_block.hpp"
 
@@ -21,9 +22,14 @@ void stager::begin(const accumulate_operation& op) {
            has_sign ? negative_flag : 0};
 }
 
-void stager::start_push(const event_reader& events) {
+void stager::start_block(const event_reader& events) {
   events_ = events;
-  if (num_confirmed_ == 0 && events.count > 0) clock_ = event_clock::starting_at(events.t[0]);
+  if (events.count > 0 && !has_started_) tick(events.t[0]);
+}
+
+void stager::tick(std::int64_t now_us) {
+  if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(now_us);
+  clock_.tick(now_us);
 }
 
 // Cameras step back by microseconds, so the latest time is nearly always among the last few.

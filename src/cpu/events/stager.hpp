@@ -11,7 +11,7 @@ namespace densefold::detail::cpu {
 
 /// A piece as one thread staged it, without knowing for certain what came before.
 struct alignas(64) draft : piece {
-  std::uint64_t first = 0;  ///< Within the push.
+  std::uint64_t first = 0;  ///< Within the block.
   std::int64_t assumed_latest_us = 0;
   event_tally tally{};
   bool is_regular = false;  ///< Nothing in it needs more than holding a time or dropping a pixel.
@@ -22,7 +22,8 @@ struct alignas(64) draft : piece {
 class stager {
  public:
   void begin(const accumulate_operation& op);
-  void start_push(const event_reader& events);
+  void start_block(const event_reader& events);
+  void tick(std::int64_t now_us);
 
   /// Stages `out.size` events from `out.first`, into the arrays that `out` points to.
   void write(draft& out) const;
@@ -30,6 +31,7 @@ class stager {
   /// Makes the next draft final. That shortens it if its times span too much, or hold a fault.
   void confirm(draft& next);
 
+  std::int64_t latest_us() const { return clock_.latest_us; }
   const event_tally& tally() const { return tally_; }
   const event_fault& fault() const { return fault_; }
 
@@ -42,6 +44,7 @@ class stager {
   accumulate_operation op_;
   cell_rule rule_;
   event_reader events_;
+  bool has_started_ = false;
   event_clock clock_;
   event_tally tally_;
   event_fault fault_;

@@ -28,7 +28,7 @@ void weighted_cells::open(band_state& mine, std::size_t slice_index) const {
 
 void weighted_cells::add(band_state& mine, std::size_t slice_index,
                          const staged_events& events) const {
-  const slice& s = job_.slices[slice_index];
+  const slice& s = job_.slice_at(slice_index);
   const std::size_t done = mine.is_wide ? 0 : add_packed(s, events);
   if (done == events.size) return;
   if (!mine.is_wide) widen(mine);

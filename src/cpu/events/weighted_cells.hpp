@@ -12,12 +12,12 @@ class weighted_cells final : public cell_store {
  public:
   void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
 
-  bool needs_times() const override { return true; }
   void open(band_state& mine, std::size_t slice_index) const override;
-  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
   void close(band_state& mine, std::size_t slice_index) const override;
 
  private:
+  bool needs_times() const override { return true; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
   std::size_t add_packed(const slice& s, const staged_events& events) const;
   void add_wide(const slice& s, const staged_events& events) const;
   void widen(band_state& mine) const;

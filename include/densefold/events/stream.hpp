@@ -1,0 +1,134 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "densefold/events/raw.hpp"
+#include "densefold/events/view.hpp"
+#include "densefold/report.hpp"
+#include "densefold/tensor.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::detail {
+class stream_driver;
+}
+
+namespace densefold::events {
+
+/// One of the outputs that a call on the whole array stacks: a frame, a surface or a voxel bin.
+struct window {
+  std::uint64_t index = 0;
+  interval range{};      ///< As in `report::windows`.
+  tensor_view values{};  ///< Borrowed from the stream, which reuses it for a later window.
+};
+
+template <class Callback>
+concept window_callback = std::invocable<Callback&, const window&>;
+
+/// What a stream has done since it was made or reset, as of its last whole push.
+struct stream_report {
+  std::string_view backend{};
+  call_costs costs{};
+  event_tally events{};
+  std::uint64_t num_events = 0;
+  std::uint64_t num_windows = 0;  ///< Handed over.
+  /// From the first time, of an event or of `advance_to`, to just past the latest.
+  std::optional<interval> times{};
+
+  raw_tally raw{};
+  /// How far a camera's clock words have come. They go on when there are no events, so this is what
+  /// to give to `advance_to`.
+  std::optional<std::int64_t> camera_time_us{};
+  std::uint64_t partial_bytes = 0;  ///< Of a word whose rest has not been pushed.
+};
+
+/// Makes a representation from events that come in chunks, in memory that does not grow with them.
+/// However they are cut, the windows have the bits of the call on the whole array.
+///
+/// `stream_frames`, `stream_voxel_grid` and `stream_time_surface` make one. It has a backend of its
+/// own, opened as the context's was. Move-only; use it from one thread at a time.
+///
+/// Calls block. They give `on_window` each window that they complete, in order, valid until it
+/// returns. Once warm they allocate nothing. After an exception from the events, the backend or the
+/// callback, only `reset` makes the stream usable again.
+class stream {
+ public:
+  explicit stream(std::unique_ptr<densefold::detail::stream_driver> driver);
+  stream(stream&&) noexcept;
+  stream& operator=(stream&&) noexcept;
+  ~stream();
+
+  /// The next events. Unless the options say otherwise, windows live where the first chunk does.
+  void push(const view& events, window_callback auto&& on_window) {
+    lend(events);
+    hand_over(on_window);
+  }
+
+  /// The next bytes from a camera. One stream takes either events or one raw format.
+  void push(const raw_view& packet, window_callback auto&& on_window) {
+    lend(packet);
+    hand_over(on_window);
+  }
+
+  /// Says that all events before `now_us` have been pushed, so that a quiet scene closes its
+  /// windows. An earlier one that still comes has stepped back, and `input_rules` apply.
+  void advance_to(std::int64_t now_us, window_callback auto&& on_window) {
+    tick(now_us);
+    hand_over(on_window);
+  }
+
+  /// Ends the stream, with the windows that are left.
+  void flush(window_callback auto&& on_window) {
+    end_input();
+    hand_over(on_window);
+  }
+
+  /// Makes ready for another stream, from any state. Open windows and a preview are discarded.
+  void reset();
+
+  /// Bins divide the whole span, or all events. Unless the options give `start_us` and `end_us`, a
+  /// first pass must find those: `preview` each chunk, call `end_preview`, then push from the
+  /// start.
+  bool needs_preview() const;
+  /// Checks and counts a chunk. Returns whether the rest of the stream is needed too.
+  bool preview(const view& events);
+  bool preview(const raw_view& packet);
+  void end_preview();
+
+  /// How many windows there will be in all. Known after a preview, and when the options fix it.
+  std::optional<std::uint64_t> total_windows() const;
+  /// The whole array's shape without its first axis.
+  const extents& window_shape() const;
+  densefold::dtype dtype() const;
+  stream_report report() const;
+
+ protected:
+  // For classes that pull: after each of these, call `next` until it gives nothing.
+  void lend(const view& events);
+  void lend(const raw_view& packet);
+  void tick(std::int64_t now_us);
+  void end_input();
+  std::optional<window> next();
+  /// Lets go of what was lent.
+  void abandon() noexcept;
+
+ private:
+  bool take_preview();
+
+  void hand_over(auto& on_window) {
+    try {
+      while (const std::optional<window> complete = next()) on_window(*complete);
+    } catch (...) {
+      abandon();
+      throw;
+    }
+  }
+
+  std::unique_ptr<densefold::detail::stream_driver> driver_;
+};
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace densefold::detail {
+
+/// Makes whole words of packets that are cut anywhere.
+class word_joiner {
+ public:
+  using bytes = std::span<const std::byte>;
+
+  /// The word that `packet` completes, if any, and then its own whole words. The first is valid
+  /// until the next call.
+  std::array<bytes, 2> split(bytes packet, std::size_t word_size) {
+    bytes completed;
+    if (num_held_ > 0) {
+      const std::size_t used = std::min(word_size - num_held_, packet.size());
+      hold(packet.first(used));
+      packet = packet.subspan(used);
+      if (num_held_ < word_size) return {};
+      joined_ = held_;
+      completed = bytes(joined_).first(word_size);
+      num_held_ = 0;
+    }
+    hold(packet.last(packet.size() % word_size));
+    return {completed, packet.first(packet.size() - num_held_)};
+  }
+
+  std::size_t num_held() const { return num_held_; }
+
+ private:
+  void hold(bytes part) {
+    for (const std::byte value : part) held_.at(num_held_++) = value;
+  }
+
+  std::array<std::byte, sizeof(std::uint32_t)> held_{};
+  std::array<std::byte, sizeof(std::uint32_t)> joined_{};
+  std::size_t num_held_ = 0;
+};
+
+}  // namespace densefold::detail

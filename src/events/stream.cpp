@@ -1,0 +1,61 @@
+#include "densefold/events/stream.hpp"
+
+#include "events/stream_driver.hpp"
+
+namespace densefold {
+
+events::stream detail::open_stream(const context& ctx, recipe what) {
+  what.prepare();
+  return events::stream(std::make_unique<stream_driver>(ctx, what));
+}
+
+namespace events {
+
+using densefold::detail::stream_driver;
+using phase = stream_driver::phase;
+
+stream::stream(std::unique_ptr<stream_driver> driver) : driver_(std::move(driver)) {}
+stream::stream(stream&&) noexcept = default;
+stream& stream::operator=(stream&&) noexcept = default;
+stream::~stream() = default;
+
+void stream::reset() { driver_->reset(); }
+
+bool stream::needs_preview() const { return driver_->plan().needs_whole_stream(); }
+
+bool stream::preview(const view& events) {
+  driver_->lend(events, phase::previewing);
+  return take_preview();
+}
+
+bool stream::preview(const raw_view& packet) {
+  driver_->lend(packet, phase::previewing);
+  return take_preview();
+}
+
+bool stream::take_preview() {
+  const auto there_are_none = [](const window&) {};
+  hand_over(there_are_none);
+  return driver_->needs_more_preview();
+}
+
+void stream::end_preview() { driver_->end_preview(); }
+
+std::optional<std::uint64_t> stream::total_windows() const {
+  if (!driver_->plan().is_final()) return std::nullopt;
+  return driver_->plan().grid().size;
+}
+
+const extents& stream::window_shape() const { return driver_->window_shape(); }
+dtype stream::dtype() const { return driver_->output_type(); }
+stream_report stream::report() const { return driver_->report(); }
+
+void stream::lend(const view& events) { driver_->lend(events, phase::pushing); }
+void stream::lend(const raw_view& packet) { driver_->lend(packet, phase::pushing); }
+void stream::tick(std::int64_t now_us) { driver_->tick(now_us); }
+void stream::end_input() { driver_->end_input(); }
+std::optional<window> stream::next() { return driver_->next(); }
+void stream::abandon() noexcept { driver_->abandon(); }
+
+}  // namespace events
+}  // namespace densefold

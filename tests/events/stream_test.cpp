@@ -1,0 +1,368 @@
+// A stream against the call on the whole array, which the other tests pin to the definitions.
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <span>
+#include <stdexcept>
+
+#include "core/evt_words.hpp"
+#include "events/streams.hpp"
+#include "support/allocation_counter.hpp"
+#include "support/backends.hpp"
+#include "support/errors.hpp"
+
+namespace densefold::test {
+namespace {
+
+using events::raw_format;
+using events::window;
+
+/// Keeps what a stream hands over.
+struct collector {
+  void operator()(const window& next) {
+    EXPECT_EQ(next.index, ranges.size());
+    ranges.push_back(next.range);
+    const values own = values_of(next.values);
+    all.insert(all.end(), own.begin(), own.end());
+  }
+
+  std::vector<interval> ranges;
+  values all;
+};
+
+constexpr auto ignore_window = [](const window&) {};
+
+/// One representation with its options, in both forms.
+struct both_forms {
+  std::function<tensor(context&, const events::view&)> whole;
+  std::function<events::stream(context&)> streamed;
+};
+
+template <class Options, class Whole, class Streamed>
+both_forms forms_of(const Options& options, Whole whole, Streamed streamed) {
+  return {[=](context& ctx, const events::view& input) { return whole(ctx, input, options); },
+          [=](context& ctx) { return streamed(ctx, options); }};
+}
+
+/// Any representation, slicing and convention, for events that run over `times`.
+both_forms random_forms(random_source& random, events::sensor_size sensor, interval times,
+                        std::int64_t count, const events::input_rules& rules) {
+  const std::int64_t span = times.end - times.begin;
+  const auto with_common = [&](auto options, bool is_by_time) {
+    options.sensor = sensor;
+    options.rules = rules;
+    if (random.one_in(3)) options.convention = events::convention::tonic;
+    const std::int64_t start = times.begin + random.between(-span / 4, span / 2);
+    if (is_by_time && random.one_in(3)) options.start_us = start;
+    if (is_by_time && random.one_in(3)) options.end_us = start + random.between(0, span);
+    return options;
+  };
+  const double share = random.pick({0.0, 0.0, 0.25, 0.7, -0.4});
+  const auto with_windows = [&](auto options) {
+    if (random.one_in(3)) {
+      options.bins = random.between(1, 9);
+      options.overlap = share;
+    } else {
+      const auto parts = static_cast<double>(random.between(1, 9));
+      options.window_us = static_cast<double>(span) / parts + 1;
+      options.overlap = options.window_us * share;
+      if (random.one_in(2)) {
+        options.window_us = std::floor(options.window_us);
+        options.overlap = std::trunc(options.window_us * share);
+      }
+    }
+    if (random.one_in(3)) options.keep_partial = random.one_in(2);
+    return with_common(options, true);
+  };
+
+  switch (random.between(0, 4)) {
+    case 0:
+      return forms_of(with_common(events::voxel_options{.bins = random.between(1, 7)}, true),
+                      events::voxel_grid, events::stream_voxel_grid);
+    case 1:
+      return forms_of(with_windows(events::surface_options{.tau_us = span / 3.0 + 1}),
+                      events::time_surface, events::stream_time_surface);
+    case 2: {
+      events::frame_options options{.overlap = share};
+      if (random.one_in(3)) {
+        options.count_bins = random.between(1, 9);
+      } else {
+        options.count = count / random.between(1, 9) + random.between(1, 2);
+        options.overlap = static_cast<double>(options.count) * share;
+      }
+      return forms_of(with_common(options, false), events::frames, events::stream_frames);
+    }
+    default:
+      return forms_of(with_windows(events::frame_options{}), events::frames, events::stream_frames);
+  }
+}
+
+/// Calls `use` with each of `items`' parts, some of which are empty.
+template <class T, class Use>
+void in_random_chunks(random_source& random, std::span<const T> items, const Use& use) {
+  const auto most = static_cast<std::int64_t>(items.size() / random.pick({1, 4, 20}) + 2);
+  while (!items.empty()) {
+    const auto size =
+        std::min<std::size_t>(random.between(0, random.pick({most, most, 3L})), items.size());
+    // A copy, so that a sanitizer sees any later use.
+    use(std::vector<T>(items.begin(), items.begin() + size));
+    items = items.subspan(size);
+  }
+}
+
+/// Words of every kind, whose clock starts just before a wrap and only moves a little.
+template <class Format>
+std::vector<std::byte> random_words(random_source& random, std::size_t count) {
+  using word = typename Format::word;
+  constexpr int type_shift = 8 * sizeof(word) - 4;
+  std::vector<word> words(count);
+  std::uint32_t high = (1U << Format::high_bits) - 5;
+  for (word& next : words) {
+    const auto field = [&](std::int64_t most, int shift) {
+      return random.between(0, most) << shift;
+    };
+    if (random.one_in(40)) {
+      high = (high + random.between(0, 1)) % (1U << Format::high_bits);
+      next = Format::time_high << type_shift | high;
+    } else if (random.one_in(100)) {
+      next = Format::trigger << type_shift;
+    } else if constexpr (std::is_same_v<Format, detail::evt2>) {
+      next = field(1, 28) | field(63, 22) | field(40, 11) | field(9, 0);
+    } else {
+      const auto type = random.pick({Format::addr_y, Format::addr_x, Format::vect_base_x,
+                                     Format::vect_12, Format::vect_8, Format::time_low});
+      const bool is_address = type <= Format::vect_base_x;
+      next = type << type_shift | (is_address ? field(1, 11) | field(9, 0) : field(4095, 0));
+    }
+  }
+  const auto bytes = std::as_bytes(std::span(words));
+  return {bytes.begin(), bytes.end()};
+}
+
+template <class Format>
+stream decode_by_definition(std::span<const std::byte> bytes, detail::evt_state& state) {
+  stream decoded;
+  for (typename Format::word next = 0; !bytes.empty(); bytes = bytes.subspan(sizeof next)) {
+    std::memcpy(&next, bytes.data(), sizeof next);
+    Format::decode(state, next,
+                   [&](std::int64_t t, std::int64_t x, std::int64_t y, std::int64_t p) {
+                     decoded.push_back({t, x, y, p});
+                   });
+  }
+  return decoded;
+}
+
+class event_streams : public backend_test {
+ protected:
+  /// `each_chunk(use)` calls `use` with every chunk of `input`, cut anew each time.
+  template <class EachChunk>
+  events::stream_report expect_as_whole(random_source& random, const both_forms& forms,
+                                        const stream& input, const EachChunk& each_chunk) {
+    const values expected = values_of(forms.whole(ctx(), input));
+    events::stream streamed = forms.streamed(ctx());
+    if (streamed.needs_preview() || random.one_in(5)) {
+      bool wants_more = true;
+      each_chunk([&](const auto& chunk) { wants_more = wants_more && streamed.preview(chunk); });
+      streamed.end_preview();
+      EXPECT_EQ(streamed.total_windows(), ctx().last_report().windows.size());
+    }
+    collector got;
+    each_chunk([&](const auto& chunk) { streamed.push(chunk, got); });
+    streamed.flush(got);
+    EXPECT_EQ(got.ranges, ctx().last_report().windows);
+    EXPECT_TRUE(are_close(got.all, expected));
+    EXPECT_EQ(streamed.report().events, ctx().last_report().events);
+    EXPECT_EQ(streamed.report().num_events, input.size());
+    return streamed.report();
+  }
+
+  template <class Format>
+  void expect_raw_as_whole(raw_format format) {
+    for (std::uint64_t seed = 0; seed < 12; ++seed) {
+      SCOPED_TRACE(seed);
+      random_source random(seed);
+      const std::vector<std::byte> bytes = random_words<Format>(random, 1500);
+      detail::evt_state state;
+      const stream input = decode_by_definition<Format>(bytes, state);
+      ASSERT_GT(state.high, 1U << Format::high_bits) << "the clock must wrap";
+      const both_forms forms =
+          random_forms(random, {36, 9}, {input.front().t, input.back().t}, input.size(), {});
+      const auto report = expect_as_whole(random, forms, input, [&](const auto& use) {
+        in_random_chunks<std::byte>(random, bytes, [&](const auto& packet) {
+          use(events::raw_view{format, {packet.data(), packet.size()}});
+        });
+      });
+      EXPECT_EQ(report.raw, state.tally);
+    }
+  }
+
+  events::stream windows_of_10(std::optional<std::int64_t> start_us = {}) {
+    return events::stream_frames(
+        ctx(), {.sensor = {1, 1}, .window_us = 10, .start_us = start_us, .merge_polarities = true});
+  }
+};
+DENSEFOLD_ON_EVERY_BACKEND(event_streams);
+
+TEST_P(event_streams, give_the_whole_arrays_bits_for_every_chunking) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    const events::sensor_size sensor{static_cast<std::int32_t>(random.between(1, 30)), 9};
+    stream input = random_stream(
+        random, {.sensor = sensor,
+                 .size = static_cast<std::size_t>(random.between(1, random.pick({12, 2000}))),
+                 .first_us = random.pick<std::int64_t>({0, -5000, 1'700'000'000'123'457}),
+                 .max_step_us = random.pick<std::int64_t>({1, 100, 3'000'000'000}),
+                 .is_awkward = random.one_in(2)});
+    const interval times{input.front().t, std::ranges::max(input, {}, &event::t).t};
+    events::input_rules rules{.max_gap_us = events::no_limit};
+    if (random.one_in(4)) {
+      rules.time_jump = random.pick({events::on_time_jump::drop, events::on_time_jump::restart});
+      for (event& late : std::span(input).subspan((input.size() + 1) / 2)) {
+        late.t -= rules.time_jump == events::on_time_jump::restart || random.one_in(9) ? 20'000 : 0;
+      }
+    }
+    const both_forms forms = random_forms(random, sensor, times, input.size(), rules);
+    expect_as_whole(random, forms, input, [&](const auto& use) {
+      in_random_chunks<event>(random, input,
+                              [&](const auto& chunk) { use(events::from_records(chunk)); });
+    });
+  }
+}
+
+TEST_P(event_streams, take_evt2_cut_anywhere) {
+  expect_raw_as_whole<detail::evt2>(raw_format::evt2);
+}
+
+TEST_P(event_streams, take_evt3_cut_anywhere) {
+  expect_raw_as_whole<detail::evt3>(raw_format::evt3);
+}
+
+TEST_P(event_streams, hand_a_window_over_as_soon_as_it_is_complete) {
+  events::stream by_time = windows_of_10();
+  collector got;
+  by_time.push(at_times({100, 109}), got);
+  EXPECT_EQ(got.all, values{});
+  by_time.push(at_times({110, 135}), got);
+  EXPECT_EQ(got.all, (values{2, 1, 0}));
+  EXPECT_EQ(by_time.report().events.outside_windows, 0);
+  by_time.flush(got);
+  EXPECT_EQ(got.ranges, (std::vector<interval>{{100, 110}, {110, 120}, {120, 130}, {130, 140}}));
+
+  events::stream by_count = events::stream_frames(ctx(), {.sensor = {1, 1}, .count = 2});
+  collector pairs;
+  by_count.push(at_times({5, 6}), pairs);
+  EXPECT_EQ(pairs.all, (values{0, 2}));
+}
+
+TEST_P(event_streams, close_a_quiet_scenes_windows_when_the_clock_is_advanced) {
+  events::stream live = windows_of_10();
+  collector got;
+  live.advance_to(100, got);
+  live.push(at_times({104}), got);
+  live.advance_to(109, got);
+  EXPECT_EQ(got.all, values{});
+  live.advance_to(120, got);
+  EXPECT_EQ(got.all, (values{1, 0}));
+  live.advance_to(50, got);
+  live.push(at_times({118}), got);
+  EXPECT_EQ(live.report().events.time_held, 1);
+  EXPECT_TRUE(fails_with<argument_error>({"max_gap_us"}, [&] { live.advance_to(1LL << 50, got); }));
+  live.advance_to(130, got);
+  live.flush(got);
+  EXPECT_EQ(got.all, (values{1, 0, 1}));
+}
+
+TEST_P(event_streams, tell_how_far_a_quiet_cameras_clock_has_come) {
+  events::stream live = windows_of_10(0);
+  const std::vector<std::uint16_t> words{0x8000, 0x0000, 0x6007, 0x2800, 0x8001, 0x8002};
+  collector got;
+  live.push({raw_format::evt3, {words.data(), 11}}, got);
+  EXPECT_EQ(live.report().camera_time_us, 4096);
+  EXPECT_EQ(live.report().partial_bytes, 1);
+  live.advance_to(4096, got);
+  values expected(409);
+  expected[0] = 1;
+  EXPECT_EQ(got.all, expected);
+}
+
+TEST_P(event_streams, give_one_empty_window_for_no_events_as_the_whole_array_does) {
+  events::stream empty = windows_of_10(70);
+  collector got;
+  empty.flush(got);
+  EXPECT_EQ(got.ranges, (std::vector<interval>{{70, 80}}));
+  EXPECT_EQ(got.all, values{0});
+}
+
+TEST_P(event_streams, stop_at_a_fault_and_start_afresh_after_a_reset) {
+  events::stream live = windows_of_10();
+  collector before;
+  live.push(at_times({20'000, 20'001}), before);
+  EXPECT_TRUE(fails_with<data_error>({"event 3", "max_backstep_us"},
+                                     [&] { live.push(at_times({20'010, 5, 20'030}), before); }));
+  EXPECT_EQ(before.all, values{2});
+  EXPECT_TRUE(fails_with<argument_error>({"failed", "reset"}, [&] { live.flush(before); }));
+
+  live.reset();
+  const auto refuse = [](const window&) { throw std::runtime_error("enough"); };
+  EXPECT_THROW(live.push(at_times({0, 10, 20}), refuse), std::runtime_error);
+  live.reset();
+  live.push(at_times({1, 1, 1}), ignore_window);
+  live.reset();
+  collector after;
+  live.push(at_times({3}), after);
+  live.flush(after);
+  EXPECT_EQ(after.all, values{1});
+  EXPECT_TRUE(fails_with<argument_error>({"flushed"}, [&] { live.push(at_times({4}), after); }));
+}
+
+TEST_P(event_streams, refuse_by_name_what_they_cannot_do) {
+  const stream one = at_times({7});
+  events::stream bins = events::stream_voxel_grid(ctx(), {.sensor = {1, 1}, .bins = 3});
+  EXPECT_TRUE(fails_with<argument_error>({"voxel_grid", "start_us and end_us", "preview"},
+                                         [&] { bins.push(one, ignore_window); }));
+  bins.preview(one);
+  EXPECT_TRUE(fails_with<argument_error>({"end_preview"}, [&] { bins.push(one, ignore_window); }));
+
+  events::stream mixed = windows_of_10();
+  mixed.push(one, ignore_window);
+  EXPECT_TRUE(fails_with<argument_error>({"began with events", "EVT3"},
+                                         [&] { mixed.push(events::raw_view{}, ignore_window); }));
+  EXPECT_TRUE(fails_with<argument_error>({"before any push"}, [&] { mixed.preview(one); }));
+
+  events::stream from_zero = windows_of_10(0);
+  EXPECT_TRUE(fails_with<limit_error>({"max_windows"}, [&] {
+    from_zero.push(at_times({1'700'000'000'000'000}), [](const window&) { FAIL(); });
+  }));
+  events::stream too_long = events::stream_voxel_grid(
+      ctx(), {.sensor = {1, 1}, .bins = 2, .start_us = 0, .end_us = 1LL << 61});
+  EXPECT_TRUE(fails_with<limit_error>(
+      {"2^63"}, [&] { too_long.push(at_times({0, 0, 0, 0}), ignore_window); }));
+}
+
+TEST_P(event_streams, allocate_nothing_once_warm) {
+  random_source random(1);
+  const std::vector<std::byte> bytes = random_words<detail::evt3>(random, 3000);
+  events::stream live =
+      events::stream_time_surface(ctx(), {.sensor = {36, 9}, .window_us = 9000, .tau_us = 500});
+  const auto run = [&] {
+    live.reset();
+    for (std::size_t at = 0; at < bytes.size(); at += 1500) {
+      live.push({raw_format::evt3, {&bytes[at], 1500}}, ignore_window);
+      live.advance_to(live.report().camera_time_us.value_or(0), ignore_window);
+    }
+    live.flush(ignore_window);
+  };
+  run();
+  EXPECT_GT(live.report().costs.allocations, 0);
+  const std::uint64_t on_heap = count_heap_allocations(run);
+  EXPECT_GT(live.report().num_windows, 10);
+  EXPECT_EQ(live.report().costs.allocations, 0);
+  if (GetParam().counts_heap) {
+    EXPECT_EQ(on_heap, 0);
+  }
+}
+
+}  // namespace
+}  // namespace densefold::test
