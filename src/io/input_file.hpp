@@ -37,6 +37,10 @@ class input_file {
   std::uint64_t position_bytes() const { return position_bytes_; }
   /// Unset for a pipe.
   std::optional<std::uint64_t> size_bytes() const { return size_bytes_; }
+  /// Whether it has ended short of the size that it had when it was opened.
+  bool has_shrunk() const {
+    return has_ended_ && position_bytes_ + (end_ - begin_) < size_bytes_.value_or(0);
+  }
 
  private:
   struct freer {

@@ -52,8 +52,7 @@ class raw_source final : public event_source {
   events::raw_view next_raw(std::uint64_t max_bytes) override {
     const std::size_t wanted = std::max(max_bytes - max_bytes % sizeof(word), sizeof(word));
     std::string_view words = file_.peek(wanted).substr(0, wanted);
-    if (words.size() < wanted)
-      partial_bytes_ = std::max(partial_bytes_, words.size() % sizeof(word));
+    partial_bytes_ += words.size() % sizeof(word);
     file_.consume(words.size());
     words.remove_suffix(words.size() % sizeof(word));
     look_for_time(words);
@@ -70,6 +69,7 @@ class raw_source final : public event_source {
       all.push_back(concat("the file was cut short: ignored ", counted(partial_bytes_, "byte"),
                            " of a partial word"));
     }
+    if (file_.has_shrunk()) all.emplace_back("the file shrank while it was being read");
     return all;
   }
 

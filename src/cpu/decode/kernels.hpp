@@ -25,6 +25,19 @@ struct event_columns {
   }
 };
 
+/// By the definition, for what the kernels have no quicker way to do. Returns the number of events.
+template <class Format>
+std::size_t decode_word(typename Format::word word, evt_state& state, event_columns out) {
+  std::size_t count = 0;
+  Format::decode(state, word, [&](std::int64_t t, auto x, auto y, auto p) {
+    out.t[count] = t;
+    out.x[count] = x;
+    out.y[count] = y;
+    out.p[count++] = p;
+  });
+  return count;
+}
+
 /// Returns the number of events, and writes nothing past them.
 std::size_t decode_words(evt2, word_bytes words, evt_state& state, event_columns out);
 std::size_t decode_words(evt3, word_bytes words, evt_state& state, event_columns out);

@@ -12,7 +12,8 @@
 
 namespace densefold::detail::cpu {
 
-/// Turns the raw words that an engine is pushed into events, a cacheful at a time.
+/// Turns the raw words that an engine is pushed into events, a cacheful at a time. Long inputs are
+/// shared among the pool's threads; short ones stay on the caller's.
 class word_decoder {
  public:
   explicit word_decoder(resources& shared) : shared_(shared) {}
@@ -32,11 +33,23 @@ class word_decoder {
 
  private:
   template <class Format>
+  struct share;
+
+  std::size_t useful_threads() const;
+  template <class Format>
   void fill(Format format);
+  template <class Format>
+  std::span<share<Format>> divide(std::size_t threads);
+  template <class Format>
+  void fill_together(Format format, std::span<share<Format>> shares);
 
   resources& shared_;
   host_scratch event_scratch_;
+  host_scratch share_scratch_;
   event_buffer events_;
+  void* shares_ = nullptr;
+  std::size_t share_capacity_ = 0;  ///< In events.
+  double events_per_word_ = 1;      ///< Lately.
   evt_state state_;
   encoding encoding_ = encoding::evt3;
   word_bytes words_;  ///< Those not yet decoded.

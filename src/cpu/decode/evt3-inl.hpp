@@ -1,0 +1,271 @@
+// Included once for each of Highway's targets, hence the toggle in place of #pragma once.
+#if defined(DENSEFOLD_CPU_DECODE_EVT3) == defined(HWY_TARGET_TOGGLE)
+#ifdef DENSEFOLD_CPU_DECODE_EVT3
+#undef DENSEFOLD_CPU_DECODE_EVT3
+#else
+#define DENSEFOLD_CPU_DECODE_EVT3
+#endif
+
+// EVT3 goes through four passes, a few kilobytes with one TIME_HIGH at a time:
+//
+// 1. List where vectors and triggers begin.
+// 2. Copy the words, with each vector spelled out as ADDR_X words.
+// 3. Gather the ADDR_X words, each with its ADDR_Y and TIME_LOW.
+// 4. Split those into columns.
+//
+// Short passes keep the slow step from a vector to a mask away from the branches and addresses
+// that depend on it.
+
+#include <bit>
+
+#include "cpu/decode/byte_tables.hpp"
+#include "cpu/decode/word_blocks-inl.hpp"
+#include "cpu/events/vector_loop-inl.hpp"
+
+#if HWY_TARGET != HWY_SCALAR
+HWY_BEFORE_NAMESPACE();
+namespace densefold::detail::cpu::HWY_NAMESPACE {
+
+/// Eight words, which is what a byte of a mask describes.
+using octet_tag = hn::FixedTag<std::uint16_t, 8>;
+
+/// Words that share a TIME_HIGH.
+struct evt3_run {
+  static constexpr std::size_t max_words = 2048;
+
+  std::size_t first;
+  std::size_t end;
+  /// From `first`, the start of each series of vectors, bases and triggers.
+  std::uint16_t series[max_words / 2 + block_words];
+  std::size_t num_series;
+};
+
+/// Words of which only ADDR_X, ADDR_Y and TIME_LOW have any effect.
+struct evt3_singles {
+  /// Vectors are spelled out until this is reached.
+  static constexpr std::size_t enough = evt3_run::max_words * 3 / 2;
+  /// The last group may overshoot by a block, and a copy by two more.
+  static constexpr std::size_t capacity = enough + 4 * block_words;
+
+  std::size_t size;
+  HWY_ALIGN std::uint16_t words[capacity];
+};
+
+/// For each event its own word, and the latest of the two kinds that it depends on.
+struct evt3_events {
+  std::size_t size;
+  HWY_ALIGN std::uint16_t addr_x[evt3_singles::capacity];
+  HWY_ALIGN std::uint16_t addr_y[evt3_singles::capacity];
+  HWY_ALIGN std::uint16_t time_low[evt3_singles::capacity];
+};
+
+HWY_INLINE void find_run(const padded_words<evt3>& words, std::size_t first, std::uint64_t high,
+                         evt3_run& run) {
+  std::size_t size = std::min(words.size() - first, run.max_words);
+  std::size_t num_series = 0;
+  std::uint32_t carry = 0;
+  for (std::size_t at = 0; at < size; at += block_words) {
+    const std::byte* block = words.block(first + at);
+    const std::uint32_t is_new_high = bits_where<evt3::word>(
+        block, [=](auto d, auto w) HWY_ATTR { return changes_high<evt3>(d, w, high); });
+    std::uint32_t in_series =
+        bits_of_types<evt3::vect_base_x, evt3::vect_12, evt3::vect_8, evt3::trigger>(block);
+    if (HWY_UNLIKELY(is_new_high != 0)) {
+      size = at + std::countr_zero(is_new_high);
+      in_series &= (1U << (size - at)) - 1;
+    }
+    num_series += list_bits<3>(in_series & ~(in_series << 1 | carry), at, run.series + num_series);
+    carry = in_series >> (block_words - 1);
+  }
+  run.first = first;
+  run.end = first + size;
+  run.num_series = num_series;
+}
+
+/// Copies words [first, end), and up to two blocks of junk. Few gaps are longer than those.
+HWY_INLINE void copy_words(const padded_words<evt3>& words, std::size_t first, std::size_t end,
+                           std::uint16_t* out) {
+  const block_tag<std::uint16_t> d;
+  const auto copy_block = [&]() HWY_ATTR {
+    const std::byte* block = words.block(std::min(first, end));
+    for (std::size_t i = 0; i < block_words; i += hn::Lanes(d)) {
+      hn::StoreU(load_words(d, block, i), d, out + i);
+    }
+    first += block_words;
+    out += block_words;
+  };
+  copy_block();
+  do {
+    copy_block();
+  } while (first < end);
+}
+
+/// Writes `first + i` for each set bit i of `mask`, and up to 8 of junk. Returns how many bits.
+template <int Width>
+HWY_INLINE std::size_t spell_mask(std::uint32_t mask, std::uint32_t first, std::uint16_t* out) {
+  const octet_tag d;
+  const auto firsts = hn::Set(d, first);
+  HWY_UNROLL(4)
+  for (int bit = 0; bit < Width; bit += 8) {
+    const auto columns = hn::Load(d, set_bits[mask >> bit & 0xFF].data());
+    hn::StoreU(hn::Add(columns, hn::Add(firsts, hn::Set(d, bit))), d,
+               out + std::popcount(mask & ((1U << bit) - 1)));
+  }
+  return std::popcount(mask);
+}
+
+/// Returns where it stopped, which is early if there is `enough`, or if a vector has no base or
+/// passes the columns that ADDR_X can name.
+HWY_INLINE std::size_t spell_out_vectors(const padded_words<evt3>& words, const evt3_run& run,
+                                         evt_state& now, evt3_singles& out) {
+  constexpr std::uint32_t num_columns = 1 << 11;
+  std::uint32_t base = now.base;
+  std::uint32_t addr_x = evt3::addr_x << 12 | now.vector_polarity << 11;  // At column 0.
+  bool has_base = now.has_base;
+  std::size_t at = run.first;
+  std::size_t end = run.end;
+  std::size_t size = 0;
+
+  const auto set_base = [&](evt3::word w) {
+    base = bits_of(w, 10, 0);
+    addr_x = evt3::addr_x << 12 | (w & 1 << 11);
+    has_base = true;
+    ++at;
+  };
+  const auto spell = [&]<int Width>(std::uint32_t mask, std::size_t num_words) HWY_ATTR {
+    if (!has_base || base + Width > num_columns || size + end - at > out.enough) {
+      end = at;
+      return;
+    }
+    size += spell_mask<Width>(mask, addr_x + base, out.words + size);
+    base += Width;
+    at += num_words;
+  };
+  for (std::size_t k = 0; k < run.num_series && at < end; ++k) {
+    const std::size_t series = run.first + run.series[k];
+    copy_words(words, at, series, out.words + size);
+    size += series - at;
+    at = series;
+    while (at < end) {
+      auto next = load_unaligned<std::uint64_t>(words.block(at));
+      if (evt3::type_of(next) == evt3::vect_base_x) {
+        set_base(next);
+        next >>= 16;
+      }
+      const std::uint32_t type = evt3::type_of(next);
+      if (at == end) break;
+      if (HWY_LIKELY((next & 0xF000'F000'F000) == 0x5000'4000'4000 && at + 3 <= end)) {
+        // Sensors send groups of 12, 12 and 8.
+        spell.operator()<32>((next & 0xFFF) | (next >> 4 & 0xFFF000) | (next >> 8 & 0xFF000000), 3);
+      } else if (type == evt3::vect_12) {
+        spell.operator()<12>(next & 0xFFF, 1);
+      } else if (type == evt3::vect_8) {
+        spell.operator()<8>(next & 0xFF, 1);
+      } else if (type == evt3::trigger) {
+        ++now.tally.triggers;
+        ++at;
+      } else if (type != evt3::vect_base_x) {
+        break;
+      }
+    }
+  }
+  copy_words(words, at, end, out.words + size);
+  out.size = size + end - at;
+  std::fill_n(out.words + out.size, block_words, UINT16_MAX);
+  now.base = base;
+  now.vector_polarity = bits_of(addr_x, 11, 11);
+  now.has_base = has_base;
+  return end;
+}
+
+template <class V>
+HWY_INLINE V shuffle_octet(V words, const byte_shuffle& order) {
+  const hn::Repartition<std::uint8_t, octet_tag> d;
+  return hn::BitCast(octet_tag(),
+                     hn::TableLookupBytesOr0(hn::BitCast(d, words), hn::Load(d, order.data())));
+}
+
+/// Gives each lane the latest word that is set in `mask`, or else the last lane of `before`.
+template <class V>
+HWY_INLINE V latest_words(V words, std::uint8_t mask, V before) {
+  const fill_shuffles& fill = filled_lanes[mask];
+  return hn::Or(shuffle_octet(words, fill.own), shuffle_octet(before, fill.carried));
+}
+
+HWY_INLINE void gather(const evt3_singles& singles, evt_state& now, evt3_events& out) {
+  const auto block_at = [&](std::size_t k) {
+    return reinterpret_cast<const std::byte*>(singles.words + k * block_words);
+  };
+  const std::size_t num_blocks = (singles.size + block_words - 1) / block_words;
+  std::array<std::uint32_t, 3> kinds[evt3_singles::capacity / block_words];
+  for (std::size_t k = 0; k < num_blocks; ++k) {
+    kinds[k] = {bits_of_types<evt3::addr_x>(block_at(k)), bits_of_types<evt3::addr_y>(block_at(k)),
+                bits_of_types<evt3::time_low>(block_at(k))};
+  }
+
+  const octet_tag d;
+  auto rows = hn::Set(d, now.row);
+  auto lows = hn::Set(d, now.low);
+  std::size_t size = 0;
+  for (std::size_t k = 0; k < num_blocks; ++k) {
+    const std::byte* block = block_at(k);
+    const auto [is_event, is_row, is_low] = kinds[k];
+    HWY_UNROLL(4)
+    for (std::size_t i = 0; i < block_words; i += 8) {
+      const auto words = load_words(d, block, i);
+      rows = latest_words(words, is_row >> i, rows);
+      lows = latest_words(words, is_low >> i, lows);
+      const auto kept = static_cast<std::uint8_t>(is_event >> i);
+      hn::StoreU(shuffle_octet(words, packed_lanes[kept]), d, out.addr_x + size);
+      hn::StoreU(shuffle_octet(rows, packed_lanes[kept]), d, out.addr_y + size);
+      hn::StoreU(shuffle_octet(lows, packed_lanes[kept]), d, out.time_low + size);
+      size += std::popcount(kept);
+    }
+  }
+  out.size = size;
+  now.row = bits_of(hn::GetLane(hn::Broadcast<7>(rows)), 10, 0);
+  now.low = bits_of(hn::GetLane(hn::Broadcast<7>(lows)), 11, 0);
+}
+
+HWY_INLINE void write_columns(evt3_events& events, std::uint64_t high, event_columns out) {
+  const std::size_t size = events.size;
+  for_each_vector<std::uint16_t>(0, size, [&](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> d_signed;
+    const hn::Rebind<std::int8_t, decltype(d)> d_polarity;
+    const auto place = hn::Set(d, 0x7FF);
+    const auto addr_x = hn::LoadU(d, events.addr_x + i);
+    const auto polarity = hn::BitCast(d_signed, hn::And(hn::ShiftRight<11>(addr_x), hn::Set(d, 1)));
+    hn::StoreU(hn::And(addr_x, place), d, out.x + i);
+    hn::StoreU(hn::And(hn::LoadU(d, events.addr_y + i), place), d, out.y + i);
+    hn::StoreU(hn::DemoteTo(d_polarity, polarity), d_polarity, out.p + i);
+    hn::StoreU(hn::And(hn::LoadU(d, events.time_low + i), hn::Set(d, 0xFFF)), d,
+               events.time_low + i);
+  });
+  for_each_vector<std::uint64_t>(0, size, [=, &events](auto d, std::size_t i) HWY_ATTR {
+    const auto low =
+        hn::PromoteTo(hn::Rebind<std::uint32_t, decltype(d)>(),
+                      hn::LoadU(hn::Rebind<std::uint16_t, decltype(d)>(), events.time_low + i));
+    hn::StoreU(hn::Or(hn::Set(d, high << evt3::low_bits), hn::PromoteTo(d, low)), d,
+               reinterpret_cast<std::uint64_t*>(out.t + i));
+  });
+}
+
+/// Decodes some words from `position` on, and moves it past them: perhaps none.
+HWY_INLINE std::size_t decode_run(const padded_words<evt3>& words, std::size_t& position,
+                                  evt_state& now, event_columns out) {
+  if (!now.has_row) return 0;
+  evt3_run run;
+  find_run(words, position, now.high, run);
+  evt3_singles singles;
+  position = spell_out_vectors(words, run, now, singles);
+  evt3_events events;
+  gather(singles, now, events);
+  write_columns(events, now.high, out);
+  return events.size;
+}
+
+}  // namespace densefold::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif
