@@ -38,7 +38,7 @@ std::vector<backend_info> list_backends() {
   return {
       {"cpu", true, detail::describe_cpu_backend()},
       detail::probe_cuda_backend(),
-      {"auto", true, "cuda for data on the device, otherwise cpu"},
+      {"auto", true, "cpu or cuda for each call, by its size and where its data lives"},
       {"reference", true, "plain loops on one thread, for checking the others"},
       {"noop", true, "computes nothing: the cost of dispatch alone"},
   };

@@ -40,19 +40,23 @@ dispatcher::dispatcher(std::string_view name, const context_options& options)
     fail<argument_error>("unknown backend \"", name,
                          "\": expected cpu, cuda, cuda:N, auto, reference or noop");
   }
-  backend* const target = host_ ? host_.get() : gpu_.get();
+  backend* target = host_ ? host_.get() : gpu_.get();
+  if (name == "auto") {
+    auto_ = std::make_unique<auto_backend>(*this);
+    target = auto_.get();
+  }
   host_route_ = {target, target->name()};
-  if (gpu_ || name == "noop") device_route_ = host_route_;
+  if (gpu_ || auto_ || name == "noop") device_route_ = host_route_;
 }
 
 const dispatcher::route& dispatcher::device_route() {
-  if (device_route_.target != nullptr) return device_route_;
-  backend* target = &gpu();
-  if (name_ != "auto") {
-    mirror_ = open_host_mirror(*host_, gpu(), report_.costs);
-    target = mirror_.get();
-  }
-  return device_route_ = {target, target->name()};
+  if (device_route_.target == nullptr) device_route_ = {&mirror(), host_->name()};
+  return device_route_;
+}
+
+backend& dispatcher::mirror() {
+  if (!mirror_) mirror_ = open_host_mirror(*host_, gpu(), report_.costs);
+  return *mirror_;
 }
 
 device_backend& dispatcher::gpu() {
@@ -64,6 +68,7 @@ void dispatcher::begin(const operation& op, buffers arguments, memory_kind input
   active_ = &select(input_memory == memory_kind::device || touches_device(arguments));
   takes_one_push_ = need_of(op) == input_need::whole_array;
   was_pushed_ = false;
+  if (auto_) auto_->expect(input_memory);
   active_->begin(op, arguments);
 }
 

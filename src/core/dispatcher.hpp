@@ -4,11 +4,18 @@
 #include <string>
 #include <string_view>
 
+#include "core/auto_backend.hpp"
 #include "core/backend.hpp"
 #include "core/host_memory.hpp"
 #include "densefold/context.hpp"
 
 namespace densefold::detail {
+
+inline bool touches_device(buffers list) {
+  bool found = false;
+  for (const buffer& each : list) found |= each.memory == memory_kind::device;
+  return found;
+}
 
 /// What a context is inside: it takes each operation to a backend, and keeps the report.
 class dispatcher {
@@ -52,16 +59,12 @@ class dispatcher {
   densefold::report& report() { return report_; }
 
  private:
+  friend class auto_backend;
+
   struct route {
     backend* target = nullptr;
     std::string_view name;
   };
-
-  static bool touches_device(buffers list) {
-    bool found = false;
-    for (const buffer& each : list) found |= each.memory == memory_kind::device;
-    return found;
-  }
 
   backend& select(bool on_device) {
     const route& chosen = on_device ? device_route() : host_route_;
@@ -70,7 +73,11 @@ class dispatcher {
   }
 
   const route& device_route();
+  backend& host() { return *host_; }
+  /// The host's backend, for data on the device.
+  backend& mirror();
   device_backend& gpu();
+  bool has_gpu() const { return gpu_ != nullptr; }
 
   std::string name_;
   context_options options_;
@@ -81,6 +88,7 @@ class dispatcher {
   std::unique_ptr<backend> host_;
   std::unique_ptr<device_backend> gpu_;  ///< Opened no sooner than it is needed.
   std::unique_ptr<backend> mirror_;
+  std::unique_ptr<auto_backend> auto_;
   route host_route_;
   route device_route_;
 

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "core/dispatcher.hpp"
+#include "events/event_input.hpp"
 #include "events/streams.hpp"
 #include "support/errors.hpp"
 
@@ -39,10 +41,25 @@ TEST(context, every_listed_backend_opens_or_gives_the_listed_reason) {
   EXPECT_EQ(names, (std::vector<std::string>{"cpu", "cuda", "auto", "reference", "noop"}));
 }
 
-TEST(context, auto_keeps_host_data_on_the_cpu) {
+TEST(context, auto_keeps_a_small_call_on_the_cpu) {
   context ctx = context::open("auto");
   EXPECT_EQ(values_of(events::frames(ctx, at_times({1, 2}), one_pixel)), (values{0, 2}));
   EXPECT_EQ(ctx.last_report().backend, "cpu");
+}
+
+TEST(context, auto_takes_a_long_stream_to_the_gpu_only_if_there_is_one) {
+  using namespace detail;
+  context ctx = context::open("auto", {.threads = 1});
+  const events::table chunk{std::vector<std::int64_t>(500'000), std::vector<std::uint16_t>(500'000),
+                            std::vector<std::uint16_t>(500'000), std::vector<std::int8_t>(500'000)};
+  const operation op = accumulate_operation{
+      .sensor = {1, 1}, .expected_events = 10'000'000'000, .output_type = dtype::int32};
+  const slice all{0, 1};
+  std::int32_t count = 0;
+  const std::array arguments{to_read(&all, sizeof all), to_write(&count, sizeof count)};
+  dispatcher::start_call(ctx).run(op, arguments, event_input("test", chunk).get());
+  EXPECT_EQ(count, 500'000);
+  EXPECT_EQ(ctx.last_report().backend, list_backends().at(1).available ? "cuda" : "cpu");
 }
 
 TEST(context, noop_leaves_the_output_alone) {

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "core/backend.hpp"
+
+namespace densefold::detail {
+
+class dispatcher;
+
+/// Hands each operation to the CPU or the GPU, by its size and where its data lives. One that comes
+/// in steps is placed by its first push. docs/memory.md has the rules.
+class auto_backend final : public backend {
+ public:
+  explicit auto_backend(dispatcher& owner);
+
+  std::string_view name() const override { return "cpu"; }
+
+  /// Says where the pushes of the next `begin` will live.
+  void expect(memory_kind input_memory) { input_memory_ = input_memory; }
+
+  void begin(const operation& op, buffers arguments) override;
+  void push(const input& in) override;
+  void step(const stream_step& next, outcome& result) override;
+  void finish(outcome& result) override;
+  void run(const operation& op, buffers arguments, const input& in, outcome& result) override;
+
+ private:
+  /// Calls `start` with the chosen backend, and again with the CPU if a GPU that was only meant to
+  /// save time has failed.
+  template <class Start>
+  void place(const operation& op, buffers arguments, const input& in, bool is_input_on_device,
+             const Start& start);
+  bool is_worth_the_gpu(const accumulate_operation& op, const buffer& output, const input& in);
+  void begin_with(const input* first_push);
+
+  dispatcher& owner_;
+  unsigned threads_;
+  /// What the GPU would have saved so far, had it been running.
+  double forgone_seconds_ = 0;
+  bool has_given_up_on_gpu_ = false;
+
+  operation op_;
+  buffers arguments_;
+  memory_kind input_memory_ = memory_kind::host;
+  backend* chosen_ = nullptr;  ///< Null until the operation has been placed.
+};
+
+}  // namespace densefold::detail
