@@ -7,7 +7,6 @@
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/paging.hpp"
-#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
@@ -37,11 +36,7 @@ stream work_stream_for(const context_options& options) {
 }
 
 std::uint64_t budget_for(const context_options& options) {
-  if (options.budget_bytes != 0) return options.budget_bytes;
-  std::size_t free_bytes = 0;
-  std::size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "ask how much memory is free");
-  return free_bytes / 2;
+  return options.budget_bytes != 0 ? options.budget_bytes : free_device_bytes() / 2;
 }
 
 void count(copy_tally& tally, std::uint64_t size_bytes) {

@@ -46,6 +46,13 @@ void throw_out_of_memory(std::uint64_t size_bytes, memory_kind memory) {
   throw_refusal(cudaErrorMemoryAllocation, size_bytes, memory);
 }
 
+std::uint64_t free_device_bytes() {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &total_bytes), "ask how much memory is free");
+  return free_bytes;
+}
+
 void require_location(const void* data, memory_kind claimed, int device) {
   cudaPointerAttributes actual{};
   check(cudaPointerGetAttributes(&actual, data), "look up a pointer");

@@ -24,6 +24,9 @@ std::optional<storage> try_allocate(std::uint64_t size_bytes, memory_kind memory
 
 [[noreturn]] void throw_out_of_memory(std::uint64_t size_bytes, memory_kind memory);
 
+/// Of the current device.
+std::uint64_t free_device_bytes();
+
 /// Throws `argument_error` unless `data` is where the caller says. Following a mislabelled pointer
 /// would crash the host, or cost the process its use of CUDA.
 void require_location(const void* data, memory_kind claimed, int device);

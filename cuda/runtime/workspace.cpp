@@ -23,6 +23,17 @@ void workspace::require_room(term which, const arrangement& least, std::string_v
                     " are needed. Raise budget_bytes, or use the cpu backend");
 }
 
+std::uint64_t workspace::available_bytes() const {
+  return free_device_bytes() + lasting_.memory.size_bytes() + passing_.memory.size_bytes();
+}
+
+void workspace::reconsider_ceiling(block& own) const {
+  if (own.ceiling_bytes == UINT64_MAX) return;
+  if (available_bytes() > own.available_then_bytes + own.ceiling_bytes) {
+    own.ceiling_bytes = UINT64_MAX;
+  }
+}
+
 bool workspace::is_affordable(term which, const arrangement& needs) {
   const std::uint64_t share = which == term::lasting ? budget_bytes_ / 2 : room_for(which);
   return needs.charged_bytes() <= share && needs.size_bytes() <= block_for(which).ceiling_bytes;
@@ -54,6 +65,7 @@ bool workspace::reserve(term which, const arrangement& needs, bool may_fail) {
     if (!made) {
       if (!may_fail) throw_out_of_memory(size_bytes, memory_kind::device);
       own.ceiling_bytes = 0;
+      own.available_then_bytes = available_bytes();
       return false;
     }
     own.memory = std::move(*made);

@@ -71,6 +71,7 @@ class workspace {
       return measured;
     };
     require_room(which, measure(wanted.least), wanted.purpose);
+    reconsider_ceiling(block_for(which));
     std::uint64_t units = wanted.least;
     for (std::uint64_t probe = wanted.most, too_many = probe + 1; units + 1 < too_many;
          probe = units + (too_many - units) / 2) {
@@ -89,8 +90,10 @@ class workspace {
     storage memory;
     std::uint64_t aside_bytes = 0;
     std::uint64_t counted_bytes = 0;  ///< In this operation's costs.
-    /// Where the device last ran out. Only work that cannot do with less asks for more again.
+    /// Where the device last ran out. Until it has more to give, only work that cannot do with less
+    /// asks for more again.
     std::uint64_t ceiling_bytes = UINT64_MAX;
+    std::uint64_t available_then_bytes = 0;
 
     std::uint64_t charged_bytes() const { return memory.size_bytes() + aside_bytes; }
   };
@@ -98,6 +101,8 @@ class workspace {
   block& block_for(term which) { return which == term::lasting ? lasting_ : passing_; }
   std::uint64_t room_for(term which) const;
   void require_room(term which, const arrangement& least, std::string_view purpose) const;
+  std::uint64_t available_bytes() const;
+  void reconsider_ceiling(block& own) const;
   bool is_affordable(term which, const arrangement& needs);
   /// If the device is out of memory, returns false if `may_fail`, and else throws.
   bool reserve(term which, const arrangement& needs, bool may_fail);
