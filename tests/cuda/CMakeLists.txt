@@ -29,10 +29,13 @@ target_link_libraries(emulated_conformance_test PRIVATE
 add_test(NAME emulated_conformance COMMAND emulated_conformance_test)
 
 # The backend's own cases, for a GPU and for the emulator alike.
-add_library(densefold_cuda_cases OBJECT context_test.cpp events_test.cpp fold_test.cpp large_test.cpp)
+add_library(densefold_cuda_cases OBJECT
+  context_test.cpp events_test.cpp fold_test.cpp jobs.cpp large_test.cpp)
 target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest)
 
-add_executable(emulated_cuda_test emulated_backends.cpp emulated_machine_test.cpp)
+# Those that choose managed memory for themselves belong here, and never reach a GPU.
+add_executable(emulated_cuda_test
+  auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp)
 target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
 add_test(NAME emulated_cuda COMMAND emulated_cuda_test)

@@ -7,6 +7,7 @@
 
 #include "cuda/events/stepper.hpp"
 #include "cuda/events/sweep.hpp"
+#include "cuda/jobs.hpp"
 #include "densefold/bitmap.hpp"
 #include "events/event_input.hpp"
 #include "events/oracle.hpp"
@@ -97,6 +98,14 @@ TEST_F(gpu_large, a_chunk_may_have_more_tiles_than_a_block_has_threads) {
   context gpu = context::open("cuda");
   EXPECT_TRUE(are_close(values_of(voxel_grid(gpu, input, options)),
                         oracle::voxel_grid(oracle::with_times_held(input), options)));
+}
+
+TEST_F(gpu_large, raw_words_may_have_more_tiles_than_a_block_has_threads) {
+  random_source random(1);
+  job work = random_raw_job(random, encoding::evt3, 258 * cuda::tile_words + 5);
+  work.push_ends = {work.size()};
+  context gpu = context::open("cuda");
+  EXPECT_EQ(expect_as_the_reference(work, accumulate(gpu, work)), fault_kind::none);
 }
 
 TEST_F(gpu_large, a_fold_has_chunks_and_windows_past_2_to_the_32) {

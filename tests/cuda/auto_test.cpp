@@ -1,0 +1,149 @@
+// Where "auto" runs each call, on an emulated machine that shows whether CUDA was touched.
+
+#include <unistd.h>
+
+#include <array>
+
+#include "core/dispatcher.hpp"
+#include "cuda_emulator/control.hpp"
+#include "densefold/bitmap.hpp"
+#include "events/event_input.hpp"
+#include "events/streams.hpp"
+
+namespace densefold::test {
+namespace {
+
+using namespace detail;
+using cuda_emulator::activity_so_far;
+
+class auto_choice : public ::testing::Test {
+ protected:
+  static constexpr std::uint64_t pushed = 100'000;
+  static constexpr std::uint64_t worth_starting = 10'000'000'000;
+
+  void SetUp() override { cuda_emulator::reset(); }
+  void TearDown() override { cuda_emulator::reset(); }
+
+  static context open(unsigned threads = 1) { return context::open("auto", {.threads = threads}); }
+
+  /// Counts the first push of so many events, and returns the backend that did.
+  std::string_view backend_for(context& ctx, std::uint64_t expected_events,
+                               const input* other = nullptr) const {
+    const operation op = accumulate_operation{
+        .sensor = {1, 1}, .expected_events = expected_events, .output_type = dtype::int32};
+    const slice all{0, 1};
+    std::int32_t count = 0;
+    const std::array arguments{to_read(&all, sizeof all), to_write(&count, sizeof count)};
+    dispatcher& seam = dispatcher::start_call(ctx);
+    seam.begin(op, arguments, memory_kind::host);
+    seam.push(other != nullptr ? *other : event_input("test", columns).get());
+    seam.finish();
+    EXPECT_EQ(count, pushed);
+    return ctx.last_report().backend;
+  }
+
+  const events::table columns{std::vector<std::int64_t>(pushed), std::vector<std::uint16_t>(pushed),
+                              std::vector<std::uint16_t>(pushed), std::vector<std::int8_t>(pushed)};
+};
+
+TEST_F(auto_choice, cuda_starts_only_for_work_that_repays_it_and_then_takes_less) {
+  context ctx = open();
+  EXPECT_EQ(backend_for(ctx, 1'000'000), "cpu");
+  EXPECT_EQ(activity_so_far().calls, 0);
+  EXPECT_EQ(backend_for(ctx, worth_starting), "cuda");
+  EXPECT_EQ(backend_for(ctx, 1'000'000), "cuda");
+  events::frames(ctx, at_times({1, 2}), {.sensor = {1, 1}, .bins = 1});
+  EXPECT_EQ(ctx.last_report().backend, "cpu");
+}
+
+TEST_F(auto_choice, many_calls_repay_the_start_together) {
+  context ctx = open();
+  int calls_on_cpu = 0;
+  while (calls_on_cpu < 100 && backend_for(ctx, 100'000'000) == "cpu") ++calls_on_cpu;
+  EXPECT_GT(calls_on_cpu, 1);
+  EXPECT_LT(calls_on_cpu, 100);
+}
+
+TEST_F(auto_choice, threads_outrun_the_bus_on_columns) {
+  context ctx = open(8);
+  EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+  EXPECT_EQ(activity_so_far().calls, 0);
+}
+
+TEST_F(auto_choice, raw_words_are_worth_sending_where_columns_are_not) {
+  std::vector<evt3::word> words(pushed + 2, evt3::addr_x << 12);
+  words[0] = evt3::time_high << 12;
+  words[1] = evt3::addr_y << 12;
+  const buffer part = to_read(words.data(), words.size() * sizeof(evt3::word));
+  const input raw{{&part, 1}, encoding::evt3};
+  context ctx = open(3);
+  EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+  EXPECT_EQ(backend_for(ctx, worth_starting, &raw), "cuda");
+}
+
+TEST_F(auto_choice, events_in_cudas_memory_show_that_it_has_started) {
+  context other = context::open("cuda");
+  for (const memory_kind memory : {memory_kind::pinned, memory_kind::managed}) {
+    const events::stored placed = copy_to(other, columns, memory);
+    context ctx = open();
+    events::frames(ctx, placed, {.sensor = {1, 1}, .bins = 1});
+    EXPECT_EQ(ctx.last_report().backend, "cuda");
+  }
+}
+
+TEST_F(auto_choice, a_gpu_that_is_missing_or_broken_is_tried_once) {
+  using cuda_emulator::settings;
+  for (const settings& machine : {settings{.has_driver = false}, settings{.faulting_launch = 1},
+                                  settings{.failed_allocation = 0}}) {
+    cuda_emulator::reset(machine);
+    context ctx = open();
+    EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+    const std::size_t calls = activity_so_far().calls;
+    EXPECT_GT(calls, 0);
+    EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+    EXPECT_EQ(activity_so_far().calls, calls);
+  }
+}
+
+TEST_F(auto_choice, a_call_that_does_not_fit_the_budget_runs_on_the_cpu) {
+  context ctx = context::open("auto", {.threads = 1, .budget_bytes = 1000});
+  EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+}
+
+TEST_F(auto_choice, a_forked_child_stays_on_the_cpu_whether_or_not_cuda_had_started) {
+  context inherited = open();
+  const auto child_stays = [&] {
+    const std::size_t calls = activity_so_far().calls;
+    context own = open();
+    return backend_for(inherited, worth_starting) == "cpu" &&
+           backend_for(own, worth_starting) == "cpu" && activity_so_far().calls == calls;
+  };
+  EXPECT_EXIT(_exit(child_stays() ? 0 : 1), ::testing::ExitedWithCode(0), "");
+  EXPECT_EQ(backend_for(inherited, worth_starting), "cuda");
+  EXPECT_EXIT(_exit(child_stays() ? 0 : 1), ::testing::ExitedWithCode(0), "");
+}
+
+TEST_F(auto_choice, a_fold_runs_on_the_gpu_only_if_it_is_there_and_is_large_or_a_batch) {
+  using namespace bitmap;
+  context ctx = open();
+  const auto backend_of_fold = [&](std::uint64_t chunks, memory_kind memory) {
+    const bits found = copy_to(ctx, ~bits(chunks), memory);
+    const fold_result result = fold_unfold(ctx, found, {chunks, 1, {full_attention}});
+    const std::string_view backend = ctx.last_report().backend;
+    EXPECT_EQ(result.hit, chunks);
+    EXPECT_EQ(copy_to(ctx, result.retained, memory_kind::host).indices().size(), chunks);
+    return backend;
+  };
+  EXPECT_EQ(backend_of_fold(1 << 20, memory_kind::host), "cpu");
+  EXPECT_EQ(activity_so_far().calls, 0);
+  EXPECT_EQ(backend_of_fold(128, memory_kind::device), "cpu");
+  EXPECT_EQ(activity_so_far().launches, 0);
+  EXPECT_EQ(backend_of_fold(1 << 20, memory_kind::device), "cuda");
+
+  const batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {full_attention});
+  fold_unfold(ctx, copy_to(ctx, bits(requests.num_bits()), memory_kind::device), requests);
+  EXPECT_EQ(ctx.last_report().backend, "cuda");
+}
+
+}  // namespace
+}  // namespace densefold::test

@@ -1,0 +1,109 @@
+// Managed memory, on a device of eight pages.
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "harness.hpp"
+
+namespace cuda_emulator::test {
+namespace {
+
+__global__ void read_pages(int* sum, const int* cells, std::size_t count, std::size_t stride) {
+  for (std::size_t i = 0; i < count; ++i) *sum += cells[i * stride];
+}
+
+__global__ void write_cell(int* cell, int value) { *cell = value; }
+
+class emulated_pages : public fixture {
+ protected:
+  static constexpr std::size_t capacity = 8;
+  static constexpr std::size_t allocated = 4 * capacity;
+
+  void SetUp() override {
+    fixture::SetUp();
+    // `run` takes a few plain bytes.
+    reset({.device_bytes = capacity * page + 256});
+    void* start = nullptr;
+    ASSERT_EQ(cudaMallocManaged(&start, allocated * page), cudaSuccess);
+    cells = static_cast<int*>(start);
+    std::fill_n(cells, allocated * page / sizeof(int), 1);
+  }
+  void TearDown() override {
+    cudaFree(cells);
+    fixture::TearDown();
+  }
+
+  int read_on_device(std::size_t pages) const {
+    return run(1, 1, read_pages, cells, pages, page / sizeof(int))[0];
+  }
+
+  /// In pages: up, down, faults and evictions.
+  auto traffic() const {
+    const migrations seen = activity_so_far().pages;
+    return std::tuple(seen.bytes_to_device / page, seen.bytes_to_host / page, seen.device_faults,
+                      seen.evictions);
+  }
+
+#if CUDART_VERSION >= 13000
+  static constexpr cudaMemLocation first_device{cudaMemLocationTypeDevice, 0};
+  cudaError_t prefetch(std::size_t pages) const {
+    return cudaMemPrefetchAsync(cells, pages * page, first_device, 0, nullptr);
+  }
+#else
+  static constexpr int first_device = 0;
+  cudaError_t prefetch(std::size_t pages) const {
+    return cudaMemPrefetchAsync(cells, pages * page, first_device, nullptr);
+  }
+#endif
+
+  const std::size_t page = static_cast<std::size_t>(getpagesize());
+  int* cells = nullptr;
+};
+
+TEST_F(emulated_pages, follow_whoever_touches_them) {
+  EXPECT_EQ(read_on_device(3), 3);
+  EXPECT_EQ(read_on_device(3), 3);
+  EXPECT_EQ(traffic(), std::tuple(3, 0, 3, 0));
+  EXPECT_EQ(*static_cast<volatile int*>(cells), 1);
+  EXPECT_EQ(traffic(), std::tuple(3, 1, 3, 0));
+}
+
+TEST_F(emulated_pages, thrash_when_a_loop_is_one_page_too_long) {
+  read_on_device(capacity + 1);
+  read_on_device(capacity + 1);
+  EXPECT_EQ(traffic(), std::tuple(18, 10, 18, 10));
+}
+
+TEST_F(emulated_pages, do_not_fault_after_a_prefetch) {
+  ASSERT_EQ(prefetch(5), cudaSuccess);
+  read_on_device(5);
+  EXPECT_EQ(traffic(), std::tuple(5, 0, 0, 0));
+}
+
+TEST_F(emulated_pages, that_are_read_mostly_leave_for_free_until_they_are_written) {
+  ASSERT_EQ(cudaMemAdvise(cells, allocated * page, cudaMemAdviseSetReadMostly, first_device),
+            cudaSuccess);
+  read_on_device(allocated);
+  EXPECT_EQ(traffic(), std::tuple(32, 0, 32, 24));
+  ASSERT_EQ(launch_on(nullptr, 1, 1, write_cell, cells, 7), cudaSuccess);
+  ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+  EXPECT_EQ(*static_cast<volatile int*>(cells), 7);
+  EXPECT_EQ(traffic(), std::tuple(33, 1, 33, 25));
+}
+
+TEST_F(emulated_pages, make_way_for_plain_memory) {
+  read_on_device(capacity);
+  const device_ints plain(2 * page / sizeof(int));
+  EXPECT_EQ(traffic(), std::tuple(8, 2, 8, 2));
+}
+
+TEST_F(emulated_pages, are_neither_prefetched_nor_oversubscribed_on_some_devices) {
+  reset({.device_bytes = (allocated + 1) * page, .can_oversubscribe = false});
+  EXPECT_EQ(prefetch(1), cudaErrorInvalidDevice);
+  void* more = nullptr;
+  EXPECT_EQ(cudaMallocManaged(&more, 2 * page), cudaErrorMemoryAllocation);
+}
+
+}  // namespace
+}  // namespace cuda_emulator::test
