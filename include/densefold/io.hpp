@@ -3,4 +3,5 @@
 #include "densefold/error.hpp"
 #include "densefold/io/read.hpp"
 #include "densefold/io/reader.hpp"
+#include "densefold/io/windows.hpp"
 #include "densefold/io/write.hpp"

@@ -32,6 +32,8 @@ class extents {
   std::int64_t operator[](std::size_t axis) const { return sizes_[axis]; }
   const std::int64_t* begin() const { return sizes_.data(); }
   const std::int64_t* end() const { return sizes_.data() + rank_; }
+  /// The shape of one item along the first axis.
+  extents without_first() const { return extents(std::span(begin() + (rank_ > 0 ? 1 : 0), end())); }
   bool operator==(const extents&) const = default;
 
  private:

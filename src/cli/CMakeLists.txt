@@ -15,10 +15,13 @@ add_executable(densefold_cli
   backend_choice.cpp
   flag_names.cpp
   fold_case.cpp
+  interrupt.cpp
   output_path.cpp
+  progress_bar.cpp
   recording_input.cpp
   tensor_flags.cpp
   tensor_job.cpp
+  tensor_output.cpp
   tensor_report.cpp
   values.cpp
   window_flags.cpp)

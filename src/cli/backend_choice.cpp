@@ -12,7 +12,15 @@ flag_group backend_choice::flags() {
       {{"--backend", "NAME", "cpu, cuda, cuda:N, auto or reference [DENSEFOLD_BACKEND, else cpu]",
         [this](auto text) { name = text; }},
        {"--threads", "N", "The most CPU threads to use [DENSEFOLD_THREADS, else all]",
-        [this](auto text) { options.threads = parse_integer(text, 0, INT32_MAX); }}}};
+        [this](auto text) { options.threads = parse_integer(text, 0, INT32_MAX); }},
+       {"--memory", "MODE",
+        "How a GPU gets at data: device, or managed (not on a shared GPU) [device]",
+        [this](auto text) {
+          options.memory = parse_choice<gpu_memory>(
+              text, {{"device", gpu_memory::device}, {"managed", gpu_memory::managed}});
+        }},
+       {"--budget", "SIZE", "The most GPU memory to work in, as in 2GiB [half of what is free]",
+        [this](auto text) { options.budget_bytes = parse_bytes(text); }}}};
 }
 
 context backend_choice::open() const {

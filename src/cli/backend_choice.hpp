@@ -12,7 +12,7 @@ struct backend_choice {
   std::string name;
   context_options options;
 
-  /// --backend and --threads.
+  /// --backend, --threads, --memory and --budget.
   flag_group flags();
   context open() const;
 };

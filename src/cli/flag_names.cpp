@@ -15,7 +15,7 @@ constexpr auto rewordings = std::to_array<rewording>({
     {"voxel_grid: ", ""},
     {"frames: ", ""},
     {"time_surface: ", ""},
-    {"bounding_sensor: ", ""},
+    {"budget_bytes", "--budget"},
     {"max_backstep_us", "--max-backstep"},
     {"max_gap_us", "--max-gap"},
     {"window_us", "--window"},

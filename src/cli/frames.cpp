@@ -33,7 +33,7 @@ struct frames {
       throw argument_error("give exactly one of --bins, --window, --count and --count-bins");
     }
     windows.apply_to(options);
-    job.run(options, events::frames_shape, events::frames);
+    job.run(options, events::stream_frames);
   }
 };
 

@@ -1,9 +1,7 @@
-#include <algorithm>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "cli/backend_choice.hpp"
 #include "cli/recording_input.hpp"
 
 namespace densefold::cli {
@@ -11,26 +9,37 @@ namespace {
 
 using json = nlohmann::ordered_json;
 
-std::uint64_t count_outside(const events::table& events, events::sensor_size sensor) {
+std::uint64_t count_outside(const detail::event_columns& events, events::sensor_size sensor) {
   std::uint64_t count = 0;
-  for (std::size_t i = 0; i < events.size(); ++i) {
+  for (std::size_t i = 0; i < events.x.size(); ++i) {
     count += int{events.x[i] >= sensor.width || events.y[i] >= sensor.height};
   }
   return count;
 }
 
-json figures_of(const io::recording& recording, events::sensor_size sensor) {
-  const events::table& events = recording.events;
-  return {{"format", recording.format},
+json describe(const recording_input& input) {
+  io::reader file(input.path);
+  const std::optional<events::sensor_size> stated = input.stated_sensor(file);
+  recording_figures found;
+  std::uint64_t num_outside = 0;
+  read_through(file, false, [&](const events::view& block) {
+    const detail::event_columns columns(block);
+    found.add(columns);
+    if (stated) num_outside += count_outside(columns, *stated);
+  });
+  input.warn_of(file.warnings());
+  if (found.count == 0) warn(input.path.string() + " holds no events");
+  const events::sensor_size sensor = stated ? *stated : infer_sensor(found);
+  return {{"format", file.format()},
           {"width", sensor.width},
           {"height", sensor.height},
-          {"count", events.size()},
-          {"t_first", events.t.empty() ? json() : json(events.t.front())},
-          {"t_last", events.t.empty() ? json() : json(events.t.back())},
-          {"positive", std::ranges::count_if(events.p, [](std::int8_t p) { return p > 0; })},
-          {"inversions", count_inversions(events)},
-          {"out_of_range", count_outside(events, sensor)},
-          {"triggers", recording.triggers}};
+          {"count", found.count},
+          {"t_first", found.count == 0 ? json() : json(found.first_us)},
+          {"t_last", found.count == 0 ? json() : json(found.last_us)},
+          {"positive", found.positive},
+          {"inversions", found.inversions},
+          {"out_of_range", num_outside},
+          {"triggers", file.triggers()}};
 }
 
 void print_table(const json& figures) {
@@ -46,21 +55,17 @@ void print_table(const json& figures) {
 
 struct info {
   recording_input input;
-  backend_choice backend;
   bool wants_json = false;
 
   std::vector<flag_group> flags() {
     return {{"Options",
              {input.file_flag(),
               {"--json", "", "Print one JSON object", [this](auto) { wants_json = true; }},
-              input.sensor_flag()}},
-            backend.flags()};
+              input.sensor_flag()}}};
   }
 
   void run() const {
-    context ctx = backend.open();
-    const io::recording recording = input.read();
-    const json figures = figures_of(recording, input.sensor_for(ctx, recording));
+    const json figures = describe(input);
     if (wants_json) {
       std::cout << figures.dump() << '\n';
     } else {

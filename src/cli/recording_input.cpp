@@ -1,10 +1,24 @@
 #include "cli/recording_input.hpp"
 
-#include "cli/flag_names.hpp"
+#include <algorithm>
+
+#include "cli/progress_bar.hpp"
 #include "cli/values.hpp"
-#include "densefold/events/sensor.hpp"
 
 namespace densefold::cli {
+
+void recording_figures::add(const detail::event_columns& block) {
+  if (block.t.empty()) return;
+  if (count == 0) first_us = last_us = block.t.front();
+  count += block.t.size();
+  std::uint64_t steps_back = block.t.front() < last_us ? 1 : 0;
+  for (std::size_t i = 1; i < block.t.size(); ++i) steps_back += int{block.t[i] < block.t[i - 1]};
+  inversions += steps_back;
+  last_us = block.t.back();
+  positive += std::ranges::count_if(block.p, [](std::int8_t p) { return p > 0; });
+  bounds.width = std::max(bounds.width, std::ranges::max(block.x) + 1);
+  bounds.height = std::max(bounds.height, std::ranges::max(block.y) + 1);
+}
 
 flag recording_input::file_flag() {
   return {"FILE", "PATH", "A Prophesee RAW recording (EVT2 or EVT3), or - for standard input",
@@ -16,34 +30,33 @@ flag recording_input::sensor_flag() {
           [this](auto text) { sensor = parse_sensor(text); }};
 }
 
-io::recording recording_input::read() const {
-  io::recording recording = io::read(path);
-  for (const std::string& warning : recording.warnings) warn(path.string() + ": " + warning);
-  if (recording.events.size() == 0) warn(path.string() + " holds no events");
-  return recording;
-}
-
-events::sensor_size recording_input::sensor_for(context& ctx,
-                                                const io::recording& recording) const {
-  if (sensor) {
-    if (recording.sensor && recording.sensor != sensor) {
-      warn("using --sensor " + to_string(*sensor) + "; the file says " +
-           to_string(*recording.sensor));
-    }
-    return *sensor;
+std::optional<events::sensor_size> recording_input::stated_sensor(const io::reader& file) const {
+  const std::optional<events::sensor_size> files_own = file.sensor();
+  if (sensor && files_own && files_own != sensor) {
+    warn("using --sensor " + to_string(*sensor) + "; the file says " + to_string(*files_own));
   }
-  if (recording.sensor) return *recording.sensor;
-  const events::sensor_size inferred =
-      with_flag_names([&] { return events::bounding_sensor(ctx, recording.events); });
-  warn("the file does not give the sensor's size; inferred " + to_string(inferred) +
-       " from the events, which may be too small. Set it with --sensor WxH");
-  return inferred;
+  return sensor ? sensor : files_own;
 }
 
-std::uint64_t count_inversions(const events::table& events) {
+void recording_input::warn_of(const std::vector<std::string>& warnings) const {
+  for (const std::string& warning : warnings) warn(path.string() + ": " + warning);
+}
+
+void read_through(io::reader& file, bool is_first_of_two,
+                  const std::function<void(const events::view&)>& use) {
+  progress_bar bar;
   std::uint64_t count = 0;
-  for (std::size_t i = 1; i < events.size(); ++i) count += int{events.t[i] < events.t[i - 1]};
-  return count;
+  for (events::view block = file.next_events(); block.size > 0; block = file.next_events()) {
+    use(block);
+    count += block.size;
+    bar.show({file.position_bytes(), file.size_bytes(), count, is_first_of_two});
+  }
+}
+
+events::sensor_size infer_sensor(const recording_figures& figures) {
+  warn("the file does not give the sensor's size; inferred " + to_string(figures.bounds) +
+       " from the events, which may be too small. Set it with --sensor WxH");
+  return figures.bounds;
 }
 
 std::string to_string(events::sensor_size sensor) {

@@ -1,12 +1,26 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "cli/command.hpp"
-#include "densefold/io/read.hpp"
+#include "densefold/io/reader.hpp"
+#include "io/event_columns.hpp"
 
 namespace densefold::cli {
+
+/// What a pass over a recording finds.
+struct recording_figures {
+  std::uint64_t count = 0;
+  std::int64_t first_us = 0;
+  std::int64_t last_us = 0;
+  std::uint64_t positive = 0;
+  std::uint64_t inversions = 0;  ///< Events that are earlier than the one before them.
+  events::sensor_size bounds{1, 1};
+
+  void add(const detail::event_columns& block);
+};
 
 /// The recording that a command reads.
 struct recording_input {
@@ -16,14 +30,17 @@ struct recording_input {
   flag file_flag();
   flag sensor_flag();
 
-  /// Also prints the reader's warnings.
-  io::recording read() const;
-  /// That of --sensor, else of the file, else inferred from the events, with a warning.
-  events::sensor_size sensor_for(context& ctx, const io::recording& recording) const;
+  /// That of --sensor, with a warning if the file differs, else the file's.
+  std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;
+  void warn_of(const std::vector<std::string>& warnings) const;
 };
 
-/// How many events are earlier than the one before them.
-std::uint64_t count_inversions(const events::table& events);
+/// Gives `use` every block of events, with a progress bar.
+void read_through(io::reader& file, bool is_first_of_two,
+                  const std::function<void(const events::view&)>& use);
+
+/// The smallest that holds the events, with a warning.
+events::sensor_size infer_sensor(const recording_figures& figures);
 
 /// As in "1280x720".
 std::string to_string(events::sensor_size sensor);

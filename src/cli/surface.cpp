@@ -28,7 +28,7 @@ struct surface {
   void run() {
     if (windows.modes_given() != 1) throw argument_error("give exactly one of --window and --bins");
     windows.apply_to(options);
-    job.run(options, events::time_surface_shape, events::time_surface);
+    job.run(options, events::stream_time_surface);
   }
 };
 

@@ -64,8 +64,11 @@ flag_group tensor_job::limit_flags() {
   return {"Limits",
           {{"--max-windows", "N", "Refuse to make more windows or bins [1000000]",
             [this](auto text) { backend_.options.max_windows = parse_integer(text, 1); }},
-           {"--max-output", "SIZE", "Refuse to make a larger tensor [8GiB]",
-            [this](auto text) { backend_.options.max_output_bytes = parse_bytes(text); }}}};
+           {"--max-output", "SIZE",
+            "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
+            [this](auto text) {
+              max_output_bytes_ = backend_.options.max_output_bytes = parse_bytes(text);
+            }}}};
 }
 
 }  // namespace densefold::cli

@@ -1,43 +1,73 @@
 #include "cli/tensor_job.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include "cli/flag_names.hpp"
 #include "cli/output_path.hpp"
-#include "cli/tensor_report.hpp"
-#include "core/fail.hpp"
-#include "densefold/io/write.hpp"
+#include "cli/progress_bar.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {
 
-using detail::concat;
-using detail::counted;
+events::table read_sorted(io::reader& file) {
+  events::table all;
+  recording_figures found;
+  read_through(file, false, [&](const events::view& block) {
+    const detail::event_columns columns(block);
+    found.add(columns);
+    all.t.insert(all.t.end(), columns.t.begin(), columns.t.end());
+    all.x.insert(all.x.end(), columns.x.begin(), columns.x.end());
+    all.y.insert(all.y.end(), columns.y.begin(), columns.y.end());
+    all.p.insert(all.p.end(), columns.p.begin(), columns.p.end());
+  });
+  if (found.inversions == 0) return all;
+  events::sort_by_time(all);
+  warn("sorted the events, whose time stepped back " + detail::counted(found.inversions, "time"));
+  return all;
+}
 
-void sort_with_warning(events::table& events) {
-  const std::uint64_t inversions = count_inversions(events);
-  if (inversions == 0) return;
-  events::sort_by_time(events);
-  warn(concat("sorted the events, whose time stepped back ", counted(inversions, "time")));
+/// Reads the file apart from any pass that is under way.
+std::uint64_t count_windows_in(const std::filesystem::path& path, events::stream what) {
+  io::reader file(path);
+  io::windows pass(file, std::move(what));
+  pass.preview();
+  return pass.total_windows().value_or(0);
 }
 
 }  // namespace
 
-void tensor_job::run(const check_call& check, const compute_call& compute) const {
-  // The events are freed and the backend's threads gone before anything is written: a writer can
-  // hold back Ctrl-C only for its own thread.
-  const outcome result = read_and_compute(check, compute);
-  io::write_npy(npy_, result.values);
-  if (png_) io::write_png(*png_, result.values);
-  if (!writes_to_standard_output()) std::cout << result.text << '\n';
+void tensor_job::run(const stream_maker& make) const {
+  const context ctx = backend_.open();
+  check_flags(ctx, make);
+
+  io::reader file(input_.path);
+  tensor_report done{.sensor = sensor_of(file)};
+  if (wants_report_) done.windows.emplace();
+  const fresh_stream fresh = [&] { return make(ctx, done.sensor); };
+  with_flag_names(
+      [&] { sorts_ ? stream_sorted(file, fresh, done) : stream_file(file, fresh, done); });
+
+  if (done.call.num_events == 0) warn(input_.path.string() + " holds no events");
+  done.warn_of_losses();
+  if (writes_to_standard_output()) return;
+  std::cout << (wants_report_ ? done.to_json() : npy_.string() + ": " + done.summary()) << '\n';
 }
 
 bool tensor_job::writes_to_standard_output() const {
   return is_standard_output(npy_) || (png_ && is_standard_output(*png_));
 }
 
-void tensor_job::check_outputs() const {
+void tensor_job::check_flags(const context& ctx, const stream_maker& make) const {
+  try {
+    events::stream trial = make(ctx, input_.sensor.value_or(events::sensor_size{1, 1}));
+    trial.end_preview();
+  } catch (const backend_error&) {
+    throw;
+  } catch (const error& wrong) {  // With no events yet, only the flags can be at fault.
+    throw argument_error(in_flag_names(wrong.what()));
+  }
   if (png_ && collide(npy_, *png_)) {
     throw argument_error("-o and --png name the same file, " + png_->string());
   }
@@ -48,25 +78,81 @@ void tensor_job::check_outputs() const {
   if (png_) check_output("--png", *png_, input_.path);
 }
 
-tensor_job::outcome tensor_job::read_and_compute(const check_call& check,
-                                                 const compute_call& compute) const {
-  context ctx = backend_.open();
-  try {
-    check(ctx, input_.sensor.value_or(events::sensor_size{1, 1}));
-  } catch (const error& wrong) {  // With no events yet, only the flags can be at fault.
-    throw argument_error(in_flag_names(wrong.what()));
+events::sensor_size tensor_job::sensor_of(io::reader& file) const {
+  if (const std::optional<events::sensor_size> stated = input_.stated_sensor(file)) return *stated;
+  file.make_rewindable();
+  recording_figures found;
+  read_through(file, true,
+               [&](const events::view& block) { found.add(detail::event_columns(block)); });
+  file.rewind();
+  return infer_sensor(found);
+}
+
+// A slip such as 50us for 50ms should not fill the disk, but a long recording may need terabytes.
+output_limits tensor_job::limits_for(const io::reader& file) const {
+  constexpr std::uint64_t plausible_growth = 100;
+  const std::uint64_t input_bytes = file.size_bytes().value_or(file.position_bytes());
+  return {backend_.options.max_windows,
+          max_output_bytes_.value_or(
+              std::max(backend_.options.max_output_bytes, plausible_growth * input_bytes))};
+}
+
+void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
+                             tensor_report& done) const {
+  progress_bar bar;
+  io::windows source(file, fresh(),
+                     {.on_progress = [&](const io::progress& now) { bar.show(now); },
+                      .ends_at_last_window = end_us_.has_value()});
+  tensor_output output(npy_, png_, source.window_shape(), source.dtype());
+  std::error_code absent;
+  const bool can_reopen = std::filesystem::is_regular_file(input_.path, absent);
+  const bool is_copy = file.can_rewind() && !can_reopen;
+  if (!source.total_windows() && (source.needs_preview() || output.needs_count() || is_copy)) {
+    source.preview();
   }
-  check_outputs();
+  std::optional<std::uint64_t> total = source.total_windows();
+  if (total) {
+    output.check(*total, true, limits_for(file));
+    output.expect(*total);
+  }
 
-  io::recording recording = input_.read();
-  if (sorts_) sort_with_warning(recording.events);
-  const events::sensor_size sensor = input_.sensor_for(ctx, recording);
-  outcome result{with_flag_names([&] { return compute(ctx, sensor, recording.events); }), {}};
+  for (const events::window& next : source) {
+    const std::uint64_t count = next.index + 1;
+    if (!total) total = source.total_windows();
+    // Once the output has outgrown the input, a pass that finds its size costs little beside it.
+    if (!total && can_reopen && count * output.window_bytes() / 2 > file.size_bytes()) {
+      total = count_windows_in(input_.path, fresh());
+    }
+    output.check(std::max(total.value_or(0), count), total.has_value(), limits_for(file));
+    output.append(next.values);
+    done.note(next);
+  }
+  output.commit();
+  bar.clear();
+  input_.warn_of(source.warnings());
+  done.call = source.report();
+  done.has_read_all = !source.ended_early();
+}
 
-  const tensor_report done{ctx.last_report(), recording.events, sensor, result.values};
-  done.warn_of_losses();
-  result.text = wants_report_ ? done.to_json() : npy_.string() + ": " + done.summary();
-  return result;
+void tensor_job::stream_sorted(io::reader& file, const fresh_stream& fresh,
+                               tensor_report& done) const {
+  const events::table all = read_sorted(file);
+  input_.warn_of(file.warnings());
+  events::stream source = fresh();
+  source.preview(all);
+  source.end_preview();
+  const std::uint64_t total = source.total_windows().value_or(0);
+  tensor_output output(npy_, png_, source.window_shape(), source.dtype());
+  output.check(total, true, limits_for(file));
+  output.expect(total);
+  const auto write = [&](const events::window& next) {
+    output.append(next.values);
+    done.note(next);
+  };
+  source.push(all, write);
+  source.flush(write);
+  output.commit();
+  done.call = source.report();
 }
 
 }  // namespace densefold::cli

@@ -6,12 +6,14 @@
 
 #include "cli/backend_choice.hpp"
 #include "cli/recording_input.hpp"
+#include "cli/tensor_output.hpp"
+#include "cli/tensor_report.hpp"
 #include "densefold/events/options.hpp"
-#include "densefold/tensor.hpp"
+#include "densefold/events/stream.hpp"
 
 namespace densefold::cli {
 
-/// What voxel, frames and surface share: from a recording, through one library call, to files.
+/// What voxel, frames and surface share: from a recording, through a stream, to files.
 class tensor_job {
  public:
   /// All the flags of a subcommand, given those that are its own.
@@ -19,37 +21,29 @@ class tensor_job {
 
   /// `options` holds what the subcommand's own flags have set.
   template <class Options>
-  void run(Options options, extents (*shape_of)(context&, const events::view&, const Options&),
-           tensor (*compute)(context&, const events::view&, const Options&)) const {
+  void run(Options options, events::stream (*open)(const context&, const Options&)) const {
     options.start_us = start_us_;
     options.end_us = end_us_;
     options.convention = convention_;
     options.dtype = dtype_;
     options.rules = rules_;
-    run(
-        [&](context& ctx, events::sensor_size sensor) {
-          options.sensor = sensor;
-          shape_of(ctx, {}, options);
-        },
-        [&](context& ctx, events::sensor_size sensor, const events::view& events) {
-          options.sensor = sensor;
-          return compute(ctx, events, options);
-        });
+    run([&](const context& ctx, events::sensor_size sensor) {
+      options.sensor = sensor;
+      return open(ctx, options);
+    });
   }
 
  private:
-  using check_call = std::function<void(context&, events::sensor_size)>;
-  using compute_call = std::function<tensor(context&, events::sensor_size, const events::view&)>;
+  using stream_maker = std::function<events::stream(const context&, events::sensor_size)>;
+  using fresh_stream = std::function<events::stream()>;
 
-  struct outcome {
-    tensor values;
-    std::string text;  ///< For standard output.
-  };
-
-  void run(const check_call& check, const compute_call& compute) const;
-  void check_outputs() const;
+  void run(const stream_maker& make) const;
+  void check_flags(const context& ctx, const stream_maker& make) const;
   bool writes_to_standard_output() const;
-  outcome read_and_compute(const check_call& check, const compute_call& compute) const;
+  events::sensor_size sensor_of(io::reader& file) const;
+  void stream_file(io::reader& file, const fresh_stream& fresh, tensor_report& done) const;
+  void stream_sorted(io::reader& file, const fresh_stream& fresh, tensor_report& done) const;
+  output_limits limits_for(const io::reader& file) const;
   flag_group awkward_input_flags();
   flag_group limit_flags();
 
@@ -57,6 +51,7 @@ class tensor_job {
   backend_choice backend_;
   std::filesystem::path npy_;
   std::optional<std::filesystem::path> png_;
+  std::optional<std::uint64_t> max_output_bytes_;
   bool wants_report_ = false;
   bool sorts_ = false;
   std::optional<std::int64_t> start_us_;

@@ -16,20 +16,36 @@ using detail::concat;
 using detail::counted;
 using json = nlohmann::ordered_json;
 
-void warn_of_saturation(const tensor& counts) {
-  if (is_float(counts.dtype())) return;
-  detail::visit_integer(counts.dtype(), [&]<class T>(T) {
-    constexpr T most = std::numeric_limits<T>::max();
-    const std::uint64_t full = std::ranges::count(counts.values<T>(), most);
-    if (full == 0) return;
-    warn(concat(counted(full, "count"), " reached ", +most, ", where ", to_string(counts.dtype()),
-                " saturates; choose a wider --dtype"));
-  });
+template <class T>
+std::uint64_t count_saturated(std::span<const T> counts) {
+  constexpr T most = std::numeric_limits<T>::max();
+  // This loop is far quicker than counting, and nearly always settles it.
+  T largest = 0;
+  for (const T count : counts) largest = std::max(largest, count);
+  return largest < most ? 0 : std::ranges::count(counts, most);
 }
 
 json json_of(const copy_tally& tally) { return {{"copies", tally.copies}, {"bytes", tally.bytes}}; }
 
 }  // namespace
+
+void tensor_report::note(const events::window& written) {
+  const tensor_view& values = written.values;
+  window_shape = values.shape;
+  type = values.dtype;
+  if (windows) windows->push_back(written.range);
+  if (is_float(type)) return;
+  detail::visit_integer(type, [&]<class T>(T) {
+    num_saturated +=
+        count_saturated<T>({static_cast<const T*>(values.data), values.shape.num_elements()});
+  });
+}
+
+extents tensor_report::shape() const {
+  std::vector<std::int64_t> sizes{static_cast<std::int64_t>(call.num_windows)};
+  sizes.insert(sizes.end(), window_shape.begin(), window_shape.end());
+  return extents(sizes);
+}
 
 void tensor_report::warn_of_losses() const {
   const event_tally& tally = call.events;
@@ -37,10 +53,10 @@ void tensor_report::warn_of_losses() const {
     if (count > 0) warn(concat(verb, " ", counted(count, "event"), " ", rest));
   };
   tell("dropped", tally.outside_sensor, "outside the " + cli::to_string(sensor) + " sensor");
-  if (input.size() > 0) {
+  if (call.times && has_read_all) {
     tell("left out", tally.outside_windows,
-         concat("before, between or after the windows; the recording runs from ", input.t.front(),
-                "us to ", input.t.back(), "us"));
+         concat("before, between or after the windows; the recording runs from ", call.times->begin,
+                "us to ", call.times->end - 1, "us"));
   }
   tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
   tell("held", tally.time_held, "that stepped back in time at the latest time so far");
@@ -48,22 +64,29 @@ void tensor_report::warn_of_losses() const {
   if (tally.clock_restarts > 0) {
     warn(concat("shifted later events past ", counted(tally.clock_restarts, "clock restart")));
   }
-  warn_of_saturation(output);
+  if (num_saturated == 0) return;
+  detail::visit_integer(type, [&]<class T>(T) {
+    warn(concat(counted(num_saturated, "count"), " reached ", +std::numeric_limits<T>::max(),
+                ", where ", densefold::to_string(type), " saturates; choose a wider --dtype"));
+  });
 }
 
 std::string tensor_report::summary() const {
-  return concat(densefold::to_string(output.dtype()), " ", densefold::to_string(output.shape()),
-                " from ", counted(input.size(), "event"), " on ", call.backend);
+  return concat(densefold::to_string(type), " ", densefold::to_string(shape()), " from ",
+                counted(call.num_events, "event"), " on ", call.backend);
 }
 
 std::string tensor_report::to_json() const {
-  json windows = json::array();
-  for (const interval& each : call.windows) windows.push_back(json::array({each.begin, each.end}));
+  json edges = json::array();
+  if (windows) {
+    for (const interval& each : *windows) edges.push_back(json::array({each.begin, each.end}));
+  }
+  const extents sizes = shape();
   const json whole{{"backend", call.backend},
-                   {"shape", std::vector(output.shape().begin(), output.shape().end())},
-                   {"dtype", densefold::to_string(output.dtype())},
+                   {"shape", std::vector(sizes.begin(), sizes.end())},
+                   {"dtype", densefold::to_string(type)},
                    {"events",
-                    {{"count", input.size()},
+                    {{"count", call.num_events},
                      {"outside_sensor", call.events.outside_sensor},
                      {"outside_windows", call.events.outside_windows},
                      {"odd_polarity", call.events.odd_polarity},
@@ -76,7 +99,7 @@ std::string tensor_report::to_json() const {
                      {"allocations", call.costs.allocations},
                      {"scratch_bytes", call.costs.scratch_bytes},
                      {"launches", call.costs.launches}}},
-                   {"windows", std::move(windows)}};
+                   {"windows", std::move(edges)}};
   return whole.dump();
 }
 

@@ -1,19 +1,25 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "densefold/events/table.hpp"
-#include "densefold/report.hpp"
-#include "densefold/tensor.hpp"
+#include "densefold/events/stream.hpp"
 
 namespace densefold::cli {
 
-/// Tells the user what a call made of the events.
+/// Tells the user what a stream made of the events.
 struct tensor_report {
-  const report& call;
-  const events::table& input;
-  events::sensor_size sensor;
-  const tensor& output;
+  events::sensor_size sensor{};
+  std::optional<std::vector<interval>> windows{};  ///< Kept only if it is set at the start.
+  extents window_shape{};
+  dtype type = dtype::int16;
+  std::uint64_t num_saturated = 0;
+  events::stream_report call{};
+  bool has_read_all = true;
+
+  void note(const events::window& written);
+  extents shape() const;
 
   /// A warning, with its count, for each way in which events were dropped, repaired or clipped.
   void warn_of_losses() const;

@@ -16,7 +16,7 @@ struct voxel {
         "float32 or float64 [float32; tonic: float64]");
   }
 
-  void run() const { job.run(options, events::voxel_grid_shape, events::voxel_grid); }
+  void run() const { job.run(options, events::stream_voxel_grid); }
 };
 
 }  // namespace

@@ -8,17 +8,10 @@
 #include "events/limits.hpp"
 
 namespace densefold::detail {
-namespace {
-
-extents without_first_axis(const extents& shape) {
-  return extents(std::span(shape.begin() + 1, shape.end()));
-}
-
-}  // namespace
 
 stream_driver::stream_driver(const context& like, const recipe& what)
     : what_(what),
-      window_shape_(without_first_axis(what.shape_of(1))),
+      window_shape_(what.shape_of(1).without_first()),
       backend_name_(like.name()),
       options_(like.options()),
       plan_(what.call, what.slicing, options_.max_windows),

@@ -7,6 +7,7 @@ add_library(densefold_io
   raw_camera.cpp
   read.cpp
   reader.cpp
+  windows.cpp
 
   npy.cpp
   output_file.cpp

@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "densefold/error.hpp"
+#include "io/write_all.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -26,6 +27,7 @@ input_file::input_file(const std::filesystem::path& path) : name_(path.string())
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) return;
   if (S_ISREG(status.st_mode)) size_bytes_ = status.st_size;
+  if (!size_bytes_) pipe_start_.emplace();
   if (S_ISDIR(status.st_mode)) {
     ::close(descriptor_);
     fail<io_error>(name_, " is a folder; name a recording inside it");
@@ -74,6 +76,35 @@ void input_file::rewind() {
   if (::lseek(descriptor_, 0, SEEK_SET) != 0) fail_to_read(errno);
   position_bytes_ = begin_ = end_ = 0;
   has_ended_ = false;
+}
+
+void input_file::copy_to_file() {
+  if (!pipe_start_) fail<io_error>("cannot go back in ", name_, ": it is a pipe, and partly read");
+  const auto fail_to_copy = [&](const std::string& folder) {
+    fail<io_error>("cannot keep a copy of ", name_, " in ", folder,
+                   " for a second pass: ", std::generic_category().message(errno),
+                   "; set TMPDIR, or name a file");
+  };
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
+  std::string path = folder + "/densefold-XXXXXX";
+  struct closer {
+    int descriptor;
+    ~closer() { ::close(descriptor); }
+  } copy{::mkostemp(path.data(), O_CLOEXEC)};
+  if (copy.descriptor < 0) fail_to_copy(folder);
+  ::unlink(path.c_str());
+
+  const std::string start = std::move(*pipe_start_);
+  forget_start();
+  if (!write_all(copy.descriptor, start)) fail_to_copy(folder);
+  for (std::string_view block = peek(); !block.empty(); block = peek()) {
+    if (!write_all(copy.descriptor, block)) fail_to_copy(folder);
+    consume(block.size());
+  }
+  std::swap(descriptor_, copy.descriptor);
+  size_bytes_ = position_bytes_;
+  rewind();
 }
 
 void input_file::fail_to_read(int code) const {

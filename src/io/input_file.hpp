@@ -26,11 +26,16 @@ class input_file {
   std::string_view peek(std::size_t wanted = block_bytes);
   /// Moves past bytes that `peek` has shown.
   void consume(std::size_t size) {
+    if (pipe_start_) pipe_start_->append(buffer_.get() + begin_, size);
     begin_ += size;
     position_bytes_ += size;
   }
   /// Goes back to the first byte. Throws `io_error` for a pipe.
   void rewind();
+  /// Copies a pipe to an unnamed temporary file, and goes to the first byte of that.
+  void copy_to_file();
+  /// What is consumed of a pipe is kept for `copy_to_file`, until this is called.
+  void forget_start() { pipe_start_.reset(); }
 
   const std::string& name() const { return name_; }
   /// How many bytes were consumed.
@@ -54,6 +59,7 @@ class input_file {
   int descriptor_ = -1;
   std::optional<std::uint64_t> size_bytes_;
   std::uint64_t position_bytes_ = 0;
+  std::optional<std::string> pipe_start_;
   std::unique_ptr<char, freer> buffer_;
   std::size_t capacity_ = 0;  ///< The buffer has a cache line more.
   std::size_t begin_ = 0;

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <vector>
 
 #include "core/fail.hpp"
 #include "densefold/io/write.hpp"
+#include "io/event_columns.hpp"
 #include "io/output_file.hpp"
 
 namespace densefold::io {
@@ -21,56 +23,143 @@ struct [[gnu::packed]] event_record {
   std::int8_t p;
 };
 constexpr std::string_view event_descr = "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|i1')]";
-constexpr std::size_t records_per_block = std::size_t{1} << 14;
 
 /// As in "'<f4'". The letter is the first of NumPy's name for the type.
 std::string descr_of(dtype type) {
   return concat("'", size_of(type) == 1 ? '|' : '<', to_string(type)[0], size_of(type), "'");
 }
 
-void write_header(output_file& file, std::string_view descr, const extents& shape) {
+/// Its length is the same for every `count`, so that one header can be written over another.
+std::string npy_header(std::string_view descr, std::uint64_t count, const extents& item_shape) {
   constexpr std::string_view magic = "\x93NUMPY\x01\x00"sv;
   constexpr std::size_t alignment = 64;
+  constexpr std::size_t max_digits = 20;
 
-  std::string text = concat("{'descr': ", descr, ", 'fortran_order': False, 'shape': (");
-  for (const std::int64_t size : shape) text += concat(size, ", ");
-  text += shape.rank() == 0 ? "0, )}" : ")}";  // Our empty shape has no elements; NumPy's has one.
+  const std::string digits = std::to_string(count);
+  std::string text =
+      concat("{'descr': ", descr, ", 'fortran_order': False, 'shape': (", digits, ", ");
+  for (const std::int64_t size : item_shape) text += concat(size, ", ");
+  text.append(")}").append(max_digits - digits.size(), ' ');
 
   const std::size_t used = magic.size() + sizeof(std::uint16_t) + text.size();
   text.append(alignment - 1 - used % alignment, ' ').append("\n");
-  const auto length = static_cast<std::uint16_t>(text.size());
-  file.write(magic.data(), magic.size());
-  file.write(&length, sizeof(length));
-  file.write(text.data(), text.size());
+  return concat(magic, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8), text);
 }
 
-}  // namespace
-
-void write_npy(const std::filesystem::path& path, const tensor& values) {
-  if (values.memory() == memory_kind::device) {
-    fail<argument_error>(
-        "write_npy: the tensor is in device memory; bring it to the host with copy_to");
-  }
-  output_file file(path);
-  write_header(file, descr_of(values.dtype()), values.shape());
-  file.write(values.bytes().data, values.bytes().size);
-  file.commit();
+void require_host(memory_kind memory) {
+  if (memory != memory_kind::device) return;
+  fail<argument_error>(
+      "write_npy: the data is in device memory; bring it to the host with copy_to");
 }
 
-void write_npy(const std::filesystem::path& path, const events::table& events) {
-  const std::size_t count = events::view(events).size;  // Checks that the columns agree.
-  output_file file(path);
-  write_header(file, event_descr, {static_cast<std::int64_t>(count)});
+void write_records(output_file& file, const event_columns& events) {
+  constexpr std::size_t records_per_block = std::size_t{1} << 14;
   std::vector<event_record> block;
-  for (std::size_t first = 0; first < count; first += block.size()) {
-    block.resize(std::min(records_per_block, count - first));
+  for (std::size_t first = 0; first < events.t.size(); first += block.size()) {
+    block.resize(std::min(records_per_block, events.t.size() - first));
     for (std::size_t i = first; event_record & record : block) {
       record = {events.t[i], events.x[i], events.y[i], events.p[i]};
       ++i;
     }
     file.write(block.data(), block.size() * sizeof(event_record));
   }
+}
+
+}  // namespace
+
+void write_npy(const std::filesystem::path& path, const tensor& values) {
+  require_host(values.memory());
+  // Our shape of no axes has no elements; NumPy's has one.
+  const extents shape = values.shape().rank() == 0 ? extents{0} : values.shape();
+  output_file file(path);
+  file.write(npy_header(descr_of(values.dtype()), shape[0], shape.without_first()));
+  file.write(values.bytes().data, values.bytes().size);
   file.commit();
+}
+
+void write_npy(const std::filesystem::path& path, const events::table& events) {
+  const event_columns columns(events);
+  output_file file(path);
+  file.write(npy_header(event_descr, events.size(), {}));
+  write_records(file, columns);
+  file.commit();
+}
+
+struct npy_writer::state {
+  state(const std::filesystem::path& path, const extents& shape, std::optional<dtype> element)
+      : file(path), item_shape(shape), type(element) {
+    file.allow_signals();
+  }
+
+  std::string header(std::uint64_t num_items) const {
+    return npy_header(type ? descr_of(*type) : event_descr, num_items, item_shape);
+  }
+
+  void begin_once() {
+    if (has_begun) return;
+    if (!expected && !file.can_overwrite()) {
+      fail<argument_error>("npy_writer: a pipe needs the number of items first; call expect");
+    }
+    file.write(header(expected.value_or(0)));
+    has_begun = true;
+  }
+
+  output_file file;
+  extents item_shape;
+  std::optional<dtype> type;  ///< Unset for events.
+  std::optional<std::uint64_t> expected;
+  std::uint64_t count = 0;
+  bool has_begun = false;
+};
+
+npy_writer::npy_writer(const std::filesystem::path& path, const extents& item_shape, dtype type)
+    : state_(std::make_unique<state>(path, item_shape, type)) {}
+npy_writer::npy_writer(const std::filesystem::path& path)
+    : state_(std::make_unique<state>(path, extents{}, std::nullopt)) {}
+npy_writer::npy_writer(npy_writer&&) noexcept = default;
+npy_writer& npy_writer::operator=(npy_writer&&) noexcept = default;
+npy_writer::~npy_writer() = default;
+
+bool npy_writer::needs_count() const { return !state_->file.can_overwrite(); }
+
+void npy_writer::expect(std::uint64_t count) {
+  if (state_->has_begun) fail<argument_error>("npy_writer: expect must come before the first item");
+  state_->expected = count;
+}
+
+void npy_writer::append(const tensor_view& item) {
+  require_host(item.memory);
+  if (item.shape != state_->item_shape || item.dtype != state_->type) {
+    fail<argument_error>("npy_writer: the item is ", to_string(item.dtype), " ",
+                         to_string(item.shape), ", which is not what the writer was made for");
+  }
+  state_->begin_once();
+  state_->file.write(item.data, item.size_bytes());
+  ++state_->count;
+}
+
+void npy_writer::append(const events::view& events) {
+  require_host(events.memory);
+  if (state_->type) fail<argument_error>("npy_writer: it was made for tensors, and given events");
+  const event_columns columns(events);
+  state_->begin_once();
+  write_records(state_->file, columns);
+  state_->count += events.size;
+}
+
+void npy_writer::commit() {
+  const std::optional<std::uint64_t> expected = state_->expected;
+  if (expected && *expected != state_->count) {
+    fail<data_error>("npy_writer: expected ", *expected, " items, but got ", state_->count,
+                     "; has the input changed?");
+  }
+  state_->begin_once();
+  if (!expected) state_->file.overwrite_start(state_->header(state_->count));
+  state_->file.commit();
+}
+
+const std::filesystem::path& npy_writer::unfinished_path() const {
+  return state_->file.temporary_path();
 }
 
 }  // namespace densefold::io

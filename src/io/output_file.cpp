@@ -11,6 +11,7 @@
 
 #include "core/fail.hpp"
 #include "densefold/error.hpp"
+#include "io/write_all.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -74,6 +75,7 @@ output_file::output_file(const fs::path& path, staging preferred) : path_(path) 
     if (exists && descriptor_ >= 0) ::fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
   }
   if (descriptor_ < 0) fail_to_write(errno);
+  if ((::fcntl(descriptor_, F_GETFL) & O_APPEND) == 0) start_ = ::lseek(descriptor_, 0, SEEK_CUR);
 }
 
 output_file::~output_file() {
@@ -82,15 +84,14 @@ output_file::~output_file() {
 }
 
 void output_file::write(const void* data, std::size_t size) {
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t written =
-        ::write(descriptor_, static_cast<const char*>(data) + done, size - done);
-    if (written >= 0) {
-      done += written;
-    } else if (errno != EINTR) {
-      fail_to_write(errno);
-    }
-  }
+  if (!write_all(descriptor_, {static_cast<const char*>(data), size})) fail_to_write(errno);
+}
+
+void output_file::overwrite_start(std::string_view text) {
+  const off_t end = ::lseek(descriptor_, 0, SEEK_CUR);
+  if (end < 0 || ::lseek(descriptor_, start_, SEEK_SET) < 0) fail_to_write(errno);
+  write(text);
+  if (::lseek(descriptor_, end, SEEK_SET) < 0) fail_to_write(errno);
 }
 
 void output_file::commit() {

@@ -2,8 +2,10 @@
 
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string_view>
 
 namespace densefold::detail {
 
@@ -23,7 +25,17 @@ class output_file {
   ~output_file();
 
   void write(const void* data, std::size_t size);
+  void write(std::string_view text) { write(text.data(), text.size()); }
   void commit();
+
+  /// False for a pipe, and for a file that is being appended to.
+  bool can_overwrite() const { return start_ >= 0; }
+  /// Replaces the first bytes that were written.
+  void overwrite_start(std::string_view text);
+
+  /// For a long write, which Ctrl-C must be able to stop. It may then leave `temporary_path`.
+  void allow_signals() { hold_.reset(); }
+  const std::filesystem::path& temporary_path() const { return temporary_; }
 
  private:
   /// Defers the signals by which people stop a program.
@@ -47,6 +59,7 @@ class output_file {
   std::filesystem::path temporary_;  ///< Empty while the file has no name.
   std::optional<signal_hold> hold_;
   int descriptor_ = -1;
+  std::int64_t start_ = -1;  ///< Where the writing began.
 };
 
 }  // namespace densefold::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/visit_dtype.hpp"
@@ -19,41 +20,32 @@ constexpr picture::rgb on_colour{255, 150, 40};
 constexpr picture::rgb off_colour{40, 140, 255};
 constexpr picture::rgb gap_colour{90, 90, 90};
 
-struct activity {
-  float off = 0;
-  float on = 0;
+/// Adding slices costs time, so the sum starts at most this many before the middle one.
+constexpr std::uint64_t max_slices_before = 32;
 
-  float peak() const { return std::max(off, on); }
-};
+using plane = activity_plane;
 
-struct plane {
-  plane(std::size_t columns, std::size_t rows)
-      : width(columns), height(rows), cells(columns * rows) {}
+plane blank_plane(const extents& slice_shape) {
+  return {static_cast<std::size_t>(slice_shape[slice_shape.rank() - 1]),
+          static_cast<std::size_t>(slice_shape[slice_shape.rank() - 2])};
+}
 
-  std::size_t width;
-  std::size_t height;
-  std::vector<activity> cells;
-};
-
-void check_shape(const extents& shape) {
-  const bool has_channels = shape.rank() == 4 && shape[1] <= 2;
-  if ((shape.rank() != 3 && !has_channels) || shape.num_elements() == 0) {
-    fail<argument_error>("write_png: the shape is ", to_string(shape),
-                         "; expected (slices, height, width) or (slices, 1 or 2, height, width)");
+const extents& checked_shape(const extents& slice_shape, std::uint64_t num_slices) {
+  const bool has_channels = slice_shape.rank() == 3 && slice_shape[0] <= 2;
+  if ((slice_shape.rank() == 2 || has_channels) && slice_shape.num_elements() > 0 &&
+      num_slices > 0) {
+    return slice_shape;
   }
+  fail<argument_error>("write_png: the shape is (", num_slices, slice_shape.rank() > 0 ? ", " : "",
+                       to_string(slice_shape).substr(1),
+                       "; expected (slices, height, width) or (slices, 1 or 2, height, width)");
 }
 
-plane blank_plane(const extents& shape) {
-  return {static_cast<std::size_t>(shape[shape.rank() - 1]),
-          static_cast<std::size_t>(shape[shape.rank() - 2])};
-}
-
-/// Adds one slice of `values` to `sum`, and returns how many pixels of that are then lit.
-std::size_t add_slice(const tensor& values, std::size_t slice, plane& sum) {
+void add_slice(const tensor_view& slice, plane& sum) {
   const std::size_t size = sum.cells.size();
-  const std::size_t channels = values.shape().rank() == 4 ? values.shape()[1] : 1;
-  visit_dtype(values.dtype(), [&]<class T>(T) {
-    const std::span<const T> cells = values.values<T>().subspan(slice * channels * size);
+  const std::size_t channels = slice.shape.num_elements() / size;
+  visit_dtype(slice.dtype, [&]<class T>(T) {
+    const auto* cells = static_cast<const T*>(slice.data);
     for (std::size_t channel = 0; channel < channels; ++channel) {
       const double sign = channel + 1 < channels ? -1 : 1;
       for (std::size_t i = 0; i < size; ++i) {
@@ -64,19 +56,12 @@ std::size_t add_slice(const tensor& values, std::size_t slice, plane& sum) {
       }
     }
   });
-  return std::ranges::count_if(sum.cells, [](activity cell) { return cell.peak() > 0; });
 }
 
 /// Too short a stretch shows only specks, and too long a one only a blur.
-plane sum_around_middle(const tensor& values) {
-  const std::size_t slices = values.shape()[0];
-  plane sum = blank_plane(values.shape());
-  const double wanted = wanted_lit_share * static_cast<double>(sum.cells.size());
-  for (std::size_t k = 0; k < slices; ++k) {
-    const std::size_t slice = k % 2 == 0 ? slices / 2 + k / 2 : slices / 2 - (k + 1) / 2;
-    if (static_cast<double>(add_slice(values, slice, sum)) >= wanted) break;
-  }
-  return sum;
+bool is_lit_enough(const plane& sum) {
+  const auto lit = std::ranges::count_if(sum.cells, [](activity cell) { return cell.peak() > 0; });
+  return static_cast<double>(lit) >= wanted_lit_share * static_cast<double>(sum.cells.size());
 }
 
 /// Each new cell is the mean of those that it covers.
@@ -140,36 +125,65 @@ void paint_row(std::span<const plane> planes, std::size_t top, picture& canvas) 
   }
 }
 
-/// Single slices that fit in a row below `main`. None if there is one slice, or no room.
-std::vector<plane> thumbnails_of(const tensor& values, const plane& main) {
-  const std::size_t slices = values.shape()[0];
-  const std::size_t count = std::min({slices, max_thumbnails, (main.width + gap) / (1 + gap)});
-  if (count < 2) return {};
-  const std::size_t width = (main.width + gap) / count - gap;
-  const std::size_t height = std::max<std::size_t>(main.height * width / main.width, 1);
-  std::vector<plane> thumbnails;
-  for (std::size_t k = 0; k < count; ++k) {
-    plane slice = blank_plane(values.shape());
-    add_slice(values, k * (slices - 1) / (count - 1), slice);
-    thumbnails.push_back(resized(slice, width, height));
-  }
-  return thumbnails;
-}
-
 }  // namespace
 
-picture draw(const tensor& values) {
-  check_shape(values.shape());
-  plane main = sum_around_middle(values);
-  if (const std::size_t zoom = smallest_side / std::max(main.width, main.height); zoom > 1) {
-    main = resized(main, main.width * zoom, main.height * zoom);
-  }
-  const std::vector<plane> thumbnails = thumbnails_of(values, main);
+painter::painter(const extents& slice_shape, std::uint64_t num_slices)
+    : slice_shape_(checked_shape(slice_shape, num_slices)),
+      num_slices_(num_slices),
+      main_(blank_plane(slice_shape)),
+      zoom_(std::max<std::size_t>(smallest_side / std::max(main_.width, main_.height), 1)),
+      num_thumbnails_(
+          std::min({num_slices, max_thumbnails, (main_.width * zoom_ + gap) / (1 + gap)})) {
+  if (num_thumbnails_ < 2) num_thumbnails_ = 0;
+}
 
-  picture canvas{main.width, main.height + (thumbnails.empty() ? 0 : gap + thumbnails[0].height)};
+void painter::add(const tensor_view& slice) {
+  if (slice.memory == memory_kind::device) {
+    fail<argument_error>(
+        "write_png: the data is in device memory; bring it to the host with copy_to");
+  }
+  if (slice.shape != slice_shape_ || num_added_ == num_slices_) {
+    fail<argument_error>("write_png: slice ", num_added_, " is ", to_string(slice.shape),
+                         "; expected ", num_slices_, " slices of ", to_string(slice_shape_));
+  }
+  if (!has_main_ && num_added_ + max_slices_before >= num_slices_ / 2) add_to_main(slice);
+
+  const std::size_t next = thumbnails_.size();
+  if (next < num_thumbnails_ && num_added_ == next * (num_slices_ - 1) / (num_thumbnails_ - 1)) {
+    plane single = blank_plane(slice_shape_);
+    add_slice(slice, single);
+    const std::size_t width = (main_.width * zoom_ + gap) / num_thumbnails_ - gap;
+    thumbnails_.push_back(
+        resized(single, width, std::max<std::size_t>(main_.height * width / main_.width, 1)));
+  }
+  ++num_added_;
+}
+
+// Slices are summed in runs that are just lit enough. The picture is the middle slice's run, made
+// up with the run before it, or else with later slices.
+void painter::add_to_main(const tensor_view& slice) {
+  add_slice(slice, main_);
+  const bool is_enough = is_lit_enough(main_);
+  if (num_added_ < num_slices_ / 2) {
+    if (is_enough) earlier_ = std::exchange(main_, blank_plane(slice_shape_));
+    return;
+  }
+  has_main_ = is_enough || earlier_;
+  if (is_enough || !earlier_) return;
+  std::ranges::transform(
+      main_.cells, earlier_->cells, main_.cells.begin(),
+      [](activity a, activity b) { return activity{a.off + b.off, a.on + b.on}; });
+}
+
+picture painter::finish() const {
+  if (num_added_ < num_slices_) {
+    fail<argument_error>("write_png: got ", num_added_, " slices; expected ", num_slices_);
+  }
+  const plane main = resized(main_, main_.width * zoom_, main_.height * zoom_);
+  picture canvas{main.width, main.height + (thumbnails_.empty() ? 0 : gap + thumbnails_[0].height)};
   canvas.pixels.assign(canvas.width * canvas.height, gap_colour);
   paint_row({&main, 1}, 0, canvas);
-  paint_row(thumbnails, main.height + gap, canvas);
+  paint_row(thumbnails_, main.height + gap, canvas);
   return canvas;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "densefold/tensor.hpp"
@@ -16,7 +18,44 @@ struct picture {
   std::vector<rgb> pixels{};  ///< Row by row, from the top.
 };
 
-/// What `io::write_png` describes.
-picture draw(const tensor& values);
+struct activity {
+  float off = 0;
+  float on = 0;
+
+  float peak() const { return std::max(off, on); }
+};
+
+struct activity_plane {
+  activity_plane(std::size_t columns, std::size_t rows)
+      : width(columns), height(rows), cells(columns * rows) {}
+
+  std::size_t width;
+  std::size_t height;
+  std::vector<activity> cells;
+};
+
+/// Makes the picture that `io::write_png` describes, seeing each slice once, in order.
+class painter {
+ public:
+  painter(const extents& slice_shape, std::uint64_t num_slices);
+
+  void add(const tensor_view& slice);
+  picture finish() const;
+
+ private:
+  void add_to_main(const tensor_view& slice);
+
+  extents slice_shape_;
+  std::uint64_t num_slices_;
+  std::uint64_t num_added_ = 0;
+
+  activity_plane main_;
+  std::optional<activity_plane> earlier_;  ///< The last run of slices that was lit enough.
+  bool has_main_ = false;
+
+  std::size_t zoom_;
+  std::size_t num_thumbnails_;
+  std::vector<activity_plane> thumbnails_;
+};
 
 }  // namespace densefold::detail

@@ -7,9 +7,25 @@
 
 namespace densefold::io {
 
-void write_png(const std::filesystem::path& path, const tensor& values) {
-  using namespace densefold::detail;
-  const picture drawn = draw(values);
+using namespace densefold::detail;
+
+struct png_writer::state {
+  std::filesystem::path path;
+  painter slices;
+};
+
+png_writer::png_writer(std::filesystem::path path, const extents& slice_shape,
+                       std::uint64_t num_slices)
+    : state_(std::make_unique<state>(state{std::move(path), {slice_shape, num_slices}})) {}
+png_writer::png_writer(png_writer&&) noexcept = default;
+png_writer& png_writer::operator=(png_writer&&) noexcept = default;
+png_writer::~png_writer() = default;
+
+void png_writer::append(const tensor_view& slice) { state_->slices.add(slice); }
+
+void png_writer::commit() {
+  const std::filesystem::path& path = state_->path;
+  const picture drawn = state_->slices.finish();
 
   png_image image{};
   image.version = PNG_IMAGE_VERSION;
@@ -27,6 +43,19 @@ void write_png(const std::filesystem::path& path, const tensor& values) {
   output_file file(path);
   file.write(encoded.data(), size);
   file.commit();
+}
+
+void write_png(const std::filesystem::path& path, const tensor& values) {
+  const extents& shape = values.shape();
+  png_writer writer(path, shape.without_first(), shape[0]);
+  // A view is writable, but nothing is written through this one.
+  auto* next = static_cast<std::byte*>(const_cast<void*>(values.bytes().data));
+  for (std::int64_t k = 0; k < shape[0]; ++k) {
+    const tensor_view slice{next, shape.without_first(), values.dtype(), values.memory()};
+    writer.append(slice);
+    next += slice.size_bytes();
+  }
+  writer.commit();
 }
 
 }  // namespace densefold::io

@@ -66,6 +66,7 @@ struct reader::state {
                            ": one pass takes either next_events or next_raw, not both");
     }
     pass = kind;
+    file.forget_start();
   }
 
   input_file file;
@@ -105,6 +106,12 @@ std::uint64_t reader::position_bytes() const { return state_->file.position_byte
 std::optional<std::uint64_t> reader::size_bytes() const { return state_->file.size_bytes(); }
 
 bool reader::can_rewind() const { return size_bytes().has_value(); }
+
+void reader::make_rewindable() {
+  if (can_rewind()) return;
+  state_->file.copy_to_file();
+  rewind();
+}
 
 void reader::rewind() {
   state_->file.rewind();

@@ -50,6 +50,8 @@ class reader {
 
   /// False for a pipe.
   bool can_rewind() const;
+  /// Before the first block: copies all of a pipe to an unnamed file in `TMPDIR`, and reads that.
+  void make_rewindable();
   /// Starts another pass, with fresh counts. Throws `io_error` unless `can_rewind`.
   void rewind();
 

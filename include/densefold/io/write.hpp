@@ -1,13 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 
 #include "densefold/events/table.hpp"
 #include "densefold/tensor.hpp"
 
 // A file appears whole or not at all: after an error or Ctrl-C, what was at `path` is untouched and
 // nothing is left beside it. A symbolic link is followed. A pipe, a device or /dev/stdout is
-// written in place. Failure, such as a full disk, is an `io_error`. A tensor in device memory is an
+// written in place. Failure, such as a full disk, is an `io_error`. Data in device memory is an
 // `argument_error`.
 
 #pragma GCC visibility push(default)
@@ -19,6 +21,37 @@ void write_npy(const std::filesystem::path& path, const tensor& values);
 /// Writes packed records with the fields t (int64), x, y (uint16) and p (int8).
 void write_npy(const std::filesystem::path& path, const events::table& events);
 
+/// Writes the same files a part at a time, for arrays that do not fit in memory. Move-only.
+/// Destroying it before `commit` discards the file.
+class npy_writer {
+ public:
+  /// For a stack of tensors of this shape and type.
+  npy_writer(const std::filesystem::path& path, const extents& item_shape, dtype type);
+  /// For events.
+  explicit npy_writer(const std::filesystem::path& path);
+  npy_writer(npy_writer&&) noexcept;
+  npy_writer& operator=(npy_writer&&) noexcept;
+  ~npy_writer();
+
+  /// The header gives the number of items, and that of a pipe cannot be corrected at the end.
+  bool needs_count() const;
+  /// Says, before the first item, how many there will be. `commit` fails if there were not.
+  void expect(std::uint64_t count);
+
+  void append(const tensor_view& item);
+  /// Columns of the types of a `table`, as an `io::reader` gives them.
+  void append(const events::view& events);
+  void commit();
+
+  /// Empty, unless the file system has no unnamed files. Then this is the hidden file that is being
+  /// written, which a program's signal handler should remove.
+  const std::filesystem::path& unfinished_path() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
 /// Draws an event tensor for a person to look at. Its shape is (slices, height, width), or
 /// (slices, channels, height, width) with 1 channel, or 2 for OFF and ON. ON and positive values
 /// are orange, OFF and negative values blue, on black; hot pixels do not dim the rest.
@@ -27,6 +60,23 @@ void write_npy(const std::filesystem::path& path, const events::table& events);
 /// of the pixels. Below it are up to six single slices, evenly spaced from the first to the last.
 /// A sensor under 640 pixels is enlarged by a whole factor.
 void write_png(const std::filesystem::path& path, const tensor& values);
+
+/// Draws the same picture from one slice after another. Move-only.
+class png_writer {
+ public:
+  png_writer(std::filesystem::path path, const extents& slice_shape, std::uint64_t num_slices);
+  png_writer(png_writer&&) noexcept;
+  png_writer& operator=(png_writer&&) noexcept;
+  ~png_writer();
+
+  void append(const tensor_view& slice);
+  /// Writes the file. All slices must have come.
+  void commit();
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
 
 }  // namespace densefold::io
 #pragma GCC visibility pop

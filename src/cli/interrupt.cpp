@@ -1,0 +1,32 @@
+#include "cli/interrupt.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+
+namespace densefold::cli {
+namespace {
+
+/// A handler may run at any time, so this is never freed.
+std::array<char, PATH_MAX> doomed_path{};
+
+extern "C" void remove_and_end(int signal) {
+  ::unlink(doomed_path.data());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+void remove_if_interrupted(const std::filesystem::path& path) {
+  if (path.empty()) return;
+  path.native().copy(doomed_path.data(), doomed_path.size() - 1);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    // Under nohup, a signal stays ignored.
+    if (std::signal(signal, remove_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+}  // namespace densefold::cli
