@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build libhwy-dev libpng-dev libcli11-dev nlohmann-json3-dev)
 bench_packages=(libbenchmark-dev)
-test_packages=("${bench_packages[@]}" libgtest-dev ccache)
+test_packages=("${bench_packages[@]}" libgtest-dev ccache time)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq)
 
 install_packages() {

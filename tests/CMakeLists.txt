@@ -43,9 +43,13 @@ target_link_libraries(conformance_test PRIVATE
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 add_test(NAME conformance COMMAND conformance_test)
 
-add_executable(core_test core/context_test.cpp core/event_arguments_test.cpp core/threads_test.cpp)
+add_executable(core_test
+  core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp core/threads_test.cpp)
 target_link_libraries(core_test PRIVATE densefold_test_support densefold)
-add_test(NAME core COMMAND core_test)
+add_test(NAME core COMMAND core_test --gtest_filter=-long_streams.*)
+# Four billion events would take minutes under a sanitizer.
+add_test(NAME long_streams COMMAND core_test --gtest_filter=long_streams.*)
+set_tests_properties(long_streams PROPERTIES LABELS optimised_only)
 
 if(DENSEFOLD_IO)
   add_subdirectory(io)

@@ -1,6 +1,7 @@
 add_executable(cli_test
   fold_test.cpp
   program.cpp
+  streaming_test.cpp
   tensors_test.cpp
   usage_test.cpp)
 target_link_libraries(cli_test PRIVATE densefold densefold_test_support nlohmann_json::nlohmann_json)

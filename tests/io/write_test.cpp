@@ -105,6 +105,25 @@ TEST_F(writing, events_as_packed_records) {
   EXPECT_TRUE(fails_with<argument_error>({"differ in size"}, [&] { npy_of(events); }));
 }
 
+TEST_F(writing, npy_a_part_at_a_time) {
+  tensor item = zeros({3}, dtype::int16);
+  const std::string expected = npy_of(zeros({12, 3}, dtype::int16));
+  fs::remove(out);
+  io::npy_writer writer(out, {3}, dtype::int16);
+  for (int i = 0; i < 12; ++i) writer.append(item);
+  tensor other = zeros({3});
+  EXPECT_TRUE(fails_with<argument_error>({"float32 (3"}, [&] { writer.append(other); }));
+  EXPECT_EQ(folder.listing(), "");
+  writer.commit();
+  EXPECT_EQ(contents_of(out), expected);
+
+  io::npy_writer short_of_one(folder / "short", {3}, dtype::int16);
+  short_of_one.expect(2);
+  short_of_one.append(item);
+  EXPECT_TRUE(fails_with<data_error>({"expected 2 items"}, [&] { short_of_one.commit(); }));
+  EXPECT_EQ(folder.listing(), "out");
+}
+
 TEST_F(writing, a_picture_that_a_hot_pixel_does_not_dim) {
   tensor grid = zeros({1, 2, 640});
   const std::span cells = grid.values<float>();

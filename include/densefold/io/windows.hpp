@@ -48,8 +48,8 @@ class windows : private events::stream {
   /// Nothing at the end.
   std::optional<events::window> next();
 
-  /// Reads the file once before the first window, after which `total_windows` is known and any bad
-  /// time has been reported. A pipe is first copied, as `reader::make_rewindable` does.
+  /// Reads the file once before the first window, after which `total_windows` is known.
+  /// A pipe is first copied, as `reader::make_rewindable` does.
   void preview();
 
   using stream::dtype;
