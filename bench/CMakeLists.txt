@@ -1,7 +1,17 @@
 find_package(benchmark REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_library(densefold_raw_streams OBJECT raw_streams.cpp)
+target_link_libraries(densefold_raw_streams PUBLIC densefold_io densefold_scene)
+
+add_executable(densefold_generate generate.cpp)
+target_link_libraries(densefold_generate PRIVATE densefold_raw_streams)
+
+add_executable(densefold_time_read peers/time_read.cpp)
+target_link_libraries(densefold_time_read PRIVATE densefold_io)
+
 add_executable(densefold_bench
+  decode.cpp
   dispatch.cpp
   event_streams.cpp
   events.cpp
@@ -11,6 +21,6 @@ add_executable(densefold_bench
   memory_floor.cpp
   ratio_table.cpp)
 target_link_libraries(densefold_bench PRIVATE
-  densefold_io densefold_scene benchmark::benchmark nlohmann_json::nlohmann_json)
+  densefold_raw_streams benchmark::benchmark nlohmann_json::nlohmann_json)
 target_compile_definitions(densefold_bench PRIVATE
   DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")

@@ -87,7 +87,7 @@ void register_turn(const std::string& name, const entry& line, loop trial::* whi
 std::vector<entry> entries_for(const workload& work, bool has_gpu) {
   if (!work.only_backend.empty()) return {{work, work.only_backend, work.only_backend}};
   std::vector<entry> lines = {{work, "reference", "reference"}, {work, "cpu", "cpu"}};
-  if (has_gpu) {
+  if (has_gpu && work.is_for_gpu) {
     lines.push_back({work, "cuda_resident", "cuda", memory_kind::device});
     lines.push_back({work, "cuda_with_transfers", "cuda"});
   }

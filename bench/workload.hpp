@@ -46,6 +46,8 @@ struct workload {
   int rounds = 20;
   /// If set, this backend runs alone, and its result is not checked.
   std::string only_backend{};
+  /// If not, only the CPU is timed beside the reference.
+  bool is_for_gpu = true;
 };
 
 /// A copy on the host of bytes in any memory.
@@ -56,6 +58,7 @@ std::vector<std::byte> fetch(context& ctx, bytes_view bytes);
 std::filesystem::path data_path(const std::filesystem::path& relative);
 
 std::vector<workload> dispatch_workloads();
+std::vector<workload> decode_workloads();
 std::vector<workload> fold_workloads();
 std::vector<workload> event_workloads();
 

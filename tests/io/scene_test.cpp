@@ -8,6 +8,7 @@
 #include "io/event_rows.hpp"
 #include "io/files.hpp"
 #include "scene/encoder.hpp"
+#include "scene/laps.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {
@@ -64,6 +65,25 @@ TEST(encoder, gives_back_its_events_across_chunks_and_wraps) {
         fails_with<argument_error>({"back"}, [&] { encoder.encode({{0}, {0}, {0}, {0}}); }));
     EXPECT_TRUE(
         fails_with<argument_error>({"2047"}, [&] { encoder.encode({{0}, {2048}, {0}, {0}}); }));
+  }
+}
+
+TEST(laps, repeat_a_stream_with_its_clock_moved_on_across_wraps) {
+  for (const events::raw_format format : {events::raw_format::evt2, events::raw_format::evt3}) {
+    constexpr std::int64_t lap_us = 3 * 4096;
+    const std::int64_t wrap_us = 1LL << (format == events::raw_format::evt2 ? 34 : 24);
+    events::table sent = scene::generate({.count = 1000, .duration_us = lap_us});
+    for (std::int64_t& time : sent.t) time += wrap_us - 4 * 4096;
+    scene::laps words(format, scene::encoder(format).encode(sent));
+    events::decoder decoder(format);
+    for (int lap = 0; lap < 3; ++lap) {
+      const std::string_view next = words.next();
+      events::table received;
+      decoder.decode_into({next.data(), next.size()}, received);
+      EXPECT_TRUE(rows_of(received) == rows_of(sent)) << lap;
+      for (std::int64_t& time : sent.t) time += lap_us;
+    }
+    EXPECT_TRUE(fails_with<argument_error>({"time"}, [&] { scene::laps(format, "abcd"); }));
   }
 }
 
