@@ -199,6 +199,7 @@ TEST_F(recording_commands, keep_the_old_output_when_they_fail) {
 TEST_F(recording_commands, examples_run) {
   EXPECT_EQ(shell("densefold_quickstart").out,
             "hit 4, retained 1111000110\nvoxel grid (2, 1, 2): 1 0.75 0 -0.75\n");
+  EXPECT_EQ(shell("densefold_streams in.raw").out, "0: 1000 to 51000 us\n0: 1000 to 11000 us\n");
   const run_result demo = shell("densefold_demo . in.raw");
   EXPECT_EQ(demo.status, 0) << demo.err;
   EXPECT_TRUE(mentions(demo.out, "the first 12 chunks"));
