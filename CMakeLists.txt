@@ -9,6 +9,7 @@ option(DENSEFOLD_CLI "Build the densefold command; needs DENSEFOLD_IO" ${DENSEFO
 option(DENSEFOLD_TESTS "Build the tests" OFF)
 option(DENSEFOLD_BENCHMARKS "Build the benchmarks" OFF)
 option(DENSEFOLD_WERROR "Treat warnings as errors" OFF)
+set(DENSEFOLD_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

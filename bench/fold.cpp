@@ -146,7 +146,7 @@ workload separate_rows(const std::string& name, const shape& request) {
   workload work = single(name, request, prefix(request.num_chunks));
   work.prepare = [=](context& ctx, memory_kind memory) {
     const auto held = single_buffers(ctx, request, prefix(request.num_chunks), memory);
-    std::vector<view> found;
+    std::vector<bitmap::view> found;
     std::vector<mutable_view> retained;
     for (std::uint64_t at = 0; at < held->found.size_bytes(); at += (request.num_chunks + 7) / 8) {
       found.emplace_back(held->found.data() + at, request.num_chunks, memory);

@@ -14,9 +14,24 @@ include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 
 # A fused multiply-add rounds differently, and window edges must be the same on every processor.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off>")
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes a .cpp file that is included for a header.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 if(DENSEFOLD_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
+
+# Test cases are not instrumented, so that a compiler cache can share them between builds.
+if(DENSEFOLD_SANITIZE)
+  set(sanitizer_flags -O1 -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:DENSEFOLD_TEST_CASES>>>:${sanitizer_flags}>")
+  add_link_options(-fsanitize=${DENSEFOLD_SANITIZE})
+endif()
+
+function(densefold_test_cases)
+  set_target_properties(${ARGV} PROPERTIES DENSEFOLD_TEST_CASES ON)
+endfunction()
 
 set(densefold_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/densefold)
 

@@ -66,6 +66,10 @@ add_library(densefold_host OBJECT
 target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads)
 # Older versions of Highway leave out their best AVX-512 target unless it is asked for.
 target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
+# Each of these includes itself once for every instruction set.
+set_source_files_properties(
+  cpu/decode/kernels.cpp cpu/events/cell_kernels.cpp cpu/events/stage_kernels.cpp cpu/fold/kernels.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(core/context.cpp PROPERTIES
   COMPILE_DEFINITIONS DENSEFOLD_VERSION="${PROJECT_VERSION}")
 

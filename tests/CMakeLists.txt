@@ -21,12 +21,13 @@ target_compile_definitions(densefold_test_support PRIVATE
   DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
 
 # What every backend must pass. Each program that links these says which backends it has.
-add_library(densefold_conformance OBJECT
+set(bitmap_cases
   bitmap/bits_test.cpp
   bitmap/calls_test.cpp
   bitmap/fold_case.cpp
   bitmap/golden_test.cpp
-  bitmap/property_test.cpp
+  bitmap/property_test.cpp)
+set(event_cases
   events/awkward_input_test.cpp
   events/definitions_test.cpp
   events/layouts_test.cpp
@@ -34,6 +35,10 @@ add_library(densefold_conformance OBJECT
   events/property_test.cpp
   events/stream_test.cpp
   events/tonic_cases_test.cpp)
+add_library(densefold_conformance OBJECT ${bitmap_cases} ${event_cases})
+set_target_properties(densefold_conformance PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${bitmap_cases} PROPERTIES UNITY_GROUP bitmap)
+set_source_files_properties(${event_cases} PROPERTIES UNITY_GROUP events)
 target_link_libraries(densefold_conformance PUBLIC
   GTest::gtest nlohmann_json::nlohmann_json)
 
@@ -50,6 +55,8 @@ add_test(NAME core COMMAND core_test --gtest_filter=-long_streams.*)
 # Four billion events would take minutes under a sanitizer.
 add_test(NAME long_streams COMMAND core_test --gtest_filter=long_streams.*)
 set_tests_properties(long_streams PROPERTIES LABELS optimised_only)
+
+densefold_test_cases(densefold_conformance)
 
 if(DENSEFOLD_IO)
   add_subdirectory(io)

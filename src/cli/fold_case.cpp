@@ -12,7 +12,7 @@ namespace {
 using detail::fail;
 using nlohmann::json;
 
-[[noreturn]] void reject(std::string_view key, const json& value, std::string_view expected) {
+[[noreturn]] void reject_field(std::string_view key, const json& value, std::string_view expected) {
   constexpr std::size_t longest = 40;
   std::string shown = detail::concat("an ", value.type_name());
   if (value.is_primitive()) shown = value.dump(-1, ' ', /*ensure_ascii=*/true);
@@ -59,13 +59,13 @@ std::int64_t to_integer(std::string_view key, const json& value) {
                                         : value.is_number()) {
     return value.get<std::int64_t>();
   }
-  reject(key, value, "a whole number that fits 64 bits");
+  reject_field(key, value, "a whole number that fits 64 bits");
 }
 
 std::uint64_t size_member(const json& object, const char* key, std::int64_t least) {
   const json& value = member(object, key);
   const std::int64_t size = to_integer(key, value);
-  if (size < least) reject(key, value, detail::concat("at least ", least));
+  if (size < least) reject_field(key, value, detail::concat("at least ", least));
   return size;
 }
 
@@ -73,11 +73,11 @@ bitmap::layout to_layout(const json& value) {
   if (value == "chunk_major") return bitmap::layout::chunk_major;
   if (value == "group_major") return bitmap::layout::group_major;
   if (value == "rows") return bitmap::layout::rows;
-  reject("layout", value, "chunk_major, group_major or rows");
+  reject_field("layout", value, "chunk_major, group_major or rows");
 }
 
 std::vector<std::int64_t> to_windows(const json& value) {
-  if (!value.is_array()) reject("windows", value, "an array, as in [-1, 4]");
+  if (!value.is_array()) reject_field("windows", value, "an array, as in [-1, 4]");
   if (value.empty()) fail<data_error>("windows is empty; expected one for each group");
   std::vector<std::int64_t> windows;
   for (const json& each : value) windows.push_back(to_integer("a window", each));
@@ -85,7 +85,7 @@ std::vector<std::int64_t> to_windows(const json& value) {
 }
 
 std::vector<std::uint8_t> to_bytes(const json& value, std::uint64_t num_bits) {
-  if (!value.is_string()) reject("found_hex", value, "a string of hex digits");
+  if (!value.is_string()) reject_field("found_hex", value, "a string of hex digits");
   const auto& hex = value.get_ref<const std::string&>();
   if (const std::size_t at = hex.find_first_not_of("0123456789abcdefABCDEF"); at != hex.npos) {
     fail<data_error>("character ", at + 1, " of found_hex is not a hex digit");
@@ -116,7 +116,7 @@ bool fold_case::has_spare_bits() const {
 
 fold_case parse_fold_case(std::string_view line) {
   const json object = parse_json(line);
-  if (!object.is_object()) reject("it", object, "one JSON object on each line");
+  if (!object.is_object()) reject_field("it", object, "one JSON object on each line");
   fold_case parsed;
   parsed.request.layout = to_layout(member(object, "layout"));
   parsed.request.num_chunks = size_member(object, "num_chunks", 0);

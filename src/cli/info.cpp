@@ -7,7 +7,7 @@
 namespace densefold::cli {
 namespace {
 
-using json = nlohmann::ordered_json;
+using nlohmann::ordered_json;
 
 std::uint64_t count_outside(const detail::event_columns& events, events::sensor_size sensor) {
   std::uint64_t count = 0;
@@ -17,7 +17,7 @@ std::uint64_t count_outside(const detail::event_columns& events, events::sensor_
   return count;
 }
 
-json describe(const recording_input& input) {
+ordered_json describe(const recording_input& input) {
   io::reader file(input.path);
   const std::optional<events::sensor_size> stated = input.stated_sensor(file);
   recording_figures found;
@@ -34,15 +34,15 @@ json describe(const recording_input& input) {
           {"width", sensor.width},
           {"height", sensor.height},
           {"count", found.count},
-          {"t_first", found.count == 0 ? json() : json(found.first_us)},
-          {"t_last", found.count == 0 ? json() : json(found.last_us)},
+          {"t_first", found.count == 0 ? ordered_json() : ordered_json(found.first_us)},
+          {"t_last", found.count == 0 ? ordered_json() : ordered_json(found.last_us)},
           {"positive", found.positive},
           {"inversions", found.inversions},
           {"out_of_range", num_outside},
           {"triggers", file.triggers()}};
 }
 
-void print_table(const json& figures) {
+void print_table(const ordered_json& figures) {
   for (const auto& [name, value] : figures.items()) {
     std::cout << std::left << std::setw(14) << name;
     if (value.is_number()) {
@@ -65,7 +65,7 @@ struct info {
   }
 
   void run() const {
-    const json figures = describe(input);
+    const ordered_json figures = describe(input);
     if (wants_json) {
       std::cout << figures.dump() << '\n';
     } else {

@@ -14,7 +14,7 @@ namespace {
 
 using detail::concat;
 using detail::counted;
-using json = nlohmann::ordered_json;
+using nlohmann::ordered_json;
 
 template <class T>
 std::uint64_t count_saturated(std::span<const T> counts) {
@@ -25,7 +25,9 @@ std::uint64_t count_saturated(std::span<const T> counts) {
   return largest < most ? 0 : std::ranges::count(counts, most);
 }
 
-json json_of(const copy_tally& tally) { return {{"copies", tally.copies}, {"bytes", tally.bytes}}; }
+ordered_json json_of(const copy_tally& tally) {
+  return {{"copies", tally.copies}, {"bytes", tally.bytes}};
+}
 
 }  // namespace
 
@@ -77,29 +79,30 @@ std::string tensor_report::summary() const {
 }
 
 std::string tensor_report::to_json() const {
-  json edges = json::array();
+  ordered_json edges = ordered_json::array();
   if (windows) {
-    for (const interval& each : *windows) edges.push_back(json::array({each.begin, each.end}));
+    for (const interval& each : *windows)
+      edges.push_back(ordered_json::array({each.begin, each.end}));
   }
   const extents sizes = shape();
-  const json whole{{"backend", call.backend},
-                   {"shape", std::vector(sizes.begin(), sizes.end())},
-                   {"dtype", densefold::to_string(type)},
-                   {"events",
-                    {{"count", call.num_events},
-                     {"outside_sensor", call.events.outside_sensor},
-                     {"outside_windows", call.events.outside_windows},
-                     {"odd_polarity", call.events.odd_polarity},
-                     {"time_held", call.events.time_held},
-                     {"time_dropped", call.events.time_dropped},
-                     {"clock_restarts", call.events.clock_restarts}}},
-                   {"costs",
-                    {{"to_device", json_of(call.costs.to_device)},
-                     {"to_host", json_of(call.costs.to_host)},
-                     {"allocations", call.costs.allocations},
-                     {"scratch_bytes", call.costs.scratch_bytes},
-                     {"launches", call.costs.launches}}},
-                   {"windows", std::move(edges)}};
+  const ordered_json whole{{"backend", call.backend},
+                           {"shape", std::vector(sizes.begin(), sizes.end())},
+                           {"dtype", densefold::to_string(type)},
+                           {"events",
+                            {{"count", call.num_events},
+                             {"outside_sensor", call.events.outside_sensor},
+                             {"outside_windows", call.events.outside_windows},
+                             {"odd_polarity", call.events.odd_polarity},
+                             {"time_held", call.events.time_held},
+                             {"time_dropped", call.events.time_dropped},
+                             {"clock_restarts", call.events.clock_restarts}}},
+                           {"costs",
+                            {{"to_device", json_of(call.costs.to_device)},
+                             {"to_host", json_of(call.costs.to_host)},
+                             {"allocations", call.costs.allocations},
+                             {"scratch_bytes", call.costs.scratch_bytes},
+                             {"launches", call.costs.launches}}},
+                           {"windows", std::move(edges)}};
   return whole.dump();
 }
 

@@ -79,11 +79,10 @@ event_input::event_input(std::string_view call, const events::view& events) {
   input_.parts = {parts_.data(), columns.size()};
 }
 
-}  // namespace densefold::detail
-
-void densefold::events::detail::require_equal_sizes(std::size_t t, std::size_t x, std::size_t y,
-                                                    std::size_t p) {
+void require_equal_sizes(std::size_t t, std::size_t x, std::size_t y, std::size_t p) {
   if (t == x && t == y && t == p) return;
-  densefold::detail::fail<argument_error>("from_columns: the columns differ in size: t has ", t,
-                                          " values, x ", x, ", y ", y, " and p ", p);
+  fail<argument_error>("from_columns: the columns differ in size: t has ", t, " values, x ", x,
+                       ", y ", y, " and p ", p);
 }
+
+}  // namespace densefold::detail

@@ -40,6 +40,8 @@ target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
 add_test(NAME emulated_cuda COMMAND emulated_cuda_test)
 
+densefold_test_cases(densefold_cuda_cases emulated_cuda_test)
+
 if(DENSEFOLD_HAS_CUDA)
   add_executable(cuda_test hardware_backends.cpp)
   target_link_libraries(cuda_test PRIVATE densefold_cuda_cases densefold_test_support densefold)

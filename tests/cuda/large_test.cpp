@@ -127,7 +127,7 @@ TEST_F(gpu_large, a_fold_has_chunks_and_windows_past_2_to_the_32) {
   const fold_result result = fold_unfold(gpu, found, {chunks, 1, {two_to_32 + 792}});
   EXPECT_EQ(result.hit, two_to_32 + 800);
   const auto retained_around = [&](std::int64_t bit) {
-    const view two_bytes(result.retained.data() + bit / 8 - 1, 16, memory_kind::device);
+    const bitmap::view two_bytes(result.retained.data() + bit / 8 - 1, 16, memory_kind::device);
     return to_string(copy_to(gpu, two_bytes, memory_kind::host));
   };
   EXPECT_EQ(retained_around(8), "0000000011111111");

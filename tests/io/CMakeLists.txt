@@ -14,3 +14,4 @@ target_link_libraries(io_test PRIVATE
   hwy::hwy)
 target_compile_definitions(io_test PRIVATE HWY_WANT_AVX3_DL)
 add_test(NAME io COMMAND io_test)
+densefold_test_cases(io_test)

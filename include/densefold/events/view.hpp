@@ -8,6 +8,10 @@
 #include "densefold/memory.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+void require_equal_sizes(std::size_t t, std::size_t x, std::size_t y, std::size_t p);
+}
+
 namespace densefold::events {
 
 struct sensor_size {
@@ -33,10 +37,6 @@ struct view {
   std::uint64_t size = 0;
   memory_kind memory = memory_kind::host;
 };
-
-namespace detail {
-void require_equal_sizes(std::size_t t, std::size_t x, std::size_t y, std::size_t p);
-}
 
 /// Views four arrays. Throws `argument_error` if their sizes differ.
 template <std::ranges::contiguous_range T, std::ranges::contiguous_range X,
