@@ -10,6 +10,13 @@ if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
+# CMake before 3.31 has no unity builds for CUDA, where reading CUB once saves most of the time.
+if(CMAKE_UNITY_BUILD)
+  list(JOIN densefold_cuda_kernel_sources "\"\n#include \"" included)
+  set(densefold_cuda_kernel_sources ${CMAKE_CURRENT_BINARY_DIR}/all_kernels.cu)
+  file(CONFIGURE OUTPUT ${densefold_cuda_kernel_sources} CONTENT "#include \"${included}\"\n" @ONLY)
+endif()
+
 add_library(densefold_cuda_kernels OBJECT ${densefold_cuda_kernel_sources})
 target_include_directories(densefold_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(densefold_cuda_kernels PROPERTIES
