@@ -24,3 +24,8 @@ target_link_libraries(densefold_bench PRIVATE
   densefold_raw_streams benchmark::benchmark nlohmann_json::nlohmann_json)
 target_compile_definitions(densefold_bench PRIVATE
   DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
+
+if(DENSEFOLD_HAS_CUDA)
+  add_executable(densefold_memory_sweep memory_sweep.cpp)
+  target_link_libraries(densefold_memory_sweep PRIVATE densefold_scene CUDA::cudart_static)
+endif()

@@ -42,6 +42,12 @@ add_test(NAME emulated_cuda COMMAND emulated_cuda_test)
 
 densefold_test_cases(densefold_cuda_cases emulated_cuda_test)
 
+# The benchmark checks its results, and nothing else would run it.
+add_executable(emulated_memory_sweep
+  ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp $<TARGET_OBJECTS:densefold_scene>)
+target_link_libraries(emulated_memory_sweep PRIVATE densefold_emulated)
+add_test(NAME emulated_memory_sweep COMMAND emulated_memory_sweep --toy --risk-managed)
+
 if(DENSEFOLD_HAS_CUDA)
   add_executable(cuda_test hardware_backends.cpp)
   target_link_libraries(cuda_test PRIVATE densefold_cuda_cases densefold_test_support densefold)
