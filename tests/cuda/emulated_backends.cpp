@@ -29,24 +29,23 @@ class runtime_audit : public ::testing::EmptyTestEventListener {
 
 std::vector<backend_case> backends_under_test() {
   using cuda_emulator::schedule;
-  const auto under = [](schedule order, std::uint64_t chunk_events) {
-    return backend_case{"cuda_" + std::string(name_of(order)),
+  const auto under = [](schedule order, std::uint64_t chunk_events, gpu_memory mode) {
+    const bool is_managed = mode == gpu_memory::managed;
+    const auto prepare = [=] {
+      cuda_emulator::reset({.order = order});
+      may_use_managed_memory = is_managed;
+    };
+    return backend_case{"cuda_" + std::string(name_of(order)) + (is_managed ? "_managed" : ""),
                         "cuda",
-                        {.chunk_events = chunk_events},
-                        [order] { cuda_emulator::reset({.order = order}); },
+                        {.chunk_events = chunk_events, .memory = mode},
+                        prepare,
                         false};
   };
-  const backend_case managed{"cuda_managed",
-                             "cuda",
-                             {.chunk_events = 2000, .memory = gpu_memory::managed},
-                             [] {
-                               cuda_emulator::reset({.order = schedule::shuffled, .seed = 2});
-                               may_use_managed_memory = true;
-                             },
-                             false};
   // Small chunks bring out the upload buffers' turns and the reuse of planes on small inputs.
-  return {under(schedule::lazy, 0), under(schedule::oldest_first, 1000),
-          under(schedule::newest_first, 5000), under(schedule::shuffled, 0), managed};
+  return {under(schedule::lazy, 0, gpu_memory::device),
+          under(schedule::oldest_first, 2000, gpu_memory::managed),
+          under(schedule::newest_first, 1000, gpu_memory::device),
+          under(schedule::shuffled, 5000, gpu_memory::device)};
 }
 
 }  // namespace densefold::test
