@@ -25,6 +25,17 @@ install_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Debian 12 has no ruff, so both come as wheels, into build/.
+install_python_linters() {
+  local tools=$PWD/build/python-linters
+  if [[ ! -x $tools/bin/mypy || ! -x $tools/bin/ruff ]]; then
+    install_packages python3-venv
+    python3 -m venv "$tools"
+    "$tools/bin/pip" install --quiet --disable-pip-version-check 'ruff==0.17.*' 'mypy==2.5.*'
+  fi
+  PATH=$tools/bin:$PATH
+}
+
 # Without a toolkit, takes NVIDIA's own wheels of one into build/. No GPU or driver is needed.
 find_or_install_cuda() {
   if command -v nvcc >/dev/null || [[ -n ${CUDAToolkit_ROOT:-} || -x /usr/local/cuda/bin/nvcc ]]; then
