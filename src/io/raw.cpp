@@ -78,7 +78,7 @@ class raw_source final : public event_source {
   static constexpr bool is_evt2 = std::is_same_v<Format, evt2>;
   static constexpr auto encoding = is_evt2 ? events::raw_format::evt2 : events::raw_format::evt3;
   /// The words and their events stay in the cache together.
-  static constexpr std::size_t packet_bytes = std::size_t{64} << 10;
+  static constexpr std::size_t packet_bytes = std::size_t{32} << 10;
 
   void look_for_time(std::string_view words) {
     for (std::size_t at = 0; at < words.size() && !has_time_; at += sizeof(word)) {

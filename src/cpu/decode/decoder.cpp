@@ -46,7 +46,7 @@ class decoder::state {
   evt_state words;
 
  private:
-  static constexpr std::size_t min_capacity = 1 << 14;
+  static constexpr std::size_t min_capacity = 1 << 16;
 
   template <class Format, class MakeRoom>
   void decode(Format format, word_bytes bytes, const MakeRoom& make_room) {

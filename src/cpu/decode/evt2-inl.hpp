@@ -56,6 +56,7 @@ HWY_INLINE std::size_t decode_run(const padded_words<evt2>& words, std::size_t& 
   std::size_t num_stops = 0;
   std::size_t num_events = 0;
   for (std::size_t at = 0; at < size; at += block_words) {
+    words.prefetch(first + at + evt2_run_words);
     const std::uint32_t is_event = bits_where<evt2::word>(
         words.block(first + at), [](auto d, auto w) HWY_ATTR { return is_evt2_event(d, w); });
     num_stops += list_bits<2>(~is_event, at, stops + num_stops);

@@ -17,10 +17,10 @@
 // that depend on it.
 
 #include <bit>
+#include <cstring>
 
 #include "cpu/decode/byte_tables.hpp"
 #include "cpu/decode/word_blocks-inl.hpp"
-#include "cpu/events/vector_loop-inl.hpp"
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();
@@ -31,7 +31,7 @@ using octet_tag = hn::FixedTag<std::uint16_t, 8>;
 
 /// Words that share a TIME_HIGH.
 struct evt3_run {
-  static constexpr std::size_t max_words = 2048;
+  static constexpr std::size_t max_words = 1024;
 
   std::size_t first;
   std::size_t end;
@@ -62,20 +62,27 @@ struct evt3_events {
 HWY_INLINE void find_run(const padded_words<evt3>& words, std::size_t first, std::uint64_t high,
                          evt3_run& run) {
   std::size_t size = std::min(words.size() - first, run.max_words);
-  std::size_t num_series = 0;
-  std::uint32_t carry = 0;
-  for (std::size_t at = 0; at < size; at += block_words) {
+  const auto is_new_high = [=](auto d, auto w) HWY_ATTR { return changes_high<evt3>(d, w, high); };
+  std::uint32_t in_series[evt3_run::max_words / block_words + 1];
+  std::size_t num_blocks = 0;
+  for (std::size_t at = 0; at < size; at += block_words, ++num_blocks) {
     const std::byte* block = words.block(first + at);
-    const std::uint32_t is_new_high = bits_where<evt3::word>(
-        block, [=](auto d, auto w) HWY_ATTR { return changes_high<evt3>(d, w, high); });
-    std::uint32_t in_series =
+    words.prefetch(first + at + run.max_words);
+    in_series[num_blocks] =
         bits_of_types<evt3::vect_base_x, evt3::vect_12, evt3::vect_8, evt3::trigger>(block);
-    if (HWY_UNLIKELY(is_new_high != 0)) {
-      size = at + std::countr_zero(is_new_high);
-      in_series &= (1U << (size - at)) - 1;
+    if (HWY_UNLIKELY(any_word<evt3::word>(block, is_new_high))) {
+      size = at + std::countr_zero(bits_where<evt3::word>(block, is_new_high));
+      in_series[num_blocks] &= (1U << (size - at)) - 1;
     }
-    num_series += list_bits<3>(in_series & ~(in_series << 1 | carry), at, run.series + num_series);
-    carry = in_series >> (block_words - 1);
+  }
+  in_series[num_blocks] = 0;
+  std::size_t num_series = 0;
+  std::uint64_t carry = 0;
+  for (std::size_t k = 0; k < num_blocks; k += 2) {
+    const std::uint64_t bits = in_series[k] | std::uint64_t{in_series[k + 1]} << block_words;
+    num_series +=
+        list_bits<4>(bits & ~(bits << 1 | carry), k * block_words, run.series + num_series);
+    carry = bits >> 63;
   }
   run.first = first;
   run.end = first + size;
@@ -193,61 +200,75 @@ HWY_INLINE V latest_words(V words, std::uint8_t mask, V before) {
 }
 
 HWY_INLINE void gather(const evt3_singles& singles, evt_state& now, evt3_events& out) {
-  const auto block_at = [&](std::size_t k) {
-    return reinterpret_cast<const std::byte*>(singles.words + k * block_words);
-  };
   const std::size_t num_blocks = (singles.size + block_words - 1) / block_words;
-  std::array<std::uint32_t, 3> kinds[evt3_singles::capacity / block_words];
+  using octet_masks = std::array<std::uint8_t, evt3_singles::capacity / 8>;
+  octet_masks is_event, is_row, is_low;
   for (std::size_t k = 0; k < num_blocks; ++k) {
-    kinds[k] = {bits_of_types<evt3::addr_x>(block_at(k)), bits_of_types<evt3::addr_y>(block_at(k)),
-                bits_of_types<evt3::time_low>(block_at(k))};
+    const auto* block = reinterpret_cast<const std::byte*>(singles.words + k * block_words);
+    const auto keep = [k](octet_masks& masks, std::uint32_t bits) {
+      std::memcpy(&masks[k * sizeof bits], &bits, sizeof bits);
+    };
+    keep(is_event, bits_of_types<evt3::addr_x>(block));
+    keep(is_row, bits_of_types<evt3::addr_y>(block));
+    keep(is_low, bits_of_types<evt3::time_low>(block));
   }
 
   const octet_tag d;
   auto rows = hn::Set(d, now.row);
-  auto lows = hn::Set(d, now.low);
+  auto lows = hn::Set(d, evt3::time_low << 12 | now.low);
   std::size_t size = 0;
-  for (std::size_t k = 0; k < num_blocks; ++k) {
-    const std::byte* block = block_at(k);
-    const auto [is_event, is_row, is_low] = kinds[k];
-    HWY_UNROLL(4)
-    for (std::size_t i = 0; i < block_words; i += 8) {
-      const auto words = load_words(d, block, i);
-      rows = latest_words(words, is_row >> i, rows);
-      lows = latest_words(words, is_low >> i, lows);
-      const auto kept = static_cast<std::uint8_t>(is_event >> i);
-      hn::StoreU(shuffle_octet(words, packed_lanes[kept]), d, out.addr_x + size);
-      hn::StoreU(shuffle_octet(rows, packed_lanes[kept]), d, out.addr_y + size);
-      hn::StoreU(shuffle_octet(lows, packed_lanes[kept]), d, out.time_low + size);
-      size += std::popcount(kept);
-    }
+  HWY_UNROLL(4)
+  for (std::size_t i = 0; i < num_blocks * (block_words / 8); ++i) {
+    const auto words = hn::Load(d, singles.words + 8 * i);
+    rows = latest_words(words, is_row[i], rows);
+    lows = latest_words(words, is_low[i], lows);
+    const byte_shuffle& packing = packed_lanes[is_event[i]];
+    hn::StoreU(shuffle_octet(words, packing), d, out.addr_x + size);
+    hn::StoreU(shuffle_octet(rows, packing), d, out.addr_y + size);
+    hn::StoreU(shuffle_octet(lows, packing), d, out.time_low + size);
+    size += std::popcount(std::uint32_t{is_event[i]});
   }
   out.size = size;
   now.row = bits_of(hn::GetLane(hn::Broadcast<7>(rows)), 10, 0);
   now.low = bits_of(hn::GetLane(hn::Broadcast<7>(lows)), 11, 0);
 }
 
-HWY_INLINE void write_columns(evt3_events& events, std::uint64_t high, event_columns out) {
+/// Events [i, i + Lanes(d)).
+template <class D>
+HWY_INLINE void split_events(D d, const evt3_events& events, std::size_t i, std::uint64_t high_us,
+                             event_columns out) {
+  const hn::RebindToSigned<D> d_signed;
+  const hn::Rebind<std::int8_t, D> d_polarity;
+  const auto addr_x = hn::LoadU(d, events.addr_x + i);
+  const auto polarity = hn::BitCast(d_signed, hn::And(hn::ShiftRight<11>(addr_x), hn::Set(d, 1)));
+  hn::StoreU(hn::And(addr_x, hn::Set(d, 0x7FF)), d, out.x + i);
+  hn::StoreU(hn::And(hn::LoadU(d, events.addr_y + i), hn::Set(d, 0x7FF)), d, out.y + i);
+  hn::StoreU(hn::DemoteTo(d_polarity, polarity), d_polarity, out.p + i);
+
+  const hn::CappedTag<std::uint64_t, (hn::MaxLanes(D()) + 3) / 4> d_time;
+  const hn::Rebind<std::uint32_t, decltype(d_time)> d_half;
+  const hn::Rebind<std::uint16_t, decltype(d_time)> d_low;
+  // Subtracting the words' type costs nothing, where masking it off would.
+  const auto base = hn::Set(d_time, high_us - (evt3::time_low << 12));
+  for (std::size_t k = 0; k < hn::Lanes(d); k += hn::Lanes(d_time)) {
+    const auto low = hn::PromoteTo(d_half, hn::LoadU(d_low, events.time_low + i + k));
+    hn::StoreU(hn::Add(base, hn::PromoteTo(d_time, low)), d_time,
+               reinterpret_cast<std::uint64_t*>(out.t + i + k));
+  }
+}
+
+HWY_INLINE void write_columns(const evt3_events& events, std::uint64_t high_us, event_columns out) {
+  const block_tag<std::uint16_t> d;
   const std::size_t size = events.size;
-  for_each_vector<std::uint16_t>(0, size, [&](auto d, std::size_t i) HWY_ATTR {
-    const hn::RebindToSigned<decltype(d)> d_signed;
-    const hn::Rebind<std::int8_t, decltype(d)> d_polarity;
-    const auto place = hn::Set(d, 0x7FF);
-    const auto addr_x = hn::LoadU(d, events.addr_x + i);
-    const auto polarity = hn::BitCast(d_signed, hn::And(hn::ShiftRight<11>(addr_x), hn::Set(d, 1)));
-    hn::StoreU(hn::And(addr_x, place), d, out.x + i);
-    hn::StoreU(hn::And(hn::LoadU(d, events.addr_y + i), place), d, out.y + i);
-    hn::StoreU(hn::DemoteTo(d_polarity, polarity), d_polarity, out.p + i);
-    hn::StoreU(hn::And(hn::LoadU(d, events.time_low + i), hn::Set(d, 0xFFF)), d,
-               events.time_low + i);
-  });
-  for_each_vector<std::uint64_t>(0, size, [=, &events](auto d, std::size_t i) HWY_ATTR {
-    const auto low =
-        hn::PromoteTo(hn::Rebind<std::uint32_t, decltype(d)>(),
-                      hn::LoadU(hn::Rebind<std::uint16_t, decltype(d)>(), events.time_low + i));
-    hn::StoreU(hn::Or(hn::Set(d, high << evt3::low_bits), hn::PromoteTo(d, low)), d,
-               reinterpret_cast<std::uint64_t*>(out.t + i));
-  });
+  if (size < hn::Lanes(d)) {
+    for (std::size_t i = 0; i < size; ++i) {
+      split_events(hn::CappedTag<std::uint16_t, 1>(), events, i, high_us, out);
+    }
+    return;
+  }
+  const std::size_t last = size - hn::Lanes(d);
+  for (std::size_t i = 0; i < last; i += hn::Lanes(d)) split_events(d, events, i, high_us, out);
+  split_events(d, events, last, high_us, out);
 }
 
 /// Decodes some words from `position` on, and moves it past them: perhaps none.
@@ -260,7 +281,7 @@ HWY_INLINE std::size_t decode_run(const padded_words<evt3>& words, std::size_t& 
   position = spell_out_vectors(words, run, now, singles);
   evt3_events events;
   gather(singles, now, events);
-  write_columns(events, now.high, out);
+  write_columns(events, now.high << evt3::low_bits, out);
   return events.size;
 }
 

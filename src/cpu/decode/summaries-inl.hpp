@@ -64,7 +64,7 @@ HWY_INLINE high_words<Format> follow_highs(const padded_words<Format>& words) {
     const std::byte* block = words.block(first);
     const auto is_new = [high = summary.last](auto d, auto w)
                             HWY_ATTR { return changes_high<Format>(d, w, high); };
-    if (summary.is_seen && bits_where<typename Format::word>(block, is_new) == 0) continue;
+    if (summary.is_seen && !any_word<typename Format::word>(block, is_new)) continue;
     const auto is_high = [](auto d, auto w) HWY_ATTR { return has_type(d, w, Format::time_high); };
     for (auto rest = bits_where<typename Format::word>(block, is_high); rest != 0;
          rest &= rest - 1) {

@@ -8,6 +8,7 @@
 
 // Raw words are searched a *block* at a time: as many as give a 32-bit mask.
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
@@ -54,6 +55,15 @@ class padded_words {
                                            : &tail_[(first - tail_begin_) * sizeof(word)];
   }
 
+  /// A run reads its words in one burst, too quickly for the hardware to fetch ahead of it.
+  void prefetch(std::size_t first) const {
+    constexpr std::size_t line_bytes = 64;
+    if (first >= tail_begin_) return;
+    for (std::size_t at = 0; at < block_words * sizeof(word); at += line_bytes) {
+      hwy::Prefetch(bytes_ + first * sizeof(word) + at);
+    }
+  }
+
  private:
   const std::byte* bytes_;
   std::size_t size_;
@@ -95,6 +105,17 @@ HWY_INLINE std::uint32_t mask_bits(D d, M mask) {
   const auto* bits = reinterpret_cast<const std::byte*>(bytes);
   if (num_bytes == 1) return bytes[0];
   return num_bytes == 2 ? load_unaligned<std::uint16_t>(bits) : load_unaligned<std::uint32_t>(bits);
+}
+
+/// Quicker than `bits_where`.
+template <class Word, class Test>
+HWY_INLINE bool any_word(const std::byte* block, const Test& test) {
+  const block_tag<Word> d;
+  auto found = test(d, load_words(d, block, 0));
+  for (std::size_t i = hn::Lanes(d); i < block_words; i += hn::Lanes(d)) {
+    found = hn::Or(found, test(d, load_words(d, block, i)));
+  }
+  return !hn::AllFalse(d, found);
 }
 
 /// Bit i is whether `test(d, words)` holds for the block's word i.
@@ -139,10 +160,10 @@ HWY_INLINE std::uint32_t bits_of_types(const std::byte* block) {
 /// Writes `first + i` for each set bit i, and returns how many. The first `Usual` cost no branch,
 /// but are written even if there are fewer.
 template <int Usual>
-HWY_INLINE std::size_t list_bits(std::uint32_t bits, std::size_t first, std::uint16_t* out) {
+HWY_INLINE std::size_t list_bits(std::uint64_t bits, std::size_t first, std::uint16_t* out) {
   const std::size_t count = std::popcount(bits);
   for (int i = 0; i < Usual; ++i, bits &= bits - 1) {
-    *out++ = first + std::countr_zero(bits | 1U << 31);  // GCC would branch on zero.
+    *out++ = first + std::countr_zero(bits | 1ULL << 63);  // GCC would branch on zero.
   }
   for (; bits != 0; bits &= bits - 1) *out++ = first + std::countr_zero(bits);
   return count;
