@@ -92,7 +92,7 @@ struct buffers {
 };
 
 template <class Call>
-trial make_trial(const std::shared_ptr<buffers>& held, Call call) {
+trial make_trial(const std::shared_ptr<buffers>& held, const Call& call) {
   const bytes_view from = std::as_const(held->found).bytes();
   const mutable_bytes_view to = held->retained.bytes();
   const loop copy_on_device = repeat([held, from, to] { held->ctx.copy(from, to); });
@@ -111,7 +111,7 @@ trial make_trial(const std::shared_ptr<buffers>& held, Call call) {
           }};
 }
 
-std::shared_ptr<buffers> single_buffers(context& ctx, const shape& request, pattern cached,
+std::shared_ptr<buffers> single_buffers(context& ctx, const shape& request, const pattern& cached,
                                         memory_kind memory) {
   bits found(num_bits(request));
   draw(cached, request, found);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "densefold/context.hpp"
@@ -18,7 +19,7 @@ using loop = std::function<void(std::int64_t times)>;
 /// The loop is compiled around `call`, so that a call of a nanosecond can be timed.
 template <class Call>
 loop repeat(Call call) {
-  return [call](std::int64_t times) mutable {
+  return [call = std::move(call)](std::int64_t times) mutable {
     for (; times > 0; --times) call();
   };
 }

@@ -70,8 +70,7 @@ target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
 set_source_files_properties(
   cpu/decode/kernels.cpp cpu/events/cell_kernels.cpp cpu/events/stage_kernels.cpp cpu/fold/kernels.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(core/context.cpp PROPERTIES
-  COMPILE_DEFINITIONS DENSEFOLD_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(densefold_host PRIVATE DENSEFOLD_VERSION="${PROJECT_VERSION}")
 
 add_library(densefold $<TARGET_OBJECTS:densefold_host>)
 target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads)

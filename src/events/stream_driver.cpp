@@ -111,9 +111,9 @@ void stream_driver::tick(std::int64_t now_us) {
     fail<argument_error>(what_.call, ": cannot advance to ", now_us,
                          " us, which is not within ±2^61");
   }
-  const bool has_started = phase_ == phase::pushing && pass_.seen.times;
-  const std::int64_t step_us = has_started ? now_us - (pass_.seen.times->end - 1) : 0;
-  if (has_started && step_us <= 0) return;
+  const std::optional<interval> so_far = phase_ == phase::pushing ? pass_.seen.times : std::nullopt;
+  const std::int64_t step_us = so_far ? now_us - (so_far->end - 1) : 0;
+  if (so_far && step_us <= 0) return;
   if (step_us > what_.operation.rules.max_gap_us) {
     fail<argument_error>(what_.call, ": advancing to ", now_us, " us is a step of ", step_us,
                          " us; max_gap_us is ", what_.operation.rules.max_gap_us,

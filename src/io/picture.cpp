@@ -30,7 +30,7 @@ plane blank_plane(const extents& slice_shape) {
           static_cast<std::size_t>(slice_shape[slice_shape.rank() - 2])};
 }
 
-const extents& checked_shape(const extents& slice_shape, std::uint64_t num_slices) {
+extents checked_shape(const extents& slice_shape, std::uint64_t num_slices) {
   const bool has_channels = slice_shape.rank() == 3 && slice_shape[0] <= 2;
   if ((slice_shape.rank() == 2 || has_channels) && slice_shape.num_elements() > 0 &&
       num_slices > 0) {

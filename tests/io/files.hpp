@@ -31,7 +31,7 @@ inline std::string contents_of(const std::filesystem::path& path) {
 
 /// What follows the header of a .npy file.
 inline std::string npy_data(const std::string& file) {
-  return file.substr(file.find("\n", 10) + 1);
+  return file.substr(file.find('\n', 10) + 1);
 }
 
 inline ::testing::AssertionResult mentions(std::string_view text, std::string_view phrase) {
