@@ -19,7 +19,7 @@ using detail::cpu::word_bytes;
 using events::raw_format;
 
 constexpr std::uint64_t decode_count = 20'000'000;
-constexpr std::size_t decode_block_events = 1 << 15;
+constexpr std::size_t decode_block_events = 1 << 14;
 
 struct raw_input {
   std::string name;

@@ -72,7 +72,7 @@ HWY_INLINE void find_run(const padded_words<evt3>& words, std::size_t first, std
         bits_of_types<evt3::vect_base_x, evt3::vect_12, evt3::vect_8, evt3::trigger>(block);
     if (HWY_UNLIKELY(any_word<evt3::word>(block, is_new_high))) {
       size = at + std::countr_zero(bits_where<evt3::word>(block, is_new_high));
-      in_series[num_blocks] &= (1U << (size - at)) - 1;
+      in_series[num_blocks] &= (std::uint64_t{1} << (size - at)) - 1;
     }
   }
   in_series[num_blocks] = 0;

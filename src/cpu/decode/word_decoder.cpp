@@ -7,7 +7,7 @@ namespace densefold::detail::cpu {
 namespace {
 
 /// The events of one thread alone stay in its second cache.
-constexpr std::size_t lone_capacity = 1 << 15;
+constexpr std::size_t lone_capacity = 1 << 14;
 constexpr std::size_t default_share_capacity = 1 << 16;
 constexpr std::size_t least_capacity = 2 * evt3::max_events_per_word;
 
