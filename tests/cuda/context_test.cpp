@@ -65,7 +65,7 @@ TEST_P(gpu_context, work_waits_for_what_the_callers_stream_is_still_writing) {
 TEST_P(gpu_context, resident_data_stays_on_the_device_and_host_data_travels_once) {
   context gpu = context::open("cuda");
   const call_costs& costs = gpu.last_report().costs;
-  constexpr std::uint64_t bookkeeping_bytes = 500;
+  constexpr double bookkeeping_bytes = 500;
   const tensor on_host = voxel_grid(gpu, input, options);
   EXPECT_NEAR(costs.to_device.bytes, input_bytes + bookkeeping_bytes / 2, bookkeeping_bytes / 2);
   EXPECT_NEAR(costs.to_host.bytes, on_host.bytes().size + bookkeeping_bytes / 2,

@@ -24,10 +24,10 @@ enum class progress { ready, at_warp_exchange, at_block_barrier, finished };
 
 struct cuda_thread {
   fiber* stack;  ///< Made on first use and kept for good, parked between blocks.
+  std::uint64_t offered;
   uint3 index;
   progress state;
-  unsigned rendezvous;  ///< The mask of an exchange, or the line of a barrier.
-  std::uint64_t offered;
+  unsigned rendezvous;            ///< The mask of an exchange, or the line of a barrier.
   unsigned warp_barriers_passed;  ///< In this block.
 };
 

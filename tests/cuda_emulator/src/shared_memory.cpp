@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
+#include <vector>
 
 #include "cuda_emulator/hooks.hpp"
 
@@ -42,12 +44,24 @@ std::span<std::byte> thread_local_segment(const void* kernel) {
   return wanted.segment;
 }
 
+/// One grid runs at a time. Under AddressSanitizer, a new buffer for each, or a `memmove`, would
+/// take longer than most kernels.
+std::byte* room_to_save(std::size_t bytes) {
+  static auto* const room = new std::vector<std::byte>;
+  if (room->size() < bytes) room->resize(bytes);
+  return room->data();
+}
+
 }  // namespace
 
 shared_memory::shared_memory(const void* kernel)
-    : segment_(thread_local_segment(kernel)), saved_(segment_.begin(), segment_.end()) {}
+    : segment_(thread_local_segment(kernel)), saved_(room_to_save(segment_.size())) {
+  if (!segment_.empty()) std::memcpy(saved_, segment_.data(), segment_.size());
+}
 
-shared_memory::~shared_memory() { std::copy(saved_.begin(), saved_.end(), segment_.data()); }
+shared_memory::~shared_memory() {
+  if (!segment_.empty()) std::memcpy(segment_.data(), saved_, segment_.size());
+}
 
 void shared_memory::fill_with_poison() {
   std::fill_n(segment_.data(), segment_.size(), std::byte{poison});

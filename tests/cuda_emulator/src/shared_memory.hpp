@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <span>
-#include <vector>
 
 namespace cuda_emulator {
 
@@ -21,7 +20,7 @@ class shared_memory {
 
  private:
   std::span<std::byte> segment_;
-  std::vector<std::byte> saved_;
+  std::byte* saved_;
 };
 
 }  // namespace cuda_emulator
