@@ -23,10 +23,24 @@ set_source_files_properties(${densefold_cuda_kernel_sources} PROPERTIES LANGUAGE
 target_compile_options(densefold_emulated PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(densefold_emulated PUBLIC cuda_emulator hwy::hwy)
 
+# The sanitizers slow the emulator most, so they get one schedule and none of the largest cases.
+function(add_emulated_tests name)
+  set(rest "*/cuda_lazy:*/cuda_*_first*:gpu_large.*")
+  set(chosen "*")
+  if(DENSEFOLD_SANITIZE MATCHES thread)
+    # Enough to take every kernel, and host threads, through the race detector.
+    string(JOIN ":" chosen *gpu_context* *gpu_fold* *raw_words* *faults* *surveys* *callers_device*
+      *event_layouts* *event_definitions*)
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=${chosen}-${rest})
+  add_test(NAME ${name}_rest COMMAND ${name}_test --gtest_filter=${rest})
+  set_tests_properties(${name}_rest PROPERTIES LABELS optimised_only)
+endfunction()
+
 add_executable(emulated_conformance_test emulated_backends.cpp)
 target_link_libraries(emulated_conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold_emulated)
-add_test(NAME emulated_conformance COMMAND emulated_conformance_test)
+add_emulated_tests(emulated_conformance)
 
 # The backend's own cases, for a GPU and for the emulator alike.
 add_library(densefold_cuda_cases OBJECT
@@ -38,7 +52,7 @@ add_executable(emulated_cuda_test
   auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp)
 target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
-add_test(NAME emulated_cuda COMMAND emulated_cuda_test)
+add_emulated_tests(emulated_cuda)
 
 densefold_test_cases(densefold_cuda_cases emulated_cuda_test)
 
@@ -47,6 +61,7 @@ add_executable(emulated_memory_sweep
   ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp $<TARGET_OBJECTS:densefold_scene>)
 target_link_libraries(emulated_memory_sweep PRIVATE densefold_emulated)
 add_test(NAME emulated_memory_sweep COMMAND emulated_memory_sweep --toy --risk-managed)
+set_tests_properties(emulated_memory_sweep PROPERTIES LABELS optimised_only)
 
 if(DENSEFOLD_HAS_CUDA)
   add_executable(cuda_test hardware_backends.cpp)
