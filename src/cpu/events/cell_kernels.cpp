@@ -1,6 +1,6 @@
 #include "cpu/events/cell_kernels.hpp"
 
-#include <type_traits>
+#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/cell_kernels.cpp"
@@ -64,30 +64,65 @@ HWY_INLINE auto to_real(D d, V integers) {
   }
 }
 
+/// 2^x for x in [-125, 0], within 1e-7 of the value. Half the work of `hn::Exp`.
+template <class D, class V>
+HWY_INLINE V power_of_two(D d, V x) {
+  // Adding this rounds to a whole number, and leaves that in the low bits.
+  const V rounder = hn::Set(d, 0x1.8p23F);
+  const V raised = hn::Add(x, rounder);
+  const V rest = hn::Sub(x, hn::Sub(raised, rounder));
+  // A fit of 2^rest on [-1/2, 1/2].
+  V value = hn::MulAdd(rest, hn::Set(d, 0.000153707049F), hn::Set(d, 0.00133998482F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.00961837359F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.0555032901F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.240226477F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.693147182F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 1.0F));
+  const hn::RebindToUnsigned<D> du;
+  return hn::BitCast(d,
+                     hn::Add(hn::BitCast(du, value), hn::ShiftLeft<23>(hn::BitCast(du, raised))));
+}
+
+void finish_stamps_in_float(const std::int32_t* stamps, const decay& rule,
+                            const output_strip& out) {
+  const auto now = static_cast<std::int32_t>(rule.now);
+  const double rate = -std::numbers::log2e / rule.tau;
+  const auto slope = static_cast<float>(rate);
+  const auto offset = static_cast<float>(rate * rule.fraction);
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> ds;
+    const auto stamp = hn::LoadU(ds, stamps + i);
+    const auto age = hn::ConvertTo(d, hn::Sub(hn::Set(ds, now), stamp));
+    const auto exponent = hn::MulAdd(age, hn::Set(d, slope), hn::Set(d, offset));
+    // Below this the result is subnormal, and as good as 0.
+    const auto is_live = hn::And(hn::RebindMask(d, hn::Gt(stamp, hn::Zero(ds))),
+                                 hn::Gt(exponent, hn::Set(d, -125.0F)));
+    return hn::IfThenElseZero(is_live, power_of_two(d, exponent));
+  };
+  generate<float>(static_cast<float*>(out.data), out.size, out.bypass_cache, finish);
+}
+
 template <class Out, class Stamp>
 void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip& out) {
-  constexpr bool in_float = sizeof(Out) == 4 && sizeof(Stamp) == 4;
-  using real = std::conditional_t<in_float, float, double>;
   const auto now = static_cast<Stamp>(rule.now);
-  const auto fraction = static_cast<real>(rule.fraction);
-  const auto tau = static_cast<real>(rule.tau);
+  const double fraction = rule.fraction;
+  const double tau = rule.tau;
   // Below this the result is subnormal: slow to compute, and as good as 0.
-  constexpr real least_exponent = sizeof(Out) == 4 ? -87 : -708;
+  constexpr double least_exponent = sizeof(Out) == 4 ? -87 : -708;
   const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
     const hn::Rebind<Stamp, decltype(d)> ds;
     const auto stamp = hn::LoadU(ds, stamps + i);
     const auto age = hn::Add(to_real(d, hn::Sub(hn::Set(ds, now), stamp)), hn::Set(d, fraction));
-    const auto exponent =
-        in_float ? hn::Mul(age, hn::Set(d, -1 / tau)) : hn::Div(age, hn::Set(d, -tau));
+    const auto exponent = hn::Div(age, hn::Set(d, -tau));
     const auto least = hn::Set(d, least_exponent);
     const auto is_live = hn::And(hn::Gt(to_real(d, stamp), hn::Zero(d)), hn::Gt(exponent, least));
     return hn::IfThenElseZero(is_live, hn::Exp(d, hn::Max(exponent, least)));
   };
-  generate<real>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
+  generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
 }
 
 void finish_narrow_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out) {
-  if (out.type == dtype::float32) return finish_stamps_as<float>(stamps, rule, out);
+  if (out.type == dtype::float32) return finish_stamps_in_float(stamps, rule, out);
   finish_stamps_as<double>(stamps, rule, out);
 }
 

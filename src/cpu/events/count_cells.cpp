@@ -4,6 +4,7 @@
 
 #include "core/event_math.hpp"
 #include "core/visit_dtype.hpp"
+#include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
 
@@ -15,17 +16,15 @@ void count_cells::open(band_state& mine, std::size_t slice_index) const {
 
 void count_cells::add(band_state&, std::size_t slice_index, const staged_events& events) const {
   const output_strip frame = job_.strip(slice_index, 0, job_.op.cells());
-  visit_dtype(frame.type,
-              [frame, cells = std::span(events.cells, events.size)]<class Count>(Count) {
-                auto* counts = static_cast<Count*>(frame.data);
-#pragma GCC unroll 4
-                for (const std::int32_t cell : cells) {
-                  Count& count = counts[cell];
-                  if (count < static_cast<Count>(max_count<Count>)) [[likely]] {
-                    ++count;
-                  }
-                }
-              });
+  visit_dtype(frame.type, [&]<class Count>(Count) {
+    const std::span counts(static_cast<Count*>(frame.data), frame.size);
+    scatter(counts, events, [](Count& count, std::size_t) {
+      if (count < static_cast<Count>(max_count<Count>)) [[likely]] {
+        ++count;
+      }
+      return true;
+    });
+  });
 }
 
 void count_cells::close(band_state&, std::size_t) const {}

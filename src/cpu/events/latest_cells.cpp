@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/events/scatter.hpp"
+
 namespace densefold::detail::cpu {
 
 void latest_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
@@ -25,13 +27,13 @@ void latest_cells::open(band_state& mine, std::size_t slice_index) const {
 }
 
 void latest_cells::add(band_state& mine, std::size_t, const staged_events& events) const {
-  with_stamps(mine,
-              [block = events, base = events.base_us - origin_us_]<class Stamp>(Stamp* stamps) {
-#pragma GCC unroll 4
-                for (std::size_t i = 0; i < block.size; ++i) {
-                  stamps[block.cells[i]] = static_cast<Stamp>(base + block.times[i]);
-                }
-              });
+  with_stamps(mine, [&, base = events.base_us - origin_us_]<class Stamp>(Stamp* stamps) {
+    scatter(std::span(stamps, job_.op.cells()), events,
+            [base, times = events.times](Stamp& stamp, std::size_t i) {
+              stamp = static_cast<Stamp>(base + times[i]);
+              return true;
+            });
+  });
 }
 
 void latest_cells::close(band_state& mine, std::size_t slice_index) const {

@@ -40,6 +40,15 @@ time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t bas
   return is_sorted ? time_order::sorted : time_order::unsorted;
 }
 
+/// Asks for what follows `value` by a block. It is only a hint, so that may be past the array's
+/// end.
+template <class T>
+HWY_INLINE void fetch_next_block(const T* value) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(
+      reinterpret_cast<T*>(reinterpret_cast<std::uintptr_t>(value) + block_events * sizeof(T)));
+}
+
 /// Events [begin, end), a whole number of vectors.
 template <class D>
 HWY_INLINE void stage_cell_vectors(D d, plain_columns events, std::size_t begin, std::size_t end,
@@ -51,6 +60,14 @@ HWY_INLINE void stage_cell_vectors(D d, plain_columns events, std::size_t begin,
   auto num_inside = hn::Zero(d);
   auto num_odd = hn::Zero(d);
   for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
+    // This loop has arithmetic to do while memory answers, which `stage_times` has not.
+    for (std::size_t line = 0; line < hn::Lanes(d); line += 8)
+      fetch_next_block(events.t + i + line);
+    if (i % 32 == 0) {
+      fetch_next_block(events.x + i);
+      fetch_next_block(events.y + i);
+      fetch_next_block(events.p + i);
+    }
     const auto x = hn::PromoteTo(d, hn::LoadU(coordinates, events.x + i));
     const auto y = hn::PromoteTo(d, hn::LoadU(coordinates, events.y + i));
     const auto p = hn::And(hn::PromoteTo(d, hn::LoadU(polarities, events.p + i)),

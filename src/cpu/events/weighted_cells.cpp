@@ -3,13 +3,9 @@
 #include <algorithm>
 
 #include "core/visit_dtype.hpp"
+#include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
-namespace {
-
-std::int32_t pixel_of(std::int32_t cell) { return cell & ~negative_flag; }
-
-}  // namespace
 
 void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
   job_ = job;
@@ -39,18 +35,15 @@ void weighted_cells::add(band_state& mine, std::size_t slice_index,
 std::size_t weighted_cells::add_packed(const slice& s, const staged_events& events) const {
   alignas(64) packed_pair weights[block_events];
   pack_weights(events, job_.op, s, weights);
-  packed_pair* const pairs = packed_;
-  const std::span cells(events.cells, events.size);
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    packed_pair& pair = pairs[pixel_of(cells[i])];
-    const packed_pair sum = pair + weights[i];
-    if ((sum & pair_overflow) != 0) [[unlikely]] {
-      return i;
-    }
-    pair = sum;
-  }
-  return cells.size();
+  return scatter(std::span(packed_, job_.op.pixels()), events,
+                 [&](packed_pair& pair, std::size_t i) {
+                   const packed_pair sum = pair + weights[i];
+                   if ((sum & pair_overflow) != 0) [[unlikely]] {
+                     return false;
+                   }
+                   pair = sum;
+                   return true;
+                 });
 }
 
 void weighted_cells::add_wide(const slice& s, const staged_events& events) const {
@@ -58,12 +51,12 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
   const accumulate_operation op = job_.op;
   const slice own = s;
   const staged_events block = events;
-  for (std::size_t i = 0; i < block.size; ++i) {
+  scatter(std::span(wide_, op.pixels()), block, [=](weight_pair& sums, std::size_t i) {
     const bool on = (block.cells[i] & negative_flag) == 0;
     const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
-    weight_pair& sums = wide_[pixel_of(block.cells[i])];
     sums = {sums.own + weights.own, sums.next + weights.next};
-  }
+    return true;
+  });
 }
 
 void weighted_cells::widen(band_state& mine) const {
