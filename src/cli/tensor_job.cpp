@@ -28,6 +28,17 @@ events::table read_sorted(io::reader& file) {
   return all;
 }
 
+/// Whether to find the output's size at once: it is heading past a limit, and has already outgrown
+/// the input, so that another pass costs little beside it.
+bool is_worth_counting(std::uint64_t num_windows, std::uint64_t window_bytes,
+                       const io::progress& read, const output_limits& limits) {
+  const std::uint64_t input_bytes = read.total_bytes.value_or(0);
+  const std::uint64_t most_windows = std::min(limits.max_windows, limits.max_bytes / window_bytes);
+  const double share_read = static_cast<double>(read.done_bytes) / static_cast<double>(input_bytes);
+  return num_windows * window_bytes / 2 > input_bytes &&
+         static_cast<double>(num_windows) > share_read * static_cast<double>(most_windows);
+}
+
 /// Reads the file apart from any pass that is under way.
 std::uint64_t count_windows_in(const std::filesystem::path& path, events::stream what) {
   io::reader file(path);
@@ -100,8 +111,9 @@ output_limits tensor_job::limits_for(const io::reader& file) const {
 void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
                              tensor_report& done) const {
   progress_bar bar;
+  io::progress read{.total_bytes = file.size_bytes()};
   io::windows source(file, fresh(),
-                     {.on_progress = [&](const io::progress& now) { bar.show(now); },
+                     {.on_progress = [&](const io::progress& now) { bar.show(read = now); },
                       .ends_at_last_window = end_us_.has_value()});
   tensor_output output(npy_, png_, source.window_shape(), source.dtype());
   std::error_code absent;
@@ -119,8 +131,8 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
   for (const events::window& next : source) {
     const std::uint64_t count = next.index + 1;
     if (!total) total = source.total_windows();
-    // Once the output has outgrown the input, a pass that finds its size costs little beside it.
-    if (!total && can_reopen && count * output.window_bytes() / 2 > file.size_bytes()) {
+    if (!total && can_reopen &&
+        is_worth_counting(count, output.window_bytes(), read, limits_for(file))) {
       total = count_windows_in(input_.path, fresh());
     }
     output.check(std::max(total.value_or(0), count), total.has_value(), limits_for(file));

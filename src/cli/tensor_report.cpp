@@ -38,6 +38,7 @@ void tensor_report::note(const events::window& written) {
   if (windows) windows->push_back(written.range);
   if (is_float(type)) return;
   detail::visit_integer(type, [&]<class T>(T) {
+    if (written.num_events < static_cast<std::uint64_t>(std::numeric_limits<T>::max())) return;
     num_saturated +=
         count_saturated<T>({static_cast<const T*>(values.data), values.shape.num_elements()});
   });

@@ -234,7 +234,7 @@ events::window stream_driver::deliver() {
   const slice edges = plan_.grid()[k];
   tensor_view values{nullptr, window_shape_, op_.output_type, output_.memory()};
   values.data = static_cast<std::byte*>(output_.data()) + k % slots_.size() * values.size_bytes();
-  return {k, {edges.begin, edges.end}, values};
+  return {k, {edges.begin, edges.end}, held.end - held.first, values};
 }
 
 events::stream_report stream_driver::report() const {

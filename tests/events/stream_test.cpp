@@ -23,11 +23,13 @@ struct collector {
   void operator()(const window& next) {
     EXPECT_EQ(next.index, ranges.size());
     ranges.push_back(next.range);
+    sizes.push_back(next.num_events);
     const values own = values_of(next.values);
     all.insert(all.end(), own.begin(), own.end());
   }
 
   std::vector<interval> ranges;
+  std::vector<std::uint64_t> sizes;
   values all;
 };
 
@@ -249,6 +251,7 @@ TEST_P(event_streams, hand_a_window_over_as_soon_as_it_is_complete) {
   EXPECT_EQ(by_time.report().events.outside_windows, 0);
   by_time.flush(got);
   EXPECT_EQ(got.ranges, (std::vector<interval>{{100, 110}, {110, 120}, {120, 130}, {130, 140}}));
+  EXPECT_EQ(got.sizes, (std::vector<std::uint64_t>{2, 1, 0, 1}));
 
   events::stream by_count = events::stream_frames(ctx(), {.sensor = {1, 1}, .count = 2});
   collector pairs;

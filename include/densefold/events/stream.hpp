@@ -21,8 +21,9 @@ namespace densefold::events {
 /// One of the outputs that a call on the whole array stacks: a frame, a surface or a voxel bin.
 struct window {
   std::uint64_t index = 0;
-  interval range{};      ///< As in `report::windows`.
-  tensor_view values{};  ///< Borrowed from the stream, which reuses it for a later window.
+  interval range{};              ///< As in `report::windows`.
+  std::uint64_t num_events = 0;  ///< In the range, including any that were dropped.
+  tensor_view values{};          ///< Borrowed from the stream, which reuses it for a later window.
 };
 
 template <class Callback>

@@ -57,9 +57,9 @@ void word_decoder::attach(const input& in) {
   shares_ = share_scratch_.reserve<share<evt3>>(threads, shared_.costs);
 }
 
-event_reader word_decoder::next() {
+event_reader word_decoder::next_on(std::size_t threads) {
   events_.size = 0;
-  encoding_ == encoding::evt2 ? fill(evt2{}) : fill(evt3{});
+  encoding_ == encoding::evt2 ? fill(evt2{}, threads) : fill(evt3{}, threads);
   const auto [t, x, y, p] = events_.columns;
   return {column_reader(t), column_reader(x), column_reader(y), column_reader(p), events_.size};
 }
@@ -72,8 +72,8 @@ std::size_t word_decoder::useful_threads() const {
 }
 
 template <class Format>
-void word_decoder::fill(Format format) {
-  if (const std::size_t threads = useful_threads(); threads > 1) {
+void word_decoder::fill(Format format, std::size_t threads) {
+  if (threads > 1) {
     fill_together(format, divide<Format>(threads));
     if (events_.size > 0) return;
   }

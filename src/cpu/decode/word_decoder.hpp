@@ -26,7 +26,9 @@ class word_decoder {
 
   /// The next events, as plain columns that are valid until the next call. There are none only when
   /// the input is used up. It may use the pool, so it must not be called from a task.
-  event_reader next();
+  event_reader next() { return next_on(useful_threads()); }
+  /// The same on the calling thread, which may be in a task.
+  event_reader next_alone() { return next_on(1); }
 
   /// After the words of all the events given so far; of all the input, once that is used up.
   const evt_state& state() const { return state_; }
@@ -36,8 +38,9 @@ class word_decoder {
   struct share;
 
   std::size_t useful_threads() const;
+  event_reader next_on(std::size_t threads);
   template <class Format>
-  void fill(Format format);
+  void fill(Format format, std::size_t threads);
   template <class Format>
   std::span<share<Format>> divide(std::size_t threads);
   template <class Format>

@@ -9,6 +9,7 @@ namespace {
 constexpr std::uint64_t default_piece_events = 16384;
 constexpr std::uint64_t max_piece_events = 1 << 20;
 constexpr std::uint64_t pieces_per_thread = 4;
+constexpr std::size_t relay_pieces = 3;
 /// Every band looks at every staged cell, so more than this gain little.
 constexpr unsigned max_bands = 32;
 
@@ -40,9 +41,9 @@ void piece_feed::begin(const accumulate_operation& op, unsigned num_threads) {
 }
 
 void piece_feed::lend(const input& in) {
-  is_decoding_ = is_raw(in.encoding);
-  if (is_decoding_) decoder_.attach(in);
-  start_block(is_decoding_ ? event_reader{} : reader_of(in));
+  is_raw_ = is_raw(in.encoding);
+  if (is_raw_) decoder_.attach(in);
+  start_block(is_raw_ ? event_reader{} : reader_of(in));
 }
 
 void piece_feed::start_block(const event_reader& events) {
@@ -51,29 +52,30 @@ void piece_feed::start_block(const event_reader& events) {
   block_staged_ = 0;
 }
 
-/// Divides the next round's events into pieces.
+/// Makes a piece of the next round from the block's events that begin at `first`.
+draft& piece_feed::assign_draft(std::size_t index, std::uint64_t first) {
+  const std::size_t slot = side_ * round_pieces_ + index;
+  draft& next = *std::construct_at(drafts_ + slot);
+  next.cells = staging_ + 2 * slot * piece_events_;
+  next.times = next.cells + piece_events_;
+  next.first = first;
+  next.size = std::min(piece_events_, block_size_ - first);
+  return next;
+}
+
 std::span<draft> piece_feed::assign_drafts() {
   if (stager_.fault().kind != fault_kind::none) return {};
-  if (is_decoding_ && block_staged_ == block_size_) {
-    start_block(decoder_.next());
-    is_decoding_ = block_size_ > 0;
-  }
-  side_ ^= 1;
-  const std::size_t first_slot = side_ * round_pieces_;
+  if (is_raw_ && block_staged_ == block_size_) start_block(decoder_.next());
   std::size_t used = 0;
   for (std::uint64_t first = block_staged_; used < round_pieces_ && first < block_size_;
-       ++used, first += piece_events_) {
-    draft& next = *std::construct_at(drafts_ + first_slot + used);
-    next.cells = staging_ + 2 * (first_slot + used) * piece_events_;
-    next.times = next.cells + piece_events_;
-    next.first = first;
-    next.size = std::min(piece_events_, block_size_ - first);
+       first += piece_events_) {
+    assign_draft(used++, first);
   }
-  return {drafts_ + first_slot, used};
+  return {drafts_ + side_ * round_pieces_, used};
 }
 
 /// A piece that comes out short ends the round, since those after it no longer follow on.
-void piece_feed::confirm(std::span<draft> drafts) {
+std::span<draft> piece_feed::confirm(std::span<draft> drafts) {
   std::size_t num_confirmed = 0;
   for (draft& next : drafts) {
     const std::size_t assigned = next.size;
@@ -82,7 +84,20 @@ void piece_feed::confirm(std::span<draft> drafts) {
     num_confirmed += next.size > 0 ? 1 : 0;
     if (next.size < assigned) break;
   }
-  staged_ = drafts.first(num_confirmed);
+  return drafts.first(num_confirmed);
+}
+
+/// Short rounds, since at each end of an input one of the two threads waits for a round.
+std::span<draft> piece_feed::decode_and_stage() {
+  std::size_t used = 0;
+  while (used < std::min(round_pieces_, relay_pieces) && stager_.fault().kind == fault_kind::none) {
+    if (block_staged_ == block_size_) start_block(decoder_.next_alone());
+    if (block_size_ == 0) break;
+    draft& next = assign_draft(used, block_staged_);
+    stager_.write(next);
+    used += confirm({&next, 1}).size();
+  }
+  return {drafts_ + side_ * round_pieces_, used};
 }
 
 void piece_feed::describe(outcome& result) const {

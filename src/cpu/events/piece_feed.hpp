@@ -29,13 +29,26 @@ class piece_feed {
   /// There are none once the input is used up, or a fault comes next.
   template <class Use>
   void advance(unsigned num_threads, std::size_t num_uses, const Use& use) {
-    const std::span<draft> drafts = assign_drafts();
     if (staged_.empty()) num_uses = 0;
-    shared_.pool.run(num_threads, num_uses + drafts.size(), [&](std::size_t task) {
-      task < num_uses ? use(task) : stager_.write(drafts[task - num_uses]);
-    });
-    confirm(drafts);
+    side_ ^= 1;
+    std::span<draft> next;
+    if (is_relay(num_threads)) {
+      shared_.pool.run(num_threads, num_uses + 1, [&](std::size_t task) {
+        task < num_uses ? use(task) : void(next = decode_and_stage());
+      });
+    } else {
+      const std::span<draft> drafts = assign_drafts();
+      shared_.pool.run(num_threads, num_uses + drafts.size(), [&](std::size_t task) {
+        task < num_uses ? use(task) : stager_.write(drafts[task - num_uses]);
+      });
+      next = confirm(drafts);
+    }
+    staged_ = next;
   }
+
+  /// Whether one thread decodes and stages the input, for one other to use. Decoding costs about
+  /// as much as accumulating, so two threads are then even, and neither has to divide its work.
+  bool is_relay(unsigned num_threads) const { return is_raw_ && num_threads <= 2; }
 
   /// None is empty.
   std::span<const draft> staged() const { return staged_; }
@@ -48,7 +61,9 @@ class piece_feed {
 
  private:
   std::span<draft> assign_drafts();
-  void confirm(std::span<draft> drafts);
+  draft& assign_draft(std::size_t index, std::uint64_t first);
+  std::span<draft> confirm(std::span<draft> drafts);
+  std::span<draft> decode_and_stage();
   void start_block(const event_reader& events);
 
   resources& shared_;
@@ -65,7 +80,7 @@ class piece_feed {
   std::span<draft> staged_;
 
   // The block is the whole input, or as much of raw words as is decoded at once.
-  bool is_decoding_ = false;
+  bool is_raw_ = false;
   std::uint64_t block_size_ = 0;
   std::uint64_t block_staged_ = 0;
 };

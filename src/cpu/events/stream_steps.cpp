@@ -23,6 +23,7 @@ void stream_steps::lend(const input& in) {
       is_raw(in.encoding) ? in.parts[0].size_bytes / raw_bytes_per_event : in.events.count;
   input_threads_ = feed_.useful_threads(size, 0);
   feed_.lend(in);
+  band_threads_ = feed_.is_relay(input_threads_) ? 1 : input_threads_;
 }
 
 /// Calls `run(bands)`. One thread gets a single band of all cells, and is spared the selecting.
@@ -44,11 +45,12 @@ void stream_steps::for_each_band(unsigned num_threads, const Action& action) {
 }
 
 unsigned stream_steps::threads_for_a_slice() const {
-  // Threads that are at work on a large input cost little to use, and keep their own cells.
   constexpr std::uint64_t small_bytes = 256 << 10;
   const std::uint64_t size_bytes = job_.output.size_bytes / job_.op.slots;
-  return std::max(feed_.useful_threads(0, size_bytes),
-                  size_bytes > small_bytes ? input_threads_ : 1);
+  if (size_bytes <= small_bytes) return 1;
+  // Counts are only cleared, which is best done by the threads that will add to them.
+  if (job_.op.accumulator == accumulator::count) return band_threads_;
+  return std::max(feed_.useful_threads(0, size_bytes), input_threads_);
 }
 
 void stream_steps::step(const open_step& next, outcome&) {
@@ -75,14 +77,14 @@ void stream_steps::step(const take_step& next, outcome& result) {
       end_index = std::max(end_index, each.first_index + before);
       if (before == each.size) continue;
 
-      const unsigned threads = end_index - num_taken_ > each.size / 8 ? input_threads_ : 1;
+      const unsigned threads = end_index - num_taken_ > each.size / 8 ? band_threads_ : 1;
       for_each_band(threads, [&](band_state& mine) { add_until(mine, end_index); });
       num_taken_ = end_index;
       result.position = {num_taken_, true, each.base_us + each.times[before]};
       result.fault = {};
       return;
     }
-    with_bands(input_threads_, [&](std::span<band_state> bands) {
+    with_bands(band_threads_, [&](std::span<band_state> bands) {
       feed_.advance(input_threads_, bands.size(),
                     [&](std::size_t i) { add_until(bands[i], end_index); });
     });

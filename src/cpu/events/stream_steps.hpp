@@ -47,6 +47,7 @@ class stream_steps {
   std::uint64_t num_closed_ = 0;
   std::uint64_t num_taken_ = 0;
   unsigned input_threads_ = 1;
+  unsigned band_threads_ = 1;  ///< Those of the input's that accumulate.
 };
 
 }  // namespace densefold::detail::cpu
