@@ -17,7 +17,7 @@ void pull(const df::context& ctx, const char* path) {
   df::io::reader file(path);
   const auto sensor = file.sensor().value_or(df::events::sensor_size{1280, 720});
   auto frames = df::events::stream_frames(ctx, {.sensor = sensor, .window_us = 50'000});
-  for (const df::events::window& frame : df::io::windows(file, std::move(frames))) use(frame);
+  for (const df::events::window& frame : df::io::window_reader(file, std::move(frames))) use(frame);
 }
 
 void push(const df::context& ctx, df::io::reader camera) {

@@ -38,7 +38,6 @@ class event_feed {
   /// Replaces the clock, or starts it, before the next chunk.
   void set_clock(const event_clock& clock);
 
-  std::uint64_t events_seen() const { return events_seen_; }
   stream_state* state() const { return state_; }
   /// Room for the clocks of any chunk of the lent input.
   event_clock* tile_clocks() const { return tile_clocks_; }

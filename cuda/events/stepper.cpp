@@ -68,7 +68,8 @@ void stepper::step(const take_step& next, outcome& result) {
   // The caller is now free to reuse the input.
   feed_.stop();
   const stream_state& state = feed_.read_state();
-  result.position = {num_taken_, false, clock_ ? clock_->latest_us : 0};
+  const event_clock clock = clock_.value_or(event_clock{});
+  result.position = {num_taken_, false, clock.latest_us, clock.shift_us};
   result.fault = fault_;
   result.words = state.words;
   result.tally = tally_of(state);

@@ -11,7 +11,6 @@ void survey_engine::begin(const survey_operation& op, buffers arguments) {
 }
 
 survey_engine::place survey_engine::place_for(const input& in) const {
-  if (is_raw(in.encoding)) return place::device;
   if (!is_resident(in)) return place::host;
   // Managed events that cannot stay on the device would cross the bus twice.
   std::uint64_t managed_bytes = 0;
@@ -34,7 +33,7 @@ void survey_engine::push(const input& in) {
     }
   }
   if (place_ == place::host) {
-    if (is_raw(in.encoding) || in.parts[0].memory == memory_kind::device) {
+    if (in.parts[0].memory == memory_kind::device) {
       fail<argument_error>("cuda: a survey cannot move to the device midway");
     }
     device_.wait_for_caller();
@@ -52,12 +51,10 @@ void survey_engine::push(const input& in) {
 }
 
 void survey_engine::finish(outcome& result) {
-  result.words = {};
   if (place_ != place::device) return on_host_.finish(result);
   const stream_state& state = feed_.read_state();
-  result.survey = {state.first_us, state.clock.latest_us, feed_.events_seen(),
-                   static_cast<std::int64_t>(state.max_x), static_cast<std::int64_t>(state.max_y)};
-  result.words = state.words;
+  result.survey = {state.first_us, state.clock.latest_us, static_cast<std::int64_t>(state.max_x),
+                   static_cast<std::int64_t>(state.max_y)};
 }
 
 }  // namespace densefold::detail::cuda

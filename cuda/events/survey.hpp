@@ -7,8 +7,7 @@
 
 namespace densefold::detail::cuda {
 
-/// Surveys events where they are: those on the host are not worth sending up twice. Raw words are
-/// decoded on the device.
+/// Surveys events where they are: those on the host are not worth sending up twice.
 class survey_engine {
  public:
   explicit survey_engine(gpu& device) : device_(device), feed_(device) {}

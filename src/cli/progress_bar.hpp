@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "densefold/io/windows.hpp"
+#include "densefold/io/window_reader.hpp"
 
 namespace densefold::cli {
 

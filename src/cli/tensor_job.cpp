@@ -42,9 +42,9 @@ bool is_worth_counting(std::uint64_t num_windows, std::uint64_t window_bytes,
 /// Reads the file apart from any pass that is under way.
 std::uint64_t count_windows_in(const std::filesystem::path& path, events::stream what) {
   io::reader file(path);
-  io::windows pass(file, std::move(what));
-  pass.preview();
-  return pass.total_windows().value_or(0);
+  io::window_reader pass(file, std::move(what));
+  pass.preview_file();
+  return pass.stream().total_windows().value_or(0);
 }
 
 }  // namespace
@@ -112,17 +112,18 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
                              tensor_report& done) const {
   progress_bar bar;
   io::progress read{.total_bytes = file.size_bytes()};
-  io::windows source(file, fresh(),
-                     {.on_progress = [&](const io::progress& now) { bar.show(read = now); },
-                      .ends_at_last_window = end_us_.has_value()});
-  tensor_output output(npy_, png_, source.window_shape(), source.dtype());
+  io::window_reader source(file, fresh(),
+                           {.on_progress = [&](const io::progress& now) { bar.show(read = now); },
+                            .ends_at_last_window = end_us_.has_value()});
+  const events::stream& stream = source.stream();
+  tensor_output output(npy_, png_, stream.window_shape(), stream.dtype());
   std::error_code absent;
   const bool can_reopen = std::filesystem::is_regular_file(input_.path, absent);
   const bool is_copy = file.can_rewind() && !can_reopen;
-  if (!source.total_windows() && (source.needs_preview() || output.needs_count() || is_copy)) {
-    source.preview();
+  if (!stream.total_windows() && (stream.needs_preview() || output.needs_count() || is_copy)) {
+    source.preview_file();
   }
-  std::optional<std::uint64_t> total = source.total_windows();
+  std::optional<std::uint64_t> total = stream.total_windows();
   if (total) {
     output.check(*total, true, limits_for(file));
     output.expect(*total);
@@ -130,7 +131,7 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
 
   for (const events::window& next : source) {
     const std::uint64_t count = next.index + 1;
-    if (!total) total = source.total_windows();
+    if (!total) total = stream.total_windows();
     if (!total && can_reopen &&
         is_worth_counting(count, output.window_bytes(), read, limits_for(file))) {
       total = count_windows_in(input_.path, fresh());
@@ -142,7 +143,7 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
   output.commit();
   bar.clear();
   input_.warn_of(source.warnings());
-  done.call = source.report();
+  done.call = stream.report();
   done.has_read_all = !source.ended_early();
 }
 

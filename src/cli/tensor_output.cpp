@@ -26,8 +26,9 @@ void tensor_output::append(const tensor_view& window) {
 }
 
 void tensor_output::commit() {
-  npy_.commit();
+  // The picture has still to be written, and so is the more likely to fail.
   if (png_) png_->commit();
+  npy_.commit();
 }
 
 void tensor_output::check(std::uint64_t num_windows, bool is_exact,

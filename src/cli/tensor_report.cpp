@@ -56,10 +56,10 @@ void tensor_report::warn_of_losses() const {
     if (count > 0) warn(concat(verb, " ", counted(count, "event"), " ", rest));
   };
   tell("dropped", tally.outside_sensor, "outside the " + cli::to_string(sensor) + " sensor");
-  if (call.times && has_read_all) {
-    tell("left out", tally.outside_windows,
+  if (call.times) {
+    tell(has_read_all ? "left out" : "left out at least", tally.outside_windows,
          concat("before, between or after the windows; the recording runs from ", call.times->begin,
-                "us to ", call.times->end - 1, "us"));
+                has_read_all ? "us to " : "us to at least ", call.times->end - 1, "us"));
   }
   tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
   tell("held", tally.time_held, "that stepped back in time at the latest time so far");
@@ -75,8 +75,9 @@ void tensor_report::warn_of_losses() const {
 }
 
 std::string tensor_report::summary() const {
-  return concat(densefold::to_string(type), " ", densefold::to_string(shape()), " from ",
-                counted(call.num_events, "event"), " on ", call.backend);
+  return concat(densefold::to_string(type), " ", densefold::to_string(shape()),
+                has_read_all ? " from " : " from the first ", counted(call.num_events, "event"),
+                " on ", call.backend);
 }
 
 std::string tensor_report::to_json() const {

@@ -12,7 +12,7 @@ namespace densefold::detail {
 inline constexpr std::int32_t max_sensor_side = 65535;
 inline constexpr std::int32_t max_sensor_pixels = 1 << 26;
 
-/// Finds what planning needs to know about the events pushed. Raises no faults.
+/// Finds what planning needs to know about columns or records. Raises no faults.
 struct survey_operation {
   events::input_rules rules{};
   bool wants_extent = false;  ///< The coordinates, in place of the times.
@@ -23,7 +23,6 @@ struct survey_result {
   /// The latest repaired time. If the times hold a fault, this may be any value, which lets a
   /// backend look at only the end of the stream.
   std::int64_t latest_us = 0;
-  std::uint64_t count = 0;
   std::int64_t max_x = 0;  ///< Never below 0.
   std::int64_t max_y = 0;
 };

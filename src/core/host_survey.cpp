@@ -36,7 +36,6 @@ void host_survey::begin(const survey_operation& op, buffers) {
 void host_survey::push(const input& in) {
   const event_reader events = reader_of(in);
   if (events.count == 0) return;
-  result_.count += events.count;
   if (op_.wants_extent) return look_at_coordinates(events);
   if (!started_) {
     started_ = true;

@@ -47,6 +47,7 @@ struct stream_position {
   bool is_paused = false;
   /// The repaired time of the event paused at, or else of the clock, if that has started.
   std::int64_t time_us = 0;
+  std::int64_t shift_us = 0;  ///< The clock's, unless it is paused.
 };
 
 }  // namespace densefold::detail

@@ -6,7 +6,7 @@ namespace densefold {
 
 events::stream detail::open_stream(const context& ctx, recipe what) {
   what.prepare();
-  return events::stream(std::make_unique<stream_driver>(ctx, what));
+  return stream_driver::open(ctx, what);
 }
 
 namespace events {

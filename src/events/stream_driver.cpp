@@ -21,7 +21,9 @@ stream_driver::stream_driver(const context& like, const recipe& what)
 }
 
 void stream_driver::reset() {
+  check_not_in_callback();
   if (pass_.is_paused) abandon();
+  max_events_ = UINT64_MAX;
   if (!backend_) backend_ = std::make_unique<dispatcher>(backend_name_, options_);
   backend_->report().costs = {};
   plan_ = {what_.call, what_.slicing, options_.max_windows};
@@ -33,14 +35,20 @@ void stream_driver::reset() {
 // A GPU may still be reading what was lent, and closing its backend waits for that.
 void stream_driver::abandon() noexcept {
   backend_.reset();
+  is_handing_over_ = false;
   phase_ = phase::failed;
 }
 
+void stream_driver::check_not_in_callback() const {
+  if (!is_handing_over_) return;
+  fail<argument_error>(what_.call, ": a stream cannot be changed by its own callback");
+}
+
 void stream_driver::check_phase(phase wanted) const {
+  check_not_in_callback();
   const auto refuse = [&](std::string_view why) { fail<argument_error>(what_.call, ": ", why); };
   if (phase_ == phase::failed) refuse("the stream has failed; reset it");
   if (phase_ == phase::flushed) refuse("the stream was flushed; reset it");
-  if (pass_.is_paused) refuse("the stream is in the middle of a chunk");
   if (wanted == phase::previewing) {
     if (phase_ > phase::previewing) refuse("a preview comes once, before any push");
     return;
@@ -52,6 +60,15 @@ void stream_driver::check_phase(phase wanted) const {
              : "bins need the whole span; give start_us and end_us, or preview the stream first");
 }
 
+void stream_driver::check_room_for_slots(std::uint64_t window_bytes) const {
+  const bool are_too_many = op_.slots > options_.max_windows;
+  if (!are_too_many && op_.slots <= options_.max_output_bytes / window_bytes) return;
+  fail<limit_error>(what_.call, ": the stream must hold ", op_.slots, " open window",
+                    op_.slots == 1 ? "" : "s", " of ", window_bytes, " bytes, past the limit of ",
+                    are_too_many ? options_.max_windows : options_.max_output_bytes,
+                    "; ask for less, or raise ", are_too_many ? "max_windows" : "max_output_bytes");
+}
+
 /// Begins the pass, if this is its first call.
 void stream_driver::enter(phase wanted, memory_kind input_memory, dtype polarity) {
   if (phase_ == wanted) return;
@@ -60,10 +77,10 @@ void stream_driver::enter(phase wanted, memory_kind input_memory, dtype polarity
   op_.slots =
       wanted == phase::pushing ? plan_.slots_needed(op_.accumulator == accumulator::count) : 1;
   op_.expected_events = pass_.seen.count;
-  check_window_count(what_.call, op_.slots, options_.max_windows);
+  const std::uint64_t window_bytes = window_shape_.num_elements() * size_of(op_.output_type);
+  check_room_for_slots(window_bytes);
 
-  const std::uint64_t size_bytes =
-      what_.shape_of(op_.slots).num_elements() * size_of(op_.output_type);
+  const std::uint64_t size_bytes = op_.slots * window_bytes;
   const memory_kind memory = what_.memory.value_or(input_memory);
   if (output_.size_bytes() < size_bytes || output_.memory() != memory) {
     backend_->admit_output(what_.call, size_bytes);
@@ -132,6 +149,7 @@ void stream_driver::end_preview() {
   check_phase(phase::previewing);
   phase_ = phase::failed;
   plan_.settle(pass_.seen);
+  if (!what_.slicing.end_us) max_events_ = pass_.seen.count;
   chunks_.reset();
   phase_ = phase::previewed;
 }
@@ -149,6 +167,7 @@ void stream_driver::end_input() {
 }
 
 std::optional<events::window> stream_driver::next() {
+  is_handing_over_ = false;
   const bool has_windows = phase_ == phase::pushing || phase_ == phase::flushed;
   if (!has_windows && phase_ != phase::previewing) return std::nullopt;
   const slice_grid& grid = plan_.grid();
@@ -162,14 +181,14 @@ std::optional<events::window> stream_driver::next() {
       if (pass_.num_closed < std::min(pass_.num_opened, grid.size)) {
         next_edge = grid[pass_.num_closed].end;
         if (next_edge <= pass_.reached) {
-          close();
+          close_window();
           continue;
         }
       }
       if (pass_.num_opened < grid.size) {
         const slice unopened = what_.slice_of(grid, pass_.num_opened);
         if (unopened.begin <= pass_.reached) {
-          open(unopened);
+          open_window(unopened);
           continue;
         }
         next_edge = std::min(next_edge, unopened.begin);
@@ -187,12 +206,17 @@ std::optional<events::window> stream_driver::next() {
 void stream_driver::take_until(std::int64_t key) {
   const outcome& result = backend_->step(take_step{key});
   if (result.fault.kind != fault_kind::none) throw_fault(what_.call, op_, result.fault);
-  const auto [num_taken, is_paused, time_us] = result.position;
+  const auto [num_taken, is_paused, time_us, shift_us] = result.position;
   if (!is_paused) {
     pass_.tally = result.tally;
     pass_.words = result.words;
+    pass_.shift_us = shift_us;
   }
   const std::uint64_t num_seen = num_taken + (is_paused ? 1 : 0);
+  if (num_seen > max_events_) {
+    fail<data_error>(what_.call, ": there are more events than the ", max_events_,
+                     " of the preview; has the input changed?");
+  }
   pass_.num_taken = num_taken;
   pass_.is_paused = is_paused;
   if (num_seen > pass_.seen.count) {
@@ -210,7 +234,7 @@ void stream_driver::note_time(std::int64_t time_us) {
       op_.axis == slice_axis::time ? time_us : static_cast<std::int64_t>(pass_.num_taken);
 }
 
-void stream_driver::open(const slice& next) {
+void stream_driver::open_window(const slice& next) {
   if (pass_.num_opened - pass_.num_delivered == slots_.size()) {
     fail<limit_error>(what_.call, ": at ", next.begin,
                       " us, float64 is too coarse for edges of such short windows; give a whole "
@@ -220,12 +244,13 @@ void stream_driver::open(const slice& next) {
   slot_of(pass_.num_opened++).first = pass_.num_taken;
 }
 
-void stream_driver::close() {
+void stream_driver::close_window() {
   backend_->step(close_step{});
   slot_of(pass_.num_closed++).end = pass_.num_taken;
 }
 
 events::window stream_driver::deliver() {
+  is_handing_over_ = true;
   const std::uint64_t k = pass_.num_delivered++;
   const slot held = slot_of(k);
   pass_.num_covered += held.end - std::max(held.first, pass_.covered_until);
@@ -245,6 +270,7 @@ events::stream_report stream_driver::report() const {
                                .raw = pass_.words.tally,
                                .camera_time_us = chunks_.camera_time_us(pass_.words),
                                .partial_bytes = chunks_.partial_bytes()};
+  if (result.camera_time_us) *result.camera_time_us += pass_.shift_us;
   if (backend_) {
     result.backend = backend_->report().backend;
     result.costs = backend_->report().costs;

@@ -19,6 +19,9 @@ class stream_driver {
   enum class phase : std::uint8_t { fresh, previewing, previewed, pushing, flushed, failed };
 
   stream_driver(const context& like, const recipe& what);
+  static events::stream open(const context& like, const recipe& what) {
+    return events::stream(std::make_unique<stream_driver>(like, what));
+  }
 
   void reset();
   void abandon() noexcept;
@@ -47,6 +50,7 @@ class stream_driver {
     std::int64_t reached = INT64_MIN;  ///< All events with a lower key have been taken.
     bool is_paused = false;
     bool ends_with_tick = false;
+    std::int64_t shift_us = 0;  ///< Of the clock's restarts.
     std::uint64_t num_opened = 0;
     std::uint64_t num_closed = 0;
     std::uint64_t num_delivered = 0;
@@ -62,13 +66,15 @@ class stream_driver {
     std::uint64_t end = 0;
   };
 
+  void check_not_in_callback() const;
+  void check_room_for_slots(std::uint64_t window_bytes) const;
   void check_phase(phase wanted) const;
   void enter(phase wanted, memory_kind input_memory, dtype polarity);
   void admit_chunk();
   void take_until(std::int64_t key);
   void note_time(std::int64_t time_us);
-  void open(const slice& next);
-  void close();
+  void open_window(const slice& next);
+  void close_window();
   events::window deliver();
   slot& slot_of(std::uint64_t k) { return slots_[k % slots_.size()]; }
 
@@ -87,6 +93,8 @@ class stream_driver {
   bool takes_device_input_ = false;
   phase phase_ = phase::fresh;
   pass_state pass_;
+  std::uint64_t max_events_ = UINT64_MAX;  ///< Those of a preview of the whole stream.
+  bool is_handing_over_ = false;
 
   /// Last, so that its work ends before the memory above is freed. Null after a failure.
   std::unique_ptr<dispatcher> backend_;

@@ -7,7 +7,7 @@ add_library(densefold_io
   raw_camera.cpp
   read.cpp
   reader.cpp
-  windows.cpp
+  window_reader.cpp
 
   npy.cpp
   output_file.cpp

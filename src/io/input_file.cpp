@@ -23,6 +23,10 @@ input_file::input_file(const std::filesystem::path& path) : name_(path.string())
   do {
     descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   } while (descriptor_ < 0 && errno == EINTR);
+  // Some parents give their child a socket for its input, and a socket cannot be opened by name.
+  if (descriptor_ < 0 && errno == ENXIO && path == "/dev/stdin") {
+    descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  }
   if (descriptor_ < 0) fail_to_read(errno);
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) return;

@@ -100,7 +100,9 @@ struct npy_writer::state {
     if (!expected && !file.can_overwrite()) {
       fail<argument_error>("npy_writer: a pipe needs the number of items first; call expect");
     }
-    file.write(header(expected.value_or(0)));
+    // Until the count is known the file must not load, in case it is written in place and cut
+    // short.
+    file.write(expected ? header(*expected) : std::string(header(0).size(), '\0'));
     has_begun = true;
   }
 

@@ -84,10 +84,12 @@ output_file::~output_file() {
 }
 
 void output_file::write(const void* data, std::size_t size) {
+  require_usable();
   if (!write_all(descriptor_, {static_cast<const char*>(data), size})) fail_to_write(errno);
 }
 
 void output_file::overwrite_start(std::string_view text) {
+  require_usable();
   const off_t end = ::lseek(descriptor_, 0, SEEK_CUR);
   if (end < 0 || ::lseek(descriptor_, start_, SEEK_SET) < 0) fail_to_write(errno);
   write(text);
@@ -95,6 +97,7 @@ void output_file::overwrite_start(std::string_view text) {
 }
 
 void output_file::commit() {
+  require_usable();
   const bool is_staged = !target_.empty();
   if (is_staged && temporary_.empty()) {
     // A link cannot replace a file; a rename can.
@@ -128,7 +131,14 @@ void output_file::choose_temporary_name() {
   temporary_ = folder_of(target_) / concat(".densefold-", random(), "-", random(), ".part");
 }
 
-void output_file::fail_to_write(int code) const {
+void output_file::require_usable() const {
+  if (!has_failed_ && descriptor_ >= 0) return;
+  fail<io_error>("cannot write ", path_.string(), ": ",
+                 has_failed_ ? "an earlier write failed" : "it is already complete");
+}
+
+void output_file::fail_to_write(int code) {
+  has_failed_ = true;
   fail<io_error>("cannot write ", path_.string(), ": ", std::generic_category().message(code));
 }
 

@@ -52,13 +52,15 @@ class output_file {
 
   int open_staged(staging preferred);
   void choose_temporary_name();
-  [[noreturn]] void fail_to_write(int code) const;
+  void require_usable() const;
+  [[noreturn]] void fail_to_write(int code);
 
   std::filesystem::path path_;       ///< As the caller gave it.
   std::filesystem::path target_;     ///< What `commit` replaces. Empty when writing in place.
   std::filesystem::path temporary_;  ///< Empty while the file has no name.
   std::optional<signal_hold> hold_;
   int descriptor_ = -1;
+  bool has_failed_ = false;
   std::int64_t start_ = -1;  ///< Where the writing began.
 };
 

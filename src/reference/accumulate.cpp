@@ -110,7 +110,7 @@ stream_position accumulate_engine::take(std::int64_t until) {
     tally_ = tally;
     add_to_slices(event, key);
   }
-  return {num_taken_, false, clock_.latest_us};
+  return {num_taken_, false, clock_.latest_us, clock_.shift_us};
 }
 
 void accumulate_engine::add_to_slices(const checked_event& event, std::int64_t key) {

@@ -1,8 +1,11 @@
 // What the commands do because they stream: pipes, bounded memory, progress and interruption.
 
+#include <sys/socket.h>
+
 #include <csignal>
 
 #include "cli/program.hpp"
+#include "io/write_all.hpp"
 
 namespace densefold::test {
 namespace {
@@ -47,6 +50,33 @@ TEST_F(streaming_commands, give_the_same_file_through_pipes) {
 TEST_F(streaming_commands, give_the_number_of_windows_in_the_header) {
   run("frames in.raw --window 100us -o out.npy");
   EXPECT_TRUE(mentions(contents_of(folder / "out.npy"), "'shape': (11, 2, 1, 2, )"));
+}
+
+TEST_F(streaming_commands, leave_nothing_that_loads_when_they_fail) {
+  EXPECT_TRUE(refuses(1, "voxel in.raw --bins 2 -o a.npy --png /dev/full", "/dev/full"));
+  record({{0, 0, 0, 1}, {500'000, 0, 0, 1}, {100, 0, 0, 1}});
+  const run_result cut = run("frames in.raw --window 100ms -o -");
+  EXPECT_EQ(cut.status, 1);
+  EXPECT_FALSE(cut.out.empty());
+  EXPECT_FALSE(mentions(cut.out, "NUMPY"));
+}
+
+TEST_F(streaming_commands, tell_what_they_left_out_though_they_stop_early) {
+  record_burst(6);
+  const run_result result = run("frames in.raw --bins 2 --start -2s --end -1s -o a.npy");
+  EXPECT_TRUE(mentions(result.err, "left out at least"));
+  EXPECT_TRUE(mentions(result.err, "runs from 0us"));
+  EXPECT_TRUE(mentions(result.out, "from the first"));
+}
+
+TEST_F(streaming_commands, read_standard_input_that_is_a_socket) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  ASSERT_TRUE(detail::write_all(ends[1], contents_of(folder / "in.raw")));
+  ::close(ends[1]);
+  const run_result result = shell("bash -c 'densefold info - <&" + std::to_string(ends[0]) + "'");
+  ::close(ends[0]);
+  EXPECT_TRUE(mentions(result.out, "count         3\n")) << result.err;
 }
 
 TEST_F(streaming_commands, convert_a_stretch_of_time) {

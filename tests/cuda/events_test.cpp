@@ -127,11 +127,6 @@ TEST_P(gpu_events, surveys_agree_with_the_reference) {
   const auto figures = [](context& ctx, const job& work, memory_kind memory) {
     const auto times = run_in_pushes(ctx, survey_operation{work.op.rules}, {}, work, memory);
     const auto extent = run_in_pushes(ctx, survey_operation{{}, true}, {}, work, memory).survey;
-    EXPECT_TRUE(!is_raw(work.format) || times.words == work.words_leave);
-    if (ctx.name() == "cuda") {
-      EXPECT_EQ(times.survey.count, work.input.size());
-      EXPECT_EQ(extent.count, work.input.size());
-    }
     return std::array{times.survey.first_us, times.survey.latest_us, extent.max_x, extent.max_y};
   };
   for_seeds(4, [&](random_source& random) {
@@ -143,9 +138,6 @@ TEST_P(gpu_events, surveys_agree_with_the_reference) {
     for (const memory_kind memory : {memory_kind::device, some_memory(random, true)}) {
       EXPECT_EQ(figures(gpu, work, memory), figures(reference, work, memory_kind::host));
     }
-    const job raw = random_raw_job(random, random.pick({encoding::evt2, encoding::evt3}), 5000);
-    EXPECT_EQ(figures(gpu, raw, some_memory(random, true)),
-              figures(reference, raw.decoded(), memory_kind::host));
   });
 }
 

@@ -290,6 +290,25 @@ TEST_P(event_streams, tell_how_far_a_quiet_cameras_clock_has_come) {
   EXPECT_EQ(got.all, expected);
 }
 
+TEST_P(event_streams, shift_the_cameras_clock_past_a_restart) {
+  events::stream live = events::stream_frames(
+      ctx(),
+      {.sensor = {1, 1}, .window_us = 1e6, .rules = {.time_jump = events::on_time_jump::restart}});
+  // Events at 9 and 1 times 4096 us, then a clock word at 3 times that.
+  const std::vector<std::uint16_t> words{0x8009, 0x0000, 0x2800, 0x8001, 0x2800, 0x8003};
+  live.push({raw_format::evt3, {words.data(), 12}}, ignore_window);
+  EXPECT_EQ(live.report().camera_time_us, 11 * 4096);
+}
+
+TEST_P(event_streams, cannot_be_changed_by_their_callback) {
+  events::stream singles = events::stream_frames(ctx(), {.sensor = {1, 1}, .count = 1});
+  singles.push(at_times({1, 2}), [&](const window&) {
+    EXPECT_TRUE(fails_with<argument_error>({"callback"}, [&] { singles.flush(ignore_window); }));
+    EXPECT_TRUE(fails_with<argument_error>({"callback"}, [&] { singles.reset(); }));
+  });
+  EXPECT_EQ(singles.report().num_windows, 2);
+}
+
 TEST_P(event_streams, give_one_empty_window_for_no_events_as_the_whole_array_does) {
   events::stream empty = windows_of_10(70);
   collector got;
@@ -327,6 +346,13 @@ TEST_P(event_streams, refuse_by_name_what_they_cannot_do) {
                                          [&] { bins.push(one, ignore_window); }));
   bins.preview(one);
   EXPECT_TRUE(fails_with<argument_error>({"end_preview"}, [&] { bins.push(one, ignore_window); }));
+  bins.end_preview();
+  EXPECT_TRUE(fails_with<data_error>({"more events than the 1 of the preview"},
+                                     [&] { bins.push(at_times({7, 8}), ignore_window); }));
+  events::stream crowded =
+      events::stream_frames(ctx(), {.sensor = {1280, 720}, .window_us = 10'000, .overlap = 9'999});
+  EXPECT_TRUE(fails_with<limit_error>({"10000 open windows of 3686400 bytes", "max_output_bytes"},
+                                      [&] { crowded.push(one, ignore_window); }));
 
   events::stream mixed = windows_of_10();
   mixed.push(one, ignore_window);

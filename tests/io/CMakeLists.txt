@@ -7,7 +7,7 @@ add_executable(io_test
   reader_test.cpp
   recordings_test.cpp
   scene_test.cpp
-  windows_test.cpp
+  window_reader_test.cpp
   write_test.cpp)
 target_link_libraries(io_test PRIVATE
   densefold_io densefold_scene densefold_test_support nlohmann_json::nlohmann_json PNG::PNG

@@ -122,6 +122,11 @@ TEST_F(writing, npy_a_part_at_a_time) {
   short_of_one.append(item);
   EXPECT_TRUE(fails_with<data_error>({"expected 2 items"}, [&] { short_of_one.commit(); }));
   EXPECT_EQ(folder.listing(), "out");
+
+  EXPECT_TRUE(fails_with<io_error>({"already complete"}, [&] { writer.commit(); }));
+  io::npy_writer full("/dev/full", {3}, dtype::int16);
+  EXPECT_TRUE(fails_with<io_error>({"No space"}, [&] { full.append(item); }));
+  EXPECT_TRUE(fails_with<io_error>({"earlier write failed"}, [&] { full.commit(); }));
 }
 
 TEST_F(writing, a_picture_that_a_hot_pixel_does_not_dim) {

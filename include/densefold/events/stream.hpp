@@ -14,7 +14,8 @@
 #pragma GCC visibility push(default)
 namespace densefold::detail {
 class stream_driver;
-}
+struct stream_access;
+}  // namespace densefold::detail
 
 namespace densefold::events {
 
@@ -53,11 +54,11 @@ struct stream_report {
 /// own, opened as the context's was. Move-only; use it from one thread at a time.
 ///
 /// Calls block. They give `on_window` each window that they complete, in order, valid until it
-/// returns. Once warm they allocate nothing. After an exception from the events, the backend or the
-/// callback, only `reset` makes the stream usable again.
+/// returns. It may ask for the `report`, but not change the stream. Once warm they allocate
+/// nothing. After an exception from the events, the backend or the callback, only `reset` makes the
+/// stream usable again.
 class stream {
  public:
-  explicit stream(std::unique_ptr<densefold::detail::stream_driver> driver);
   stream(stream&&) noexcept;
   stream& operator=(stream&&) noexcept;
   ~stream();
@@ -76,6 +77,7 @@ class stream {
 
   /// Says that all events before `now_us` have been pushed, so that a quiet scene closes its
   /// windows. An earlier one that still comes has stepped back, and `input_rules` apply.
+  /// Before the first event, and without `start_us`, this is also where the windows start.
   void advance_to(std::int64_t now_us, window_callback auto&& on_window) {
     tick(now_us);
     hand_over(on_window);
@@ -87,7 +89,7 @@ class stream {
     hand_over(on_window);
   }
 
-  /// Makes ready for another stream, from any state. Open windows and a preview are discarded.
+  /// Makes ready for another stream, also after an error. Open windows and a preview are discarded.
   void reset();
 
   /// Bins divide the whole span, or all events. Unless the options give `start_us` and `end_us`, a
@@ -106,17 +108,17 @@ class stream {
   densefold::dtype dtype() const;
   stream_report report() const;
 
- protected:
-  // For classes that pull: after each of these, call `next` until it gives nothing.
+ private:
+  friend class detail::stream_driver;
+  friend struct detail::stream_access;
+  explicit stream(std::unique_ptr<detail::stream_driver> driver);
+
   void lend(const view& events);
   void lend(const raw_view& packet);
   void tick(std::int64_t now_us);
   void end_input();
   std::optional<window> next();
-  /// Lets go of what was lent.
   void abandon() noexcept;
-
- private:
   bool take_preview();
 
   void hand_over(auto& on_window) {
@@ -128,7 +130,7 @@ class stream {
     }
   }
 
-  std::unique_ptr<densefold::detail::stream_driver> driver_;
+  std::unique_ptr<detail::stream_driver> driver_;
 };
 
 }  // namespace densefold::events

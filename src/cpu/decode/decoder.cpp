@@ -1,10 +1,11 @@
 #include "densefold/events/decoder.hpp"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/host_memory.hpp"
+#include "core/word_joiner.hpp"
 #include "cpu/decode/event_buffer.hpp"
 
 namespace densefold::events {
@@ -39,7 +40,7 @@ class decoder::state {
 
   void reset() {
     words = {};
-    num_held_ = 0;
+    joiner_ = {};
   }
 
   event_buffer events;
@@ -50,33 +51,16 @@ class decoder::state {
 
   template <class Format, class MakeRoom>
   void decode(Format format, word_bytes bytes, const MakeRoom& make_room) {
-    constexpr std::size_t word_size = sizeof(typename Format::word);
-    const auto take = [&](word_bytes whole_words) {
-      for (events.fill(format, whole_words, words); !whole_words.empty();
-           events.fill(format, whole_words, words)) {
+    for (word_bytes run : joiner_.split(bytes, sizeof(typename Format::word))) {
+      for (events.fill(format, run, words); !run.empty(); events.fill(format, run, words)) {
         make_room();
       }
-    };
-    if (num_held_ > 0) {
-      const std::size_t missing = std::min(word_size - num_held_, bytes.size());
-      hold(bytes.first(missing));
-      bytes = bytes.subspan(missing);
-      if (num_held_ < word_size) return;
-      take({held_.data(), std::exchange(num_held_, 0)});
     }
-    const std::size_t left_over = bytes.size() % word_size;
-    take(bytes.first(bytes.size() - left_over));
-    hold(bytes.last(left_over));
-  }
-
-  void hold(word_bytes part) {
-    for (const std::byte value : part) held_.at(num_held_++) = value;
   }
 
   raw_format format_;
   storage memory_;
-  std::array<std::byte, sizeof(evt2::word)> held_{};  ///< The start of a word that was cut.
-  std::size_t num_held_ = 0;
+  word_joiner joiner_;
 };
 
 namespace {

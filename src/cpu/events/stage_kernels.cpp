@@ -44,9 +44,8 @@ time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t bas
 /// end.
 template <class T>
 HWY_INLINE void fetch_next_block(const T* value) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(
-      reinterpret_cast<T*>(reinterpret_cast<std::uintptr_t>(value) + block_events * sizeof(T)));
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(value) + block_events * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const T*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Events [begin, end), a whole number of vectors.

@@ -31,7 +31,7 @@ class stager {
   /// Makes the next draft final. That shortens it if its times span too much, or hold a fault.
   void confirm(draft& next);
 
-  std::int64_t latest_us() const { return clock_.latest_us; }
+  const event_clock& clock() const { return clock_; }
   const event_tally& tally() const { return tally_; }
   const event_fault& fault() const { return fault_; }
 

@@ -90,7 +90,8 @@ void stream_steps::step(const take_step& next, outcome& result) {
     });
     num_taken_ = end_index;
   } while (!feed_.staged().empty());
-  result.position = {num_taken_, false, feed_.rules().latest_us()};
+  const event_clock& clock = feed_.rules().clock();
+  result.position = {num_taken_, false, clock.latest_us, clock.shift_us};
   feed_.describe(result);
 }
 

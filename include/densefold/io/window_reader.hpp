@@ -28,7 +28,7 @@ struct pull_options {
   std::function<void(const progress&)> on_progress{};
   /// Any thread may ask for a stop. The next block or window is then a `cancelled_error`.
   std::stop_token stop{};
-  /// Leaves the rest of the file unread, and so unchecked, once the last window is complete.
+  /// Reads no further than the block that completes the last window.
   bool ends_at_last_window = false;
 };
 
@@ -36,27 +36,25 @@ struct pull_options {
 ///
 ///     io::reader file("street.raw");
 ///     auto frames = events::stream_frames(ctx, {.sensor = *file.sensor(), .window_us = 50'000});
-///     for (const events::window& frame : io::windows(file, std::move(frames))) use(frame.values);
+///     for (const events::window& frame : io::window_reader(file, std::move(frames)))
+///     use(frame.values);
 ///
 /// A window is valid until the next. A stream that needs a preview gets one. After an exception
 /// there is no going on.
-class windows : private events::stream {
+class window_reader {
  public:
   /// `file` is borrowed, and is at its start. `what` is fresh.
-  windows(reader& file, events::stream what, pull_options options = {});
+  window_reader(reader& file, events::stream what, pull_options options = {});
 
   /// Nothing at the end.
   std::optional<events::window> next();
 
-  /// Reads the file once before the first window, after which `total_windows` is known.
-  /// A pipe is first copied, as `reader::make_rewindable` does.
-  void preview();
+  /// Reads the file once before the first window, after which the stream's `total_windows` is
+  /// known. A pipe is first copied, as `reader::make_rewindable` does.
+  void preview_file();
 
-  using stream::dtype;
-  using stream::needs_preview;
-  using stream::report;
-  using stream::total_windows;
-  using stream::window_shape;
+  /// For its shape, type and report.
+  const events::stream& stream() const { return stream_; }
 
   /// The reader's, so far.
   std::vector<std::string> warnings() const;
@@ -68,14 +66,14 @@ class windows : private events::stream {
     using value_type = events::window;
     using difference_type = std::ptrdiff_t;
 
-    explicit iterator(windows& source) : source_(&source) { ++*this; }
+    explicit iterator(window_reader& source) : source_(&source) { ++*this; }
     const events::window& operator*() const { return current_; }
     iterator& operator++();
     void operator++(int) { ++*this; }
     bool operator==(std::default_sentinel_t) const { return source_ == nullptr; }
 
    private:
-    windows* source_;
+    window_reader* source_;
     events::window current_;
   };
 
@@ -90,6 +88,7 @@ class windows : private events::stream {
   void tell_progress(bool is_preview) const;
 
   reader* file_;
+  events::stream stream_;
   pull_options options_;
   bool has_lent_ = false;
   bool has_ended_ = false;

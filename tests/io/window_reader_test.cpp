@@ -13,7 +13,7 @@
 namespace densefold::test {
 namespace {
 
-static_assert(std::ranges::input_range<io::windows>);
+static_assert(std::ranges::input_range<io::window_reader>);
 
 class pulled_windows : public ::testing::Test {
  protected:
@@ -30,7 +30,7 @@ class pulled_windows : public ::testing::Test {
     return bytes;
   }
 
-  static values all_of(io::windows&& source) {
+  static values all_of(io::window_reader&& source) {
     values all;
     for (const events::window& next : source) {
       const values own = values_of(next.values);
@@ -77,7 +77,7 @@ TEST_F(pulled_windows, take_a_first_pass_for_bins_even_over_a_pipe) {
 TEST_F(pulled_windows, stop_when_cancelled_and_never_seem_complete) {
   std::stop_source stopper;
   io::reader file(path);
-  io::windows source(file, half_seconds(), {.stop = stopper.get_token()});
+  io::window_reader source(file, half_seconds(), {.stop = stopper.get_token()});
   EXPECT_TRUE(source.next());
   stopper.request_stop();
   EXPECT_THROW(source.next(), cancelled_error);
@@ -88,11 +88,12 @@ TEST_F(pulled_windows, stop_when_cancelled_and_never_seem_complete) {
 TEST_F(pulled_windows, can_leave_the_rest_of_the_file_unread) {
   for (const bool ends_early : {false, true}) {
     io::reader file(path);
-    io::windows source(file, half_seconds(1'000'000), {.ends_at_last_window = ends_early});
+    io::window_reader source(file, half_seconds(1'000'000), {.ends_at_last_window = ends_early});
     EXPECT_EQ(std::ranges::distance(source), 2);
     EXPECT_EQ(source.ended_early(), ends_early);
     EXPECT_EQ(file.position_bytes() < recording().size(), ends_early);
-    EXPECT_EQ(source.report().events.outside_windows, source.report().num_events - 250'000);
+    EXPECT_EQ(source.stream().report().events.outside_windows,
+              source.stream().report().num_events - 250'000);
   }
 }
 
