@@ -25,6 +25,12 @@ endif()
 # Test cases are not instrumented, so that a compiler cache can share them between builds.
 if(DENSEFOLD_SANITIZE)
   set(sanitizer_flags -O1 -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
+  # Races do not depend on the instruction set. For overruns, one of each vector width is enough.
+  if(DENSEFOLD_SANITIZE MATCHES thread)
+    list(APPEND sanitizer_flags -DHWY_COMPILE_ONLY_STATIC)
+  else()
+    list(APPEND sanitizer_flags "-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+  endif()
   add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:DENSEFOLD_TEST_CASES>>>:${sanitizer_flags}>")
   add_link_options(-fsanitize=${DENSEFOLD_SANITIZE})
 endif()

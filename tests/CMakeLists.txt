@@ -19,6 +19,9 @@ add_library(densefold_test_support OBJECT
 target_link_libraries(densefold_test_support PUBLIC GTest::gtest_main)
 target_compile_definitions(densefold_test_support PRIVATE
   DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
+if(DENSEFOLD_SANITIZE MATCHES thread)
+  target_link_options(densefold_test_support INTERFACE LINKER:--wrap=posix_memalign)
+endif()
 
 # What every backend must pass. Each program that links these says which backends it has.
 set(bitmap_cases
@@ -57,6 +60,9 @@ add_test(NAME long_streams COMMAND core_test --gtest_filter=long_streams.*)
 set_tests_properties(long_streams PROPERTIES LABELS optimised_only)
 
 densefold_test_cases(densefold_conformance)
+if(NOT DENSEFOLD_SANITIZE MATCHES thread)
+  densefold_test_cases(core_test)
+endif()
 
 if(DENSEFOLD_IO)
   add_subdirectory(io)

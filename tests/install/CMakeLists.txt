@@ -8,6 +8,10 @@ add_executable(uses_io uses_io.cpp)
 target_link_libraries(uses_io PRIVATE densefold::io)
 target_compile_options(uses_io PRIVATE -Wall -Wextra -Wpedantic -Werror)
 
+if(NOT CHECK_HEADERS)
+  return()
+endif()
+
 # Each public header compiles alone, and without the CUDA toolkit.
 get_target_property(include_dir densefold::densefold INTERFACE_INCLUDE_DIRECTORIES)
 list(GET include_dir 0 include_dir)

@@ -10,11 +10,17 @@ std::atomic<std::uint64_t> heap_allocations = 0;
 void count_one() { heap_allocations.fetch_add(1, std::memory_order_relaxed); }
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the names are the C library's and the sanitizers'
 #pragma GCC visibility push(default)
 extern "C" {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 void __sanitizer_malloc_hook(const volatile void*, std::size_t) { count_one(); }
+#if defined(__SANITIZE_THREAD__)
+// ThreadSanitizer does not call the hook for this one, so the linker sends it here.
+int __real_posix_memalign(void** result, std::size_t alignment, std::size_t size);
+int __wrap_posix_memalign(void** result, std::size_t alignment, std::size_t size) {
+  return count_one(), __real_posix_memalign(result, alignment, size);
+}
+#endif
 #else
 void* __libc_malloc(std::size_t size);
 void* __libc_calloc(std::size_t count, std::size_t size);
@@ -38,7 +44,6 @@ int posix_memalign(void** result, std::size_t alignment, std::size_t size) noexc
 #endif
 }
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace densefold::test {
 
