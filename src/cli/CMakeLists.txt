@@ -28,6 +28,9 @@ add_executable(densefold_cli
 target_link_libraries(densefold_cli PRIVATE densefold_io CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing flags is no work to run, and much to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(DENSEFOLD_SANITIZE)
+  target_compile_options(densefold_cli PRIVATE -O0)
+endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(densefold_cli PROPERTIES OUTPUT_NAME densefold)
