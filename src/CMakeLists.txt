@@ -50,6 +50,7 @@ add_library(densefold_host OBJECT
   cpu/events/count_cells.cpp
   cpu/events/latest_cells.cpp
   cpu/events/piece_feed.cpp
+  cpu/events/record_layout.cpp
   cpu/events/stage_kernels.cpp
   cpu/events/stager.cpp
   cpu/events/stream_steps.cpp

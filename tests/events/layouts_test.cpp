@@ -113,6 +113,33 @@ TEST_P(event_layouts, the_records_of_tonic_and_metavision) {
   expect_oracles_grid(copy_to(ctx(), from_records(tonic), memory_kind::shared), input, {300, 7});
 }
 
+// Vectors read only the low bytes of a field, and must notice when the others matter.
+TEST_P(event_layouts, one_record_with_high_bits_among_ordinary_ones) {
+  using enum dtype;
+  constexpr std::array members{&event::t, &event::x, &event::y, &event::p};
+  random_source random(4);
+  for (const dtype type : {int8, uint8, int16, uint16, int32, uint32, int64, uint64}) {
+    const std::uint32_t size = size_of(type);
+    for (std::size_t field = 1; field < 4; ++field) {
+      for (const std::uint32_t bit : {8 * size - 1, 4 * size, 4 * size - 1, 2 * size}) {
+        SCOPED_TRACE(testing::Message() << to_string(type) << " field " << field << " bit " << bit);
+        stream input = random_stream(random, {{100, 3}, 40});
+        for (event& e : input) e.p = e.p > 0 ? 1 : 0;
+        input[random.between(0, 31)].*members[field] |= std::int64_t{1} << bit;
+
+        const std::uint32_t stride = 8 + 3 * size;
+        std::vector<std::byte> records(input.size() * stride);
+        std::array<column, 4> columns{column{records.data(), int64, stride}};
+        for (std::size_t k = 1; k < 4; ++k)
+          columns[k] = {&records[8 + (k - 1) * size], type, stride};
+        for (std::size_t k = 0; k < 4; ++k) store(input, members[k], columns[k]);
+        expect_oracles_grid({columns[0], columns[1], columns[2], columns[3], input.size()}, input,
+                            {200, 3});
+      }
+    }
+  }
+}
+
 TEST_P(event_layouts, a_negative_int16_is_outside_even_the_widest_sensor) {
   const std::vector<std::int16_t> x{-2, 32767};
   const std::vector<std::int64_t> zeros(2);

@@ -1,5 +1,6 @@
 #include "cpu/events/stage_kernels.hpp"
 
+#include <algorithm>
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
@@ -40,12 +41,36 @@ time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t bas
   return is_sorted ? time_order::sorted : time_order::unsorted;
 }
 
-/// Asks for what follows `value` by a block. It is only a hint, so that may be past the array's
-/// end.
+/// Asks for what follows `value` by `distance` values. It is only a hint, so that may be past the
+/// array's end.
 template <class T>
-HWY_INLINE void fetch_next_block(const T* value) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(value) + block_events * sizeof(T);
+HWY_INLINE void fetch_ahead(const T* value, std::size_t distance = block_events) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(value) + distance * sizeof(T);
   __builtin_prefetch(reinterpret_cast<const T*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// The cells of a vector of events. `counts` gains 1 for each that is inside the sensor, and 2^16
+/// for each odd polarity.
+template <class D, class V>
+HWY_INLINE V cells_of(D d, V x, V y, V p, const cell_rule& rule, V& counts) {
+  const V width = hn::Set(d, rule.sensor.width);
+  const auto inside = hn::And(hn::Lt(x, width), hn::Lt(y, hn::Set(d, rule.sensor.height)));
+  const auto odd = hn::Or(hn::Gt(p, hn::Set(d, 1)), hn::Lt(p, hn::Set(d, -1)));
+  // A true mask is -1, so subtracting masks counts them.
+  counts = hn::Sub(counts, hn::VecFromMask(d, inside));
+  counts = hn::Add(counts, hn::IfThenElseZero(odd, hn::Set(d, 1 << 16)));
+  const V offset = hn::IfThenElse(hn::Gt(p, hn::Zero(d)), hn::Set(d, rule.on_offset),
+                                  hn::Set(d, rule.off_offset));
+  const V cell = hn::Add(hn::Add(hn::Mul(hn::IfThenElseZero(inside, y), width), x), offset);
+  return hn::IfThenElse(inside, cell, hn::Set(d, dropped_cell));
+}
+
+template <class D, class V>
+HWY_INLINE void add_counts(D d, V counts, std::size_t num_events, cell_tally& tally) {
+  static_assert(block_events < 1 << 15);
+  const std::uint32_t total = hn::GetLane(hn::SumOfLanes(d, counts));
+  tally.outside_sensor += num_events - (total & 0xFFFF);
+  tally.odd_polarity += total >> 16;
 }
 
 /// Events [begin, end), a whole number of vectors.
@@ -54,33 +79,22 @@ HWY_INLINE void stage_cell_vectors(D d, plain_columns events, std::size_t begin,
                                    cell_rule rule, std::int32_t* cells, cell_tally& tally) {
   const hn::Rebind<std::uint16_t, D> coordinates;
   const hn::Rebind<std::int8_t, D> polarities;
-  const auto width = hn::Set(d, rule.sensor.width);
-  // A true mask is -1, so subtracting masks counts them.
-  auto num_inside = hn::Zero(d);
-  auto num_odd = hn::Zero(d);
+  auto counts = hn::Zero(d);
   for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
     // This loop has arithmetic to do while memory answers, which `stage_times` has not.
-    for (std::size_t line = 0; line < hn::Lanes(d); line += 8)
-      fetch_next_block(events.t + i + line);
+    for (std::size_t line = 0; line < hn::Lanes(d); line += 8) fetch_ahead(events.t + i + line);
     if (i % 32 == 0) {
-      fetch_next_block(events.x + i);
-      fetch_next_block(events.y + i);
-      fetch_next_block(events.p + i);
+      fetch_ahead(events.x + i);
+      fetch_ahead(events.y + i);
+      fetch_ahead(events.p + i);
     }
     const auto x = hn::PromoteTo(d, hn::LoadU(coordinates, events.x + i));
     const auto y = hn::PromoteTo(d, hn::LoadU(coordinates, events.y + i));
     const auto p = hn::And(hn::PromoteTo(d, hn::LoadU(polarities, events.p + i)),
                            hn::Set(d, events.polarity_mask));
-    const auto inside = hn::And(hn::Lt(x, width), hn::Lt(y, hn::Set(d, rule.sensor.height)));
-    const auto offset = hn::IfThenElse(hn::Gt(p, hn::Zero(d)), hn::Set(d, rule.on_offset),
-                                       hn::Set(d, rule.off_offset));
-    const auto cell = hn::Add(hn::Add(hn::Mul(hn::IfThenElseZero(inside, y), width), x), offset);
-    hn::StoreU(hn::IfThenElse(inside, cell, hn::Set(d, dropped_cell)), d, cells + i);
-    num_inside = hn::Sub(num_inside, hn::VecFromMask(d, inside));
-    num_odd = hn::Sub(num_odd, hn::VecFromMask(d, hn::Gt(hn::Abs(p), hn::Set(d, 1))));
+    hn::StoreU(cells_of(d, x, y, p, rule, counts), d, cells + i);
   }
-  tally.outside_sensor += end - begin - hn::GetLane(hn::SumOfLanes(d, num_inside));
-  tally.odd_polarity += hn::GetLane(hn::SumOfLanes(d, num_odd));
+  add_counts(d, counts, end - begin, tally);
 }
 
 cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
@@ -92,6 +106,112 @@ cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell
   stage_cell_vectors(hn::CappedTag<std::int32_t, 1>(), events, whole, size, rule, cells, tally);
   return tally;
 }
+
+#if HWY_TARGET == HWY_SCALAR
+
+std::optional<block_findings> stage_records(const record_layout&, std::uint64_t, const cell_rule&,
+                                            const staged_events&) {
+  return std::nullopt;
+}
+
+#else
+
+/// A part of one record in each 128-bit block. The second record is the fourth after the first, so
+/// that transposing within blocks leaves the events in order.
+template <class D>
+HWY_INLINE auto load_parts(D d, const std::uint8_t* part, std::size_t stride) {
+  if constexpr (hn::MaxLanes(D()) == record_layout::part_bytes) {
+    return hn::LoadU(d, part);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, hn::LoadU(half, part + 4 * stride), hn::LoadU(half, part));
+  }
+}
+
+bool is_sorted(const std::int32_t* times, std::size_t size) {
+  const hn::CappedTag<std::int32_t, record_layout::group> d;
+  auto steps = hn::Zero(d);
+  for (std::size_t i = 1; i + hn::Lanes(d) <= size; i += hn::Lanes(d)) {
+    steps = hn::Or(steps, hn::Sub(hn::LoadU(d, times + i), hn::LoadU(d, times + i - 1)));
+  }
+  return hn::AllFalse(d, hn::Lt(steps, hn::Zero(d))) &&
+         std::is_sorted(times + size - record_layout::group, times + size);
+}
+
+template <std::size_t NumParts>
+std::optional<block_findings> stage_records_of(record_layout layout, std::uint64_t index,
+                                               cell_rule rule, staged_events out) {
+  constexpr std::size_t vector_bytes = HWY_ARCH_X86 ? 32 : 16;
+  const hn::CappedTag<std::uint8_t, vector_bytes> bytes;
+  const hn::Repartition<std::int32_t, decltype(bytes)> d;
+  const hn::Repartition<std::uint32_t, decltype(bytes)> du;
+  const hn::Repartition<std::uint64_t, decltype(bytes)> pairs;
+  const std::size_t stride = layout.stride;
+  const auto* record = reinterpret_cast<const std::uint8_t*>(layout.first) + index * stride;
+
+  auto unusual = hn::Zero(bytes);
+  const auto words_of = [&](const std::uint8_t* first) HWY_ATTR {
+    auto words = hn::Zero(bytes);
+    for (std::size_t k = 0; k < NumParts; ++k) {
+      const record_layout::part& part = layout.parts[k];
+      const auto raw = load_parts(bytes, first + k * record_layout::part_bytes, stride);
+      unusual = hn::Or(unusual, hn::And(raw, hn::LoadDup128(bytes, part.unusual_bits.data())));
+      const auto shuffle = hn::LoadDup128(bytes, part.shuffle.data());
+      words = hn::Or(words, hn::TableLookupBytesOr0(raw, shuffle));
+    }
+    return hn::BitCast(pairs, words);
+  };
+  // The even and the odd words of each block of a, and then of b.
+  const auto evens = [&](auto a, auto b) HWY_ATTR {
+    return hn::InterleaveLower(d, hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b)),
+                               hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
+  };
+  const auto odds = [&](auto a, auto b) HWY_ATTR {
+    return hn::InterleaveUpper(d, hn::InterleaveLower(d, hn::BitCast(d, a), hn::BitCast(d, b)),
+                               hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
+  };
+
+  const auto base = hn::Set(pairs, static_cast<std::uint64_t>(out.base_us));
+  auto offsets = hn::Zero(pairs);
+  auto counts = hn::Zero(d);
+  for (std::size_t i = 0; i < out.size; i += hn::Lanes(d), record += hn::Lanes(d) * stride) {
+    for (std::size_t line = 0; line < NumParts * vector_bytes * 4; line += 64) {
+      fetch_ahead(record + line, 4096);
+    }
+    const auto first = words_of(record);
+    const auto second = words_of(record + stride);
+    const auto third = words_of(record + 2 * stride);
+    const auto fourth = words_of(record + 3 * stride);
+
+    const auto early = hn::Sub(hn::InterleaveLower(pairs, first, second), base);
+    const auto late = hn::Sub(hn::InterleaveLower(pairs, third, fourth), base);
+    offsets = hn::Or(offsets, hn::Or(early, late));
+    hn::StoreU(evens(early, late), d, out.times + i);
+
+    const auto early_rest = hn::InterleaveUpper(pairs, first, second);
+    const auto late_rest = hn::InterleaveUpper(pairs, third, fourth);
+    const auto xy = evens(early_rest, late_rest);
+    const auto x = hn::And(xy, hn::Set(d, 0xFFFF));
+    const auto y = hn::BitCast(d, hn::ShiftRight<16>(hn::BitCast(du, xy)));
+    const auto p = hn::ShiftRightSame(odds(early_rest, late_rest), layout.polarity_shift);
+    hn::StoreU(cells_of(d, x, y, p, rule, counts), d, out.cells + i);
+  }
+  if (!hn::AllTrue(bytes, hn::Eq(unusual, hn::Zero(bytes)))) return std::nullopt;
+  if (!hn::AllTrue(pairs, hn::Eq(hn::ShiftRight<31>(offsets), hn::Zero(pairs)))) {
+    return block_findings{time_order::out_of_reach};
+  }
+  block_findings found{is_sorted(out.times, out.size) ? time_order::sorted : time_order::unsorted};
+  add_counts(d, counts, out.size, found.tally);
+  return found;
+}
+
+std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
+                                            const cell_rule& rule, const staged_events& out) {
+  return layout.num_parts == 1 ? stage_records_of<1>(layout, index, rule, out)
+                               : stage_records_of<2>(layout, index, rule, out);
+}
+
+#endif
 
 /// For each mask of up to 8 lanes, the lanes that it keeps.
 alignas(32) constexpr auto kept_lanes = [] {
@@ -154,6 +274,7 @@ namespace densefold::detail::cpu {
 
 HWY_EXPORT(stage_times);
 HWY_EXPORT(stage_cells);
+HWY_EXPORT(stage_records);
 HWY_EXPORT(select_band);
 
 time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
@@ -164,6 +285,11 @@ time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t bas
 cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
                        std::int32_t* cells) {
   return HWY_DYNAMIC_DISPATCH(stage_cells)(events, size, rule, cells);
+}
+
+std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
+                                            const cell_rule& rule, const staged_events& out) {
+  return HWY_DYNAMIC_DISPATCH(stage_records)(layout, index, rule, out);
 }
 
 std::size_t select_band(const staged_events& events, const band& wanted, block_array& cells,

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
+#include "cpu/events/record_layout.hpp"
 #include "cpu/events/staged.hpp"
 #include "densefold/events/view.hpp"
 
@@ -39,6 +41,16 @@ time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t bas
 
 cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
                        std::int32_t* cells);
+
+struct block_findings {
+  time_order order = time_order::sorted;
+  cell_tally tally{};
+};
+
+/// Both of the above in one pass, for the loadable records from `index` on. Gives nothing if one of
+/// them has unusual bits, or this instruction set cannot shuffle bytes.
+std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
+                                            const cell_rule& rule, const staged_events& out);
 
 /// Room for a block, and for the whole vector that a kernel may store at its end.
 struct alignas(64) block_array {

@@ -24,6 +24,7 @@ void stager::begin(const accumulate_operation& op) {
 
 void stager::start_block(const event_reader& events) {
   events_ = events;
+  records_ = record_layout::of(events);
   if (events.count > 0 && !has_started_) tick(events.t[0]);
 }
 
@@ -53,26 +54,34 @@ void stager::write_after(std::int64_t latest_us, draft& out) const {
   if (!is_valid_time(latest_us)) return;
   out.base_us = latest_us - staged_origin;
 
-  column_block source;
   std::int32_t latest = staged_origin;
-  for (std::size_t done = 0; done < out.size; done += block_events) {
-    const staged_events block = out.subrange(done, std::min(done + block_events, out.size));
-    const plain_columns columns = source.load(events_, op_.sensor, out.first + done, block.size);
-
-    const time_order order = stage_times(columns.t, block.size, out.base_us, block.times);
+  for (std::size_t done = 0; done < out.size;) {
+    staged_events block = out.subrange(done, std::min(done + block_events, out.size));
+    const auto [order, found] = stage_block(out.first + done, block);
     if (order == time_order::out_of_reach) return;
     const bool is_plain = order == time_order::sorted && block.times[0] >= latest &&
                           block.times[block.size - 1] - latest <= op_.rules.max_gap_us;
     if (!is_plain && !hold_times(latest, block, out.tally)) return;
     latest = block.times[block.size - 1];
-
-    const cell_tally found = stage_cells(columns, block.size, rule_, block.cells);
     out.tally.outside_sensor += found.outside_sensor;
     out.tally.odd_polarity += found.odd_polarity;
+    done += block.size;
   }
   const bool may_drop = op_.rules.outside_sensor == events::on_outside_sensor::drop;
   out.is_regular = (may_drop || out.tally.outside_sensor == 0) && is_valid_time(out.base_us) &&
                    is_valid_time(out.base_us + latest);
+}
+
+/// May shorten the block, to the records that vectors can take.
+block_findings stager::stage_block(std::uint64_t first, staged_events& block) const {
+  if (const std::size_t size = records_ ? records_->loadable(first, block.size) : 0; size > 0) {
+    block.size = size;
+    if (const auto found = stage_records(*records_, first, rule_, block)) return *found;
+  }
+  column_block source;
+  const plain_columns columns = source.load(events_, op_.sensor, first, block.size);
+  const time_order order = stage_times(columns.t, block.size, block.base_us, block.times);
+  return {order, stage_cells(columns, block.size, rule_, block.cells)};
 }
 
 /// Takes the running maximum. Returns whether every step was within the rules' limits.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/event_math.hpp"
 #include "cpu/events/stage_kernels.hpp"
@@ -38,12 +39,14 @@ class stager {
  private:
   std::int64_t guess_latest_before(std::uint64_t first) const;
   void write_after(std::int64_t latest_us, draft& out) const;
+  block_findings stage_block(std::uint64_t first, staged_events& block) const;
   bool hold_times(std::int32_t latest, const staged_events& block, event_tally& tally) const;
   void stage_one_by_one(draft& out);
 
   accumulate_operation op_;
   cell_rule rule_;
   event_reader events_;
+  std::optional<record_layout> records_;
   bool has_started_ = false;
   event_clock clock_;
   event_tally tally_;

@@ -1,0 +1,67 @@
+#include "cpu/events/record_layout.hpp"
+
+#include <algorithm>
+
+#include "core/visit_dtype.hpp"
+
+namespace densefold::detail::cpu {
+namespace {
+
+constexpr std::size_t part_bytes = record_layout::part_bytes;
+
+/// Sends the field's lowest bytes to `room` bytes of the words, from `target` on.
+void route(record_layout& layout, const field_reader& field, std::size_t target, std::size_t room,
+           bool is_read_as_signed) {
+  if (field.stride == 0) return;
+  const std::size_t size = size_of(field.type);
+  const std::size_t kept = std::min(size, room);
+  const bool is_signed =
+      visit_integer(field.type, []<class T>(T) { return std::numeric_limits<T>::is_signed; });
+  const bool misreads_top_bit = size > kept ? is_read_as_signed : is_signed != is_read_as_signed;
+  for (std::size_t i = 0; i < size; ++i) {
+    const std::size_t source = field.first - layout.first + i;
+    record_layout::part& part = layout.parts[source / part_bytes];
+    if (i < kept) part.shuffle[target + i] = source % part_bytes;
+    if (i >= kept) part.unusual_bits[source % part_bytes] = 0xFF;
+    if (i + 1 == kept && misreads_top_bit) part.unusual_bits[source % part_bytes] |= 0x80;
+  }
+}
+
+}  // namespace
+
+std::optional<record_layout> record_layout::of(const event_reader& events) {
+  record_layout layout{.first = events.t.first, .stride = events.t.stride};
+  std::uintptr_t begin = UINTPTR_MAX;
+  std::uintptr_t end = 0;
+  for (const field_reader& field : {events.t, events.x, events.y, events.p}) {
+    if (field.stride == 0) continue;
+    if (field.stride != layout.stride) return std::nullopt;
+    const auto address = reinterpret_cast<std::uintptr_t>(field.first);
+    if (address < begin) layout.first = field.first;
+    begin = std::min(begin, address);
+    end = std::max(end, address + size_of(field.type));
+  }
+  const std::size_t extent = end - begin;
+  if (layout.stride == 0 || extent > std::min(layout.stride, 2 * part_bytes)) return std::nullopt;
+
+  layout.num_parts = extent > part_bytes ? 2 : 1;
+  const std::size_t excess = layout.num_parts * part_bytes - extent;
+  const std::uint64_t num_last = (excess + layout.stride - 1) / layout.stride;
+  layout.num_loadable = events.count - std::min(events.count, num_last);
+
+  for (part& each : layout.parts) each.shuffle.fill(0x80);
+  const std::size_t polarity_bytes = std::min<std::size_t>(size_of(events.p.type), 4);
+  layout.polarity_shift = static_cast<int>(32 - 8 * polarity_bytes);
+  route(layout, events.t, 0, 8, size_of(events.t.type) == 8);
+  route(layout, events.x, 8, 2, false);
+  route(layout, events.y, 10, 2, false);
+  route(layout, events.p, part_bytes - polarity_bytes, polarity_bytes, true);
+  return layout;
+}
+
+std::size_t record_layout::loadable(std::uint64_t index, std::size_t size) const {
+  const std::uint64_t left = num_loadable - std::min(num_loadable, index);
+  return std::min<std::uint64_t>(left, size) / group * group;
+}
+
+}  // namespace densefold::detail::cpu
