@@ -7,8 +7,6 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
 #include "cpu/events/vector_loop-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -102,6 +100,34 @@ void finish_stamps_in_float(const std::int32_t* stamps, const decay& rule,
   generate<float>(static_cast<float*>(out.data), out.size, out.bypass_cache, finish);
 }
 
+/// e^x for x in [-708, 0], within 1e-15 of the value. The terms are paired, which makes the chain
+/// of dependent steps a third as long as that of `hn::Exp`.
+template <class D, class V>
+HWY_INLINE V exponential(D d, V x) {
+  const V rounder = hn::Set(d, 0x1.8p52);
+  const V raised = hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder);
+  const V twos = hn::Sub(raised, rounder);
+  // ln 2 is in two parts, the first short enough that its product is exact.
+  const V rest = hn::NegMulAdd(twos, hn::Set(d, 0x1.a39ef35793c76p-33),
+                               hn::NegMulAdd(twos, hn::Set(d, 0x1.62e42feep-1), x));
+  // A fit of e^rest on [-ln 2 / 2, ln 2 / 2].
+  const auto line = [&](double constant, double slope) HWY_ATTR {
+    return hn::MulAdd(rest, hn::Set(d, slope), hn::Set(d, constant));
+  };
+  const V square = hn::Mul(rest, rest);
+  const V fourth = hn::Mul(square, square);
+  const V low = hn::MulAdd(square, line(0.5000000000000001, 0.16666666666615607),
+                           line(1, 1.0000000000000013));
+  const V middle = hn::MulAdd(square, line(0.0013888888917213717, 0.0001984119061583585),
+                              line(0.04166666666662413, 0.008333333367332009));
+  const V high = hn::MulAdd(square, hn::Set(d, 2.7620088445409746e-7),
+                            line(2.4801521295954376e-5, 2.763265575933203e-6));
+  const V value = hn::MulAdd(fourth, hn::MulAdd(fourth, high, middle), low);
+  const hn::RebindToUnsigned<D> du;
+  return hn::BitCast(d,
+                     hn::Add(hn::BitCast(du, value), hn::ShiftLeft<52>(hn::BitCast(du, raised))));
+}
+
 template <class Out, class Stamp>
 void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip& out) {
   const auto now = static_cast<Stamp>(rule.now);
@@ -116,7 +142,7 @@ void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip
     const auto exponent = hn::Div(age, hn::Set(d, -tau));
     const auto least = hn::Set(d, least_exponent);
     const auto is_live = hn::And(hn::Gt(to_real(d, stamp), hn::Zero(d)), hn::Gt(exponent, least));
-    return hn::IfThenElseZero(is_live, hn::Exp(d, hn::Max(exponent, least)));
+    return hn::IfThenElseZero(is_live, exponential(d, hn::Max(exponent, least)));
   };
   generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
 }
