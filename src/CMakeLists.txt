@@ -11,6 +11,7 @@ add_library(densefold_host OBJECT
   core/host_survey.cpp
   core/names.cpp
   core/noop_backend.cpp
+  core/spare_blocks.cpp
   core/tensor.cpp
   core/thread_count.cpp
   core/thread_pool.cpp

@@ -52,7 +52,8 @@ target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 add_test(NAME conformance COMMAND conformance_test)
 
 add_executable(core_test
-  core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp core/threads_test.cpp)
+  core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp
+  core/spare_blocks_test.cpp core/threads_test.cpp)
 target_link_libraries(core_test PRIVATE densefold_test_support densefold)
 add_test(NAME core COMMAND core_test --gtest_filter=-long_streams.*)
 # Four billion events would take minutes under a sanitizer.

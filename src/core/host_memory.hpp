@@ -7,6 +7,8 @@
 
 namespace densefold::detail {
 
+inline constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
+
 /// These throw `limit_error` when memory runs out.
 storage allocate_host(std::uint64_t size_bytes);
 storage allocate_shared(std::uint64_t size_bytes);

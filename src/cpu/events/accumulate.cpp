@@ -10,12 +10,21 @@ void accumulate_engine::begin(const accumulate_operation& op, buffers arguments)
   if (op.slots > 0) return stream_.begin(op, job_.output);
 
   const unsigned threads = feed_.useful_threads(op.expected_events, job_.output.size_bytes);
+  if (threads > 1) touch_output(threads);
   feed_.begin(op, threads);
   const cell_store& store = stores_.begin(job_, shared_.costs);
   sweeps_ = {sweep_scratch_.reserve<band_sweep>(threads, shared_.costs), threads};
   for (unsigned i = 0; i < threads; ++i) {
     std::construct_at(&sweeps_[i], job_, store, band::of(i, threads, op.cells()));
   }
+}
+
+/// Bands interleave, so on new memory every thread would fault on each huge page, and the kernel
+/// would clear it once for each.
+void accumulate_engine::touch_output(unsigned num_threads) {
+  const buffer& output = job_.output;
+  shared_.pool.run(num_threads, output.size_bytes / huge_page_bytes,
+                   [&](std::size_t page) { output.data[page * huge_page_bytes] = {}; });
 }
 
 void accumulate_engine::push(const input& in) {

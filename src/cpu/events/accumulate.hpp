@@ -30,6 +30,8 @@ class accumulate_engine {
   }
 
  private:
+  void touch_output(unsigned num_threads);
+
   resources& shared_;
   piece_feed feed_;
   cell_stores stores_;

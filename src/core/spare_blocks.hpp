@@ -1,0 +1,29 @@
+#pragma once
+
+// The kernel takes about as long to clear new pages as we take to fill them. So the large blocks
+// last released are kept for the next allocations, but marked free: the kernel takes their pages
+// back if memory runs short. A forked child starts with none.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace densefold::detail {
+
+inline constexpr std::size_t max_spare_blocks = 8;
+inline constexpr std::uint64_t max_spare_bytes = std::uint64_t{512} << 20;
+
+/// Whole pages from `posix_memalign`.
+struct heap_block {
+  void* data = nullptr;
+  std::uint64_t size_bytes = 0;
+};
+
+/// The newest block that has this size or up to a quarter more. Null if there is none.
+heap_block take_spare_block(std::uint64_t size_bytes);
+
+/// Keeps `block` if it is within the limits, and frees the oldest to make room. Otherwise frees it.
+void keep_spare_block(heap_block block) noexcept;
+
+void free_spare_blocks() noexcept;
+
+}  // namespace densefold::detail
