@@ -1,0 +1,37 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind 3 CONFIG REQUIRED)
+
+nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/errors.cpp
+  src/module.cpp)
+target_link_libraries(densefold_python PRIVATE densefold_io)
+# Another module in the process may have its own CUDA runtime, or its own densefold.
+target_link_options(densefold_python PRIVATE LINKER:--exclude-libs,ALL)
+
+# Makes `folder` one for PYTHONPATH: `module` beside links to the Python source.
+function(densefold_python_package module folder)
+  set_target_properties(${module} PROPERTIES
+    OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${folder}/densefold)
+  file(MAKE_DIRECTORY ${folder}/densefold)
+  file(GLOB entries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/densefold/*)
+  foreach(entry IN LISTS entries)
+    cmake_path(GET entry FILENAME name)
+    if(NOT name STREQUAL "__pycache__")
+      file(CREATE_LINK ${entry} ${folder}/densefold/${name} SYMBOLIC)
+    endif()
+  endforeach()
+endfunction()
+densefold_python_package(densefold_python ${CMAKE_CURRENT_BINARY_DIR})
+
+add_custom_target(densefold_python_stubs
+  COMMENT "Writing the stubs of densefold._core"
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
+    ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --recursive --module densefold._core
+    --output-dir ${CMAKE_CURRENT_SOURCE_DIR}/densefold
+  DEPENDS densefold_python)
+
+if(SKBUILD)
+  install(TARGETS densefold_python DESTINATION densefold COMPONENT python)
+endif()

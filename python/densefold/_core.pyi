@@ -1,0 +1,5 @@
+"""The compiled part of densefold. Nothing here is public."""
+
+
+
+def version() -> str: ...

@@ -1,0 +1,48 @@
+"""What densefold raises, and how it warns."""
+
+import sys
+import warnings
+
+
+class Error(Exception):
+    """The base of densefold's errors. A file that cannot be read is an `OSError` instead."""
+
+    __module__ = "densefold"
+
+
+class ArgumentError(Error, ValueError):
+    """The call is wrong whatever the data: an option, a shape or a type."""
+
+    __module__ = "densefold"
+
+
+class DataError(Error, ValueError):
+    """The data is wrong: a damaged file, or a time that jumps."""
+
+    __module__ = "densefold"
+
+
+class LimitError(Error, ValueError):
+    """A size is past a stated limit, or memory ran out."""
+
+    __module__ = "densefold"
+
+
+class BackendError(Error, RuntimeError):
+    """A backend is unavailable, or has failed."""
+
+    __module__ = "densefold"
+
+
+class DataWarning(UserWarning):
+    """Events were dropped or repaired, or a file looks damaged."""
+
+    __module__ = "densefold"
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warns, blaming the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "densefold":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace densefold::python {
+
+namespace nb = nanobind;
+
+/// Raises densefold's exceptions as the classes of densefold/_errors.py.
+void translate_errors();
+
+}  // namespace densefold::python

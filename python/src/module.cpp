@@ -1,0 +1,11 @@
+#include <nanobind/stl/string_view.h>
+
+#include "bindings.hpp"
+#include "densefold/context.hpp"
+
+NB_MODULE(_core, module) {
+  using namespace densefold::python;
+  module.doc() = "The compiled part of densefold. Nothing here is public.";
+  module.def("version", &densefold::version);
+  translate_errors();
+}
