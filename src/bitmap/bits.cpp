@@ -1,6 +1,7 @@
 #include "densefold/bitmap/bits.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 
 #include "bitmap/checks.hpp"
@@ -18,25 +19,32 @@ std::uint64_t checked_size_bytes(std::uint64_t num_bits) {
   return bytes_for(num_bits);
 }
 
+/// An aligned allocation would take longer than the fold of a short bitmap.
+storage allocate_bits(std::uint64_t num_bits) {
+  constexpr std::uint64_t max_unaligned_bytes = 1024;
+  const std::uint64_t size_bytes = checked_size_bytes(num_bits);
+  if (size_bytes == 0 || size_bytes > max_unaligned_bytes) return allocate_host(size_bytes);
+  void* const data = std::malloc(size_bytes);
+  if (data == nullptr) return allocate_host(size_bytes);
+  return {{data, size_bytes, memory_kind::host},
+          [](mutable_bytes_view bytes, std::int64_t) noexcept { std::free(bytes.data); }};
+}
+
 template <class Operator>
-bits combine(const char* call, view a, view b, Operator combine_words) {
+bits combine(const char* call, view a, view b, Operator combine_bytes) {
   require_on_host(call, a);
   require_on_host(call, b);
   require_size(call, "the second bitmap", b, a.size());
   bits result(a.size());
   std::byte* const out = mutable_view(result).data();
-  for (std::uint64_t i = 0; i < words_for(a.size()); ++i) {
-    const std::uint64_t remaining = a.size() - 64 * i;
-    const std::uint64_t word =
-        combine_words(word_of(a.data(), a.size(), i), word_of(b.data(), b.size(), i));
-    store_word(word & low_bits(remaining), out + 8 * i, bytes_for(remaining));
-  }
+  std::transform(a.data(), a.data() + a.size_bytes(), b.data(), out, combine_bytes);
+  fill_bits(out, a.size(), 8 * a.size_bytes(), false);
   return result;
 }
 
 }  // namespace
 
-bits::bits(std::uint64_t num_bits) : bits(allocate_host(checked_size_bytes(num_bits)), num_bits) {
+bits::bits(std::uint64_t num_bits) : bits(allocate_bits(num_bits), num_bits) {
   std::fill_n(static_cast<std::byte*>(storage_.data()), size_bytes(), std::byte{0});
 }
 
@@ -53,6 +61,7 @@ bits bits::from_string(std::string_view text) {
 }
 
 bits bits::uninitialized(context& ctx, std::uint64_t num_bits, memory_kind memory) {
+  if (memory == memory_kind::host) return {allocate_bits(num_bits), num_bits};
   return {ctx.allocate(checked_size_bytes(num_bits), memory), num_bits};
 }
 
@@ -61,7 +70,7 @@ bits operator&(view a, view b) { return combine("operator&", a, b, std::bit_and{
 bits operator|(view a, view b) { return combine("operator|", a, b, std::bit_or{}); }
 
 bits operator~(view source) {
-  return combine("operator~", source, source, [](std::uint64_t word, auto) { return ~word; });
+  return combine("operator~", source, source, [](std::byte byte, auto) { return ~byte; });
 }
 
 bits copy_to(context& ctx, view source, memory_kind memory) {

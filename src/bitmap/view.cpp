@@ -1,6 +1,9 @@
 #include "densefold/bitmap/view.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <span>
 
 #include "bitmap/checks.hpp"
 #include "core/bit_words.hpp"
@@ -17,11 +20,22 @@ std::uint64_t word_at(const view& source, std::uint64_t index) {
 
 /// The first index at which `source` differs from `filler`, or its size.
 std::uint64_t count_leading(const view& source, std::uint64_t filler) {
-  for (std::uint64_t i = 0; i < words_for(source.size()); ++i) {
+  std::uint64_t i = 0;
+  while (i < source.size() / 64 && load_word(source.data() + 8 * i) == filler) ++i;
+  if (i < words_for(source.size())) {
     const std::uint64_t differences = word_at(source, i) ^ filler;
     if (differences != 0) return 64 * i + std::countr_zero(differences);
   }
   return source.size();
+}
+
+/// Unlike `std::popcount` without a target's flags, this is inlined and vectorised.
+std::uint64_t count_ones(std::uint64_t word) {
+  word -= word >> 1 & all_ones / 3;
+  word = (word & all_ones / 5) + (word >> 2 & all_ones / 5);
+  word = (word + (word >> 4)) & all_ones / 17;
+  for (const int shift : {8, 16, 32}) word += word >> shift;
+  return word & 0x7F;
 }
 
 void fill(const char* call, const mutable_view& target, std::uint64_t begin, std::uint64_t end,
@@ -44,8 +58,9 @@ bool view::test(std::uint64_t index) const {
 
 std::uint64_t view::popcount() const {
   require_on_host("popcount", *this);
-  std::uint64_t count = 0;
-  for (std::uint64_t i = 0; i < words_for(size_); ++i) count += std::popcount(word_at(*this, i));
+  const std::uint64_t whole_words = size_ / 64;
+  std::uint64_t count = size_ % 64 == 0 ? 0 : count_ones(word_at(*this, whole_words));
+  for (std::uint64_t i = 0; i < whole_words; ++i) count += count_ones(load_word(data_ + 8 * i));
   return count;
 }
 
@@ -91,8 +106,17 @@ bool operator==(view a, view b) {
 
 std::string to_string(view source) {
   require_on_host("to_string", source);
-  std::string text(source.size(), '0');
-  for (const std::uint64_t index : source.indices()) text[index] = '1';
+  static constexpr auto digits_of = [] {
+    std::array<std::array<char, 8>, 256> table{};
+    for (int i = 0; i < 8 * 256; ++i) table[i / 8][i % 8] = "01"[i / 8 >> i % 8 & 1];
+    return table;
+  }();
+  std::string text(8 * source.size_bytes(), '0');
+  char* out = text.data();
+  for (const std::byte byte : std::span(source.data(), source.size_bytes())) {
+    out = std::ranges::copy(digits_of[std::to_integer<int>(byte)], out).out;
+  }
+  text.resize(source.size());
   return text;
 }
 
