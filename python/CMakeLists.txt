@@ -5,6 +5,8 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/errors.cpp
+  src/lmcache_bitmap.cpp
+  src/lmcache_folds.cpp
   src/module.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)
 # Another module in the process may have its own CUDA runtime, or its own densefold.

@@ -9,4 +9,7 @@ namespace nb = nanobind;
 /// Raises densefold's exceptions as the classes of densefold/_errors.py.
 void translate_errors();
 
+/// `Bitmap` and the folds of densefold.lmcache.
+void bind_lmcache(nb::module_& module);
+
 }  // namespace densefold::python

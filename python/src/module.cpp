@@ -8,4 +8,5 @@ NB_MODULE(_core, module) {
   module.doc() = "The compiled part of densefold. Nothing here is public.";
   module.def("version", &densefold::version);
   translate_errors();
+  bind_lmcache(module);
 }

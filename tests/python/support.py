@@ -1,0 +1,28 @@
+"""What a test needs from outside. Without it the test is skipped, or in CI fails."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def missing(what: object) -> NoReturn:
+    if os.environ.get("DENSEFOLD_REQUIRE_DATA"):
+        pytest.fail(f"{what} is missing, and DENSEFOLD_REQUIRE_DATA is set")
+    pytest.skip(f"{what} is missing")
+
+
+def data_path(name: str) -> Path:
+    path = Path(os.environ.get("DENSEFOLD_DATA_DIR", ROOT.parent / "shared/data")) / name
+    return path if path.exists() else missing(path)
+
+
+def peer(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as failure:
+        missing(failure.name)
