@@ -135,14 +135,18 @@ void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip
   const double tau = rule.tau;
   // Below this the result is subnormal: slow to compute, and as good as 0.
   constexpr double least_exponent = sizeof(Out) == 4 ? -87 : -708;
+  // Ages in 32 bits are exact as doubles, so one limit also rules out cells that have had no event.
+  constexpr bool is_narrow = sizeof(Stamp) == 4;
+  const double too_old = -least_exponent * tau - fraction;
+  const double limit = is_narrow ? std::min<double>(too_old, now) : too_old;
   const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
     const hn::Rebind<Stamp, decltype(d)> ds;
     const auto stamp = hn::LoadU(ds, stamps + i);
-    const auto age = hn::Add(to_real(d, hn::Sub(hn::Set(ds, now), stamp)), hn::Set(d, fraction));
-    const auto exponent = hn::Div(age, hn::Set(d, -tau));
-    const auto least = hn::Set(d, least_exponent);
-    const auto is_live = hn::And(hn::Gt(to_real(d, stamp), hn::Zero(d)), hn::Gt(exponent, least));
-    return hn::IfThenElseZero(is_live, exponential(d, hn::Max(exponent, least)));
+    const auto age = to_real(d, hn::Sub(hn::Set(ds, now), stamp));
+    auto is_live = hn::Lt(age, hn::Set(d, limit));
+    if constexpr (!is_narrow) is_live = hn::And(is_live, hn::Gt(to_real(d, stamp), hn::Zero(d)));
+    const auto exponent = hn::Div(hn::Add(age, hn::Set(d, fraction)), hn::Set(d, -tau));
+    return hn::IfThenElseZero(is_live, exponential(d, exponent));
   };
   generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
 }
