@@ -52,6 +52,7 @@ add_library(densefold_host OBJECT
   cpu/events/latest_cells.cpp
   cpu/events/piece_feed.cpp
   cpu/events/record_layout.cpp
+  cpu/events/slice_runs.cpp
   cpu/events/stage_kernels.cpp
   cpu/events/stager.cpp
   cpu/events/stream_steps.cpp

@@ -60,6 +60,14 @@ struct field_reader {
 struct event_reader {
   field_reader t, x, y, p;
   std::uint64_t count = 0;
+
+  event_reader subrange(std::uint64_t begin, std::uint64_t end) const {
+    if (begin == end) return {};
+    const auto from = [begin](const field_reader& f) {
+      return field_reader{f.first + begin * f.stride, f.stride, f.type};
+    };
+    return {from(t), from(x), from(y), from(p), end - begin};
+  }
 };
 
 inline event_reader reader_of(const input& in) {

@@ -73,6 +73,7 @@ struct accumulate_operation {
   dtype output_type = dtype::int16;  ///< `count`: any but bool. Otherwise float32 or float64.
   std::uint32_t channels = 1;        ///< 2 puts ON in a plane after OFF. `weighted` has 1.
   bool off_is_negative = true;       ///< `weighted`.
+  bool is_one_push = false;          ///< A promise that all events come at once.
 
   constexpr std::uint32_t pixels() const {
     return static_cast<std::uint32_t>(sensor.width) * static_cast<std::uint32_t>(sensor.height);

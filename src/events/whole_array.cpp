@@ -23,6 +23,7 @@ class planned_call {
         events_(call_, events) {
     what.prepare();
     what.operation.expected_events = events.size;
+    what.operation.is_one_push = true;
     op_ = what.operation;
     grid_ = plan_slices(what.slicing, measure());
     const accumulate_operation planned = what.operation_for(grid_, events.p.dtype);

@@ -1,6 +1,7 @@
 // Seeded random streams against exact arithmetic. Counts and voxel grids must match bit for bit.
 
 #include <algorithm>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -178,6 +179,35 @@ TEST_P(event_properties, clock_restarts_and_dropped_jumps_undo_what_was_done_to_
   EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), with_strays, lenient)),
                         oracle::voxel_grid(whole, options)));
   EXPECT_EQ(ctx().last_report().events, (event_tally{.time_dropped = jumps}));
+}
+
+// The CPU gives whole frames to different threads, each of which starts a clock of its own.
+TEST_P(event_properties, awkward_times_just_where_two_frames_meet) {
+  context reference = context::open("reference");
+  const auto outcome_of = [](context& on, const stream& input, const frame_options& options) {
+    try {
+      const values counts = values_of(frames(on, input, options));
+      return std::tuple(counts, on.last_report().events, std::string());
+    } catch (const data_error& error) {
+      return std::tuple(values(), event_tally(), std::string(error.what()));
+    }
+  };
+  for (std::uint64_t seed = 300; seed < 420; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    stream input;
+    for (std::int64_t i = 0; i < 2400; ++i) input.push_back({2 * i, i % 7, i % 3, i % 2});
+    const std::int64_t first = 200 * random.between(1, 11) + random.between(-3, 3);
+    const std::int64_t last = random.one_in(2) ? first : 2399;
+    const std::int64_t shift = random.pick({-90, -9, -3, 3, 9, 90});
+    for (std::int64_t i = first; i <= last; ++i) input[i].t += shift;
+
+    frame_options options{.sensor = {7, 3}, .rules = {.max_backstep_us = 20, .max_gap_us = 50}};
+    options.rules.time_jump =
+        random.pick({on_time_jump::error, on_time_jump::drop, on_time_jump::restart});
+    seed % 2 == 0 ? void(options.window_us = 400) : void(options.count = 200);
+    EXPECT_EQ(outcome_of(ctx(), input, options), outcome_of(reference, input, options));
+  }
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace densefold::detail::cpu {
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
   job_ = {op, arguments[accumulate_operation::slices].as<const slice>(),
           arguments[accumulate_operation::output]};
+  is_done_in_runs_ = false;
   if (op.slots > 0) return stream_.begin(op, job_.output);
 
   const unsigned threads = feed_.useful_threads(op.expected_events, job_.output.size_bytes);
@@ -29,6 +30,9 @@ void accumulate_engine::touch_output(unsigned num_threads) {
 
 void accumulate_engine::push(const input& in) {
   if (job_.op.slots > 0) return stream_.lend(in);
+  is_done_in_runs_ = sweeps_.size() > 1 && job_.op.is_one_push && !is_raw(in.encoding) &&
+                     runs_.try_job(job_, reader_of(in), sweeps_.size(), feed_.piece_events());
+  if (is_done_in_runs_) return;
   feed_.lend(in);
   do {
     feed_.advance(sweeps_.size(), sweeps_.size(), [&](std::size_t i) {
@@ -39,6 +43,10 @@ void accumulate_engine::push(const input& in) {
 
 void accumulate_engine::finish(outcome& result) {
   feed_.describe(result);
+  if (is_done_in_runs_) {
+    result.tally = runs_.tally();
+    return;
+  }
   if (result.fault.kind != fault_kind::none) return;
   shared_.pool.run(sweeps_.size(), sweeps_.size(), [&](std::size_t i) { sweeps_[i].finish(); });
   result.tally.outside_windows = sweeps_[0].outside_windows();

@@ -7,6 +7,7 @@
 #include "cpu/events/band_sweep.hpp"
 #include "cpu/events/cell_stores.hpp"
 #include "cpu/events/piece_feed.hpp"
+#include "cpu/events/slice_runs.hpp"
 #include "cpu/events/stream_steps.hpp"
 #include "cpu/resources.hpp"
 
@@ -16,7 +17,7 @@ namespace densefold::detail::cpu {
 class accumulate_engine {
  public:
   explicit accumulate_engine(resources& shared)
-      : shared_(shared), feed_(shared), stream_(shared, feed_, stores_) {}
+      : shared_(shared), feed_(shared), stream_(shared, feed_, stores_), runs_(shared) {}
   accumulate_engine(const accumulate_engine&) = delete;
   accumulate_engine& operator=(const accumulate_engine&) = delete;
 
@@ -36,10 +37,12 @@ class accumulate_engine {
   piece_feed feed_;
   cell_stores stores_;
   stream_steps stream_;
+  slice_runs runs_;
   host_scratch sweep_scratch_;
 
   accumulation job_;
   std::span<band_sweep> sweeps_;
+  bool is_done_in_runs_ = false;
 };
 
 }  // namespace densefold::detail::cpu

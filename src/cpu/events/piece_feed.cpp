@@ -10,8 +10,6 @@ constexpr std::uint64_t default_piece_events = 16384;
 constexpr std::uint64_t max_piece_events = 1 << 20;
 constexpr std::uint64_t pieces_per_thread = 4;
 constexpr std::size_t relay_pieces = 3;
-/// Every band looks at every staged cell, so more than this gain little.
-constexpr unsigned max_bands = 32;
 
 }  // namespace
 

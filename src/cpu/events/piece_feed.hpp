@@ -20,6 +20,8 @@ class piece_feed {
   /// How many of the pool's threads are worth waking, for events and for bytes of output.
   unsigned useful_threads(std::uint64_t num_events, std::uint64_t output_bytes) const;
 
+  std::size_t piece_events() const { return piece_events_; }
+
   void begin(const accumulate_operation& op, unsigned num_threads);
 
   /// `in` stays valid until an `advance` has left nothing staged.

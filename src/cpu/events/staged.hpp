@@ -17,6 +17,9 @@ namespace densefold::detail::cpu {
 /// How many events a kernel takes at once: few enough that its arrays stay in the first cache.
 inline constexpr std::size_t block_events = 1024;
 
+/// Every band looks at every staged cell, so more than this gain little.
+inline constexpr unsigned max_bands = 32;
+
 /// The cell of an event that is in no band.
 inline constexpr std::int32_t dropped_cell = -1;
 
