@@ -4,11 +4,24 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 3 CONFIG REQUIRED)
 
 nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/arrays.cpp
+  src/arrow.cpp
+  src/batch.cpp
+  src/engine.cpp
   src/errors.cpp
   src/lmcache_bitmap.cpp
   src/lmcache_folds.cpp
+  src/representations.cpp
+  src/streams.cpp
   src/module.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)
+if(DENSEFOLD_HAS_CUDA)
+  target_sources(densefold_python PRIVATE src/cuda_stream.cpp)
+  target_include_directories(densefold_python PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(densefold_python PRIVATE CUDA::toolkit)
+else()
+  target_sources(densefold_python PRIVATE src/no_cuda_stream.cpp)
+endif()
 # Another module in the process may have its own CUDA runtime, or its own densefold.
 target_link_options(densefold_python PRIVATE LINKER:--exclude-libs,ALL)
 

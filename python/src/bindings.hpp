@@ -11,5 +11,10 @@ void translate_errors();
 
 /// `Bitmap` and the folds of densefold.lmcache.
 void bind_lmcache(nb::module_& module);
+void bind_arrays(nb::module_& module);
+void bind_arrow(nb::module_& module);
+void bind_representations(nb::module_& module);
+void bind_engine(nb::module_& module);
+void bind_streams(nb::module_& module);
 
 }  // namespace densefold::python

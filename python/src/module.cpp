@@ -9,4 +9,9 @@ NB_MODULE(_core, module) {
   module.def("version", &densefold::version);
   translate_errors();
   bind_lmcache(module);
+  bind_arrays(module);
+  bind_arrow(module);
+  bind_representations(module);
+  bind_engine(module);
+  bind_streams(module);
 }

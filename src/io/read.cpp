@@ -5,7 +5,7 @@
 #include <new>
 
 #include "core/fail.hpp"
-#include "densefold/io/reader.hpp"
+#include "densefold/events/options.hpp"
 
 namespace densefold::io {
 namespace {
@@ -43,23 +43,54 @@ void append(std::vector<T>& values, const events::column& more, std::size_t coun
   values.insert(values.end(), first, first + count);
 }
 
+void append_all(events::table& events, const events::view& block, const reader& file) {
+  append(events.t, block.t, block.size, file);
+  append(events.x, block.x, block.size, file);
+  append(events.y, block.y, block.size, file);
+  append(events.p, block.p, block.size, file);
+}
+
+/// Returns whether later blocks may have more.
+bool append_within(events::table& events, const events::view& block, const read_options& options) {
+  const std::int64_t start_us = options.start_us.value_or(INT64_MIN);
+  const std::int64_t end_us = options.end_us.value_or(INT64_MAX);
+  const auto* t = static_cast<const std::int64_t*>(block.t.data);
+  const auto* x = static_cast<const std::uint16_t*>(block.x.data);
+  const auto* y = static_cast<const std::uint16_t*>(block.y.data);
+  const auto* p = static_cast<const std::int8_t*>(block.p.data);
+  for (std::size_t i = 0; i < block.size; ++i) {
+    if (t[i] >= start_us && t[i] < end_us) events.push_back(t[i], x[i], y[i], p[i]);
+  }
+  return t[block.size - 1] - events::input_rules{}.max_backstep_us < end_us;
+}
+
 }  // namespace
 
-recording read(const std::filesystem::path& path) try {
-  reader file(path);
+recording read(reader& file, const read_options& options) try {
   events::table events;
   for (events::view block = file.next_events(); block.size > 0; block = file.next_events()) {
-    append(events.t, block.t, block.size, file);
-    append(events.x, block.x, block.size, file);
-    append(events.y, block.y, block.size, file);
-    append(events.p, block.p, block.size, file);
+    if (!options.start_us && !options.end_us) {
+      append_all(events, block, file);
+    } else if (!append_within(events, block, options)) {
+      break;
+    }
+    if (options.on_block) options.on_block();
   }
   return {std::move(events), file.sensor(), std::string(file.format()), file.triggers(),
           file.warnings()};
 } catch (const std::bad_alloc&) {
-  detail::fail<limit_error>(path.string(),
-                            ": its events, at 13 bytes each, do not fit in memory; "
-                            "io::reader takes them a block at a time");
+  throw limit_error(
+      "the events, at 13 bytes each, do not fit in memory; read them a block or a window at a "
+      "time");
+}
+
+recording read(const std::filesystem::path& path) {
+  reader file(path);
+  try {
+    return read(file);
+  } catch (const limit_error& refusal) {
+    detail::fail<limit_error>(path.string(), ": ", refusal.what());
+  }
 }
 
 }  // namespace densefold::io

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "densefold/events/table.hpp"
+#include "densefold/io/reader.hpp"
 
 #pragma GCC visibility push(default)
 namespace densefold::io {
@@ -29,6 +31,18 @@ struct recording {
 /// Throws `io_error` if the file cannot be read, `data_error` if it is empty or in another format,
 /// and `limit_error` if its events, at 13 bytes each, do not fit in memory.
 recording read(const std::filesystem::path& path);
+
+struct read_options {
+  /// Keeps the events whose stored time is in [start_us, end_us). Reading stops once times are
+  /// further past the end than they may step back by default.
+  std::optional<std::int64_t> start_us{};
+  std::optional<std::int64_t> end_us{};
+  /// Called after each block of the file. It may throw, to end the read.
+  std::function<void()> on_block{};
+};
+
+/// Likewise, from where `file` stands. Triggers and warnings are of the part that was read.
+recording read(reader& file, const read_options& options = {});
 
 }  // namespace densefold::io
 #pragma GCC visibility pop

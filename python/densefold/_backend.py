@@ -1,0 +1,140 @@
+"""Backends, and the engines that each thread keeps for them."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Literal
+
+from . import _core
+from ._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from ._report import Report
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A backend's name with its settings, for wherever `backend=` takes a name.
+
+    Attributes:
+        name: "cpu", "cuda", "cuda:N", "auto" or "reference". By default `DENSEFOLD_BACKEND`, else
+            the GPU if the events are on one, else "cpu".
+        threads: The most that the CPU uses. By default `DENSEFOLD_THREADS`, else one in a worker
+            process, else all that the process may use.
+        max_output_bytes: A call that would allocate a larger output is refused first.
+        max_windows: So is one that would make more windows or bins.
+        memory: How a GPU gets at data that may be larger than its memory.
+        budget_bytes: The most of a GPU's memory to work in. By default half of what is free.
+    """
+
+    name: str | None = None
+    _: KW_ONLY
+    threads: int | None = None
+    max_output_bytes: int = _core.MAX_OUTPUT_BYTES
+    max_windows: int = _core.MAX_WINDOWS
+    memory: Literal["device", "managed"] = "device"
+    budget_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.memory not in ("device", "managed"):
+            raise ArgumentError(f'memory is {self.memory!r}; expected "device" or "managed"')
+        for setting in ("threads", "max_output_bytes", "max_windows", "budget_bytes"):
+            value = getattr(self, setting)
+            if value is not None and value < 1:
+                raise ArgumentError(f"{setting} is {value}; expected at least 1")
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """Whether a backend can run here. `detail` says on what, or why not."""
+
+    name: str
+    available: bool
+    detail: str
+
+
+def backends() -> list[BackendInfo]:
+    """Every backend. This starts CUDA, after which a forked child cannot use it."""
+    return [BackendInfo(each.name, each.available, each.detail) for each in _core.list_backends()]
+
+
+def gpu_named(name: str) -> int | None:
+    """N for "cuda:N", 0 for "cuda", and otherwise None."""
+    kind, _, number = name.partition(":")
+    if kind != "cuda" or (name != kind and not number.isdecimal()):
+        return None
+    return int(number or 0)
+
+
+_importing_process = os.getpid()
+
+
+def _is_worker_process() -> bool:
+    if os.getpid() != _importing_process:
+        return True
+    process = sys.modules.get("multiprocessing.process")
+    # A spawned child has its name while it imports the main module, and its parent only later.
+    return process is not None and (
+        process.parent_process() is not None or process.current_process().name != "MainProcess"
+    )
+
+
+def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool) -> _core.Engine:
+    """`gpu` is where the events or the output are, if on one; `reads_gpu` if the events are."""
+    if backend is None or isinstance(backend, str):
+        backend = Backend(backend)
+    elif not isinstance(backend, Backend):
+        raise TypeError(f"backend is {backend!r}; expected a name or a densefold.Backend")
+    name = backend.name or os.environ.get("DENSEFOLD_BACKEND") or ("cuda" if reads_gpu else "cpu")
+    # A backend that does not name a GPU opens only the first.
+    if gpu and name in ("cuda", "auto"):
+        name = f"cuda:{gpu}"
+    own_gpu = gpu_named(name)
+    if gpu is not None and gpu != (own_gpu or 0):
+        raise ArgumentError(f'the backend {name} cannot reach cuda:{gpu}; use backend="cuda"')
+
+    threads = backend.threads or 0
+    if not threads and not os.environ.get("DENSEFOLD_THREADS") and _is_worker_process():
+        threads = 1
+    return _core.Engine(
+        name,
+        own_gpu if gpu is None else gpu,
+        threads,
+        backend.max_output_bytes,
+        backend.max_windows,
+        backend.memory == "managed",
+        backend.budget_bytes or 0,
+    )
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.engines: dict[object, _core.Engine] = {}
+        self.make_report: Callable[[], _core.Report | Report] | None = None
+
+
+this_thread = _ThreadState()
+# Each engine holds threads and scratch, so a sweep over settings must not keep them all.
+_MAX_ENGINES = 8
+
+
+def engine_for(
+    backend: Backend | str | None, gpu: int | None = None, reads_gpu: bool = False
+) -> _core.Engine:
+    """The calling thread's engine, opened on first use."""
+    engines = this_thread.engines
+    key = (backend, gpu, reads_gpu)
+    engine = engines.get(key)
+    if engine is None:
+        engine = engines[key] = open_engine(backend, gpu, reads_gpu)
+        if len(engines) > _MAX_ENGINES:
+            del engines[next(iter(engines))]
+    return engine
+
+
+# A child chooses its own number of threads.
+os.register_at_fork(after_in_child=lambda: this_thread.engines.clear())

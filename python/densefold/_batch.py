@@ -1,0 +1,111 @@
+"""Many samples in one call."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._backend import this_thread
+from ._errors import ArgumentError, Error
+from ._events import EventsLike, columns_of
+from ._report import to_report
+from ._request import Representation, Request, Tensor
+from ._source import Source
+
+
+def batch(
+    representation: Representation,
+    samples: Iterable[EventsLike] | EventsLike,
+    *,
+    offsets: Any = None,
+    **options: Any,
+) -> Tensor:
+    """Stacks each sample's tensor along a new first axis. The CPU's threads share the samples.
+
+    Samples with fewer windows than the longest are padded with zeros. `last_report().samples` has
+    each one's windows.
+
+    Args:
+        representation: Such as `densefold.voxel_grid`.
+        samples: Each sample's events. With `offsets`, the events of all, end to end.
+        offsets: Sample i is the events from `offsets[i]` up to `offsets[i + 1]`.
+        options: The representation's.
+    """
+    this_thread.make_report = None
+    if offsets is None and (_is_one_table(samples) or not isinstance(samples, Iterable)):
+        raise TypeError("batch: give a list of samples, or one set of events with offsets")
+    parts = list(samples) if offsets is None else [samples]
+    if not parts:
+        raise ArgumentError("batch: there are no samples")
+    sensors = {getattr(part, "sensor", None) for part in parts}
+    if len(sensors) > 1 and options.get("sensor") is None:
+        raise ArgumentError("batch: the samples' sensors differ; give sensor=(width, height)")
+    request = Request.of(representation, sensors.pop(), options)
+
+    borrowed = [_borrow(index, part) for index, part in enumerate(parts)]
+    gpus = {each.gpu if isinstance(each, Source) else None for each in borrowed}
+    if len(gpus) > 1:
+        raise ArgumentError("batch: the samples are on several devices; put all on one")
+    engine = request.place(gpus.pop())
+    views = []
+    for index, each in enumerate(borrowed):
+        if isinstance(each, Source):
+            with _blaming_sample(index):
+                each.open(engine)
+                views.append(each.view(0, each.size))
+            each.warn_of_rounding()
+        else:
+            views.append(each)
+    if offsets is not None:
+        views = _split(views[0], offsets)
+
+    out = request.lend_out(engine)
+    try:
+        made = engine.compute_batch(request.recipe, views, out)
+    except Error:
+        with _blaming_sample(engine.failed_sample):
+            raise
+    reports = engine.sample_reports()
+    this_thread.make_report = lambda: to_report(reports, is_batch=True)
+    request.warn_of_repairs(*reports)
+    return request.deliver(made)
+
+
+def _is_one_table(samples: object) -> bool:
+    if isinstance(samples, np.ndarray):
+        return samples.ndim == 1 and samples.dtype != object
+    return any(hasattr(samples, name) for name in ("keys", "t", "__arrow_c_stream__"))
+
+
+def _borrow(index: int, events: EventsLike) -> _core.View | Source:
+    try:
+        columns = columns_of(events)
+        view = _core.borrow(*columns)
+        return Source(columns) if view is None else view
+    except Error:
+        with _blaming_sample(index):
+            raise
+
+
+def _split(whole: _core.View, offsets: Any) -> list[_core.View]:
+    edges = offsets.tolist() if hasattr(offsets, "tolist") else list(offsets)
+    if len(edges) < 2 or edges[0] != 0 or edges[-1] != len(whole) or edges != sorted(edges):
+        raise ArgumentError(
+            f"batch: offsets must rise from 0 to the number of events, {len(whole)}"
+        )
+    return [whole.part(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+@contextmanager
+def _blaming_sample(index: int | None) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        if index is not None:
+            error.args = (f"sample {index}: {error}",)
+        raise

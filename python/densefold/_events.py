@@ -1,0 +1,102 @@
+"""Finds the columns t, x, y and p in whatever holds events."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._arrow import is_arrow, read_arrow
+from ._errors import ArgumentError
+
+#: `Events`, a structured array, a mapping or tuple of columns, or a Polars, Arrow or pandas table.
+EventsLike: TypeAlias = Any
+Columns: TypeAlias = tuple[Any, Any, Any, Any]
+
+_NAMES = {
+    "t": ("t", "timestamp", "ts", "time"),
+    "x": ("x",),
+    "y": ("y",),
+    "p": ("p", "polarity", "on"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """Columns of events, with their sensor's (width, height) if that is known.
+
+    From a file they are NumPy arrays, as stored: `t` int64 microseconds, `x` and `y` uint16, and
+    `p` int8, 0 or 1. A slice or a mask selects events, and a name selects a column.
+    """
+
+    t: Any
+    x: Any
+    y: Any
+    p: Any
+    sensor: tuple[int, int] | None = None
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, which: Any) -> Any:
+        if isinstance(which, str):
+            return {"t": self.t, "x": self.x, "y": self.y, "p": self.p}[which]
+        y = None if self.y is None else self.y[which]
+        return Events(self.t[which], self.x[which], y, self.p[which], self.sensor)
+
+    def __repr__(self) -> str:
+        return f"Events(size={np.size(self.t):,}, sensor={self.sensor})"
+
+
+@functools.lru_cache(maxsize=64)
+def _choose_names(names: tuple[str, ...]) -> tuple[str, str, str | None, str]:
+    def find(role: str) -> str:
+        for name in _NAMES[role]:
+            if name in names:
+                return name
+        raise ArgumentError(
+            f"the events have no column {' or '.join(_NAMES[role])}, only {list(names)}"
+        )
+
+    # Audio has no rows. But beside other columns, a missing y is more likely misnamed.
+    return find("t"), find("x"), find("y") if len(names) > 3 or "y" in names else None, find("p")
+
+
+def _select(table: Any, names: Collection[str]) -> Columns:
+    t, x, y, p = _choose_names(tuple(names))
+    return table[t], table[x], None if y is None else table[y], table[p]
+
+
+def columns_of(events: EventsLike) -> Columns:
+    """The columns as they are, with None for a missing y."""
+    if isinstance(events, np.ndarray):
+        names = events.dtype.names
+        if names is None:
+            raise TypeError(
+                f"the events are a plain array of shape {events.shape}, which does not say which "
+                'column is which; give {"t": ..., "x": ..., "y": ..., "p": ...}'
+            )
+        return _select(events, names)
+    if isinstance(events, Events):
+        return events.t, events.x, events.y, events.p
+    if hasattr(events, "keys"):
+        return _select(events, events.keys())
+    if hasattr(events, "collect_schema") and not is_arrow(events):  # Polars' LazyFrame.
+        names = _choose_names(tuple(events.collect_schema().names()))
+        events = events.select([name for name in names if name]).collect()
+    if hasattr(events, "get_column"):  # Exporting a whole Polars table may join its chunks.
+        return _select(events, events.columns)
+    if is_arrow(events):
+        table = {column.name: column for column in read_arrow(events)}
+        return _select(table, table)
+    if all(hasattr(events, name) for name in "txyp"):
+        return events.t, events.x, events.y, events.p
+    if type(events) is tuple and len(events) == 4:
+        return events
+    raise TypeError(
+        f"the events are a {type(events).__name__}; expected densefold.Events, a structured array, "
+        "a dict or a tuple (t, x, y, p) of columns, or a Polars or Arrow table"
+    )

@@ -1,0 +1,105 @@
+"""Recordings in files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from . import _core
+from ._backend import this_thread
+from ._errors import ArgumentError, warn
+from ._events import Events
+from ._request import Feed, Representation, Request, Tensor
+from ._stream import RepairWatch, Window, request_windows, to_windows
+
+
+class Recording(Feed):
+    """A file of events, of any length. `densefold.open` makes one.
+
+    It holds no open file, so it pickles, and threads and forked workers may share it. The exception
+    is a pipe, which can be read once. A representation takes it in place of events, and then reads
+    it in bounded memory.
+
+    Attributes:
+        path: The file's, absolute.
+        sensor: (width, height), or None if the file does not say.
+        format: "evt2" or "evt3".
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self.path.stat()  # For Python's own errors, such as FileNotFoundError.
+        reader = _core.Reader(self.path)
+        self.sensor = reader.sensor
+        self.format = reader.format
+        self._pipe = None if reader.can_rewind else [reader]
+
+    def read(self) -> Events:
+        """All the events, in the file's order and as stored."""
+        return self.slice(None, None)
+
+    def slice(self, start_us: int | None, end_us: int | None) -> Events:
+        """The events with `start_us <= t < end_us`. None leaves an end open."""
+        if start_us is not None and end_us is not None and start_us > end_us:
+            raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
+        t, x, y, p, warnings = self._reader().read(start_us, end_us)
+        self._warn_of(warnings)
+        return Events(t, x, y, p, self.sensor)
+
+    def windows(self, representation: Representation, **options: Any) -> Iterator[Window]:
+        """Each window of `representation(self, **options)` in turn, in bounded memory."""
+        request = request_windows(representation, self.sensor, options)
+        engine = request.place(None, is_private=True)
+        stream = _core.FileStream(engine, request.recipe, self._reader(), ends_at_last_window=True)
+        return self._pull(stream, RepairWatch(request))
+
+    def __enter__(self) -> Recording:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pipe:
+            self._pipe.clear()
+
+    def __repr__(self) -> str:
+        return f"Recording({str(self.path)!r}, format={self.format!r}, sensor={self.sensor})"
+
+    def _reader(self) -> _core.Reader:
+        if self._pipe is None:
+            return _core.Reader(self.path)
+        if not self._pipe:
+            raise OSError(f"cannot read {self.path} a second time: it is not a file")
+        return self._pipe.pop()
+
+    def _pull(self, stream: _core.FileStream, watch: RepairWatch) -> Iterator[Window]:
+        while made := stream.next():
+            watch.check(stream.report())
+            yield from to_windows(made)
+        report = stream.report()
+        this_thread.make_report = lambda: report
+        watch.check(report, is_final=True)
+        self._warn_of(stream.warnings())
+
+    def _take(self, request: Request) -> Tensor:
+        this_thread.make_report = None
+        engine = request.place(None)
+        stream = _core.FileStream(engine, request.recipe, self._reader(), ends_at_last_window=False)
+        made = stream.stack(request.lend_out(engine))
+        request.conclude(stream.report())
+        self._warn_of(stream.warnings())
+        return request.deliver(made)
+
+    def _warn_of(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            warn(f"{self.path}: {warning}")
+
+
+def open(path: str | os.PathLike[str]) -> Recording:
+    """Reads a recording's header. The content decides the format, not the name."""
+    return Recording(path)
+
+
+def read(path: str | os.PathLike[str]) -> Events:
+    """Reads a whole recording, at 13 bytes an event."""
+    return Recording(path).read()

@@ -1,0 +1,137 @@
+"""Windows, one at a time, from events that come in chunks."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._dlpack import to_public
+from ._errors import ArgumentError, warn
+from ._events import EventsLike, columns_of
+from ._report import Report, to_report
+from ._request import Representation, Request, Tensor
+from ._source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """One of the outputs that a call on all the events stacks: a frame, a surface or a voxel bin.
+
+    Attributes:
+        index: Its place in that stack.
+        start, end: Its half-open range, in microseconds or, by count, in events.
+        num_events: In the range, including any that were dropped.
+        values: An array of its own.
+    """
+
+    index: int
+    start: int
+    end: int
+    num_events: int
+    values: Tensor = field(repr=False)
+
+
+def to_windows(made: Iterable[tuple[int, int, int, int, object]]) -> list[Window]:
+    return [Window(*each[:4], to_public(each[4])) for each in made]
+
+
+def request_windows(representation: Representation, sensor: Any, options: Any) -> Request:
+    request = Request.of(representation, sensor, options)
+    if request.out is not None:
+        raise TypeError("each window is an array of its own, so there is no out=")
+    return request
+
+
+class RepairWatch:
+    """Warns of each kind of repair when it first happens, and at the end of its total."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._told: dict[str, str] = {}
+
+    def check(self, report: _core.Report, is_final: bool = False) -> None:
+        for kind, sentence in self._request.repairs([report]).items():
+            if kind not in self._told or (is_final and sentence != self._told[kind]):
+                self._told[kind] = sentence
+                warn(f"{self._request.name}: {sentence}{'' if is_final else ' (and counting)'}")
+
+
+class Stream:
+    """Makes a representation from events as they come, in memory that does not grow with them.
+
+    However the events are cut, the windows have the bits of the call on all of them. Each method
+    returns the windows that it completed. After an error in the events, `reset` starts again.
+    Threads may share a stream, and take turns.
+
+    Args:
+        representation: Such as `densefold.frames`.
+        options: The representation's. Bins need `start_us` and `end_us`. Windows are on the host,
+            unless `device` says otherwise.
+    """
+
+    def __init__(self, representation: Representation, **options: Any) -> None:
+        self._request = request_windows(representation, None, options)
+        self._engine = self._request.place(None, is_private=True)
+        self._lock = threading.RLock()
+        self.reset()
+
+    def push(self, events: EventsLike) -> list[Window]:
+        """Takes the next events, in any form that the representation does."""
+        columns = columns_of(events)
+        view = _core.borrow(*columns)
+        with self._lock:
+            if view is not None:
+                return self._hand_over(self._stream.push(view))
+            source = Source(columns)
+            if source.gpu is not None and not self._engine.cuda_stream:
+                raise ArgumentError('events on a GPU need a stream made with backend="cuda"')
+            source.open(self._engine)
+            made = [each for block in source.blocks() for each in self._stream.push(block)]
+            source.warn_of_rounding()
+            return self._hand_over(made)
+
+    def push_raw(self, packet: Any, format: Literal["evt2", "evt3"]) -> list[Window]:
+        """Takes a camera's next bytes, with no header. They may be cut anywhere."""
+        if format not in ("evt2", "evt3"):
+            raise ArgumentError(f'format is {format!r}; expected "evt2" or "evt3"')
+        words = np.frombuffer(packet, np.uint8)
+        with self._lock:
+            return self._hand_over(self._stream.push_raw(words, format == "evt2"))
+
+    def advance_to(self, now_us: int) -> list[Window]:
+        """Says that no event before `now_us` is to come, so that a quiet scene closes windows."""
+        with self._lock:
+            return self._hand_over(self._stream.advance_to(now_us))
+
+    def flush(self) -> list[Window]:
+        """Ends the stream, with the windows that are left."""
+        with self._lock:
+            return self._hand_over(self._stream.flush(), is_final=True)
+
+    def reset(self) -> None:
+        """Makes ready for another stream. Open windows are discarded."""
+        with self._lock:
+            self._stream = _core.PushedStream(self._engine, self._request.recipe)
+            self._watch = RepairWatch(self._request)
+
+    def report(self) -> Report:
+        """What the stream has done since it was made or reset."""
+        with self._lock:
+            return to_report([self._stream.report()])
+
+    @property
+    def camera_time_us(self) -> int | None:
+        """How far the clock in raw packets has come, events or none: a time for `advance_to`."""
+        with self._lock:
+            return self._stream.camera_time_us
+
+    def _hand_over(
+        self, made: Iterable[tuple[int, int, int, int, object]], is_final: bool = False
+    ) -> list[Window]:
+        self._watch.check(self._stream.report(), is_final)
+        return to_windows(made)

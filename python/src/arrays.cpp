@@ -1,0 +1,191 @@
+#include "arrays.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <vector>
+
+#include "core/fail.hpp"
+
+namespace densefold::python {
+namespace {
+
+using detail::fail;
+using nb::dlpack::dtype_code;
+
+struct device_tensor {
+  tensor values;
+  int device = 0;
+};
+
+struct sized_column {
+  events::column values;
+  std::uint64_t size = 0;
+  memory_kind memory = memory_kind::host;
+};
+
+nb::dlpack::dtype to_dlpack(dtype type) {
+  const dtype_code code = type == dtype::boolean ? dtype_code::Bool
+                          : is_float(type)       ? dtype_code::Float
+                          : type < dtype::uint8  ? dtype_code::Int
+                                                 : dtype_code::UInt;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
+dtype from_dlpack(nb::dlpack::dtype wanted, std::string_view what) {
+  for (int i = 0; i <= static_cast<int>(dtype::boolean); ++i) {
+    if (const auto type = static_cast<dtype>(i); to_dlpack(type) == wanted) return type;
+  }
+  fail<argument_error>(what, " has a ", int{wanted.bits},
+                       "-bit type that is not an integer, bool, float32 or float64");
+}
+
+memory_kind memory_of(int device_type, std::string_view what) {
+  switch (device_type) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value: return memory_kind::host;
+    // A GPU reads managed memory as its own, and the host then waits for work on the stream.
+    case nb::device::cuda::value:
+    case nb::device::cuda_managed::value: return memory_kind::device;
+    default:
+      fail<argument_error>(what, " is on a DLPack device of type ", device_type,
+                           "; expected the CPU or CUDA");
+  }
+}
+
+/// Integers and bools in the machine's byte order, as the struct module writes them.
+std::optional<dtype> integer_type_of(const Py_buffer& buffer) {
+  static_assert(std::endian::native == std::endian::little);
+  std::string_view format = buffer.format != nullptr ? buffer.format : "B";
+  if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
+  if (format == "?") return dtype::boolean;
+  if (format.size() != 1 || format.find_first_of("bhilqBHILQ") != 0) return std::nullopt;
+  const dtype narrowest = format[0] >= 'a' ? dtype::int8 : dtype::uint8;
+  return static_cast<dtype>(static_cast<int>(narrowest) +
+                            std::countr_zero(static_cast<std::size_t>(buffer.itemsize)));
+}
+
+std::optional<sized_column> column_at(const void* data, dtype type, std::uint64_t size,
+                                      std::int64_t stride_bytes, memory_kind memory) {
+  if (size <= 1) stride_bytes = size_of(type);
+  if (stride_bytes < size_of(type) || stride_bytes > UINT32_MAX) return std::nullopt;
+  return sized_column{{data, type, static_cast<std::uint32_t>(stride_bytes)}, size, memory};
+}
+
+std::optional<sized_column> borrow_column(nb::handle source, borrowed_events::loan& loan) {
+  if (PyCapsule_CheckExact(source.ptr())) {
+    const auto& tensor = loan.tensor = nb::cast<nb::ndarray<nb::ro>>(source, false);
+    if (tensor.ndim() != 1) return std::nullopt;
+    const dtype type = from_dlpack(tensor.dtype(), "a column");
+    return column_at(tensor.data(), type, tensor.shape(0), tensor.stride(0) * size_of(type),
+                     memory_of(tensor.device_type(), "a column"));
+  }
+  Py_buffer& buffer = loan.buffer;
+  if (PyObject_GetBuffer(source.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  const std::optional<dtype> type = integer_type_of(buffer);
+  if (!type || buffer.ndim != 1 || buffer.strides == nullptr) return std::nullopt;
+  return column_at(buffer.buf, *type, buffer.shape[0], buffer.strides[0], memory_kind::host);
+}
+
+std::optional<borrowed_events> borrow(nb::handle t, nb::handle x, nb::handle y, nb::handle p) {
+  borrowed_events result{.view = {},
+                         .loans = std::make_shared<std::array<borrowed_events::loan, 4>>()};
+  events::view& view = result.view;
+  const std::array sources{t, x, y, p};
+  const std::array targets{&view.t, &view.x, &view.y, &view.p};
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (targets[i] == &view.y && y.is_none()) continue;
+    const std::optional<sized_column> column = borrow_column(sources[i], (*result.loans)[i]);
+    if (!column) return std::nullopt;
+    if (i > 0 && column->size != view.size) {
+      fail<argument_error>("the columns differ in length: t has ", view.size, " values and ",
+                           "txyp"[i], " has ", column->size);
+    }
+    *targets[i] = column->values;
+    view.size = column->size;
+    view.memory = column->memory;
+  }
+  return result;
+}
+
+borrowed_events part_of(const borrowed_events& whole, std::uint64_t start, std::uint64_t stop) {
+  if (start > stop || stop > whole.view.size) {
+    fail<argument_error>("there are no events ", start, " to ", stop, " among ", whole.view.size);
+  }
+  borrowed_events part = whole;
+  for (events::column* each : {&part.view.t, &part.view.x, &part.view.y, &part.view.p}) {
+    each->data = static_cast<const std::byte*>(each->data) + start * each->stride_bytes;
+  }
+  part.view.size = stop - start;
+  return part;
+}
+
+template <class Framework>
+nb::object export_as(tensor& values, nb::handle owner, int device_type, int device) {
+  std::array<std::size_t, extents::max_rank> shape{};
+  std::ranges::copy(values.shape(), shape.begin());
+  return nb::ndarray<Framework>(values.bytes().data, values.shape().rank(), shape.data(), owner,
+                                nullptr, to_dlpack(values.dtype()), device_type, device)
+      .cast();
+}
+
+}  // namespace
+
+borrowed_output::borrowed_output(nb::handle array) {
+  if (!nb::try_cast(array, loan, false)) {
+    fail<argument_error>("out must be a writable array of numbers in the machine's byte order");
+  }
+  view = {loan.data(), extents(std::span(loan.shape_ptr(), loan.ndim())),
+          from_dlpack(loan.dtype(), "out"), memory_of(loan.device_type(), "out")};
+  std::int64_t row_major_stride = 1;
+  for (std::size_t axis = loan.ndim(); axis-- > 0; row_major_stride *= view.shape[axis]) {
+    if (view.shape[axis] > 1 && loan.size() > 0 && loan.stride(axis) != row_major_stride) {
+      fail<argument_error>("out must be contiguous, in row-major order");
+    }
+  }
+}
+
+nb::object to_python(tensor values, int device) {
+  if (values.memory() == memory_kind::device) {
+    return nb::cast(device_tensor{std::move(values), device});
+  }
+  const auto [kept, owner] = give_to_python(std::move(values));
+  return export_as<nb::numpy>(*kept, owner, nb::device::cpu::value, 0);
+}
+
+tensor_view item_of(const tensor_view& stack, std::uint64_t index) {
+  tensor_view item{nullptr, stack.shape.without_first(), stack.dtype, stack.memory};
+  item.data = static_cast<std::byte*>(stack.data) + index * item.size_bytes();
+  return item;
+}
+
+void bind_arrays(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<borrowed_events>(module, "View")
+      .def("__len__", [](const borrowed_events& self) { return self.view.size; })
+      .def("part", &part_of, "start"_a, "stop"_a);
+  module.def("borrow", &borrow, "t"_a, "x"_a, "y"_a.none(), "p"_a,
+             "Views buffers or DLPack capsules. None if one cannot be read where it lies.");
+
+  nb::class_<device_tensor>(module, "DeviceTensor")
+      .def_ro("device", &device_tensor::device)
+      .def_prop_ro("shape",
+                   [](const device_tensor& self) {
+                     return std::vector(self.values.shape().begin(), self.values.shape().end());
+                   })
+      .def_prop_ro("dtype",
+                   [](const device_tensor& self) { return to_string(self.values.dtype()); })
+      .def("exporter", [](device_tensor& self) {
+        return export_as<nb::array_api>(self.values, nb::find(self), nb::device::cuda::value,
+                                        self.device);
+      });
+}
+
+}  // namespace densefold::python

@@ -1,0 +1,57 @@
+#pragma once
+
+// Python's arrays as the library's views, and the library's tensors as Python's arrays.
+
+#include <nanobind/ndarray.h>
+
+#include <array>
+#include <memory>
+
+#include "bindings.hpp"
+#include "densefold/events/view.hpp"
+#include "densefold/tensor.hpp"
+
+namespace densefold::python {
+
+/// Events in memory that Python lends for as long as this lives.
+struct borrowed_events {
+  struct loan {
+    loan() = default;
+    loan(const loan&) = delete;
+    ~loan() { PyBuffer_Release(&buffer); }
+
+    Py_buffer buffer{};
+    nb::ndarray<nb::ro> tensor;
+  };
+
+  events::view view;
+  std::shared_ptr<std::array<loan, 4>> loans;
+};
+
+/// The caller's `out`, from the buffer protocol or a DLPack capsule.
+struct borrowed_output {
+  explicit borrowed_output(nb::handle array);
+
+  nb::ndarray<> loan;
+  tensor_view view;
+};
+
+/// A NumPy array, or a `DeviceTensor` if the values are on the GPU numbered `device`.
+nb::object to_python(tensor values, int device);
+
+/// Item `index` along the first axis.
+tensor_view item_of(const tensor_view& stack, std::uint64_t index);
+
+inline mutable_bytes_view bytes_of(const tensor_view& values) {
+  return {values.data, values.size_bytes(), values.memory};
+}
+
+/// Moves `value` to the heap, where it stays for as long as the capsule does.
+template <class T>
+std::pair<T*, nb::capsule> give_to_python(T value) {
+  auto owned = std::make_unique<T>(std::move(value));
+  nb::capsule owner(owned.get(), [](void* kept) noexcept { delete static_cast<T*>(kept); });
+  return {owned.release(), std::move(owner)};
+}
+
+}  // namespace densefold::python

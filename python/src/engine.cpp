@@ -1,0 +1,160 @@
+#include "engine.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/backends.hpp"
+#include "core/fail.hpp"
+#include "core/thread_count.hpp"
+#include "cuda_stream.hpp"
+
+namespace densefold::python {
+namespace {
+
+std::shared_ptr<void> stream_on(std::optional<int> gpu) {
+  if (!gpu) return nullptr;
+  context::open(detail::concat("cuda:", *gpu));  // Says why, if the GPU cannot be used.
+  return make_cuda_stream(*gpu);
+}
+
+context open_on_stream(std::string_view backend, context_options options, void* cuda_stream) {
+  if (cuda_stream != nullptr) options.cuda_stream = cuda_stream;
+  return context::open(backend, options);
+}
+
+bool is_long_call(engine& self, const recipe& what, const events::view& events) {
+  return self.cuda_stream || has_many_events(events.size) ||
+         has_many_cells(what.shape(self.ctx, events).num_elements());
+}
+
+nb::object compute(engine& self, const recipe& what, const borrowed_events& events) {
+  tensor result;
+  {
+    const gil_released_if released(is_long_call(self, what, events.view));
+    result = what.compute(self.ctx, events.view);
+  }
+  return to_python(std::move(result), self.device);
+}
+
+void compute_into(engine& self, const recipe& what, const borrowed_events& events, nb::handle out) {
+  const borrowed_output target(out);
+  const gil_released_if released(is_long_call(self, what, events.view));
+  what.compute_into(self.ctx, events.view, target.view);
+}
+
+nb::object copy_array(engine& self, nb::handle array, bool to_device) {
+  const borrowed_output source(array);
+  tensor result;
+  {
+    const nb::gil_scoped_release released;
+    result = tensor(self.ctx, source.view.shape, source.view.dtype,
+                    to_device ? memory_kind::device : memory_kind::host);
+    self.ctx.copy(bytes_of(source.view), result.bytes());
+  }
+  return to_python(std::move(result), self.device);
+}
+
+bool has_repairs(event_tally tally) {
+  tally.outside_windows = 0;
+  return tally != event_tally{};
+}
+
+void bind_reports(nb::module_& module) {
+  nb::class_<event_tally>(module, "Tally")
+      .def_ro("outside_sensor", &event_tally::outside_sensor)
+      .def_ro("outside_windows", &event_tally::outside_windows)
+      .def_ro("odd_polarity", &event_tally::odd_polarity)
+      .def_ro("time_held", &event_tally::time_held)
+      .def_ro("time_dropped", &event_tally::time_dropped)
+      .def_ro("clock_restarts", &event_tally::clock_restarts);
+  nb::class_<report>(module, "Report")
+      .def_ro("backend", &report::backend)
+      .def_ro("events", &report::events)
+      .def_prop_ro("has_repairs", [](const report& self) { return has_repairs(self.events); })
+      .def_prop_ro("bytes_to_device", [](const report& self) { return self.costs.to_device.bytes; })
+      .def_prop_ro("bytes_to_host", [](const report& self) { return self.costs.to_host.bytes; })
+      .def_prop_ro("allocations", [](const report& self) { return self.costs.allocations; })
+      .def_prop_ro("windows", [](const report& self) {
+        std::vector<std::pair<std::int64_t, std::int64_t>> edges;
+        edges.reserve(self.windows.size());
+        for (const auto& [begin, end] : self.windows) edges.emplace_back(begin, end);
+        return edges;
+      });
+}
+
+}  // namespace
+
+engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
+    : device(gpu.value_or(0)),
+      cuda_stream(stream_on(gpu)),
+      ctx(open_on_stream(backend, options, cuda_stream.get())),
+      pool(detail::thread_count(options.threads), pool_costs) {}
+
+tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
+  const std::uint64_t size_bytes = shape.num_elements() * size_of(type);
+  if (size_bytes > ctx.options().max_output_bytes) {
+    detail::fail<limit_error>("the output would take ", size_bytes, " bytes, past the limit of ",
+                              ctx.options().max_output_bytes,
+                              "; ask for less, or raise max_output_bytes");
+  }
+  return {ctx, shape, type, memory};
+}
+
+void check_output(const tensor_view& out, const extents& shape, std::optional<dtype> type) {
+  if (out.shape != shape) {
+    detail::fail<argument_error>("the output's shape is ", to_string(out.shape), "; expected ",
+                                 to_string(shape));
+  }
+  if (type && out.dtype != *type) {
+    detail::fail<argument_error>("the output is ", to_string(out.dtype),
+                                 ", but the options ask for ", to_string(*type));
+  }
+}
+
+void bind_engine(nb::module_& module) {
+  using namespace nb::literals;
+  bind_reports(module);
+
+  nb::class_<backend_info>(module, "BackendInfo")
+      .def_ro("name", &backend_info::name)
+      .def_ro("available", &backend_info::available)
+      .def_ro("detail", &backend_info::detail);
+  module.def("list_backends", &list_backends, nb::call_guard<nb::gil_scoped_release>());
+  module.attr("MAX_OUTPUT_BYTES") = context_options{}.max_output_bytes;
+  module.attr("MAX_WINDOWS") = context_options{}.max_windows;
+
+  nb::class_<engine>(module, "Engine")
+      .def(
+          "__init__",
+          [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
+             std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
+             std::uint64_t budget_bytes) {
+            const gil_released_if released(gpu.has_value());
+            new (self) engine(backend, gpu,
+                              {.threads = threads,
+                               .max_output_bytes = max_output_bytes,
+                               .max_windows = max_windows,
+                               .memory = is_managed ? gpu_memory::managed : gpu_memory::device,
+                               .budget_bytes = budget_bytes});
+          },
+          "backend"_a, "gpu"_a, "threads"_a, "max_output_bytes"_a, "max_windows"_a, "is_managed"_a,
+          "budget_bytes"_a)
+      .def_prop_ro("cuda_stream",
+                   [](const engine& self) {
+                     return reinterpret_cast<std::uintptr_t>(self.cuda_stream.get());
+                   })
+      .def_prop_ro("has_repairs",
+                   [](const engine& self) { return has_repairs(self.ctx.last_report().events); })
+      .def_ro("failed_sample", &engine::failed_sample)
+      .def("report", [](const engine& self) { return self.ctx.last_report(); })
+      .def("sample_reports", [](const engine& self) { return self.sample_reports; })
+      .def("compute", &compute)
+      .def("compute_into", &compute_into)
+      .def("compute_batch", &compute_batch, "recipe"_a, "samples"_a, "out"_a.none())
+      .def("copy", &copy_array, "array"_a, "to_device"_a);
+}
+
+}  // namespace densefold::python

@@ -1,0 +1,265 @@
+// Events that come in parts: a live stream, the blocks of a table, or a file.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+
+#include "core/fail.hpp"
+#include "densefold/io.hpp"
+#include "engine.hpp"
+
+namespace densefold::python {
+namespace {
+
+/// Index, start, end, number of events, and values.
+using python_window =
+    std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::uint64_t, nb::object>;
+
+/// Lets Ctrl-C end a loop that runs without the GIL. It looks seldom, since it must take the GIL.
+class signal_poll {
+ public:
+  void operator()() {
+    if (clock::now() - latest_ < std::chrono::milliseconds(50)) return;
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    latest_ = clock::now();
+  }
+
+ private:
+  using clock = std::chrono::steady_clock;
+  clock::time_point latest_ = clock::now();
+};
+
+/// Copies windows out of a stream, which reuses their memory: each into an array of its own or,
+/// after `stack`, all into one.
+class window_sink {
+ public:
+  explicit window_sink(engine& owner) : engine_(owner) {}
+
+  /// Returns the array that will hold all windows: a new one, unless `out` is given.
+  nb::object stack(const events::stream& previewed, memory_kind memory, nb::handle out) {
+    const extents& item = previewed.window_shape();
+    std::vector<std::int64_t> sizes(item.begin(), item.end());
+    sizes.insert(sizes.begin(), static_cast<std::int64_t>(previewed.total_windows().value_or(0)));
+    if (!out.is_none()) {
+      stack_ = lent_.emplace(out).view;
+      check_output(*stack_, extents(sizes), previewed.dtype());
+      return nb::none();
+    }
+    tensor made = engine_.allocate(extents(sizes), previewed.dtype(), memory);
+    stack_ = made;
+    return made_ = to_python(std::move(made), engine_.device);
+  }
+
+  /// Needs no GIL.
+  void operator()(const events::window& window) {
+    const tensor_view& values = window.values;
+    if (stack_) {
+      if (window.index >= static_cast<std::uint64_t>(stack_->shape[0])) {
+        detail::fail<data_error>("the events changed while they were being read");
+      }
+      engine_.ctx.copy(bytes_of(values), bytes_of(item_of(*stack_, window.index)));
+      stacked_ranges_.push_back(window.range);
+      return;
+    }
+    tensor copy(engine_.ctx, values.shape, values.dtype, values.memory);
+    engine_.ctx.copy(bytes_of(values), copy.bytes());
+    waiting_.emplace_back(window, std::move(copy));
+  }
+
+  /// Ends the stack, so that its memory is the caller's alone.
+  void close(const events::stream& flushed) {
+    if (stack_ && flushed.report().num_windows != static_cast<std::uint64_t>(stack_->shape[0])) {
+      detail::fail<data_error>("the events changed while they were being read");
+    }
+    stack_.reset();
+    lent_.reset();
+    made_.reset();
+  }
+
+  std::vector<python_window> take() {
+    std::vector<python_window> windows;
+    for (auto& [window, values] : std::exchange(waiting_, {})) {
+      windows.emplace_back(window.index, window.range.begin, window.range.end, window.num_events,
+                           to_python(std::move(values), engine_.device));
+    }
+    return windows;
+  }
+
+  report report_of(const events::stream& source) const {
+    const events::stream_report whole = source.report();
+    return {whole.backend, whole.costs, whole.events, stacked_ranges_};
+  }
+
+ private:
+  engine& engine_;
+  std::vector<std::pair<events::window, tensor>> waiting_;
+  std::optional<tensor_view> stack_;
+  std::vector<interval> stacked_ranges_;
+  std::optional<borrowed_output> lent_;
+  nb::object made_;
+};
+
+struct pushed_stream {
+  pushed_stream(engine& owner, const recipe& what)
+      : stream(what.stream(owner.ctx)),
+        sink(owner),
+        memory(what.memory),
+        is_always_long(owner.cuda_stream || has_many_cells(stream.window_shape().num_elements())) {}
+
+  std::vector<python_window> step(std::uint64_t num_events, const auto& action) {
+    {
+      const gil_released_if released(is_always_long || has_many_events(num_events));
+      action();
+    }
+    return sink.take();
+  }
+
+  events::stream stream;
+  window_sink sink;
+  memory_kind memory;
+  bool is_always_long;
+};
+
+struct file_stream {
+  file_stream(engine& owner, const recipe& what, io::reader& file, bool ends_at_last_window)
+      : windows(file, what.stream(owner.ctx),
+                {.on_progress = [this](const io::progress&) { poll(); },
+                 .ends_at_last_window = ends_at_last_window}),
+        sink(owner),
+        memory(what.memory) {}
+
+  /// Returns false at the end. Needs no GIL.
+  bool pull() {
+    poll();
+    const std::optional<events::window> window = windows.next();
+    if (window) sink(*window);
+    return window.has_value();
+  }
+
+  std::vector<python_window> next() {
+    {
+      const nb::gil_scoped_release released;
+      pull();
+    }
+    return sink.take();
+  }
+
+  nb::object stack(nb::handle out) {
+    {
+      const nb::gil_scoped_release released;
+      windows.preview_file();
+    }
+    nb::object result = sink.stack(windows.stream(), memory, out);
+    {
+      const nb::gil_scoped_release released;
+      while (pull()) continue;
+    }
+    sink.close(windows.stream());
+    return result;
+  }
+
+  signal_poll poll;
+  io::window_reader windows;
+  window_sink sink;
+  memory_kind memory;
+};
+
+template <class T>
+nb::ndarray<nb::numpy> to_numpy(std::vector<T> values) {
+  const auto [kept, owner] = give_to_python(std::move(values));
+  return {kept->data(), {kept->size()}, owner, {}, nb::dtype<T>()};
+}
+
+auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
+                 std::optional<std::int64_t> end_us) {
+  io::recording found;
+  {
+    const nb::gil_scoped_release released;
+    found = io::read(file, {.start_us = start_us, .end_us = end_us, .on_block = signal_poll()});
+  }
+  auto& [t, x, y, p] = found.events;
+  return std::tuple(to_numpy(std::move(t)), to_numpy(std::move(x)), to_numpy(std::move(y)),
+                    to_numpy(std::move(p)), std::move(found.warnings));
+}
+
+void bind_pushed_stream(nb::module_& module) {
+  using namespace nb::literals;
+  using packet = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+  nb::class_<pushed_stream>(module, "PushedStream")
+      .def(nb::init<engine&, const recipe&>(), nb::keep_alive<1, 2>())
+      .def("preview",
+           [](pushed_stream& self, const borrowed_events& events) {
+             self.step(events.view.size, [&] { self.stream.preview(events.view); });
+           })
+      .def(
+          "stack",
+          [](pushed_stream& self, nb::handle out) {
+            self.stream.end_preview();
+            return self.sink.stack(self.stream, self.memory, out);
+          },
+          "out"_a.none())
+      .def("push",
+           [](pushed_stream& self, const borrowed_events& events) {
+             return self.step(events.view.size, [&] { self.stream.push(events.view, self.sink); });
+           })
+      .def("push_raw",
+           [](pushed_stream& self, const packet& bytes, bool is_evt2) {
+             const events::raw_view words{
+                 is_evt2 ? events::raw_format::evt2 : events::raw_format::evt3,
+                 {bytes.data(), bytes.size()}};
+             return self.step(bytes.size() / 2, [&] { self.stream.push(words, self.sink); });
+           })
+      .def("advance_to",
+           [](pushed_stream& self, std::int64_t now_us) {
+             return self.step(0, [&] { self.stream.advance_to(now_us, self.sink); });
+           })
+      .def("flush",
+           [](pushed_stream& self) {
+             auto windows = self.step(0, [&] { self.stream.flush(self.sink); });
+             self.sink.close(self.stream);
+             return windows;
+           })
+      .def_prop_ro("camera_time_us",
+                   [](const pushed_stream& self) { return self.stream.report().camera_time_us; })
+      .def("report", [](const pushed_stream& self) { return self.sink.report_of(self.stream); });
+}
+
+void bind_files(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<io::reader>(module, "Reader")
+      .def(nb::init<const std::filesystem::path&>(), nb::call_guard<nb::gil_scoped_release>())
+      .def_prop_ro("format", &io::reader::format)
+      .def_prop_ro("can_rewind", &io::reader::can_rewind)
+      .def_prop_ro("sensor",
+                   [](const io::reader& self) -> std::optional<std::pair<int, int>> {
+                     const std::optional<events::sensor_size> sensor = self.sensor();
+                     if (!sensor) return std::nullopt;
+                     return std::pair(sensor->width, sensor->height);
+                   })
+      .def("read", &read_events, "start_us"_a, "end_us"_a);
+
+  nb::class_<file_stream>(module, "FileStream")
+      .def(nb::init<engine&, const recipe&, io::reader&, bool>(), "engine"_a, "recipe"_a,
+           "reader"_a, "ends_at_last_window"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+      .def("next", &file_stream::next, "The next window, or at the end none.")
+      .def("stack", &file_stream::stack, "out"_a.none())
+      .def("warnings", [](const file_stream& self) { return self.windows.warnings(); })
+      .def("report",
+           [](const file_stream& self) { return self.sink.report_of(self.windows.stream()); });
+}
+
+}  // namespace
+
+void bind_streams(nb::module_& module) {
+  bind_pushed_stream(module);
+  bind_files(module);
+}
+
+}  // namespace densefold::python
