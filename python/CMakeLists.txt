@@ -11,9 +11,9 @@ nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/errors.cpp
   src/lmcache_bitmap.cpp
   src/lmcache_folds.cpp
+  src/module.cpp
   src/representations.cpp
-  src/streams.cpp
-  src/module.cpp)
+  src/streams.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)
 if(DENSEFOLD_HAS_CUDA)
   target_sources(densefold_python PRIVATE src/cuda_stream.cpp)
@@ -47,6 +47,21 @@ add_custom_target(densefold_python_stubs
     --output-dir ${CMAKE_CURRENT_SOURCE_DIR}/densefold
   DEPENDS densefold_python)
 
-if(SKBUILD)
-  install(TARGETS densefold_python DESTINATION densefold COMPONENT python)
+# `cmake --install --component python` lays out what a wheel holds.
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
+find_program(PATCHELF patchelf HINTS ${python_programs})
+if(NOT PATCHELF)
+  set(PATCHELF patchelf)
 endif()
+set(only_for_python COMPONENT python EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME densefold ${only_for_python})
+else()
+  install(DIRECTORY densefold DESTINATION . ${only_for_python} PATTERN __pycache__ EXCLUDE)
+endif()
+install(TARGETS densefold_python DESTINATION densefold ${only_for_python})
+install(TARGETS densefold_cli DESTINATION densefold/bin ${only_for_python})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bundle.cmake.in)
+file(READ bundle.cmake.in bundle)
+string(CONFIGURE "${bundle}" bundle @ONLY)
+install(CODE "${bundle}" ${only_for_python})

@@ -1,0 +1,26 @@
+# Builds and installs densefold without root. In a checkout:
+#
+#     conda env create --file environment.yml
+#
+# For a machine with no NVIDIA GPU, the three cuda lines can go.
+name: densefold
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - numpy
+  - cxx-compiler
+  - cmake>=3.22
+  - ninja
+  - libhwy
+  - libpng
+  - zlib
+  - cli11
+  - nlohmann_json
+  - cuda-version=12
+  - cuda-nvcc
+  - cuda-cudart-static
+  - pip:
+      - .
