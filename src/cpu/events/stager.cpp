@@ -74,8 +74,8 @@ void stager::write_after(std::int64_t latest_us, draft& out) const {
 
 /// May shorten the block, to the records that vectors can take.
 block_findings stager::stage_block(std::uint64_t first, staged_events& block) const {
-  if (const std::size_t size = records_ ? records_->loadable(first, block.size) : 0; size > 0) {
-    block.size = size;
+  if (records_ && records_->loadable(first, block.size) > 0) {
+    block.size = records_->loadable(first, block.size);
     if (const auto found = stage_records(*records_, first, rule_, block)) return *found;
   }
   column_block source;
