@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def missing(what: object) -> NoReturn:
     if os.environ.get("DENSEFOLD_REQUIRE_DATA"):
         pytest.fail(f"{what} is missing, and DENSEFOLD_REQUIRE_DATA is set")
-    pytest.skip(f"{what} is missing")
+    pytest.skip(f"{what} is missing", allow_module_level=True)
 
 
 def data_path(name: str) -> Path:

@@ -1,0 +1,143 @@
+"""From tonic's samples and sensor sizes to a call of densefold's, and back to tonic's shapes."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .. import ArgumentError, DataError, voxel_grid
+from ._times import Array, is_by_count, with_times
+
+__all__ = ["Array", "SensorSize", "positive", "render", "whole"]
+
+SensorSize = Sequence[int]
+"""Width, height and the number of polarities."""
+
+
+def positive(name: str, value: Any) -> float:
+    if not value > 0:
+        raise ArgumentError(f"{name} is {value}; expected a number above 0")
+    return float(value)
+
+
+def whole(name: str, value: Any) -> int:
+    """Takes 1e3 too, as tonic does."""
+    if not (value >= 1 and value % 1 == 0):
+        raise ArgumentError(f"{name} is {value}; expected a whole number above 0")
+    return int(value)
+
+
+def render(
+    function: Callable[..., Any],
+    events: Array,
+    sensor_size: SensorSize | None,
+    options: dict[str, Any],
+    start: float | None = None,
+    end: float | None = None,
+) -> Array:
+    """`function(events, **options)` in tonic's convention. It may change `options`."""
+    has_y, is_plain = inspect_fields(getattr(events, "dtype", None))
+    width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
+    height = height if has_y else 1
+    if function is voxel_grid:
+        if channels != 2 and sensor_size is not None:
+            raise ArgumentError(f"sensor_size is {sensor_size}; a voxel grid needs 2 polarities")
+        channels = 1
+    elif channels != 2:
+        options["merge_polarities"] = True
+        if channels == 1:
+            require_one_polarity(events["p"])
+    options.update(sensor=(width, height * (channels if channels > 2 else 1)), convention="tonic")
+
+    result = None
+    if is_plain and channels <= 2:
+        result = straight_from_records(function, events, options, start, end)
+    if result is None:
+        columns = {name: as_integers(name, events[name]) for name in ("xyp" if has_y else "xp")}
+        if channels > 2:
+            stack_polarities(columns, height)
+        result = function(with_times(columns, events, options, start, end), **options)
+    shape = (-1, channels, height, width) if has_y else (-1, channels, width)
+    return np.asarray(result).reshape(shape)
+
+
+def straight_from_records(
+    function: Callable[..., Any],
+    events: Array,
+    options: dict[str, Any],
+    start: float | None,
+    end: float | None,
+) -> Any:
+    """The usual way, without a copy. None if the times need work first."""
+    if is_by_count(options):
+        return function(events, max_backstep_us=None, max_gap_us=None, **options)
+    if start is not None or end is not None:
+        if (start or 0) % 1 != 0 or (end or 0) % 1 != 0 or len(events) == 0:
+            return None
+        first = int(events["t"][0] if start is None else start)
+        options = {**options, "start_us": first}
+        if end is not None:
+            options["end_us"] = max(int(end), first)
+    try:
+        return function(events, max_backstep_us=0, **options)
+    except DataError:
+        return None
+
+
+@lru_cache(maxsize=64)
+def inspect_fields(dtype: np.dtype[Any] | None) -> tuple[bool, bool]:
+    """Whether there is a y, and whether densefold can read such records as they are."""
+    if dtype is None or dtype.names is None or not {"x", "p"} <= set(dtype.names):
+        raise ArgumentError(
+            "expected a structured array of events, with fields x, t, p and, for a camera, y; got "
+            + ("no array" if dtype is None else f"an array of {dtype}")
+        )
+    types = [dtype[name] for name in "txyp" if name in dtype.names]
+    is_plain = "t" in dtype.names and all(each.kind in "biu" for each in types)
+    return "y" in dtype.names, is_plain
+
+
+def checked(sensor_size: SensorSize) -> tuple[int, int, int]:
+    if len(sensor_size) != 3 or min(sensor_size) < 1:
+        raise ArgumentError(
+            f"sensor_size is {sensor_size}; expected (width, height, polarities), all above 0"
+        )
+    width, height, channels = sensor_size
+    return int(width), int(height), int(channels)
+
+
+def infer_size(events: Array) -> tuple[int, int, int]:
+    if len(events) == 0:
+        raise DataError("an empty sample does not tell the sensor's size: give sensor_size")
+    height = int(events["y"].max()) + 1 if "y" in (events.dtype.names or ()) else 1
+    polarities = events["p"]
+    spread = int(polarities.max()) - int(polarities.min())
+    channels = spread + 1 if spread < 2 else len(np.unique(polarities))
+    return int(events["x"].max()) + 1, height, channels
+
+
+def require_one_polarity(polarities: Array) -> None:
+    if len(polarities) > 0 and (polarities != polarities[0]).any():
+        raise DataError(
+            "sensor_size has one polarity, but the events have several: "
+            "give it 2, or use MergePolarities first"
+        )
+
+
+def as_integers(name: str, values: Array) -> Array:
+    """Fractions are cut off, as tonic cuts them. What is not finite lands outside the sensor."""
+    if values.dtype.kind in "biu":
+        return values
+    if values.dtype.kind != "f":
+        raise ArgumentError(f"the events' field {name} is {values.dtype}; expected numbers")
+    finite = np.nan_to_num(values.astype(np.float64), nan=-2)
+    return np.clip(finite, -2, 2**31).astype(np.int64)
+
+
+def stack_polarities(columns: dict[str, Array], height: int) -> None:
+    """Gives each polarity `height` rows of its own, for sensors with more than our two."""
+    p = np.clip(columns["p"].astype(np.int64), -1, 2**31)
+    y = columns["y"].astype(np.int64) if "y" in columns else np.zeros_like(p)
+    columns["y"] = np.where((y >= 0) & (y < height), p * height + y, -1)
+    columns["p"] = np.zeros(len(p), np.int8)

@@ -1,0 +1,177 @@
+"""The drop-in by itself: where it departs from tonic, and what it does without tonic."""
+
+import copy
+import math
+import pickle
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import densefold as df
+import densefold.tonic.transforms as T
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SIZE = (3, 2, 2)
+EACH = [
+    (T.ToFrame(SIZE, time_window=10), (1, 2, 2, 3), np.int16),
+    (T.ToFrame(SIZE, event_count=10), (1, 2, 2, 3), np.int16),
+    (T.ToFrame(SIZE, n_time_bins=4), (4, 2, 2, 3), np.int16),
+    (T.ToFrame(SIZE, n_event_bins=4), (4, 2, 2, 3), np.int16),
+    (T.ToImage(SIZE), (2, 2, 3), np.int16),
+    (T.ToTimesurface(SIZE, dt=10, tau=10), (1, 2, 2, 3), np.float64),
+    (T.ToVoxelGrid(SIZE, n_time_bins=4), (4, 1, 2, 3), np.float64),
+]
+
+
+def events_of(*rows: tuple[float, ...], t: str = "i8", p: str = "i8") -> Any:
+    return np.array(list(rows), [("t", t), ("x", "i8"), ("y", "i8"), ("p", p)])
+
+
+def totals(frames: Any) -> Any:
+    return frames.sum(axis=(1, 2, 3)).tolist()
+
+
+@pytest.mark.parametrize(("transform", "shape", "dtype"), EACH)
+@pytest.mark.parametrize("t", ["i8", "f8"])
+def test_no_events_give_zeros_of_the_usual_shape(
+    transform: Any, shape: Any, dtype: Any, t: str
+) -> None:
+    assert_array_equal(transform(events_of(t=t)), np.zeros(shape, dtype), strict=True)
+
+
+@pytest.mark.parametrize(("transform", "shape", "dtype"), EACH)
+def test_one_event_is_kept(transform: Any, shape: Any, dtype: Any) -> None:
+    result = transform(events_of((5, 2, 1, 1)))
+    assert (result.shape, result.dtype) == (shape, dtype)
+    expected = math.exp(-1) if isinstance(transform, T.ToTimesurface) else 1
+    assert result.sum() == result[..., -1, 1, 2].sum() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("transform", [each[0] for each in EACH])
+def test_transforms_pickle_and_leave_their_input_alone(transform: Any) -> None:
+    events = events_of((0, 0, 0, 0), (7, 1, 1, 1), (30, 2, 0, 0))
+    events.flags.writeable = False
+    composed = pickle.loads(pickle.dumps(T.Compose([transform])))
+    assert composed.transforms == [transform] == [copy.deepcopy(transform)]
+    result = composed(events)
+    assert_array_equal(result, transform(events))
+    assert type(result) is np.ndarray and result.flags.writeable and result.flags.c_contiguous
+
+
+def test_compose_takes_an_empty_sample_past_other_steps_to_ours() -> None:
+    def needs_events(events: Any) -> Any:
+        return events[events["t"] > events["t"].max()]
+
+    inner = T.Compose([needs_events, T.ToFrame(SIZE, n_time_bins=2)])
+    result = T.Compose([needs_events, inner, lambda frames: frames + 1])(events_of((0, 0, 0, 0)))
+    assert_array_equal(result, np.ones((2, 2, 2, 3), np.int16), strict=True)
+
+
+def test_start_and_end_fix_the_frames() -> None:
+    events = events_of((100, 0, 0, 1), (350, 0, 0, 1), (900, 0, 0, 1))
+    for slicing in ({"time_window": 200}, {"n_time_bins": 5}):
+        transform = T.ToFrame(SIZE, start_time=0, end_time=1000, **slicing)  # type: ignore[arg-type]
+        assert totals(transform(events)) == [1, 1, 0, 0, 1]
+        assert totals(transform(events[:0])) == [0] * 5
+
+
+def test_a_count_saturates() -> None:
+    assert T.ToImage(SIZE)(np.repeat(events_of((0, 0, 0, 0)), 40_000))[0, 0, 0] == 32767
+
+
+@pytest.mark.parametrize(("p", "off"), [("i8", -1), ("i1", -1), ("u1", 0), ("f4", -1)])
+def test_off_is_off_however_it_is_stored(p: str, off: int) -> None:
+    events = events_of((0, 0, 0, off), (0, 1, 0, 1), (10, 2, 1, 1), p=p)
+    assert T.ToImage(SIZE)(events)[:, 0, :2].tolist() == [[1, 0], [0, 1]]
+    assert T.ToVoxelGrid(SIZE, 1)(events)[0, 0, 0, :2].tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3])
+@pytest.mark.parametrize("stray", [(3, 0), (-1, 0), (0, 2), (0, -1)])
+def test_an_event_outside_the_sensor_is_dropped_with_a_warning(channels: int, stray: Any) -> None:
+    p = channels // 2
+    with pytest.warns(df.DataWarning, match="outside") as caught:
+        image = T.ToImage((3, 2, channels))(events_of((0, *stray, p), (5, 0, 0, p)))
+    assert image.sum() == image[p, 0, 0] == 1
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_surfaces_of_sound_with_one_polarity() -> None:
+    sound = np.array([(0, 1, 1), (30, 0, 1)], [(name, "i8") for name in "txp"])
+    surfaces = T.ToTimesurface((2, 1, 1), dt=10, tau=10)(sound)
+    assert_allclose(surfaces, [[[0, math.exp(-k)]] for k in (1, 2, 3)], rtol=1e-14)
+
+
+def test_float_seconds_are_not_truncated() -> None:
+    events = events_of((0, 0, 0, 1), (0.0018, 0, 0, 1), (0.705, 0, 0, 1), t="f8")
+    frames = T.ToFrame(SIZE, time_window=0.01, include_incomplete=True)(events)
+    assert totals(frames) == [2] + [0] * 69 + [1]
+    assert totals(T.ToFrame(SIZE, n_time_bins=2)(events)) == [2, 1]
+
+
+def test_times_out_of_order() -> None:
+    events = events_of((0, 0, 0, 1), (15, 0, 0, 1), (5, 1, 0, 1), (20, 0, 0, 1))
+    with pytest.warns(df.DataWarning, match="sorted"):
+        assert totals(T.ToFrame(SIZE, time_window=10)(events)) == [2, 1]
+    events["t"][1] = 20_000
+    with pytest.raises(df.DataError, match=r"event 2 .*sort_timestamps"):
+        T.ToVoxelGrid(SIZE, 2)(events)
+    assert totals(T.ToFrame(SIZE, event_count=2)(events)) == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (T.ToFrame(SIZE), "exactly one"),
+        (T.ToFrame(SIZE, time_window=5, n_time_bins=2), "exactly one"),
+        (T.ToFrame(SIZE, event_count=5, n_event_bins=2), "exactly one"),
+        (T.ToFrame(SIZE, time_window=0), "time_window is 0"),
+        (T.ToFrame(SIZE, n_time_bins=0), "n_time_bins is 0"),
+        (T.ToFrame(SIZE, event_count=2.5), "event_count is 2.5"),  # type: ignore[arg-type]
+        (T.ToFrame(SIZE, time_window=5, overlap=5), "overlap is 5"),
+        (T.ToFrame(SIZE, event_count=5, start_time=0), "start_time"),
+        (T.ToImage((3, 2)), "sensor_size"),
+        (T.ToImage((3, 2, 1)), "one polarity"),
+        (T.ToTimesurface(SIZE, dt=5, tau=-1), "tau is -1"),
+        (T.ToVoxelGrid((3, 2, 1), 2), "2 polarities"),
+    ],
+)
+def test_a_wrong_argument_is_named(transform: Any, message: str) -> None:
+    with pytest.raises(ValueError, match=message):
+        transform(events_of((0, 0, 0, 0), (10, 1, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        (np.zeros((5, 4)), "structured array"),
+        ([(0, 0, 0, 0)], "structured array"),
+        (events_of((0, 0, 0, 0))[["x", "y", "p"]], "field t"),
+        (events_of((0, 0, 0, 0), (math.nan, 0, 0, 0), t="f8"), "event 1"),
+        (events_of((0, 0, 0, 0), (10**12, 0, 0, 0)), "event 1"),
+        (events_of(), "give sensor_size"),
+    ],
+)
+def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
+    with pytest.raises(ValueError, match=message):
+        T.ToFrame(None, time_window=5)(events)
+
+
+def test_ours_work_without_tonic_and_the_rest_say_what_is_missing() -> None:
+    script = """
+import sys
+sys.modules["tonic"] = None
+import numpy as np
+from densefold.tonic.transforms import *
+import densefold.tonic.transforms as T
+print(Compose([ToImage(None)])(np.zeros(3, [(name, int) for name in "xytp"])).sum())
+T.Denoise
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "3\n"
+    assert "AttributeError" in done.stderr and "pip install tonic" in done.stderr

@@ -1,0 +1,237 @@
+"""The drop-in against the installed tonic: seeded comparisons, mixed use, and tonic's own tests."""
+
+import dataclasses
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import missing, peer
+
+import densefold as df
+import densefold.tonic
+import densefold.tonic.transforms as T
+
+tonic = peer("tonic")
+
+pytestmark = pytest.mark.filterwarnings("error::densefold.DataWarning")
+
+LAYOUTS = [
+    "x:i8 y:i8 t:i8 p:i8",  # N-MNIST
+    "x:i2 y:i2 t:i8 p:?",  # tonic's default
+    "x:i2 y:i2 p:? t:i8",  # DVS Gesture
+    "t:u8 x:u2 y:u2 p:?",  # CIFAR10-DVS
+    "t:i4 x:i2 y:i2 p:?",  # NERDD
+    "p:i8 t:i8 x:i8 y:i8 label:f4",
+    "t:>i8 x:>u2 y:u1 p:i1",
+    "t:f8 x:i4 y:i4 p:f4",
+]
+SOUND = "t:i8 x:i8 p:i8"
+
+
+def sample(random: Any, layout: str, size: Any, fractional: bool = False) -> Any:
+    dtype = np.dtype([tuple(field.split(":")) for field in layout.split()])
+    events = np.zeros(random.integers(50, 3000), dtype)
+    for name, limit in zip("xyp", size, strict=True):
+        if name in events.dtype.names:
+            events[name] = random.integers(limit, size=len(events))
+    is_wide = dtype["t"].itemsize == 8 and not fractional
+    origin = random.choice([0, 12345, 1_700_000_000_000_000 if is_wide else 99])
+    steps = random.integers(random.choice([2, 10, 500]), size=len(events))
+    events["t"] = origin + np.cumsum(steps + random.random(len(events)) if fractional else steps)
+    # RandomTimeReversal gives a view with a negative stride.
+    return events[::-1].copy()[::-1] if random.random() < 0.2 else events
+
+
+def sensor(random: Any, channels: Any = (2,)) -> tuple[int, int, int]:
+    return int(random.integers(1, 40)), int(random.integers(1, 20)), int(random.choice(channels))
+
+
+def slicing(random: Any, events: Any) -> dict[str, Any]:
+    first, last = int(events["t"][0]), int(events["t"][-1])
+    span = last - first
+    options: dict[str, Any] = {"include_incomplete": bool(random.integers(2))}
+    mode = str(random.choice(["time_window", "event_count", "n_time_bins", "n_event_bins"]))
+    if mode.endswith("bins"):
+        overlap = random.choice([0, 0, 0.125, 0.25, 0.5, -0.25])
+        return {**options, mode: int(random.integers(1, 9)), "overlap": float(overlap)}
+
+    length = int((span if mode == "time_window" else len(events)) * random.uniform(0.05, 1.2)) + 4
+    options |= {mode: length, "overlap": [0, 0, length // 3, 1.5, -2][random.integers(5)]}
+    if mode == "time_window":
+        options[mode] += [0, 0, 0.25][random.integers(3)]
+        for name, near in (("start_time", first), ("end_time", last)):
+            if random.random() < 0.4:
+                shift = int(random.integers(-span, span)) + [0, 0.0, 0.5][random.integers(3)]
+                # tonic's arithmetic wraps around on unsigned times.
+                if events.dtype["t"].kind != "u":
+                    options[name] = near + shift
+    return options
+
+
+def both(name: str, events: Any, *arguments: Any, **options: Any) -> tuple[Any, Any]:
+    before = events.copy()
+    ours = getattr(T, name)(*arguments, **options)(events)
+    assert_array_equal(events, before)
+    theirs = getattr(tonic.transforms, name)(*arguments, **options)(before)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    return ours, theirs
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, SOUND])
+def test_frames_and_images(layout: str) -> None:
+    for seed in range(60):
+        random = np.random.default_rng([seed, *layout.encode()])
+        size = sensor(random, [1, 2, 2] if "?" in layout else [1, 2, 2, 3])
+        events = sample(random, layout, size)
+        if size[2] == 1:
+            events["p"] = random.integers(2)
+        given = None if random.random() < 0.2 else size
+        options = slicing(random, events)
+        assert_array_equal(*both("ToFrame", events, given, **options), f"{seed}: {options}")
+        assert_array_equal(*both("ToImage", events, given), f"{seed}")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_voxel_grids(layout: str) -> None:
+    for seed in range(20):
+        random = np.random.default_rng([seed, *layout.encode()])
+        size = sensor(random)
+        events = sample(random, layout, size)
+        grids = both("ToVoxelGrid", events, size, int(random.integers(1, 12)))
+        assert_allclose(*grids, rtol=1e-9, atol=1e-9, err_msg=f"{seed}")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_time_surfaces(layout: str) -> None:
+    for seed in range(20):
+        random = np.random.default_rng([seed, *layout.encode()])
+        size = sensor(random, [1, 2, 2] if "?" in layout else [1, 2, 2, 3])
+        events = sample(random, layout, size)
+        dt = int(int(events["t"][-1] - events["t"][0]) * random.uniform(0.05, 1.2)) + 1
+        dt += [0, 0.0, 0.25][random.integers(3)]
+        surfaces = both("ToTimesurface", events, size, dt, dt * random.choice([0.003, 0.3, 20]))
+        assert_allclose(*surfaces, rtol=1e-14, atol=1e-300, err_msg=f"{seed}")
+
+
+def test_fractional_times() -> None:
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        size = sensor(random)
+        events = sample(random, "t:f8 x:i8 y:i8 p:i8", size, fractional=True)
+        options = slicing(random, events)
+        assert_array_equal(*both("ToFrame", events, size, **options), f"{seed}: {options}")
+        events["t"] /= 1e6
+        assert_allclose(*both("ToVoxelGrid", events, size, 5), rtol=1e-9, atol=1e-9)
+
+
+def test_a_voxel_grid_keeps_each_jittered_time() -> None:
+    random = np.random.default_rng(0)
+    events = sample(random, LAYOUTS[0], (9, 9, 2))
+    events["t"] = 1000 + 10 * np.arange(len(events))
+    events["t"][50:] += random.integers(-200, 200, len(events) - 50)
+    with pytest.warns(df.DataWarning, match="sorted"):
+        assert_allclose(*both("ToVoxelGrid", events, (9, 9, 2), 5), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["ToFrame", "ToImage", "ToTimesurface", "ToVoxelGrid"])
+def test_arguments_defaults_and_reprs(name: str) -> None:
+    ours, theirs = getattr(T, name), getattr(tonic.transforms, name)
+    assert ours is not theirs
+    fields = [(field.name, field.default) for field in dataclasses.fields(theirs)]
+    assert [(field.name, field.default) for field in dataclasses.fields(ours)] == fields
+    arguments = range(len(fields))
+    for count in range(3):
+        assert repr(T.Compose([ours(*arguments)] * count)) == repr(
+            tonic.transforms.Compose([theirs(*arguments)] * count)
+        )
+
+
+def test_all_other_names_are_tonics() -> None:
+    assert T.Denoise is tonic.transforms.Denoise
+    assert densefold.tonic.datasets is tonic.datasets
+    starred: dict[str, Any] = {}
+    exec("from densefold.tonic.transforms import *", starred)
+    assert (starred["ToFrame"], starred["DropEvent"]) == (T.ToFrame, tonic.transforms.DropEvent)
+    with pytest.raises(AttributeError, match="ToNothing"):
+        _ = T.ToNothing
+
+
+def pipeline(steps: Any, compose: Any) -> Any:
+    size = (20, 20, 2)
+    return compose.Compose(
+        [
+            steps.Denoise(filter_time=10_000),
+            steps.RandomTimeReversal(p=1),
+            steps.Downsample(spatial_factor=0.5),
+            steps.ToFrame(size, n_time_bins=8),
+            steps.ToBinaRep(n_frames=2, n_bits=4),
+        ]
+    )
+
+
+@pytest.mark.parametrize("compose", [T, tonic.transforms])
+def test_a_pipeline_of_both_libraries(compose: Any) -> None:
+    events = sample(np.random.default_rng(1), LAYOUTS[0], (40, 40, 2))
+    mixed = pickle.loads(pickle.dumps(pipeline(T, compose)))
+    expected = pipeline(tonic.transforms, tonic.transforms)(events)
+    assert expected.any()
+    assert_array_equal(mixed(events), expected, strict=True)
+
+
+def test_tonics_datasets(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(tonic.Dataset, "download", lambda _: None)
+    folder = tmp_path / "NMNIST" / "Test" / "3"
+    folder.mkdir(parents=True)
+    fields = np.random.default_rng(2).integers([34, 34, 2], size=(250, 3))
+    rows = [(x, y, p << 7, i, 0) for i, (x, y, p) in enumerate(fields)]
+    (folder / "sample.bin").write_bytes(np.array(rows, np.uint8).tobytes())
+
+    def first_samples(steps: Any) -> list[Any]:
+        frames = steps.ToFrame(tonic.datasets.NMNIST.sensor_size, n_time_bins=3)
+        raw, framed = (
+            tonic.datasets.NMNIST(str(tmp_path), train=False, transform=each)
+            for each in (None, frames)
+        )
+        cache = tmp_path / steps.__name__
+        datasets = [
+            framed,
+            tonic.MemoryCachedDataset(framed),
+            tonic.DiskCachedDataset(framed, str(cache / "after")),
+            tonic.DiskCachedDataset(raw, str(cache / "before"), transform=frames),
+            tonic.SlicedDataset([raw[0]], tonic.slicers.SliceByEventCount(99), transform=frames),
+        ]
+        return [dataset[0][0] for dataset in datasets for _ in ("fresh", "cached")]
+
+    for ours, theirs in zip(first_samples(T), first_samples(tonic.transforms), strict=True):
+        assert theirs.any()
+        assert_array_equal(ours, theirs, strict=True)
+
+
+def test_tonics_own_tests(tmp_path: Path) -> None:
+    source = os.environ.get("DENSEFOLD_TONIC_SOURCE")
+    if not source:
+        missing("DENSEFOLD_TONIC_SOURCE, the folder of tonic's unpacked source distribution,")
+    # Its other files that use these transforms download datasets.
+    names = ["representations", "transforms", "chained_transforms", "tonic_utils", "torch_interop"]
+    files = [Path(source, "test", f"test_{name}.py").resolve() for name in names]
+    paths = [Path(__file__).parent / "tonic_suite", Path(df.__file__).parents[1]]
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "MPLBACKEND": "Agg"}
+    plugins = ["-p", "swap_in_densefold", "-p", "no:cacheprovider"]
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", *plugins, *files],
+        cwd=tmp_path,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    summary = re.search(r"(\d+) passed.* 1 xfailed", done.stdout)
+    assert summary and int(summary[1]) >= 30
