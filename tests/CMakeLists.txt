@@ -73,3 +73,6 @@ if(DENSEFOLD_CLI)
 endif()
 
 add_subdirectory(cuda)
+if(DENSEFOLD_PYTHON)
+  add_subdirectory(python)
+endif()
