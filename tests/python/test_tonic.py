@@ -7,12 +7,11 @@ import subprocess
 import sys
 from typing import Any
 
+import densefold as df
+import densefold.tonic.transforms as T
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import densefold as df
-import densefold.tonic.transforms as T
 
 pytestmark = pytest.mark.filterwarnings("error")
 

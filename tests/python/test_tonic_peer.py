@@ -9,14 +9,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import densefold as df
+import densefold.tonic
+import densefold.tonic.transforms as T
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import missing, peer
-
-import densefold as df
-import densefold.tonic
-import densefold.tonic.transforms as T
 
 tonic = peer("tonic")
 

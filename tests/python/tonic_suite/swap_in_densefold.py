@@ -5,11 +5,10 @@ import re
 from importlib.util import find_spec
 from typing import Any
 
+import densefold.tonic.transforms as ours
 import numpy as np
 import pytest
 import tonic.transforms
-
-import densefold.tonic.transforms as ours
 
 REPLACED = {
     name: value
