@@ -52,6 +52,8 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 
 enable_language(CUDA)
+# The library was defined before this was known.
+set_target_properties(densefold PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 set(DENSEFOLD_HAS_CUDA TRUE)
 message(STATUS "densefold: building with CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
 add_subdirectory(${PROJECT_SOURCE_DIR}/cuda)

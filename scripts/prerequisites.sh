@@ -25,13 +25,14 @@ install_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Debian 12 has no ruff, so both come as wheels, into build/.
+# Debian 12 has no ruff, so both come as wheels, into build/. NumPy is for its types.
 install_python_linters() {
   local tools=$PWD/build/python-linters
-  if [[ ! -x $tools/bin/mypy || ! -x $tools/bin/ruff ]]; then
+  if [[ ! -x $tools/bin/mypy || ! -x $tools/bin/ruff || ! -x $tools/bin/numpy-config ]]; then
     install_packages python3-venv
     python3 -m venv "$tools"
-    "$tools/bin/pip" install --quiet --disable-pip-version-check 'ruff==0.17.*' 'mypy==2.5.*'
+    "$tools/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+      'ruff==0.17.*' 'mypy==2.5.*' 'numpy==2.4.*'
   fi
   PATH=$tools/bin:$PATH
 }

@@ -76,10 +76,10 @@ class _HostColumn:
         return self._microseconds(values) if values.dtype.kind in "mM" else values
 
     def _microseconds(self, times: NDArray[Any]) -> NDArray[np.int64]:
-        unit, count = np.datetime_data(times.dtype)
+        unit, _ = np.datetime_data(times.dtype)
         if unit in ("Y", "M", "generic"):
             raise ArgumentError(f"the column t is {times.dtype}, whose unit has no fixed length")
-        tick = np.timedelta64(count, unit)
+        tick = np.ones((), times.dtype.str.lower())[()]
         ticks = times.view(np.int64)
         if tick == _MICROSECOND or len(ticks) == 0:
             return ticks

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import densefold as df
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -18,8 +19,6 @@ from samples import (
     expected_voxel_grid,
     random_events,
 )
-
-import densefold as df
 
 EVENTS = random_events(300_000)
 FRAMES = expected_frames(EVENTS, 50_000)

@@ -5,14 +5,13 @@ import gc
 import pickle
 from typing import Any
 
+import densefold as df
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-from samples import SENSOR, Array, columns, expected_frames, random_events
-
-import densefold as df
 from densefold import _core
 from densefold._backend import engine_for
+from numpy.testing import assert_array_equal
+from samples import SENSOR, Array, columns, expected_frames, random_events
 
 runtime = ctypes.CDLL(_core.__file__)
 if not hasattr(runtime, "queue_copy"):

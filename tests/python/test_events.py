@@ -1,0 +1,229 @@
+"""The representations, on every form of events."""
+
+import functools
+import pickle
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import densefold as df
+import numpy as np
+import pytest
+from densefold import _source
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import RECORD, SENSOR, Array, columns, expected_frames, expected_voxel_grid
+from samples import random_events as make_events
+from support import peer
+
+pytestmark = pytest.mark.filterwarnings("error::densefold.DataWarning")
+EVENTS = make_events(5000)
+frames = functools.partial(df.frames, sensor=SENSOR, window_us=2000)
+
+
+def report() -> df.Report:
+    latest = df.last_report()
+    assert latest is not None
+    return latest
+
+
+def like_evlib(events: Array, unit: str = "us") -> Any:
+    polars = peer("polars")
+    return polars.DataFrame(
+        {
+            "x": events["x"].astype(np.int16),
+            "y": events["y"].astype(np.int16),
+            "t": events["t"].astype("m8[us]").astype(f"m8[{unit}]"),
+            "polarity": events["p"] * 2 - 1,
+        }
+    )
+
+
+def in_chunks(events: Array) -> Any:
+    parts = [like_evlib(part) for part in np.array_split(events, 7)]
+    return peer("polars").concat(parts, rechunk=False)
+
+
+def sliced_arrow(events: Array) -> Any:
+    """Chunks that differ by column and start inside their buffers, and bools as bits."""
+    arrow = peer("pyarrow")
+    padded = columns(np.concatenate([events[:3], events]))
+    padded["p"] = padded["p"] > 0
+    table = {
+        name: arrow.chunked_array(np.array_split(padded[name], i + 2))
+        for i, name in enumerate("txyp")
+    }
+    return arrow.table({**table, "label": arrow.nulls(len(events) + 3, arrow.string())}).slice(3)
+
+
+def with_fields(t: str, x: str, y: str, p: str, align: bool = False) -> Callable[[Array], Array]:
+    dtype = np.dtype([("x", x), ("y", y), ("p", p), ("t", t)], align=align)
+    return lambda events: events[["x", "y", "p", "t"]].astype(dtype)
+
+
+FORMS: dict[str, Callable[[Array], Any]] = {
+    "packed": lambda events: events,
+    "aligned": with_fields("u8", "u2", "u2", "?", align=True),
+    "big-endian": with_fields(">i8", ">i4", ">u2", ">i2"),
+    "timedelta": with_fields("m8[us]", "i8", "i8", "i8"),
+    "reversed": lambda events: events[::-1].copy()[::-1],
+    "read-only": lambda events: np.frombuffer(events.tobytes(), RECORD),
+    "dict": columns,
+    "tuple": lambda events: tuple(columns(events).values()),
+    "Events": lambda events: df.Events(*columns(events).values()),
+    "torch": lambda events: {k: peer("torch").from_numpy(v) for k, v in columns(events).items()},
+    "polars": like_evlib,
+    "polars in ns": lambda events: like_evlib(events, "ns"),
+    "polars lazy": lambda events: like_evlib(events).lazy(),
+    "polars in chunks": in_chunks,
+    "arrow": lambda events: like_evlib(events).to_arrow(),
+    "arrow sliced": sliced_arrow,
+    "arrow arrays": lambda events: {
+        k: peer("pyarrow").array(v) for k, v in columns(events).items()
+    },
+}
+
+
+@pytest.mark.parametrize("block_events", [701, 1 << 19])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_definition(
+    form: str, block_events: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(_source, "BLOCK_EVENTS", block_events)
+    events = FORMS[form](EVENTS)
+    expected = expected_frames(EVENTS, 2000)
+    assert_array_equal(frames(events), expected, strict=True)
+    start = int(EVENTS["t"][0])
+    assert report().windows[1] == (start + 2000, start + 4000)
+    assert_array_equal(frames(events, out=np.ones(expected.shape, np.uint8)), expected)
+    grid = df.voxel_grid(events, sensor=SENSOR, bins=5)
+    assert_array_equal(grid, expected_voxel_grid(EVENTS, 5), strict=True)
+    assert_array_equal(frames(FORMS[form](EVENTS[:21])), expected_frames(EVENTS[:21], 2000))
+
+
+@pytest.mark.parametrize("form", ["packed", "big-endian", "polars in ns", "polars in chunks"])
+def test_no_events_give_zeros(form: str) -> None:
+    assert_array_equal(frames(FORMS[form](EVENTS[:0])), np.zeros((1, 2, 24, 32)))
+
+
+@pytest.mark.parametrize("form", ["packed", "polars", "polars in ns", "arrow sliced"])
+def test_the_whole_is_not_copied(form: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_source, "BLOCK_EVENTS", 1 << 13)
+    events = FORMS[form](make_events(400_000))
+    tracemalloc.start()
+    df.frames(events, sensor=SENSOR, bins=2)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 400_000  # Less than even the narrowest column.
+
+
+def test_the_worked_examples() -> None:
+    events = df.Events([0, 10, 20], [0, 1, 1], None, [1, 1, 0], sensor=(2, 1))
+    assert df.frames(events, count=2, merge_polarities=True).tolist() == [[[[1, 1]]], [[[0, 1]]]]
+    surfaces = df.time_surface(events, window_us=10, tau_us=10)
+    assert_allclose(surfaces[:, 1, 0, 0], np.exp([-1, -2, -3]), atol=2e-7)
+    tonics = df.voxel_grid(events, bins=2, convention="tonic")
+    assert (tonics.dtype, tonics.tolist()) == (np.float64, [[[[1, 0]]], [[[0, 1]]]])
+
+
+def test_units_of_time() -> None:
+    def at(times: list[int], dtype: str) -> Any:
+        return np.array(times, dtype), [0, 0], [0, 0], [1, 1]
+
+    df.frames(at([1, 3], "m8[ms]"), sensor=(1, 1), bins=1)
+    assert report().windows == [(1000, 3001)]
+    with pytest.warns(df.DataWarning, match="rounded 1 time down"):
+        frames(at([1000, 2999], "M8[ns]"))
+    with pytest.raises(df.DataError, match=r"2\^61"):
+        frames(at([0, 1 << 50], "m8[s]"))
+    with pytest.raises(df.ArgumentError, match="From seconds"):
+        frames(at([0, 1], "f8"))
+
+
+def test_nulls_are_refused() -> None:
+    table = like_evlib(EVENTS[:10])
+    table[3, "x"] = None
+    for events in (table, table.to_arrow()):
+        with pytest.raises(df.DataError, match="x has 1 null"):
+            frames(events)
+        assert frames(events[4:]).sum() == 6
+
+
+@pytest.mark.parametrize(
+    ("events", "options", "error", "message"),
+    [
+        (np.zeros((5, 4), int), {}, TypeError, "which column is which"),
+        ("street.raw", {}, TypeError, "are a str"),
+        ({"t": [0], "x": [0], "Y": [0], "p": [0]}, {}, df.ArgumentError, "no column y"),
+        ({**columns(EVENTS), "p": EVENTS["p"][1:]}, {}, df.ArgumentError, "differ in length"),
+        (([0, 1], [0], [0], [0]), {}, df.ArgumentError, "differ in length"),
+        (EVENTS.reshape(2, -1), {}, df.ArgumentError, "one axis"),
+        (EVENTS, {"sensor": None}, df.ArgumentError, "give sensor="),
+        (EVENTS, {"sensor": (32, 24, 2)}, df.ArgumentError, "give sensor="),
+        (EVENTS, {"windw_us": 1}, TypeError, "frames.*'windw_us'"),
+        (EVENTS, {"bins": 2}, df.ArgumentError, "exactly one"),
+        (EVENTS, {"convention": "x"}, df.ArgumentError, '"tonic"'),
+        (EVENTS, {"backend": "tpu"}, df.ArgumentError, "unknown backend"),
+        (EVENTS, {"backend": "cuda:99"}, df.BackendError, "unavailable"),
+        (EVENTS, {"backend": df.Backend(max_output_bytes=9)}, df.LimitError, "max_output_bytes"),
+        (EVENTS, {"out": np.zeros((4, 2, 24, 33))}, df.ArgumentError, "shape"),
+        (EVENTS, {"out": np.zeros((4, 2, 24, 32), order="F")}, df.ArgumentError, "contiguous"),
+        (EVENTS, {"out": np.frombuffer(bytes(8))}, df.ArgumentError, "writable"),
+        (EVENTS, {"out": np.zeros((4, 2, 24, 32)), "dtype": "i2"}, df.ArgumentError, "int16"),
+        (EVENTS, {"sensor": (8, 8), "outside_sensor": "error"}, df.DataError, "outside the 8x8"),
+    ],
+)
+def test_mistakes_are_named(events: Any, options: Any, error: Any, message: str) -> None:
+    with pytest.raises(error, match=message) as caught:
+        frames(events, **options)
+    assert type(pickle.loads(pickle.dumps(caught.value))) is error
+
+
+def test_repairs_warn_the_caller_with_counts() -> None:
+    events = ([0, 50_000, 49_999, 5], [0, 99, 0, 0], [0, 0, 0, 0], [1, 1, 2, 1])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert frames(events, time_jump="drop").sum() == 2
+    assert [" ".join(str(each.message).split()[1:5]) for each in caught] == [
+        "dropped 1 event outside",
+        "read 1 event with",
+        "held 1 event that",
+        "dropped 1 event that",
+    ]
+    assert {(each.category, each.filename) for each in caught} == {(df.DataWarning, __file__)}
+    assert (report().outside_sensor, report().time_held, report().time_dropped) == (1, 1, 1)
+
+
+def test_torch_shares_results_and_lends_outputs() -> None:
+    torch = peer("torch")
+    made = frames(EVENTS, dtype=torch.float32)
+    assert torch.from_dlpack(made).data_ptr() == made.ctypes.data
+    out = torch.ones(made.shape)
+    assert frames(EVENTS, out=out) is out and report().allocations == 0
+    assert_array_equal(out.numpy(), made, strict=True)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_batch_is_its_samples_padded(threads: int) -> None:
+    offsets = [0, 2000, 2000, 2100, 4000, 5000]
+    samples = np.split(EVENTS, offsets[1:-1])
+    expected = np.zeros((5, 2, 2, 24, 32), np.int16)
+    for i in (0, 2, 3, 4):
+        own = expected_frames(samples[i], 2000)
+        expected[i, : len(own)] = own
+    batch = functools.partial(df.batch, frames, backend=df.Backend(threads=threads))
+    assert_array_equal(batch(samples), expected, strict=True)
+    assert [len(each.windows) for each in report().samples] == [2, 1, 1, 2, 1]
+    assert_array_equal(batch(map(like_evlib, samples)), expected)
+    assert_array_equal(batch(EVENTS, offsets=offsets, out=np.ones(expected.shape)), expected)
+
+    with pytest.raises(df.ArgumentError, match="offsets must rise"):
+        batch(EVENTS, offsets=[0, 10])
+    with pytest.raises(TypeError, match="list of samples"):
+        batch(EVENTS)
+    samples[3] = samples[3].copy()
+    samples[3]["x"][5] = 99
+    with pytest.warns(df.DataWarning, match="dropped 1 event"):
+        batch(samples)
+    with pytest.raises(df.DataError, match="sample 3: frames: event 5"):
+        batch(samples, outside_sensor="error")

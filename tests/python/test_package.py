@@ -1,0 +1,48 @@
+"""The package as it is shipped: its stubs, its manual, and the files of a wheel."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import densefold as df
+import pytest
+from support import ROOT, data_path, missing, peer
+
+
+def run(*command: object, **environment: str) -> str:
+    return subprocess.check_output(list(map(str, command)), env=os.environ | environment, text=True)
+
+
+def test_the_stubs_are_those_of_the_module(tmp_path: Path) -> None:
+    peer("nanobind")
+    run(sys.executable, "-m", "nanobind.stubgen", "-q", "-m", "densefold._core", "-O", tmp_path)
+    stubs = (ROOT / "python/densefold/_core.pyi").read_text()
+    assert stubs == (tmp_path / "_core.pyi").read_text(), "build the target densefold_python_stubs"
+
+
+@pytest.mark.filterwarnings("error::densefold.DataWarning")
+def test_the_manuals_samples(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    peer("torch"), peer("polars")
+    (tmp_path / "street.raw").symlink_to(data_path("recordings/gen41_dense.evt3.raw"))
+    monkeypatch.chdir(tmp_path)
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    assert samples
+    exec("\n".join(samples), {})
+
+
+def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
+    build = os.environ.get("DENSEFOLD_BUILD_DIR") or missing("DENSEFOLD_BUILD_DIR")
+    run("cmake", "--install", build, "--component", "python", "--prefix", tmp_path / "first")
+    site = (tmp_path / "first").rename(tmp_path / "moved")
+    for binary in (*site.glob("densefold/_core*.so"), site / "densefold/bin/densefold"):
+        needed = re.findall(r"(\S+) => (\S+)", run("ldd", binary))
+        outside = {name.partition(".")[0] for name, place in needed if str(site) not in place}
+        assert "libc" in outside and outside <= {"libc", "libm", "libgcc_s", "libstdc++"}
+
+    where = run(sys.executable, "-c", "import densefold as d; print(d._core)", PYTHONPATH=str(site))
+    assert str(site) in where
+    command = ROOT / "python/scripts/command.py"
+    version = run(sys.executable, command, "--version", PYTHONPATH=str(site))
+    assert version == f"densefold {df.__version__}\n"
