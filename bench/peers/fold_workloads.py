@@ -72,7 +72,7 @@ def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Nam
     found = make_found()
     parts = []
     for hit, kept in map(hit_and_kept, found):
-        parts += [np.int32([hit]), (kept.transpose(1, 2, 0) if as_rows else kept).ravel()]
+        parts += [np.array([hit], np.int32), (kept.transpose(1, 2, 0) if as_rows else kept).ravel()]
     name = "fold_unfold_grouped" if as_rows else "fold_unfold_ranked"
     description = f"LMCache's {name}, for 8 groups of which 4 have windows"
     keys = sum(each.size for each in found)
@@ -84,7 +84,7 @@ def to_array(results: Any) -> Any:
     parts = []
     for hit, kept in results if isinstance(results, list) else [results]:
         text = "".join(map(repr, kept if isinstance(kept, list) else [kept]))
-        parts += [np.int32([hit]), np.frombuffer(text.encode(), np.uint8) - ord("0")]
+        parts += [np.array([hit], np.int32), np.frombuffer(text.encode(), np.uint8) - ord("0")]
     return np.concatenate(parts)
 
 
