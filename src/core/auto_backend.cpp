@@ -11,12 +11,13 @@
 namespace densefold::detail {
 namespace {
 
-// Round figures from reasoning, not from timing a GPU. They lean towards the CPU.
-constexpr double cpu_seconds_per_event = 3e-9;     // On one thread.
-constexpr double cpu_seconds_per_raw_word = 5e-9;  // With its decoding.
-constexpr double bus_bytes_per_second = 12e9;      // PCIe 3. The kernels hide behind the copies.
-constexpr double gpu_seconds_per_push = 100e-6;    // Several launches and waits.
-constexpr double gpu_start_seconds = 0.5;
+// Timed on one host with an H100; docs/memory.md says how. Kernels hide behind the copies.
+constexpr double cpu_seconds_per_item = 5.5e-9;    // An event or a raw word, on one thread.
+constexpr double staged_bytes_per_second = 3.3e9;  // From pageable memory, on one thread.
+constexpr double max_speedup_from_threads = 4;     // Of either.
+constexpr double bus_bytes_per_second = 22e9;      // Half of what was timed, to suit PCIe 4.
+constexpr double gpu_seconds_per_push = 100e-6;
+constexpr double gpu_start_seconds = 0.3;
 /// Input and output together. Two copies of so little cost no more than three launches.
 constexpr std::uint64_t small_fold_bytes = std::uint64_t{128} << 10;
 
@@ -54,7 +55,8 @@ std::uint64_t items_pushed(const input& in) {
 }  // namespace
 
 auto_backend::auto_backend(dispatcher& owner)
-    : owner_(owner), threads_(thread_count(owner.options().threads)) {}
+    : owner_(owner),
+      speedup_(std::min<double>(thread_count(owner.options().threads), max_speedup_from_threads)) {}
 
 bool auto_backend::is_worth_the_gpu(const accumulate_operation& op, const buffer& output,
                                     const input& in) {
@@ -63,10 +65,11 @@ bool auto_backend::is_worth_the_gpu(const accumulate_operation& op, const buffer
   const double pushes = std::max(static_cast<double>(op.expected_events) / items, 1.0);
   const auto bytes_up = static_cast<double>(bytes_where(in.parts, crosses_bus));
   const auto bytes_down = static_cast<double>(bytes_where({&output, 1}, crosses_bus));
-  const double per_item = is_raw(in.encoding) ? cpu_seconds_per_raw_word : cpu_seconds_per_event;
-  const double on_cpu = pushes * items * per_item / threads_;
+  const double rate_up = comes_from_cuda(in.parts[0].memory) ? bus_bytes_per_second
+                                                             : staged_bytes_per_second * speedup_;
+  const double on_cpu = pushes * items * cpu_seconds_per_item / speedup_;
   const double on_gpu =
-      pushes * gpu_seconds_per_push + (pushes * bytes_up + bytes_down) / bus_bytes_per_second;
+      pushes * (gpu_seconds_per_push + bytes_up / rate_up) + bytes_down / bus_bytes_per_second;
   if (on_gpu >= on_cpu) return false;
   // A child cannot use its parent's CUDA, and a pool of workers should not each start their own.
   if (getpid() != process_that_loaded_us) return false;

@@ -33,7 +33,7 @@ class auto_backend final : public backend {
   void begin_with(const input* first_push);
 
   dispatcher& owner_;
-  unsigned threads_;
+  double speedup_;  ///< Of the host's work, over one thread.
   /// What the GPU would have saved so far, had it been running.
   double forgone_seconds_ = 0;
   bool has_given_up_on_gpu_ = false;

@@ -64,9 +64,11 @@ TEST_F(auto_choice, many_calls_repay_the_start_together) {
   EXPECT_LT(calls_on_cpu, 100);
 }
 
-TEST_F(auto_choice, threads_outrun_the_bus_on_columns) {
-  context ctx = open(8);
-  EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
+TEST_F(auto_choice, wide_records_take_longer_to_send_than_to_count) {
+  const stream records(pushed);
+  const event_input wide("test", records);
+  context ctx = open();
+  EXPECT_EQ(backend_for(ctx, worth_starting, &wide.get()), "cpu");
   EXPECT_EQ(activity_so_far().calls, 0);
 }
 
