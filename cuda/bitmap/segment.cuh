@@ -10,14 +10,11 @@
 
 namespace densefold::detail::cuda {
 
-inline constexpr unsigned all_lanes = ~0U;
 inline constexpr unsigned block_warps = block_threads / warp_lanes;
 
 constexpr std::uint64_t blocks_for_warps(std::uint64_t warps) {
   return divide_up(warps, block_warps);
 }
-
-__device__ inline unsigned lane_index() { return threadIdx.x % warp_lanes; }
 
 __device__ inline std::uint64_t warp_index() {
   return std::uint64_t{blockIdx.x} * block_warps + threadIdx.x / warp_lanes;

@@ -15,6 +15,12 @@ __device__ inline std::int64_t wrapping_sum(std::uint64_t a, std::uint64_t b) {
   return static_cast<std::int64_t>(a + b);
 }
 
+/// Whether `t` is more than `limit_us` after `earlier_us`, which it must not be before.
+__device__ inline bool is_further_ahead(std::uint64_t t, std::uint64_t earlier_us,
+                                        std::uint64_t limit_us) {
+  return t - earlier_us > limit_us;
+}
+
 /// One run, then another. Associative, but not commutative.
 struct chain_clocks {
   __device__ event_clock operator()(const event_clock& first, const event_clock& second) const {
@@ -29,6 +35,18 @@ __device__ inline bool is_sound(const event_clock& clock) {
          is_valid_time(wrapping_sum(clock.previous_us, clock.shift_us));
 }
 
+/// Whether the next time, if it is not behind the last, would be neither held nor dropped.
+__device__ inline bool has_caught_up(const event_clock& clock) {
+  return clock.latest_us == wrapping_sum(clock.previous_us, clock.shift_us);
+}
+
+/// Whether a tile's repaired times are just its stored ones, shifted: none is held, dropped or
+/// faulty, and the clock does not restart. So it is with nearly every tile of a real recording.
+__device__ inline bool needs_no_repair(const event_clock& start, const tile_start& next) {
+  return next.follows_sorted_tile != 0 && is_sound(start) && is_sound(next.clock) &&
+         has_caught_up(start);
+}
+
 /// A tile's times, in shared memory. They are loaded striped, and repaired in *runs*: thread n has
 /// the places from n * events_per_thread.
 class tile_times {
@@ -40,19 +58,35 @@ class tile_times {
 
   __device__ static unsigned run_place(unsigned i) { return threadIdx.x * events_per_thread + i; }
 
-  /// Called by the whole block. Returns what the thread's run does to a clock. `previous_us` is the
-  /// stored time before the tile, and matters only in thread 0.
-  __device__ __forceinline__ event_clock load(const tile& events, const field_reader& field,
-                                              std::int64_t previous_us,
-                                              const events::input_rules& rules) {
+  /// Called by the whole block. `previous_us` is the stored time before the tile, and matters only
+  /// in thread 0. Returns the stored time before the thread's run.
+  __device__ __forceinline__ std::int64_t load(const tile& events, const field_reader& field,
+                                               std::int64_t previous_us) {
     striped_values loaded;
     events.load(field, loaded);
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) (*this)[striped_place(i)] = loaded[i];
     __syncthreads();
+    return threadIdx.x == 0 ? previous_us : (*this)[run_place(0) - 1];
+  }
 
+  __device__ __forceinline__ bool is_run_sorted(std::int64_t previous_us,
+                                                const events::input_rules& rules) {
+    bool is_sorted = true;
+#pragma unroll
+    for (unsigned i = 0; i < events_per_thread; ++i) {
+      const std::int64_t t = (*this)[run_place(i)];
+      is_sorted &= t >= previous_us && !is_further_ahead(t, previous_us, rules.max_gap_us);
+      previous_us = t;
+    }
+    return is_sorted;
+  }
+
+  /// What the thread's run does to a clock.
+  __device__ __forceinline__ event_clock summarise_run(std::int64_t previous_us,
+                                                       const events::input_rules& rules) {
     const bool restarts = rules.time_jump == events::on_time_jump::restart;
-    event_clock run{INT64_MIN, threadIdx.x == 0 ? previous_us : (*this)[run_place(0) - 1], 0};
+    event_clock run{INT64_MIN, previous_us, 0};
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) {
       const std::int64_t t = (*this)[run_place(i)];

@@ -22,10 +22,6 @@ struct join_summaries {
   }
 };
 
-struct add_counts {
-  __device__ unsigned operator()(unsigned a, unsigned b) const { return a + b; }
-};
-
 template <class T>
 using block_scan = cub::BlockScan<T, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
@@ -79,7 +75,7 @@ class word_tile {
 
   __device__ __forceinline__ evt_summary<Format> summarise(unsigned length) const {
     evt_summary<Format> run;
-    for (unsigned i = 0; i < length; ++i) run = run.then(evt_summary<Format>::of((*this)(i)));
+    for (unsigned i = 0; i < length; ++i) run = run.then((*this)(i));
     return run;
   }
 
@@ -134,7 +130,7 @@ __global__ void __launch_bounds__(block_threads)
     now = summaries[i].after(now);
   }
   unsigned events_before = 0;
-  block_scan<unsigned>(count_storage).ExclusiveScan(events, events_before, 0U, add_counts{});
+  block_scan<unsigned>(count_storage).ExclusiveScan(events, events_before, 0U, sum{});
   for (std::uint64_t i = begin; i < end; ++i) words.tile_starts[i].first_event += events_before;
 
   __syncthreads();
@@ -146,8 +142,8 @@ __global__ void __launch_bounds__(block_threads)
 
 __device__ __forceinline__ void add_tally(const events::raw_tally& found,
                                           events::raw_tally& total) {
-  const auto add = [](std::uint64_t count, std::uint64_t& sum) {
-    if (count != 0) atomicAdd(as_atomic(&sum), count);
+  const auto add = [](std::uint64_t count, std::uint64_t& so_far) {
+    if (count != 0) atomicAdd(as_atomic(&so_far), count);
   };
   add(found.triggers, total.triggers);
   add(found.unplaced_events, total.unplaced_events);
@@ -179,8 +175,7 @@ __global__ void __launch_bounds__(block_threads)
 
   unsigned first_event = 0;
   block_scan<unsigned>(count_storage)
-      .ExclusiveScan(count_events(run, now, length, tile), first_event, start->first_event,
-                     add_counts{});
+      .ExclusiveScan(count_events(run, now, length, tile), first_event, start->first_event, sum{});
   // Wraps around for the events before those wanted.
   std::uint64_t place = first_event - wanted.first;
   for (unsigned i = 0; i < length; ++i) {
@@ -201,7 +196,7 @@ void visit_format(encoding format, const Action& action) {
 
 }  // namespace
 
-void find_tile_starts(gpu& device, const word_run& words, stream_state* state) {
+void find_word_tile_starts(gpu& device, const word_run& words, stream_state* state) {
   visit_format(words.format, [&]<class Format>(Format) {
     launch(device, summarise_words_kernel<Format>, words.tiles(), words);
     launch(device, scan_word_tiles_kernel<Format>, 1, words, state);

@@ -51,7 +51,7 @@ void event_feed::lend(const input& in) {
 // events as words, and a denser portion is decoded in several chunks.
 void event_feed::arrange_chunk(arrangement& memory, std::uint64_t items) {
   conveyor_.arrange(memory, items);
-  tile_clocks_ = memory.take<event_clock>(divide_up(items, tile_events) + 1);
+  tile_starts_ = memory.take<tile_start>(divide_up(items, tile_events) + 1);
   if (!is_raw(encoding_)) return;
   const std::uint64_t tiles = divide_up(items, tile_words);
   words_.summaries = memory.take<std::byte>(tiles * max_summary_bytes);
@@ -88,7 +88,7 @@ std::optional<event_reader> event_feed::next_decoded() {
     words_.format = encoding_;
     words_.first = arrived->parts[0].data;
     words_.count = arrived->count;
-    find_tile_starts(device_, words_, state_);
+    find_word_tile_starts(device_, words_, state_);
     decode_words(device_, words_, {0, chunk_events_, decoded_}, state_);
     conveyor_.run_ahead();
     events_in_words_ = read_state().events_in_words;
@@ -100,9 +100,9 @@ std::optional<event_reader> event_feed::next_decoded() {
 
 void event_feed::inspect(const event_chunk& chunk, scatter_pass pass) {
   pass.inspects = true;
-  find_tile_clocks(device_, chunk, pass.op.rules, state_, tile_clocks_);
-  scatter_events(device_, chunk, pass, tile_clocks_, state_);
-  describe_fault(device_, chunk, pass.op, tile_clocks_, state_);
+  find_tile_starts(device_, chunk, pass.op.rules, state_, tile_starts_);
+  scatter_events(device_, chunk, pass, tile_starts_, state_);
+  describe_fault(device_, chunk, pass.op, tile_starts_, state_);
   run_ahead();
 }
 

@@ -39,9 +39,9 @@ class event_feed {
   void set_clock(const event_clock& clock);
 
   stream_state* state() const { return state_; }
-  /// Room for the clocks of any chunk of the lent input.
-  event_clock* tile_clocks() const { return tile_clocks_; }
-  std::uint64_t max_tile_clocks() const { return divide_up(chunk_events_, tile_events) + 1; }
+  /// Room for the starts of any chunk of the lent input.
+  tile_start* tile_starts() const { return tile_starts_; }
+  std::uint64_t max_tile_starts() const { return divide_up(chunk_events_, tile_events) + 1; }
 
   /// Waits for the work stream, and returns the state that it left.
   const stream_state& read_state();
@@ -64,7 +64,7 @@ class event_feed {
   encoding encoding_ = encoding::columns;
   event_format format_;
   std::uint64_t chunk_events_ = 0;
-  event_clock* tile_clocks_ = nullptr;
+  tile_start* tile_starts_ = nullptr;
 
   word_run words_;  ///< The portion that is being decoded.
   decoded_event* decoded_ = nullptr;

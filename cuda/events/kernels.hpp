@@ -43,11 +43,24 @@ struct located_event {
   std::int64_t time_us = 0;
 };
 
+struct alignas(16) tile_start {
+  event_clock clock;
+  /// 1 if no stored time in the tile before is behind its predecessor, or too far ahead of it.
+  /// As wide as this, it leaves no padding for a checker to find uninitialised.
+  std::uint64_t follows_sorted_tile = 0;
+};
+
+/// Keeps the order of times, and gives the earliest 0.
+constexpr std::uint64_t unsigned_time(std::int64_t time_us) { return time_us ^ INT64_MIN; }
+constexpr std::int64_t signed_time(std::uint64_t time) { return time ^ INT64_MIN; }
+
 /// What is carried from chunk to chunk, without the host's looking at it. It starts as zeros, but
 /// for `first_faulty`.
 struct stream_state {
-  event_clock clock;  ///< After the latest chunk.
+  event_clock clock;                 ///< After the latest chunk.
+  std::uint64_t unsorted_tiles = 0;  ///< Between the kernels of `find_tile_starts`.
   std::int64_t first_us = 0;
+  std::uint64_t max_t = 0;  ///< An `unsigned_time`.
   std::uint64_t max_x = 0;
   std::uint64_t max_y = 0;
   std::uint64_t tally[tallied::kinds] = {};
@@ -102,16 +115,20 @@ struct decoded_range {
 };
 
 /// Writes the run's `tile_starts`, and moves the state's `words` on, but for their tally.
-void find_tile_starts(gpu& device, const word_run& words, stream_state* state);
+void find_word_tile_starts(gpu& device, const word_run& words, stream_state* state);
 
 /// The call that wants the first event also adds the whole run to the tally of the state's `words`.
 void decode_words(gpu& device, const word_run& words, const decoded_range& wanted,
                   stream_state* state);
 
-/// Writes the clock before each tile and after the last, and moves the state's clock on. Clocks
-/// after a fault may hold anything.
-void find_tile_clocks(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
-                      stream_state* state, event_clock* tile_clocks);
+/// Writes the start of each tile and the clock after the last, and moves the state's clock on.
+/// Clocks after a fault may hold anything.
+void find_tile_starts(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+                      stream_state* state, tile_start* tile_starts);
+
+/// Raises the state's `max_t`, which a fault may leave too low. Sets its `first_us`.
+void find_latest(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+                 stream_state* state);
 
 /// Raises the state's `max_x` and `max_y`.
 void find_extent(gpu& device, const event_chunk& chunk, stream_state* state);
@@ -119,7 +136,7 @@ void find_extent(gpu& device, const event_chunk& chunk, stream_state* state);
 /// In a chunk of one tile and no fault, finds the first event whose key is `key` or more, and whose
 /// index is `from_index` or more. If there is none, the index found is the chunk's end.
 void find_key(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
-              std::uint64_t from_index, std::int64_t key, const event_clock* tile_clock,
+              std::uint64_t from_index, std::int64_t key, const tile_start* start,
               stream_state* state);
 
 /// All the slices of an operation or, for a stream, one that stands for all that are open.
@@ -132,8 +149,13 @@ struct slice_list {
   constexpr const slice& operator[](std::uint64_t k) const { return is_open ? open : all[k]; }
 };
 
-/// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
-/// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`.
+/// A slice has a *plane* of cells, which start at 0. A cell is a count, a `latest_cell`, or the two
+/// sums of a `weight_pair`, side by side so that one atomic operation can reach both.
+constexpr std::uint64_t words_per_plane(const accumulate_operation& op) {
+  return std::uint64_t{op.cells()} * (op.accumulator == accumulator::weighted ? 2 : 1);
+}
+
+/// One pass over a chunk, which adds its events to the planes of slices [first_output, end_output).
 struct scatter_pass {
   accumulate_operation op;
   slice_list slices{};
@@ -160,11 +182,11 @@ constexpr std::int64_t time_in(std::uint64_t cell) {
 }
 
 void scatter_events(gpu& device, const event_chunk& chunk, const scatter_pass& pass,
-                    const event_clock* tile_clocks, stream_state* state);
+                    const tile_start* tile_starts, stream_state* state);
 
 /// Fills in the state's `fault`, if the first faulty event is in this chunk.
 void describe_fault(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
-                    const event_clock* tile_clocks, stream_state* state);
+                    const tile_start* tile_starts, stream_state* state);
 
 /// The planes of consecutive outputs, which no later event can change.
 struct closed_planes {
@@ -172,7 +194,8 @@ struct closed_planes {
   slice_list slices{};
   std::uint64_t first_output = 0;
   std::uint64_t count = 0;
-  /// `latest`: the cells of all earlier outputs together. Updated. Null if these are all of them.
+  /// A word for each cell, of what earlier slices leave to these. Updated. Null for counts, and if
+  /// these are all the outputs.
   std::uint64_t* carried = nullptr;
 };
 

@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace densefold::detail::cuda {
-namespace {
-
-/// Each open slice has a plane, and a weighted one also adds to that of the next.
-std::uint64_t planes_for(const accumulate_operation& op, std::uint64_t num_open) {
-  if (op.accumulator == accumulator::count || num_open == 0) return num_open;
-  return op.accumulator == accumulator::weighted ? 2 : 1;
-}
-
-}  // namespace
 
 void stepper::begin(const accumulate_operation& op, const buffer& output,
                     std::uint64_t first_index) {
@@ -26,7 +17,8 @@ void stepper::begin(const accumulate_operation& op, const buffer& output,
   device_.scratch().fit(workspace::term::lasting, {"the planes of the windows that are open"},
                         [&](arrangement& memory, std::uint64_t) {
                           feed_.arrange(memory);
-                          planes_.arrange(memory, planes_for(op, op.slots));
+                          planes_.arrange(memory,
+                                          op.accumulator == accumulator::count ? op.slots : 1);
                         });
   planes_.start();
   feed_.begin(true, first_index);
@@ -35,7 +27,7 @@ void stepper::begin(const accumulate_operation& op, const buffer& output,
 void stepper::push(const input& in) {
   if (fault_.kind != fault_kind::none) return;
   feed_.lend(in);
-  tile_clocks_ = clock_scratch_.reserve<event_clock>(feed_.max_tile_clocks(), device_.costs());
+  tile_starts_ = start_scratch_.reserve<tile_start>(feed_.max_tile_starts(), device_.costs());
 }
 
 void stepper::step(const open_step& next, outcome&) {
@@ -81,7 +73,7 @@ bool stepper::load_chunk() {
   if (!loaded) return false;
   chunk_ = *loaded;
   feed_.inspect(chunk_, planes_.pass_over(0, 0));
-  device_.download(tile_clocks_, feed_.tile_clocks(), (chunk_.tiles() + 1) * sizeof *tile_clocks_);
+  device_.download(tile_starts_, feed_.tile_starts(), (chunk_.tiles() + 1) * sizeof *tile_starts_);
   const stream_state& state = feed_.read_state();
   clock_ = state.clock;
   fault_ = state.fault;
@@ -117,7 +109,7 @@ std::optional<located_event> stepper::find_pause(std::int64_t until) {
     const std::uint64_t end = std::min(chunk_.first_index + (tile + 1) * tile_events, sound_end_);
     // The clock after a fault may hold anything.
     if (end == sound_end_ && fault_.kind != fault_kind::none) return false;
-    return key_of({end - 1, tile_clocks_[tile + 1].latest_us}) < until;
+    return key_of({end - 1, tile_starts_[tile + 1].clock.latest_us}) < until;
   };
   std::uint64_t tile = tile_of(num_taken_);
   const std::uint64_t last_tile = tile_of(sound_end_ - 1);
@@ -125,7 +117,7 @@ std::optional<located_event> stepper::find_pause(std::int64_t until) {
   if (tile > last_tile) return std::nullopt;
 
   const std::uint64_t end = std::min(chunk_.first_index + (tile + 1) * tile_events, sound_end_);
-  find_key(device_, tiles_from(tile, end), op_, num_taken_, until, feed_.tile_clocks() + tile,
+  find_key(device_, tiles_from(tile, end), op_, num_taken_, until, feed_.tile_starts() + tile,
            feed_.state());
   const located_event found = feed_.read_state().found;
   return found.index < end ? std::optional(found) : std::nullopt;
@@ -134,11 +126,11 @@ std::optional<located_event> stepper::find_pause(std::int64_t until) {
 void stepper::take_until(std::uint64_t end) {
   const std::uint64_t oldest = planes_.num_finished();
   if (end > num_taken_ && num_opened_ > oldest) {
-    scatter_pass pass = planes_.pass_over(oldest, oldest + planes_for(op_, num_opened_ - oldest));
+    scatter_pass pass = planes_.pass_over(oldest, num_opened_);
     pass.slices = {.is_open = true, .open = newest_slice_};
     pass.from_index = num_taken_;
     const std::uint64_t tile = tile_of(num_taken_);
-    scatter_events(device_, tiles_from(tile, end), pass, feed_.tile_clocks() + tile, feed_.state());
+    scatter_events(device_, tiles_from(tile, end), pass, feed_.tile_starts() + tile, feed_.state());
   }
   num_taken_ = end;
 }

@@ -43,8 +43,8 @@ class stepper {
 
   std::optional<event_clock> clock_;  ///< After the chunk.
   event_fault fault_;
-  host_scratch clock_scratch_;
-  event_clock* tile_clocks_ = nullptr;  ///< The host's copy.
+  host_scratch start_scratch_;
+  tile_start* tile_starts_ = nullptr;  ///< The host's copy.
 
   // Indices are counted over all pushes.
   event_chunk chunk_;

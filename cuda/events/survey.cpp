@@ -43,8 +43,10 @@ void survey_engine::push(const input& in) {
   while (const std::optional<event_chunk> chunk = feed_.next()) {
     if (op_.wants_extent) {
       find_extent(device_, *chunk, feed_.state());
+    } else if (may_restart()) {
+      find_tile_starts(device_, *chunk, op_.rules, feed_.state(), feed_.tile_starts());
     } else {
-      find_tile_clocks(device_, *chunk, op_.rules, feed_.state(), feed_.tile_clocks());
+      find_latest(device_, *chunk, op_.rules, feed_.state());
     }
     feed_.run_ahead();
   }
@@ -53,7 +55,8 @@ void survey_engine::push(const input& in) {
 void survey_engine::finish(outcome& result) {
   if (place_ != place::device) return on_host_.finish(result);
   const stream_state& state = feed_.read_state();
-  result.survey = {state.first_us, state.clock.latest_us, static_cast<std::int64_t>(state.max_x),
+  const std::int64_t latest_us = may_restart() ? state.clock.latest_us : signed_time(state.max_t);
+  result.survey = {state.first_us, latest_us, static_cast<std::int64_t>(state.max_x),
                    static_cast<std::int64_t>(state.max_y)};
 }
 

@@ -20,6 +20,7 @@ class survey_engine {
   enum class place : std::uint8_t { undecided, host, device };
 
   place place_for(const input& in) const;
+  bool may_restart() const { return op_.rules.time_jump == events::on_time_jump::restart; }
 
   gpu& device_;
   event_feed feed_;

@@ -14,7 +14,7 @@ __device__ event_clock clock_before(const event_chunk& chunk, const stream_state
 /// Writes what each tile does to a clock, in the place of the clock after that tile.
 __global__ void __launch_bounds__(block_threads)
     summarise_tiles_kernel(const __grid_constant__ event_chunk chunk, events::input_rules rules,
-                           const stream_state* state, event_clock* tile_clocks) {
+                           stream_state* state, tile_start* tile_starts) {
   using block_reduce = cub::BlockReduce<event_clock, block_threads>;
   __shared__ block_reduce::TempStorage storage;
   __shared__ tile_times times;
@@ -25,65 +25,117 @@ __global__ void __launch_bounds__(block_threads)
     previous_us = blockIdx.x == 0 ? clock_before(chunk, *state).previous_us
                                   : chunk.events.t[events.first() - 1];
   }
-  const event_clock run = times.load(events, chunk.events.t, previous_us, rules);
-  const event_clock whole = block_reduce(storage).Reduce(run, chain_clocks{});
-  if (threadIdx.x == 0) tile_clocks[blockIdx.x + 1] = whole;
+  previous_us = times.load(events, chunk.events.t, previous_us);
+  const bool is_sorted = __syncthreads_and(times.is_run_sorted(previous_us, rules)) != 0;
+  const std::int64_t last_us = times[tile_events - 1];
+  const event_clock whole =
+      is_sorted
+          ? event_clock::starting_at(last_us)
+          : block_reduce(storage).Reduce(times.summarise_run(previous_us, rules), chain_clocks{});
+  if (threadIdx.x != 0) return;
+  tile_starts[blockIdx.x + 1] = {whole, is_sorted};
+  if (!is_sorted) atomicAdd(as_atomic(&state->unsorted_tiles), 1);
+}
+
+/// Called by the whole block.
+__device__ __forceinline__ void scan_summaries(const event_clock& start, unsigned tiles,
+                                               tile_start* tile_starts) {
+  constexpr unsigned tiles_per_thread = 8;
+  constexpr event_clock no_events{INT64_MIN, 0, 0};
+  using block_scan = cub::BlockScan<event_clock, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ block_scan::TempStorage storage;
+
+  for (unsigned done = 0; done < tiles; done += tiles_per_thread * block_threads) {
+    const unsigned first = done + threadIdx.x * tiles_per_thread;
+    event_clock summaries[tiles_per_thread];
+    event_clock run = no_events;
+#pragma unroll
+    for (unsigned i = 0; i < tiles_per_thread; ++i) {
+      summaries[i] = first + i < tiles ? tile_starts[first + i + 1].clock : no_events;
+      run = chain_clocks{}(run, summaries[i]);
+    }
+    event_clock clock;
+    block_scan(storage).ExclusiveScan(run, clock, done == 0 ? start : tile_starts[done].clock,
+                                      chain_clocks{});
+#pragma unroll
+    for (unsigned i = 0; i < tiles_per_thread; ++i) {
+      clock = chain_clocks{}(clock, summaries[i]);
+      if (first + i < tiles) tile_starts[first + i + 1].clock = clock;
+    }
+    __syncthreads();
+  }
 }
 
 /// Turns those summaries into clocks. There are few enough for one block.
 __global__ void __launch_bounds__(block_threads)
     scan_tiles_kernel(const __grid_constant__ event_chunk chunk, stream_state* state,
-                      event_clock* tile_clocks) {
-  using block_scan = cub::BlockScan<event_clock, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ block_scan::TempStorage storage;
-
+                      tile_start* tile_starts) {
   const event_clock start = clock_before(chunk, *state);
-  const std::uint64_t tiles = chunk.tiles();
-  const std::uint64_t share = divide_up(tiles, block_threads);
-  const std::uint64_t begin = std::min(threadIdx.x * share, tiles);
-  const std::uint64_t end = std::min(begin + share, tiles);
-  event_clock* const after = tile_clocks + 1;
-
-  event_clock run{INT64_MIN, 0, 0};
-  for (std::uint64_t i = begin; i < end; ++i) run = chain_clocks{}(run, after[i]);
-  event_clock clock;
-  block_scan(storage).ExclusiveScan(run, clock, start, chain_clocks{});
-  for (std::uint64_t i = begin; i < end; ++i) after[i] = clock = chain_clocks{}(clock, after[i]);
-
+  const auto tiles = static_cast<unsigned>(chunk.tiles());
+  const bool are_clocks_already =
+      state->unsorted_tiles == 0 && start.shift_us == 0 && has_caught_up(start);
+  if (!are_clocks_already) scan_summaries(start, tiles, tile_starts);
   __syncthreads();
   if (threadIdx.x != 0) return;
-  tile_clocks[0] = start;
-  state->clock = tile_clocks[tiles];
+  tile_starts[0] = {start};
+  state->unsorted_tiles = 0;
+  state->clock = tile_starts[tiles].clock;
   if (chunk.starts_clock) state->first_us = start.previous_us;
 }
 
-__device__ __forceinline__ void raise_to_largest(const tile& events, const field_reader& field,
-                                                 std::uint64_t* largest) {
+/// Called by the whole block. Only thread 0 gets the result.
+__device__ __forceinline__ std::int64_t largest_in(const tile& events, const field_reader& field) {
   using block_reduce = cub::BlockReduce<std::int64_t, block_threads>;
   __shared__ block_reduce::TempStorage storage;
   striped_values values;
   events.load(field, values);
-  std::int64_t most = 0;
+  std::int64_t most = INT64_MIN;
 #pragma unroll
   for (const std::int64_t value : values) most = std::max(most, value);
   most = block_reduce(storage).Reduce(most, maximum{});
-  if (threadIdx.x == 0) atomicMax(as_atomic(largest), most);
   __syncthreads();
+  return most;
+}
+
+__global__ void __launch_bounds__(block_threads)
+    find_latest_kernel(const __grid_constant__ event_chunk chunk, events::input_rules rules,
+                       stream_state* state) {
+  const tile events(chunk);
+  const field_reader& times = chunk.events.t;
+  if (chunk.starts_clock && blockIdx.x == 0 && threadIdx.x == 0) state->first_us = times[0];
+  // If jumps are errors, nothing before an event is later than it by more than the largest
+  // backstep. So only the tiles near the end can hold the maximum.
+  const std::int64_t own_end_us = times[events.first() + events.size() - 1];
+  const std::int64_t end_us = times[chunk.events.count - 1];
+  if (rules.time_jump == events::on_time_jump::error && end_us > own_end_us &&
+      is_further_ahead(end_us, own_end_us, rules.max_backstep_us)) {
+    return;
+  }
+  const std::int64_t latest_us = largest_in(events, times);
+  if (threadIdx.x == 0) atomicMax(as_atomic(&state->max_t), unsigned_time(latest_us));
 }
 
 __global__ void __launch_bounds__(block_threads)
     find_extent_kernel(const __grid_constant__ event_chunk chunk, stream_state* state) {
   const tile events(chunk);
-  raise_to_largest(events, chunk.events.x, &state->max_x);
-  raise_to_largest(events, chunk.events.y, &state->max_y);
+  const std::int64_t x = largest_in(events, chunk.events.x);
+  const std::int64_t y = largest_in(events, chunk.events.y);
+  if (threadIdx.x != 0) return;
+  if (x > 0) atomicMax(as_atomic(&state->max_x), x);
+  if (y > 0) atomicMax(as_atomic(&state->max_y), y);
 }
 
 }  // namespace
 
-void find_tile_clocks(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
-                      stream_state* state, event_clock* tile_clocks) {
-  launch(device, summarise_tiles_kernel, chunk.tiles(), chunk, rules, state, tile_clocks);
-  launch(device, scan_tiles_kernel, 1, chunk, state, tile_clocks);
+void find_tile_starts(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+                      stream_state* state, tile_start* tile_starts) {
+  launch(device, summarise_tiles_kernel, chunk.tiles(), chunk, rules, state, tile_starts);
+  launch(device, scan_tiles_kernel, 1, chunk, state, tile_starts);
+}
+
+void find_latest(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+                 stream_state* state) {
+  launch(device, find_latest_kernel, chunk.tiles(), chunk, rules, state);
 }
 
 void find_extent(gpu& device, const event_chunk& chunk, stream_state* state) {

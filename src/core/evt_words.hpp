@@ -3,6 +3,7 @@
 // Prophesee's EVT2 and EVT3, one word at a time: the definition that every decoder follows.
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "core/host_device.hpp"
@@ -135,8 +136,8 @@ struct evt3 {
   template <class Emit>
   DENSEFOLD_HOST_DEVICE static constexpr void decode_vector(evt_state& now, std::uint32_t mask,
                                                             std::uint32_t width, Emit& emit) {
-    for (std::uint32_t x = now.base; mask != 0; mask >>= 1, ++x) {
-      if ((mask & 1) == 0) continue;
+    for (; mask != 0; mask &= mask - 1) {
+      const std::uint32_t x = now.base + std::countr_zero(mask);
       if (now.has_row && now.has_base) {
         now.tally.runaway_events += int{x > max_column};
         emit(time_of(now), x < max_column ? x : max_column, now.row, now.vector_polarity);

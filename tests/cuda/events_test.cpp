@@ -26,9 +26,9 @@ std::size_t index_near_an_edge(random_source& random, const job& work) {
                                   size - 1);
 }
 
-void add_time_jumps(random_source& random, job& work) {
+void add_time_jumps(random_source& random, job& work, int count = 4) {
   work.op.rules.time_jump = random.pick({on_time_jump::drop, on_time_jump::restart});
-  for (int jump = 0; jump < 4; ++jump) {
+  for (int jump = 0; jump < count; ++jump) {
     const auto first =
         work.input.begin() + std::max<std::size_t>(index_near_an_edge(random, work), 1);
     const bool lasts = work.op.rules.time_jump == on_time_jump::restart;
@@ -102,6 +102,31 @@ TEST_P(gpu_events, results_do_not_depend_on_chunks_pushes_steps_memory_or_budget
   });
 }
 
+TEST_P(gpu_events, tiles_that_need_no_repair_may_lie_beside_any_others) {
+  for_seeds(24, [](random_source& random) {
+    job work = calm_job(random, 5 * tile + random.between(-1, 1));
+    if (random.one_in(2)) work.input[index_near_an_edge(random, work)].t += 9'000;
+    if (random.one_in(2)) work.input[index_near_an_edge(random, work)].t -= 1;
+    if (random.one_in(2)) add_time_jumps(random, work, 1);
+    for (const bool in_steps : {false, true}) {
+      EXPECT_EQ(check_on_some_gpu(random, work, in_steps), fault_kind::none);
+    }
+  });
+}
+
+TEST_P(gpu_events, a_gap_or_a_time_out_of_range_is_found_among_sorted_times) {
+  for_seeds(6, [](random_source& random) {
+    job work = calm_job(random, 2 * tile + 1);
+    const bool is_gap = random.one_in(2);
+    work.op.rules.max_gap_us = is_gap ? 1000 : no_limit;
+    std::for_each(work.input.begin() + std::max<std::size_t>(index_near_an_edge(random, work), 1),
+                  work.input.end(),
+                  [=](event& each) { each.t += is_gap ? 1001 : max_time_us + 1; });
+    EXPECT_EQ(check_on_some_gpu(random, work, random.one_in(2)),
+              is_gap ? fault_kind::time_gap : fault_kind::time_range);
+  });
+}
+
 TEST_P(gpu_events, raw_words_may_be_cut_anywhere_and_their_clock_may_wrap) {
   for_seeds(12, [](random_source& random) {
     const job work =
@@ -139,6 +164,15 @@ TEST_P(gpu_events, surveys_agree_with_the_reference) {
       EXPECT_EQ(figures(gpu, work, memory), figures(reference, work, memory_kind::host));
     }
   });
+}
+
+TEST_P(gpu_events, the_latest_time_may_be_a_whole_backstep_ahead_of_the_last) {
+  stream input(3 * tile);
+  for (event& each : input) each.t = -500;
+  input[7].t = -400;
+  const job work{.input = input, .push_ends = {input.size()}};
+  const survey_operation op{{.max_backstep_us = 100}};
+  EXPECT_EQ(run_in_pushes(ctx(), op, {}, work, memory_kind::device).survey.latest_us, -400);
 }
 
 TEST_P(gpu_events, a_tick_starts_or_moves_the_clock_that_later_events_are_held_at) {

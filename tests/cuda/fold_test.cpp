@@ -83,5 +83,27 @@ TEST_P(gpu_fold, a_batch_mixes_empty_short_and_long_requests_on_the_device) {
   }
 }
 
+TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_the_long_segments_of_a_large_batch) {
+  random_source random(2);
+  std::vector<std::uint64_t> lengths(1024, 0);
+  std::fill_n(lengths.begin(), 40, 4200);
+  const batch requests(lengths, 16, {full_attention, 1, 130, 700});
+  bits found = ~bits(requests.num_bits());
+  for (std::size_t i = 0; i < 40; ++i) {
+    const auto lose = [&](std::int64_t group, std::int64_t chunk) {
+      requests.request(found, i).clear((chunk * 4 + group) * 16);
+    };
+    const std::int64_t end = random.between(1000, 4199);
+    lose(0, end);
+    for (const int group : {1, 2, 3})
+      lose(group, end - random.between(1, random.pick({2, 140, 900})));
+  }
+  context reference = context::open("reference");
+  const batch_result expected = fold_unfold(reference, found, requests);
+  const batch_result actual = fold_unfold(ctx(), found, requests);
+  EXPECT_EQ(actual.hits, expected.hits);
+  EXPECT_TRUE(actual.retained == expected.retained);
+}
+
 }  // namespace
 }  // namespace densefold::test

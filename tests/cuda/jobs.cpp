@@ -9,6 +9,7 @@
 #include "core/dispatcher.hpp"
 #include "core/event_math.hpp"
 #include "events/event_input.hpp"
+#include "events/oracle.hpp"
 
 namespace densefold::test {
 namespace {
@@ -20,7 +21,7 @@ std::size_t item_bytes(encoding format) {
   return format == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
 }
 
-void choose_slices(random_source& random, job& work) {
+void choose_slices(random_source& random, job& work, std::int64_t most = 40) {
   accumulate_operation& op = work.op;
   op.accumulator = random.pick({accumulator::count, accumulator::weighted, accumulator::latest});
   const bool counts = op.accumulator == accumulator::count;
@@ -31,7 +32,7 @@ void choose_slices(random_source& random, job& work) {
   const bool by_time = op.axis == slice_axis::time;
   const std::int64_t first = by_time ? work.input.front().t : 0;
   const std::int64_t keys = by_time ? work.input.back().t - first : std::ssize(work.input);
-  const std::int64_t count = random.between(1, 40);
+  const std::int64_t count = random.between(1, most);
   const std::int64_t stride = keys * random.between(3, 5) / 4 / count + 1;
   std::int64_t width = random.one_in(3) ? stride / 2 + 1 : stride;
   if (counts && random.one_in(2)) width = random.between(stride, 5 * stride);
@@ -190,6 +191,15 @@ job random_job(random_source& random, std::int64_t num_events) {
       random_stream(random, {work.op.sensor, static_cast<std::size_t>(num_events), 0, 3, true});
   choose_slices(random, work);
   choose_pushes(random, work);
+  return work;
+}
+
+job calm_job(random_source& random, std::int64_t num_events) {
+  job work{.op = {.sensor = random.pick<events::sensor_size>({{7, 5}, {30, 20}})}};
+  work.input = oracle::with_times_held(
+      random_stream(random, {work.op.sensor, static_cast<std::size_t>(num_events), 0, 3, true}));
+  choose_slices(random, work, 3);
+  work.push_ends = {static_cast<std::uint64_t>(random.between(0, num_events)), work.size()};
   return work;
 }
 

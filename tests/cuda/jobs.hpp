@@ -29,6 +29,8 @@ struct job {
 
 /// Awkward events in up to 40 slices, which may miss either end, leave gaps or overlap.
 job random_job(random_source& random, std::int64_t num_events);
+/// With sorted times and long slices, so that whole tiles need no repair and cross no edge.
+job calm_job(random_source& random, std::int64_t num_events);
 
 /// Likewise from words of every type, in any order. The first ones cannot be placed, the clock
 /// wraps and sometimes falls back, and some stretches hold 12 events a word.

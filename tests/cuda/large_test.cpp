@@ -88,11 +88,11 @@ TEST_F(gpu_indices, a_stream_pauses_and_faults_past_2_to_the_32) {
   EXPECT_EQ(late.result.fault.index, two_to_32 + 3000);
 }
 
-TEST_F(gpu_large, a_chunk_may_have_more_tiles_than_a_block_has_threads) {
+TEST_F(gpu_large, a_chunk_may_have_more_tiles_than_a_block_scans_at_once) {
   random_source random(1);
-  stream input = random_stream(random, {{9, 9}, 300 * cuda::tile_events + 5, 0, 3, true});
-  // Events are held at this time for hundreds of tiles.
-  input[1000].t = input[500'000].t;
+  stream input = random_stream(random, {{9, 9}, 2100 * cuda::tile_events + 5, 0, 3});
+  // Events are held at this time from before the 2048th tile until after it.
+  input[1800 * cuda::tile_events].t = input[2070 * cuda::tile_events].t;
   const events::voxel_options options{
       .sensor = {9, 9}, .bins = 4, .rules = {.max_backstep_us = events::no_limit}};
   context gpu = context::open("cuda");

@@ -40,6 +40,7 @@ const std::function<void()>* thread_body = nullptr;
 // left this one, so barriers take turns with two tags.
 char block_start_tag, block_end_tag, barrier_tags[2], warp_tags[max_block_threads / warp_size][2];
 unsigned barriers_passed = 0;
+bool all_agreed = false;  ///< At the last block barrier.
 
 void publish(char& tag) {
   if (has_tsan()) __tsan_release(&tag);
@@ -134,6 +135,7 @@ void run_block(std::span<cuda_thread> block, std::span<const unsigned> warp_orde
       run_warp(rest.first(std::min<std::size_t>(warp_size, rest.size())), lane_order);
     }
     require_converged(block);
+    all_agreed = std::ranges::all_of(block, &cuda_thread::offered);
     ++barriers_passed;
   } while (block[0].state != progress::finished);
   observe(block_end_tag);
@@ -143,11 +145,13 @@ void run_block(std::span<cuda_thread> block, std::span<const unsigned> warp_orde
 
 unsigned lane_index() { return static_cast<unsigned>(running - all_threads) % warp_size; }
 
-void block_barrier(unsigned line) {
+bool block_barrier(unsigned line, bool agrees) {
   char& tag = barrier_tags[barriers_passed % 2];
   publish(tag);
+  running->offered = agrees ? 1 : 0;
   park(progress::at_block_barrier, line);
   observe(tag);
+  return all_agreed;
 }
 
 void warp_barrier() {

@@ -28,8 +28,9 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
 
 unsigned lane_index();
 
-/// Waits for the whole block, which must arrive from the same source `line`.
-void block_barrier(unsigned line);
+/// Waits for the whole block, which must arrive from the same source `line`. Returns whether every
+/// thread `agrees`.
+bool block_barrier(unsigned line, bool agrees = true);
 
 /// Waits for the whole warp.
 void warp_barrier();

@@ -33,6 +33,10 @@ value replace_if(value* cell, value candidate, predicate is_better) {
 
 inline void __syncthreads(unsigned line = __builtin_LINE()) { cuda_emulator::block_barrier(line); }
 
+inline int __syncthreads_and(int predicate, unsigned line = __builtin_LINE()) {
+  return cuda_emulator::block_barrier(line, predicate != 0) ? 1 : 0;
+}
+
 inline void __syncwarp() { cuda_emulator::warp_barrier(); }
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
@@ -44,15 +48,31 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
   return ballot & mask;
 }
 
+inline unsigned __match_any_sync(unsigned mask, unsigned mine) {
+  const std::uint64_t* values = cuda_emulator::warp_exchange(mask, mine);
+  unsigned twins = 0;
+  for (unsigned lane = 0; lane < cuda_emulator::warp_size; ++lane) {
+    twins |= (values[lane] == mine ? 1U : 0U) << lane;
+  }
+  return twins & mask;
+}
+
 template <std::integral value>
-value __shfl_down_sync(unsigned mask, value mine, unsigned distance) {
-  const unsigned lane = cuda_emulator::lane_index();
-  const unsigned source = lane + distance < cuda_emulator::warp_size ? lane + distance : lane;
+value __shfl_sync(unsigned mask, value mine, unsigned source) {
   const std::uint64_t* values =
       cuda_emulator::warp_exchange(mask, static_cast<std::uint64_t>(mine));
   if ((mask >> source & 1) == 0) cuda_emulator::fail("a shuffle reads a lane outside its mask");
   return static_cast<value>(values[source]);
 }
+
+template <std::integral value>
+value __shfl_down_sync(unsigned mask, value mine, unsigned distance) {
+  const unsigned lane = cuda_emulator::lane_index();
+  return __shfl_sync(mask, mine,
+                     lane + distance < cuda_emulator::warp_size ? lane + distance : lane);
+}
+
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 
