@@ -194,6 +194,14 @@ traffic synthetic_traffic() {
   return result;
 }
 
+trial batch_trial(context& ctx, const batch& requests, const bits& found, memory_kind memory) {
+  const auto held = std::make_shared<buffers>(ctx, found, requests.num_requests(), memory);
+  return make_trial(held, [requests](buffers& in) {
+    const std::span hits(static_cast<std::uint64_t*>(in.hits.data()), requests.num_requests());
+    fold_unfold_into(in.ctx, in.found, requests, in.retained, hits, in.hits.memory());
+  });
+}
+
 workload batched(const std::string& name, const traffic& load, layout order) {
   const auto prepare = [=](context& ctx, memory_kind memory) {
     const batch requests(load.num_chunks, batch_ranks, windows, order);
@@ -202,13 +210,27 @@ workload batched(const std::string& name, const traffic& load, layout order) {
       draw(prefix(load.num_cached[i]), {load.num_chunks[i], batch_ranks, windows, order},
            requests.request(found, i));
     }
-    const auto held = std::make_shared<buffers>(ctx, found, requests.num_requests(), memory);
-    return make_trial(held, [requests](buffers& in) {
-      const std::span hits(static_cast<std::uint64_t*>(in.hits.data()), requests.num_requests());
-      fold_unfold_into(in.ctx, in.found, requests, in.retained, hits, in.hits.memory());
-    });
+    return batch_trial(ctx, requests, found, memory);
   };
   return {name, load.num_chunks.size(), "requests", prepare};
+}
+
+/// 128 MiB, which no cache holds. Every other request has holes, and the rest are half cached.
+workload large_batch(const std::string& name, layout order) {
+  constexpr std::uint64_t size = 4096;
+  const shape request{4096, batch_ranks, windows, order};
+  const auto prepare = [=](context& ctx, memory_kind memory) {
+    const batch requests(std::vector(size, request.num_chunks), batch_ranks, windows, order);
+    bits found(requests.num_bits());
+    draw(holes(), request, requests.request(found, 0));
+    draw(prefix(request.num_chunks / 2), request, requests.request(found, 1));
+    for (std::size_t i = 2; i < size; ++i) {
+      const mutable_view twin = requests.request(found, i - 2);
+      std::memcpy(requests.request(found, i).data(), twin.data(), twin.bytes().size);
+    }
+    return batch_trial(ctx, requests, found, memory);
+  };
+  return {.name = name, .num_items = size, .unit = "requests", .prepare = prepare, .rounds = 4};
 }
 
 }  // namespace
@@ -235,6 +257,7 @@ std::vector<workload> fold_workloads() {
                            single(family + "4096x8_worst", sized(4096, 8), no_clean_window()),
                            single(family + "62500x8", sized(62'500, 8), prefix(62'500)),
                            batched(family + load.name, load, order),
+                           large_batch(family + "large_batch", order),
                            servable_set(family + "4096x3_servable_set", sized(4096, 3)),
                            servable_set(family + "4096x8_servable_set", sized(4096, 8))});
   }

@@ -15,6 +15,8 @@ namespace {
 
 // On a shared machine, many short turns are likelier than one long one to include a quiet spell.
 constexpr double seconds_per_turn = 0.004;
+/// It would otherwise take most of the run.
+constexpr int rounds_per_reference_turn = 4;
 
 /// The trials of one workload, each prepared and checked when it is first needed.
 class stage {
@@ -105,8 +107,10 @@ std::vector<entry> register_benchmarks(const std::vector<workload>& workloads) {
     const std::vector<entry> lines = entries_for(work, has_gpu);
     for (int round = 0; round < work.rounds; ++round) {
       for (const entry& line : lines) {
+        const bool is_reference = line.label == "reference";
+        if (is_reference && round % rounds_per_reference_turn != 0) continue;
         register_turn(line.name(), line, &trial::call);
-        if (line.label != "reference") register_turn(line.floor_name(), line, &trial::floor);
+        if (!is_reference) register_turn(line.floor_name(), line, &trial::floor);
       }
     }
     table.insert(table.end(), lines.begin(), lines.end());

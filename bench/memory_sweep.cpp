@@ -1,5 +1,5 @@
 // EVT3 words to frames on a GPU, for streams up to four times the card's memory, as a share of the
-// rate at which pinned memory is copied. Every window is compared with the CPU's.
+// rate at which pinned memory is copied. Windows are compared with the CPU's.
 
 #include <cuda_runtime_api.h>
 #include <unistd.h>
@@ -38,8 +38,10 @@ struct sizes {
   std::int64_t time_step_us = 16;  ///< A busy camera sends many events under each time word.
   std::uint64_t reel_bytes = std::uint64_t{2} << 30;
   std::uint64_t card_bytes = 0;
+  /// While it is timed, since comparing a window takes about as long as making it.
+  std::uint64_t windows_per_check = 101;
 };
-constexpr sizes toy_sizes{{8, 8}, 10'000, 1 << 17, 640 << 10, 128 << 10};
+constexpr sizes toy_sizes{{8, 8}, 10'000, 1 << 17, 640 << 10, 128 << 10, 1};
 
 template <class Work>
 double seconds_of(const Work& work) {
@@ -81,18 +83,21 @@ class memory_sweep {
     const std::uint64_t size_bytes = pinned_reel_.size_bytes();
     std::printf("\nMode device, with a budget of a tenth of a stream of %.2f GB:\n\n",
                 giga(size_bytes));
-    print_heading("Input", "Events a window");
+    print_heading("Input and output", "Events a window");
     context gpu = context::open("cuda", {.budget_bytes = size_bytes / 10});
     const storage pageable_reel = make_reel(gpu, reel_clips_, memory_kind::host);
-    for (const storage* reel : {&std::as_const(pinned_reel_), &pageable_reel}) {
+    const auto measure = [&](const storage& reel, memory_kind output) {
       for (const std::int64_t windows : {1, 16}) {
-        player frames(*this, gpu, windows);
-        frames.play(*reel, reel_clips_, true);
-        // Comparing short windows would take as long as making them.
-        print_row(to_string(reel->memory()), giga(events_.size()) * 1e9 / windows, reel_clips_,
-                  frames.play(*reel, reel_clips_, false));
+        player frames(*this, gpu, windows, output);
+        frames.play(reel, reel_clips_, 1);
+        print_row(std::string(to_string(reel.memory())) + " to " + std::string(to_string(output)),
+                  giga(events_.size()) * 1e9 / windows, reel_clips_,
+                  frames.play(reel, reel_clips_, sizes_.windows_per_check));
       }
-    }
+    };
+    measure(pinned_reel_, memory_kind::device);
+    measure(pinned_reel_, memory_kind::pinned);
+    measure(pageable_reel, memory_kind::host);
   }
 
   void print_sweep(bool includes_managed) {
@@ -106,21 +111,26 @@ class memory_sweep {
   /// A stream of frames, and what the CPU makes of one clip.
   class player {
    public:
-    player(const memory_sweep& owner, const context& gpu, std::int64_t windows_per_clip)
-        : clip_bytes_(owner.clip_.size()),
+    player(const memory_sweep& owner, context& gpu, std::int64_t windows_per_clip,
+           memory_kind output)
+        : gpu_(gpu),
+          clip_bytes_(owner.clip_.size()),
           windows_per_clip_(windows_per_clip),
-          frames_(events::stream_frames(gpu, options(owner, memory_kind::pinned))) {
+          frames_(events::stream_frames(gpu, options(owner, output))) {
       context cpu = context::open("cpu");
       expected_ = events::frames(cpu, owner.events_, options(owner, memory_kind::host));
+      fetched_ = gpu.allocate(expected_.bytes().size / windows_per_clip, memory_kind::pinned);
     }
 
     /// Pushes the reel as often as it takes. Returns the seconds.
-    double play(const storage& reel, std::uint64_t clips, bool checks) {
+    double play(const storage& reel, std::uint64_t clips, std::uint64_t windows_per_check) {
       const auto check = [&](const events::window& made) {
+        if (made.index % windows_per_check != 0) return;
         const std::uint64_t size_bytes = made.values.size_bytes();
+        gpu_.copy({made.values.data, size_bytes, made.values.memory}, fetched_.bytes());
         const auto* expected = static_cast<const char*>(expected_.bytes().data) +
                                made.index % windows_per_clip_ * size_bytes;
-        if (checks && std::memcmp(made.values.data, expected, size_bytes) != 0) {
+        if (std::memcmp(fetched_.data(), expected, size_bytes) != 0) {
           throw std::runtime_error("window " + std::to_string(made.index) + " is not the CPU's");
         }
       };
@@ -146,10 +156,12 @@ class memory_sweep {
               .memory = memory};
     }
 
+    context& gpu_;
     std::uint64_t clip_bytes_;
     std::uint64_t windows_per_clip_;
     events::stream frames_;
     tensor expected_;
+    storage fetched_;
   };
 
   std::uint64_t clips_in(double size_bytes) const {
@@ -180,8 +192,8 @@ class memory_sweep {
   void sweep(gpu_memory mode) {
     const bool is_managed = mode == gpu_memory::managed;
     context gpu = context::open("cuda", {.memory = mode, .budget_bytes = sizes_.card_bytes / 2});
-    player frames(*this, gpu, 1);
-    frames.play(pinned_reel_, reel_clips_, true);
+    player frames(*this, gpu, 1, memory_kind::pinned);
+    frames.play(pinned_reel_, reel_clips_, 1);
     for (const double multiple : card_multiples) {
       const std::uint64_t clips = clips_in(multiple * static_cast<double>(sizes_.card_bytes));
       if (is_managed && clips * clip_.size() > free_host_bytes() / 4 * 3) {
@@ -190,7 +202,7 @@ class memory_sweep {
       }
       const storage whole = is_managed ? make_reel(gpu, clips, memory_kind::managed) : storage();
       print_row(is_managed ? "managed" : "device", multiple, clips,
-                frames.play(is_managed ? whole : pinned_reel_, clips, true));
+                frames.play(is_managed ? whole : pinned_reel_, clips, sizes_.windows_per_check));
     }
   }
 
