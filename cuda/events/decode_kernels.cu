@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(block_threads)
 
 /// Turns those summaries into the tiles' starts. There are few enough for one block.
 template <class Format>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 1)
     scan_word_tiles_kernel(const __grid_constant__ word_run words, stream_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;

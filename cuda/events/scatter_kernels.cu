@@ -9,8 +9,12 @@
 namespace densefold::detail::cuda {
 namespace {
 
-/// For each multiprocessor. With 4 there would be too few registers.
+/// For each multiprocessor. With one more there would be too few registers.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
+constexpr unsigned resident_scatter_blocks = 2;
+#else
 constexpr unsigned resident_scatter_blocks = 3;
+#endif
 
 /// The first slice from `first` on that ends after `key`, or the number of slices.
 __device__ std::uint64_t first_open_slice(const scatter_pass& pass, std::uint64_t first,
