@@ -61,4 +61,4 @@ def _install(*packages: str) -> str | None:
         return None
     print(done.stdout, done.stderr, sep="", end="", file=sys.stderr)
     errors = [line for line in done.stderr.splitlines() if line.lower().startswith("error")]
-    return errors[-1] if errors else f"pip's exit status is {done.returncode}"
+    return errors[0] if errors else f"pip's exit status is {done.returncode}"
