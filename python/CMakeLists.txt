@@ -29,6 +29,8 @@ target_link_options(densefold_python PRIVATE LINKER:--exclude-libs,ALL)
 function(densefold_python_package module folder)
   set_target_properties(${module} PROPERTIES
     OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${folder}/densefold)
+  # bundle.cmake.in says why there must be no RUNPATH.
+  target_link_options(${module} PRIVATE LINKER:--disable-new-dtags)
   file(MAKE_DIRECTORY ${folder}/densefold)
   file(GLOB entries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/densefold/*)
   foreach(entry IN LISTS entries)

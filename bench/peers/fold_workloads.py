@@ -81,7 +81,7 @@ def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Nam
 
 def to_array(results: Any) -> Any:
     """Each hit, and then the bits that it keeps."""
-    parts = []
+    parts: list[Any] = []
     for hit, kept in results if isinstance(results, list) else [results]:
         text = "".join(map(repr, kept if isinstance(kept, list) else [kept]))
         parts += [np.array([hit], np.int32), np.frombuffer(text.encode(), np.uint8) - ord("0")]

@@ -40,6 +40,7 @@ def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
         needed = re.findall(r"(\S+) => (\S+)", run("ldd", binary))
         outside = {name.partition(".")[0] for name, place in needed if str(site) not in place}
         assert "libc" in outside and outside <= {"libc", "libm", "libgcc_s", "libstdc++"}
+        assert "RUNPATH" not in run("readelf", "--dynamic", binary)
 
     where = run(sys.executable, "-c", "import densefold as d; print(d._core)", PYTHONPATH=str(site))
     assert str(site) in where
