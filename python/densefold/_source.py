@@ -27,8 +27,6 @@ def _chunks_of(column: Any, role: str) -> list[NDArray[Any] | Bits]:
         column = read_arrow(column)[0]
     if isinstance(column, ArrowColumn):
         return column.chunks(role)
-    if np.ma.is_masked(column):
-        raise DataError(f"the column {role} has masked values; drop those events")
     if hasattr(column, "__dlpack__") and not hasattr(column, "__array__"):
         column = np.from_dlpack(column)
     values = np.asarray(column)

@@ -1,6 +1,7 @@
 """DLPack on a real GPU, with PyTorch and CuPy. No managed memory is used."""
 
 import gc
+import importlib.util
 import os
 import threading
 from pathlib import Path
@@ -32,7 +33,9 @@ def torch() -> Any:
     refuse = pytest.fail if os.environ.get("DENSEFOLD_REQUIRE_GPU") else pytest.skip
     if not cuda.available:
         refuse(f"no GPU: {cuda.detail}")
-    module = pytest.importorskip("torch")
+    if importlib.util.find_spec("torch") is None:
+        refuse("PyTorch is missing")
+    module = importlib.import_module("torch")
     if not module.cuda.is_available():
         refuse("this PyTorch cannot use the GPU")
     return module
