@@ -70,7 +70,7 @@ def hit_and_kept(found: Any) -> tuple[int, Any]:
 
 def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Namespace) -> Job:
     found = make_found()
-    parts = []
+    parts: list[Any] = []
     for hit, kept in map(hit_and_kept, found):
         parts += [np.array([hit], np.int32), (kept.transpose(1, 2, 0) if as_rows else kept).ravel()]
     name = "fold_unfold_grouped" if as_rows else "fold_unfold_ranked"
