@@ -6,6 +6,8 @@
 #include <climits>
 #include <csignal>
 
+#include "core/stop_signals.hpp"
+
 namespace densefold::cli {
 namespace {
 
@@ -23,7 +25,7 @@ extern "C" void remove_and_end(int signal) {
 void remove_if_interrupted(const std::filesystem::path& path) {
   if (path.empty()) return;
   path.native().copy(doomed_path.data(), doomed_path.size() - 1);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+  for (const int signal : detail::stop_signals) {
     // Under nohup, a signal stays ignored.
     if (std::signal(signal, remove_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
   }

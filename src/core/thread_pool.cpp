@@ -8,11 +8,12 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdint>
 #include <deque>
 #include <system_error>
 #include <thread>
+
+#include "core/stop_signals.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/lsan_interface.h>
@@ -118,10 +119,7 @@ class thread_pool::crew {
   void serve(doorbell* start, std::size_t first_task) {
     pthread_setname_np(pthread_self(), "densefold");
     // Ctrl-C is for the program's own threads, which may be holding it back.
-    sigset_t stops;
-    sigemptyset(&stops);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&stops, signal);
-    pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+    block_stop_signals();
     for (start->wait(); !stopping_; start->wait()) {
       work_from(first_task);
       if (busy_workers_.fetch_sub(1, std::memory_order_acq_rel) == 1) done_.ring();

@@ -5,8 +5,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
+
+#include "core/fail.hpp"
+#include "densefold/memory.hpp"
 
 namespace densefold::detail {
+
+inline void check_packet(std::string_view call, bytes_view packet) {
+  if (packet.memory == memory_kind::device) {
+    fail<argument_error>(call, ": the packet is in device memory; expected what the host can read");
+  }
+  if (packet.data == nullptr && packet.size > 0) {
+    fail<argument_error>(call, ": the packet of ", packet.size, " bytes is null");
+  }
+}
 
 /// Makes whole words of packets that are cut anywhere.
 class word_joiner {

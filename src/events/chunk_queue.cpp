@@ -38,13 +38,7 @@ void chunk_queue::load(const events::view& events) {
 
 void chunk_queue::load(const events::raw_view& packet) {
   const auto [data, size, memory] = packet.bytes;
-  if (memory == memory_kind::device) {
-    fail<argument_error>(call_,
-                         ": the packet is in device memory; expected what the host can read");
-  }
-  if (data == nullptr && size > 0) {
-    fail<argument_error>(call_, ": the packet of ", size, " bytes is null");
-  }
+  check_packet(call_, packet.bytes);
   const bool is_evt2 = packet.format == events::raw_format::evt2;
   keep_to(is_evt2 ? encoding::evt2 : encoding::evt3);
   const std::size_t word_size = is_evt2 ? sizeof(evt2::word) : sizeof(evt3::word);

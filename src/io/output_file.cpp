@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/stop_signals.hpp"
 #include "densefold/error.hpp"
 #include "io/write_all.hpp"
 
@@ -49,12 +50,7 @@ fs::path follow_links(fs::path path) {
 
 }  // namespace
 
-output_file::signal_hold::signal_hold() {
-  sigset_t held;
-  sigemptyset(&held);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, signal);
-  pthread_sigmask(SIG_BLOCK, &held, &before_);
-}
+output_file::signal_hold::signal_hold() : before_(block_stop_signals()) {}
 
 output_file::signal_hold::~signal_hold() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 

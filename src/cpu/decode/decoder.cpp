@@ -63,27 +63,13 @@ class decoder::state {
   word_joiner joiner_;
 };
 
-namespace {
-
-void check_packet(bytes_view packet) {
-  if (packet.memory == memory_kind::device) {
-    fail<argument_error>(
-        "decoder: the packet is in device memory; expected what the host can read");
-  }
-  if (packet.data == nullptr && packet.size > 0) {
-    fail<argument_error>("decoder: the packet of ", packet.size, " bytes is null");
-  }
-}
-
-}  // namespace
-
 decoder::decoder(raw_format format) : state_(std::make_unique<state>(format)) {}
 decoder::decoder(decoder&&) noexcept = default;
 decoder& decoder::operator=(decoder&&) noexcept = default;
 decoder::~decoder() = default;
 
 view decoder::decode(bytes_view packet) {
-  check_packet(packet);
+  detail::check_packet("decoder", packet);
   event_buffer& events = state_->events;
   events.size = 0;
   state_->decode(packet, [&] { state_->grow(2 * events.capacity); });
@@ -94,7 +80,7 @@ view decoder::decode(bytes_view packet) {
 }
 
 void decoder::decode_into(bytes_view packet, table& events) {
-  check_packet(packet);
+  detail::check_packet("decoder", packet);
   detail::require_equal_sizes(events.t.size(), events.x.size(), events.y.size(), events.p.size());
   event_buffer& block = state_->events;
   block.size = 0;
