@@ -5,6 +5,7 @@
 #include "cli/recording_input.hpp"
 #include "cli/values.hpp"
 #include "densefold/io/write.hpp"
+#include "io/ascii.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
@@ -12,19 +13,25 @@ namespace {
 
 struct convert {
   recording_input input;
-  std::filesystem::path output;
+  std::string output_name;
+  std::optional<bool> wants_csv;
   std::optional<std::int64_t> start_us;
   std::optional<std::int64_t> end_us;
 
   std::vector<flag_group> flags() {
     return {{"Options",
              {input.file_flag(),
-              {"-o,--output", "PATH", "The .npy file to write, or - for standard output",
-               [this](auto text) { output = parse_output(text, ".npy"); }, required},
+              {"-o,--output", "PATH", "The .npy or .csv file to write, or - for standard output",
+               [this](auto text) { output_name = text; }, required},
+              {"--to", "FORMAT", "npy or csv [csv if the name ends so, else npy]",
+               [this](auto text) {
+                 wants_csv = parse_choice<bool>(text, {{"npy", false}, {"csv", true}});
+               }},
               {"--start", "TIME", "Only events from this time on, on the file's clock",
                [this](auto text) { start_us = parse_time_us(text); }},
               {"--end", "TIME", "Only events before this time",
-               [this](auto text) { end_us = parse_time_us(text); }}}}};
+               [this](auto text) { end_us = parse_time_us(text); }}}},
+            input.option_flags()};
   }
 
   /// Gives `use` the events from --start to before --end, and returns their number.
@@ -49,20 +56,36 @@ struct convert {
     return count;
   }
 
-  void run() const {
-    if (start_us && end_us && *end_us < *start_us) throw argument_error("--end is before --start");
-    check_output("-o", output, input.path);
-    io::reader file(input.path);
+  io::npy_writer npy_writer_for(io::reader& file, const std::filesystem::path& output) const {
     io::npy_writer writer(output);
-    remove_if_interrupted(writer.unfinished_path());
     if (writer.needs_count()) {
       file.make_rewindable();
       writer.expect(each_wanted(file, true, [](const events::view&) {}));
       file.rewind();
     }
+    return writer;
+  }
+
+  /// Returns the number of events.
+  template <class Writer>
+  std::uint64_t write(io::reader& file, Writer writer) const {
+    remove_if_interrupted(writer.unfinished_path());
     const std::uint64_t count =
         each_wanted(file, false, [&](const events::view& block) { writer.append(block); });
     writer.commit();
+    return count;
+  }
+
+  void run() const {
+    if (start_us && end_us && *end_us < *start_us) throw argument_error("--end is before --start");
+    const bool is_csv = wants_csv.value_or(detail::lower_case(output_name).ends_with(".csv"));
+    const std::filesystem::path output = wants_csv
+                                             ? parse_output(output_name, {is_csv ? ".csv" : ".npy"})
+                                             : parse_output(output_name, {".npy", ".csv"});
+    check_output("-o", output, input.path, is_csv);
+    io::reader file = input.open();
+    const std::uint64_t count =
+        is_csv ? write(file, io::csv_writer(output)) : write(file, npy_writer_for(file, output));
 
     input.warn_of(file.warnings());
     if (count == 0)
@@ -81,7 +104,7 @@ struct convert {
 
 command convert_command() {
   return make_command<convert>(
-      "convert", "Write a recording's events as NumPy records",
+      "convert", "Write a recording's events as NumPy records or CSV",
       "The fields are t (int64, microseconds as stored), x, y (uint16) and p (int8, 1 for ON).\n"
       "Events keep the file's order, and none is dropped or repaired.\n"
       "Example: densefold convert street.raw -o events.npy");

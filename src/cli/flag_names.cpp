@@ -1,6 +1,7 @@
 #include "cli/flag_names.hpp"
 
 #include <array>
+#include <span>
 #include <string_view>
 
 namespace densefold::cli {
@@ -37,6 +38,12 @@ constexpr auto rewordings = std::to_array<rewording>({
     {"Sort the events", "Sort the events (--time-jump sort)"},
 });
 
+constexpr auto input_rewordings = std::to_array<rewording>({
+    {"the option columns", "--columns"},
+    {"the option time_unit", "--time-unit"},
+    {"the option sensor", "--sensor"},
+});
+
 /// A name such as max_gap_us carries the unit of the value after it, which a flag does not.
 void add_unit(std::string& text, std::size_t after_name) {
   for (const std::string_view link : {" is ", " ("}) {
@@ -47,16 +54,22 @@ void add_unit(std::string& text, std::size_t after_name) {
   }
 }
 
-}  // namespace
-
-std::string in_flag_names(std::string text) {
-  for (const auto& [from, to] : rewordings) {
+std::string reworded(std::string text, std::span<const rewording> changes) {
+  for (const auto& [from, to] : changes) {
     for (std::size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
       text.replace(at, from.size(), to);
       if (from.ends_with("_us")) add_unit(text, at + to.size());
     }
   }
   return text;
+}
+
+}  // namespace
+
+std::string in_flag_names(std::string text) { return reworded(std::move(text), rewordings); }
+
+std::string in_input_flag_names(std::string_view message) {
+  return reworded(std::string(message), input_rewordings);
 }
 
 }  // namespace densefold::cli

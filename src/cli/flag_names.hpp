@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "densefold/error.hpp"
 
@@ -8,6 +9,9 @@ namespace densefold::cli {
 
 /// A message of the library's, with the flag in place of each option of the C++ API.
 std::string in_flag_names(std::string text);
+
+/// Likewise for the options of a reader, which any message about a file may name.
+std::string in_input_flag_names(std::string_view message);
 
 /// Runs `library_call`, and rewords its error.
 template <class Call>

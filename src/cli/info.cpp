@@ -18,7 +18,7 @@ std::uint64_t count_outside(const detail::event_columns& events, events::sensor_
 }
 
 ordered_json describe(const recording_input& input) {
-  io::reader file(input.path);
+  io::reader file = input.open();
   const std::optional<events::sensor_size> stated = input.stated_sensor(file);
   recording_figures found;
   std::uint64_t num_outside = 0;
@@ -60,8 +60,8 @@ struct info {
   std::vector<flag_group> flags() {
     return {{"Options",
              {input.file_flag(),
-              {"--json", "", "Print one JSON object", [this](auto) { wants_json = true; }},
-              input.sensor_flag()}}};
+              {"--json", "", "Print one JSON object", [this](auto) { wants_json = true; }}}},
+            input.option_flags()};
   }
 
   void run() const {

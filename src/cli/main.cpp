@@ -4,6 +4,7 @@
 #include <new>
 
 #include "cli/command.hpp"
+#include "cli/flag_names.hpp"
 #include "densefold/context.hpp"
 #include "densefold/error.hpp"
 
@@ -37,7 +38,7 @@ void add_command(CLI::App& app, const command& wanted) {
 }
 
 exit_status complain(exit_status status, std::string_view message) {
-  std::cerr << "densefold: error: " << message << '\n';
+  std::cerr << "densefold: error: " << in_input_flag_names(message) << '\n';
   return status;
 }
 
@@ -83,7 +84,9 @@ exit_status run(int argc, char** argv) {
 
 }  // namespace
 
-void warn(std::string_view message) { std::cerr << "densefold: warning: " << message << '\n'; }
+void warn(std::string_view message) {
+  std::cerr << "densefold: warning: " << in_input_flag_names(message) << '\n';
+}
 
 }  // namespace densefold::cli
 

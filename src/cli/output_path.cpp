@@ -34,18 +34,22 @@ fs::path folder_of(const fs::path& path) {
 
 }  // namespace
 
-fs::path parse_output(std::string_view text, std::string_view extension) {
+fs::path parse_output(std::string_view text, std::initializer_list<std::string_view> extensions) {
   if (text == "-") return "/dev/stdout";
   const auto is_another_format = [&](std::string_view each) {
-    return each != extension && text.ends_with(each);
+    return std::ranges::count(extensions, each) == 0 && text.ends_with(each);
   };
   if (text.empty() || std::ranges::any_of(format_extensions, is_another_format)) {
-    reject(text, detail::concat("the name of a ", extension, " file, which is what it writes"));
+    std::string kinds;
+    for (const std::string_view each : extensions)
+      kinds.append(kinds.empty() ? "" : " or ").append(each);
+    reject(text, detail::concat("the name of a ", kinds, " file, which is what it writes"));
   }
   return text;
 }
 
-void check_output(std::string_view flag_name, const fs::path& output, const fs::path& input) {
+void check_output(std::string_view flag_name, const fs::path& output, const fs::path& input,
+                  bool is_text) {
   if (collide(output, input)) {
     fail<argument_error>(flag_name, " ", output.string(), " is the input; choose another name");
   }
@@ -54,7 +58,7 @@ void check_output(std::string_view flag_name, const fs::path& output, const fs::
     fail<argument_error>(flag_name, " ", output.string(), " is a folder; name a file inside it");
   }
   if (is_standard_output(output)) {
-    if (::isatty(STDOUT_FILENO) == 0) return;
+    if (is_text || ::isatty(STDOUT_FILENO) == 0) return;
     fail<argument_error>(flag_name, " would write binary data to the terminal; redirect it");
   }
   const fs::path changed = fs::exists(output, absent) ? output : folder_of(output) / ".";

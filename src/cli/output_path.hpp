@@ -1,17 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <string_view>
 
 // Checks that spare the user a long read before a mistake shows. Each throws if it fails.
 namespace densefold::cli {
 
-/// "-" is standard output. Refuses a name that promises another format than `extension`.
-std::filesystem::path parse_output(std::string_view text, std::string_view extension);
+/// "-" is standard output. Refuses a name that promises a format other than `extensions`.
+std::filesystem::path parse_output(std::string_view text,
+                                   std::initializer_list<std::string_view> extensions);
 
 /// That `output`, given with `flag_name`, can be written, and is not `input`.
 void check_output(std::string_view flag_name, const std::filesystem::path& output,
-                  const std::filesystem::path& input);
+                  const std::filesystem::path& input, bool is_text = false);
 
 /// Whether writing one would spoil the other, by whatever links. They need not exist yet.
 bool collide(const std::filesystem::path& a, const std::filesystem::path& b);

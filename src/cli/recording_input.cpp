@@ -21,17 +21,30 @@ void recording_figures::add(const detail::event_columns& block) {
 }
 
 flag recording_input::file_flag() {
-  return {"FILE", "PATH", "A Prophesee RAW recording (EVT2 or EVT3), or - for standard input",
+  return {"FILE", "PATH",
+          "A recording (RAW, DAT, AEDAT 2 or 3, .es, .bin, .npy, text), or - for standard input",
           [this](std::string_view text) { path = text == "-" ? "/dev/stdin" : text; }, required};
 }
 
-flag recording_input::sensor_flag() {
-  return {"--sensor", "WxH", "The sensor's size [what the file says]",
-          [this](auto text) { sensor = parse_sensor(text); }};
+flag_group recording_input::option_flags() {
+  using enum io::time_unit;
+  return {"Input",
+          {{"--sensor", "WxH", "The sensor's size [what the file says]",
+            [this](auto text) { options.sensor = parse_sensor(text); }},
+           {"--columns", "LIST",
+            "For text and .npy, as in x,y,p,t; _ skips a column [by names, or else values]",
+            [this](auto text) { options.columns = text; }},
+           {"--time-unit", "UNIT",
+            "For text and .npy: s, ms, us or ns [by name; or else us, or s if there are fractions]",
+            [this](auto text) {
+              options.time_unit =
+                  parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
+            }}}};
 }
 
 std::optional<events::sensor_size> recording_input::stated_sensor(const io::reader& file) const {
   const std::optional<events::sensor_size> files_own = file.sensor();
+  const std::optional<events::sensor_size> sensor = options.sensor;
   if (sensor && files_own && files_own != sensor) {
     warn("using --sensor " + to_string(*sensor) + "; the file says " + to_string(*files_own));
   }

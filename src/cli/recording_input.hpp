@@ -25,10 +25,13 @@ struct recording_figures {
 /// The recording that a command reads.
 struct recording_input {
   std::filesystem::path path;
-  std::optional<events::sensor_size> sensor;
+  io::open_options options;
 
   flag file_flag();
-  flag sensor_flag();
+  /// For what a file may leave open.
+  flag_group option_flags();
+
+  io::reader open() const { return io::reader(path, options); }
 
   /// That of --sensor, with a warning if the file differs, else the file's.
   std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;

@@ -12,7 +12,6 @@ std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::strin
         [this](auto text) { start_us_ = parse_time_us(text); }},
        {"--end", "TIME", "Likewise [the latest event]",
         [this](auto text) { end_us_ = parse_time_us(text); }},
-       input_.sensor_flag(),
        {"--dtype", "TYPE", std::string(dtypes), [this](auto text) { dtype_ = parse_dtype(text); }},
        {"--convention", "NAME", "Whose definition to follow: densefold or tonic [densefold]",
         [this](auto text) {
@@ -22,16 +21,14 @@ std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::strin
   flag_group files{"Options",
                    {input_.file_flag(),
                     {"-o,--output", "PATH", "The .npy file to write, or - for standard output",
-                     [this](auto text) { npy_ = parse_output(text, ".npy"); }, required},
+                     [this](auto text) { npy_ = parse_output(text, {".npy"}); }, required},
                     {"--png", "PATH", "Also draw a picture: ON in orange, OFF in blue",
-                     [this](auto text) { png_ = parse_output(text, ".png"); }},
+                     [this](auto text) { png_ = parse_output(text, {".png"}); }},
                     {"--report", "", "Print as JSON what was done, with the edges of every window",
                      [this](auto) { wants_report_ = true; }}}};
-  return {std::move(files),
-          {"Tensor", std::move(own)},
-          awkward_input_flags(),
-          limit_flags(),
-          backend_.flags()};
+  return {std::move(files),      {"Tensor", std::move(own)},
+          input_.option_flags(), awkward_input_flags(),
+          limit_flags(),         backend_.flags()};
 }
 
 flag_group tensor_job::awkward_input_flags() {

@@ -40,8 +40,8 @@ bool is_worth_counting(std::uint64_t num_windows, std::uint64_t window_bytes,
 }
 
 /// Reads the file apart from any pass that is under way.
-std::uint64_t count_windows_in(const std::filesystem::path& path, events::stream what) {
-  io::reader file(path);
+std::uint64_t count_windows_in(const recording_input& input, events::stream what) {
+  io::reader file = input.open();
   io::window_reader pass(file, std::move(what));
   pass.preview_file();
   return pass.stream().total_windows().value_or(0);
@@ -53,7 +53,7 @@ void tensor_job::run(const stream_maker& make) const {
   const context ctx = backend_.open();
   check_flags(ctx, make);
 
-  io::reader file(input_.path);
+  io::reader file = input_.open();
   tensor_report done{.sensor = sensor_of(file)};
   if (wants_report_) done.windows.emplace();
   const fresh_stream fresh = [&] { return make(ctx, done.sensor); };
@@ -72,7 +72,7 @@ bool tensor_job::writes_to_standard_output() const {
 
 void tensor_job::check_flags(const context& ctx, const stream_maker& make) const {
   try {
-    events::stream trial = make(ctx, input_.sensor.value_or(events::sensor_size{1, 1}));
+    events::stream trial = make(ctx, input_.options.sensor.value_or(events::sensor_size{1, 1}));
     trial.end_preview();
   } catch (const backend_error&) {
     throw;
@@ -134,7 +134,7 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
     if (!total) total = stream.total_windows();
     if (!total && can_reopen &&
         is_worth_counting(count, output.window_bytes(), read, limits_for(file))) {
-      total = count_windows_in(input_.path, fresh());
+      total = count_windows_in(input_, fresh());
     }
     output.check(std::max(total.value_or(0), count), total.has_value(), limits_for(file));
     output.append(next.values);

@@ -55,6 +55,11 @@ struct evt2 {
 
   DENSEFOLD_HOST_DEVICE static constexpr std::uint32_t type_of(word w) { return w >> 28; }
 
+  static constexpr events::trigger trigger_of(const evt_state& now, word w) {
+    return {static_cast<std::int64_t>(now.high << low_bits | bits_of(w, 27, 22)),
+            static_cast<std::uint8_t>(bits_of(w, 12, 8)), bits_of(w, 0, 0) == 1};
+  }
+
   template <class Emit>
   DENSEFOLD_HOST_DEVICE static constexpr void decode(evt_state& now, word w, Emit&& emit) {
     const std::uint32_t kind = type_of(w);
@@ -95,6 +100,10 @@ struct evt3 {
 
   DENSEFOLD_HOST_DEVICE static constexpr std::int64_t time_of(const evt_state& now) {
     return static_cast<std::int64_t>(now.high << low_bits | now.low);
+  }
+
+  static constexpr events::trigger trigger_of(const evt_state& now, word w) {
+    return {time_of(now), static_cast<std::uint8_t>(bits_of(w, 11, 8)), bits_of(w, 0, 0) == 1};
   }
 
   // Words before the first TIME_HIGH must leave no trace, so they never make a row or base known.

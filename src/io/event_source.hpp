@@ -21,7 +21,8 @@ class event_source {
 
   virtual std::string_view format() const = 0;
   virtual std::optional<events::sensor_size> sensor() const = 0;
-  virtual events::view next_events() = 0;
+  /// `triggers` is null if they are only to be counted.
+  virtual events::view next_events(std::vector<events::trigger>* triggers) = 0;
   /// Of `next_events`.
   virtual events::raw_tally tally() const = 0;
   virtual std::vector<std::string> warnings(const events::raw_tally& decoded) const = 0;

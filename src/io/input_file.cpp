@@ -75,11 +75,37 @@ void input_file::move_to_front(std::size_t room) {
   end_ = front + size;
 }
 
+std::uint64_t input_file::skip(std::uint64_t size) {
+  std::uint64_t done = 0;
+  while (done < size && !peek(1).empty()) {
+    const std::size_t step = std::min<std::uint64_t>(size - done, end_ - begin_);
+    consume(step);
+    done += step;
+  }
+  return done;
+}
+
+std::size_t input_file::read_at(std::uint64_t offset, std::span<char> bytes) const {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t size = ::pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (size < 0 && errno != EINTR) fail_to_read(errno);
+    if (size == 0) break;
+    if (size > 0) done += size;
+  }
+  return done;
+}
+
+void input_file::seek(std::uint64_t offset) {
+  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_read(errno);
+  position_bytes_ = offset;
+  begin_ = end_ = 0;
+  has_ended_ = false;
+}
+
 void input_file::rewind() {
   if (!size_bytes_) fail<io_error>("cannot read ", name_, " a second time: it is not a file");
-  if (::lseek(descriptor_, 0, SEEK_SET) != 0) fail_to_read(errno);
-  position_bytes_ = begin_ = end_ = 0;
-  has_ended_ = false;
+  seek(0);
 }
 
 void input_file::copy_to_file() {

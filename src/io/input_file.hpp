@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,13 @@ class input_file {
     begin_ += size;
     position_bytes_ += size;
   }
+  /// Moves past `size` bytes, or as many as there are, and returns their number.
+  std::uint64_t skip(std::uint64_t size);
+  /// Fills `bytes` from `offset` on, as far as the file goes, and returns how far that is. The
+  /// position stays. Not for a pipe.
+  std::size_t read_at(std::uint64_t offset, std::span<char> bytes) const;
+  /// Not for a pipe.
+  void seek(std::uint64_t offset);
   /// Goes back to the first byte. Throws `io_error` for a pipe.
   void rewind();
   /// Copies a pipe to an unnamed temporary file, and goes to the first byte of that.

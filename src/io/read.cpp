@@ -68,7 +68,9 @@ bool append_within(events::table& events, const events::view& block, const read_
 
 recording read(reader& file, const read_options& options) try {
   events::table events;
-  for (events::view block = file.next_events(); block.size > 0; block = file.next_events()) {
+  std::vector<events::trigger> triggers;
+  for (auto block = file.next_events(triggers); block.size > 0;
+       block = file.next_events(triggers)) {
     if (!options.start_us && !options.end_us) {
       append_all(events, block, file);
     } else if (!append_within(events, block, options)) {
@@ -76,16 +78,20 @@ recording read(reader& file, const read_options& options) try {
     }
     if (options.on_block) options.on_block();
   }
-  return {std::move(events), file.sensor(), std::string(file.format()), file.triggers(),
-          file.warnings()};
+  std::erase_if(triggers, [&](const events::trigger& edge) {
+    return edge.t < options.start_us.value_or(INT64_MIN) ||
+           edge.t >= options.end_us.value_or(INT64_MAX);
+  });
+  return {std::move(events), file.sensor(),   std::string(file.format()),
+          file.triggers(),   file.warnings(), std::move(triggers)};
 } catch (const std::bad_alloc&) {
   throw limit_error(
       "the events, at 13 bytes each, do not fit in memory; read them a block or a window at a "
       "time");
 }
 
-recording read(const std::filesystem::path& path) {
-  reader file(path);
+recording read(const std::filesystem::path& path, const open_options& options) {
+  reader file(path, options);
   try {
     return read(file);
   } catch (const limit_error& refusal) {

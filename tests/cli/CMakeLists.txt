@@ -1,5 +1,6 @@
 add_executable(cli_test
   fold_test.cpp
+  formats_test.cpp
   program.cpp
   streaming_test.cpp
   tensors_test.cpp

@@ -189,7 +189,7 @@ TEST_F(recording_commands, keep_the_old_output_when_they_fail) {
   EXPECT_EQ(result.status, 1);
   EXPECT_TRUE(mentions(result.err, "cannot write out.npy"));
   folder.write("text.raw", "1 2 3 4\n");
-  EXPECT_TRUE(refuses(1, "convert text.raw -o out.npy", "unknown format"));
+  EXPECT_TRUE(refuses(1, "convert text.raw -o out.npy", "--columns"));
   EXPECT_TRUE(refuses(1, "convert absent.raw -o out.npy", "No such file"));
   EXPECT_TRUE(refuses(1, "info in.raw > /dev/full", "standard output"));
   EXPECT_EQ(contents_of(folder / "out.npy"), "old");

@@ -3,10 +3,12 @@ find_package(PNG REQUIRED)
 add_executable(io_test
   decoder_test.cpp
   decode_property_test.cpp
+  formats_test.cpp
   read_test.cpp
   reader_test.cpp
   recordings_test.cpp
   scene_test.cpp
+  tables_test.cpp
   window_reader_test.cpp
   write_test.cpp)
 target_link_libraries(io_test PRIVATE

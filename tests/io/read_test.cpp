@@ -71,6 +71,10 @@ TEST_F(reading, takes_the_encoding_by_precedence) {
   EXPECT_EQ(camera_of("% evt 2.0\n% format EVT3\n"), "evt3");
   EXPECT_EQ(camera_of("% format EVT2;height=2;width=3\n% evt 3.0\n"), "evt2 3x2");
   EXPECT_EQ(camera_of("% evt 2.0\n% system_ID 48\n"), "evt2 1280x720");
+  EXPECT_EQ(camera_of("% format EVT21;height=720;width=1280\n% evt 2.0\n"), "evt21 1280x720");
+  EXPECT_EQ(camera_of("% evt 2.1\n"), "evt21");
+  EXPECT_EQ(camera_of("% Data file containing CD events\n% evt 3.0\n"), "dat");
+  EXPECT_EQ(camera_of("% Version 2\n"), "dat");
   EXPECT_EQ(camera_of("% system_ID 21\n"), "evt2 640x480");
   EXPECT_EQ(camera_of("% system_ID 40\n"), "evt3 640x480");
   EXPECT_EQ(camera_of("% system_ID 39\n"), "evt2 1280x720");
@@ -148,15 +152,15 @@ TEST_F(reading, says_why_it_cannot) {
       {"% evt 3", "cut short"},
       {"% Date 2020\n", "does not tell the encoding"},
       {"% system_ID 999\n", "does not tell the encoding"},
-      {"% format EVT21;height=720;width=1280\n% evt 2.0\n", "EVT2.1"},
-      {"% evt 2.1\n", "EVT2.1"},
+      {"% format EVT21;endianness=big\n", "the endianness \"big\""},
       {"% format EVT4\n% system_ID 48\n", "EVT4"},
       {"% format HISTO3D\n", "HISTO3D"},
-      {"% Data file containing CD events\n% evt 3.0\n", "DAT"},
-      {"% Version 2\n", "DAT"},
-      {"#!AER-DAT4.0\r\n", "AEDAT"},
+      {"#!AER-DAT1.0\r\n", "an AEDAT 1.0 file, which is not supported"},
+      {"#!AER-DAT4.0\r\n", "an AEDAT 4 file, which is not supported"},
+      {"PK\x03\x04", ".npz"},
+      {"\xFF\xFEt", "UTF-16"},
       {"\x89HDF\r\n\x1A\n", "HDF5"},
-      {"\x93NUMPY", ".npy"},
+      {"\x93NUMPY", "cut short"},
       {"\x1F\x8B\x08", "gzip"}};
   for (const auto& each : cases) {
     EXPECT_TRUE(fails_with<data_error>({"recording", each.second}, [&] { read(each.first); }));

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "densefold/io.hpp"
 #include "support/data.hpp"
@@ -44,28 +46,68 @@ json figures_of(const io::recording& recording) {
           {"triggers", recording.triggers}};
 }
 
+void expect_triggers(const std::vector<events::trigger>& triggers, const json& entry) {
+  ASSERT_EQ(triggers.size(), entry.at("triggers").get<std::size_t>());
+  std::int64_t sum_t = 0, rising = 0;
+  for (const events::trigger& edge : triggers) {
+    sum_t += edge.t;
+    rising += int{edge.is_rising};
+  }
+  EXPECT_EQ(sum_t, entry.at("trigger_sum_t").get<std::int64_t>());
+  EXPECT_EQ(rising, entry.at("triggers_value1").get<std::int64_t>());
+  const json first{
+      {"t", triggers[0].t}, {"id", triggers[0].channel}, {"value", int{triggers[0].is_rising}}};
+  EXPECT_EQ(first.dump(), entry.at("first_trigger").dump());
+}
+
+/// The manifest gives pixels as stored, and the sums for an upright picture beside them.
+void turn_upright(json& entry) {
+  const std::string format = entry.at("format");
+  const auto turn = [&](const std::string& axis, const std::string& side) {
+    const std::int64_t last = entry.at(side).get<std::int64_t>() - 1;
+    json& sum = entry.at("sum_" + axis);
+    sum = last * entry.at("count").get<std::int64_t>() - sum.get<std::int64_t>();
+    for (json& event : entry.at("first3")) event.at(axis) = last - event.at(axis).get<int>();
+  };
+  if (format == "aedat2-davis") turn("x", "width");
+  if (format == "aedat2-davis" || format == "es-dvs") turn("y", "height");
+  if (entry.contains("upright")) entry.update(json(entry.at("upright")));
+}
+
 TEST(recordings, match_the_manifest_or_are_refused) {
   if (!has_data("recordings/manifest.json")) return;
   json manifest = json::parse(std::ifstream(data_path("recordings/manifest.json")));
+  const std::map<std::string, std::string> unsupported{
+      {"aedat4", "AEDAT 4"}, {"hdf5", "HDF5"}, {"npz", ".npz"}};
+  const std::set<std::string> without_size{"ncars_a.dat",        "nmnist.bin",
+                                           "ncaltech_faces.bin", "slider_depth.txt",
+                                           "ncars_a.npy",        "davis346_padded.npy"};
   int matched = 0;
   for (json& entry : manifest.at("files")) {
     const std::filesystem::path path =
         data_path("recordings") / entry.at("file").get<std::string>();
     SCOPED_TRACE(path);
-    if (entry.at("format") != "evt2" && entry.at("format") != "evt3") {
-      EXPECT_TRUE(fails_with<data_error>({"EVT2 and EVT3"}, [&] { io::read(path); }));
+    const std::string format = entry.at("format");
+    const std::string family = format.substr(0, format.find('-'));
+    if (unsupported.contains(family)) {
+      EXPECT_TRUE(fails_with<data_error>({unsupported.at(family), "not supported"},
+                                         [&] { io::read(path); }));
       continue;
     }
+    turn_upright(entry);
     entry.emplace("triggers", 0);
+    entry["format"] = family == "csv" ? "text" : family == "atis" ? format : family;
+    if (without_size.contains(path.filename())) entry["width"] = entry["height"] = 0;
     const io::recording recording = io::read(path);
     const json figures = figures_of(recording);
     for (const auto& [name, value] : figures.items()) {
       EXPECT_EQ(value.dump(), entry.at(name).dump()) << name;
     }
     EXPECT_EQ(recording.warnings, std::vector<std::string>());
+    if (entry.contains("first_trigger")) expect_triggers(recording.trigger_events, entry);
     ++matched;
   }
-  EXPECT_GE(matched, 5);
+  EXPECT_GE(matched, 19);
 }
 
 }  // namespace

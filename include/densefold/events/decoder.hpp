@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "densefold/events/raw.hpp"
 #include "densefold/events/table.hpp"
@@ -25,6 +26,9 @@ class decoder {
   /// the next call, which reuses their memory. Packets of up to about 100 kB keep it in the cache.
   /// Throws `argument_error` for device memory, and `limit_error` if memory runs out.
   view decode(bytes_view packet);
+
+  /// Likewise, and appends the packet's triggers to `triggers`.
+  view decode(bytes_view packet, std::vector<trigger>& triggers);
 
   /// Likewise, but appends the events to a table.
   void decode_into(bytes_view packet, table& events);

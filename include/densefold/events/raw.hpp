@@ -17,9 +17,18 @@ struct raw_view {
   bytes_view bytes{};
 };
 
+/// An edge of an external signal, as the camera saw it.
+struct trigger {
+  std::int64_t t = 0;  ///< Microseconds, on the clock of the events.
+  std::uint8_t channel = 0;
+  bool is_rising = false;
+
+  bool operator==(const trigger&) const = default;
+};
+
 /// What raw words held besides the events that they gave.
 struct raw_tally {
-  std::uint64_t triggers = 0;         ///< Edges of external signals, which are not kept.
+  std::uint64_t triggers = 0;         ///< Edges of external signals.
   std::uint64_t unplaced_events = 0;  ///< Came before their time, row or column base was known.
   std::uint64_t clock_setbacks = 0;   ///< The clock's upper bits fell, by too little for a wrap.
   std::uint64_t runaway_events = 0;   ///< Damaged vectors carried x past 65535, where it was held.

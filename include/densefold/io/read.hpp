@@ -14,27 +14,28 @@
 namespace densefold::io {
 
 struct recording {
-  /// In file order and as stored: times are the sensor's clock, with no shift to zero, and may step
-  /// back; coordinates may lie outside the sensor. Polarity is 0 or 1.
+  /// In file order, with the origin at the top left. Times are the sensor's clock, with no shift to
+  /// zero, and may step back; coordinates may lie outside the sensor. Polarity is 0 or 1.
   densefold::events::table events{};
   /// Unset if the file does not tell. `events::bounding_sensor` then gives a lower bound.
   std::optional<densefold::events::sensor_size> sensor{};
-  std::string format{};        ///< "evt2" or "evt3".
-  std::uint64_t triggers = 0;  ///< Edges of external signals, which are counted and not kept.
+  std::string format{};        ///< As `reader::format`.
+  std::uint64_t triggers = 0;  ///< How many were passed, kept or not.
   /// What was skipped or looks damaged, with counts. Show these to the user.
   std::vector<std::string> warnings{};
+  std::vector<densefold::events::trigger> trigger_events{};  ///< From Prophesee RAW and DAT.
 };
 
-/// Reads a whole Prophesee RAW recording, EVT2 or EVT3, from a file or a pipe. The content decides
-/// the format, not the name. A file that was cut short gives its whole events and a warning.
+/// Reads a whole recording from a file or a pipe. The content decides the format; only an N-MNIST
+/// file needs its name, *.bin. A file that was cut short gives its whole events and a warning.
 ///
-/// Throws `io_error` if the file cannot be read, `data_error` if it is empty or in another format,
-/// and `limit_error` if its events, at 13 bytes each, do not fit in memory.
-recording read(const std::filesystem::path& path);
+/// Throws `io_error` if the file cannot be read, `data_error` if it is empty, damaged, ambiguous or
+/// in another format, and `limit_error` if its events, at 13 bytes each, do not fit in memory.
+recording read(const std::filesystem::path& path, const open_options& options = {});
 
 struct read_options {
-  /// Keeps the events whose stored time is in [start_us, end_us). Reading stops once times are
-  /// further past the end than they may step back by default.
+  /// Keeps the events and triggers whose stored time is in [start_us, end_us). Reading stops once
+  /// times are further past the end than they may step back by default.
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   /// Called after each block of the file. It may throw, to end the read.

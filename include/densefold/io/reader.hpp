@@ -14,30 +14,47 @@
 #pragma GCC visibility push(default)
 namespace densefold::io {
 
+enum class time_unit : std::uint8_t { s, ms, us, ns };
+
+/// What a file may leave open. Where it matters and is not given, the error names the option.
+struct open_options {
+  /// For text and .npy: what each column holds, as in "x,y,p,t". "_" skips a column. By default
+  /// their names tell, or else their values.
+  std::string columns{};
+  /// For text and .npy. By default the column's name tells; or else whole numbers are
+  /// microseconds, and fractions are seconds.
+  std::optional<io::time_unit> time_unit{};
+  /// For a file that does not give the size.
+  std::optional<events::sensor_size> sensor{};
+};
+
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.
 /// Formats and events are those of `read`. Move-only.
 ///
 /// One pass takes either events or raw words. A block is valid until the next block or `rewind`.
-/// Any call that reads throws `io_error` if it cannot.
+/// Any call that reads throws `io_error` if it cannot, and `data_error`, with the byte offset, if
+/// the file is damaged.
 class reader {
  public:
   static constexpr std::uint64_t default_raw_bytes = std::uint64_t{2} << 20;
 
-  /// Reads the header. Throws `data_error` if the file is empty or in another format.
-  explicit reader(const std::filesystem::path& path);
+  /// Reads the header. Throws `data_error` if the file is empty, ambiguous or in another format.
+  explicit reader(const std::filesystem::path& path, const open_options& options = {});
   reader(reader&&) noexcept;
   reader& operator=(reader&&) noexcept;
   ~reader();
 
-  /// Unset if the file does not tell.
+  /// Unset if neither the file nor the options tell.
   std::optional<events::sensor_size> sensor() const;
-  /// "evt2" or "evt3".
+  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "es", "atis-bin", "npy" or "text".
   std::string_view format() const;
-  /// Set if the file holds a camera's words, which `next_raw` can give.
+  /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give.
   std::optional<events::raw_format> raw_format() const;
 
   /// The next events, as arrays of the types of an `events::table`. Empty only at the end.
   events::view next_events();
+  /// Likewise, and appends the triggers that it passes. The call that finds the end may add some.
+  events::view next_events(std::vector<events::trigger>& triggers);
 
   /// The next whole words, not decoded: `max_bytes` of them, or one word if that is more. Shorter
   /// only at the end, and then empty. Throws `argument_error` if there is no `raw_format`.
@@ -55,7 +72,7 @@ class reader {
   /// Starts another pass, with fresh counts. Throws `io_error` unless `can_rewind`.
   void rewind();
 
-  /// Edges of external signals that `next_events` has passed. They are counted and not kept.
+  /// How many triggers `next_events` has passed.
   std::uint64_t triggers() const;
   /// What was skipped or looks damaged so far, with counts. Show these to the user.
   std::vector<std::string> warnings() const;

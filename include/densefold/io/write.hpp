@@ -52,6 +52,24 @@ class npy_writer {
   std::unique_ptr<state> state_;
 };
 
+/// Writes events as text: the line "t,x,y,p", and then one for each event, with t in microseconds.
+/// Move-only. Its calls are those of an `npy_writer`.
+class csv_writer {
+ public:
+  explicit csv_writer(const std::filesystem::path& path);
+  csv_writer(csv_writer&&) noexcept;
+  csv_writer& operator=(csv_writer&&) noexcept;
+  ~csv_writer();
+
+  void append(const events::view& events);
+  void commit();
+  const std::filesystem::path& unfinished_path() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
 /// Draws an event tensor for a person to look at. Its shape is (slices, height, width), or
 /// (slices, channels, height, width) with 1 channel, or 2 for OFF and ON. ON and positive values
 /// are orange, OFF and negative values blue, on black; hot pixels do not dim the rest.

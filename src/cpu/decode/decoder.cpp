@@ -1,6 +1,7 @@
 #include "densefold/events/decoder.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -14,16 +15,54 @@ using namespace densefold::detail;
 using cpu::event_buffer;
 using cpu::word_bytes;
 
+namespace {
+
+template <class Format>
+typename Format::word word_at(word_bytes words, std::size_t offset) {
+  typename Format::word word = 0;
+  std::memcpy(&word, words.data() + offset, sizeof word);
+  return word;
+}
+
+template <class Format>
+std::size_t bytes_before_trigger(word_bytes words) {
+  using word = typename Format::word;
+  const auto is_trigger = [&](std::size_t offset) {
+    return Format::type_of(word_at<Format>(words, offset)) == Format::trigger;
+  };
+  // A loop with no early exit is vectorised.
+  constexpr std::size_t stride = 256;
+  std::size_t at = 0;
+  for (; at + stride <= words.size(); at += stride) {
+    word found = 0;
+    for (std::size_t i = 0; i < stride; i += sizeof(word)) found |= word{is_trigger(at + i)};
+    if (found != 0) break;
+  }
+  while (at < words.size() && !is_trigger(at)) at += sizeof(word);
+  return at;
+}
+
+}  // namespace
+
 class decoder::state {
  public:
   explicit state(raw_format format) : format_(format) { grow(min_capacity); }
 
   /// Decodes after what `events` holds, and calls `make_room()` whenever that is too full to go on.
   template <class MakeRoom>
-  void decode(bytes_view packet, const MakeRoom& make_room) {
+  void decode(bytes_view packet, std::vector<trigger>* triggers, const MakeRoom& make_room) {
     const word_bytes bytes(static_cast<const std::byte*>(packet.data), packet.size);
-    format_ == raw_format::evt2 ? decode(evt2{}, bytes, make_room)
-                                : decode(evt3{}, bytes, make_room);
+    format_ == raw_format::evt2 ? decode(evt2{}, bytes, triggers, make_room)
+                                : decode(evt3{}, bytes, triggers, make_room);
+  }
+
+  view decode_whole(bytes_view packet, std::vector<trigger>* triggers) {
+    events.size = 0;
+    decode(packet, triggers, [&] { grow(2 * events.capacity); });
+    const auto [t, x, y, p] = events.columns;
+    const std::size_t size = events.size;
+    return from_columns(std::span(t, size), std::span(x, size), std::span(y, size),
+                        std::span(p, size));
   }
 
   void grow(std::size_t capacity) {
@@ -50,10 +89,22 @@ class decoder::state {
   static constexpr std::size_t min_capacity = 1 << 16;
 
   template <class Format, class MakeRoom>
-  void decode(Format format, word_bytes bytes, const MakeRoom& make_room) {
-    for (word_bytes run : joiner_.split(bytes, sizeof(typename Format::word))) {
-      for (events.fill(format, run, words); !run.empty(); events.fill(format, run, words)) {
-        make_room();
+  void decode(Format format, word_bytes bytes, std::vector<trigger>* triggers,
+              const MakeRoom& make_room) {
+    constexpr std::size_t word_size = sizeof(typename Format::word);
+    for (word_bytes run : joiner_.split(bytes, word_size)) {
+      while (!run.empty()) {
+        // The kernels only count triggers, so they stop at each one whose time is wanted.
+        const std::size_t size = triggers ? bytes_before_trigger<Format>(run) : run.size();
+        word_bytes part = run.first(size);
+        for (events.fill(format, part, words); !part.empty(); events.fill(format, part, words)) {
+          make_room();
+        }
+        if (size == run.size()) break;
+        const auto word = word_at<Format>(run, size);
+        Format::decode(words, word, [](auto...) {});
+        if (words.has_high) triggers->push_back(Format::trigger_of(words, word));
+        run = run.subspan(size + word_size);
       }
     }
   }
@@ -70,13 +121,12 @@ decoder::~decoder() = default;
 
 view decoder::decode(bytes_view packet) {
   detail::check_packet("decoder", packet);
-  event_buffer& events = state_->events;
-  events.size = 0;
-  state_->decode(packet, [&] { state_->grow(2 * events.capacity); });
-  const auto [t, x, y, p] = events.columns;
-  const std::size_t size = events.size;
-  return from_columns(std::span(t, size), std::span(x, size), std::span(y, size),
-                      std::span(p, size));
+  return state_->decode_whole(packet, nullptr);
+}
+
+view decoder::decode(bytes_view packet, std::vector<trigger>& triggers) {
+  detail::check_packet("decoder", packet);
+  return state_->decode_whole(packet, &triggers);
 }
 
 void decoder::decode_into(bytes_view packet, table& events) {
@@ -93,7 +143,7 @@ void decoder::decode_into(bytes_view packet, table& events) {
     events.y.insert(events.y.end(), y, y + size);
     events.p.insert(events.p.end(), p, p + size);
   };
-  state_->decode(packet, move_block);
+  state_->decode(packet, nullptr, move_block);
   move_block();
 }
 

@@ -1,32 +1,19 @@
-#include "io/prophesee_header.hpp"
+#include "io/formats/prophesee_header.hpp"
 
 #include <algorithm>
+
+#include "io/ascii.hpp"
 
 namespace densefold::detail {
 namespace {
 
 constexpr std::string_view line_start = "% ";
-constexpr std::string_view blanks = " \t\r";
 constexpr std::size_t max_line_bytes = input_file::block_bytes / 2;
 
-bool is_control(unsigned char c) { return c < ' ' && c != '\t' && c != '\r'; }
 bool is_ascii(unsigned char c) { return c < 0x7F; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return result;
-}
-
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 prophesee_header::prophesee_header(input_file& file) {
   while (!has("end")) {

@@ -1,9 +1,9 @@
-#include "io/raw_camera.hpp"
+#include "io/formats/raw_camera.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/fail.hpp"
+#include "io/ascii.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -18,16 +18,8 @@ struct camera_system {
   std::string_view encoding;
 };
 
-/// 0 unless all of `text` is a number that fits.
-std::uint16_t to_number(std::string_view text) {
-  text = trimmed(text);
-  std::uint16_t number = 0;
-  const char* const last = std::to_address(text.end());
-  return std::from_chars(std::to_address(text.begin()), last, number).ptr == last ? number : 0;
-}
-
 std::optional<camera_system> system_of(const prophesee_header& header) {
-  const auto is_one_of = [id = to_number(header["system_id"])](std::initializer_list<int> ids) {
+  const auto is_one_of = [id = small_number(header["system_id"])](std::initializer_list<int> ids) {
     return std::ranges::find(ids, id) != ids.end();
   };
   if (is_one_of({21, 23, 25, 28, 29, 33, 34, 35, 41, 151, 153, 161, 162})) return {{vga, "EVT2"}};
@@ -55,7 +47,7 @@ std::optional<sensor_size> stated_sensor(const prophesee_header& header,
   std::optional<sensor_size> sensor;
   const auto consider = [&](std::string_view key, std::string_view width, std::string_view height) {
     if (width.empty() && height.empty()) return;
-    const sensor_size size{to_number(width), to_number(height)};
+    const sensor_size size{small_number(width), small_number(height)};
     const std::string ignored = concat("ignored the sensor size in \"% ", key, " ", header[key]);
     if (size.width == 0 || size.height == 0) {
       warnings.push_back(ignored + "\": expected a width and a height from 1 to 65535");
@@ -74,10 +66,14 @@ std::optional<sensor_size> stated_sensor(const prophesee_header& header,
   return sensor;
 }
 
+std::string_view maker_of(const prophesee_header& header) {
+  const std::string_view maker = header["camera_integrator_name"];
+  return maker.empty() ? header["integrator_name"] : maker;
+}
+
 /// Other makers number their systems in their own way.
 bool is_by_prophesee(const prophesee_header& header) {
-  std::string_view maker = header["camera_integrator_name"];
-  if (maker.empty()) maker = header["integrator_name"];
+  const std::string_view maker = maker_of(header);
   return maker.empty() || maker == "Prophesee";
 }
 
@@ -108,6 +104,18 @@ std::string raw_encoding(const prophesee_header& header) {
   }
   const std::optional<camera_system> system = system_of(header);
   return std::string(system ? system->encoding : "");
+}
+
+std::string_view evt21_word_order(const prophesee_header& header) {
+  const std::string_view option = trimmed(format_option(header["format"], "endianness"));
+  if (!option.empty()) return option;
+  if (!header["endianness"].empty()) return header["endianness"];
+  // As the vendor's library decides, for which a missing number is -1.
+  constexpr int first_little_system = 55;
+  const int system = header.has("system_id") ? small_number(header["system_id"]) : -1;
+  const bool is_legacy =
+      maker_of(header) == "Prophesee" && system != 0 && system < first_little_system;
+  return is_legacy ? "legacy" : "little";
 }
 
 std::optional<sensor_size> raw_sensor(const prophesee_header& header,

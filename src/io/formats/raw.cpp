@@ -1,4 +1,4 @@
-#include "io/raw.hpp"
+// Prophesee RAW in EVT2 and EVT3, whose words the core library decodes.
 
 #include <algorithm>
 #include <cstring>
@@ -6,34 +6,19 @@
 #include "core/evt_words.hpp"
 #include "core/fail.hpp"
 #include "densefold/events/decoder.hpp"
-#include "io/raw_camera.hpp"
-#include "io/wording.hpp"
+#include "io/flaws.hpp"
+#include "io/formats.hpp"
+#include "io/formats/raw_camera.hpp"
 
 namespace densefold::detail {
 namespace {
-
-void warn_of(const events::raw_tally& tally, std::vector<std::string>& warnings) {
-  if (tally.unplaced_events > 0) {
-    warnings.push_back(concat("skipped ", counted(tally.unplaced_events, "event"),
-                              " at the start, before the stream gave a time and a position"));
-  }
-  if (tally.clock_setbacks > 0) {
-    warnings.push_back(concat("the sensor's clock goes back ",
-                              counted(tally.clock_setbacks, "time"),
-                              " without wrapping; the data may be damaged"));
-  }
-  if (tally.runaway_events > 0) {
-    warnings.push_back(concat("held ", counted(tally.runaway_events, "event"),
-                              " at x = 65535, where vectors ran past it; the data is damaged"));
-  }
-}
 
 template <class Format>
 class raw_source final : public event_source {
  public:
   raw_source(input_file& file, const prophesee_header& header) : file_(file) {
     sensor_ = raw_sensor(header, header_warnings_);
-    if (header.is_cut()) header_warnings_.emplace_back("the file was cut short inside its header");
+    if (header.is_cut()) header_warnings_.emplace_back(cut_in_header);
   }
 
   std::string_view format() const override { return is_evt2 ? "evt2" : "evt3"; }
@@ -41,10 +26,11 @@ class raw_source final : public event_source {
   std::optional<events::sensor_size> sensor() const override { return sensor_; }
   events::raw_tally tally() const override { return decoder_.tally(); }
 
-  events::view next_events() override {
+  events::view next_events(std::vector<events::trigger>* triggers) override {
     for (;;) {
       const bytes_view words = next_raw(packet_bytes).bytes;
-      const events::view block = decoder_.decode(words);
+      const events::view block =
+          triggers ? decoder_.decode(words, *triggers) : decoder_.decode(words);
       if (block.size > 0 || words.size == 0) return block;
     }
   }
@@ -62,14 +48,9 @@ class raw_source final : public event_source {
   std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
     std::vector<std::string> all = header_warnings_;
     warn_of(decoded, all);
-    if (has_words_ && !has_time_) {
-      all.emplace_back("the data never gives a time; the header may not belong to it");
-    }
-    if (partial_bytes_ > 0) {
-      all.push_back(concat("the file was cut short: ignored ", counted(partial_bytes_, "byte"),
-                           " of a partial word"));
-    }
-    if (file_.has_shrunk()) all.emplace_back("the file shrank while it was being read");
+    if (has_words_ && !has_time_) all.emplace_back(never_gives_a_time);
+    if (partial_bytes_ > 0) all.push_back(cut_short(partial_bytes_, "word"));
+    if (file_.has_shrunk()) all.emplace_back(file_shrank);
     return all;
   }
 
@@ -103,15 +84,14 @@ class raw_source final : public event_source {
 std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header) {
   const std::string encoding = raw_encoding(header);
   if (encoding == "EVT2") return std::make_unique<raw_source<evt2>>(file, header);
+  if (encoding == "EVT21") return open_evt21(file, header);
   if (encoding == "EVT3") return std::make_unique<raw_source<evt3>>(file, header);
   if (encoding.empty()) {
     fail<data_error>(file.name(),
                      ": the header does not tell the encoding, by a format line, an evt line or a "
                      "known system_ID; begin the file with \"% evt 2.0\" or \"% evt 3.0\"");
   }
-  fail<data_error>(file.name(), " is Prophesee RAW in the encoding ",
-                   encoding == "EVT21" ? "EVT2.1 (EVT21)" : encoding,
-                   "; densefold reads EVT2 and EVT3");
+  refuse(file, concat("Prophesee RAW in the encoding ", excerpt(encoding)));
 }
 
 }  // namespace densefold::detail

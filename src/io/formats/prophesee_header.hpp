@@ -29,7 +29,4 @@ class prophesee_header {
   bool is_cut_ = false;
 };
 
-/// `text` without the blanks around it.
-std::string_view trimmed(std::string_view text);
-
 }  // namespace densefold::detail

@@ -5,13 +5,16 @@
 #include <vector>
 
 #include "densefold/events/view.hpp"
-#include "io/prophesee_header.hpp"
+#include "io/formats/prophesee_header.hpp"
 
 // What a RAW file's header says about the camera that wrote it.
 namespace densefold::detail {
 
 /// As the format line spells it: "EVT2", "EVT21", "EVT3" and so on. Empty if nothing tells.
 std::string raw_encoding(const prophesee_header& header);
+
+/// "little" or "legacy", unless the header says something else.
+std::string_view evt21_word_order(const prophesee_header& header);
 
 /// From the first that tells: the format line, the geometry line, the system's number, the names
 /// of the plugin and the sensor. Lines that make no sense, or that disagree, add to `warnings`.

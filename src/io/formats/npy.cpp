@@ -1,0 +1,256 @@
+// NumPy's .npy: records with named fields, or a plain array with a row or a column for each event.
+
+#include <cmath>
+
+#include "core/visit_dtype.hpp"
+#include "io/formats.hpp"
+#include "io/formats/npy_array.hpp"
+#include "io/tables/column_values.hpp"
+#include "io/tables/table_source.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Some values of one column, in memory.
+struct stored_values {
+  const char* first;
+  std::size_t stride;
+  std::size_t count;
+  std::uint64_t file_offset;
+};
+
+/// Calls `use(i, value)` for each, with an int64 or a double.
+template <class Use>
+void for_each_value(const stored_values& values, dtype type, const Use& use) {
+  visit_dtype(type, [&]<class T>(T) {
+    const auto [first, stride, count, offset] = values;
+    for (std::size_t i = 0; i < count; ++i) {
+      const T value = load_little<T>(first + i * stride);
+      if constexpr (std::is_floating_point_v<T>) {
+        use(i, static_cast<double>(value));
+      } else if constexpr (std::is_same_v<T, std::uint64_t>) {
+        use(i, static_cast<std::int64_t>(std::min<T>(value, INT64_MAX)));
+      } else {
+        use(i, std::int64_t{value});
+      }
+    }
+  });
+}
+
+class npy_source final : public table_source {
+ public:
+  npy_source(input_file& file, const io::open_options& options) : table_source(file, "npy") {
+    lay_out(npy_array(file));
+    data_offset_ = file.position_bytes();
+    if (is_by_column_ && !file.size_bytes()) {
+      file.copy_to_file();
+      file.seek(data_offset_);
+    }
+    choose_columns(options);
+    choose_unit(options);
+  }
+
+ private:
+  static constexpr std::size_t max_plain_columns = 16;
+
+  void lay_out(const npy_array& array) {
+    const std::vector<std::uint64_t>& shape = array.shape;
+    is_structured_ = array.is_structured;
+    if (is_structured_ && shape.size() == 1) {
+      columns_ = array.fields;
+      num_rows_ = shape[0];
+      row_bytes_ = array.item_bytes;
+      return;
+    }
+    const auto could_be_columns = [](std::uint64_t size) {
+      return size >= 4 && size <= max_plain_columns;
+    };
+    if (is_structured_ || shape.size() != 2 || std::ranges::none_of(shape, could_be_columns)) {
+      std::string sizes;
+      for (const std::uint64_t size : shape) sizes += concat(sizes.empty() ? "" : ", ", size);
+      fail<data_error>(
+          file_.name(), " holds an array of shape (", sizes,
+          "); expected events: N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
+    }
+    const bool is_transposed = shape[1] != 4 && (shape[0] == 4 || !could_be_columns(shape[1]));
+    num_rows_ = shape[is_transposed ? 1 : 0];
+    columns_.assign(shape[is_transposed ? 0 : 1], array.fields[0]);
+    row_bytes_ = columns_.size() * array.item_bytes;
+    if (num_rows_ > INT64_MAX / 2 / row_bytes_)
+      fail_ahead(0, "the header claims ", num_rows_, " events");
+    is_by_column_ = is_transposed != array.is_fortran_order;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      columns_[i].offset = i * array.item_bytes * (is_by_column_ ? num_rows_ : 1);
+    }
+  }
+
+  void choose_columns(const io::open_options& options) {
+    if (!options.columns.empty()) {
+      places_ = places_by_option(file_, options.columns, columns_.size());
+    } else if (is_structured_) {
+      std::vector<std::string_view> names(columns_.size());
+      std::ranges::transform(columns_, names.begin(), &npy_field::name);
+      places_ = places_by_name(file_, names);
+    } else if (const std::size_t count = rows_ahead(); count > 0) {
+      std::vector<column_sample> samples(columns_.size());
+      std::ranges::transform(columns_, samples.begin(),
+                             [&](const npy_field& column) { return sample(column, count); });
+      places_ = places_by_value(file_, samples);
+    }
+    for (const std::size_t place : places_) type_of(columns_[place]);
+  }
+
+  void choose_unit(const io::open_options& options) {
+    const npy_field& times = columns_[places_[t_field]];
+    std::optional<io::time_unit> stated = options.time_unit ? options.time_unit : times.unit;
+    if (!stated) stated = unit_by_name(file_, times.name);
+    scale_ = stated
+                 ? time_scale{*stated}
+                 : time_scale{unit_by_value(file_, sample(times, rows_ahead()), warnings_), true};
+  }
+
+  dtype type_of(const npy_field& column) const {
+    if (column.type) return *column.type;
+    fail<data_error>(file_.name(), ": ",
+                     is_structured_ ? "the field " + excerpt(column.name) : "the array",
+                     " is of the type ", excerpt(column.descr),
+                     "; expected one integer, bool, float32 or float64 for each event");
+  }
+
+  column_sample sample(const npy_field& column, std::size_t count) {
+    constexpr std::size_t enough = 1024;
+    column_sample values;
+    for_each_value(load(column, std::min(count, enough)), type_of(column),
+                   [&](std::size_t, auto value) {
+                     if (std::isfinite(value)) values.push_back(static_cast<double>(value));
+                   });
+    return values;
+  }
+
+  /// How many whole events can be loaded now.
+  std::size_t rows_ahead() {
+    const std::size_t wanted = std::min<std::uint64_t>(num_rows_ - row_, event_block::capacity);
+    if (!is_by_column_) return std::min(wanted, file_.peek(row_bytes_).size() / row_bytes_);
+    const std::uint64_t size = file_.size_bytes().value_or(0);
+    const std::uint64_t last_value_at =
+        data_offset_ + columns_.back().offset + row_ * value_bytes();
+    return size > last_value_at ? std::min(wanted, (size - last_value_at) / value_bytes()) : 0;
+  }
+
+  /// Of a plain array.
+  std::size_t value_bytes() const { return row_bytes_ / columns_.size(); }
+
+  /// They are valid until the next call.
+  stored_values load(const npy_field& column, std::size_t count) {
+    if (count == 0) return {};
+    const std::size_t size = size_of(type_of(column));
+    stored_values values{nullptr, row_bytes_, count, file_.position_bytes() + column.offset};
+    if (is_by_column_ || column.is_big_endian) scratch_.resize(count * size);
+    if (is_by_column_) {
+      values = {scratch_.data(), size, count, data_offset_ + column.offset + row_ * size};
+      if (file_.read_at(values.file_offset, scratch_) < scratch_.size()) {
+        fail<io_error>(file_.name(), ": ", file_shrank);
+      }
+    } else {
+      values.first = file_.peek(0).data() + column.offset;
+    }
+    if (!column.is_big_endian) return values;
+    for (std::size_t i = 0; i < count; ++i) {
+      std::memmove(&scratch_[i * size], values.first + i * values.stride, size);
+      std::reverse(scratch_.data() + i * size, scratch_.data() + (i + 1) * size);
+    }
+    return {scratch_.data(), size, count, values.file_offset};
+  }
+
+  std::size_t decode(event_block& out) override {
+    const std::size_t count = rows_ahead();
+    if (count == 0) return end();
+    decode_times(count, out.t);
+    decode_whole_numbers(x_field, count,
+                         [&](std::size_t i, std::int64_t x) { out.x[i] = to_coordinate(x); });
+    decode_whole_numbers(y_field, count,
+                         [&](std::size_t i, std::int64_t y) { out.y[i] = to_coordinate(y); });
+    decode_whole_numbers(p_field, count,
+                         [&](std::size_t i, std::int64_t p) { out.p[i] = to_polarity(p); });
+    row_ += count;
+    if (is_by_column_) {
+      file_.seek(data_offset_ + row_ * row_bytes_);  // For the progress.
+    } else {
+      file_.consume(count * row_bytes_);
+    }
+    return count;
+  }
+
+  void decode_times(std::size_t count, std::int64_t* out) {
+    const npy_field& column = columns_[places_[t_field]];
+    const stored_values values = load(column, count);
+    const bool is_ns = scale_.unit == io::time_unit::ns;
+    const bool must_be_whole = scale_.must_be_whole();
+    const std::int64_t factor = is_ns ? 1 : std::llround(std::pow(10, scale_.exponent()));
+    const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
+    for_each_value(values, type_of(column), [=, this]<class T>(std::size_t i, T stored) {
+      if (!(stored < T(limit) && stored > T(-limit))) [[unlikely]]
+        fail_at(t_field, values, i, stored, "is out of range");
+      if constexpr (std::is_floating_point_v<T>) {
+        const double us = is_ns ? stored / 1000 : stored * static_cast<double>(factor);
+        out[i] = static_cast<std::int64_t>(us + std::copysign(0.5, us));
+        if (must_be_whole && static_cast<double>(out[i]) != us)
+          fail_at(t_field, values, i, stored, time_scale::not_whole);
+      } else {
+        out[i] = is_ns ? (stored + (stored < 0 ? -500 : 500)) / 1000 : stored * factor;
+      }
+    });
+  }
+
+  template <class Store>
+  void decode_whole_numbers(event_field field, std::size_t count, const Store& store) {
+    const npy_field& column = columns_[places_[field]];
+    const stored_values values = load(column, count);
+    for_each_value(values, type_of(column), [=, this]<class T>(std::size_t i, T stored) {
+      if constexpr (std::is_floating_point_v<T>) {
+        const bool is_whole = std::abs(stored) < 0x1p62 &&
+                              static_cast<double>(static_cast<std::int64_t>(stored)) == stored;
+        if (!is_whole) fail_at(field, values, i, stored, "is not a whole number");
+      }
+      store(i, static_cast<std::int64_t>(stored));
+    });
+  }
+
+  [[noreturn, gnu::noinline]] void fail_at(event_field field, stored_values values, std::size_t i,
+                                           double value, std::string_view why) const {
+    fail<data_error>(file_.name(), ", event ", row_ + i, " (byte ",
+                     values.file_offset + i * (is_by_column_ ? values.stride : row_bytes_),
+                     "): ", field_letters[field], " = ", value, " ", why);
+  }
+
+  std::size_t end() {
+    const std::uint64_t rest = file_.skip(UINT64_MAX);
+    if (row_ < num_rows_) {
+      warn(concat("the file was cut short: it holds ", row_, " of its ",
+                  counted(num_rows_, "event")));
+    } else if (rest > 0) {
+      warn(concat("ignored ", counted(rest, "byte"), " after the array"));
+    }
+    finish();
+    return 0;
+  }
+
+  std::vector<npy_field> columns_;  ///< Offsets are those of the first row.
+  column_places places_{0, 1, 2, 3};
+  time_scale scale_;
+  std::uint64_t data_offset_ = 0;
+  std::uint64_t num_rows_ = 0;
+  std::uint64_t row_ = 0;
+  std::size_t row_bytes_ = 0;
+  bool is_structured_ = false;
+  bool is_by_column_ = false;  ///< Each column is stored whole before the next.
+  std::vector<char> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<event_source> open_npy(input_file& file, const io::open_options& options) {
+  return std::make_unique<npy_source>(file, options);
+}
+
+}  // namespace densefold::detail

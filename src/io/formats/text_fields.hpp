@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+// Text's lines, their fields, and the numbers in those.
+namespace densefold::detail {
+
+/// Takes a line off `text`, and returns it without its LF, CR LF or CR. Nothing if it may go on,
+/// which it cannot if `text` is the end of the file.
+std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file);
+
+/// What follows the "#", "%" or "//" of a comment. Nothing for any other line.
+std::optional<std::string_view> comment_in(std::string_view line);
+
+/// Gives the fields without their quotes and blanks. A space as `separator` is any run of blanks.
+void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields);
+
+/// The number of fields up to the last that is not empty.
+std::size_t filled_size(const std::vector<std::string_view>& fields);
+
+/// A number as it was written. It does not pass through a float, so that times are exact.
+class decimal {
+ public:
+  struct rounded {
+    std::int64_t value = 0;
+    bool is_exact = true;
+  };
+
+  /// From "-12", "0.5", "0,5", "6.5e-05", "true" or "false".
+  static std::optional<decimal> parse(std::string_view text);
+
+  /// The integer nearest to this times 10^power, with halves away from 0. Nothing from 10^18 up.
+  std::optional<rounded> times_power_of_ten(int power) const;
+  double approximately() const;
+
+ private:
+  std::uint64_t digits_ = 0;  ///< The first 19 that matter.
+  std::int64_t exponent_ = 0;
+  bool is_negative_ = false;
+  bool has_more_digits_ = false;
+};
+
+}  // namespace densefold::detail
