@@ -1,0 +1,20 @@
+# A project of its own, since libFuzzer needs Clang. scripts/fuzz builds and runs it.
+cmake_minimum_required(VERSION 3.22)
+project(densefold_fuzz LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(DENSEFOLD_CUDA OFF CACHE STRING "")
+set(DENSEFOLD_IO ON CACHE BOOL "")
+set(DENSEFOLD_CLI OFF CACHE BOOL "")
+
+set(sanitizers address,undefined,float-cast-overflow)
+add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,${sanitizers} -fno-sanitize-recover=all)
+add_compile_definitions(HWY_COMPILE_ONLY_STATIC _GLIBCXX_ASSERTIONS)
+add_subdirectory(../.. densefold EXCLUDE_FROM_ALL)
+
+add_executable(fuzz_reader fuzz_reader.cpp)
+target_include_directories(fuzz_reader PRIVATE ..)
+target_link_libraries(fuzz_reader PRIVATE densefold::io)
+target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,${sanitizers})

@@ -1,0 +1,44 @@
+// libFuzzer's target for every parser. DENSEFOLD_FUZZ_FORMAT chooses one, whose samples are put in
+// ./corpus. Inputs are written to the working folder.
+
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+
+#include "fuzz/read_any_bytes.hpp"
+#include "fuzz/samples.hpp"
+
+namespace {
+
+std::string_view chosen_format;
+
+/// Files that open as another format are left to that one's run.
+bool is_in_another_format(const std::filesystem::path& path) try {
+  return densefold::io::reader(path).format() != chosen_format;
+} catch (const densefold::data_error&) {
+  return false;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  if (const char* name = std::getenv("DENSEFOLD_FUZZ_FORMAT")) chosen_format = name;
+  std::filesystem::create_directory("corpus");
+  int count = 0;
+  for (const auto& [format, contents] : densefold::test::sample_files()) {
+    if (format != chosen_format) continue;
+    std::ofstream("corpus/sample-" + std::to_string(count++), std::ios::binary) << contents;
+  }
+  if (count > 0) return 0;
+  std::cerr << "Set DENSEFOLD_FUZZ_FORMAT to a format, as densefold info names them\n";
+  std::exit(2);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::filesystem::path path = chosen_format == "atis-bin" ? "input.bin" : "input";
+  std::filesystem::remove(path);  // Some file systems flush a file that is truncated.
+  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(data), size);
+  if (is_in_another_format(path)) return -1;
+  densefold::test::read_any_bytes(path);
+  return 0;
+}
