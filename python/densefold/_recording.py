@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._backend import this_thread
@@ -13,6 +16,10 @@ from ._errors import ArgumentError, warn
 from ._events import Events
 from ._request import Feed, Representation, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+_TIME_UNITS = ("s", "ms", "us", "ns")
+_TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("is_rising", np.bool_)], align=True)
 
 
 class Recording(Feed):
@@ -24,14 +31,25 @@ class Recording(Feed):
 
     Attributes:
         path: The file's, absolute.
-        sensor: (width, height), or None if the file does not say.
-        format: "evt2" or "evt3".
+        sensor: (width, height), or None if neither the file nor the caller says.
+        format: Such as "evt3", "dat" or "text".
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        columns: str | None = None,
+        time_unit: TimeUnit | None = None,
+        sensor: tuple[int, int] | None = None,
+    ) -> None:
+        if time_unit is not None and time_unit not in _TIME_UNITS:
+            raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
+        unit = None if time_unit is None else _TIME_UNITS.index(time_unit)
+        self._options = (columns or "", unit, sensor)
         self.path = Path(path).absolute()
         self.path.stat()  # For Python's own errors, such as FileNotFoundError.
-        reader = _core.Reader(self.path)
+        reader = _core.Reader(self.path, *self._options)
         self.sensor = reader.sensor
         self.format = reader.format
         self._pipe = None if reader.can_rewind else [reader]
@@ -47,6 +65,12 @@ class Recording(Feed):
         t, x, y, p, warnings = self._reader().read(start_us, end_us)
         self._warn_of(warnings)
         return Events(t, x, y, p, self.sensor)
+
+    def triggers(self) -> NDArray[np.void]:
+        """The edges of external signals, as records of `t`, `channel` and `is_rising`."""
+        records, warnings = self._reader().triggers()
+        self._warn_of(warnings)
+        return np.frombuffer(bytearray(records), _TRIGGER)
 
     def windows(self, representation: Representation, **options: Any) -> Iterator[Window]:
         """Each window of `representation(self, **options)` in turn, in bounded memory."""
@@ -67,7 +91,7 @@ class Recording(Feed):
 
     def _reader(self) -> _core.Reader:
         if self._pipe is None:
-            return _core.Reader(self.path)
+            return _core.Reader(self.path, *self._options)
         if not self._pipe:
             raise OSError(f"cannot read {self.path} a second time: it is not a file")
         return self._pipe.pop()
@@ -95,11 +119,29 @@ class Recording(Feed):
             warn(f"{self.path}: {warning}")
 
 
-def open(path: str | os.PathLike[str]) -> Recording:
-    """Reads a recording's header. The content decides the format, not the name."""
-    return Recording(path)
+def open(
+    path: str | os.PathLike[str],
+    *,
+    columns: str | None = None,
+    time_unit: TimeUnit | None = None,
+    sensor: tuple[int, int] | None = None,
+) -> Recording:
+    """Reads a recording's header. The content decides the format.
+
+    Args:
+        columns: For text and .npy, what each column holds, as in "x,y,p,t". "_" skips one.
+        time_unit: For text and .npy.
+        sensor: (width, height), for a file that does not say.
+    """
+    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor)
 
 
-def read(path: str | os.PathLike[str]) -> Events:
-    """Reads a whole recording, at 13 bytes an event."""
-    return Recording(path).read()
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: str | None = None,
+    time_unit: TimeUnit | None = None,
+    sensor: tuple[int, int] | None = None,
+) -> Events:
+    """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
+    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor).read()

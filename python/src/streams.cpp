@@ -189,6 +189,25 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
                     to_numpy(std::move(p)), std::move(found.warnings));
 }
 
+auto read_triggers(io::reader& file) {
+  std::vector<events::trigger> found;
+  {
+    const nb::gil_scoped_release released;
+    for (signal_poll poll; file.next_events(found).size > 0;) poll();
+  }
+  const auto* first = reinterpret_cast<const char*>(found.data());
+  return std::tuple(nb::bytes(first, found.size() * sizeof(events::trigger)), file.warnings());
+}
+
+void open_reader(io::reader* self, const std::filesystem::path& path, const std::string& columns,
+                 std::optional<int> time_unit, std::optional<std::pair<int, int>> sensor) {
+  io::open_options options{.columns = columns};
+  if (time_unit) options.time_unit = static_cast<io::time_unit>(*time_unit);
+  if (sensor) options.sensor = {sensor->first, sensor->second};
+  const nb::gil_scoped_release released;
+  new (self) io::reader(path, options);
+}
+
 void bind_pushed_stream(nb::module_& module) {
   using namespace nb::literals;
   using packet = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
@@ -234,7 +253,7 @@ void bind_pushed_stream(nb::module_& module) {
 void bind_files(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<io::reader>(module, "Reader")
-      .def(nb::init<const std::filesystem::path&>(), nb::call_guard<nb::gil_scoped_release>())
+      .def("__init__", &open_reader, "path"_a, "columns"_a, "time_unit"_a, "sensor"_a)
       .def_prop_ro("format", &io::reader::format)
       .def_prop_ro("can_rewind", &io::reader::can_rewind)
       .def_prop_ro("sensor",
@@ -243,6 +262,7 @@ void bind_files(nb::module_& module) {
                      if (!sensor) return std::nullopt;
                      return std::pair(sensor->width, sensor->height);
                    })
+      .def("triggers", &read_triggers)
       .def("read", &read_events, "start_us"_a, "end_us"_a);
 
   nb::class_<file_stream>(module, "FileStream")

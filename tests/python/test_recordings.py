@@ -61,6 +61,25 @@ def test_a_file_gives_windows_or_the_whole(path: Path) -> None:
     assert_array_equal(df.voxel_grid(df.open(path), bins=4), expected_voxel_grid(EVENTS, 4))
 
 
+def test_triggers_are_those_that_other_decoders_got() -> None:
+    manifest = json.loads(data_path("recordings/manifest.json").read_text())
+    figures = next(each for each in manifest["files"] if "first_trigger" in each)
+    edges = df.open(data_path(f"recordings/{figures['file']}")).triggers()
+    found = [len(edges), edges["t"].sum(), edges["is_rising"].sum()]
+    assert found == [figures[key] for key in ("triggers", "trigger_sum_t", "triggers_value1")]
+    assert edges["channel"][0] == figures["first_trigger"]["id"]
+
+
+def test_options_settle_what_a_file_leaves_open(tmp_path: Path) -> None:
+    np.save(path := tmp_path / "a.npy", np.array([[10, 20], [5, 2], [30, 70], [1, 0]]).T)
+    with pytest.raises(df.DataError, match="the option columns"):
+        df.read(path)
+    recording = df.open(path, columns="x,y,t,p", time_unit="ms", sensor=(32, 8))
+    events = pickle.loads(pickle.dumps(recording)).read()
+    assert (events.t.tolist(), events.x.tolist()) == ([30_000, 70_000], [10, 20])
+    assert events.sensor == (32, 8)
+
+
 def test_bad_files_say_so(path: Path) -> None:
     with pytest.raises(FileNotFoundError):
         df.read(path.with_name("none"))
