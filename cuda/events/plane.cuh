@@ -71,7 +71,7 @@ __device__ __forceinline__ void add_from_warp(std::uint64_t* plane,
   const bool has_twin = __popc(__match_any_sync(all_lanes, cells[0])) > 1 && cells[0] != no_cell;
   const unsigned twins = __ballot_sync(all_lanes, has_twin);
   const std::uint32_t hot =
-      twins == 0 ? no_cell : __shfl_sync(all_lanes, cells[0], lowest_lane(twins));
+      twins == 0 ? no_cell : __shfl_sync(all_lanes, cells[0], lowest_one(twins));
   decltype(value_of(0)) total{};
 #pragma unroll
   for (unsigned i = 0; i < events_per_thread; ++i) {

@@ -7,7 +7,6 @@
 // `after` gives the state that core/evt_words.hpp would reach, but leaves the tally as it was: the
 // pieces' own tallies add up. Event counts include those that a stream's start leaves unplaced.
 
-#include <bit>
 #include <cstdint>
 
 #include "core/evt_words.hpp"
@@ -113,7 +112,7 @@ struct evt_summary<evt3> {
     if (type == evt3::time_high) return then(evt_summary{.high = high.of(payload)});
     const std::uint32_t width = type == evt3::vect_12 ? 12 : type == evt3::vect_8 ? 8 : 0;
     const std::uint32_t mask = payload & ((1U << width) - 1);
-    return then(evt_summary{.events = std::popcount(mask) + (type == evt3::addr_x ? 1U : 0U),
+    return then(evt_summary{.events = count_ones(mask) + (type == evt3::addr_x ? 1U : 0U),
                             .advance = width,
                             .low = {payload, type == evt3::time_low},
                             .row = {payload, type == evt3::addr_y},

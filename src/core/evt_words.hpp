@@ -3,9 +3,9 @@
 // Prophesee's EVT2 and EVT3, one word at a time: the definition that every decoder follows.
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
+#include "core/bit_counts.hpp"
 #include "core/host_device.hpp"
 #include "densefold/events/raw.hpp"
 
@@ -146,7 +146,7 @@ struct evt3 {
   DENSEFOLD_HOST_DEVICE static constexpr void decode_vector(evt_state& now, std::uint32_t mask,
                                                             std::uint32_t width, Emit& emit) {
     for (; mask != 0; mask &= mask - 1) {
-      const std::uint32_t x = now.base + std::countr_zero(mask);
+      const std::uint32_t x = now.base + lowest_one(mask);
       if (now.has_row && now.has_base) {
         now.tally.runaway_events += int{x > max_column};
         emit(time_of(now), x < max_column ? x : max_column, now.row, now.vector_polarity);
