@@ -12,7 +12,7 @@ import numpy as np
 from ._arrow import is_arrow, read_arrow
 from ._errors import ArgumentError
 
-#: `Events`, a structured array, a mapping or tuple of columns, or a Polars, Arrow or pandas table.
+#: `Events`, a structured array, a mapping of columns, or a Polars, Arrow or pandas table.
 EventsLike: TypeAlias = Any
 Columns: TypeAlias = tuple[Any, Any, Any, Any]
 
@@ -22,6 +22,7 @@ _NAMES = {
     "y": ("y",),
     "p": ("p", "polarity", "on"),
 }
+_UNNAMED = 'which does not say which column is which; give {"t": ..., "x": ..., "y": ..., "p": ...}'
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,10 +76,7 @@ def columns_of(events: EventsLike) -> Columns:
     if isinstance(events, np.ndarray):
         names = events.dtype.names
         if names is None:
-            raise TypeError(
-                f"the events are a plain array of shape {events.shape}, which does not say which "
-                'column is which; give {"t": ..., "x": ..., "y": ..., "p": ...}'
-            )
+            raise TypeError(f"the events are a plain array of shape {events.shape}, {_UNNAMED}")
         return _select(events, names)
     if isinstance(events, Events):
         return events.t, events.x, events.y, events.p
@@ -94,9 +92,9 @@ def columns_of(events: EventsLike) -> Columns:
         return _select(table, table)
     if all(hasattr(events, name) for name in "txyp"):
         return events.t, events.x, events.y, events.p
-    if type(events) is tuple and len(events) == 4:
-        return events
+    if isinstance(events, tuple | list):
+        raise TypeError(f"the events are a {type(events).__name__}, {_UNNAMED}")
     raise TypeError(
         f"the events are a {type(events).__name__}; expected densefold.Events, a structured array, "
-        "a dict or a tuple (t, x, y, p) of columns, or a Polars or Arrow table"
+        "a dict of columns, or a Polars or Arrow table"
     )

@@ -26,8 +26,8 @@ def voxel_grid(
     bins share its weight linearly: +1 for ON, -1 for OFF. Sums are exact.
 
     Args:
-        events: `Events`, a `Recording`, a structured array, a dict or a tuple (t, x, y, p) of
-            columns on the CPU or a GPU, or a Polars or Arrow table. Times are microseconds.
+        events: `Events`, a `Recording`, a structured array, a dict of columns on the CPU or a
+            GPU, or a Polars or Arrow table. Times are microseconds.
         start_us, end_us: The span, both ends included. By default that of the events.
         sensor: (width, height). By default `events.sensor`.
         convention: "tonic" gives tonic's shape, type and slicing.

@@ -143,8 +143,9 @@ def test_inputs_are_given_back(torch: Any, on_gpu: Any) -> None:
 
 def test_strided_and_pinned_columns(torch: Any) -> None:
     table = torch.from_numpy(np.stack([EVENTS[name].astype(np.int64) for name in "txyp"], 1))
-    assert_array_equal(df.frames(table.cuda().unbind(1), **BY_WINDOW).numpy(), FRAMES)
-    pinned = table.pin_memory().unbind(1)
+    strided = dict(zip("txyp", table.cuda().unbind(1), strict=True))
+    assert_array_equal(df.frames(strided, **BY_WINDOW).numpy(), FRAMES)
+    pinned = dict(zip("txyp", table.pin_memory().unbind(1), strict=True))
     out = torch.empty(FRAMES.shape, dtype=torch.int16).pin_memory()
     assert_array_equal(df.frames(pinned, **BY_WINDOW, backend="cuda", out=out).numpy(), FRAMES)
 

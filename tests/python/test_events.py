@@ -69,7 +69,6 @@ FORMS: dict[str, Callable[[Array], Any]] = {
     "reversed": lambda events: events[::-1].copy()[::-1],
     "read-only": lambda events: np.frombuffer(events.tobytes(), RECORD),
     "dict": columns,
-    "tuple": lambda events: tuple(columns(events).values()),
     "Events": lambda events: df.Events(*columns(events).values()),
     "torch": lambda events: {k: peer("torch").from_numpy(v) for k, v in columns(events).items()},
     "polars": like_evlib,
@@ -128,7 +127,7 @@ def test_the_worked_examples() -> None:
 
 def test_units_of_time() -> None:
     def at(times: list[int], dtype: str) -> Any:
-        return np.array(times, dtype), [0, 0], [0, 0], [1, 1]
+        return {"t": np.array(times, dtype), "x": [0, 0], "y": [0, 0], "p": [1, 1]}
 
     df.frames(at([1, 3], "m8[ms]"), sensor=(1, 1), bins=1)
     assert report().windows == [(1000, 3001)]
@@ -156,7 +155,8 @@ def test_nulls_are_refused() -> None:
         ("street.raw", {}, TypeError, "are a str"),
         ({"t": [0], "x": [0], "Y": [0], "p": [0]}, {}, df.ArgumentError, "no column y"),
         ({**columns(EVENTS), "p": EVENTS["p"][1:]}, {}, df.ArgumentError, "differ in length"),
-        (([0, 1], [0], [0], [0]), {}, df.ArgumentError, "differ in length"),
+        (tuple(columns(EVENTS).values()), {}, TypeError, "which column is which"),
+        (df.Events([0, 1], [0], [0], [0]), {}, df.ArgumentError, "differ in length"),
         (EVENTS.reshape(2, -1), {}, df.ArgumentError, "one axis"),
         (EVENTS, {"sensor": None}, df.ArgumentError, "give sensor="),
         (EVENTS, {"sensor": (32, 24, 2)}, df.ArgumentError, "give sensor="),
@@ -180,7 +180,7 @@ def test_mistakes_are_named(events: Any, options: Any, error: Any, message: str)
 
 
 def test_repairs_warn_the_caller_with_counts() -> None:
-    events = ([0, 50_000, 49_999, 5], [0, 99, 0, 0], [0, 0, 0, 0], [1, 1, 2, 1])
+    events = df.Events([0, 50_000, 49_999, 5], [0, 99, 0, 0], [0, 0, 0, 0], [1, 1, 2, 1])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert frames(events, time_jump="drop").sum() == 2
