@@ -100,7 +100,7 @@ class decoder::state {
         for (events.fill(format, part, words); !part.empty(); events.fill(format, part, words)) {
           make_room();
         }
-        if (size == run.size()) break;
+        if (triggers == nullptr || size == run.size()) break;
         const auto word = word_at<Format>(run, size);
         Format::decode(words, word, [](auto...) {});
         if (words.has_high) triggers->push_back(Format::trigger_of(words, word));
