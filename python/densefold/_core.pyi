@@ -18,6 +18,8 @@ class Bitmap:
     As a writable buffer, bit i is in byte i // 8 with weight 1 << i % 8.
     """
 
+    __hash__: None = None
+
     def __init__(self, size: int, prefix_bits: int = 0) -> None:
         """The first `prefix_bits` bits are set."""
 
@@ -74,8 +76,6 @@ class Bitmap:
     def __invert__(self) -> Bitmap: ...
 
     def __eq__(self, other: object, /) -> bool: ...
-
-    def __hash__(self) -> int: ...
 
 def fold(found: Bitmap, num_chunks: int, num_ranks: int, group_windows: Iterable[int], *, layout: str = 'chunk_major') -> Bitmap:
     """A bit for each chunk: bit L - 1 is set if L chunks can be served."""

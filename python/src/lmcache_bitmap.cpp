@@ -82,8 +82,9 @@ bits resized(const bitmap::view& source, std::uint64_t size) {
 }
 
 void bind_bitmap(nb::module_& module) {
-  static const std::array slots{PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_bytes)},
-                                PyType_Slot{}};
+  static const std::array slots{
+      PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_bytes)},
+      PyType_Slot{Py_tp_hash, reinterpret_cast<void*>(PyObject_HashNotImplemented)}, PyType_Slot{}};
   nb::class_<bits> type(module, "Bitmap", bitmap_doc, nb::type_slots(slots.data()),
                         nb::is_weak_referenceable(), nb::pooled());
 
@@ -164,9 +165,7 @@ void bind_bitmap(nb::module_& module) {
       .def("__invert__", [](const bits& self) { return ~self; })
       .def(
           "__eq__", [](const bits& a, const bits& b) { return a == b; }, nb::is_operator(),
-          nb::sig("def __eq__(self, other: object, /) -> bool"))
-      // LMCache's bitmaps can be hashed. The size is all that equal ones share for life.
-      .def("__hash__", &bits::size);
+          nb::sig("def __eq__(self, other: object, /) -> bool"));
 }
 
 }  // namespace densefold::python::lmcache

@@ -153,7 +153,8 @@ def test_spare_bits_written_through_the_buffer_are_ignored() -> None:
 
 def test_equality_is_of_size_and_bits() -> None:
     assert Bitmap(70, 65) == Bitmap(70, 65)
-    assert hash(Bitmap(70, 65)) == hash(Bitmap(70, 65))
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(Bitmap(1))
     for other in (Bitmap(70, 66), Bitmap(71, 65), repr(Bitmap(70, 65)), None):
         assert Bitmap(70, 65) != other
 
