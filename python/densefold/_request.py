@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -184,6 +185,15 @@ class Request:
         source.warn_of_rounding()
         return result
 
+    def run_on_parts(self, parts: Sequence[EventsLike]) -> Tensor:
+        """As `run` on the parts joined, which are on the host."""
+        this_thread.make_report = None
+        engine = self.place(None)
+        sources = [Source(columns_of(part)) for part in parts]
+        for source in sources:
+            source.open(engine)
+        return self._run_in_blocks(engine, *sources)
+
     def _run_at_once(self, engine: _core.Engine, view: _core.View) -> Tensor:
         if self.out is None:
             result = to_public(engine.compute(self.recipe, view))
@@ -195,12 +205,12 @@ class Request:
             self.warn_of_repairs(engine.report())
         return result
 
-    def _run_in_blocks(self, engine: _core.Engine, source: Source) -> Tensor:
+    def _run_in_blocks(self, engine: _core.Engine, *sources: Source) -> Tensor:
         stream = _core.PushedStream(engine, self.recipe)
-        for block in source.blocks():
+        for block in chain(*map(Source.blocks, sources)):
             stream.preview(block)
         made = stream.stack(self.lend_out(engine))
-        for block in source.blocks():
+        for block in chain(*map(Source.blocks, sources)):
             stream.push(block)
         stream.flush()
         self.conclude(stream.report())

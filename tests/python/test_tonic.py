@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from typing import Any
 
 import densefold as df
@@ -117,10 +118,82 @@ def test_times_out_of_order() -> None:
     events = events_of((0, 0, 0, 1), (15, 0, 0, 1), (5, 1, 0, 1), (20, 0, 0, 1))
     with pytest.warns(df.DataWarning, match="sorted"):
         assert totals(T.ToFrame(SIZE, time_window=10)(events)) == [2, 1]
-    events["t"][1] = 20_000
-    with pytest.raises(df.DataError, match=r"event 2 .*sort_timestamps"):
-        T.ToVoxelGrid(SIZE, 2)(events)
+    events["t"] *= 10**9
+    with pytest.warns(df.DataWarning, match="sorted"):
+        assert totals(T.ToFrame(SIZE, n_time_bins=2)(events)) == [2, 1]
     assert totals(T.ToFrame(SIZE, event_count=2)(events)) == [2, 2]
+
+
+@pytest.mark.parametrize("t", ["i8", "u8", "f8"])
+def test_a_sample_that_ends_before_it_begins_spans_all_its_times(t: str) -> None:
+    events = events_of((50_000, 0, 0, 1), (60_000, 0, 0, 1), (0, 0, 0, 1), (9, 0, 0, 1), t=t)
+    with pytest.warns(df.DataWarning, match="sorted"):
+        assert totals(T.ToFrame(SIZE, n_time_bins=2)(events)) == [2, 1]
+
+
+@pytest.mark.parametrize("t", ["i8", "f8"])
+def test_a_pause_may_be_of_any_length(t: str) -> None:
+    events = events_of((0, 0, 0, 1), (5 * 10**9, 0, 0, 1), (10**10, 0, 0, 1), t=t)
+    assert totals(T.ToFrame(SIZE, n_time_bins=2)(events)) == [1, 1]
+    assert totals(T.ToFrame(SIZE, time_window=5e9, start_time=-0.5)(events)) == [1, 1]
+    assert totals(T.ToVoxelGrid(SIZE, 2)(events)) == [1, 1]
+    assert_allclose(totals(T.ToTimesurface(SIZE, 5e9, 5e9)(events)), [math.exp(-1)] * 2, rtol=1e-14)
+
+
+def test_a_voxel_grid_of_more_ticks_than_exact_sums_hold() -> None:
+    events = np.repeat(events_of((7, 0, 0, 1), (2**58, 0, 0, 1), (2**60, 0, 0, 1)), 10)
+    assert_allclose(totals(T.ToVoxelGrid(SIZE, 2)(events)), [15, 5], rtol=1e-14)
+
+
+def disordered(random: Any, t: str) -> Any:
+    events = np.zeros(40_000, [("p", "i1"), ("t", t), ("x", "u2"), ("y", "u2")])
+    for name, limit in zip("xyp", SIZE, strict=True):
+        events[name] = random.integers(limit, size=len(events))
+    events["t"] = 10_000 + np.cumsum(random.integers(3, size=len(events)))
+    for index in random.integers(1, len(events) - 1, random.integers(1, 6)):
+        reach = random.choice([-9000, -20, 20, 9000])
+        events["t"][index] = np.clip(int(events["t"][index]) + reach, *events["t"][[0, -1]])
+    return events
+
+
+@pytest.mark.parametrize("t", ["i8", ">u4", "f8"])
+def test_events_out_of_order_give_what_sorted_ones_do(t: str) -> None:
+    transforms = [
+        T.ToFrame(SIZE, n_time_bins=7, overlap=0.25),
+        T.ToFrame(SIZE, time_window=900, start_time=10_500, include_incomplete=True),
+        T.ToFrame((3, 2, 3), time_window=900, end_time=40_000),
+        T.ToTimesurface(SIZE, dt=900, tau=50),
+        T.ToVoxelGrid(SIZE, 5),
+    ]
+    for seed in range(12):
+        events = disordered(np.random.default_rng(seed), t)
+        events.flags.writeable = False
+        ordered = events[np.argsort(events["t"], kind="stable")]
+        for transform in transforms:
+            with pytest.warns(df.DataWarning, match="sorted"):
+                assert_array_equal(transform(events), transform(ordered), strict=True)
+
+
+def test_one_step_back_copies_only_its_neighbourhood() -> None:
+    events = np.repeat(events_of((0, 0, 0, 1)), 400_000)
+    events["t"] = np.arange(len(events))
+    events["t"][200_000] -= 20
+    tracemalloc.start()
+    with pytest.warns(df.DataWarning, match="sorted"):
+        frames = T.ToFrame(SIZE, time_window=20_000)(events)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert totals(frames) == [20_000] * 9 + [20_001, 19_999] + [20_000] * 8
+    assert peak_bytes < events.nbytes / 8
+
+
+@pytest.mark.parametrize("transform", [each[0] for each in EACH])
+@pytest.mark.parametrize("t", ["i8", "f8"])
+def test_sound_may_have_other_fields(transform: Any, t: str) -> None:
+    fields = [("t", t), ("x", "i8"), ("p", "i8"), ("label", "U3")]
+    sound = np.array([(0, 1, 1, "a"), (8, 2, 0, "b"), (30, 0, 1, "c")], fields)
+    assert transform(sound).any()
+    assert_array_equal(transform(sound), transform(sound[["t", "x", "p"]]), strict=True)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +225,7 @@ def test_a_wrong_argument_is_named(transform: Any, message: str) -> None:
         ([(0, 0, 0, 0)], "structured array"),
         (events_of((0, 0, 0, 0))[["x", "y", "p"]], "field t"),
         (events_of((0, 0, 0, 0), (math.nan, 0, 0, 0), t="f8"), "event 1"),
-        (events_of((0, 0, 0, 0), (10**12, 0, 0, 0)), "event 1"),
+        (events_of((0, 0, 0, 0), (10**12, 0, 0, 0)), "windows"),
         (events_of(), "give sensor_size"),
     ],
 )
@@ -161,7 +234,15 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
         T.ToFrame(None, time_window=5)(events)
 
 
-def test_ours_work_without_tonic_and_the_rest_say_what_is_missing() -> None:
+@pytest.mark.parametrize(
+    ("use", "error"),
+    [
+        ("T.Denoise", "AttributeError"),
+        ("from densefold.tonic.datasets import NMNIST", "ModuleNotFoundError"),
+        ("from densefold.tonic import Dataset", "ModuleNotFoundError"),
+    ],
+)
+def test_ours_work_without_tonic_and_the_rest_say_what_is_missing(use: str, error: str) -> None:
     script = """
 import sys
 sys.modules["tonic"] = None
@@ -169,8 +250,7 @@ import numpy as np
 from densefold.tonic.transforms import *
 import densefold.tonic.transforms as T
 print(Compose([ToImage(None)])(np.zeros(3, [(name, int) for name in "xytp"])).sum())
-T.Denoise
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script + use], capture_output=True, text=True)
     assert done.stdout == "3\n"
-    assert "AttributeError" in done.stderr and "pip install tonic" in done.stderr
+    assert error in done.stderr and "pip install tonic" in done.stderr

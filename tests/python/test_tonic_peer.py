@@ -130,6 +130,25 @@ def test_fractional_times() -> None:
         assert_allclose(*both("ToVoxelGrid", events, size, 5), rtol=1e-9, atol=1e-9)
 
 
+def test_surfaces_keep_the_fractions_that_tonic_cuts_off() -> None:
+    events = np.array([(0.5, 0, 0, 1), (10.5, 0, 0, 1)], [("t", "f8"), *((n, "i8") for n in "xyp")])
+    ours, theirs = both("ToTimesurface", events, (1, 1, 2), 10, 5)
+    assert_allclose([ours.sum(), theirs.sum()], np.exp([-10 / 5, -10.5 / 5]), rtol=1e-14)
+
+
+def test_frames_after_a_large_jitter() -> None:
+    np.random.seed(0)
+    events = sample(np.random.default_rng(0), LAYOUTS[0], (9, 9, 2))
+    events["t"] = 100_000 + 1000 * np.arange(len(events))
+    jittered = T.TimeJitter(std=20_000)(events)
+    times = jittered["t"]
+    assert (np.maximum.accumulate(times) - times).max() > 10_000
+    with pytest.warns(df.DataWarning, match="sorted"):
+        ours, _ = both("ToFrame", jittered, (9, 9, 2), n_time_bins=4)
+    bins = np.maximum(times - times[0], 0) // ((times[-1] - times[0]) // 4)
+    assert_array_equal(ours.sum(axis=(1, 2, 3)), np.bincount(bins)[:4])
+
+
 def test_a_voxel_grid_keeps_each_jittered_time() -> None:
     random = np.random.default_rng(0)
     events = sample(random, LAYOUTS[0], (9, 9, 2))
@@ -160,6 +179,26 @@ def test_all_other_names_are_tonics() -> None:
     assert (starred["ToFrame"], starred["DropEvent"]) == (T.ToFrame, tonic.transforms.DropEvent)
     with pytest.raises(AttributeError, match="ToNothing"):
         _ = T.ToNothing
+
+
+def test_tonics_modules_import_under_our_name() -> None:
+    script = """
+from densefold.tonic.datasets import NMNIST
+from densefold.tonic.datasets.dvsgesture import DVSGesture
+from densefold.tonic.slicers import SliceByTime
+import densefold.tonic.functional
+from densefold.tonic import *
+import tonic
+assert (NMNIST, DVSGesture) == (tonic.datasets.NMNIST, tonic.datasets.DVSGesture)
+assert (SliceByTime, Dataset) == (tonic.slicers.SliceByTime, tonic.Dataset)
+assert densefold.tonic.functional is tonic.functional
+assert tonic.functional.__spec__.name == "tonic.functional"
+assert densefold.tonic.__version__ == tonic.__version__
+assert transforms.__name__ == "densefold.tonic.transforms"
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    with pytest.raises(ModuleNotFoundError, match=r"densefold\.tonic\.nothing"):
+        __import__("densefold.tonic.nothing")
 
 
 def pipeline(steps: Any, compose: Any) -> Any:

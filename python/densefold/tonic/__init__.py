@@ -1,9 +1,13 @@
 """A stand-in for tonic. What densefold does not replace comes from tonic, if that is installed."""
 
+import sys
 from typing import Any
 
 from . import transforms as transforms
-from ._fallback import from_tonic
+from ._fallback import TonicModules, from_tonic
+
+# First, or a module inside one of tonic's packages would be run again under our name.
+sys.meta_path.insert(0, TonicModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import ArgumentError, DataError, voxel_grid
-from ._times import Array, is_by_count, with_times
+from .. import ArgumentError, DataError, LimitError, voxel_grid
+from ._order import Array, Parts, sorted_parts, steps_back
+from ._times import checked_times, is_by_count, span_of_unsorted, with_times
 
 __all__ = ["Array", "SensorSize", "positive", "render", "whole"]
 
@@ -49,11 +50,18 @@ def render(
         if channels == 1:
             require_one_polarity(events["p"])
     options.update(sensor=(width, height * (channels if channels > 2 else 1)), convention="tonic")
+    options.update(max_backstep_us=None if is_by_count(options) else 0, max_gap_us=None)
 
-    result = None
-    if is_plain and channels <= 2:
-        result = straight_from_records(function, events, options, start, end)
+    is_direct = is_plain and channels <= 2 and (start or 0) % 1 == 0 and (end or 0) % 1 == 0
+    result = from_records(function, [events], options, start, end) if is_direct else None
     if result is None:
+        parts = [events]
+        if not is_by_count(options):
+            parts, start, end = in_order(events, start, end)
+        if is_direct and parts[0] is not events:
+            result = from_records(function, parts, options, start, end)
+    if result is None:
+        events = parts[0] if len(parts) == 1 else np.concatenate(parts)
         columns = {name: as_integers(name, events[name]) for name in ("xyp" if has_y else "xp")}
         if channels > 2:
             stack_polarities(columns, height)
@@ -62,27 +70,44 @@ def render(
     return np.asarray(result).reshape(shape)
 
 
-def straight_from_records(
+def from_records(
     function: Callable[..., Any],
-    events: Array,
+    parts: list[Array],
     options: dict[str, Any],
     start: float | None,
     end: float | None,
 ) -> Any:
     """The usual way, without a copy. None if the times need work first."""
-    if is_by_count(options):
-        return function(events, max_backstep_us=None, max_gap_us=None, **options)
     if start is not None or end is not None:
-        if (start or 0) % 1 != 0 or (end or 0) % 1 != 0 or len(events) == 0:
+        if len(parts[0]) == 0:
             return None
-        first = int(events["t"][0] if start is None else start)
+        first = int(parts[0]["t"][0] if start is None else start)
         options = {**options, "start_us": first}
         if end is not None:
             options["end_us"] = max(int(end), first)
+    tables = [part if "y" in (part.dtype.names or ()) else as_sound(part) for part in parts]
     try:
-        return function(events, max_backstep_us=0, **options)
-    except DataError:
+        return function(tables[0] if len(tables) == 1 else Parts(tables), **options)
+    except (DataError, LimitError):
         return None
+
+
+def as_sound(events: Array) -> dict[str, Array]:
+    """Beside other fields, densefold would take a missing y for a misnamed one."""
+    return {name: events[name] for name in "txp"}
+
+
+def in_order(
+    events: Array, start: float | None, end: float | None
+) -> tuple[list[Array], float | None, float | None]:
+    """The events, in parts, and the span that they had before they were sorted."""
+    times = checked_times(events)
+    steps = steps_back(times)
+    if len(steps) == 0:
+        return [events], start, end
+    first, last = span_of_unsorted(times)
+    parts = sorted_parts(events, steps, first if start is None else None)
+    return parts, first if start is None else start, last if end is None else end
 
 
 @lru_cache(maxsize=64)

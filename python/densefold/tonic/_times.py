@@ -1,15 +1,12 @@
 """tonic takes times of any unit and type, in any order. densefold takes integers, in order."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core import MAX_BACKSTEP_US
-from .._errors import ArgumentError, DataError, warn
-
-Array: TypeAlias = NDArray[Any]
+from .._errors import ArgumentError, DataError
+from ._order import Array
 
 
 def is_by_count(options: dict[str, Any]) -> bool:
@@ -24,17 +21,13 @@ def with_times(
     start: float | None,
     end: float | None,
 ) -> dict[str, Array]:
-    """`columns` and a column of times. Adds the span to `options`, and changes their unit."""
+    """`columns` and the times, which are in order. Adds the span to `options`, in a new unit."""
     if is_by_count(options):
         return {**columns, "t": np.zeros(len(events), np.int8)}
 
-    times = read_times(events)
+    times = widened(events["t"])
     given = end if start is None else start
     first, last = times[[0, -1]].tolist() if len(times) > 0 else [given or 0] * 2
-    if (times[1:] < times[:-1]).any():
-        order = sorting_order(times)
-        columns = {name: values[order] for name, values in columns.items()}
-        times = times[order] if start is not None else np.maximum(times[order], first)
     start = first if start is None else start
     end = max(last if end is None else end, start)
 
@@ -42,38 +35,34 @@ def with_times(
         if {"bins", "overlap"} <= options.keys():
             end = bins_as_windows(start, end, options)
         times, start, end = in_finer_unit(times.astype(np.float64), start, end, options)
+    elif "bins" in options and "overlap" not in options:
+        times, start, end = in_unit_for_voxels(times, int(start), int(end))
     options.update(start_us=int(start), end_us=int(end))
     return {**columns, "t": times}
 
 
-def read_times(events: Array) -> Array:
-    """As integers, if they are whole."""
+def checked_times(events: Array) -> Array:
     if "t" not in (events.dtype.names or ()) or events.dtype["t"].kind not in "biuf":
         raise ArgumentError(f"the events are {events.dtype}; expected a field t of numbers")
     times = events["t"]
+    if times.dtype.kind == "f" and not (is_valid := np.abs(times) <= np.float64(2**61)).all():
+        index = is_valid.argmin()
+        raise DataError(f"event {index} has the time {times[index]}; expected one within ±2^61")
+    return times
+
+
+def widened(times: Array) -> Array:
+    """As integers, if they are whole."""
     if times.dtype.kind != "f":
         return times.astype(np.uint64 if times.dtype.kind == "u" else np.int64)
     times = times.astype(np.float64)
-    is_valid = np.abs(times) <= 2.0**61
-    if not is_valid.all():
-        index = is_valid.argmin()
-        raise DataError(f"event {index} has the time {times[index]}; expected one within ±2^61")
     return times.astype(np.int64) if (times == np.floor(times)).all() else times
 
 
-def sorting_order(times: Array) -> Array:
-    """Holding times back instead, as densefold's own calls do, would undo a TimeJitter."""
-    behind = np.maximum.accumulate(times) - times
-    index = (behind > MAX_BACKSTEP_US).argmax()
-    if behind[index] > MAX_BACKSTEP_US:
-        raise DataError(
-            f"event {index} is at {times[index]}, which is {behind[index]} before an earlier one; "
-            f"the limit is {MAX_BACKSTEP_US}. Sort the events, as TimeJitter(sort_timestamps=True) "
-            "does, or drop such events, or split the sample if the clock was reset"
-        )
-    # Without a count, so that Python shows it once and not for every sample.
-    warn("the events are not in order of time, so a copy was sorted")
-    return np.argsort(times, kind="stable")
+def span_of_unsorted(times: Array) -> tuple[float, float]:
+    """From the first event to the last, as in tonic, unless that is no time at all."""
+    first, last = times[[0, -1]].tolist()
+    return (first, last) if first < last else (times.min().item(), times.max().item())
 
 
 def in_finer_unit(
@@ -87,9 +76,16 @@ def in_finer_unit(
 
     for name in {*lengths, "tau_us"} & options.keys():
         options[name] = math.ldexp(options[name], shift)
-    options["max_gap_us"] = None
     ticks = np.rint(np.ldexp(times, shift)).astype(np.int64)
     return ticks, round(math.ldexp(start, shift)), round(math.ldexp(end, shift))
+
+
+def in_unit_for_voxels(times: Array, start: int, end: int) -> tuple[Array, int, int]:
+    """Drops the lowest bits of times so fine, such as nanoseconds, that exact sums lack room."""
+    shift = ((end - start) * len(times)).bit_length() - 63
+    if shift <= 0:
+        return times, start, end
+    return (times.astype(np.int64) - start) >> shift, 0, (end - start) >> shift
 
 
 def bins_as_windows(start: float, end: float, options: dict[str, Any]) -> float:
