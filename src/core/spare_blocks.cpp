@@ -5,9 +5,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <charconv>
 #include <cstdlib>
 #include <mutex>
+#include <string_view>
 #include <utility>
+
+#include "core/fail.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -18,6 +23,19 @@
 
 namespace densefold::detail {
 namespace {
+
+std::uint64_t spare_bytes_from_environment() {
+  const char* value = std::getenv("DENSEFOLD_CACHE_MIB");
+  if (value == nullptr || *value == '\0') return default_spare_bytes;
+  const std::string_view text = value;
+  std::uint32_t mebibytes = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) {
+    fail<argument_error>("DENSEFOLD_CACHE_MIB is \"", text,
+                         "\": expected a whole number of MiB, or 0 to keep no released memory");
+  }
+  return std::uint64_t{mebibytes} << 20;
+}
 
 /// It has no destructor, since a tensor may be released while the program exits.
 class spare_shelf {
@@ -33,8 +51,10 @@ class spare_shelf {
     return shelf;
   }
 
-  heap_block take(std::uint64_t size_bytes) {
+  heap_block take(std::uint64_t size_bytes, std::uint64_t max_bytes) {
     const std::scoped_lock lock(mutex_);
+    max_bytes_ = max_bytes;
+    while (total_bytes_ > max_bytes_) std::free(remove(0).data);
     for (std::size_t i = size_; i-- > 0;) {
       const std::uint64_t held = blocks_[i].size_bytes;
       if (held >= size_bytes && held - size_bytes <= size_bytes / 4) return remove(i);
@@ -42,14 +62,19 @@ class spare_shelf {
     return {};
   }
 
-  void keep(heap_block block) {
+  bool keep(heap_block block) {
+    if (block.size_bytes > max_bytes_ || madvise(block.data, block.size_bytes, MADV_FREE) != 0) {
+      return false;
+    }
     const std::scoped_lock lock(mutex_);
-    while (size_ == max_spare_blocks || total_bytes_ + block.size_bytes > max_spare_bytes) {
+    if (block.size_bytes > max_bytes_) return false;  // Another thread has lowered it.
+    while (size_ == max_spare_blocks || total_bytes_ + block.size_bytes > max_bytes_) {
       std::free(remove(0).data);
     }
     ASAN_POISON_MEMORY_REGION(block.data, block.size_bytes);
     blocks_[size_++] = block;
     total_bytes_ += block.size_bytes;
+    return true;
   }
 
   void clear() {
@@ -71,18 +96,17 @@ class spare_shelf {
   std::array<heap_block, max_spare_blocks> blocks_{};  ///< Oldest first.
   std::size_t size_ = 0;
   std::uint64_t total_bytes_ = 0;
+  std::atomic<std::uint64_t> max_bytes_ = default_spare_bytes;
 };
 
 }  // namespace
 
 heap_block take_spare_block(std::uint64_t size_bytes) {
-  return spare_shelf::get().take(size_bytes);
+  return spare_shelf::get().take(size_bytes, spare_bytes_from_environment());
 }
 
 void keep_spare_block(heap_block block) noexcept {
-  const bool may_keep =
-      block.size_bytes <= max_spare_bytes && madvise(block.data, block.size_bytes, MADV_FREE) == 0;
-  may_keep ? spare_shelf::get().keep(block) : std::free(block.data);
+  if (!spare_shelf::get().keep(block)) std::free(block.data);
 }
 
 void free_spare_blocks() noexcept { spare_shelf::get().clear(); }

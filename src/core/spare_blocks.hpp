@@ -10,7 +10,8 @@
 namespace densefold::detail {
 
 inline constexpr std::size_t max_spare_blocks = 8;
-inline constexpr std::uint64_t max_spare_bytes = std::uint64_t{512} << 20;
+/// Unless `DENSEFOLD_CACHE_MIB` says otherwise.
+inline constexpr std::uint64_t default_spare_bytes = std::uint64_t{512} << 20;
 
 /// Whole pages from `posix_memalign`.
 struct heap_block {
@@ -19,6 +20,8 @@ struct heap_block {
 };
 
 /// The newest block that has this size or up to a quarter more. Null if there is none.
+/// Reads `DENSEFOLD_CACHE_MIB` anew, since a worker may set it after the fork, and throws
+/// `argument_error` if that is no number.
 heap_block take_spare_block(std::uint64_t size_bytes);
 
 /// Keeps `block` if it is within the limits, and frees the oldest to make room. Otherwise frees it.

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "core/host_memory.hpp"
+#include "support/errors.hpp"
 
 namespace densefold::test {
 namespace {
@@ -17,7 +19,12 @@ using detail::huge_page_bytes;
 
 class spare_blocks : public testing::Test {
  protected:
-  void SetUp() override { detail::free_spare_blocks(); }
+  void SetUp() override {
+    unsetenv("DENSEFOLD_CACHE_MIB");
+    detail::free_spare_blocks();
+  }
+
+  void TearDown() override { unsetenv("DENSEFOLD_CACHE_MIB"); }
 
   /// Empties the shelf of blocks that fit this size, and counts them.
   static std::size_t count_spares(std::uint64_t size_bytes) {
@@ -48,10 +55,28 @@ TEST_F(spare_blocks, a_released_block_serves_one_allocation_of_about_its_size) {
 TEST_F(spare_blocks, their_number_and_bytes_are_bounded) {
   release_together(detail::max_spare_blocks + 3, huge_page_bytes);
   EXPECT_EQ(count_spares(huge_page_bytes), detail::max_spare_blocks);
-  release_together(3, detail::max_spare_bytes / 2);
-  EXPECT_EQ(count_spares(detail::max_spare_bytes / 2), 2);
-  release_together(1, detail::max_spare_bytes + huge_page_bytes);
-  EXPECT_EQ(count_spares(detail::max_spare_bytes + huge_page_bytes), 0);
+  release_together(3, detail::default_spare_bytes / 2);
+  EXPECT_EQ(count_spares(detail::default_spare_bytes / 2), 2);
+  release_together(1, detail::default_spare_bytes + huge_page_bytes);
+  EXPECT_EQ(count_spares(detail::default_spare_bytes + huge_page_bytes), 0);
+}
+
+TEST_F(spare_blocks, the_environment_sets_their_bytes) {
+  release_together(4, huge_page_bytes);
+  setenv("DENSEFOLD_CACHE_MIB", "5", 1);
+  EXPECT_EQ(count_spares(huge_page_bytes), 2);
+
+  for (const auto& [mebibytes, kept] : {std::pair{"0", 0U}, {"6", 3U}, {"", 4U}}) {
+    setenv("DENSEFOLD_CACHE_MIB", mebibytes, 1);
+    release_together(4, huge_page_bytes);
+    unsetenv("DENSEFOLD_CACHE_MIB");
+    EXPECT_EQ(count_spares(huge_page_bytes), kept) << mebibytes;
+  }
+  for (const char* wrong : {"-1", "1G", "0.5", "99999999999"}) {
+    setenv("DENSEFOLD_CACHE_MIB", wrong, 1);
+    EXPECT_TRUE(fails_with<argument_error>({"DENSEFOLD_CACHE_MIB", wrong},
+                                           [] { allocate_host(huge_page_bytes); }));
+  }
 }
 
 TEST_F(spare_blocks, a_forked_child_starts_with_none) {
