@@ -9,6 +9,7 @@ nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/batch.cpp
   src/engine.cpp
   src/errors.cpp
+  src/gil.cpp
   src/lmcache_bitmap.cpp
   src/lmcache_folds.cpp
   src/module.cpp
@@ -64,6 +65,7 @@ else()
 endif()
 install(TARGETS densefold_python DESTINATION densefold ${only_for_python})
 install(TARGETS densefold_cli DESTINATION densefold/bin ${only_for_python})
+include(licenses.cmake)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bundle.cmake.in)
 file(READ bundle.cmake.in bundle)
 string(CONFIGURE "${bundle}" bundle @ONLY)

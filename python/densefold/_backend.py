@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from . import _core
 from ._errors import ArgumentError
+from ._options import INT32, UINT64, text, whole
 
 if TYPE_CHECKING:
     from ._report import Report
@@ -40,12 +41,18 @@ class Backend:
     budget_bytes: int | None = None
 
     def __post_init__(self) -> None:
+        if self.name is not None:
+            text("the backend's name", self.name)
         if self.memory not in ("device", "managed"):
             raise ArgumentError(f'memory is {self.memory!r}; expected "device" or "managed"')
         for setting in ("threads", "max_output_bytes", "max_windows", "budget_bytes"):
             value = getattr(self, setting)
-            if value is not None and value < 1:
+            if value is None and setting in ("threads", "budget_bytes"):
+                continue
+            number = whole(setting, value, INT32 if setting == "threads" else UINT64)
+            if number < 1:
                 raise ArgumentError(f"{setting} is {value}; expected at least 1")
+            object.__setattr__(self, setting, number)
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ class BackendInfo:
 
 def backends() -> list[BackendInfo]:
     """Every backend. This starts CUDA, after which a forked child cannot use it."""
-    return [BackendInfo(each.name, each.available, each.detail) for each in _core.list_backends()]
+    listed = (each for each in _core.list_backends() if each.name != "noop")
+    return [BackendInfo(each.name, each.available, each.detail) for each in listed]
 
 
 def gpu_named(name: str) -> int | None:
@@ -90,6 +98,8 @@ def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool)
     elif not isinstance(backend, Backend):
         raise TypeError(f"backend is {backend!r}; expected a name or a densefold.Backend")
     name = backend.name or os.environ.get("DENSEFOLD_BACKEND") or ("cuda" if reads_gpu else "cpu")
+    if name == "noop":
+        raise ArgumentError("the noop backend computes nothing; choose another")
     # A backend that does not name a GPU opens only the first.
     if gpu and name in ("cuda", "auto"):
         name = f"cuda:{gpu}"
@@ -128,7 +138,10 @@ def engine_for(
     """The calling thread's engine, opened on first use."""
     engines = this_thread.engines
     key = (backend, gpu, reads_gpu)
-    engine = engines.get(key)
+    try:
+        engine = engines.get(key)
+    except TypeError:  # No backend at all, which opening will say.
+        engine = None
     if engine is None:
         engine = engines[key] = open_engine(backend, gpu, reads_gpu)
         if len(engines) > _MAX_ENGINES:

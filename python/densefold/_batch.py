@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _core
 from ._backend import this_thread
 from ._errors import ArgumentError, Error
-from ._events import EventsLike, columns_of
+from ._events import Columns, EventsLike, columns_of
+from ._options import sensor_size, whole
 from ._report import to_report
 from ._request import Representation, Request, Tensor
 from ._source import Source
+
+_Result = TypeVar("_Result")
 
 
 def batch(
@@ -42,12 +45,12 @@ def batch(
     parts = list(samples) if offsets is None else [samples]
     if not parts:
         raise ArgumentError("batch: there are no samples")
-    sensors = {getattr(part, "sensor", None) for part in parts}
-    if len(sensors) > 1 and options.get("sensor") is None:
-        raise ArgumentError("batch: the samples' sensors differ; give sensor=(width, height)")
-    request = Request.of(representation, sensors.pop(), options)
+    columns = _for_each_sample(columns_of, parts)
+    sensor = _common_sensor(parts) if options.get("sensor") is None else None
+    request = Request.of(representation, sensor, options)
+    _for_each_sample(request.check_rows, columns)
 
-    borrowed = [_borrow(index, part) for index, part in enumerate(parts)]
+    borrowed = _for_each_sample(_borrow, columns)
     gpus = {each.gpu if isinstance(each, Source) else None for each in borrowed}
     if len(gpus) > 1:
         raise ArgumentError("batch: the samples are on several devices; put all on one")
@@ -82,23 +85,40 @@ def _is_one_table(samples: object) -> bool:
     return any(hasattr(samples, name) for name in ("keys", "t", "__arrow_c_stream__"))
 
 
-def _borrow(index: int, events: EventsLike) -> _core.View | Source:
+def _common_sensor(samples: list[EventsLike]) -> tuple[int, int] | None:
+    said = [getattr(each, "sensor", None) for each in samples]
+    sensors = {None if each is None else sensor_size(each) for each in said}
+    if len(sensors) > 1:
+        raise ArgumentError("batch: the samples' sensors differ; give sensor=(width, height)")
+    return sensors.pop()
+
+
+def _for_each_sample(function: Callable[[Any], _Result], samples: list[Any]) -> list[_Result]:
+    results: list[_Result] = []
     try:
-        columns = columns_of(events)
-        view = _core.borrow(*columns)
-        return Source(columns) if view is None else view
+        for each in samples:
+            results.append(function(each))
     except Error:
-        with _blaming_sample(index):
+        with _blaming_sample(len(results)):
             raise
+    return results
 
 
-def _split(whole: _core.View, offsets: Any) -> list[_core.View]:
-    edges = offsets.tolist() if hasattr(offsets, "tolist") else list(offsets)
-    if len(edges) < 2 or edges[0] != 0 or edges[-1] != len(whole) or edges != sorted(edges):
+def _borrow(columns: Columns) -> _core.View | Source:
+    view = _core.borrow(*columns)
+    return Source(columns) if view is None else view
+
+
+def _split(events: _core.View, offsets: Any) -> list[_core.View]:
+    listed = offsets.tolist() if hasattr(offsets, "tolist") else offsets
+    if not isinstance(listed, Iterable):
+        raise ArgumentError(f"batch: offsets is {offsets!r}; expected a list or an array")
+    edges = [whole("an offset", each) for each in listed]
+    if len(edges) < 2 or edges[0] != 0 or edges[-1] != len(events) or edges != sorted(edges):
         raise ArgumentError(
-            f"batch: offsets must rise from 0 to the number of events, {len(whole)}"
+            f"batch: offsets must rise from 0 to the number of events, {len(events)}"
         )
-    return [whole.part(start, stop) for start, stop in itertools.pairwise(edges)]
+    return [events.part(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 @contextmanager

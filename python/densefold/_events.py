@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,7 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._arrow import is_arrow, read_arrow
-from ._errors import ArgumentError
+from ._errors import ArgumentError, DataError
+from ._report import counted
 
 #: `Events`, a structured array, a mapping of columns, or a Polars, Arrow or pandas table.
 EventsLike: TypeAlias = Any
@@ -45,6 +48,11 @@ class Events:
     def __getitem__(self, which: Any) -> Any:
         if isinstance(which, str):
             return {"t": self.t, "x": self.x, "y": self.y, "p": self.p}[which]
+        if not isinstance(which, slice) and np.ndim(which) != 1:
+            raise TypeError(
+                f"Events take a slice, a mask, indices or a column's name, not {which!r}; "
+                "one event is events[i : i + 1]"
+            )
         y = None if self.y is None else self.y[which]
         return Events(self.t[which], self.x[which], y, self.p[which], self.sensor)
 
@@ -73,6 +81,19 @@ def _select(table: Any, names: Collection[str]) -> Columns:
 
 def columns_of(events: EventsLike) -> Columns:
     """The columns as they are, with None for a missing y."""
+    columns = _find_columns(events)
+    # Only a program that has imported it can have masked arrays, whose buffers lack the mask.
+    if masked_array := getattr(sys.modules.get("numpy.ma"), "MaskedArray", None):
+        for column in columns:
+            if isinstance(column, masked_array) and (count := np.count_nonzero(column.mask)):
+                role = next(r for r, each in zip("txyp", columns, strict=True) if each is column)
+                raise DataError(
+                    f"the column {role} has {counted(int(count), 'masked value')}; drop those rows"
+                )
+    return columns
+
+
+def _find_columns(events: EventsLike) -> Columns:
     if isinstance(events, np.ndarray):
         names = events.dtype.names
         if names is None:
@@ -92,6 +113,10 @@ def columns_of(events: EventsLike) -> Columns:
         return _select(table, table)
     if all(hasattr(events, name) for name in "txyp"):
         return events.t, events.x, events.y, events.p
+    if isinstance(events, str | os.PathLike):
+        raise TypeError(
+            f"the events are a {type(events).__name__}; for a file, give densefold.open(path)"
+        )
     if isinstance(events, tuple | list):
         raise TypeError(f"the events are a {type(events).__name__}, {_UNNAMED}")
     raise TypeError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,12 +15,26 @@ from . import _core
 from ._backend import this_thread
 from ._errors import ArgumentError, warn
 from ._events import Events
+from ._options import Time, sensor_size, text, whole_us
+from ._report import to_report
 from ._request import Feed, Representation, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 _TIME_UNITS = ("s", "ms", "us", "ns")
 _TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("is_rising", np.bool_)], align=True)
+
+
+class _Windows(Iterator[Window]):
+    """Warns outside the generator, which a warning that raises would end with windows left."""
+
+    def __init__(self, windows_and_warnings: Iterator[Window | str]) -> None:
+        self._steps = windows_and_warnings
+
+    def __next__(self) -> Window:
+        while isinstance(step := next(self._steps), str):
+            warn(step)
+        return step
 
 
 class Recording(Feed):
@@ -46,7 +61,11 @@ class Recording(Feed):
         if time_unit is not None and time_unit not in _TIME_UNITS:
             raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
         unit = None if time_unit is None else _TIME_UNITS.index(time_unit)
-        self._options = (columns or "", unit, sensor)
+        self._options = (
+            "" if columns is None else text("columns", columns),
+            unit,
+            None if sensor is None else sensor_size(sensor),
+        )
         self.path = Path(path).absolute()
         self.path.stat()  # For Python's own errors, such as FileNotFoundError.
         reader = _core.Reader(self.path, *self._options)
@@ -58,8 +77,9 @@ class Recording(Feed):
         """All the events, in the file's order and as stored."""
         return self.slice(None, None)
 
-    def slice(self, start_us: int | None, end_us: int | None) -> Events:
+    def slice(self, start_us: Time | None, end_us: Time | None) -> Events:
         """The events with `start_us <= t < end_us`. None leaves an end open."""
+        start_us, end_us = whole_us("start_us", start_us), whole_us("end_us", end_us)
         if start_us is not None and end_us is not None and start_us > end_us:
             raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
         t, x, y, p, warnings = self._reader().read(start_us, end_us)
@@ -74,10 +94,11 @@ class Recording(Feed):
 
     def windows(self, representation: Representation, **options: Any) -> Iterator[Window]:
         """Each window of `representation(self, **options)` in turn, in bounded memory."""
+        this_thread.make_report = None
         request = request_windows(representation, self.sensor, options)
         engine = request.place(None, is_private=True)
         stream = _core.FileStream(engine, request.recipe, self._reader(), ends_at_last_window=True)
-        return self._pull(stream, RepairWatch(request))
+        return _Windows(self._pull(stream, RepairWatch(request)))
 
     def __enter__(self) -> Recording:
         return self
@@ -96,14 +117,18 @@ class Recording(Feed):
             raise OSError(f"cannot read {self.path} a second time: it is not a file")
         return self._pipe.pop()
 
-    def _pull(self, stream: _core.FileStream, watch: RepairWatch) -> Iterator[Window]:
-        while made := stream.next():
-            watch.check(stream.report())
+    def _pull(self, stream: _core.FileStream, watch: RepairWatch) -> Iterator[Window | str]:
+        while True:
+            this_thread.make_report = None
+            made = stream.next()
+            report = stream.report()
+            this_thread.make_report = functools.partial(to_report, [report])
+            yield from watch.news(report, is_final=not made)
+            if not made:
+                break
             yield from to_windows(made)
-        report = stream.report()
-        this_thread.make_report = lambda: report
-        watch.check(report, is_final=True)
-        self._warn_of(stream.warnings())
+        for warning in stream.warnings():
+            yield f"{self.path}: {warning}"
 
     def _take(self, request: Request) -> Tensor:
         this_thread.make_report = None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import _core
 from ._events import EventsLike
+from ._options import Time, count_or_zero, flag, real, whole, whole_us
 from ._request import Options, Request, Tensor
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ def voxel_grid(
     events: EventsLike,
     *,
     bins: int,
-    start_us: int | None = None,
-    end_us: int | None = None,
+    start_us: Time | None = None,
+    end_us: Time | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
     """A (bins, height, width) float32 grid.
@@ -44,7 +45,9 @@ def voxel_grid(
     Returns:
         A NumPy array, a `DeviceArray` if the result is on a GPU, or `out`.
     """
-    recipe = _core.voxel_grid(bins, start_us, end_us)
+    recipe = _core.voxel_grid(
+        whole("bins", bins), whole_us("start_us", start_us), whole_us("end_us", end_us)
+    )
     return Request("voxel_grid", recipe, events, **options).run(events)
 
 
@@ -52,13 +55,13 @@ def frames(
     events: EventsLike,
     *,
     bins: int | None = None,
-    window_us: float | None = None,
+    window_us: Time | None = None,
     count: int | None = None,
     count_bins: int | None = None,
-    overlap: float = 0,
+    overlap: Time = 0,
     keep_partial: bool | None = None,
-    start_us: int | None = None,
-    end_us: int | None = None,
+    start_us: Time | None = None,
+    end_us: Time | None = None,
     merge_polarities: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
@@ -77,15 +80,15 @@ def frames(
         merge_polarities: One channel in place of two.
     """
     recipe = _core.frames(
-        bins or 0,
-        window_us or 0,
-        count or 0,
-        count_bins or 0,
-        overlap,
-        keep_partial,
-        start_us,
-        end_us,
-        merge_polarities,
+        count_or_zero("bins", bins),
+        0 if window_us is None else real("window_us", window_us),
+        count_or_zero("count", count),
+        count_or_zero("count_bins", count_bins),
+        real("overlap", overlap, window_us is not None),
+        None if keep_partial is None else flag("keep_partial", keep_partial),
+        whole_us("start_us", start_us),
+        whole_us("end_us", end_us),
+        flag("merge_polarities", merge_polarities),
     )
     return Request("frames", recipe, events, **options).run(events)
 
@@ -93,13 +96,13 @@ def frames(
 def time_surface(
     events: EventsLike,
     *,
-    tau_us: float,
+    tau_us: Time,
     bins: int | None = None,
-    window_us: float | None = None,
-    overlap: float = 0,
+    window_us: Time | None = None,
+    overlap: Time = 0,
     keep_partial: bool | None = None,
-    start_us: int | None = None,
-    end_us: int | None = None,
+    start_us: Time | None = None,
+    end_us: Time | None = None,
     merge_polarities: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
@@ -109,6 +112,13 @@ def time_surface(
     it has had none. Give one of `bins` and `window_us`. The rest is as for `frames`.
     """
     recipe = _core.time_surface(
-        tau_us, bins or 0, window_us or 0, overlap, keep_partial, start_us, end_us, merge_polarities
+        real("tau_us", tau_us),
+        count_or_zero("bins", bins),
+        0 if window_us is None else real("window_us", window_us),
+        real("overlap", overlap, window_us is not None),
+        None if keep_partial is None else flag("keep_partial", keep_partial),
+        whole_us("start_us", start_us),
+        whole_us("end_us", end_us),
+        flag("merge_polarities", merge_polarities),
     )
     return Request("time_surface", recipe, events, **options).run(events)

@@ -14,7 +14,8 @@ from . import _core
 from ._backend import Backend, engine_for, gpu_named, open_engine, this_thread
 from ._dlpack import capsule_of, gpu_of, to_public
 from ._errors import ArgumentError, warn
-from ._events import EventsLike, columns_of
+from ._events import Columns, EventsLike, columns_of
+from ._options import Time, sensor_size, text, whole_us
 from ._report import describe_repairs
 from ._source import Source
 
@@ -35,8 +36,8 @@ class Options(TypedDict, total=False):
     device: Any
     outside_sensor: Literal["drop", "error"]
     time_jump: Literal["error", "drop", "restart"]
-    max_backstep_us: int | None
-    max_gap_us: int | None
+    max_backstep_us: Time | None
+    max_gap_us: Time | None
 
 
 @functools.lru_cache(maxsize=64)
@@ -75,30 +76,30 @@ class Request:
         device: Any = None,
         outside_sensor: str = "drop",
         time_jump: str = "error",
-        max_backstep_us: int | None = _core.MAX_BACKSTEP_US,
-        max_gap_us: int | None = _core.MAX_GAP_US,
+        max_backstep_us: Time | None = _core.MAX_BACKSTEP_US,
+        max_gap_us: Time | None = _core.MAX_GAP_US,
         **unknown: object,
     ) -> None:
         if unknown:
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         if sensor is None:
             sensor = getattr(events, "sensor", None)
-        try:
-            width, height = sensor  # type: ignore[misc]
-        except (TypeError, ValueError):
-            said = "the events do not say" if sensor is None else f"it is {sensor!r}"
-            raise ArgumentError(f"{name}: give sensor=(width, height); {said}") from None
+        if sensor is None:
+            if not isinstance(events, Feed) and not hasattr(events, "collect"):
+                columns_of(events)  # If these are no events at all, that is the mistake.
+            raise ArgumentError(f"{name}: give sensor=(width, height); the events do not say")
+        width, height = sensor_size(sensor)
         if dtype is None and out is not None:
             dtype = getattr(out, "dtype", None)
         recipe.configure(
             width,
             height,
-            convention or "densefold",
+            "densefold" if convention is None else text("convention", convention),
             None if dtype is None else _name_of(dtype),
-            outside_sensor,
-            time_jump,
-            max_backstep_us,
-            max_gap_us,
+            text("outside_sensor", outside_sensor),
+            text("time_jump", time_jump),
+            whole_us("max_backstep_us", max_backstep_us),
+            whole_us("max_gap_us", max_gap_us),
         )
         self.name = name
         self.recipe = recipe
@@ -111,12 +112,26 @@ class Request:
     @staticmethod
     def of(representation: Representation, sensor: Any, options: dict[str, Any]) -> Request:
         """What `representation` would do with these options, and events from this sensor."""
+        function = representation
+        while isinstance(function, functools.partial):
+            function = function.func
+        if getattr(function, "__module__", None) != "densefold._representations":
+            raise TypeError(
+                "expected one of densefold's own representations, such as densefold.frames, or a "
+                f"functools.partial of one, not {representation!r}. It is never called on the "
+                "events, so do other work before or after"
+            )
         feed = Feed()
         feed.sensor = sensor
-        request = representation(feed, **options) if callable(representation) else None
-        if not isinstance(request, Request):
-            raise TypeError(f"expected a function such as densefold.frames, not {representation!r}")
+        request: Request = representation(feed, **options)
         return request
+
+    def check_rows(self, columns: Columns) -> None:
+        if columns[2] is None and self.sensor[1] > 1:
+            raise ArgumentError(
+                f"{self.name}: the events have no column y, but the sensor's height is "
+                f"{self.sensor[1]}; give y, or a height of 1"
+            )
 
     def place(self, events_gpu: int | None, is_private: bool = False) -> _core.Engine:
         """Decides where the output goes, and returns an engine that reaches it and the events."""
@@ -169,6 +184,7 @@ class Request:
             return events._take(self)
         this_thread.make_report = None
         columns = columns_of(events)
+        self.check_rows(columns)
         view = _core.borrow(*columns)
         if view is not None and self.out is None and self.device is None:
             return self._run_at_once(engine_for(self.backend), view)

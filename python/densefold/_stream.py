@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from . import _core
+from ._backend import this_thread
 from ._dlpack import to_public
 from ._errors import ArgumentError, warn
 from ._events import EventsLike, columns_of
+from ._options import Time, whole
 from ._report import Report, to_report
 from ._request import Representation, Request, Tensor
 from ._source import Source
@@ -48,25 +50,25 @@ def request_windows(representation: Representation, sensor: Any, options: Any) -
 
 
 class RepairWatch:
-    """Warns of each kind of repair when it first happens, and at the end of its total."""
+    """Has a warning for each kind of repair when it first happens, and at the end for its total."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
         self._told: dict[str, str] = {}
 
-    def check(self, report: _core.Report, is_final: bool = False) -> None:
+    def news(self, report: _core.Report, is_final: bool = False) -> Iterator[str]:
         for kind, sentence in self._request.repairs([report]).items():
             if kind not in self._told or (is_final and sentence != self._told[kind]):
                 self._told[kind] = sentence
-                warn(f"{self._request.name}: {sentence}{'' if is_final else ' (and counting)'}")
+                yield f"{self._request.name}: {sentence}{'' if is_final else ' (and counting)'}"
 
 
 class Stream:
     """Makes a representation from events as they come, in memory that does not grow with them.
 
     However the events are cut, the windows have the bits of the call on all of them. Each method
-    returns the windows that it completed. After an error in the events, `reset` starts again.
-    Threads may share a stream, and take turns.
+    returns the windows that it completed. If it raises, even a warning, the next call does. After
+    an error in the events, that call must be `reset`. Threads may share a stream, and take turns.
 
     Args:
         representation: Such as `densefold.frames`.
@@ -78,46 +80,55 @@ class Stream:
         self._request = request_windows(representation, None, options)
         self._engine = self._request.place(None, is_private=True)
         self._lock = threading.RLock()
-        self.reset()
+        self._start()
 
     def push(self, events: EventsLike) -> list[Window]:
         """Takes the next events, in any form that the representation does."""
+        this_thread.make_report = None
         columns = columns_of(events)
+        self._request.check_rows(columns)
         view = _core.borrow(*columns)
         with self._lock:
             if view is not None:
-                return self._hand_over(self._stream.push(view))
+                self._stream.push(view)
+                return self._hand_over()
             source = Source(columns)
             if source.gpu is not None and not self._engine.cuda_stream:
                 raise ArgumentError('events on a GPU need a stream made with backend="cuda"')
             source.open(self._engine)
-            made = [each for block in source.blocks() for each in self._stream.push(block)]
+            for block in source.blocks():
+                self._stream.push(block)
             source.warn_of_rounding()
-            return self._hand_over(made)
+            return self._hand_over()
 
     def push_raw(self, packet: Any, format: Literal["evt2", "evt3"]) -> list[Window]:
         """Takes a camera's next bytes, with no header. They may be cut anywhere."""
+        this_thread.make_report = None
         if format not in ("evt2", "evt3"):
             raise ArgumentError(f'format is {format!r}; expected "evt2" or "evt3"')
         words = np.frombuffer(packet, np.uint8)
         with self._lock:
-            return self._hand_over(self._stream.push_raw(words, format == "evt2"))
+            self._stream.push_raw(words, format == "evt2")
+            return self._hand_over()
 
-    def advance_to(self, now_us: int) -> list[Window]:
+    def advance_to(self, now_us: Time) -> list[Window]:
         """Says that no event before `now_us` is to come, so that a quiet scene closes windows."""
         with self._lock:
-            return self._hand_over(self._stream.advance_to(now_us))
+            self._stream.advance_to(whole("now_us", now_us, is_time=True))
+            return self._hand_over()
 
     def flush(self) -> list[Window]:
         """Ends the stream, with the windows that are left."""
         with self._lock:
-            return self._hand_over(self._stream.flush(), is_final=True)
+            self._stream.flush()
+            return self._hand_over(is_final=True)
 
-    def reset(self) -> None:
-        """Makes ready for another stream. Open windows are discarded."""
+    def reset(self) -> list[Window]:
+        """Starts again, and returns what a failed call had completed. Open windows are dropped."""
         with self._lock:
-            self._stream = _core.PushedStream(self._engine, self._request.recipe)
-            self._watch = RepairWatch(self._request)
+            ended = self._stream
+            self._start()
+            return to_windows(ended.take())
 
     def report(self) -> Report:
         """What the stream has done since it was made or reset."""
@@ -130,8 +141,13 @@ class Stream:
         with self._lock:
             return self._stream.camera_time_us
 
-    def _hand_over(
-        self, made: Iterable[tuple[int, int, int, int, object]], is_final: bool = False
-    ) -> list[Window]:
-        self._watch.check(self._stream.report(), is_final)
-        return to_windows(made)
+    def _start(self) -> None:
+        self._stream = _core.PushedStream(self._engine, self._request.recipe)
+        self._watch = RepairWatch(self._request)
+
+    def _hand_over(self, is_final: bool = False) -> list[Window]:
+        report = self._stream.report()
+        this_thread.make_report = lambda: report
+        for sentence in self._watch.news(report, is_final):
+            warn(sentence)
+        return to_windows(self._stream.take())  # Last, since a warning may raise.

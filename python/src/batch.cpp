@@ -107,7 +107,7 @@ nb::object compute_batch(engine& self, const recipe& what,
   if (!out.is_none()) target.emplace(out);
   tensor result;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     batch job(self, what, samples);
     if (target) {
       check_output(target->view, job.shape(), what.dtype);

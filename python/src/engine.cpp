@@ -33,7 +33,7 @@ bool is_long_call(engine& self, const recipe& what, const events::view& events) 
 nb::object compute(engine& self, const recipe& what, const borrowed_events& events) {
   tensor result;
   {
-    const gil_released_if released(is_long_call(self, what, events.view));
+    const gil_released released(is_long_call(self, what, events.view));
     result = what.compute(self.ctx, events.view);
   }
   return to_python(std::move(result), self.device);
@@ -41,7 +41,7 @@ nb::object compute(engine& self, const recipe& what, const borrowed_events& even
 
 void compute_into(engine& self, const recipe& what, const borrowed_events& events, nb::handle out) {
   const borrowed_output target(out);
-  const gil_released_if released(is_long_call(self, what, events.view));
+  const gil_released released(is_long_call(self, what, events.view));
   what.compute_into(self.ctx, events.view, target.view);
 }
 
@@ -49,7 +49,7 @@ nb::object copy_array(engine& self, nb::handle array, bool to_device) {
   const borrowed_output source(array);
   tensor result;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     result = tensor(self.ctx, source.view.shape, source.view.dtype,
                     to_device ? memory_kind::device : memory_kind::host);
     self.ctx.copy(bytes_of(source.view), result.bytes());
@@ -122,7 +122,7 @@ void bind_engine(nb::module_& module) {
       .def_ro("name", &backend_info::name)
       .def_ro("available", &backend_info::available)
       .def_ro("detail", &backend_info::detail);
-  module.def("list_backends", &list_backends, nb::call_guard<nb::gil_scoped_release>());
+  module.def("list_backends", &list_backends, nb::call_guard<gil_released>());
   module.attr("MAX_OUTPUT_BYTES") = context_options{}.max_output_bytes;
   module.attr("MAX_WINDOWS") = context_options{}.max_windows;
 
@@ -132,7 +132,7 @@ void bind_engine(nb::module_& module) {
           [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
              std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
              std::uint64_t budget_bytes) {
-            const gil_released_if released(gpu.has_value());
+            const gil_released released(gpu.has_value());
             new (self) engine(backend, gpu,
                               {.threads = threads,
                                .max_output_bytes = max_output_bytes,

@@ -6,6 +6,7 @@
 #include "arrays.hpp"
 #include "core/thread_pool.hpp"
 #include "densefold/context.hpp"
+#include "gil.hpp"
 #include "recipe.hpp"
 
 namespace densefold::python {
@@ -34,17 +35,6 @@ struct engine {
 /// 5 ms, and these sizes take about 0.1 ms.
 constexpr bool has_many_events(std::uint64_t count) { return count >= 1 << 15; }
 constexpr bool has_many_cells(std::uint64_t count) { return count >= 1 << 19; }
-
-/// Releases the GIL, if told to, for its own lifetime.
-class gil_released_if {
- public:
-  explicit gil_released_if(bool is_long) {
-    if (is_long) released_.emplace();
-  }
-
- private:
-  std::optional<nb::gil_scoped_release> released_;
-};
 
 /// Throws unless the caller's `out` has this shape, and this type if there is one.
 void check_output(const tensor_view& out, const extents& shape, std::optional<dtype> type);

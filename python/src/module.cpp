@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   using namespace densefold::python;
   module.doc() = "The compiled part of densefold. Nothing here is public.";
   module.def("version", &densefold::version);
+  nanobind::set_leak_warnings(false);  // What daemon threads hold at exit is no leak.
   translate_errors();
   bind_lmcache(module);
   bind_arrays(module);

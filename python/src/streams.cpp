@@ -26,8 +26,7 @@ class signal_poll {
  public:
   void operator()() {
     if (clock::now() - latest_ < std::chrono::milliseconds(50)) return;
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    run_signal_handlers();
     latest_ = clock::now();
   }
 
@@ -113,12 +112,9 @@ struct pushed_stream {
         memory(what.memory),
         is_always_long(owner.cuda_stream || has_many_cells(stream.window_shape().num_elements())) {}
 
-  std::vector<python_window> step(std::uint64_t num_events, const auto& action) {
-    {
-      const gil_released_if released(is_always_long || has_many_events(num_events));
-      action();
-    }
-    return sink.take();
+  void step(std::uint64_t num_events, const auto& action) const {
+    const gil_released released(is_always_long || has_many_events(num_events));
+    action();
   }
 
   events::stream stream;
@@ -145,7 +141,7 @@ struct file_stream {
 
   std::vector<python_window> next() {
     {
-      const nb::gil_scoped_release released;
+      const gil_released released;
       pull();
     }
     return sink.take();
@@ -153,12 +149,12 @@ struct file_stream {
 
   nb::object stack(nb::handle out) {
     {
-      const nb::gil_scoped_release released;
+      const gil_released released;
       windows.preview_file();
     }
     nb::object result = sink.stack(windows.stream(), memory, out);
     {
-      const nb::gil_scoped_release released;
+      const gil_released released;
       while (pull()) continue;
     }
     sink.close(windows.stream());
@@ -181,7 +177,7 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
                  std::optional<std::int64_t> end_us) {
   io::recording found;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     found = io::read(file, {.start_us = start_us, .end_us = end_us, .on_block = signal_poll()});
   }
   auto& [t, x, y, p] = found.events;
@@ -192,7 +188,7 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
 auto read_triggers(io::reader& file) {
   std::vector<events::trigger> found;
   {
-    const nb::gil_scoped_release released;
+    const gil_released released;
     for (signal_poll poll; file.next_events(found).size > 0;) poll();
   }
   const auto* first = reinterpret_cast<const char*>(found.data());
@@ -204,7 +200,7 @@ void open_reader(io::reader* self, const std::filesystem::path& path, const std:
   io::open_options options{.columns = columns};
   if (time_unit) options.time_unit = static_cast<io::time_unit>(*time_unit);
   if (sensor) options.sensor = {sensor->first, sensor->second};
-  const nb::gil_scoped_release released;
+  const gil_released released;
   new (self) io::reader(path, options);
 }
 
@@ -226,25 +222,27 @@ void bind_pushed_stream(nb::module_& module) {
           "out"_a.none())
       .def("push",
            [](pushed_stream& self, const borrowed_events& events) {
-             return self.step(events.view.size, [&] { self.stream.push(events.view, self.sink); });
+             self.step(events.view.size, [&] { self.stream.push(events.view, self.sink); });
            })
       .def("push_raw",
            [](pushed_stream& self, const packet& bytes, bool is_evt2) {
              const events::raw_view words{
                  is_evt2 ? events::raw_format::evt2 : events::raw_format::evt3,
                  {bytes.data(), bytes.size()}};
-             return self.step(bytes.size() / 2, [&] { self.stream.push(words, self.sink); });
+             self.step(bytes.size() / 2, [&] { self.stream.push(words, self.sink); });
            })
       .def("advance_to",
            [](pushed_stream& self, std::int64_t now_us) {
-             return self.step(0, [&] { self.stream.advance_to(now_us, self.sink); });
+             self.step(0, [&] { self.stream.advance_to(now_us, self.sink); });
            })
       .def("flush",
            [](pushed_stream& self) {
-             auto windows = self.step(0, [&] { self.stream.flush(self.sink); });
+             self.step(0, [&] { self.stream.flush(self.sink); });
              self.sink.close(self.stream);
-             return windows;
            })
+      .def(
+          "take", [](pushed_stream& self) { return self.sink.take(); },
+          "The windows completed since the last take, even by a call that failed.")
       .def_prop_ro("camera_time_us",
                    [](const pushed_stream& self) { return self.stream.report().camera_time_us; })
       .def("report", [](const pushed_stream& self) { return self.sink.report_of(self.stream); });

@@ -1,5 +1,6 @@
 """The representations, on every form of events."""
 
+import datetime
 import functools
 import pickle
 import tracemalloc
@@ -68,6 +69,7 @@ FORMS: dict[str, Callable[[Array], Any]] = {
     "timedelta": with_fields("m8[us]", "i8", "i8", "i8"),
     "reversed": lambda events: events[::-1].copy()[::-1],
     "read-only": lambda events: np.frombuffer(events.tobytes(), RECORD),
+    "nothing masked": np.ma.array,
     "dict": columns,
     "Events": lambda events: df.Events(*columns(events).values()),
     "torch": lambda events: {k: peer("torch").from_numpy(v) for k, v in columns(events).items()},
@@ -152,7 +154,18 @@ def test_nulls_are_refused() -> None:
     ("events", "options", "error", "message"),
     [
         (np.zeros((5, 4), int), {}, TypeError, "which column is which"),
-        ("street.raw", {}, TypeError, "are a str"),
+        ("street.raw", {"sensor": None}, TypeError, "are a str.*densefold.open"),
+        (None, {"sensor": None}, TypeError, "are a NoneType"),
+        (EVENTS[["t", "x", "p"]], {}, df.ArgumentError, "no column y.*height is 24"),
+        (np.ma.array(EVENTS, mask=np.arange(5000) < 2), {}, df.DataError, "t has 2 masked values"),
+        (
+            {**columns(EVENTS), "y": np.ma.masked_equal(EVENTS["y"], 3)},
+            {},
+            df.DataError,
+            "y has .* masked",
+        ),
+        (EVENTS, {"backend": "noop"}, df.ArgumentError, "computes nothing"),
+        (EVENTS, {"backend": ["cpu"]}, TypeError, "expected a name"),
         ({"t": [0], "x": [0], "Y": [0], "p": [0]}, {}, df.ArgumentError, "no column y"),
         ({**columns(EVENTS), "p": EVENTS["p"][1:]}, {}, df.ArgumentError, "differ in length"),
         (tuple(columns(EVENTS).values()), {}, TypeError, "which column is which"),
@@ -177,6 +190,88 @@ def test_mistakes_are_named(events: Any, options: Any, error: Any, message: str)
     with pytest.raises(error, match=message) as caught:
         frames(events, **options)
     assert type(pickle.loads(pickle.dumps(caught.value))) is error
+
+
+def test_options_take_any_type_that_fits() -> None:
+    plain = {"overlap": 500, "start_us": 2000, "end_us": 7000, "max_gap_us": 1000}
+    others = {
+        "window_us": np.timedelta64(2_000_000, "ns"),
+        "overlap": datetime.timedelta(microseconds=500),
+        "start_us": np.datetime64(2, "ms"),
+        "end_us": 7e3,
+        "max_gap_us": np.array(1, "m8[ms]"),
+        "max_backstep_us": np.float32(1e4),
+        "sensor": np.array(SENSOR, float),
+        "keep_partial": 0,
+        "merge_polarities": np.True_,
+        "backend": df.Backend(threads=2.0, max_output_bytes=1e9),  # type: ignore[arg-type]
+    }
+    expected = frames(EVENTS, **plain, keep_partial=False, merge_polarities=True)
+    assert_array_equal(frames(EVENTS, **others), expected, strict=True)
+    assert report().windows[:2] == [(2000, 4000), (3500, 5500)]
+
+    surfaces = functools.partial(df.time_surface, EVENTS, sensor=SENSOR)
+    tau = np.timedelta64(1500, "ns")
+    assert_array_equal(surfaces(bins=np.float64(3), tau_us=tau), surfaces(bins=3, tau_us=1.5))
+    events = df.Events(*columns(EVENTS).values(), sensor=list(SENSOR))  # type: ignore[arg-type,misc]
+    grids = df.batch(df.voxel_grid, events, offsets=np.array([0, 5e3]), bins=3.0)
+    assert_array_equal(grids, [expected_voxel_grid(EVENTS, 3)])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("bins", 2.5),
+        ("bins", np.timedelta64(3, "ns")),
+        ("count", "3"),
+        ("count_bins", float("inf")),
+        ("window_us", np.timedelta64(1, "M")),
+        ("window_us", np.timedelta64("NaT", "us")),
+        ("window_us", 10**400),
+        ("overlap", None),
+        ("start_us", np.timedelta64(1500, "ns")),
+        ("end_us", 1 << 63),
+        ("max_backstep_us", float("nan")),
+        ("max_gap_us", np.arange(2)),
+        ("keep_partial", 2),
+        ("merge_polarities", "no"),
+        ("sensor", (32.5, 24)),
+        ("sensor", (1 << 40, 24)),
+        ("time_jump", None),
+        ("convention", 1),
+    ],
+    ids=lambda each: str(each)[:20],
+)
+def test_an_option_that_does_not_fit_is_named(name: str, value: Any) -> None:
+    with pytest.raises(df.ArgumentError, match=rf"^(the )?{name}('s width)? is"):
+        frames(EVENTS, **{name: value})
+
+
+def test_every_way_in_refuses_alike(monkeypatch: pytest.MonkeyPatch) -> None:
+    for events, message in (
+        (EVENTS[["t", "x", "p"]], "no column y"),
+        (np.ma.array(EVENTS, mask=True), "masked"),
+    ):
+        with pytest.raises(df.Error, match=f"sample 1: .*{message}"):
+            df.batch(frames, [EVENTS, events])
+        with pytest.raises(df.Error, match=message):
+            df.Stream(frames).push(events)
+    with pytest.raises(TypeError, match=r"functools\.partial"):
+        df.batch(lambda events: frames(events) / 2, [EVENTS])
+    with pytest.raises(TypeError, match=r"densefold\.open"):
+        df.batch(df.frames, ["a.raw"], bins=1)
+    monkeypatch.setenv("DENSEFOLD_BACKEND", "noop")
+    with pytest.raises(df.ArgumentError, match="computes nothing"):
+        df.Stream(frames)
+
+
+def test_events_are_selected_only_along_their_axis() -> None:
+    events = df.Events(*columns(EVENTS).values())
+    assert_array_equal(events[[3, 1]].t, EVENTS["t"][[3, 1]])
+    assert len(events[events.p > 0]) == EVENTS["p"].sum()
+    for which in (0, np.int64(0), None):
+        with pytest.raises(TypeError, match="one event is"):
+            events[which]
 
 
 def test_repairs_warn_the_caller_with_counts() -> None:

@@ -42,6 +42,12 @@ def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
         assert "libc" in outside and outside <= {"libc", "libm", "libgcc_s", "libstdc++"}
         assert "RUNPATH" not in run("readelf", "--dynamic", binary)
 
+    notice = (site / "densefold/licenses/NOTICE").read_text()
+    names = {"libhwy": "Highway", "libpng16": "libpng", "libz": "zlib"}
+    carried = [each.name.partition("-")[0] for each in site.glob("densefold/lib/*")]
+    assert all(names[each] in notice for each in carried)
+    assert "Wenzel Jakob" in (site / "densefold/licenses/nanobind.txt").read_text()
+
     where = run(sys.executable, "-c", "import densefold as d; print(d._core)", PYTHONPATH=str(site))
     assert str(site) in where
     command = ROOT / "python/scripts/command.py"

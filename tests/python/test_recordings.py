@@ -43,7 +43,7 @@ def test_a_real_recording_has_the_figures_that_other_decoders_got() -> None:
     assert found == [figures[key] for key in ("count", "t_first", "sum_x", "sum_y", "positive")]
 
 
-@pytest.mark.parametrize(("start", "end"), [(None, None), (5000, 5100), (290_000, None), (0, 0)])
+@pytest.mark.parametrize(("start", "end"), [(None, None), (5000, 5100), (2.9e5, None), (0, 0)])
 def test_a_slice_is_half_open(path: Path, start: int | None, end: int | None) -> None:
     times = EVENTS["t"]
     expected = EVENTS[(times >= (start or 0)) & (times < (1 << 40 if end is None else end))]
@@ -123,6 +123,46 @@ def test_ctrl_c_ends_a_long_read(tmp_path: Path, use: Callable[[df.Recording], A
     writer.join()
     signal.signal(signal.SIGINT, before)
     assert was_cut_off
+
+
+def test_the_last_report_follows_the_windows(path: Path) -> None:
+    for window in df.open(path).windows(df.frames, window_us=40_000, backend="reference"):
+        report = df.last_report()
+        assert report is not None and report.backend == "reference"
+        df.frames(EVENTS[: window.num_events], sensor=SENSOR, bins=1)
+
+
+@pytest.mark.filterwarnings("error::densefold.DataWarning")
+def test_a_warning_that_raises_loses_no_window(path: Path) -> None:
+    options: dict[str, Any] = {"sensor": (8, 8), "window_us": 40_000}
+    stream = df.Stream(df.frames, **options)
+    with pytest.raises(df.DataWarning):
+        stream.push(EVENTS[:100_000])
+    windows = stream.push(EVENTS[100_000:])
+    with pytest.raises(df.DataWarning):
+        stream.flush()
+    assert_array_equal([each.values for each in windows + stream.reset()], FRAMES[..., :8, :8])
+
+    of_file = df.open(path).windows(df.frames, **options)
+    windows.clear()
+    with pytest.raises(df.DataWarning):
+        windows.extend(of_file)
+    assert len(windows) < len(FRAMES)
+    assert_array_equal([each.values for each in windows + list(of_file)], FRAMES[..., :8, :8])
+
+
+@pytest.mark.parametrize("byte_order", "<>")
+def test_bad_events_lose_no_earlier_window(
+    byte_order: Any, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("densefold._source.BLOCK_EVENTS", 50_000)
+    events = EVENTS.astype(EVENTS.dtype.newbyteorder(byte_order))
+    events["t"][-1] = 0
+    stream = df.Stream(df.frames, sensor=SENSOR, window_us=40_000)
+    with pytest.raises(df.DataError):
+        stream.push(events)
+    assert_array_equal([each.values for each in stream.reset()][:5], FRAMES[:5])
+    assert stream.reset() == []
 
 
 def test_a_stream_is_the_same_however_it_is_cut() -> None:

@@ -1,5 +1,6 @@
 """Threads, and DataLoader workers."""
 
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -87,3 +88,40 @@ def test_only_long_calls_release_the_gil(count: int, sensor: Any, is_long: bool)
     sys.setswitchinterval(interval)
     other.join()
     assert was_released == is_long and np.sum(out) == count
+
+
+EXIT_DURING_CALLS = """
+import sys, threading, time
+import densefold as df
+
+recording = df.open(sys.argv[1])
+events = recording.read()
+calls = [
+    lambda: df.frames(events, bins=2),
+    lambda: df.batch(df.frames, [events, events], bins=2),
+    lambda: df.Stream(df.frames, sensor=events.sensor, window_us=100_000).push(events),
+    lambda: df.frames(recording, bins=2),
+    lambda: df.frames(recording, window_us=50, backend="reference", dtype="uint8", sensor=(32, 24)),
+    recording.read,
+]
+
+def repeat(call):
+    while True:
+        call()
+
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # So that each call ends while Python is exiting.
+
+sys.slow_exit = SlowExit()
+for call in calls:
+    threading.Thread(target=repeat, args=[call], daemon=True).start()
+time.sleep(0.05)
+"""
+
+
+def test_python_exits_while_daemon_threads_are_in_calls(tmp_path: Path) -> None:
+    (path := tmp_path / "a.raw").write_bytes(EVT2_HEADER + evt2_words(EVENTS))
+    command = [sys.executable, "-c", EXIT_DURING_CALLS, str(path)]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -1,0 +1,52 @@
+#include "gil.hpp"
+
+#include <unistd.h>
+
+namespace densefold::python {
+namespace {
+
+/// Set while this thread is within a `gil_released`.
+thread_local PyThreadState* released_state = nullptr;
+
+/// Before 3.14, an exiting Python ends a thread that asks for the GIL by unwinding its stack. That
+/// would abort in a destructor, and free Python's objects without the GIL, so it is stopped here.
+/// Inlined into a noexcept caller, the guard could be left out.
+[[gnu::noinline]] void take_gil_or_sleep(PyThreadState* state) {
+  struct sleeps_if_unwound {
+    ~sleeps_if_unwound() {
+      if (has_returned) return;
+      for (;;) pause();
+    }
+    bool has_returned = false;
+  } guard;
+  released_state = nullptr;
+  PyEval_RestoreThread(state);
+  guard.has_returned = true;
+}
+
+/// The reverse of `gil_released`.
+class gil_retaken {
+ public:
+  gil_retaken() { take_gil_or_sleep(released_state); }
+  gil_retaken(const gil_retaken&) = delete;
+  gil_retaken& operator=(const gil_retaken&) = delete;
+  ~gil_retaken() { released_state = PyEval_SaveThread(); }
+};
+
+}  // namespace
+
+gil_released::gil_released(bool is_long) {
+  if (is_long) released_state = state_ = PyEval_SaveThread();
+}
+
+gil_released::~gil_released() {
+  if (state_ != nullptr) take_gil_or_sleep(state_);
+}
+
+void run_signal_handlers() {
+  if (released_state == nullptr) return;
+  const gil_retaken held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+}  // namespace densefold::python
