@@ -35,40 +35,27 @@ struct segment {
   planned_request request;
   std::uint64_t first_chunk;
   std::uint32_t chunks;
-  std::uint32_t rest;  ///< The chunks up to the request's end, or the maximum if they are too many.
 
   __device__ segment(const fold_plan& plan, std::uint64_t index)
       : request(plan.requests[request_of(plan, index)]),
-        first_chunk((index - request.first_segment) * plan.segment_chunks) {
-    const std::uint32_t left = within_segment(request.num_chunks - first_chunk);
-    chunks = std::min(left, plan.segment_chunks);
-    rest = left < beyond_segment ? left : UINT32_MAX;
-  }
+        first_chunk((index - request.first_segment) * plan.segment_chunks),
+        chunks(std::min(within_segment(request.num_chunks - first_chunk), plan.segment_chunks)) {}
 };
 
-/// Has the whole warp call `take(chunk, servable)` for each piece from the tile at `start` on,
-/// until nothing more can be servable. Bit i of `servable` is for the length chunk + i + 1. Returns
-/// the longest length that this lane's misses rule out. Chunks and lengths count from the segment's
-/// start.
+/// Has the whole warp call `take(chunk, servable)` for each piece. Bit i of `servable` is for the
+/// length chunk + i + 1. Returns the longest length that this lane's misses rule out. Chunks and
+/// lengths count from the segment's start.
 template <class Take>
 __device__ __forceinline__ std::uint64_t fold_segment(const fold_plan& plan,
-                                                      const request_bits& bits, const segment& part,
-                                                      std::uint32_t start,
+                                                      const std::uint64_t* found,
+                                                      const segment& part,
                                                       std::uint32_t ruled_out_through, Take take) {
+  const request_bits bits(plan, found, part.request);
   const unsigned lane_offset = lane_index() * plan.piece_chunks;
   std::uint64_t reach = 0;
-  for (std::uint32_t next = 0; next < part.chunks && ruled_out_through < part.rest;) {
-    // Most tiles before `start` need no more than a look at the groups with full attention.
-    const std::uint32_t tile_end = next + plan.tile_chunks();
-    const lane_misses misses = bits.misses_of_tile(next, less_or_zero(start, tile_end));
+  for (std::uint32_t next = 0; next < part.chunks;) {
+    const lane_misses misses = bits.misses_of_tile(part.first_chunk + next);
     if (misses.reach != 0) reach = std::max(reach, next + lane_offset + misses.reach);
-    if (next < start) {
-      if (__ballot_sync(all_lanes, reach >= part.rest) != 0 || tile_end == start) {
-        ruled_out_through = scan_maximum(within_segment(reach)).overall;
-      }
-      next = tile_end;
-      continue;
-    }
     const bool tile_has_misses = __ballot_sync(all_lanes, misses.reach != 0) != 0;
 #pragma unroll
     for (const piece_misses& piece : misses.pieces) {
@@ -96,20 +83,16 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
                               segment_summary* summaries) {
   if (warp_index() >= plan.num_segments) return;
   const segment part(plan, warp_index());
-  const request_bits bits(plan, found, part.request, part.first_chunk);
   std::uint32_t longest = 0;
   const auto note_longest = [&](std::uint32_t chunk, std::uint64_t servable) {
     if (servable != 0) longest = chunk + bit_length(servable);
   };
-  // The longest length is usually in the last tile. If not, all are gone through.
-  for (std::uint32_t start = less_or_zero(part.chunks, 1) & ~(plan.tile_chunks() - 1);; start = 0) {
-    const std::uint64_t reach =
-        scan_maximum(fold_segment(plan, bits, part, start, 0, note_longest)).overall;
-    longest = scan_maximum(longest).overall;
-    if (longest == 0 && start != 0) continue;
-    if (lane_index() == 0) summaries[warp_index()] = {reach, longest};
-    return;
-  }
+  const std::uint64_t reach =
+      scan_maximum(fold_segment(plan, found, part, 0, note_longest)).overall;
+  longest = scan_maximum(longest).overall;
+  if (lane_index() != 0) return;
+  summaries[warp_index()] = {part.first_chunk + reach,
+                             longest != 0 ? part.first_chunk + longest : 0};
 }
 
 __global__ void __launch_bounds__(block_threads)
@@ -117,18 +100,15 @@ __global__ void __launch_bounds__(block_threads)
                         std::uint64_t* hits) {
   const std::uint64_t request = warp_index();
   if (request >= plan.num_requests) return;
-  const std::uint64_t begin = plan.requests[request].first_segment;
   const std::uint64_t end = plan.requests[request + 1].first_segment;
   std::uint64_t ruled_out_through = 0;
   std::uint64_t hit = 0;
-  for (std::uint64_t next = begin; next < end; next += warp_lanes) {
+  for (std::uint64_t next = plan.requests[request].first_segment; next < end; next += warp_lanes) {
     const std::uint64_t index = next + lane_index();
-    const std::uint64_t first_chunk = (index - begin) * plan.segment_chunks;
     const segment_summary own = index < end ? summaries[index] : segment_summary{};
-    const auto ruled_out = scan_maximum(first_chunk + own.ruled_out_through, ruled_out_through);
-    const std::uint64_t carried = less_or_zero(ruled_out.before, first_chunk);
-    if (index < end) summaries[index].ruled_out_through = carried;
-    if (own.longest > carried) hit = first_chunk + own.longest;
+    const auto ruled_out = scan_maximum(own.ruled_out_through, ruled_out_through);
+    if (index < end) summaries[index].ruled_out_through = ruled_out.before;
+    if (own.longest > ruled_out.before) hit = own.longest;
     ruled_out_through = ruled_out.overall;
   }
   hit = scan_maximum(hit).overall;
@@ -140,7 +120,6 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
                          const segment_summary* summaries, std::uint64_t* output) {
   if (warp_index() >= plan.num_segments) return;
   const segment part(plan, warp_index());
-  const request_bits bits(plan, found, part.request, part.first_chunk);
   const unsigned word_lanes = std::min(word_bits / plan.piece_chunks, unsigned{warp_lanes});
   const auto write = [&](std::uint32_t chunk, std::uint64_t servable) {
     std::uint64_t word = servable << chunk % word_bits;
@@ -150,8 +129,9 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
     if (lane_index() % word_lanes != 0 || word == 0) return;
     atomicOr(as_atomic(output + (part.first_chunk + chunk) / word_bits), word);
   };
-  fold_segment(plan, bits, part, 0, within_segment(summaries[warp_index()].ruled_out_through),
-               write);
+  const std::uint64_t carried = summaries[warp_index()].ruled_out_through;
+  fold_segment(plan, found, part,
+               carried > part.first_chunk ? within_segment(carried - part.first_chunk) : 0, write);
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 namespace densefold::detail::cuda {
 
 /// Misses before a segment can only rule out its shortest lengths, so two numbers describe it.
-/// Both count from its start.
 struct segment_summary {
   /// The longest length that its misses rule out. After `resolve_hits`: that earlier segments' do.
   std::uint64_t ruled_out_through;

@@ -60,21 +60,18 @@ struct lane_misses {
   std::uint64_t reach = 0;  ///< Of all of them, uncut, counted from the start of the first.
 };
 
-/// One request's `found`, from the start of a tile on. Chunks count from there.
+/// One request's `found`.
 class request_bits {
  public:
   __device__ request_bits(const fold_plan& plan, const std::uint64_t* found,
-                          const planned_request& request, std::uint64_t first_chunk)
-      : plan_(plan), line_bits_(plan.line_bits(request.num_chunks)) {
-    const std::uint64_t skipped = first_chunk / word_bits * plan.field_bits;
-    words_ = found + request.first_word + skipped;
-    last_word_ = plan.words(request.num_chunks) - skipped - 1;
-  }
+                          const planned_request& request)
+      : plan_(plan),
+        words_(found + request.first_word),
+        num_words_(plan.words(request.num_chunks)),
+        line_bits_(plan.line_bits(request.num_chunks)) {}
 
   /// Chunks past the request's end may seem to miss, which rules out nothing before them.
-  /// Groups with a window shorter than `least_window` are passed over.
-  __device__ __forceinline__ lane_misses misses_of_tile(std::uint32_t first_chunk,
-                                                        std::uint32_t least_window) const {
+  __device__ __forceinline__ lane_misses misses_of_tile(std::uint64_t first_chunk) const {
     lane_misses misses;
     const std::uint64_t* first_term = plan_.first_terms;
     for (std::uint64_t line = 0; line < plan_.lines; ++line) {
@@ -82,7 +79,7 @@ class request_bits {
       for (std::uint64_t column = 0; column < plan_.columns; ++column, ++first_term) {
         std::uint64_t present[pieces_per_lane];
         load_column(first_bit + column * word_bits, present);
-        add_misses(present, first_term, least_window, misses);
+        add_misses(present, first_term, misses);
       }
     }
     return misses;
@@ -93,27 +90,26 @@ class request_bits {
                                               std::uint64_t (&present)[pieces_per_lane]) const {
     const std::uint64_t first_word = first_bit / word_bits;
     const bool pieces_are_words = plan_.piece_bits() == word_bits && first_bit % word_bits == 0;
-    if (pieces_are_words && first_word + pieces_per_lane * warp_lanes - 1 <= last_word_) {
+    if (pieces_are_words && first_word + pieces_per_lane * warp_lanes <= num_words_) {
 #pragma unroll
       for (unsigned i = 0; i < pieces_per_lane; ++i) {
         present[i] = __ldg(words_ + first_word + lane_index() + i * warp_lanes);
       }
       return;
     }
-    std::uint64_t bit = first_bit + lane_index() * plan_.piece_bits();
 #pragma unroll
-    for (unsigned i = 0; i < pieces_per_lane; ++i, bit += warp_lanes * plan_.piece_bits()) {
+    for (unsigned i = 0; i < pieces_per_lane; ++i) {
+      const std::uint64_t bit = first_bit + (lane_index() + i * warp_lanes) * plan_.piece_bits();
       const std::uint64_t index = bit / word_bits;
       const unsigned shift = bit % word_bits;
-      const std::uint64_t low = __ldg(words_ + std::min(index, last_word_));
-      const std::uint64_t high = __ldg(words_ + std::min(index + 1, last_word_));
+      const std::uint64_t low = index < num_words_ ? __ldg(words_ + index) : all_ones;
+      const std::uint64_t high = index + 1 < num_words_ ? __ldg(words_ + index + 1) : all_ones;
       present[i] = low >> shift | high << 1 << (word_bits - 1 - shift);
     }
   }
 
   __device__ __forceinline__ void add_misses(const std::uint64_t (&present)[pieces_per_lane],
                                              const std::uint64_t* first_term,
-                                             std::uint32_t least_window,
                                              lane_misses& misses) const {
     std::uint64_t always_present = all_ones;
 #pragma unroll
@@ -123,9 +119,8 @@ class request_bits {
     const fold_term* const end = plan_.terms + __ldg(first_term + 1);
     for (const fold_term* term = plan_.terms + __ldg(first_term); term != end; ++term) {
       const std::uint64_t mask = __ldg(&term->mask);
-      const std::uint64_t window = __ldg(&term->window);
-      if (window < least_window) break;
       if ((mask & ~always_present) == 0) continue;
+      const std::uint64_t window = __ldg(&term->window);
       unsigned last_chunk = 0;
 #pragma unroll
       for (unsigned i = 0; i < pieces_per_lane; ++i) {
@@ -140,7 +135,7 @@ class request_bits {
 
   const fold_plan& plan_;
   const std::uint64_t* words_;
-  std::uint64_t last_word_;
+  std::uint64_t num_words_;
   std::uint64_t line_bits_;
 };
 

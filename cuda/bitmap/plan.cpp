@@ -10,9 +10,6 @@ namespace {
 
 /// A warp should read about this many tiles' worth of lines, to pay for finding its segment.
 constexpr std::uint64_t tile_lines_per_segment = 4;
-/// With this many requests there are warps enough, and longer segments pay.
-constexpr std::uint64_t many_requests = 1024;
-constexpr std::uint64_t tile_lines_per_segment_of_many = 16;
 
 /// `pattern`, `count` times, every `stride` bits.
 std::uint64_t repeat(std::uint64_t pattern, std::uint64_t stride, std::uint64_t count) {
@@ -20,7 +17,7 @@ std::uint64_t repeat(std::uint64_t pattern, std::uint64_t stride, std::uint64_t 
   return pattern;
 }
 
-fold_plan geometry_of(const fold_operation& op, std::uint64_t num_requests) {
+fold_plan geometry_of(const fold_operation& op) {
   const std::uint64_t keys = op.num_groups * op.num_ranks;
   fold_plan plan;
   switch (op.layout) {
@@ -35,10 +32,9 @@ fold_plan geometry_of(const fold_operation& op, std::uint64_t num_requests) {
 
   const std::uint64_t width = std::min<std::uint64_t>(plan.field_bits, word_bits);
   plan.piece_chunks = std::bit_floor(word_bits / width);
-  const std::uint64_t tile_lines =
-      num_requests < many_requests ? tile_lines_per_segment : tile_lines_per_segment_of_many;
-  const std::uint64_t tiles = tile_lines / (plan.lines * plan.columns);
-  plan.segment_chunks = std::bit_floor(std::max<std::uint64_t>(tiles, 1)) * plan.tile_chunks();
+  const std::uint64_t tiles = tile_lines_per_segment / (plan.lines * plan.columns);
+  plan.segment_chunks = std::bit_floor(std::max<std::uint64_t>(tiles, 1)) * pieces_per_lane *
+                        warp_lanes * plan.piece_chunks;
 
   const std::uint64_t period_words = plan.piece_bits() / std::gcd(plan.piece_bits(), word_bits);
   plan.unfold_repeats = period_words <= warp_lanes;
@@ -102,7 +98,7 @@ std::uint64_t write_requests(const fold_plan& plan, std::span<const fold_request
 
 fold_plan fold_planner::plan(const fold_operation& op, std::span<const std::int64_t> windows,
                              std::span<const fold_request> requests, call_costs& costs) {
-  fold_plan plan = geometry_of(op, requests.size());
+  fold_plan plan = geometry_of(op);
   const std::uint64_t columns = plan.lines * plan.columns;
   // A column has one term, and at most one more for each group that starts inside it.
   const std::uint64_t most_terms = columns + (plan.lines == 1 ? op.num_groups : 0);

@@ -73,9 +73,6 @@ struct fold_plan {
   std::uint64_t num_requests = 0;
   std::uint64_t num_segments = 0;
 
-  constexpr std::uint32_t tile_chunks() const {
-    return pieces_per_lane * warp_lanes * piece_chunks;
-  }
   constexpr std::uint64_t piece_bits() const { return piece_chunks * field_bits; }
   constexpr std::uint64_t line_bits(std::uint64_t num_chunks) const {
     return (num_chunks * field_bits + line_padding) & ~line_padding;

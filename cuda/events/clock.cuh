@@ -35,16 +35,12 @@ __device__ inline bool is_sound(const event_clock& clock) {
          is_valid_time(wrapping_sum(clock.previous_us, clock.shift_us));
 }
 
-/// Whether the next time, if it is not behind the last, would be neither held nor dropped.
-__device__ inline bool has_caught_up(const event_clock& clock) {
-  return clock.latest_us == wrapping_sum(clock.previous_us, clock.shift_us);
-}
-
 /// Whether a tile's repaired times are just its stored ones, shifted: none is held, dropped or
 /// faulty, and the clock does not restart. So it is with nearly every tile of a real recording.
-__device__ inline bool needs_no_repair(const event_clock& start, const tile_start& next) {
-  return next.follows_sorted_tile != 0 && is_sound(start) && is_sound(next.clock) &&
-         has_caught_up(start);
+__device__ inline bool needs_no_repair(const tile_start& start, const event_clock& after) {
+  const event_clock& before = start.clock;
+  return start.is_sorted != 0 && is_sound(before) && is_sound(after) &&
+         before.latest_us == before.previous_us + before.shift_us;
 }
 
 /// A tile's times, in shared memory. They are loaded striped, and repaired in *runs*: thread n has

@@ -75,7 +75,7 @@ class word_tile {
 
   __device__ __forceinline__ evt_summary<Format> summarise(unsigned length) const {
     evt_summary<Format> run;
-    for (unsigned i = 0; i < length; ++i) run = run.then((*this)(i));
+    for (unsigned i = 0; i < length; ++i) run = run.then(evt_summary<Format>::of((*this)(i)));
     return run;
   }
 
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(block_threads)
 
 /// Turns those summaries into the tiles' starts. There are few enough for one block.
 template <class Format>
-__global__ void __launch_bounds__(block_threads, 1)
+__global__ void __launch_bounds__(block_threads)
     scan_word_tiles_kernel(const __grid_constant__ word_run words, stream_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;

@@ -45,9 +45,9 @@ struct located_event {
 
 struct alignas(16) tile_start {
   event_clock clock;
-  /// 1 if no stored time in the tile before is behind its predecessor, or too far ahead of it.
-  /// As wide as this, it leaves no padding for a checker to find uninitialised.
-  std::uint64_t follows_sorted_tile = 0;
+  /// No stored time in the tile is behind the one before it, or too far ahead. As wide as this,
+  /// it leaves no padding for a checker to find uninitialised.
+  std::uint64_t is_sorted = 0;
 };
 
 /// Keeps the order of times, and gives the earliest 0.
@@ -57,8 +57,7 @@ constexpr std::int64_t signed_time(std::uint64_t time) { return time ^ INT64_MIN
 /// What is carried from chunk to chunk, without the host's looking at it. It starts as zeros, but
 /// for `first_faulty`.
 struct stream_state {
-  event_clock clock;                 ///< After the latest chunk.
-  std::uint64_t unsorted_tiles = 0;  ///< Between the kernels of `find_tile_starts`.
+  event_clock clock;  ///< After the latest chunk.
   std::int64_t first_us = 0;
   std::uint64_t max_t = 0;  ///< An `unsigned_time`.
   std::uint64_t max_x = 0;
@@ -149,13 +148,8 @@ struct slice_list {
   constexpr const slice& operator[](std::uint64_t k) const { return is_open ? open : all[k]; }
 };
 
-/// A slice has a *plane* of cells, which start at 0. A cell is a count, a `latest_cell`, or the two
-/// sums of a `weight_pair`, side by side so that one atomic operation can reach both.
-constexpr std::uint64_t words_per_plane(const accumulate_operation& op) {
-  return std::uint64_t{op.cells()} * (op.accumulator == accumulator::weighted ? 2 : 1);
-}
-
-/// One pass over a chunk, which adds its events to the planes of slices [first_output, end_output).
+/// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
+/// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`.
 struct scatter_pass {
   accumulate_operation op;
   slice_list slices{};
@@ -194,8 +188,7 @@ struct closed_planes {
   slice_list slices{};
   std::uint64_t first_output = 0;
   std::uint64_t count = 0;
-  /// A word for each cell, of what earlier slices leave to these. Updated. Null for counts, and if
-  /// these are all the outputs.
+  /// `latest`: the cells of all earlier outputs together. Updated. Null if these are all of them.
   std::uint64_t* carried = nullptr;
 };
 

@@ -16,14 +16,14 @@ void plane_ring::arrange(arrangement& memory, std::uint64_t size) {
   size_ = size;
   // A stream waits for each output, so it never has two on their way.
   outlet_.arrange(memory, is_stream() ? 1 : size, is_stream() ? 1 : num_outputs_);
-  carries_ = op_.accumulator != accumulator::count && num_outputs_ > outlet_.batch();
-  num_words_ = size * words_per_plane(op_) + (carries_ ? op_.cells() : 0);
-  planes_ = memory.take<std::uint64_t>(num_words_);
+  carries_ = op_.accumulator == accumulator::latest && num_outputs_ > outlet_.batch();
+  num_cells_ = (size + (carries_ ? 1 : 0)) * op_.cells();
+  planes_ = memory.take<std::uint64_t>(num_cells_);
 }
 
 void plane_ring::start() {
   outlet_.start();
-  device_.work().zero(planes_, num_words_ * sizeof *planes_);
+  device_.work().zero(planes_, num_cells_ * sizeof *planes_);
 }
 
 scatter_pass plane_ring::pass_over(std::uint64_t first, std::uint64_t end) const {
@@ -40,14 +40,14 @@ void plane_ring::finish_until(std::uint64_t end, const slice_list& slices) {
     const std::uint64_t first = num_finished_;
     const std::uint64_t slot = first % size_;
     const std::uint64_t count = std::min({end - first, size_ - slot, outlet_.batch()});
-    std::uint64_t* const cells = planes_ + slot * words_per_plane(op_);
-    std::uint64_t* const carried = carries_ ? planes_ + size_ * words_per_plane(op_) : nullptr;
+    std::uint64_t* const cells = planes_ + slot * op_.cells();
+    std::uint64_t* const carried = carries_ ? planes_ + size_ * op_.cells() : nullptr;
 
     void* const output = outlet_.open(is_stream() ? first % op_.slots : first, count);
     finish_planes(device_, op_, {cells, slices, first, count, carried}, output);
     outlet_.send();
     if (first + size_ < num_outputs_) {
-      device_.work().zero(cells, count * words_per_plane(op_) * sizeof *cells);
+      device_.work().zero(cells, count * op_.cells() * sizeof *cells);
     }
     num_finished_ += count;
   }

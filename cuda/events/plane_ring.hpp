@@ -44,8 +44,8 @@ class plane_ring {
   std::uint64_t size_ = 0;
   std::uint64_t num_finished_ = 0;
   std::uint64_t* planes_ = nullptr;
-  std::uint64_t num_words_ = 0;
-  bool carries_ = false;  ///< Has room after the planes for `closed_planes::carried`.
+  std::uint64_t num_cells_ = 0;
+  bool carries_ = false;  ///< One more plane, for `closed_planes::carried`.
 };
 
 }  // namespace densefold::detail::cuda

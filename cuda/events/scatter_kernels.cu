@@ -9,12 +9,14 @@
 namespace densefold::detail::cuda {
 namespace {
 
-/// For each multiprocessor. With one more there would be too few registers.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1200
-constexpr unsigned resident_scatter_blocks = 2;
+/// For each multiprocessor. With more there would be too few registers; timed only on Hopper.
+constexpr unsigned resident_blocks_for([[maybe_unused]] accumulator kind) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
+  return 2;
 #else
-constexpr unsigned resident_scatter_blocks = 3;
+  return kind == accumulator::weighted ? 3 : 4;
 #endif
+}
 
 /// The first slice from `first` on that ends after `key`, or the number of slices.
 __device__ std::uint64_t first_open_slice(const scatter_pass& pass, std::uint64_t first,
@@ -35,10 +37,14 @@ __device__ bool has_begun(const scatter_pass& pass, std::uint64_t slice_index, s
   return slice_index < pass.slices.size && __ldg(&pass.slices.all[slice_index].begin) <= key;
 }
 
+__device__ bool covers(const scatter_pass& pass, std::uint64_t output) {
+  return output >= pass.first_output && output < pass.end_output;
+}
+
 __device__ std::uint64_t* plane_of(const scatter_pass& pass, std::uint64_t output) {
   std::uint64_t slot = pass.first_slot + (output - pass.first_output);
   if (slot >= pass.slots) slot -= pass.slots;
-  return pass.planes + slot * words_per_plane(pass.op);
+  return pass.planes + slot * pass.op.cells();
 }
 
 /// The slices [first, end) that hold a key.
@@ -64,18 +70,24 @@ struct slice_range {
 template <accumulator Kind, class Add>
 __device__ __forceinline__ void for_each_plane(const scatter_pass& pass, slice_range slices,
                                                const Add& add) {
-  const std::uint64_t end = std::min(slices.end, pass.end_output);
-  for (std::uint64_t k = std::max(slices.first, pass.first_output); k < end; ++k) {
-    if constexpr (Kind == accumulator::count) {
-      add(plane_of(pass, k), sum{}, [](std::int64_t, bool) { return std::uint64_t{1}; });
-    } else if constexpr (Kind == accumulator::weighted) {
-      const slice own = pass.slices[k];
-      add(plane_of(pass, k), sum{},
-          [&](std::int64_t t, bool on) { return weights_of(pass.op, own, t, on); });
-    } else {
-      add(plane_of(pass, k), maximum{}, [](std::int64_t t, bool) { return latest_cell(t); });
+  const std::uint64_t k = slices.first;
+  if constexpr (Kind == accumulator::count) {
+    const std::uint64_t end = std::min(slices.end, pass.end_output);
+    for (std::uint64_t output = std::max(k, pass.first_output); output < end; ++output) {
+      add(plane_of(pass, output), sum{}, [](std::int64_t, bool) { return 1; });
     }
-    if (Kind != accumulator::count) return;  // Its slices do not overlap.
+  } else if constexpr (Kind == accumulator::weighted) {
+    const slice own = pass.slices[k];
+    const auto weights = [&](std::int64_t t, bool on) { return weights_of(pass.op, own, t, on); };
+    if (covers(pass, k)) {
+      add(plane_of(pass, k), sum{}, [&](std::int64_t t, bool on) { return weights(t, on).own; });
+    }
+    if (covers(pass, k + 1)) {
+      add(plane_of(pass, k + 1), sum{},
+          [&](std::int64_t t, bool on) { return weights(t, on).next; });
+    }
+  } else if (covers(pass, k)) {
+    add(plane_of(pass, k), maximum{}, [](std::int64_t t, bool) { return latest_cell(t); });
   }
 }
 
@@ -93,8 +105,9 @@ __device__ __forceinline__ void add_plain_tile(const tile& events, const event_r
   striped_values times = {};
   if constexpr (Kind != accumulator::count) events.load(fields.t, times);
   for_each_plane<Kind>(pass, slices, [&](std::uint64_t* plane, auto combine, auto value_of) {
-    add_from_warp(plane, located.cell, combine,
-                  [&](unsigned i) { return value_of(times[i] + shift_us, located.is_on(i)); });
+    add_from_warp(plane, located.cell, combine, [&](unsigned i) -> std::uint64_t {
+      return value_of(times[i] + shift_us, located.is_on(i));
+    });
   });
 }
 
@@ -119,24 +132,24 @@ __device__ __forceinline__ void add_any_tile(const tile& events, const event_chu
       ++found.tally[tallied::outside_windows];
     } else if (located.cell[i] != no_cell && !time.dropped()) {
       for_each_plane<Kind>(pass, slices, [&](std::uint64_t* plane, auto combine, auto value_of) {
-        combine_into(plane, located.cell[i], combine, value_of(time.time_us(), located.is_on(i)));
+        combine_into(plane + located.cell[i], combine, value_of(time.time_us(), located.is_on(i)));
       });
     }
   }
 }
 
 template <accumulator Kind>
-__global__ void __launch_bounds__(block_threads, resident_scatter_blocks)
+__global__ void __launch_bounds__(block_threads, resident_blocks_for(Kind))
     scatter_events_kernel(const __grid_constant__ event_chunk chunk,
                           const __grid_constant__ scatter_pass pass, const tile_start* tile_starts,
                           stream_state* state) {
   const tile events(chunk);
-  const event_clock start = tile_starts[blockIdx.x].clock;
-  const tile_start next = tile_starts[blockIdx.x + 1];
+  const tile_start start = tile_starts[blockIdx.x];
+  const event_clock after = tile_starts[blockIdx.x + 1].clock;
   const std::uint64_t first_index = chunk.first_index + events.first();
   const bool by_time = pass.op.axis == slice_axis::time;
-  const std::int64_t first_key = by_time ? start.latest_us : first_index;
-  const std::int64_t last_key = by_time ? next.clock.latest_us : first_index + events.size() - 1;
+  const std::int64_t first_key = by_time ? start.clock.latest_us : first_index;
+  const std::int64_t last_key = by_time ? after.latest_us : first_index + events.size() - 1;
   if (!pass.slices.is_open) {
     if (state->fault.kind != fault_kind::none) return;
     if (!pass.inspects && (last_key < pass.keys.begin || first_key >= pass.keys.end)) return;
@@ -150,10 +163,10 @@ __global__ void __launch_bounds__(block_threads, resident_scatter_blocks)
                                first_index < pass.from_index;
 
   inspection found;
-  if (needs_no_repair(start, next) && !crosses_an_edge) {
-    add_plain_tile<Kind>(events, chunk.events, pass, at_first, start.shift_us, found);
+  if (needs_no_repair(start, after) && !crosses_an_edge) {
+    add_plain_tile<Kind>(events, chunk.events, pass, at_first, start.clock.shift_us, found);
   } else {
-    add_any_tile<Kind>(events, chunk, pass, at_first, start, found);
+    add_any_tile<Kind>(events, chunk, pass, at_first, start.clock, found);
   }
   if (pass.inspects) report_findings(found, first_index, *state);
 }

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace densefold::detail::cuda {
+namespace {
+
+/// Each open slice has a plane, and a weighted one also adds to that of the next.
+std::uint64_t planes_for(const accumulate_operation& op, std::uint64_t num_open) {
+  if (op.accumulator == accumulator::count || num_open == 0) return num_open;
+  return op.accumulator == accumulator::weighted ? 2 : 1;
+}
+
+}  // namespace
 
 void stepper::begin(const accumulate_operation& op, const buffer& output,
                     std::uint64_t first_index) {
@@ -17,8 +26,7 @@ void stepper::begin(const accumulate_operation& op, const buffer& output,
   device_.scratch().fit(workspace::term::lasting, {"the planes of the windows that are open"},
                         [&](arrangement& memory, std::uint64_t) {
                           feed_.arrange(memory);
-                          planes_.arrange(memory,
-                                          op.accumulator == accumulator::count ? op.slots : 1);
+                          planes_.arrange(memory, planes_for(op, op.slots));
                         });
   planes_.start();
   feed_.begin(true, first_index);
@@ -126,7 +134,7 @@ std::optional<located_event> stepper::find_pause(std::int64_t until) {
 void stepper::take_until(std::uint64_t end) {
   const std::uint64_t oldest = planes_.num_finished();
   if (end > num_taken_ && num_opened_ > oldest) {
-    scatter_pass pass = planes_.pass_over(oldest, num_opened_);
+    scatter_pass pass = planes_.pass_over(oldest, oldest + planes_for(op_, num_opened_ - oldest));
     pass.slices = {.is_open = true, .open = newest_slice_};
     pass.from_index = num_taken_;
     const std::uint64_t tile = tile_of(num_taken_);

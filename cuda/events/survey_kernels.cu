@@ -14,7 +14,7 @@ __device__ event_clock clock_before(const event_chunk& chunk, const stream_state
 /// Writes what each tile does to a clock, in the place of the clock after that tile.
 __global__ void __launch_bounds__(block_threads)
     summarise_tiles_kernel(const __grid_constant__ event_chunk chunk, events::input_rules rules,
-                           stream_state* state, tile_start* tile_starts) {
+                           const stream_state* state, tile_start* tile_starts) {
   using block_reduce = cub::BlockReduce<event_clock, block_threads>;
   __shared__ block_reduce::TempStorage storage;
   __shared__ tile_times times;
@@ -33,18 +33,21 @@ __global__ void __launch_bounds__(block_threads)
           ? event_clock::starting_at(last_us)
           : block_reduce(storage).Reduce(times.summarise_run(previous_us, rules), chain_clocks{});
   if (threadIdx.x != 0) return;
-  tile_starts[blockIdx.x + 1] = {whole, is_sorted};
-  if (!is_sorted) atomicAdd(as_atomic(&state->unsorted_tiles), 1);
+  tile_starts[blockIdx.x].is_sorted = is_sorted;
+  tile_starts[blockIdx.x + 1].clock = whole;
 }
 
-/// Called by the whole block.
-__device__ __forceinline__ void scan_summaries(const event_clock& start, unsigned tiles,
-                                               tile_start* tile_starts) {
+/// Turns those summaries into clocks. There are few enough for one block.
+__global__ void __launch_bounds__(block_threads)
+    scan_tiles_kernel(const __grid_constant__ event_chunk chunk, stream_state* state,
+                      tile_start* tile_starts) {
   constexpr unsigned tiles_per_thread = 8;
   constexpr event_clock no_events{INT64_MIN, 0, 0};
   using block_scan = cub::BlockScan<event_clock, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ block_scan::TempStorage storage;
 
+  const event_clock start = clock_before(chunk, *state);
+  const auto tiles = static_cast<unsigned>(chunk.tiles());
   for (unsigned done = 0; done < tiles; done += tiles_per_thread * block_threads) {
     const unsigned first = done + threadIdx.x * tiles_per_thread;
     event_clock summaries[tiles_per_thread];
@@ -64,21 +67,9 @@ __device__ __forceinline__ void scan_summaries(const event_clock& start, unsigne
     }
     __syncthreads();
   }
-}
-
-/// Turns those summaries into clocks. There are few enough for one block.
-__global__ void __launch_bounds__(block_threads)
-    scan_tiles_kernel(const __grid_constant__ event_chunk chunk, stream_state* state,
-                      tile_start* tile_starts) {
-  const event_clock start = clock_before(chunk, *state);
-  const auto tiles = static_cast<unsigned>(chunk.tiles());
-  const bool are_clocks_already =
-      state->unsorted_tiles == 0 && start.shift_us == 0 && has_caught_up(start);
-  if (!are_clocks_already) scan_summaries(start, tiles, tile_starts);
-  __syncthreads();
   if (threadIdx.x != 0) return;
-  tile_starts[0] = {start};
-  state->unsorted_tiles = 0;
+  tile_starts[0].clock = start;
+  tile_starts[tiles].is_sorted = 0;
   state->clock = tile_starts[tiles].clock;
   if (chunk.starts_clock) state->first_us = start.previous_us;
 }

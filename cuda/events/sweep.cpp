@@ -5,7 +5,7 @@
 namespace densefold::detail::cuda {
 namespace {
 
-/// With the default chunk, 2^26 cells: 36 two-channel outputs at 1280x720.
+/// With the default chunk, 512 MiB of planes: 36 two-channel outputs at 1280x720.
 constexpr std::uint64_t cells_per_chunk_event = 4;
 
 }  // namespace
@@ -34,11 +34,16 @@ void sweep::begin(const accumulate_operation& op, std::span<const slice> slices,
   feed_.begin(false);
 }
 
+std::int64_t sweep::opening_key(std::uint64_t output) const {
+  const bool takes_from_previous = op_.accumulator == accumulator::weighted && output > 0;
+  return slices_[takes_from_previous ? output - 1 : output].begin;
+}
+
 // An output must close before the next owner of its plane opens.
 std::uint64_t sweep::least_planes() const {
   std::uint64_t planes = 1;
   for (std::uint64_t k = 0; k + planes < slices_.size(); ++k) {
-    while (k + planes < slices_.size() && slices_[k + planes].begin < slices_[k].end) ++planes;
+    while (k + planes < slices_.size() && opening_key(k + planes) < slices_[k].end) ++planes;
   }
   return std::min<std::uint64_t>(planes, slices_.size());
 }
@@ -51,13 +56,13 @@ scatter_pass sweep::pass_from(std::uint64_t first_output) const {
   scatter_pass pass = planes_.pass_over(std::max(first_output, planes_.num_finished()), live_end());
   pass.slices = resident_slices_;
   if (!slices_.empty()) {
-    pass.keys = {slices_[pass.first_output].begin, slices_[pass.end_output - 1].end};
+    pass.keys = {opening_key(pass.first_output), slices_[pass.end_output - 1].end};
   }
   return pass;
 }
 
 bool sweep::make_room_for(std::int64_t key) {
-  if (!has_waiting_outputs() || slices_[live_end()].begin > key) return false;
+  if (!has_waiting_outputs() || opening_key(live_end()) > key) return false;
   const auto live = slices_.subspan(planes_.num_finished(), planes_.size());
   const auto first_open = std::ranges::upper_bound(live, key, {}, &slice::end);
   planes_.finish_until(planes_.num_finished() + (first_open - live.begin()), resident_slices_);

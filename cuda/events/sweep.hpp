@@ -24,6 +24,8 @@ class sweep {
   void finish(outcome& result);
 
  private:
+  /// The least key of an event that can add to `output`.
+  std::int64_t opening_key(std::uint64_t output) const;
   std::uint64_t least_planes() const;
 
   /// The first output that is not live yet.

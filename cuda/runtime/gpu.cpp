@@ -14,8 +14,8 @@ namespace {
 constexpr std::uint64_t default_chunk_events = std::uint64_t{1} << 24;
 /// Lets kernels index a chunk with 32 bits, even the 12 events of each of that many raw words.
 constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 28;
-/// A server's core copies 3 to 10 GB/s, and PCIe 5 carries 45.
-constexpr unsigned max_copy_threads = 16;
+/// At about 10 GB/s each, more than any bus carries.
+constexpr unsigned max_copy_threads = 8;
 
 gpu_memory checked_mode(const context_options& options, int device) {
   if (options.memory == gpu_memory::managed && !can_oversubscribe(device)) {

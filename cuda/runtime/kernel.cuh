@@ -16,6 +16,10 @@ inline constexpr unsigned all_lanes = ~0U;
 
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_lanes; }
 
+__device__ inline unsigned lowest_lane(unsigned lanes) {
+  return __ffs(static_cast<int>(lanes)) - 1;
+}
+
 struct sum {
   template <class T>
   __device__ T operator()(T a, T b) const {

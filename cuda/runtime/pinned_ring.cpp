@@ -12,7 +12,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 constexpr std::uint64_t max_piece_bytes = std::uint64_t{4} << 20;
-constexpr std::uint64_t bytes_per_task = std::uint64_t{128} << 10;
+constexpr std::uint64_t bytes_per_task = std::uint64_t{256} << 10;
 
 }  // namespace
 

@@ -182,10 +182,6 @@ DENSEFOLD_HOST_DEVICE inline checked_event check_event(const accumulate_operatio
 struct weight_pair {
   std::int64_t own = 0;
   std::int64_t next = 0;
-
-  DENSEFOLD_HOST_DEVICE constexpr weight_pair operator+(weight_pair other) const {
-    return {own + other.own, next + other.next};
-  }
 };
 
 DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_operation& op,

@@ -56,12 +56,12 @@ struct evt_summary<evt2> {
 
   bool operator==(const evt_summary&) const = default;
 
-  DENSEFOLD_HOST_DEVICE constexpr evt_summary then(evt2::word w) const {
+  DENSEFOLD_HOST_DEVICE static constexpr evt_summary of(evt2::word w) {
     evt_summary one;
     const std::uint32_t kind = evt2::type_of(w);
     if (kind == evt2::time_high) one.high = one.high.of(bits_of(w, 27, 0));
     one.events = kind == evt2::cd_off || kind == evt2::cd_on ? 1 : 0;
-    return then(one);
+    return one;
   }
 
   DENSEFOLD_HOST_DEVICE constexpr evt_summary then(const evt_summary& next) const {
@@ -105,19 +105,20 @@ struct evt_summary<evt3> {
 
   bool operator==(const evt_summary&) const = default;
 
-  /// Has no other branch than this rare one, since a warp's lanes hold words of every type.
-  DENSEFOLD_HOST_DEVICE constexpr evt_summary then(evt3::word w) const {
-    const std::uint32_t type = evt3::type_of(w);
+  DENSEFOLD_HOST_DEVICE static constexpr evt_summary of(evt3::word w) {
+    evt_summary one;
     const auto payload = static_cast<std::uint16_t>(bits_of(w, 11, 0));
-    if (type == evt3::time_high) return then(evt_summary{.high = high.of(payload)});
-    const std::uint32_t width = type == evt3::vect_12 ? 12 : type == evt3::vect_8 ? 8 : 0;
-    const std::uint32_t mask = payload & ((1U << width) - 1);
-    return then(evt_summary{.events = count_ones(mask) + (type == evt3::addr_x ? 1U : 0U),
-                            .advance = width,
-                            .low = {payload, type == evt3::time_low},
-                            .row = {payload, type == evt3::addr_y},
-                            .base = {payload, type == evt3::vect_base_x},
-                            .has_vector_events = mask != 0});
+    switch (evt3::type_of(w)) {
+      case evt3::addr_y: one.row = {payload, true}; break;
+      case evt3::addr_x: one.events = 1; break;
+      case evt3::vect_base_x: one.base = {payload, true}; break;
+      case evt3::vect_12: return of_vector(payload, 12);
+      case evt3::vect_8: return of_vector(bits_of(w, 7, 0), 8);
+      case evt3::time_low: one.low = {payload, true}; break;
+      case evt3::time_high: one.high = one.high.of(payload); break;
+      default: break;
+    }
+    return one;
   }
 
   DENSEFOLD_HOST_DEVICE constexpr evt_summary then(const evt_summary& next) const {
@@ -159,6 +160,13 @@ struct evt_summary<evt3> {
   DENSEFOLD_HOST_DEVICE static constexpr std::uint32_t advanced(std::uint32_t base,
                                                                 std::uint32_t by) {
     return base + by > evt3::max_column ? evt3::max_column + 1 : base + by;
+  }
+
+  DENSEFOLD_HOST_DEVICE static constexpr evt_summary of_vector(std::uint32_t mask,
+                                                               std::uint32_t width) {
+    evt_summary one{.advance = width, .has_vector_events = mask != 0};
+    for (; mask != 0; mask &= mask - 1) ++one.events;
+    return one;
   }
 };
 

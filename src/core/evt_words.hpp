@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/bit_counts.hpp"
 #include "core/host_device.hpp"
 #include "densefold/events/raw.hpp"
 
@@ -145,8 +144,8 @@ struct evt3 {
   template <class Emit>
   DENSEFOLD_HOST_DEVICE static constexpr void decode_vector(evt_state& now, std::uint32_t mask,
                                                             std::uint32_t width, Emit& emit) {
-    for (; mask != 0; mask &= mask - 1) {
-      const std::uint32_t x = now.base + lowest_one(mask);
+    for (std::uint32_t x = now.base; mask != 0; mask >>= 1, ++x) {
+      if ((mask & 1) == 0) continue;
       if (now.has_row && now.has_base) {
         now.tally.runaway_events += int{x > max_column};
         emit(time_of(now), x < max_column ? x : max_column, now.row, now.vector_polarity);

@@ -83,7 +83,7 @@ TEST_P(gpu_fold, a_batch_mixes_empty_short_and_long_requests_on_the_device) {
   }
 }
 
-TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_the_long_segments_of_a_large_batch) {
+TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_a_request_in_a_large_batch) {
   random_source random(2);
   std::vector<std::uint64_t> lengths(1024, 0);
   std::fill_n(lengths.begin(), 40, 4200);

@@ -199,7 +199,7 @@ void expect_kernels_to_agree(const word_stream& stream) {
       const auto summary = detail::cpu::summarise_words(format, words);
       detail::evt_summary<Format> joined;
       for (std::size_t at = 0; at < words.size(); at += stream.word_size()) {
-        joined = joined.then(detail::load_unaligned<typename Format::word>(&words[at]));
+        joined = joined.then(joined.of(detail::load_unaligned<typename Format::word>(&words[at])));
       }
       EXPECT_TRUE(summary == joined);
       evt_state foreseen = summary.after(state);

@@ -31,7 +31,7 @@ evt_summary<Format> summarise_all(word_bytes words) {
   using word = typename Format::word;
   evt_summary<Format> all;
   for (std::size_t at = 0; at < words.size(); at += sizeof(word)) {
-    all = all.then(load_unaligned<word>(&words[at]));
+    all = all.then(all.of(load_unaligned<word>(&words[at])));
   }
   return all;
 }
