@@ -17,6 +17,15 @@ dependencies:
   - libhwy
   - libpng
   - zlib
+  - hdf5
+  - blosc
+  - libdeflate
+  - lz4-c
+  - liblzf
+  - zstd
+  - libzip
+  - pugixml
+  - flatbuffers
   - cli11
   - nlohmann_json
   - cuda-version=12

@@ -1,7 +1,8 @@
 # pip cannot install C++ libraries. Say at once all that is missing, and how to get it.
 
-set(missing "")
-foreach(library hwy PNG CLI11 nlohmann_json)
+include(${PROJECT_SOURCE_DIR}/cmake/io-libraries.cmake)
+set(missing ${densefold_io_missing})
+foreach(library hwy CLI11 nlohmann_json)
   find_package(${library} QUIET)
   if(NOT ${library}_FOUND)
     list(APPEND missing ${library})
@@ -11,8 +12,8 @@ if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR "Building densefold needs C++ libraries that are missing: ${missing}.
 On Debian or Ubuntu:
-    sudo apt install libhwy-dev libpng-dev libcli11-dev nlohmann-json3-dev
+    sudo apt install nlohmann-json3-dev lib{hwy,cli11,png,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers}-dev
 Without root, in a conda environment (or see environment.yml):
-    conda install -c conda-forge cxx-compiler libhwy libpng zlib cli11 nlohmann_json
+    conda install -c conda-forge cxx-compiler libhwy cli11 nlohmann_json libpng zlib hdf5 blosc libdeflate lz4-c liblzf zstd libzip pugixml flatbuffers
 Then run pip again. Only the build needs them: the wheel does not.")
 endif()

@@ -1,4 +1,13 @@
-find_package(PNG 1.6 REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/io-libraries.cmake)
+if(densefold_io_missing)
+  list(JOIN densefold_io_missing ", " missing)
+  message(FATAL_ERROR "densefold::io needs libraries that are missing: ${missing}. \
+scripts/prerequisites.sh names Debian's packages, and environment.yml conda's. \
+-DDENSEFOLD_IO=OFF -DDENSEFOLD_CLI=OFF builds the core without them.")
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS)
+  include(${PROJECT_SOURCE_DIR}/cmake/static-hdf5.cmake)
+endif()
 
 add_library(densefold_io
   block_source.cpp
@@ -34,5 +43,6 @@ add_library(densefold_io
   output_file.cpp
   picture.cpp
   png.cpp)
-target_link_libraries(densefold_io PUBLIC densefold PRIVATE PNG::PNG)
+target_link_libraries(densefold_io PUBLIC densefold PRIVATE ${densefold_io_libraries})
+target_include_directories(densefold_io SYSTEM PRIVATE ${densefold_flatbuffers_INCLUDE_DIR})
 densefold_public_library(densefold_io io)

@@ -43,9 +43,12 @@ def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
         assert "RUNPATH" not in run("readelf", "--dynamic", binary)
 
     notice = (site / "densefold/licenses/NOTICE").read_text()
-    names = {"libhwy": "Highway", "libpng16": "libpng", "libz": "zlib"}
-    carried = [each.name.partition("-")[0] for each in site.glob("densefold/lib/*")]
-    assert all(names[each] in notice for each in carried)
+    names = {"hwy": "highway", "png16": "libpng", "z": "zlib", "sz": "libaec", "bz2": "bzip2"}
+    names |= {"zstd": "zstandard", "crypto": "openssl"}
+    credited = [line.partition(" ")[0] for line in notice.lower().splitlines()]
+    for library in site.glob("densefold/lib/*"):
+        name = library.name.partition("-")[0].removeprefix("lib")
+        assert any(each.endswith(names.get(name, name)) for each in credited), library.name
     assert "Wenzel Jakob" in (site / "densefold/licenses/nanobind.txt").read_text()
 
     where = run(sys.executable, "-c", "import densefold as d; print(d._core)", PYTHONPATH=str(site))
