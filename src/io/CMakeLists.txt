@@ -11,6 +11,7 @@ endif()
 
 add_library(densefold_io
   block_source.cpp
+  event_source.cpp
   flaws.cpp
   formats.cpp
   input_file.cpp

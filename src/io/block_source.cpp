@@ -5,13 +5,28 @@
 
 namespace densefold::detail {
 
-events::view block_source::next_events(std::vector<events::trigger>* triggers) {
-  if (!block_) block_ = std::make_unique_for_overwrite<event_block>();
+event_block event_storage::reserve(std::size_t capacity) {
+  if (capacity <= capacity_) return columns_;
+  // A line more, so that the columns do not all compete for the same sets of the cache.
+  constexpr std::size_t line_bytes = 64;
+  constexpr std::size_t event_bytes = 13;
+  const std::size_t stride = (capacity / line_bytes + 1) * line_bytes;
+  bytes_ = std::make_unique_for_overwrite<std::byte[]>(stride * event_bytes + line_bytes);
+  const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(bytes_.get()) % line_bytes;
+  auto* t = reinterpret_cast<std::int64_t*>(bytes_.get() + to_line);
+  auto* x = reinterpret_cast<std::uint16_t*>(t + stride);
+  columns_ = {t, x, x + stride, reinterpret_cast<std::int8_t*>(x + 2 * stride)};
+  capacity_ = capacity;
+  return columns_;
+}
+
+events::view block_source::next_events(std::vector<events::trigger>* triggers, std::size_t wanted) {
+  const event_block out = storage_.reserve(wanted + event_block::capacity);
   kept_triggers_ = triggers;
   std::size_t size = 0;
-  while (size == 0 && !has_finished_) size = decode(*block_);
-  return events::from_columns(std::span(block_->t, size), std::span(block_->x, size),
-                              std::span(block_->y, size), std::span(block_->p, size));
+  while ((size == 0 || size < wanted) && !has_finished_) size += decode(out.from(size));
+  return events::from_columns(std::span(out.t, size), std::span(out.x, size),
+                              std::span(out.y, size), std::span(out.p, size));
 }
 
 std::vector<std::string> block_source::warnings(const events::raw_tally& decoded) const {

@@ -23,32 +23,46 @@ inline std::uint32_t load_big32(const char* bytes) {
   return __builtin_bswap32(load_little<std::uint32_t>(bytes));
 }
 
-/// Room for the events of one `next_events`, which stays in the second cache with their bytes.
+/// Borrowed room for the events of one `decode`, which stay in the second cache with their bytes.
+/// It goes by value, since stores of polarities may alias anything that is not local.
 struct event_block {
   static constexpr std::size_t capacity = std::size_t{1} << 14;
 
   void set(std::size_t i, std::int64_t time_us, std::uint32_t column, std::uint32_t row,
-           std::uint32_t polarity) {
+           std::uint32_t polarity) const {
     t[i] = time_us;
     x[i] = column;
     y[i] = row;
     p[i] = polarity;
   }
 
-  // A line more, so that the columns do not all compete for the same sets of the cache.
-  alignas(64) std::int64_t t[capacity + 64];
-  alignas(64) std::uint16_t x[capacity + 64];
-  alignas(64) std::uint16_t y[capacity + 64];
-  alignas(64) std::int8_t p[capacity + 64];
+  event_block from(std::size_t i) const { return {t + i, x + i, y + i, p + i}; }
+
+  std::int64_t* __restrict t = nullptr;
+  std::uint16_t* __restrict x = nullptr;
+  std::uint16_t* __restrict y = nullptr;
+  std::int8_t* __restrict p = nullptr;
+};
+
+/// Columns that are not initialised.
+class event_storage {
+ public:
+  /// Room for `capacity` events or more. If it has to grow, what it held is lost.
+  event_block reserve(std::size_t capacity);
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::size_t capacity_ = 0;
+  event_block columns_;
 };
 
 /// What formats share that are decoded a block at a time: the block, the end of the file, and the
-/// warnings. Its size is fixed, whatever a header says.
+/// warnings. The block's size does not depend on what a header says.
 class block_source : public event_source {
  public:
   std::string_view format() const final { return format_; }
   std::optional<events::sensor_size> sensor() const final { return sensor_; }
-  events::view next_events(std::vector<events::trigger>* triggers) final;
+  events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) final;
   events::raw_tally tally() const override { return {.triggers = num_triggers_}; }
   std::vector<std::string> warnings(const events::raw_tally& decoded) const final;
 
@@ -57,7 +71,7 @@ class block_source : public event_source {
   block_source(input_file& file, std::string_view format) : file_(file), format_(format) {}
 
   /// Consumes some of the file or calls `finish`. Returns the number of events, which may be 0.
-  virtual std::size_t decode(event_block& out) = 0;
+  virtual std::size_t decode(event_block out) = 0;
   /// Adds the warnings whose counts grow as the file is read.
   virtual void add_running_warnings(std::vector<std::string>& /*warnings*/) const {}
 
@@ -80,7 +94,7 @@ class block_source : public event_source {
 
  private:
   std::string_view format_;
-  std::unique_ptr<event_block> block_;
+  event_storage storage_;
   std::vector<events::trigger>* kept_triggers_ = nullptr;
   std::uint64_t num_triggers_ = 0;
   bool has_finished_ = false;

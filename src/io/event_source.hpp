@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <any>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +13,24 @@
 
 namespace densefold::detail {
 
+/// A place between two blocks, from which any source of the same file can go on.
+struct bookmark {
+  /// Tells which of two places has more events behind it: a byte offset, say, or an event's number.
+  std::uint64_t position = 0;
+  std::any state{};  ///< What else carries over. It is small, and refers to no source.
+};
+
+/// Some times lie from `earliest_us` to `latest_us`, both included. `{}` bounds none.
+struct time_bounds {
+  std::int64_t earliest_us = INT64_MAX;
+  std::int64_t latest_us = INT64_MIN;
+
+  void include(const time_bounds& more) {
+    earliest_us = std::min(earliest_us, more.earliest_us);
+    latest_us = std::max(latest_us, more.latest_us);
+  }
+};
+
 /// One format's part of an `io::reader`, for one pass over a file. The calls are the reader's.
 class event_source {
  public:
@@ -21,8 +41,9 @@ class event_source {
 
   virtual std::string_view format() const = 0;
   virtual std::optional<events::sensor_size> sensor() const = 0;
-  /// `triggers` is null if they are only to be counted.
-  virtual events::view next_events(std::vector<events::trigger>* triggers) = 0;
+  /// `triggers` is null if they are only to be counted. The caller would like about `wanted`
+  /// events, or with 0 whatever is least work; any number but none will do.
+  virtual events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) = 0;
   /// Of `next_events`.
   virtual events::raw_tally tally() const = 0;
   virtual std::vector<std::string> warnings(const events::raw_tally& decoded) const = 0;
@@ -30,6 +51,17 @@ class event_source {
   virtual std::optional<events::raw_format> raw_format() const { return std::nullopt; }
   /// Called only if there is a `raw_format`.
   virtual events::raw_view next_raw(std::uint64_t /*max_bytes*/) { return {}; }
+
+  // Slices. One source is skimmed and marked from start to end, for an index. For each slice a new
+  // one then resumes where it matters, and gives blocks, which need not end where the skims did.
+
+  /// Where the source stands. Nothing if it could not resume there, as inside a packet.
+  virtual std::optional<bookmark> mark() const { return std::nullopt; }
+  /// Goes forward to a place that was marked in this file.
+  virtual void resume(const bookmark& /*place*/) {}
+  /// Passes some events and triggers, and bounds their times, loosely if need be. Nothing at the
+  /// end. By default it decodes a block; a format may know a quicker way.
+  virtual std::optional<time_bounds> skim();
 };
 
 }  // namespace densefold::detail

@@ -48,12 +48,12 @@ std::optional<events::raw_format> reader::raw_format() const {
 
 events::view reader::next_events() {
   state_->keep_to(state::block_kind::events);
-  return state_->source->next_events(nullptr);
+  return state_->source->next_events(nullptr, 0);
 }
 
 events::view reader::next_events(std::vector<events::trigger>& triggers) {
   state_->keep_to(state::block_kind::events);
-  return state_->source->next_events(&triggers);
+  return state_->source->next_events(&triggers, 0);
 }
 
 events::raw_view reader::next_raw(std::uint64_t max_bytes) {

@@ -71,7 +71,7 @@ class aedat2_source final : public block_source {
     return std::string_view::npos;
   }
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::string_view records = peek_records(record_bytes, event_block::capacity, "record");
     if (const std::size_t at = chip_.is_davis ? records.npos : first_wide_address(records);
         at != records.npos) {
@@ -86,7 +86,7 @@ class aedat2_source final : public block_source {
 
   /// In 16 bits, a pixel outside the sensor is still outside once it is turned.
   template <class Address>
-  std::size_t split(std::string_view records, event_block& out) const {
+  std::size_t split(std::string_view records, event_block out) const {
     const std::uint32_t last_column = chip_.sensor.width - 1;
     const std::uint32_t last_row = chip_.sensor.height - 1;
     std::size_t count = 0;

@@ -54,7 +54,7 @@ class aedat3_source final : public block_source {
     if (++num_sources_ > 1) source_ = first_camera_;
   }
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     std::size_t count = 0;
     // Packets are often small, so a block takes many, but it does not wait for them on a pipe.
     do {
@@ -108,7 +108,7 @@ class aedat3_source final : public block_source {
   }
 
   /// Adds to the `count` events in `out`, and returns their new number.
-  std::size_t take_events(event_block& out, std::size_t count) {
+  std::size_t take_events(event_block out, std::size_t count) {
     const std::string_view ahead = file_.peek(record_bytes);
     if (ahead.size() < record_bytes) {
       file_.consume(ahead.size());

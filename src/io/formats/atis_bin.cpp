@@ -17,7 +17,7 @@ class atis_bin_source final : public block_source {
   static constexpr std::uint32_t overflow_row = 240;
   static constexpr std::int64_t overflow_us = 8192;
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::string_view records = peek_records(record_bytes, event_block::capacity, "record");
     std::int64_t base_us = base_us_;
     std::size_t count = 0;

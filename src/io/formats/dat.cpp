@@ -53,7 +53,7 @@ class dat_source final : public block_source {
     sensor_ = raw_sensor(header, warnings_);
   }
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::string_view records = peek_records(record_bytes, event_block::capacity, "record");
     const std::size_t count = records.size() / record_bytes;
     if (holds_triggers_) {
@@ -68,7 +68,7 @@ class dat_source final : public block_source {
 
   /// An address is x, y and p, from its lowest bit up.
   template <int XBits, int YBits>
-  void split(const char* __restrict records, std::size_t count, event_block& out) const {
+  void split(const char* __restrict records, std::size_t count, event_block out) const {
     constexpr int p_bit = XBits + YBits;
     const auto address_of = [&](std::size_t i) {
       return load_little<std::uint32_t>(records + i * record_bytes + 4);

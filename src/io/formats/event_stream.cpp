@@ -35,7 +35,7 @@ class event_stream_source final : public block_source {
  private:
   static constexpr std::size_t event_bytes = 5;
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::string_view ahead =
         file_.peek(event_bytes).substr(0, event_block::capacity * event_bytes);
     if (ahead.size() < event_bytes) return end_with(ahead);

@@ -28,7 +28,7 @@ class evt21_source final : public block_source {
   static constexpr std::size_t word_size = 8;
   static constexpr std::size_t mask_bits = 32;
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::string_view words = peek_records(word_size, event_block::capacity, "word");
     const char* const masks = words.data() + (words.empty() ? 0 : mask_offset_);
     const char* const heads = words.data() + (words.empty() ? 0 : 4 - mask_offset_);

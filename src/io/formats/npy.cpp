@@ -162,7 +162,7 @@ class npy_source final : public table_source {
     return {scratch_.data(), size, count, values.file_offset};
   }
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     const std::size_t count = rows_ahead();
     if (count == 0) return end();
     decode_times(count, out.t);

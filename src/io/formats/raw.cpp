@@ -26,9 +26,9 @@ class raw_source final : public event_source {
   std::optional<events::sensor_size> sensor() const override { return sensor_; }
   events::raw_tally tally() const override { return decoder_.tally(); }
 
-  events::view next_events(std::vector<events::trigger>* triggers) override {
+  events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) override {
     for (;;) {
-      const bytes_view words = next_raw(packet_bytes).bytes;
+      const bytes_view words = next_raw(std::max(packet_bytes, wanted * sizeof(word))).bytes;
       const events::view block =
           triggers ? decoder_.decode(words, *triggers) : decoder_.decode(words);
       if (block.size > 0 || words.size == 0) return block;

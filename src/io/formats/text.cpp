@@ -21,7 +21,7 @@ class text_source final : public table_source {
   /// t in microseconds, x, y and p.
   using row_values = std::array<std::int64_t, 4>;
 
-  std::size_t decode(event_block& out) override {
+  std::size_t decode(event_block out) override {
     // More than the line that the last block stopped in, unless that was the last.
     const std::string_view ahead = file_.peek(unfinished_bytes_ + 1);
     const bool is_end = ahead.size() <= unfinished_bytes_;
@@ -49,7 +49,7 @@ class text_source final : public table_source {
   }
 
   /// Adds to the `count` events in `out`, and returns their new number.
-  std::size_t take_plain_rows(std::string_view& text, event_block& out, std::size_t count) {
+  std::size_t take_plain_rows(std::string_view& text, event_block out, std::size_t count) {
     if (text.size() < plain_row_reader::reach) return count;
     const plain_row_reader reader(layout_);
     const auto [t, x, y, p] = layout_.places;
@@ -67,7 +67,7 @@ class text_source final : public table_source {
     return count;
   }
 
-  void store(const row_values& row, event_block& out, std::size_t i) {
+  void store(const row_values& row, event_block out, std::size_t i) {
     out.set(i, row[t_field], to_coordinate(row[x_field]), to_coordinate(row[y_field]),
             to_polarity(row[p_field]));
   }
