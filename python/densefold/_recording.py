@@ -57,12 +57,14 @@ class Recording(Feed):
         columns: str | None = None,
         time_unit: TimeUnit | None = None,
         sensor: tuple[int, int] | None = None,
+        stream: str | None = None,
     ) -> None:
         if time_unit is not None and time_unit not in _TIME_UNITS:
             raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
         unit = None if time_unit is None else _TIME_UNITS.index(time_unit)
         self._options = (
             "" if columns is None else text("columns", columns),
+            "" if stream is None else text("stream", stream),
             unit,
             None if sensor is None else sensor_size(sensor),
         )
@@ -150,6 +152,7 @@ def open(
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
+    stream: str | None = None,
 ) -> Recording:
     """Reads a recording's header. The content decides the format.
 
@@ -157,8 +160,9 @@ def open(
         columns: For text and .npy, what each column holds, as in "x,y,p,t". "_" skips one.
         time_unit: For text and .npy.
         sensor: (width, height), for a file that does not say.
+        stream: For a file with several recordings: "left", "right", or an id or a name.
     """
-    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor)
+    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream)
 
 
 def read(
@@ -167,6 +171,7 @@ def read(
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
+    stream: str | None = None,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
-    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor).read()
+    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream).read()

@@ -196,8 +196,9 @@ auto read_triggers(io::reader& file) {
 }
 
 void open_reader(io::reader* self, const std::filesystem::path& path, const std::string& columns,
-                 std::optional<int> time_unit, std::optional<std::pair<int, int>> sensor) {
-  io::open_options options{.columns = columns};
+                 const std::string& stream, std::optional<int> time_unit,
+                 std::optional<std::pair<int, int>> sensor) {
+  io::open_options options{.columns = columns, .stream = stream};
   if (time_unit) options.time_unit = static_cast<io::time_unit>(*time_unit);
   if (sensor) options.sensor = {sensor->first, sensor->second};
   const gil_released released;
@@ -251,7 +252,7 @@ void bind_pushed_stream(nb::module_& module) {
 void bind_files(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<io::reader>(module, "Reader")
-      .def("__init__", &open_reader, "path"_a, "columns"_a, "time_unit"_a, "sensor"_a)
+      .def("__init__", &open_reader, "path"_a, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a)
       .def_prop_ro("format", &io::reader::format)
       .def_prop_ro("can_rewind", &io::reader::can_rewind)
       .def_prop_ro("sensor",

@@ -37,6 +37,7 @@ add_library(densefold_io
 
   tables/column_names.cpp
   tables/column_values.cpp
+  tables/stored_values.cpp
   tables/table_source.cpp
 
   csv.cpp

@@ -51,6 +51,8 @@ struct file_format {
   bool (*is_recognised)(const input_file&, std::string_view start) = nullptr;
   /// Whether it takes the options `columns` and `time_unit`.
   bool is_table = false;
+  /// Whether it takes the option `stream`.
+  bool has_streams = false;
 };
 
 /// The first that matches is taken.
@@ -104,6 +106,10 @@ std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_o
     if (!format.is_table && (!options.columns.empty() || options.time_unit)) {
       fail<argument_error>("the option ", options.time_unit ? "time_unit" : "columns",
                            " is for text and .npy, and ", file.name(), " is ", format.what);
+    }
+    if (!format.has_streams && !options.stream.empty()) {
+      fail<argument_error>("the option stream is for AEDAT 4, HDF5 and .npz, and ", file.name(),
+                           " is ", format.what);
     }
     return format.open(file, options);
   }

@@ -38,6 +38,9 @@ input_file::input_file(const std::filesystem::path& path) : name_(path.string())
   }
 }
 
+input_file::input_file(std::string name, byte_supply supply)
+    : name_(std::move(name)), supply_(std::move(supply)), pipe_start_(std::in_place) {}
+
 input_file::~input_file() { ::close(descriptor_); }
 
 std::string_view input_file::peek(std::size_t wanted) {
@@ -46,7 +49,9 @@ std::string_view input_file::peek(std::size_t wanted) {
     const std::size_t room =
         std::min(wanted, std::max({block_bytes, capacity_, 2 * (end_ - begin_)}));
     if (begin_ + room > capacity_ || begin_ == end_) move_to_front(room);
-    const ssize_t size = ::read(descriptor_, buffer_.get() + end_, begin_ + room - end_);
+    const std::span<char> free(buffer_.get() + end_, begin_ + room - end_);
+    const ssize_t size = descriptor_ < 0 ? static_cast<ssize_t>(supply_(free))
+                                         : ::read(descriptor_, free.data(), free.size());
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) fail_to_read(errno);
     end_ += size;

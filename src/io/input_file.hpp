@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +19,10 @@ class input_file {
   static constexpr std::size_t block_bytes = std::size_t{128} << 10;
 
   explicit input_file(const std::filesystem::path& path);
+  /// Fills some of the room with the next bytes, and returns their number: 0 only at the end.
+  using byte_supply = std::function<std::size_t(std::span<char> room)>;
+  /// A part of another file, such as a member of an archive. It counts as a pipe.
+  input_file(std::string name, byte_supply supply);
   input_file(const input_file&) = delete;
   input_file& operator=(const input_file&) = delete;
   ~input_file();
@@ -65,6 +70,7 @@ class input_file {
 
   std::string name_;
   int descriptor_ = -1;
+  byte_supply supply_;  ///< If there is no descriptor.
   std::optional<std::uint64_t> size_bytes_;
   std::uint64_t position_bytes_ = 0;
   std::optional<std::string> pipe_start_;

@@ -26,6 +26,9 @@ struct open_options {
   std::optional<io::time_unit> time_unit{};
   /// For a file that does not give the size.
   std::optional<events::sensor_size> sensor{};
+  /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
+  /// camera's name, and in .npz a member's name.
+  std::string stream{};
 };
 
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.

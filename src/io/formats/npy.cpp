@@ -1,8 +1,7 @@
 // NumPy's .npy: records with named fields, or a plain array with a row or a column for each event.
 
-#include <cmath>
+#include <algorithm>
 
-#include "core/visit_dtype.hpp"
 #include "io/formats.hpp"
 #include "io/formats/npy_array.hpp"
 #include "io/tables/column_values.hpp"
@@ -10,32 +9,6 @@
 
 namespace densefold::detail {
 namespace {
-
-/// Some values of one column, in memory.
-struct stored_values {
-  const char* first;
-  std::size_t stride;
-  std::size_t count;
-  std::uint64_t file_offset;
-};
-
-/// Calls `use(i, value)` for each, with an int64 or a double.
-template <class Use>
-void for_each_value(const stored_values& values, dtype type, const Use& use) {
-  visit_dtype(type, [&]<class T>(T) {
-    const auto [first, stride, count, offset] = values;
-    for (std::size_t i = 0; i < count; ++i) {
-      const T value = load_little<T>(first + i * stride);
-      if constexpr (std::is_floating_point_v<T>) {
-        use(i, static_cast<double>(value));
-      } else if constexpr (std::is_same_v<T, std::uint64_t>) {
-        use(i, static_cast<std::int64_t>(std::min<T>(value, INT64_MAX)));
-      } else {
-        use(i, std::int64_t{value});
-      }
-    }
-  });
-}
 
 class npy_source final : public table_source {
  public:
@@ -93,8 +66,9 @@ class npy_source final : public table_source {
       places_ = places_by_name(file_, names);
     } else if (const std::size_t count = rows_ahead(); count > 0) {
       std::vector<column_sample> samples(columns_.size());
-      std::ranges::transform(columns_, samples.begin(),
-                             [&](const npy_field& column) { return sample(column, count); });
+      std::ranges::transform(columns_, samples.begin(), [&](const npy_field& column) {
+        return sample_of(load(column, count));
+      });
       places_ = places_by_value(file_, samples);
     }
     for (const std::size_t place : places_) type_of(columns_[place]);
@@ -106,7 +80,8 @@ class npy_source final : public table_source {
     if (!stated) stated = unit_by_name(file_, times.name);
     scale_ = stated
                  ? time_scale{*stated}
-                 : time_scale{unit_by_value(file_, sample(times, rows_ahead()), warnings_), true};
+                 : time_scale{unit_by_value(file_, sample_of(load(times, rows_ahead())), warnings_),
+                              true};
   }
 
   dtype type_of(const npy_field& column) const {
@@ -115,16 +90,6 @@ class npy_source final : public table_source {
                      is_structured_ ? "the field " + excerpt(column.name) : "the array",
                      " is of the type ", excerpt(column.descr),
                      "; expected one integer, bool, float32 or float64 for each event");
-  }
-
-  column_sample sample(const npy_field& column, std::size_t count) {
-    constexpr std::size_t enough = 1024;
-    column_sample values;
-    for_each_value(load(column, std::min(count, enough)), type_of(column),
-                   [&](std::size_t, auto value) {
-                     if (std::isfinite(value)) values.push_back(static_cast<double>(value));
-                   });
-    return values;
   }
 
   /// How many whole events can be loaded now.
@@ -140,38 +105,40 @@ class npy_source final : public table_source {
   /// Of a plain array.
   std::size_t value_bytes() const { return row_bytes_ / columns_.size(); }
 
+  /// Of the value in the row that is `ahead` rows after the next.
+  std::uint64_t offset_of(const npy_field& column, std::size_t ahead) const {
+    return data_offset_ + column.offset +
+           (row_ + ahead) * (is_by_column_ ? value_bytes() : row_bytes_);
+  }
+
   /// They are valid until the next call.
   stored_values load(const npy_field& column, std::size_t count) {
     if (count == 0) return {};
-    const std::size_t size = size_of(type_of(column));
-    stored_values values{nullptr, row_bytes_, count, file_.position_bytes() + column.offset};
-    if (is_by_column_ || column.is_big_endian) scratch_.resize(count * size);
+    stored_values values{nullptr, row_bytes_, count, type_of(column)};
     if (is_by_column_) {
-      values = {scratch_.data(), size, count, data_offset_ + column.offset + row_ * size};
-      if (file_.read_at(values.file_offset, scratch_) < scratch_.size()) {
+      scratch_.resize(count * value_bytes());
+      if (file_.read_at(offset_of(column, 0), scratch_) < scratch_.size()) {
         fail<io_error>(file_.name(), ": ", file_shrank);
       }
+      values.first = scratch_.data();
+      values.stride = value_bytes();
     } else {
       values.first = file_.peek(0).data() + column.offset;
     }
-    if (!column.is_big_endian) return values;
-    for (std::size_t i = 0; i < count; ++i) {
-      std::memmove(&scratch_[i * size], values.first + i * values.stride, size);
-      std::reverse(scratch_.data() + i * size, scratch_.data() + (i + 1) * size);
-    }
-    return {scratch_.data(), size, count, values.file_offset};
+    return column.is_big_endian ? from_big_endian(values, scratch_) : values;
   }
 
   std::size_t decode(event_block out) override {
     const std::size_t count = rows_ahead();
     if (count == 0) return end();
-    decode_times(count, out.t);
-    decode_whole_numbers(x_field, count,
-                         [&](std::size_t i, std::int64_t x) { out.x[i] = to_coordinate(x); });
-    decode_whole_numbers(y_field, count,
-                         [&](std::size_t i, std::int64_t y) { out.y[i] = to_coordinate(y); });
-    decode_whole_numbers(p_field, count,
-                         [&](std::size_t i, std::int64_t p) { out.p[i] = to_polarity(p); });
+    for (const event_field field : {t_field, x_field, y_field, p_field}) {
+      const npy_field& column = columns_[places_[field]];
+      if (const std::optional<bad_value> bad = convert(field, load(column, count), scale_, out)) {
+        fail<data_error>(file_.name(), ", event ", row_ + bad->index, " (byte ",
+                         offset_of(column, bad->index), "): ", field_letters[field], " = ",
+                         bad->value, " ", bad->why);
+      }
+    }
     row_ += count;
     if (is_by_column_) {
       file_.seek(data_offset_ + row_ * row_bytes_);  // For the progress.
@@ -179,48 +146,6 @@ class npy_source final : public table_source {
       file_.consume(count * row_bytes_);
     }
     return count;
-  }
-
-  void decode_times(std::size_t count, std::int64_t* out) {
-    const npy_field& column = columns_[places_[t_field]];
-    const stored_values values = load(column, count);
-    const bool is_ns = scale_.unit == io::time_unit::ns;
-    const bool must_be_whole = scale_.must_be_whole();
-    const std::int64_t factor = is_ns ? 1 : std::llround(std::pow(10, scale_.exponent()));
-    const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
-    for_each_value(values, type_of(column), [=, this]<class T>(std::size_t i, T stored) {
-      if (!(stored < T(limit) && stored > T(-limit))) [[unlikely]]
-        fail_at(t_field, values, i, stored, "is out of range");
-      if constexpr (std::is_floating_point_v<T>) {
-        const double us = is_ns ? stored / 1000 : stored * static_cast<double>(factor);
-        out[i] = static_cast<std::int64_t>(us + std::copysign(0.5, us));
-        if (must_be_whole && static_cast<double>(out[i]) != us)
-          fail_at(t_field, values, i, stored, time_scale::not_whole);
-      } else {
-        out[i] = is_ns ? (stored + (stored < 0 ? -500 : 500)) / 1000 : stored * factor;
-      }
-    });
-  }
-
-  template <class Store>
-  void decode_whole_numbers(event_field field, std::size_t count, const Store& store) {
-    const npy_field& column = columns_[places_[field]];
-    const stored_values values = load(column, count);
-    for_each_value(values, type_of(column), [=, this]<class T>(std::size_t i, T stored) {
-      if constexpr (std::is_floating_point_v<T>) {
-        const bool is_whole = std::abs(stored) < 0x1p62 &&
-                              static_cast<double>(static_cast<std::int64_t>(stored)) == stored;
-        if (!is_whole) fail_at(field, values, i, stored, "is not a whole number");
-      }
-      store(i, static_cast<std::int64_t>(stored));
-    });
-  }
-
-  [[noreturn, gnu::noinline]] void fail_at(event_field field, stored_values values, std::size_t i,
-                                           double value, std::string_view why) const {
-    fail<data_error>(file_.name(), ", event ", row_ + i, " (byte ",
-                     values.file_offset + i * (is_by_column_ ? values.stride : row_bytes_),
-                     "): ", field_letters[field], " = ", value, " ", why);
   }
 
   std::size_t end() {

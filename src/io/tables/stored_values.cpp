@@ -1,0 +1,143 @@
+#include "io/tables/stored_values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "core/visit_dtype.hpp"
+#include "io/block_source.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// To a double or an int64.
+template <class T>
+auto widened(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<double>(value);
+  } else if constexpr (std::is_same_v<T, std::uint64_t>) {
+    return static_cast<std::int64_t>(std::min<T>(value, INT64_MAX));
+  } else {
+    return std::int64_t{value};
+  }
+}
+
+/// Calls `use(i, value)` for each, widened, until that returns what is wrong with one.
+template <class Use>
+std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
+  std::optional<bad_value> found;
+  visit_dtype(values.type, [&]<class T>(T) {
+    const auto [first, stride, count, type] = values;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto value = widened(load_little<T>(first + i * stride));
+      if (const std::string_view why = use(i, value); !why.empty()) [[unlikely]] {
+        found = {i, static_cast<double>(value), why};
+        return;
+      }
+    }
+  });
+  return found;
+}
+
+template <class Store>
+std::optional<bad_value> for_each_whole_number(stored_values values, const Store& store) {
+  return for_each_value(values, [&]<class T>(std::size_t i, T stored) -> std::string_view {
+    if constexpr (std::is_floating_point_v<T>) {
+      const bool is_whole = std::abs(stored) < 0x1p62 &&
+                            static_cast<double>(static_cast<std::int64_t>(stored)) == stored;
+      if (!is_whole) return "is not a whole number";
+    }
+    store(i, static_cast<std::int64_t>(stored));
+    return {};
+  });
+}
+
+/// The usual case, in a loop without branches, which compilers vectorise: stores `narrow(value)`
+/// for integers. Returns whether that was right, which it is if all are in [Lowest, Highest].
+template <std::int64_t Lowest, std::int64_t Highest, class Out, class Narrow>
+bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& narrow) {
+  bool are_within = false;
+  visit_dtype(values.type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      const auto convert = [out, narrow, first = values.first, count = values.count](auto stride) {
+        std::make_unsigned_t<T> strays = 0;
+        for (std::size_t i = 0; i < count; ++i) {
+          const T value = load_little<T>(first + i * stride);
+          strays |= std::cmp_less(value, Lowest) | std::cmp_greater(value, Highest);
+          out[i] = narrow(value);
+        }
+        return strays == 0;
+      };
+      using adjacent = std::integral_constant<std::size_t, sizeof(T)>;
+      are_within = values.stride == sizeof(T) ? convert(adjacent{}) : convert(values.stride);
+    }
+  });
+  return are_within;
+}
+
+}  // namespace
+
+std::optional<bad_value> convert_times(stored_values values, time_scale scale, std::int64_t* out) {
+  constexpr std::int64_t latest_us = time_scale::limit_us - 1;
+  const auto as_stored = [](auto t) { return static_cast<std::int64_t>(t); };
+  if (scale.unit == io::time_unit::us &&
+      convert_if_within<-latest_us, latest_us>(values, out, as_stored)) {
+    return std::nullopt;
+  }
+  const bool is_ns = scale.unit == io::time_unit::ns;
+  const bool must_be_whole = scale.must_be_whole();
+  const std::int64_t factor = is_ns ? 1 : std::llround(std::pow(10, scale.exponent()));
+  const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
+  return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> std::string_view {
+    if (!(stored < T(limit) && stored > T(-limit))) return "is out of range";
+    if constexpr (std::is_floating_point_v<T>) {
+      const double us = is_ns ? stored / 1000 : stored * static_cast<double>(factor);
+      out[i] = static_cast<std::int64_t>(us + std::copysign(0.5, us));
+      if (must_be_whole && static_cast<double>(out[i]) != us) return time_scale::not_whole;
+    } else {
+      out[i] = is_ns ? (stored + (stored < 0 ? -500 : 500)) / 1000 : stored * factor;
+    }
+    return {};
+  });
+}
+
+std::optional<bad_value> convert_coordinates(stored_values values, std::uint16_t* out,
+                                             value_tally& tally) {
+  const auto as_stored = [](auto x) { return static_cast<std::uint16_t>(x); };
+  if (convert_if_within<0, UINT16_MAX>(values, out, as_stored)) return std::nullopt;
+  return for_each_whole_number(
+      values, [out, &tally](std::size_t i, std::int64_t x) { out[i] = tally.to_coordinate(x); });
+}
+
+std::optional<bad_value> convert_polarities(stored_values values, std::int8_t* out,
+                                            value_tally& tally) {
+  const auto is_on = [](auto p) { return static_cast<std::int8_t>(p > 0); };
+  if (convert_if_within<-1, 1>(values, out, is_on)) return std::nullopt;
+  return for_each_whole_number(
+      values, [out, &tally](std::size_t i, std::int64_t p) { out[i] = tally.to_polarity(p); });
+}
+
+column_sample sample_of(stored_values values) {
+  constexpr std::size_t enough = 1024;
+  values.count = std::min(values.count, enough);
+  column_sample sample;
+  for_each_value(values, [&](std::size_t, auto value) {
+    if (std::isfinite(value)) sample.push_back(static_cast<double>(value));
+    return std::string_view();
+  });
+  return sample;
+}
+
+stored_values from_big_endian(stored_values values, std::vector<char>& scratch) {
+  const std::size_t size = size_of(values.type);
+  scratch.resize(values.count * size);
+  for (std::size_t i = 0; i < values.count; ++i) {
+    char* const value = &scratch[i * size];
+    std::memmove(value, values.first + i * values.stride, size);
+    std::reverse(value, value + size);
+  }
+  return {scratch.data(), size, values.count, values.type};
+}
+
+}  // namespace densefold::detail
