@@ -7,9 +7,6 @@ target_link_libraries(densefold_raw_streams PUBLIC densefold_io densefold_scene)
 add_executable(densefold_generate generate.cpp)
 target_link_libraries(densefold_generate PRIVATE densefold_raw_streams)
 
-add_executable(densefold_time_read peers/time_read.cpp)
-target_link_libraries(densefold_time_read PRIVATE densefold_io)
-
 add_executable(densefold_bench
   decode.cpp
   dispatch.cpp
@@ -27,5 +24,5 @@ target_compile_definitions(densefold_bench PRIVATE
 
 if(DENSEFOLD_HAS_CUDA)
   add_executable(densefold_memory_sweep memory_sweep.cpp)
-  target_link_libraries(densefold_memory_sweep PRIVATE densefold_scene CUDA::cudart_static)
+  target_link_libraries(densefold_memory_sweep PRIVATE densefold_io densefold_scene CUDA::cudart_static)
 endif()

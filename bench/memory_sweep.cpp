@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "densefold/events.hpp"
-#include "scene/encoder.hpp"
+#include "io/evt_encoder.hpp"
 #include "scene/scene.hpp"
 
 namespace densefold::bench {
@@ -70,7 +70,7 @@ class memory_sweep {
     if (sizes_.card_bytes == 0) sizes_.card_bytes = first_card_bytes();
     events_ = scene::generate({sizes_.sensor, sizes_.clip_events, clip_us});
     for (std::int64_t& t : events_.t) t -= t % sizes_.time_step_us;
-    clip_ = scene::encoder(events::raw_format::evt3).encode(events_);
+    clip_ = detail::evt_encoder(events::raw_format::evt3).encode(events_);
     reel_clips_ = clips_in(static_cast<double>(sizes_.reel_bytes));
     pinned_reel_ = make_reel(gpu_, reel_clips_, memory_kind::pinned);
     copy_rate_ = measure_copy_rate();

@@ -5,7 +5,7 @@
 #include "densefold/error.hpp"
 #include "densefold/events/decoder.hpp"
 #include "densefold/io/reader.hpp"
-#include "scene/encoder.hpp"
+#include "io/evt_encoder.hpp"
 #include "scene/laps.hpp"
 #include "scene/scene.hpp"
 
@@ -16,9 +16,9 @@ void write_scene(events::raw_format format, std::uint64_t count, const raw_sink&
   constexpr std::int64_t lap_us = 20 * 4096;
   constexpr scene::options lap{.count = 25 * lap_us, .duration_us = lap_us};
   events::table events = scene::generate(lap);
-  sink(scene::encoder(format).header(lap.sensor));
+  sink(detail::evt_encoder(format).header(lap.sensor));
 
-  scene::laps words(format, scene::encoder(format).encode(events));
+  scene::laps words(format, detail::evt_encoder(format).encode(events));
   const std::uint64_t whole_laps = count / lap.count;
   for (std::uint64_t i = 0; i < whole_laps; ++i) sink(words.next());
 
@@ -30,7 +30,7 @@ void write_scene(events::raw_format format, std::uint64_t count, const raw_sink&
   events.p.resize(rest);
   const std::int64_t wrap_us = std::int64_t{1} << (format == events::raw_format::evt2 ? 34 : 24);
   for (std::int64_t& time : events.t) time += whole_laps * lap_us % wrap_us;
-  sink(scene::encoder(format).encode(events));
+  sink(detail::evt_encoder(format).encode(events));
 }
 
 void write_repeated(const std::filesystem::path& recording, std::uint64_t count,
@@ -42,7 +42,7 @@ void write_repeated(const std::filesystem::path& recording, std::uint64_t count,
   if (lap_events == 0 || !sensor) {
     throw data_error(recording.string() + " has no events, or no sensor size");
   }
-  sink(scene::encoder(format).header(*sensor));
+  sink(detail::evt_encoder(format).header(*sensor));
   scene::laps words(format, {static_cast<const char*>(bytes.data), bytes.size});
   for (std::uint64_t done = 0; done < count; done += lap_events) sink(words.next());
 }

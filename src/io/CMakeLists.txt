@@ -14,13 +14,18 @@ add_library(densefold_io
   event_source.cpp
   flaws.cpp
   formats.cpp
+  frame_decompressor.cpp
   input_file.cpp
   read.cpp
   reader.cpp
   window_reader.cpp
+  zip_archive.cpp
 
   formats/aedat2.cpp
   formats/aedat3.cpp
+  formats/aedat4.cpp
+  formats/aedat4_buffers.cpp
+  formats/aedat4_streams.cpp
   formats/aedat_header.cpp
   formats/atis_bin.cpp
   formats/dat.cpp
@@ -28,6 +33,7 @@ add_library(densefold_io
   formats/evt21.cpp
   formats/npy.cpp
   formats/npy_array.cpp
+  formats/npz.cpp
   formats/prophesee_header.cpp
   formats/raw.cpp
   formats/raw_camera.cpp
@@ -41,10 +47,12 @@ add_library(densefold_io
   tables/table_source.cpp
 
   csv.cpp
+  evt_encoder.cpp
   npy.cpp
   output_file.cpp
   picture.cpp
-  png.cpp)
+  png.cpp
+  raw_writer.cpp)
 target_link_libraries(densefold_io PUBLIC densefold PRIVATE ${densefold_io_libraries})
 target_include_directories(densefold_io SYSTEM PRIVATE ${densefold_flatbuffers_INCLUDE_DIR})
 densefold_public_library(densefold_io io)

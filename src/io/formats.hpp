@@ -15,9 +15,11 @@ std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_o
 
 std::unique_ptr<event_source> open_aedat2(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_aedat3(input_file& file, const io::open_options& options);
+std::unique_ptr<event_source> open_aedat4(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_atis_bin(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_event_stream(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_npy(input_file& file, const io::open_options& options);
+std::unique_ptr<event_source> open_npz(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_text(input_file& file, const io::open_options& options);
 
 // Prophesee's formats are told apart by their header, so they start after it.

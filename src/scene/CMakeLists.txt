@@ -1,3 +1,3 @@
 # For the demo, the tests and the benchmarks. Not installed.
-add_library(densefold_scene STATIC EXCLUDE_FROM_ALL encoder.cpp laps.cpp scene.cpp)
+add_library(densefold_scene STATIC EXCLUDE_FROM_ALL laps.cpp scene.cpp)
 target_link_libraries(densefold_scene PUBLIC densefold)

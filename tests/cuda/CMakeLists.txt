@@ -58,7 +58,8 @@ densefold_test_cases(densefold_cuda_cases emulated_cuda_test)
 
 # The benchmark checks its results, and nothing else would run it.
 add_executable(emulated_memory_sweep
-  ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp $<TARGET_OBJECTS:densefold_scene>)
+  ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp ${PROJECT_SOURCE_DIR}/src/io/evt_encoder.cpp
+  $<TARGET_OBJECTS:densefold_scene>)
 target_link_libraries(emulated_memory_sweep PRIVATE densefold_emulated)
 add_test(NAME emulated_memory_sweep COMMAND emulated_memory_sweep --toy --risk-managed)
 set_tests_properties(emulated_memory_sweep PROPERTIES LABELS optimised_only)

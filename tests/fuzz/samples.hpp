@@ -1,32 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "fuzz/container_samples.hpp"
+
 // Small files in every format, spelled out from the formats' definitions.
 namespace densefold::test {
-
-template <class Word>
-std::string little_endian(std::initializer_list<Word> words) {
-  return {reinterpret_cast<const char*>(words.begin()), words.size() * sizeof(Word)};
-}
-
-inline std::string words32(std::initializer_list<std::uint32_t> words) {
-  return little_endian(words);
-}
-
-inline std::string big_endian32(std::initializer_list<std::uint32_t> words) {
-  std::string bytes;
-  for (const std::uint32_t word : words) bytes += words32({__builtin_bswap32(word)});
-  return bytes;
-}
-
-inline std::string bytes8(std::initializer_list<std::uint8_t> bytes) {
-  return little_endian(bytes);
-}
 
 inline std::string npy_file(std::string_view descr, std::string_view shape, std::string_view data,
                             std::string_view fortran_order = "False") {
@@ -85,6 +67,9 @@ inline std::vector<sample_file> sample_files() {
                        aedat3_packet(1, 1, 0, words32({0x00060013, 5, 0x00060012, 6}), 1) +
                        aedat3_packet(0, 1, 0, words32({1, 7})) +
                        aedat3_packet(1, 1, 1, words32({0x00020005, 2}))},
+      {"aedat4", small_aedat4(aedat4_file::none).without_table()},
+      {"aedat4", small_aedat4(aedat4_file::lz4).with_table()},
+      {"aedat4", small_aedat4(aedat4_file::zstd).without_table()},
       {"es", es_header(1) + bytes8({0x0B, 1, 0, 2, 0, 0xFF, 0xFE, 0x04, 3, 0, 7, 0})},
       {"es", es_header(2) + bytes8({0x16, 1, 0, 2, 0, 0xFE, 0x05, 3, 0, 7, 0, 0x04, 3, 0, 7, 0})},
       {"atis-bin", bytes8({7, 15, 0x80, 2, 0x8E, 0, 240, 0, 0, 0, 19, 18, 0, 0x0B, 0xB7})},
@@ -94,6 +79,13 @@ inline std::vector<sample_file> sample_files() {
       {"npy", npy_file("'<f8'", "(2, 4)",
                        little_endian({0.000005, 0.000009, 1., 3., 2., 4., 1., -1.}), "True")},
       {"npy", npy_file("'<i4'", "(2, 4)", words32({1, 2, 1, 5000, 3, 4, 0, 9000}))},
+      {"npz", zip_file({{"x.npy", npy_file("'u1'", "(2,)", bytes8({1, 3}))},
+                        {"y.npy", npy_file("'>i2'", "(2, 1)", bytes8({0, 2, 0, 4}))},
+                        {"t.npy", npy_file("'<f8'", "(2,)", little_endian({5e-6, 9e-6}))},
+                        {"p.npy", npy_file("'b1'", "(2,)", bytes8({1, 0}))},
+                        {"width.npy", npy_file("'u1'", "()", bytes8({34}))}})},
+      {"npz",
+       zip_file({{"events.npy", npy_file("'<i4'", "(1, 4)", words32({5000, 3, 4, 0}))}}, true)},
       {"text", long_text},
       {"text", "%geometry:640,480\n479,441,0,7139845\n503,443,1,7139854\n"},
       {"text", "Run 3\n\n\"\";\"Y\";X;pol;t\n;;;;ms\n0;2;1;TRUE;6,5e-02\n1;4;3;false;0,09\n"},

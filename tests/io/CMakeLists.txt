@@ -1,9 +1,11 @@
 find_package(PNG REQUIRED)
 
 add_executable(io_test
+  containers_test.cpp
   decoder_test.cpp
   decode_property_test.cpp
   formats_test.cpp
+  raw_writer_test.cpp
   read_test.cpp
   reader_test.cpp
   recordings_test.cpp

@@ -10,8 +10,8 @@
 #include "cpu/decode/word_decoder.hpp"
 #include "densefold/events/decoder.hpp"
 #include "densefold/io/reader.hpp"
+#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
-#include "scene/encoder.hpp"
 #include "scene/scene.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/data.hpp"
@@ -124,7 +124,7 @@ std::string mixed_words(raw_format format, const word_mix& mix, unsigned seed) {
 std::string scene_words(raw_format format, events::sensor_size sensor, std::int64_t duration_us) {
   events::table events = scene::generate({sensor, 30'000, duration_us});
   for (std::int64_t& time : events.t) time += (std::int64_t{1} << 34) - duration_us / 2;
-  return scene::encoder(format).encode(events);
+  return detail::evt_encoder(format).encode(events);
 }
 
 const std::vector<word_stream>& word_streams() {
@@ -306,7 +306,7 @@ TEST(made_up_streams, hold_every_kind_of_trouble) {
 
 TEST(word_decoder, wakes_threads_only_for_long_inputs_and_allocates_nothing_when_warm) {
   const std::string words =
-      scene::encoder(raw_format::evt3).encode(scene::generate({.count = 200'000}));
+      detail::evt_encoder(raw_format::evt3).encode(scene::generate({.count = 200'000}));
   threaded_decoder threaded({.threads = 2});
   std::size_t count = 0;
   const std::function tally = [&](const detail::event_reader& block) { count += block.count; };

@@ -156,8 +156,6 @@ TEST_F(reading, says_why_it_cannot) {
       {"% format EVT4\n% system_ID 48\n", "EVT4"},
       {"% format HISTO3D\n", "HISTO3D"},
       {"#!AER-DAT1.0\r\n", "an AEDAT 1.0 file, which is not supported"},
-      {"#!AER-DAT4.0\r\n", "an AEDAT 4 file, which is not supported"},
-      {"PK\x03\x04", ".npz"},
       {"\xFF\xFEt", "UTF-16"},
       {"\x89HDF\r\n\x1A\n", "HDF5"},
       {"\x93NUMPY", "cut short"},

@@ -7,8 +7,8 @@
 
 #include "densefold/events/decoder.hpp"
 #include "io/event_rows.hpp"
+#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
-#include "scene/encoder.hpp"
 #include "scene/scene.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/errors.hpp"
@@ -60,8 +60,8 @@ class block_reading : public ::testing::TestWithParam<events::raw_format> {
   const bool is_evt2 = GetParam() == events::raw_format::evt2;
   const std::size_t word_size = is_evt2 ? 4 : 2;
   const events::table sent = scene::generate({.sensor = {640, 480}, .count = 80'000});
-  const std::string header = scene::encoder(GetParam()).header({640, 480});
-  const std::string words = scene::encoder(GetParam()).encode(sent);
+  const std::string header = detail::evt_encoder(GetParam()).header(events::sensor_size{640, 480});
+  const std::string words = detail::evt_encoder(GetParam()).encode(sent);
   const std::string trigger = is_evt2 ? evt2({0xA0000001}) : evt3({0xA001});
   scratch_folder folder;
   std::jthread writer;

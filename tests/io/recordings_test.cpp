@@ -77,11 +77,10 @@ void turn_upright(json& entry) {
 TEST(recordings, match_the_manifest_or_are_refused) {
   if (!has_data("recordings/manifest.json")) return;
   json manifest = json::parse(std::ifstream(data_path("recordings/manifest.json")));
-  const std::map<std::string, std::string> unsupported{
-      {"aedat4", "AEDAT 4"}, {"hdf5", "HDF5"}, {"npz", ".npz"}};
-  const std::set<std::string> without_size{"ncars_a.dat",        "nmnist.bin",
-                                           "ncaltech_faces.bin", "slider_depth.txt",
-                                           "ncars_a.npy",        "davis346_padded.npy"};
+  const std::map<std::string, std::string> unsupported{{"hdf5", "HDF5"}};
+  const std::set<std::string> without_size{"ncars_a.dat",      "nmnist.bin",  "ncaltech_faces.bin",
+                                           "slider_depth.txt", "ncars_a.npy", "davis346_padded.npy",
+                                           "davis346.npz"};
   int matched = 0;
   for (json& entry : manifest.at("files")) {
     const std::filesystem::path path =
@@ -107,7 +106,7 @@ TEST(recordings, match_the_manifest_or_are_refused) {
     if (entry.contains("first_trigger")) expect_triggers(recording.trigger_events, entry);
     ++matched;
   }
-  EXPECT_GE(matched, 19);
+  EXPECT_GE(matched, 23);
 }
 
 }  // namespace

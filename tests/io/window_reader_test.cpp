@@ -6,8 +6,8 @@
 
 #include "densefold/io.hpp"
 #include "events/streams.hpp"
+#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
-#include "scene/encoder.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {
@@ -24,7 +24,7 @@ class pulled_windows : public ::testing::Test {
     static const std::string bytes = [] {
       events::table all;
       for (std::int64_t i = 0; i < 1'500'000; ++i) all.push_back(4 * i, i % 13, i % 7, i % 3 > 0);
-      scene::encoder camera(events::raw_format::evt2);
+      detail::evt_encoder camera(events::raw_format::evt2);
       return camera.header(sensor) + camera.encode(all);
     }();
     return bytes;

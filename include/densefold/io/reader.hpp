@@ -49,7 +49,8 @@ class reader {
 
   /// Unset if neither the file nor the options tell.
   std::optional<events::sensor_size> sensor() const;
-  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "es", "atis-bin", "npy" or "text".
+  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "aedat4", "es", "atis-bin", "npy", "npz"
+  /// or "text".
   std::string_view format() const;
   /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give.
   std::optional<events::raw_format> raw_format() const;

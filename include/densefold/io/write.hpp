@@ -3,7 +3,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
+#include "densefold/events/raw.hpp"
 #include "densefold/events/table.hpp"
 #include "densefold/tensor.hpp"
 
@@ -45,6 +49,34 @@ class npy_writer {
 
   /// Empty, unless the file system has no unnamed files. Then this is the hidden file that is being
   /// written, which a program's signal handler should remove.
+  const std::filesystem::path& unfinished_path() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+/// Writes events and triggers as Prophesee RAW, in EVT3. Move-only. Its calls are those of an
+/// `npy_writer`.
+///
+/// If the first time is negative or past 19 hours, as a Unix time is, times count from it, and
+/// `warnings` says so. What else EVT3 cannot hold is a `data_error`: a coordinate over 2047, a
+/// channel over 15, a gap of over 19 hours, and a step back by over a second or across a multiple
+/// of 2^24 us.
+class raw_writer {
+ public:
+  explicit raw_writer(const std::filesystem::path& path,
+                      std::optional<events::sensor_size> sensor = {});
+  raw_writer(raw_writer&&) noexcept;
+  raw_writer& operator=(raw_writer&&) noexcept;
+  ~raw_writer();
+
+  void append(const events::view& events);
+  /// It is put among the events by its time, and may come somewhat after them.
+  void append(const events::trigger& edge);
+  void commit();
+  /// After `commit`. Show these to the user.
+  std::vector<std::string> warnings() const;
   const std::filesystem::path& unfinished_path() const;
 
  private:
