@@ -1,4 +1,4 @@
-"""Times densefold beside tonic, evlib, numba, PyTorch and LMCache.
+"""Times densefold beside tonic, evlib, numba, PyTorch, LMCache, and the readers of each format.
 
     python3 bench/peers [--recording FILE] [--events N]
 
@@ -37,8 +37,7 @@ def parse_flags() -> argparse.Namespace:
     add(
         "--recording",
         type=existing_file,
-        help="a RAW file, an N-MNIST .bin, or .npy records t, x, y, p; "
-        "it is cut or repeated to size. By default a generated scene",
+        help="in any format; it is cut or repeated to size. By default a generated scene",
     )
     add("--events", type=count, default=20_000_000, help="how many; 20 million by default")
     add("--sample", type=existing_file, help="a small recording, for the cost per call")

@@ -18,13 +18,14 @@ from typing import Any
 import environment
 import event_workloads
 import fold_workloads
+import read_workloads
 import report
 from contest import Contender, Job, Unavailable, Workload, compare
 from worker import Failed, Worker
 
 Findings = dict[str, dict[str, Any]]
 
-WORKLOADS = [*event_workloads.WORKLOADS, *fold_workloads.WORKLOADS]
+WORKLOADS = [*event_workloads.WORKLOADS, *fold_workloads.WORKLOADS, *read_workloads.WORKLOADS]
 
 
 def run(flags: argparse.Namespace) -> int:
@@ -38,7 +39,8 @@ def run(flags: argparse.Namespace) -> int:
         write_outputs(results, flags.output)
         return 0
     chosen = choose(flags)
-    packages = sorted({p for work in chosen for each in work.contenders for p in each.packages})
+    needy: list[Workload | Contender] = [*chosen, *(c for work in chosen for c in work.contenders)]
+    packages = sorted({package for each in needy for package in each.packages})
     if flags.print_packages:
         print(*packages)
         return 0

@@ -71,6 +71,8 @@ class Workload:
     contenders: Sequence[Contender]
     """Ratios are to the first."""
     is_charted: bool = True
+    packages: Sequence[str] = ()
+    """What pip installs for `make`."""
 
 
 def compare(result: Any, job: Job, contender: str) -> tuple[bool, str]:
@@ -81,7 +83,7 @@ def compare(result: Any, job: Job, contender: str) -> tuple[bool, str]:
     unequal = result != expected
     wanted = expected[unequal].astype(np.float64)
     errors = np.abs(result[unequal] - wanted) / np.maximum(1, np.abs(wanted))
-    wrong = np.count_nonzero(~(errors <= job.tolerance))  # NaN is wrong too.
+    wrong = np.count_nonzero(~(errors < job.tolerance))  # NaN is wrong too.
     if wrong == 0:
         return True, f"within {errors.max():.0e}" if errors.size else "exact"
     finding = f"{wrong:,} of {expected.size:,} values differ"

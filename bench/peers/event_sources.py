@@ -31,15 +31,6 @@ def generated_scene(count: int, width: int, height: int, span_us: int) -> dict[s
     return {"t": t, "x": x, "y": y, "p": np.cos(angle) > 0}
 
 
-def read_nmnist(path: Path) -> dict[str, Any]:
-    """Five bytes an event: x, y, and then polarity and time in 1 and 23 bits."""
-    x, y, high, middle, low = np.fromfile(path, np.uint8).reshape(-1, 5).T.astype(np.int64)
-    is_overflow = y == 240
-    t = ((high & 127) << 16 | middle << 8 | low) + (np.cumsum(is_overflow) << 13)
-    columns = {"t": t, "x": x, "y": y, "p": high >> 7}
-    return {name: column[~is_overflow] for name, column in columns.items()}
-
-
 def read_recording(path: Path) -> tuple[dict[str, Any], int, int]:
     """Without what peers would each treat in their own way: stray events, and steps back."""
     try:
@@ -47,17 +38,16 @@ def read_recording(path: Path) -> tuple[dict[str, Any], int, int]:
     except ImportError as failure:
         sys.exit(f"bench/peers: reading {path} needs densefold: {failure}")
 
-    readers: dict[str, Any] = {".bin": read_nmnist, ".npy": np.load}
     try:
-        events = readers.get(path.suffix, densefold.read)(path)
-        t, x, y, p = (events[name].astype(np.int64, casting="same_kind") for name in "txyp")
-    except (ValueError, OSError, IndexError, TypeError, EOFError) as failure:
-        sys.exit(f"bench/peers: cannot take integer t, x, y and p from {path}: {failure}")
+        events = densefold.read(path)
+    except (ValueError, OSError) as failure:
+        sys.exit(f"bench/peers: {failure}")
+    t, x, y, p = (events[name].astype(np.int64) for name in "txyp")
     if len(t) == 0:
         sys.exit(f"bench/peers: {path} has no events")
-    width, height = getattr(events, "sensor", None) or (int(x.max()) + 1, int(y.max()) + 1)
+    width, height = events.sensor or (int(x.max()) + 1, int(y.max()) + 1)
     columns = {"t": np.maximum.accumulate(t), "x": x, "y": y, "p": p > 0}
-    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    inside = (x < width) & (y < height)
     return {name: column[inside] for name, column in columns.items()}, width, height
 
 

@@ -43,7 +43,26 @@ def setting(results: dict[str, Any]) -> str:
 
 def to_markdown(results: dict[str, Any]) -> str:
     sections = [f"# densefold and its peers\n\n{results['date']}. {setting(results)}\n\n{METHOD}"]
+    if reads := [work for work in results["workloads"] if work["name"].startswith("read/")]:
+        sections.append(_against_fastest_readers(reads))
     return "\n".join(sections + [_table(work) for work in results["workloads"]])
+
+
+def _against_fastest_readers(reads: list[dict[str, Any]]) -> str:
+    rows = [["Format", "densefold", "Fastest peer", "Its rate", "Speed-up"]]
+    rows.append(["---", "--:", "---", "--:", "--:"])
+    for work in reads:
+        ranking = sorted(timed_entries(work), key=lambda entry: entry["best_seconds"])
+        ours = next((entry for entry in ranking if entry["is_ours"]), None)
+        peer = next((entry for entry in ranking if not entry["is_ours"]), None)
+        rates = [three_digits(each["per_second"] / 1e6) if each else "" for each in (ours, peer)]
+        ratio = speed_up(peer["best_seconds"] / ours["best_seconds"]) if ours and peer else ""
+        rows.append([work["title"], rates[0], peer["label"] if peer else "none", rates[1], ratio])
+    return f"## Reading a whole file\n\nIn millions of events a second.\n\n{_markdown(rows)}"
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _table(work: dict[str, Any]) -> str:
@@ -56,8 +75,7 @@ def _table(work: dict[str, Any]) -> str:
         else:
             cells = [*[""] * len(headings), summary(entry).replace("|", "\\|")]
         rows.append([entry["label"], *cells])
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"## {work['title']}\n\n{work['description']}.\n\n{table}"
+    return f"## {work['title']}\n\n{work['description']}.\n\n{_markdown(rows)}"
 
 
 def _figures(entry: dict[str, Any], baseline: dict[str, Any]) -> list[str]:

@@ -174,4 +174,6 @@ def read(
     stream: str | None = None,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
-    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream).read()
+    return Recording(
+        path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream
+    ).read()

@@ -80,6 +80,18 @@ def test_contenders_agree_with_the_definition(tool: Any, name: str) -> None:
             assert is_right, (contender.name, finding)
 
 
+@pytest.mark.parametrize(
+    "name", ["aedat2", "aedat3", "nmnist", "npz-stored", "npz-deflated", "text"]
+)
+def test_readers_give_what_was_written(tool: Any, name: str) -> None:
+    work = workload(tool, f"read/{name}")
+    job = work.make(argparse.Namespace(recording=None, events=25_001))
+    for contender in work.contenders:
+        if contender.name in ("densefold", "numpy", "polars"):
+            result = contender.to_array(contender.prepare(job.input)())
+            assert tool.contest.compare(result, job, contender.name) == (True, "exact")
+
+
 def test_only_a_right_result_is_timed(tool: Any, monkeypatch: pytest.MonkeyPatch) -> None:
     def contender(name: str, function: Any, **options: Any) -> Any:
         return tool.contest.Contender(name, name, partial(partial, function), **options)
@@ -119,6 +131,7 @@ def test_comparing(tool: Any) -> None:
     assert passes([1e-10, 1000 + 1e-7])
     assert not any(map(passes, ([1e-8, 1000], [np.nan, 1000], [0])))
     assert passes([1, 1000], lenient)
+    assert not passes([2**60 + 1], tool.contest.Job(None, np.array([2**60]), 1, ""))
     assert not passes([1, 1], lenient)
     assert not passes([1, 1000], lenient, "another")
 
