@@ -47,7 +47,7 @@ std::string_view input_file::peek(std::size_t wanted) {
   while (end_ - begin_ < wanted && !has_ended_) {
     // The buffer grows as the bytes come, so that asking for too many costs nothing.
     const std::size_t room =
-        std::min(wanted, std::max({block_bytes, capacity_, 2 * (end_ - begin_)}));
+        std::max(block_bytes, std::min(wanted, std::max(capacity_, 2 * (end_ - begin_))));
     if (begin_ + room > capacity_ || begin_ == end_) move_to_front(room);
     const std::span<char> free(buffer_.get() + end_, begin_ + room - end_);
     const ssize_t size = descriptor_ < 0 ? static_cast<ssize_t>(supply_(free))
