@@ -19,7 +19,7 @@ def packed(t: Any, x: Any, y: Any, p: Any) -> Any:
     return (t_us - t_us[0]) << 23 | x << 12 | y << 1 | (p > 0)
 
 
-def by_names(events: Any, names: Sequence[str] = "txyp") -> Any:
+def by_names(events: Any, names: Sequence[str | int] = "txyp") -> Any:
     return packed(*(events[name] for name in names))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import read_contenders as peer
@@ -59,7 +60,7 @@ def make_job(file_format: Format, flags: argparse.Namespace) -> Job:
     return Job(path, peer.by_names(events), count, description)
 
 
-def prophesee(name: str, title: str, *more: Contender, **options: str) -> Format:
+def prophesee(name: str, title: str, *more: Contender, **options: Any) -> Format:
     writer = partial(write.with_evutils, **options)
     return Format(name, title, writer, [peer.EVUTILS, *more], ["evutils"])
 
