@@ -25,6 +25,8 @@ set_target_properties(densefold_cuda_kernels PROPERTIES
   CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(densefold_cuda_kernels PRIVATE
   --expt-relaxed-constexpr
+  # As on the host, so that sums round alike.
+  --fmad=false
   -Xcompiler=-Wall,-Wextra
   -Xfatbin=-compress-all
   # A spill, or an array in local memory, is a slowdown that no test would show.

@@ -4,20 +4,26 @@
 #include "core/backends.hpp"
 #include "core/engine_set.hpp"
 #include "core/fail.hpp"
+#include "core/one_push_engine.hpp"
 #include "cuda/bitmap/fold.hpp"
 #include "cuda/events/accumulate.hpp"
 #include "cuda/events/survey.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/memory.hpp"
+#include "cuda/whole/worker.hpp"
 
 namespace densefold::detail {
 namespace cuda {
 namespace {
 
-/// An engine's `begin` and `push` only queue work, and its `finish` waits. So `run` waits once.
-class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine,
-                                             survey_engine, accumulate_engine> {
+/// Most engines' `begin` and `push` only queue work, and their `finish` waits. So `run` waits once.
+class cuda_backend final
+    : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine, survey_engine,
+                        accumulate_engine, one_push_engine<splat_operation, whole_worker>,
+                        one_push_engine<patch_operation, whole_worker>,
+                        one_push_engine<filter_operation, whole_worker>,
+                        one_push_engine<finish_operation, whole_worker>> {
  public:
   using engine_set::engine_set;
 

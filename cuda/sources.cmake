@@ -18,9 +18,11 @@ set(densefold_cuda_host_sources
   runtime/memory.cpp
   runtime/paging.cpp
   runtime/pinned_ring.cpp
+  runtime/residence.cpp
   runtime/status.cpp
   runtime/stream.cpp
-  runtime/workspace.cpp)
+  runtime/workspace.cpp
+  whole/worker.cpp)
 
 set(densefold_cuda_kernel_sources
   bitmap/fold_kernels.cu
@@ -29,7 +31,11 @@ set(densefold_cuda_kernel_sources
   events/decode_kernels.cu
   events/finish_kernels.cu
   events/scatter_kernels.cu
-  events/survey_kernels.cu)
+  events/survey_kernels.cu
+  whole/filter_kernels.cu
+  whole/finisher_kernels.cu
+  whole/patch_kernels.cu
+  whole/splat_kernel.cu)
 
 list(TRANSFORM densefold_cuda_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(TRANSFORM densefold_cuda_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

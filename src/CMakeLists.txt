@@ -6,6 +6,7 @@ add_library(densefold_host OBJECT
   core/auto_backend.cpp
   core/context.cpp
   core/dispatcher.cpp
+  core/host_finish.cpp
   core/host_memory.cpp
   core/host_mirror.cpp
   core/host_survey.cpp
@@ -22,22 +23,39 @@ add_library(densefold_host OBJECT
   bitmap/rows.cpp
   bitmap/view.cpp
 
+  events/batch.cpp
+  events/bina_rep.cpp
+  events/buffered_stream.cpp
+  events/checked_events.cpp
   events/chunk_queue.cpp
   events/event_input.cpp
+  events/event_store.cpp
   events/faults.cpp
+  events/filter.cpp
   events/frames.cpp
+  events/hats.cpp
+  events/hot_pixels.cpp
+  events/mixed_density.cpp
   events/recipe.cpp
+  events/representation.cpp
+  events/sample.cpp
+  events/sample_crew.cpp
   events/sensor.cpp
   events/slice_grid.cpp
   events/slicing.cpp
+  events/stacked_histogram.cpp
+  events/stepped_stream.cpp
   events/stream.cpp
   events/stream_driver.cpp
   events/stream_plan.cpp
   events/table.cpp
   events/time_surface.cpp
   events/tonic_slicing.cpp
+  events/tore.cpp
+  events/transform.cpp
   events/voxel_grid.cpp
   events/whole_array.cpp
+  events/window_plan.cpp
 
   cpu/decode/decoder.cpp
   cpu/decode/kernels.cpp
@@ -49,10 +67,15 @@ add_library(densefold_host OBJECT
   cpu/events/cell_store.cpp
   cpu/events/column_block.cpp
   cpu/events/count_cells.cpp
+  cpu/events/filter.cpp
   cpu/events/latest_cells.cpp
+  cpu/events/net_cells.cpp
+  cpu/events/patches.cpp
   cpu/events/piece_feed.cpp
+  cpu/events/recent_cells.cpp
   cpu/events/record_layout.cpp
   cpu/events/slice_runs.cpp
+  cpu/events/splat.cpp
   cpu/events/stage_kernels.cpp
   cpu/events/stager.cpp
   cpu/events/stream_steps.cpp
@@ -61,6 +84,7 @@ add_library(densefold_host OBJECT
   reference/accumulate.cpp
   reference/backend.cpp
   reference/fold.cpp
+  reference/ordered.cpp
 
   cpu/backend.cpp
   cpu/fold/engine.cpp

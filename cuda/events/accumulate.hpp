@@ -20,6 +20,8 @@ class accumulate_engine {
 
   void begin(const accumulate_operation& op, buffers arguments) {
     const buffer& output = arguments[accumulate_operation::output];
+    const buffer table = op.remap.has_table() ? arguments[accumulate_operation::table] : buffer{};
+    planes_.set_table(table.as<const std::int32_t>());
     is_stream_ = op.slots != 0;
     if (is_stream_) return stepper_.begin(op, output);
     sweep_.begin(op, arguments[accumulate_operation::slices].as<const slice>(), output);

@@ -64,14 +64,9 @@ conveyor::route conveyor::choose_route() const {
   return is_resident(input_) ? route::in_place : route::copied;
 }
 
-// The fields that share a part are those of a record, and have one stride.
 std::uint64_t conveyor::stride_of(std::size_t part) const {
   if (is_raw(input_.encoding)) return raw_word_bytes(input_.encoding);
-  const event_format& format = input_.events;
-  for (const field& each : {format.t, format.x, format.y, format.p}) {
-    if (each.stride != 0 && each.part == part) return each.stride;
-  }
-  return 0;
+  return input_.events.stride_of(part);
 }
 
 std::uint64_t conveyor::bytes_of(std::size_t part, std::uint64_t items) const {

@@ -12,7 +12,9 @@ constexpr unsigned cells_per_block = cells_per_thread * block_threads;
 
 template <class Out>
 struct count_finisher {
-  __device__ Out operator()(std::uint64_t cell) const { return finish_count<Out>(cell); }
+  bool wraps;
+
+  __device__ Out operator()(std::uint64_t cell) const { return finish_count<Out>(cell, wraps); }
 };
 
 template <class Out>
@@ -21,6 +23,26 @@ struct weighted_finisher {
 
   __device__ Out operator()(std::uint64_t cell) const {
     return finish_weighted<Out>(static_cast<std::int64_t>(cell), span);
+  }
+};
+
+template <class Out>
+struct latest_finisher {
+  using combine = maximum;
+  double tau_us;
+
+  __device__ Out operator()(std::uint64_t cell, const slice& own) const {
+    return cell == 0 ? Out{} : finish_latest<Out>(time_in(cell), own, tau_us);
+  }
+};
+
+struct net_finisher {
+  using combine = sum;
+  bool wraps;
+  std::int32_t cutoff;
+
+  __device__ std::int8_t operator()(std::uint64_t cell, const slice&) const {
+    return finish_net(static_cast<std::int32_t>(cell), wraps, cutoff);
   }
 };
 
@@ -42,21 +64,44 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 /// A thread follows one cell through the planes, since each output remembers those before it.
-template <class Out>
+template <class Out, class Finisher>
 __global__ void __launch_bounds__(block_threads)
-    finish_latest_kernel(const __grid_constant__ closed_planes planes, std::uint32_t plane_cells,
-                         double tau_us, Out* output) {
+    finish_carried_kernel(const __grid_constant__ closed_planes planes, std::uint32_t plane_cells,
+                          Finisher finish, Out* output) {
   const std::uint32_t cell = blockIdx.x * block_threads + threadIdx.x;
   if (cell >= plane_cells) return;
-  std::uint64_t latest = planes.carried != nullptr ? planes.carried[cell] : 0;
+  std::uint64_t so_far = planes.carried != nullptr ? planes.carried[cell] : 0;
   std::uint64_t upcoming = planes.cells[cell];
   for (std::uint64_t k = 0, index = cell; k < planes.count; ++k, index += plane_cells) {
-    latest = std::max(latest, upcoming);
+    so_far = typename Finisher::combine()(so_far, upcoming);
     if (k + 1 < planes.count) upcoming = planes.cells[index + plane_cells];
-    const slice& own = planes.slices[planes.first_output + k];
-    output[index] = latest == 0 ? 0 : finish_latest<Out>(time_in(latest), own, tau_us);
+    output[index] = finish(so_far, planes.slices[planes.first_output + k]);
   }
-  if (planes.carried != nullptr) planes.carried[cell] = latest;
+  if (planes.carried != nullptr) planes.carried[cell] = so_far;
+}
+
+/// Likewise. A plane's times are all newer than the carried ones, and push those down.
+template <class Out>
+__global__ void __launch_bounds__(block_threads)
+    finish_recent_kernel(const __grid_constant__ closed_planes planes,
+                         const __grid_constant__ accumulate_operation op, Out* output) {
+  const std::uint32_t cell = blockIdx.x * block_threads + threadIdx.x;
+  if (cell >= op.cells()) return;
+  const std::uint64_t layer = op.cells();
+  std::uint64_t* const held = planes.carried + cell;
+  for (std::uint64_t k = 0; k < planes.count; ++k, output += op.values()) {
+    const std::uint64_t* const fresh = planes.cells + k * op.values() + cell;
+    std::uint32_t num_fresh = 0;
+    while (num_fresh < op.depth && fresh[num_fresh * layer] != 0) ++num_fresh;
+    for (std::uint32_t rank = op.depth; rank-- > 0;) {
+      const std::uint64_t stamp =
+          rank < num_fresh ? fresh[rank * layer] : held[(rank - num_fresh) * layer];
+      if (num_fresh > 0) held[rank * layer] = stamp;
+      const std::int64_t time_us = stamp == 0 ? INT64_MIN : time_in(stamp);
+      output[recent_place(op, cell, rank)] =
+          to_output<Out>(log(recency(time_us, planes.slices[planes.first_output + k])));
+    }
+  }
 }
 
 template <class Out, class Finisher>
@@ -68,22 +113,36 @@ void finish_cells(gpu& device, const std::uint64_t* cells, std::uint64_t count, 
 
 }  // namespace
 
+void finish_sums(gpu& device, const std::uint64_t* sums, std::uint64_t count, std::int64_t span,
+                 dtype type, void* output) {
+  visit_float_output(type, [&]<class Out>(Out) {
+    finish_cells<Out>(device, sums, count, weighted_finisher<Out>{span}, output);
+  });
+}
+
 void finish_planes(gpu& device, const accumulate_operation& op, const closed_planes& planes,
                    void* output) {
   const std::uint64_t count = planes.count * op.cells();
+  const std::uint64_t blocks = divide_up(op.cells(), block_threads);
+  const auto finish_carried = [&]<class Out, class Finisher>(Out, Finisher finish) {
+    launch(device, finish_carried_kernel<Out, Finisher>, blocks, planes, op.cells(), finish,
+           static_cast<Out*>(output));
+  };
   switch (op.accumulator) {
     case accumulator::count:
-      return visit_dtype(op.output_type, [&]<class Out>(Out) {
-        finish_cells<Out>(device, planes.cells, count, count_finisher<Out>{}, output);
+      return visit_output(op.output_type, [&]<class Out>(Out) {
+        finish_cells<Out>(device, planes.cells, count, count_finisher<Out>{op.wraps}, output);
       });
     case accumulator::weighted:
-      return visit_float(op.output_type, [&]<class Out>(Out) {
-        finish_cells<Out>(device, planes.cells, count, weighted_finisher<Out>{op.span}, output);
-      });
+      return finish_sums(device, planes.cells, count, op.span, op.output_type, output);
+    case accumulator::net: return finish_carried(std::int8_t{}, net_finisher{op.wraps, op.cutoff});
     case accumulator::latest:
-      return visit_float(op.output_type, [&]<class Out>(Out) {
-        launch(device, finish_latest_kernel<Out>, divide_up(op.cells(), block_threads), planes,
-               op.cells(), op.tau_us, static_cast<Out*>(output));
+      return visit_float_output(op.output_type, [&]<class Out>(Out type) {
+        finish_carried(type, latest_finisher<Out>{op.tau_us});
+      });
+    case accumulator::recent:
+      return visit_float_output(op.output_type, [&]<class Out>(Out) {
+        launch(device, finish_recent_kernel<Out>, blocks, planes, op, static_cast<Out*>(output));
       });
   }
 }

@@ -78,15 +78,15 @@ class tile_repair {
 
 /// Where a thread's striped events fall in a plane.
 struct event_cells {
-  std::uint32_t cell[events_per_thread];  ///< `no_cell` outside the sensor, or the tile.
+  std::uint32_t cell[events_per_thread];  ///< `no_cell` if dropped, or outside the tile.
   unsigned on_bits = 0;
 
   __device__ bool is_on(unsigned i) const { return (on_bits >> i & 1) != 0; }
 };
 
 __device__ __forceinline__ event_cells locate_events(const tile& events, const event_reader& fields,
-                                                     const accumulate_operation& op,
-                                                     inspection& found) {
+                                                     const scatter_pass& pass, inspection& found) {
+  const accumulate_operation& op = pass.op;
   event_cells located;
   striped_values values;
   // One field at a time, to spare registers.
@@ -108,12 +108,21 @@ __device__ __forceinline__ event_cells locate_events(const tile& events, const e
       found.note_fault(striped_place(i));
     }
   }
+  if (op.remap.has_table()) {
+    const pixel_mover mover{op.sensor, op.remap, pass.table};
+#pragma unroll
+    for (unsigned i = 0; i < events_per_thread; ++i) {
+      std::uint32_t& cell = located.cell[i];
+      const auto y = static_cast<std::uint32_t>(values[i]);
+      if (cell != no_cell) cell = mover.index_of(cell - y * op.sensor.width, y);
+    }
+  }
   events.load(fields.p, values);
 #pragma unroll
   for (unsigned i = 0; i < events_per_thread; ++i) {
     found.tally[tallied::odd_polarity] +=
         striped_place(i) < events.size() && is_odd_polarity(values[i]);
-    if (!is_on(values[i])) continue;
+    if (is_on(values[i]) == op.remap.flips_polarity) continue;
     located.on_bits |= 1U << i;
     if (op.channels == 2 && located.cell[i] != no_cell) located.cell[i] += op.pixels();
   }

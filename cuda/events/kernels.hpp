@@ -149,9 +149,11 @@ struct slice_list {
 };
 
 /// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
-/// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`.
+/// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`. A `recent`
+/// plane has `depth` layers of those, the newest first.
 struct scatter_pass {
   accumulate_operation op;
+  const std::int32_t* table = nullptr;  ///< Of the remap.
   slice_list slices{};
   /// With open slices, each event from this index on is in all of them, and none is faulty.
   std::uint64_t from_index = 0;
@@ -188,11 +190,16 @@ struct closed_planes {
   slice_list slices{};
   std::uint64_t first_output = 0;
   std::uint64_t count = 0;
-  /// `latest`: the cells of all earlier outputs together. Updated. Null if these are all of them.
+  /// The cells of all earlier outputs together, if they carry over. Updated. But for `recent`, null
+  /// if there are no other outputs.
   std::uint64_t* carried = nullptr;
 };
 
 void finish_planes(gpu& device, const accumulate_operation& op, const closed_planes& planes,
                    void* output);
+
+/// `finish_weighted` of sums in two's complement.
+void finish_sums(gpu& device, const std::uint64_t* sums, std::uint64_t count, std::int64_t span,
+                 dtype type, void* output);
 
 }  // namespace densefold::detail::cuda

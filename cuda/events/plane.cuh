@@ -2,6 +2,7 @@
 
 // Combining values into the cells of a plane.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cuda/events/tile.cuh"
@@ -14,6 +15,32 @@ __device__ inline void combine_into(std::uint64_t* cell, sum, std::uint64_t valu
 
 __device__ inline void combine_into(std::uint64_t* cell, maximum, std::uint64_t value) {
   atomicMax(as_atomic(cell), value);
+}
+
+/// Keeps the greatest values of a cell, one in each layer.
+struct ranking {
+  std::uint32_t depth;
+  std::uint32_t layer_cells;
+};
+
+/// Each layer keeps the greater value and passes the lesser on, so the order of arrival is no
+/// matter.
+__device__ inline void combine_into(std::uint64_t* cell, ranking layers, std::uint64_t value) {
+  for (std::uint32_t rank = 0; rank < layers.depth && value != 0; ++rank) {
+    value = std::min<std::uint64_t>(value, atomicMax(as_atomic(cell), value));
+    cell += layers.layer_cells;
+  }
+}
+
+/// A ranking needs every value, so a hot pixel's cannot be combined first.
+template <class ValueOf>
+__device__ __forceinline__ void add_from_warp(std::uint64_t* plane,
+                                              const std::uint32_t (&cells)[events_per_thread],
+                                              ranking layers, const ValueOf& value_of) {
+#pragma unroll
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    if (cells[i] != no_cell) combine_into(plane + cells[i], layers, value_of(i));
+  }
 }
 
 /// Called by the whole warp. Combines `value_of(i)` into `cells[i]`, unless that is `no_cell`.

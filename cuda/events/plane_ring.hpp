@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/buffer.hpp"
 #include "cuda/events/kernels.hpp"
@@ -17,6 +18,8 @@ class plane_ring {
 
   explicit plane_ring(gpu& device) : device_(device), outlet_(device) {}
 
+  /// The remap's table, for the operations to come.
+  void set_table(std::span<const std::int32_t> table) { table_ = table; }
   /// For so many outputs in all, or a stream's `endless` ones. `arrange` and `start` follow.
   void aim(const accumulate_operation& op, std::uint64_t num_outputs, const buffer& output);
   void arrange(arrangement& memory, std::uint64_t size);
@@ -40,6 +43,8 @@ class plane_ring {
   gpu& device_;
   outlet outlet_;
   accumulate_operation op_;
+  std::span<const std::int32_t> table_;
+  std::int32_t* resident_table_ = nullptr;
   std::uint64_t num_outputs_ = 0;
   std::uint64_t size_ = 0;
   std::uint64_t num_finished_ = 0;

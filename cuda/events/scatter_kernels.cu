@@ -1,5 +1,6 @@
-// Blocks start in time order, so the few planes being added to at any moment stay in L2. No
-// atomic's result is used, which lets each compile to a reduction that no thread waits for.
+// Blocks start in time order, so the few planes being added to at any moment stay in L2. Only
+// a ranking uses an atomic's result; that lets each other one compile to a reduction that no thread
+// waits for.
 
 #include <algorithm>
 
@@ -14,7 +15,7 @@ constexpr unsigned resident_blocks_for([[maybe_unused]] accumulator kind) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
   return 2;
 #else
-  return kind == accumulator::weighted ? 3 : 4;
+  return kind == accumulator::weighted || kind == accumulator::recent ? 3 : 4;
 #endif
 }
 
@@ -44,7 +45,7 @@ __device__ bool covers(const scatter_pass& pass, std::uint64_t output) {
 __device__ std::uint64_t* plane_of(const scatter_pass& pass, std::uint64_t output) {
   std::uint64_t slot = pass.first_slot + (output - pass.first_output);
   if (slot >= pass.slots) slot -= pass.slots;
-  return pass.planes + slot * pass.op.cells();
+  return pass.planes + slot * pass.op.values();
 }
 
 /// The slices [first, end) that hold a key.
@@ -87,7 +88,14 @@ __device__ __forceinline__ void for_each_plane(const scatter_pass& pass, slice_r
           [&](std::int64_t t, bool on) { return weights(t, on).next; });
     }
   } else if (covers(pass, k)) {
-    add(plane_of(pass, k), maximum{}, [](std::int64_t t, bool) { return latest_cell(t); });
+    const auto stamp = [](std::int64_t t, bool) { return latest_cell(t); };
+    if constexpr (Kind == accumulator::net) {
+      add(plane_of(pass, k), sum{}, [](std::int64_t, bool on) { return on ? 1 : -1; });
+    } else if constexpr (Kind == accumulator::recent) {
+      add(plane_of(pass, k), ranking{pass.op.depth, pass.op.cells()}, stamp);
+    } else {
+      add(plane_of(pass, k), maximum{}, stamp);
+    }
   }
 }
 
@@ -97,13 +105,14 @@ template <accumulator Kind>
 __device__ __forceinline__ void add_plain_tile(const tile& events, const event_reader& fields,
                                                const scatter_pass& pass, slice_range slices,
                                                std::int64_t shift_us, inspection& found) {
-  const event_cells located = locate_events(events, fields, pass.op, found);
+  const event_cells located = locate_events(events, fields, pass, found);
   if (slices.is_empty()) {
     if (threadIdx.x == 0) found.tally[tallied::outside_windows] += events.size();
     return;
   }
   striped_values times = {};
-  if constexpr (Kind != accumulator::count) events.load(fields.t, times);
+  if constexpr (Kind != accumulator::count && Kind != accumulator::net)
+    events.load(fields.t, times);
   for_each_plane<Kind>(pass, slices, [&](std::uint64_t* plane, auto combine, auto value_of) {
     add_from_warp(plane, located.cell, combine, [&](unsigned i) -> std::uint64_t {
       return value_of(times[i] + shift_us, located.is_on(i));
@@ -117,7 +126,7 @@ __device__ __forceinline__ void add_any_tile(const tile& events, const event_chu
                                              const event_clock& start, inspection& found) {
   __shared__ tile_repair repair;
   repair.run(events, chunk.events.t, start, pass.op.rules, found);
-  const event_cells located = locate_events(events, chunk.events, pass.op, found);
+  const event_cells located = locate_events(events, chunk.events, pass, found);
   __syncthreads();
 
 #pragma unroll
@@ -219,6 +228,8 @@ __global__ void describe_fault_kernel(const __grid_constant__ event_chunk chunk,
 auto scatter_kernel_for(accumulator kind) {
   if (kind == accumulator::count) return scatter_events_kernel<accumulator::count>;
   if (kind == accumulator::weighted) return scatter_events_kernel<accumulator::weighted>;
+  if (kind == accumulator::net) return scatter_events_kernel<accumulator::net>;
+  if (kind == accumulator::recent) return scatter_events_kernel<accumulator::recent>;
   return scatter_events_kernel<accumulator::latest>;
 }
 

@@ -19,7 +19,7 @@ void sweep::begin(const accumulate_operation& op, std::span<const slice> slices,
 
   const std::uint64_t least = least_planes();
   const std::uint64_t most = std::clamp<std::uint64_t>(
-      device_.chunk_events() * cells_per_chunk_event / op.cells(), least, slices.size());
+      device_.chunk_events() * cells_per_chunk_event / op.values(), least, slices.size());
   slice* resident = nullptr;
   device_.scratch().fit(workspace::term::lasting,
                         {"the list of windows, and the planes that one event adds to", least, most},

@@ -14,8 +14,6 @@ namespace densefold::detail::cuda {
 /// Neighbouring lanes thus read neighbouring events.
 using striped_values = std::int64_t[events_per_thread];
 
-inline constexpr std::uint32_t no_cell = UINT32_MAX;
-
 __device__ inline unsigned striped_place(unsigned i) { return i * block_threads + threadIdx.x; }
 
 class tile {

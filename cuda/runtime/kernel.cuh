@@ -16,6 +16,11 @@ inline constexpr unsigned all_lanes = ~0U;
 
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_lanes; }
 
+/// In the whole grid, of blocks of the usual size.
+__device__ inline std::uint64_t thread_index() {
+  return std::uint64_t{blockIdx.x} * block_threads + threadIdx.x;
+}
+
 __device__ inline unsigned lowest_lane(unsigned lanes) {
   return __ffs(static_cast<int>(lanes)) - 1;
 }

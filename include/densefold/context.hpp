@@ -41,6 +41,8 @@ struct context_options {
   /// The most of a GPU's memory that the context works in, not counting inputs and outputs that
   /// live there. With 0: half of what is free when it first uses the GPU.
   std::uint64_t budget_bytes = 0;
+  /// The most events that a stream holds, where it must buffer a window. Each takes 13 bytes.
+  std::uint64_t max_buffered_events = std::uint64_t{1} << 28;
 };
 
 /// A backend with its threads, stream and scratch. Use one per calling thread. Every call that

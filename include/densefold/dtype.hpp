@@ -21,6 +21,15 @@ enum class dtype : std::uint8_t {
   float32,
   float64,
   boolean,
+  float16,
+};
+
+/// IEEE half precision. A float16 tensor is the float32 one, rounded to the nearest, ties to even;
+/// but a value past 65504 saturates, and a count at 2048, past which it could not count by one.
+struct float16 {
+  std::uint16_t bits = 0;
+
+  explicit operator float() const;
 };
 
 /// NumPy's name for the type: "int16", "float32", "bool".
@@ -33,16 +42,20 @@ constexpr std::uint32_t size_of(dtype type) {
   using enum dtype;
   if (type == int64 || type == uint64 || type == float64) return 8;
   if (type == int32 || type == uint32 || type == float32) return 4;
-  return type == int16 || type == uint16 ? 2 : 1;
+  return type == int16 || type == uint16 || type == dtype::float16 ? 2 : 1;
 }
 
-constexpr bool is_float(dtype type) { return type == dtype::float32 || type == dtype::float64; }
+constexpr bool is_float(dtype type) {
+  return type == dtype::float16 || type == dtype::float32 || type == dtype::float64;
+}
 
 template <class T>
-  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
+  requires((std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, float16>)
 constexpr dtype dtype_of() {
   if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
     return dtype::boolean;
+  } else if constexpr (std::is_same_v<T, float16>) {
+    return dtype::float16;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? dtype::float32 : dtype::float64;
   } else {

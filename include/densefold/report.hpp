@@ -46,8 +46,8 @@ struct report {
   std::string_view backend{};  ///< The one that ran: never "auto".
   call_costs costs{};
   event_tally events{};
-  /// For each output of an events call, its microseconds, or its indices when slicing by count.
-  /// A voxel bin lists the times from its centre up to that of the next.
+  /// For each item of an event tensor's first axis, its microseconds, or its indices when slicing
+  /// by count. A voxel bin lists the times from its centre up to that of the next.
   std::vector<interval> windows{};
 };
 

@@ -45,7 +45,17 @@ class extents {
 /// As in "(5, 720, 1280)".
 std::string to_string(const extents& shape);
 
-/// A borrowed, writable, row-major array. `data` is aligned to its element and needs no padding.
+/// A borrowed row-major array. `data` is aligned to its element and needs no padding.
+struct const_tensor_view {
+  const void* data = nullptr;
+  extents shape{};
+  densefold::dtype dtype = dtype::float32;
+  memory_kind memory = memory_kind::host;
+
+  std::uint64_t size_bytes() const { return shape.num_elements() * size_of(dtype); }
+};
+
+/// The same, but writable.
 struct tensor_view {
   void* data = nullptr;
   extents shape{};
@@ -53,6 +63,7 @@ struct tensor_view {
   memory_kind memory = memory_kind::host;
 
   std::uint64_t size_bytes() const { return shape.num_elements() * size_of(dtype); }
+  operator const_tensor_view() const { return {data, shape, dtype, memory}; }
 };
 
 /// Owns a row-major array. Move-only. It may outlive its context.
@@ -69,6 +80,7 @@ class tensor {
   mutable_bytes_view bytes() { return storage_.bytes(); }
   bytes_view bytes() const { return storage_.bytes(); }
   operator tensor_view() & { return {storage_.data(), shape_, dtype_, memory()}; }
+  operator const_tensor_view() const& { return {storage_.data(), shape_, dtype_, memory()}; }
 
   /// The elements. Throws `argument_error` if they are not `T`s, or are in device memory.
   template <class T>

@@ -8,7 +8,11 @@
 #include "core/buffer.hpp"
 #include "core/event_operation.hpp"
 #include "core/evt_words.hpp"
+#include "core/filter_operation.hpp"
+#include "core/finish_operation.hpp"
 #include "core/fold_operation.hpp"
+#include "core/patch_operation.hpp"
+#include "core/splat_operation.hpp"
 #include "core/stream_step.hpp"
 #include "densefold/report.hpp"
 
@@ -16,7 +20,8 @@ namespace densefold::detail {
 
 /// What to compute. It was validated before it reached a backend.
 using operation =
-    std::variant<fold_operation, highest_bit_operation, survey_operation, accumulate_operation>;
+    std::variant<fold_operation, highest_bit_operation, survey_operation, accumulate_operation,
+                 splat_operation, patch_operation, filter_operation, finish_operation>;
 
 /// How an operation, or a representation made of several, must be given its input.
 enum class input_need : std::uint8_t {
@@ -34,6 +39,7 @@ constexpr input_need need_of(const operation& op) {
 /// The results that are too small for a buffer. An operation sets only those that are its own.
 struct outcome {
   std::uint64_t hit = 0;
+  std::uint64_t num_kept = 0;
   survey_result survey{};
   event_fault fault{};
   event_tally tally{};

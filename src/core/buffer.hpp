@@ -58,6 +58,14 @@ struct field {
 struct event_format {
   std::uint64_t count = 0;
   field t, x, y, p;
+
+  /// The fields that share a part are those of a record, and have one stride.
+  std::uint64_t stride_of(std::size_t part) const {
+    for (const field& each : {t, x, y, p}) {
+      if (each.stride != 0 && each.part == part) return each.stride;
+    }
+    return 0;
+  }
 };
 
 /// What one push hands over. Each buffer ends with the last byte of its last value.

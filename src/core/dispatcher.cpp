@@ -74,7 +74,7 @@ void dispatcher::begin(const operation& op, buffers arguments, memory_kind input
 
 void dispatcher::push(const input& in) {
   if (takes_one_push_ && was_pushed_) {
-    fail<argument_error>("a fold needs its whole input in one push");
+    fail<argument_error>("this operation needs its whole input in one push");
   }
   was_pushed_ = true;
   active_->push(in);
@@ -90,11 +90,15 @@ const outcome& dispatcher::finish() {
   return outcome_;
 }
 
-void dispatcher::admit_output(std::string_view call, std::uint64_t size_bytes) {
+void dispatcher::check_output_size(std::string_view call, std::uint64_t size_bytes) const {
   if (size_bytes > options_.max_output_bytes) {
     fail<limit_error>(call, ": the output would take ", size_bytes, " bytes, past the limit of ",
                       options_.max_output_bytes, "; ask for less, or raise max_output_bytes");
   }
+}
+
+void dispatcher::admit_output(std::string_view call, std::uint64_t size_bytes) {
+  check_output_size(call, size_bytes);
   ++report_.costs.allocations;
 }
 
@@ -102,6 +106,19 @@ storage dispatcher::allocate(std::uint64_t size_bytes, memory_kind memory) {
   if (memory == memory_kind::host) return allocate_host(size_bytes);
   if (memory == memory_kind::shared) return allocate_shared(size_bytes);
   return gpu().allocate(size_bytes, memory);
+}
+
+void dispatcher::reserve(storage& room, std::uint64_t size_bytes, memory_kind memory) {
+  if (room.size_bytes() >= size_bytes && room.memory() == memory) return;
+  ++report_.costs.allocations;
+  room = {};
+  room = allocate(size_bytes, memory);
+}
+
+void dispatcher::download(void* to, const void* from, std::uint64_t size_bytes) {
+  copy({from, size_bytes, memory_kind::device}, {to, size_bytes});
+  ++report_.costs.to_host.copies;
+  report_.costs.to_host.bytes += size_bytes;
 }
 
 void dispatcher::copy(bytes_view from, mutable_bytes_view to) {

@@ -25,12 +25,12 @@ class dispatcher {
   static dispatcher& of(context& ctx) { return *ctx.dispatcher_; }
 
   /// Every public operation starts here, which empties the report.
-  static dispatcher& start_call(context& ctx) {
-    dispatcher& self = of(ctx);
-    self.report_.costs = {};
-    self.report_.events = {};
-    self.report_.windows.clear();
-    return self;
+  static dispatcher& start_call(context& ctx) { return of(ctx).start_call(); }
+  dispatcher& start_call() {
+    report_.costs = {};
+    report_.events = {};
+    report_.windows.clear();
+    return *this;
   }
 
   /// Runs an operation of one push. The result is valid until the next operation.
@@ -45,14 +45,33 @@ class dispatcher {
   const outcome& step(const stream_step& next);
   const outcome& finish();
 
-  /// Called before allocating a result: refuses it past `max_output_bytes`, or counts it.
+  /// Throws `limit_error` past `max_output_bytes`.
+  void check_output_size(std::string_view call, std::uint64_t size_bytes) const;
+  /// Called before allocating a result: checks its size, and counts it.
   void admit_output(std::string_view call, std::uint64_t size_bytes);
 
   storage allocate(std::uint64_t size_bytes, memory_kind memory);
+  /// Makes `room` hold at least so many bytes of that kind. Counted in the costs.
+  void reserve(storage& room, std::uint64_t size_bytes, memory_kind memory);
   void copy(bytes_view from, mutable_bytes_view to);
+  /// A copy from the device that is counted in the costs.
+  void download(void* to, const void* from, std::uint64_t size_bytes);
 
   /// For the arguments that planning makes.
   host_scratch& plan_scratch() { return plan_scratch_; }
+
+  /// What the event calls keep from one to the next: always the same type, made on first use.
+  template <class State>
+  State& event_state() {
+    if (!event_state_) event_state_ = std::make_shared<State>(*this);
+    return *static_cast<State*>(event_state_.get());
+  }
+
+  /// Where to keep what one operation hands to the next, for input in this memory.
+  memory_kind working_memory(memory_kind input) const {
+    const bool uses_gpu = !host_ || (auto_ && input == memory_kind::device);
+    return uses_gpu ? memory_kind::device : memory_kind::host;
+  }
 
   std::string_view name() const { return name_; }
   const context_options& options() const { return options_; }
@@ -84,6 +103,7 @@ class dispatcher {
   densefold::report report_;
   outcome outcome_;
   host_scratch plan_scratch_;
+  std::shared_ptr<void> event_state_;
 
   std::unique_ptr<backend> host_;
   std::unique_ptr<device_backend> gpu_;  ///< Opened no sooner than it is needed.

@@ -10,6 +10,7 @@
 
 #include "core/buffer.hpp"
 #include "core/event_operation.hpp"
+#include "core/float_output.hpp"
 #include "core/host_device.hpp"
 #include "densefold/report.hpp"
 
@@ -55,6 +56,13 @@ struct field_reader {
       default: return load_unaligned<std::uint8_t>(address);
     }
   }
+
+  /// For a field that may be of floats.
+  DENSEFOLD_HOST_DEVICE float real_at(std::uint64_t index) const {
+    if (type == dtype::float32) return load_unaligned<float>(first + index * stride);
+    if (type != dtype::float64) return static_cast<float>((*this)[index]);
+    return static_cast<float>(load_unaligned<double>(first + index * stride));
+  }
 };
 
 struct event_reader {
@@ -79,6 +87,24 @@ inline event_reader reader_of(const input& in) {
   return {resolve(format.t), resolve(format.x), resolve(format.y), resolve(format.p), format.count};
 }
 
+/// The first index in [low, high) of which `is_before` is false, or else `high`.
+template <class Index, class Predicate>
+constexpr Index first_not(Index low, Index high, const Predicate& is_before) {
+  while (low < high) {
+    const Index middle = low + (high - low) / 2;
+    is_before(middle) ? low = middle + 1 : high = middle;
+  }
+  return low;
+}
+
+/// For an operation with a sensor, a remap and a table among its arguments, all on the host.
+template <class Operation>
+pixel_mover mover_of(const Operation& op, buffers arguments) {
+  if (!op.remap.has_table()) return {op.sensor, op.remap};
+  return {op.sensor, op.remap,
+          arguments[Operation::table].template as<const std::int32_t>().data()};
+}
+
 DENSEFOLD_HOST_DEVICE constexpr bool is_valid_time(std::int64_t t) {
   return t >= -max_time_us && t <= max_time_us;
 }
@@ -86,11 +112,6 @@ DENSEFOLD_HOST_DEVICE constexpr bool is_valid_time(std::int64_t t) {
 DENSEFOLD_HOST_DEVICE constexpr bool is_on(std::int64_t p) { return p > 0; }
 
 DENSEFOLD_HOST_DEVICE constexpr bool is_odd_polarity(std::int64_t p) { return p < -1 || p > 1; }
-
-DENSEFOLD_HOST_DEVICE constexpr bool is_inside(events::sensor_size sensor, std::int64_t x,
-                                               std::int64_t y) {
-  return x >= 0 && x < sensor.width && y >= 0 && y < sensor.height;
-}
 
 /// What the rules make of one event's time.
 struct time_verdict {
@@ -148,6 +169,15 @@ struct event_clock {
   }
 };
 
+inline void add_to(event_tally& total, const event_tally& more) {
+  total.outside_sensor += more.outside_sensor;
+  total.outside_windows += more.outside_windows;
+  total.odd_polarity += more.odd_polarity;
+  total.time_held += more.time_held;
+  total.time_dropped += more.time_dropped;
+  total.clock_restarts += more.clock_restarts;
+}
+
 /// One event after the rules.
 struct checked_event {
   event_fault fault{};  ///< Its `index` is left to the caller.
@@ -178,6 +208,15 @@ DENSEFOLD_HOST_DEVICE inline checked_event check_event(const accumulate_operatio
   return {{}, clock.latest_us, pixel, is_on(p), inside && !time.dropped};
 }
 
+/// `event` after the remap.
+inline checked_event moved(const pixel_mover& mover, checked_event event) {
+  const auto width = static_cast<std::uint32_t>(mover.sensor.width);
+  event.pixel = mover.index_of(event.pixel % width, event.pixel / width);
+  event.kept = event.kept && event.pixel != no_cell;
+  event.on = mover.is_on(event.on ? 1 : 0);
+  return event;
+}
+
 /// What an event adds to its own output and to the next, as numerators over the span.
 struct weight_pair {
   std::int64_t own = 0;
@@ -196,19 +235,28 @@ DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_operatio
 template <class Out>
 inline constexpr std::uint64_t max_count = UINT64_MAX >> (64 - std::numeric_limits<Out>::digits);
 template <>
+inline constexpr std::uint64_t max_count<float16> = std::uint64_t{1} << 11;
+template <>
 inline constexpr std::uint64_t max_count<float> = std::uint64_t{1} << 24;
 template <>
 inline constexpr std::uint64_t max_count<double> = std::uint64_t{1} << 53;
 
 template <class Out>
-DENSEFOLD_HOST_DEVICE constexpr Out finish_count(std::uint64_t count) {
-  return static_cast<Out>(count < max_count<Out> ? count : max_count<Out>);
+DENSEFOLD_HOST_DEVICE inline Out finish_count(std::uint64_t count, bool wraps) {
+  return to_output<Out>(wraps || count < max_count<Out> ? count : max_count<Out>);
+}
+
+DENSEFOLD_HOST_DEVICE constexpr std::int8_t finish_net(std::int32_t sum, bool wraps,
+                                                       std::int32_t cutoff) {
+  if (wraps) sum = ((sum & 0xFF) ^ 0x80) - 0x80;
+  const std::int32_t greatest = cutoff < INT8_MAX ? cutoff : INT8_MAX;
+  return static_cast<std::int8_t>(sum < -cutoff ? -cutoff : sum > greatest ? greatest : sum);
 }
 
 /// A true division, since a reciprocal would give other bits.
 template <class Out>
-DENSEFOLD_HOST_DEVICE constexpr Out finish_weighted(std::int64_t sum, std::int64_t span) {
-  return static_cast<Out>(static_cast<double>(sum) / static_cast<double>(span));
+DENSEFOLD_HOST_DEVICE inline Out finish_weighted(std::int64_t sum, std::int64_t span) {
+  return to_output<Out>(static_cast<double>(sum) / static_cast<double>(span));
 }
 
 /// For a cell that has had an event. Backends may use a faster exp, within the stated tolerance.
@@ -216,7 +264,25 @@ template <class Out>
 DENSEFOLD_HOST_DEVICE inline Out finish_latest(std::int64_t latest_us, const slice& s,
                                                double tau_us) {
   const double age = static_cast<double>(s.anchor - latest_us) + s.fraction;
-  return static_cast<Out>(exp(-age / tau_us));
+  return to_output<Out>(exp(-age / tau_us));
+}
+
+/// The number, at least 1, whose logarithm is TORE's value. An event that never was may be given
+/// any time long enough ago.
+DENSEFOLD_HOST_DEVICE constexpr double recency(std::int64_t time_us, const slice& s) {
+  constexpr double least_age_us = 150;
+  constexpr std::int64_t greatest_age_us = 5'000'000;
+  const double age = time_us > s.anchor - greatest_age_us
+                         ? static_cast<double>(s.anchor - time_us) + s.fraction
+                         : greatest_age_us;
+  return age > least_age_us ? (age + 1) * (1 / (least_age_us + 1)) : 1;
+}
+
+/// Where the output has the `rank`-th newest time of a `recent` cell.
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t recent_place(const accumulate_operation& op,
+                                                           std::uint32_t cell, std::uint32_t rank) {
+  const std::uint64_t planes_before = (cell < op.pixels() ? 0 : op.depth - 1) + rank;
+  return planes_before * op.pixels() + cell;
 }
 
 }  // namespace densefold::detail

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/remap.hpp"
 #include "densefold/dtype.hpp"
 #include "densefold/events/options.hpp"
 #include "densefold/events/view.hpp"
@@ -32,10 +33,10 @@ struct survey_result {
 struct slice {
   std::int64_t begin = 0;
   std::int64_t end = 0;
-  /// `weighted`: the remainder of an event at `begin`. `latest`: the time that ages run to, which
-  /// with `fraction` is no earlier than any event of the slice.
+  /// `weighted`: the remainder of an event at `begin`. `latest` and `recent`: the time that ages
+  /// run to, which with `fraction` is no earlier than any event of the slice.
   std::int64_t anchor = 0;
-  double fraction = 0;  ///< `latest`: in [0, 1), added to `anchor`.
+  double fraction = 0;  ///< In [0, 1), added to `anchor`.
 };
 
 enum class slice_axis : std::uint8_t { time, index };
@@ -50,7 +51,18 @@ enum class accumulator : std::uint8_t {
   weighted,
   /// The latest time in this slice or an earlier one, as exp(-age / tau); 0 if there is none.
   latest,
+  /// The `depth` latest such times, as TORE's logarithms of their ages. Each channel becomes
+  /// `depth` planes, the newest first.
+  recent,
+  /// ON events less OFF events in this slice and all earlier ones, clamped to ±`cutoff`. The sum
+  /// fits int32.
+  net,
 };
+
+/// Whether a cell outlives its slice.
+constexpr bool carries_over(accumulator kind) {
+  return kind != accumulator::count && kind != accumulator::weighted;
+}
 
 /// Turns the events of any number of pushes into one (channels, height, width) output a slice.
 /// Every event is checked and tallied, whether or not it is in a slice; there may be no slices.
@@ -59,9 +71,11 @@ struct accumulate_operation {
   enum argument : std::size_t {
     slices,  ///< A `slice` for each output, on the host.
     output,  ///< Written, and complete after `finish`.
+    table,   ///< Only if the `remap` has one.
   };
 
   events::sensor_size sensor{};
+  detail::remap remap{};  ///< What it drops still has its time and its place in the slices.
   events::input_rules rules{};
   std::uint64_t expected_events = 0;  ///< A hint, for choosing how to divide the work.
   std::uint64_t slots = 0;            ///< For a stream: the most slices that are open at once.
@@ -70,15 +84,22 @@ struct accumulate_operation {
   double tau_us = 1;                  ///< `latest`.
   detail::accumulator accumulator = accumulator::count;
   slice_axis axis = slice_axis::time;
-  dtype output_type = dtype::int16;  ///< `count`: any but bool. Otherwise float32 or float64.
-  std::uint32_t channels = 1;        ///< 2 puts ON in a plane after OFF. `weighted` has 1.
-  bool off_is_negative = true;       ///< `weighted`.
-  bool is_one_push = false;          ///< A promise that all events come at once.
+  /// `count`: any but bool. `net`: int8. Otherwise a float type.
+  dtype output_type = dtype::int16;
+  std::uint32_t channels = 1;   ///< 2 puts ON in a plane after OFF. `weighted` and `net` have 1.
+  std::uint32_t depth = 1;      ///< `recent`.
+  std::int32_t cutoff = 128;    ///< `net`.
+  bool wraps = false;           ///< `net`, and `count` of uint8: modulo 256, and not saturated.
+  bool off_is_negative = true;  ///< `weighted`.
+  bool is_one_push = false;     ///< A promise that all events come at once.
 
+  constexpr events::sensor_size picture() const { return remap.size_from(sensor); }
   constexpr std::uint32_t pixels() const {
-    return static_cast<std::uint32_t>(sensor.width) * static_cast<std::uint32_t>(sensor.height);
+    return static_cast<std::uint32_t>(picture().width * picture().height);
   }
   constexpr std::uint32_t cells() const { return pixels() * channels; }
+  /// In one output.
+  constexpr std::uint64_t values() const { return std::uint64_t{cells()} * depth; }
 };
 
 enum class fault_kind : std::uint8_t { none, time_range, time_jump, time_gap, outside_sensor };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "core/host_device.hpp"
 #include "densefold/events/raw.hpp"
@@ -156,5 +157,12 @@ struct evt3 {
     now.base = std::min(now.base + width, max_column + 1);
   }
 };
+
+/// How far a camera's clock words have come. The low bits may still step back, and are left out.
+template <class Format>
+std::optional<std::int64_t> clock_of(const evt_state& words) {
+  if (!words.has_high) return std::nullopt;
+  return words.high << Format::low_bits;
+}
 
 }  // namespace densefold::detail

@@ -9,9 +9,9 @@ namespace densefold {
 namespace {
 
 // Both in the order of their enumerations.
-constexpr std::array<std::string_view, 11> dtype_names = {"int8",    "int16",   "int32",  "int64",
-                                                          "uint8",   "uint16",  "uint32", "uint64",
-                                                          "float32", "float64", "bool"};
+constexpr std::array<std::string_view, 12> dtype_names = {
+    "int8",   "int16",  "int32",   "int64",   "uint8", "uint16",
+    "uint32", "uint64", "float32", "float64", "bool",  "float16"};
 constexpr std::array<std::string_view, 5> memory_names = {"host", "pinned", "device", "managed",
                                                           "shared"};
 

@@ -6,11 +6,18 @@
 
 namespace densefold::detail {
 
-/// Calls `visit` with a zero of the float type named.
+/// Calls `visit` with a zero of the type named: float32 or float64.
 template <class Visitor>
 decltype(auto) visit_float(dtype type, Visitor&& visit) {
   if (type == dtype::float32) return visit(float{});
   return visit(double{});
+}
+
+/// The same, with float16 too, which has no arithmetic.
+template <class Visitor>
+decltype(auto) visit_float_output(dtype type, Visitor&& visit) {
+  if (type == dtype::float16) return visit(float16{});
+  return visit_float(type, visit);
 }
 
 /// The same for an integer type. Bools are bytes.
@@ -30,10 +37,18 @@ decltype(auto) visit_integer(dtype type, Visitor&& visit) {
   // NOLINTEND(bugprone-branch-clone)
 }
 
+/// Any type but float16.
 template <class Visitor>
 decltype(auto) visit_dtype(dtype type, Visitor&& visit) {
   if (is_float(type)) return visit_float(type, visit);
   return visit_integer(type, visit);
+}
+
+/// Any type.
+template <class Visitor>
+decltype(auto) visit_output(dtype type, Visitor&& visit) {
+  if (type == dtype::float16) return visit(float16{});
+  return visit_dtype(type, visit);
 }
 
 }  // namespace densefold::detail

@@ -3,8 +3,13 @@
 #include "core/backends.hpp"
 #include "core/engine_set.hpp"
 #include "core/fail.hpp"
+#include "core/host_finish.hpp"
 #include "core/host_survey.hpp"
+#include "core/one_push_engine.hpp"
 #include "cpu/events/accumulate.hpp"
+#include "cpu/events/filter.hpp"
+#include "cpu/events/patches.hpp"
+#include "cpu/events/splat.hpp"
 #include "cpu/fold/engine.hpp"
 #include "cpu/resources.hpp"
 
@@ -12,8 +17,12 @@ namespace densefold::detail {
 namespace cpu {
 namespace {
 
-class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
-                                            host_survey, accumulate_engine> {
+class cpu_backend final
+    : public engine_set<backend, resources, fold_engine, highest_bit_engine, host_survey,
+                        accumulate_engine, one_push_engine<splat_operation, splat_worker>,
+                        one_push_engine<patch_operation, patch_worker>,
+                        one_push_engine<filter_operation, filter_worker>,
+                        one_push_engine<finish_operation, host_finish>> {
  public:
   using engine_set::engine_set;
 

@@ -29,8 +29,8 @@ void chunk_queue::keep_to(encoding kind) {
   encoding_ = kind;
 }
 
-void chunk_queue::load(const events::view& events) {
-  events_.emplace(call_, events);
+void chunk_queue::load(const events::view& events, coordinates taken) {
+  events_.emplace(call_, events, taken);
   keep_to(encoding::columns);
   has_events_ = events.size > 0;
   max_events_ = events.size;
@@ -58,9 +58,7 @@ const input* chunk_queue::next() {
 }
 
 std::optional<std::int64_t> chunk_queue::camera_time_us(const evt_state& words) const {
-  if (!words.has_high) return std::nullopt;
-  // The low bits may still step back.
-  return words.high << (encoding_ == encoding::evt2 ? evt2::low_bits : evt3::low_bits);
+  return encoding_ == encoding::evt2 ? clock_of<evt2>(words) : clock_of<evt3>(words);
 }
 
 }  // namespace densefold::detail

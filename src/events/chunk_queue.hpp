@@ -19,7 +19,7 @@ class chunk_queue {
   void reset();
 
   /// These throw `argument_error`, and then change nothing.
-  void load(const events::view& events);
+  void load(const events::view& events, coordinates taken);
   void load(const events::raw_view& packet);
 
   /// Null when there are no more. Valid until the next call.

@@ -15,13 +15,16 @@ struct located_column {
   field* target = nullptr;
 };
 
-located_column locate(std::string_view call, char name, const events::column& column,
-                      field& target) {
+located_column locate(std::string_view call, char name, const events::column& column, field& target,
+                      bool may_be_float = false) {
   if (column.data == nullptr) fail<argument_error>(call, ": the events' column ", name, " is null");
-  if (is_float(column.dtype)) {
+  if (is_float(column.dtype) && (!may_be_float || column.dtype == dtype::float16)) {
     fail<argument_error>(call, ": the events' column ", name, " is ", to_string(column.dtype),
                          "; expected integers",
-                         name == 't' ? " (microseconds: multiply seconds by 1e6 and round)" : "");
+                         name == 't'   ? " (microseconds: multiply seconds by 1e6 and round)"
+                         : name == 'p' ? ""
+                                       : " (float32 and float64 are for a voxel grid with no "
+                                         "transform or rectify_map; in a stream, with windows)");
   }
   const std::uint32_t size = size_of(column.dtype);
   if (column.stride_bytes != 0 && column.stride_bytes < size) {
@@ -36,20 +39,22 @@ located_column locate(std::string_view call, char name, const events::column& co
 
 }  // namespace
 
-event_input::event_input(std::string_view call, const events::view& events) {
+event_input::event_input(std::string_view call, const events::view& events, coordinates taken) {
   event_format& format = input_.events;
   input_.encoding = encoding::columns;
   format.count = events.size;
   if (events.size == 0) return;
 
   std::array<located_column, 4> located{locate(call, 't', events.t, format.t),
-                                        locate(call, 'x', events.x, format.x),
                                         locate(call, 'p', events.p, format.p)};
-  std::span<located_column> columns(located.data(), 3);
-  if (events.y.data != nullptr) {
-    located[3] = locate(call, 'y', events.y, format.y);
-    columns = located;
+  std::size_t size = 2;
+  if (taken != coordinates::ignored) {
+    const bool may_be_float = taken == coordinates::fractional;
+    located[size++] = locate(call, 'x', events.x, format.x, may_be_float);
+    if (events.y.data != nullptr)
+      located[size++] = locate(call, 'y', events.y, format.y, may_be_float);
   }
+  const std::span columns(located.data(), size);
 
   const bool has_one_stride = std::ranges::all_of(
       columns, [&](const located_column& each) { return each.target->stride == format.t.stride; });

@@ -8,11 +8,19 @@
 
 namespace densefold::detail {
 
+/// What may be done with a view's x and y.
+enum class coordinates : std::uint8_t { whole, fractional, ignored };
+
+inline bool has_fractional_coordinates(const events::view& events) {
+  return is_float(events.x.dtype) || (events.y.data != nullptr && is_float(events.y.dtype));
+}
+
 /// A caller's view, checked and put in the seam's terms. Fields of one record share a buffer, so
 /// that a backend which copies its input copies each byte once.
 class event_input {
  public:
-  event_input(std::string_view call, const events::view& events);
+  event_input(std::string_view call, const events::view& events,
+              coordinates taken = coordinates::whole);
   event_input(const event_input&) = delete;
   event_input& operator=(const event_input&) = delete;
 

@@ -1,46 +1,143 @@
 #include "events/recipe.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "core/fail.hpp"
 
 namespace densefold::detail {
 namespace {
 
-void validate(std::string_view call, const accumulate_operation& op) {
-  const auto [width, height] = op.sensor;
-  if (width < 1 || height < 1) {
-    fail<argument_error>(call, ": the sensor is ", width, "x", height, "; expected at least 1x1");
-  }
-  if (width > max_sensor_side || height > max_sensor_side ||
-      std::int64_t{width} * height > max_sensor_pixels) {
-    fail<limit_error>(call, ": the sensor is ", width, "x", height, "; the fixed limits are ",
-                      max_sensor_side, " on a side and 2^26 pixels");
-  }
-  if (op.rules.max_backstep_us < 0 || op.rules.max_gap_us < 0) {
-    fail<argument_error>(call, ": max_backstep_us is ", op.rules.max_backstep_us,
-                         " and max_gap_us ", op.rules.max_gap_us, "; neither may be negative");
-  }
-  const bool counts = op.accumulator == accumulator::count;
-  if (counts ? op.output_type == dtype::boolean : !is_float(op.output_type)) {
-    fail<argument_error>(call, ": the output type is ", to_string(op.output_type), "; expected ",
-                         counts ? "an integer or float type" : "float32 or float64");
+void validate_output_type(const recipe& what) {
+  const dtype type = what.output_type();
+  const auto require = [&](bool is_allowed, std::string_view expected) {
+    if (is_allowed) return;
+    fail<argument_error>(what.call, ": the output type is ", to_string(type), "; expected ",
+                         expected);
+  };
+  if (what.finish && what.finish->finisher == finisher::stack_polarities) {
+    require(type == dtype::uint8, "uint8");
+  } else if (what.operation.accumulator == accumulator::net) {
+    require(type == dtype::int8, "int8");
+  } else if (what.operation.accumulator == accumulator::count && !what.finish && !what.patches) {
+    require(type != dtype::boolean, "an integer or float type");
+  } else {
+    require(is_float(type), "float16, float32 or float64");
   }
 }
 
 }  // namespace
 
-void recipe::prepare() {
-  operation.output_type = dtype.value_or(operation.output_type);
-  operation.axis = slicing.axis();
-  validate(call, operation);
+void validate(std::string_view call, const events::input_rules& rules) {
+  if (rules.max_backstep_us >= 0 && rules.max_gap_us >= 0) return;
+  fail<argument_error>(call, ": max_backstep_us is ", rules.max_backstep_us, " and max_gap_us ",
+                       rules.max_gap_us, "; neither may be negative");
+}
+
+// Within these bounds a backend can hold 1 / tau in a float.
+void validate_tau(std::string_view call, double tau_us) {
+  if (tau_us >= 1e-30 && tau_us <= 1e30) return;
+  fail<argument_error>(call, ": tau_us is ", tau_us,
+                       "; expected a positive number, from 1e-30 to 1e30");
+}
+
+void recipe::start(const events::windowing& wanted,
+                   std::initializer_list<events::convention> conventions) {
+  using events::convention;
+  if (slicing.convention != convention::densefold &&
+      std::ranges::find(conventions, slicing.convention) == conventions.end()) {
+    constexpr std::array names{"densefold", "tonic", "rvt", "e2vid", "dsec"};
+    fail<argument_error>(call, ": the convention ", names.at(static_cast<int>(slicing.convention)),
+                         " has no such tensor");
+  }
+  operation.sensor = sensor_for(call, operation.sensor, transform);
+  operation.remap = transform_tables::of(transform).remap;
+
+  events::input_rules& rules = operation.rules;
+  validate(call, rules);
+  if (slicing.convention == convention::rvt && rules.time_jump == events::on_time_jump::error &&
+      rules.max_backstep_us == events::input_rules{}.max_backstep_us) {
+    rules.max_backstep_us = events::no_limit;
+  }
+
+  windows = window_rule::from(call, wanted, slicing);
+  if (windows.is_set()) slicing.start_us = slicing.end_us = std::nullopt;
+}
+
+void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::int64_t count_bins,
+                      std::string_view names) {
+  const std::array<std::pair<bool, slicing_mode>, 5> choices{
+      {{wanted.number != 0, slicing_mode::time_bins},
+       {wanted.window_us != 0, slicing_mode::time_window},
+       {!wanted.times_us.empty(), slicing_mode::time_list},
+       {count != 0, slicing_mode::count},
+       {count_bins != 0, slicing_mode::count_bins}}};
+  const auto is_set = [](const auto& choice) { return choice.first; };
+  const auto given = std::ranges::count_if(choices, is_set);
+  if (given == 0 && windows.is_set()) {
+    is_one_slice_a_window = true;
+    slicing.convention = events::convention::densefold;
+    return slice_by(slicing_mode::time_bins, 1);
+  }
+  if (given != 1) {
+    fail<argument_error>(call, ": exactly one of ", names, " must be above 0, but ", given,
+                         " are set");
+  }
+  slice_by(std::ranges::find_if(choices, is_set)->second, wanted.number + count + count_bins);
+  slicing.window_us = wanted.window_us;
+  slicing.times_us = wanted.times_us;
+  slicing.overlap = wanted.overlap;
+  slicing.keep_partial = wanted.keep_partial;
+  if (windows.is_set() && !slicing.divides_whole()) {
+    fail<argument_error>(call,
+                         ": windows can be divided only into bins, so that all have one shape");
+  }
   validate(call, slicing);
 }
 
-accumulate_operation recipe::operation_for(const slice_grid& grid,
-                                           densefold::dtype polarity) const {
+void recipe::slice_by(slicing_mode mode, std::int64_t bins) {
+  slicing.mode = mode;
+  slicing.number = bins;
+  operation.axis = slicing.axis();
+  if (slicing.divides_whole()) validate(call, slicing);
+}
+
+void recipe::prepare(std::optional<densefold::dtype> fallback) {
+  densefold::dtype& type = finish ? finish->output_type : operation.output_type;
+  type = dtype.value_or(fallback.value_or(type));
+  validate_output_type(*this);
+  if (!finish) return;
+  if (finish->finisher == finisher::normalize) {
+    operation.output_type = type == dtype::float64 ? type : dtype::float32;
+  }
+  finish->input_type = operation.output_type;
+}
+
+void recipe::adapt_to(const events::view& events) {
+  if (is_checked || slicing.convention != events::convention::tonic) return;
+  // tonic stores -1 in the polarity column, which a bool reads as true.
+  operation.off_is_negative = events.p.dtype != dtype::boolean;
+  // It subtracts coordinates in their own type.
+  const densefold::dtype x = events.x.dtype;
+  if (patches) patches->only_last_quadrant = x >= dtype::uint8 && x <= dtype::uint64;
+}
+
+recipe recipe::for_window(std::optional<interval> times) const {
+  recipe part = *this;
+  part.windows = {};
+  part.is_checked = true;
+  part.operation.rules = {.max_backstep_us = 0, .max_gap_us = events::no_limit};
+  if (times && slicing.convention == events::convention::densefold &&
+      slicing.axis() == slice_axis::time) {
+    part.slicing.start_us = times->begin;
+    part.slicing.end_us = times->end;
+  }
+  return part;
+}
+
+accumulate_operation recipe::operation_for(const slice_grid& grid) const {
   accumulate_operation op = operation;
-  op.off_is_negative = !bool_polarity_is_unsigned || polarity != dtype::boolean;
   if (const auto* steps = std::get_if<voxel_steps>(&grid.pattern)) {
     op.scale = steps->scale;
     op.span = steps->span;
@@ -48,20 +145,41 @@ accumulate_operation recipe::operation_for(const slice_grid& grid,
   return op;
 }
 
-slice recipe::slice_of(const slice_grid& grid, std::uint64_t k) const {
-  slice result = grid[k];
+slice recipe::slice_after(slice planned, std::int64_t previous_end) const {
   // What windows share is already in the memory that carries over.
-  if (operation.accumulator == accumulator::latest && k > 0) {
-    result.begin = std::max(result.begin, grid[k - 1].end);
-  }
-  return result;
+  if (carries_over(operation.accumulator)) planned.begin = std::max(planned.begin, previous_end);
+  return planned;
+}
+
+interval recipe::range_of(const slice_grid& grid, std::uint64_t k) const {
+  // A slice may also make several items: two for a histogram, and all for HATS.
+  const std::uint64_t slices_each = finish ? finish->bits : 1;
+  const std::uint64_t first = k * slices_each % grid.size;
+  const slice edges = grid[first];
+  return {edges.begin, slices_each == 1 ? edges.end : grid[first + slices_each - 1].end};
 }
 
 extents recipe::shape_of(std::uint64_t num_slices) const {
-  const auto outputs = static_cast<std::int64_t>(num_slices);
-  const auto [width, height] = operation.sensor;
-  return has_channel_axis ? extents{outputs, operation.channels, height, width}
-                          : extents{outputs, height, width};
+  if (shape) return *shape;
+  const auto [width, height] = operation.picture();
+  return {static_cast<std::int64_t>(num_slices), std::int64_t{operation.channels} * operation.depth,
+          height, width};
+}
+
+extents recipe::window_shape() const {
+  const extents whole = shape_of(slicing.number);
+  return is_one_slice_a_window ? whole.without_first() : whole;
+}
+
+bool recipe::takes_fractions() const {
+  return operation.accumulator == accumulator::weighted && rectify_map.empty() &&
+         !operation.remap.has_table();
+}
+
+recipe prepared_recipe(const events::representation& what, std::optional<dtype> fallback) {
+  recipe made = std::visit([](const auto& options) { return recipe_for(options); }, what);
+  made.prepare(fallback);
+  return made;
 }
 
 }  // namespace densefold::detail

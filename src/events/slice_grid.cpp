@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/event_math.hpp"
+
 namespace densefold::detail {
 namespace {
 
@@ -61,6 +63,32 @@ slice sliding_windows::operator[](std::int64_t k) const {
 slice event_runs::operator[](std::int64_t k) const {
   const auto begin = static_cast<std::int64_t>(static_cast<double>(k) * stride);
   return {begin, begin + width};
+}
+
+slice doubling_parts::operator[](std::int64_t k) const {
+  const auto edge = [&](std::int64_t i) { return i == 0 ? 0 : ((length - 1) >> (parts - i)) + 1; };
+  return {origin + edge(k), origin + edge(k + 1)};
+}
+
+slice rvt_parts::operator[](std::int64_t k) const {
+  const auto position_of = [&](std::int64_t offset) {
+    const float share = static_cast<float>(offset) / static_cast<float>(length);
+    if (!doubles) return share * static_cast<float>(parts);
+    const auto rounded_log = [](double value) { return static_cast<float>(std::log(value)); };
+    const float bounded = std::clamp(share, static_cast<float>(1e-6), static_cast<float>(1 - 1e-6));
+    return static_cast<float>(parts) - rounded_log(bounded) / rounded_log(0.5);
+  };
+  const auto edge = [&](std::int64_t i) {
+    return first_not<std::int64_t>(0, i == 0 ? 0 : length + 1, [&](std::int64_t offset) {
+      return position_of(offset) < static_cast<double>(i);
+    });
+  };
+  return {origin + edge(k), origin + edge(k + 1)};
+}
+
+slice listed_ends::operator[](std::int64_t k) const {
+  const std::int64_t begin = k == 0 ? origin : std::max(origin, ends[k - 1]);
+  return {std::min(begin, ends[k]), ends[k], ends[k]};
 }
 
 slice slice_grid::operator[](std::uint64_t k) const {

@@ -3,6 +3,7 @@
 // The few patterns that slices come in. Each gives slice k as integer thresholds.
 
 #include <cstdint>
+#include <span>
 #include <variant>
 
 #include "core/event_operation.hpp"
@@ -46,8 +47,37 @@ struct event_runs {
   slice operator[](std::int64_t k) const;
 };
 
+/// Slice k ends at origin + ceil(length / 2^(parts - 1 - k)). There are at most 62 parts.
+struct doubling_parts {
+  std::int64_t origin = 0;
+  std::int64_t length = 1;
+  std::int64_t parts = 1;
+
+  slice operator[](std::int64_t k) const;
+};
+
+/// Even or doubling parts, with the edges that RVT's float32 arithmetic gives them.
+struct rvt_parts {
+  std::int64_t origin = 0;
+  std::int64_t length = 1;
+  std::int64_t parts = 1;
+  bool doubles = false;
+
+  slice operator[](std::int64_t k) const;
+};
+
+/// From `origin` to each of the ends in turn.
+struct listed_ends {
+  std::int64_t origin = 0;
+  std::span<const std::int64_t> ends;
+
+  slice operator[](std::int64_t k) const;
+};
+
 struct slice_grid {
-  std::variant<even_parts, voxel_steps, sliding_windows, event_runs> pattern;
+  std::variant<even_parts, voxel_steps, sliding_windows, event_runs, doubling_parts, rvt_parts,
+               listed_ends>
+      pattern;
   std::uint64_t size = 1;
   std::int64_t limit = INT64_MAX;  ///< No slice goes past this.
   bool ends_at_limit = false;      ///< The last one is stretched to it.

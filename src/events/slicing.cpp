@@ -9,8 +9,7 @@
 namespace densefold::detail {
 namespace {
 
-/// Up to here a double holds every whole number.
-constexpr double max_length = 0x1p53;
+constexpr auto max_length = static_cast<double>(max_window_length);
 constexpr std::uint64_t max_exact_count = std::uint64_t{1} << 40;
 
 void validate_span(std::string_view call, const slicing& rule) {
@@ -19,9 +18,7 @@ void validate_span(std::string_view call, const slicing& rule) {
     fail<argument_error>(call, ": start_us and end_us apply only when slicing by time");
   }
   for (const std::int64_t time : {rule.start_us.value_or(0), rule.end_us.value_or(0)}) {
-    if (!is_valid_time(time)) {
-      fail<argument_error>(call, ": the start or end, ", time, " us, is not within ±2^61");
-    }
+    validate_time(call, "the start or end", time);
   }
   if (rule.start_us && rule.end_us && *rule.end_us < *rule.start_us) {
     fail<argument_error>(call, ": end_us (", *rule.end_us, ") is before start_us (", *rule.start_us,
@@ -37,6 +34,19 @@ void validate_window(std::string_view call, const char* name, double length, dou
     fail<argument_error>(call, ": overlap is ", overlap, "; expected less than ", name, " (",
                          length, ")");
   }
+}
+
+void validate_times(std::string_view call, const slicing& rule) {
+  if (rule.end_us || rule.overlap != 0) {
+    fail<argument_error>(call, ": end_us and overlap do not apply with times_us");
+  }
+  const std::span times = rule.times_us;
+  if (const auto fall = std::ranges::is_sorted_until(times); fall != times.end()) {
+    fail<argument_error>(call, ": times_us falls from ", fall[-1], " to ", *fall, " at index ",
+                         fall - times.begin());
+  }
+  validate_time(call, "times_us", times.front());
+  validate_time(call, "times_us", times.back());
 }
 
 /// How many of `windows` it takes to cover all before `limit`, or how many fit whole.
@@ -81,8 +91,21 @@ stream_extent extent_of(const slicing& rule, const stream_figures& events) {
 
 }  // namespace
 
+void validate_range(std::string_view call, std::string_view name, std::int64_t value,
+                    std::int64_t least, std::int64_t greatest) {
+  if (value >= least && value <= greatest) return;
+  fail<argument_error>(call, ": ", name, " is ", value, "; expected at ",
+                       value < least ? "least " : "most ", value < least ? least : greatest);
+}
+
+void validate_time(std::string_view call, std::string_view name, std::int64_t time_us) {
+  if (is_valid_time(time_us)) return;
+  fail<argument_error>(call, ": ", name, ", ", time_us, " us, is not within ±2^61");
+}
+
 void validate(std::string_view call, const slicing& rule) {
   validate_span(call, rule);
+  if (rule.mode == slicing_mode::time_list) return validate_times(call, rule);
   if (rule.mode == slicing_mode::time_window) {
     return validate_window(call, "window_us", rule.window_us, rule.overlap);
   }
@@ -109,9 +132,21 @@ slice_grid plan_slices(const slicing& rule, const stream_figures& events) {
     if (const std::optional<slice_grid> grid = plan_tonic_slices(rule, stream)) return *grid;
   }
   const std::int64_t past_end = stream.end_us + 1;
+  const std::int64_t length = std::max<std::int64_t>(stream.span_us(), 1);
+  const auto all_of_span = [&](auto pattern) {
+    return slice_grid{pattern, static_cast<std::uint64_t>(rule.number), past_end, true};
+  };
+  const bool is_rvt = rule.convention == events::convention::rvt;
   switch (rule.mode) {
     case slicing_mode::time_bins:
-      return plan_bins(rule, stream.start_us, stream.span_us(), past_end);
+      return is_rvt ? all_of_span(rvt_parts{stream.start_us, length, rule.number, false})
+                    : plan_bins(rule, stream.start_us, stream.span_us(), past_end);
+    case slicing_mode::doubling_bins:
+      return is_rvt ? all_of_span(rvt_parts{stream.start_us, length, rule.number, true})
+                    : all_of_span(doubling_parts{stream.start_us, length, rule.number});
+    case slicing_mode::whole_span: return all_of_span(even_parts{stream.start_us, length, 1});
+    case slicing_mode::time_list:
+      return {listed_ends{stream.start_us, rule.times_us}, rule.times_us.size()};
     case slicing_mode::count_bins: return plan_bins(rule, 0, stream.count, stream.count);
     case slicing_mode::time_window: {
       const sliding_windows windows{stream.start_us, rule.window_us - rule.overlap, rule.window_us};
@@ -125,9 +160,7 @@ slice_grid plan_slices(const slicing& rule, const stream_figures& events) {
     }
     case slicing_mode::voxel_bins: break;
   }
-  const voxel_steps steps{stream.start_us, std::max<std::int64_t>(stream.span_us(), 1),
-                          rule.number - 1};
-  return {steps, static_cast<std::uint64_t>(rule.number), past_end, true};
+  return all_of_span(voxel_steps{stream.start_us, length, rule.number - 1});
 }
 
 }  // namespace densefold::detail

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "core/backend.hpp"
@@ -9,7 +10,19 @@
 
 namespace densefold::detail {
 
-enum class slicing_mode : std::uint8_t { time_bins, time_window, count, count_bins, voxel_bins };
+/// Up to here a double holds every whole number.
+inline constexpr std::int64_t max_window_length = std::int64_t{1} << 53;
+
+enum class slicing_mode : std::uint8_t {
+  time_bins,
+  time_window,
+  time_list,
+  count,
+  count_bins,
+  voxel_bins,
+  doubling_bins,
+  whole_span,
+};
 
 /// Which events go to which output, as the caller asked.
 struct slicing {
@@ -17,6 +30,7 @@ struct slicing {
   events::convention convention = events::convention::densefold;
   std::int64_t number = 0;  ///< Of bins, or with `count` of events.
   double window_us = 0;
+  std::span<const std::int64_t> times_us{};
   double overlap = 0;
   std::optional<bool> keep_partial{};
   std::optional<std::int64_t> start_us{};
@@ -35,7 +49,8 @@ struct slicing {
 
   /// Whether even the first slice depends on where the stream ends.
   bool divides_whole() const {
-    return mode != slicing_mode::time_window && mode != slicing_mode::count;
+    return mode != slicing_mode::time_window && mode != slicing_mode::time_list &&
+           mode != slicing_mode::count;
   }
 
   bool keeps_partial() const {
@@ -57,6 +72,11 @@ struct stream_extent {
 
   std::int64_t span_us() const { return end_us - start_us; }
 };
+
+/// These throw `argument_error` for an option that is out of range.
+void validate_range(std::string_view call, std::string_view name, std::int64_t value,
+                    std::int64_t least, std::int64_t greatest);
+void validate_time(std::string_view call, std::string_view name, std::int64_t time_us);
 
 /// Throws `argument_error` for a slicing that no stream could satisfy.
 void validate(std::string_view call, const slicing& rule);

@@ -2,17 +2,14 @@
 
 #include "events/stream_driver.hpp"
 
-namespace densefold {
-
-events::stream detail::open_stream(const context& ctx, recipe what) {
-  what.prepare();
-  return stream_driver::open(ctx, what);
-}
-
-namespace events {
+namespace densefold::events {
 
 using densefold::detail::stream_driver;
 using phase = stream_driver::phase;
+
+stream open_stream(const context& ctx, const representation& what) {
+  return stream_driver::open(ctx, densefold::detail::prepared_recipe(what));
+}
 
 stream::stream(std::unique_ptr<stream_driver> driver) : driver_(std::move(driver)) {}
 stream::stream(stream&&) noexcept = default;
@@ -21,7 +18,7 @@ stream::~stream() = default;
 
 void stream::reset() { driver_->reset(); }
 
-bool stream::needs_preview() const { return driver_->plan().needs_whole_stream(); }
+bool stream::needs_preview() const { return driver_->needs_preview(); }
 
 bool stream::preview(const view& events) {
   driver_->lend(events, phase::previewing);
@@ -41,10 +38,7 @@ bool stream::take_preview() {
 
 void stream::end_preview() { driver_->end_preview(); }
 
-std::optional<std::uint64_t> stream::total_windows() const {
-  if (!driver_->plan().is_final()) return std::nullopt;
-  return driver_->plan().grid().size;
-}
+std::optional<std::uint64_t> stream::total_windows() const { return driver_->total_windows(); }
 
 const extents& stream::window_shape() const { return driver_->window_shape(); }
 dtype stream::dtype() const { return driver_->output_type(); }
@@ -57,5 +51,4 @@ void stream::end_input() { driver_->end_input(); }
 std::optional<window> stream::next() { return driver_->next(); }
 void stream::abandon() noexcept { driver_->abandon(); }
 
-}  // namespace events
-}  // namespace densefold
+}  // namespace densefold::events

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,20 +9,19 @@
 #include "core/dispatcher.hpp"
 #include "events/chunk_queue.hpp"
 #include "events/recipe.hpp"
-#include "events/stream_plan.hpp"
 
 namespace densefold::detail {
 
-/// What an `events::stream` is inside. It steps a backend from one window's edge to the next, as
-/// core/stream_step.hpp requires. A preview is a pass in which no window opens.
+/// What an `events::stream` is inside: the order of its calls, and what it owns. How windows are
+/// made is up to a `stepped_stream` or a `buffered_stream`. A preview is a pass that makes none.
 class stream_driver {
  public:
   enum class phase : std::uint8_t { fresh, previewing, previewed, pushing, flushed, failed };
 
-  stream_driver(const context& like, const recipe& what);
-  static events::stream open(const context& like, const recipe& what) {
-    return events::stream(std::make_unique<stream_driver>(like, what));
-  }
+  static events::stream open(const context& like, const recipe& what);
+  stream_driver(const stream_driver&) = delete;
+  stream_driver& operator=(const stream_driver&) = delete;
+  virtual ~stream_driver() = default;
 
   void reset();
   void abandon() noexcept;
@@ -35,69 +35,66 @@ class stream_driver {
   /// If this throws, `abandon` must follow.
   std::optional<events::window> next();
 
-  const stream_plan& plan() const { return plan_; }
+  virtual bool needs_preview() const = 0;
   /// Whether later events could still change the plan.
-  bool needs_more_preview() const { return !(what_.slicing.end_us && pass_.seen.times); }
+  virtual bool needs_more_preview() const = 0;
+  virtual std::optional<std::uint64_t> total_windows() const = 0;
   const extents& window_shape() const { return window_shape_; }
-  dtype output_type() const { return what_.operation.output_type; }
+  dtype output_type() const { return what_.output_type(); }
   events::stream_report report() const;
 
- private:
-  /// How far one pass has come.
-  struct pass_state {
-    stream_figures seen{};  ///< With the event that is paused at, and the time that has passed.
-    std::uint64_t num_taken = 0;
-    std::int64_t reached = INT64_MIN;  ///< All events with a lower key have been taken.
-    bool is_paused = false;
-    bool ends_with_tick = false;
-    std::int64_t shift_us = 0;  ///< Of the clock's restarts.
-    std::uint64_t num_opened = 0;
-    std::uint64_t num_closed = 0;
-    std::uint64_t num_delivered = 0;
-    std::uint64_t num_covered = 0;    ///< Events in the delivered windows.
-    std::uint64_t covered_until = 0;  ///< The index past the last of those.
-    event_tally tally{};
-    evt_state words{};
-  };
+ protected:
+  stream_driver(const context& like, recipe what, const extents& window_shape);
 
-  /// The indices of the events in a slot's window.
-  struct slot {
-    std::uint64_t first = 0;
-    std::uint64_t end = 0;
-  };
+  /// Forgets the plan and the pass.
+  virtual void restart() = 0;
+  /// `input_memory` is that of the first chunk.
+  virtual void begin_pass(phase wanted, memory_kind input_memory) = 0;
+  /// Throws, and changes nothing, unless the pass can go on in this memory.
+  virtual void check_memory(memory_kind) const {}
+  /// For the chunk that was just loaded.
+  virtual void admit_chunk() {}
+  virtual void move_clock(std::int64_t now_us) = 0;
+  /// The plan is now that of these events: in a preview, or at the end.
+  virtual void settle_plan(const stream_figures& whole) = 0;
+  virtual void end_plan(const stream_figures& whole) = 0;
+  virtual std::optional<events::window> next_window() = 0;
+  /// Of this pass.
+  virtual stream_figures seen() const = 0;
+  /// All but the backend, its costs and the partial bytes.
+  virtual events::stream_report progress() const = 0;
 
-  void check_not_in_callback() const;
-  void check_room_for_slots(std::uint64_t window_bytes) const;
-  void check_phase(phase wanted) const;
-  void enter(phase wanted, memory_kind input_memory, dtype polarity);
-  void admit_chunk();
-  void take_until(std::int64_t key);
-  void note_time(std::int64_t time_us);
-  void open_window(const slice& next);
-  void close_window();
-  events::window deliver();
-  slot& slot_of(std::uint64_t k) { return slots_[k % slots_.size()]; }
+  /// Throws if a pass has more events than its preview had.
+  void check_against_preview(std::uint64_t num_seen) const;
+  /// Makes `output_` hold so many bytes, where the options say or else where the input is.
+  buffer reserve_output(std::uint64_t size_bytes, memory_kind input_memory);
 
   recipe what_;
+  context_options options_;
+  chunk_queue chunks_;
+  phase phase_ = phase::fresh;
+  storage output_;
+  /// Null after a failure. Closing it waits for its work, so it goes before any memory does.
+  std::unique_ptr<dispatcher> backend_;
+
+ private:
+  void check_not_in_callback() const;
+  void check_phase(phase wanted) const;
+  template <class Action>
+  void move_to(phase after, const Action& action);
+  void enter(phase wanted, const events::view& first);
+
+  // What `what_` borrows.
+  std::vector<interval> listed_windows_;
+  std::vector<std::int64_t> window_ends_;
+  std::vector<std::int64_t> slice_ends_;
+  std::vector<float> rectify_map_;
+
   extents window_shape_;
   std::string backend_name_;
-  context_options options_;
-  stream_plan plan_;
-  chunk_queue chunks_;
-
-  accumulate_operation op_;
-  operation begun_;  ///< `op_` as the backend has it, which must outlive the pass.
-  storage output_;
-  std::array<buffer, 2> arguments_;
-  std::vector<slot> slots_;
-  bool takes_device_input_ = false;
-  phase phase_ = phase::fresh;
-  pass_state pass_;
-  std::uint64_t max_events_ = UINT64_MAX;  ///< Those of a preview of the whole stream.
+  std::uint64_t max_events_ = UINT64_MAX;
+  std::optional<std::uint64_t> count_at_tick_;
   bool is_handing_over_ = false;
-
-  /// Last, so that its work ends before the memory above is freed. Null after a failure.
-  std::unique_ptr<dispatcher> backend_;
 };
 
 }  // namespace densefold::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/fail.hpp"
 #include "events/event_input.hpp"
 
 namespace densefold::events {
@@ -28,22 +29,37 @@ void sort_by_time(table& events) {
             reordered(events.p, order)};
 }
 
+view subrange(const view& events, std::uint64_t begin, std::uint64_t end) {
+  if (begin > end || end > events.size) {
+    detail::fail<argument_error>("subrange: [", begin, ", ", end, ") is not among ", events.size,
+                                 " events");
+  }
+  view part = events;
+  part.size = end - begin;
+  for (column* each : {&part.t, &part.x, &part.y, &part.p}) {
+    if (each->data == nullptr || begin == end) continue;
+    const std::uint64_t stride = std::max(each->stride_bytes, size_of(each->dtype));
+    each->data = static_cast<const std::byte*>(each->data) + begin * stride;
+  }
+  return part;
+}
+
 stored copy_to(context& ctx, const view& events, memory_kind memory) {
-  const densefold::detail::event_input source("copy_to", events);
+  const densefold::detail::event_input source("copy_to", events, detail::coordinates::fractional);
   const densefold::detail::input& in = source.get();
-  stored copy;
+  std::array<storage, 4> parts;
   for (std::size_t i = 0; i < in.parts.size(); ++i) {
-    copy.parts_[i] = ctx.allocate(in.parts[i].size_bytes, memory);
-    ctx.copy({in.parts[i].data, in.parts[i].size_bytes, events.memory}, copy.parts_[i].bytes());
+    parts[i] = ctx.allocate(in.parts[i].size_bytes, memory);
+    ctx.copy({in.parts[i].data, in.parts[i].size_bytes, events.memory}, parts[i].bytes());
   }
   const auto moved = [&](const densefold::detail::field& field) {
     if (field.stride == 0) return column{};
-    const auto* part = static_cast<const std::byte*>(copy.parts_[field.part].data());
+    const auto* part = static_cast<const std::byte*>(parts[field.part].data());
     return column{part + field.offset, field.type, field.stride};
   };
-  copy.view_ = {moved(in.events.t), moved(in.events.x), moved(in.events.y),
-                moved(in.events.p), events.size,        memory};
-  return copy;
+  const view copy{moved(in.events.t), moved(in.events.x), moved(in.events.y),
+                  moved(in.events.p), events.size,        memory};
+  return {std::move(parts), copy};
 }
 
 }  // namespace densefold::events

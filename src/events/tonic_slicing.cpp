@@ -53,6 +53,9 @@ std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_ex
           event_runs{std::trunc(width * (1 - rule.overlap)), static_cast<std::int64_t>(width)},
           bins, stream.count};
     }
+    case slicing_mode::time_list:
+    case slicing_mode::whole_span:
+    case slicing_mode::doubling_bins: return std::nullopt;
     case slicing_mode::voxel_bins: break;
   }
   const voxel_steps steps{stream.start_us, std::max<std::int64_t>(stream.span_us(), 1),

@@ -1,48 +1,35 @@
-#include "densefold/events/voxel_grid.hpp"
-
+#include "core/fail.hpp"
 #include "events/recipe.hpp"
 
-namespace densefold::events {
-namespace {
+namespace densefold::detail {
 
-using namespace densefold::detail;
+recipe recipe_for(const events::voxel_options& options) {
+  using enum events::convention;
+  recipe what = recipe::from("voxel_grid", options, {tonic, e2vid, dsec});
+  what.slice_by(slicing_mode::voxel_bins, options.bins);
+  const bool is_tonic = options.convention == tonic;
+  const auto [width, height] = what.operation.picture();
+  what.operation.accumulator = accumulator::weighted;
+  what.operation.output_type = is_tonic ? dtype::float64 : dtype::float32;
+  what.shape =
+      is_tonic ? extents{options.bins, 1, height, width} : extents{options.bins, height, width};
 
-recipe recipe_for(const voxel_options& options) {
-  const bool is_tonic = options.convention == convention::tonic;
-  return {.call = "voxel_grid",
-          .slicing = {.mode = slicing_mode::voxel_bins,
-                      .convention = options.convention,
-                      .number = options.bins,
-                      .start_us = options.start_us,
-                      .end_us = options.end_us},
-          .operation = {.sensor = options.sensor,
-                        .rules = options.rules,
-                        .accumulator = accumulator::weighted,
-                        .output_type = is_tonic ? dtype::float64 : dtype::float32},
-          .has_channel_axis = is_tonic,
-          // tonic stores -1 in the polarity column, which a bool reads as true.
-          .bool_polarity_is_unsigned = is_tonic,
-          .dtype = options.dtype,
-          .memory = options.memory};
+  what.rectify_map = options.rectify_map;
+  if (const std::size_t size = options.rectify_map.size();
+      size != 0 && size != std::size_t{2} * what.operation.pixels()) {
+    fail<argument_error>("voxel_grid: rectify_map has ", size, " values; expected (", height, ", ",
+                         width, ", 2)");
+  }
+  if (is_tonic || options.convention == e2vid) what.footprint = footprint::truncated;
+  if (options.convention == dsec) what.footprint = footprint::dsec;
+
+  if (options.normalize) {
+    what.finish = {.finisher = finisher::normalize,
+                   .output_type = what.operation.output_type,
+                   .plane_size = what.shape->num_elements(),
+                   .is_sample = options.convention == dsec};
+  }
+  return what;
 }
 
-}  // namespace
-
-tensor voxel_grid(context& ctx, const view& events, const voxel_options& options) {
-  return compute(ctx, events, recipe_for(options));
-}
-
-void voxel_grid_into(context& ctx, const view& events, const voxel_options& options,
-                     const tensor_view& out) {
-  compute_into(ctx, events, recipe_for(options), out);
-}
-
-extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options) {
-  return shape_of(ctx, events, recipe_for(options));
-}
-
-stream stream_voxel_grid(const context& ctx, const voxel_options& options) {
-  return open_stream(ctx, recipe_for(options));
-}
-
-}  // namespace densefold::events
+}  // namespace densefold::detail

@@ -10,24 +10,27 @@ namespace {
 
 constexpr std::int64_t never = INT64_MIN;
 
-std::int64_t empty_cell(accumulator kind) { return kind == accumulator::latest ? never : 0; }
+std::int64_t empty_cell(accumulator kind) {
+  return kind == accumulator::latest || kind == accumulator::recent ? never : 0;
+}
 
 template <class Out>
-Out value_of(std::int64_t cell, const accumulate_operation& op, const slice& s) {
-  if (op.accumulator == accumulator::count) return finish_count<Out>(cell);
+Out real_value_of(std::int64_t cell, const accumulate_operation& op, const slice& s) {
   if (op.accumulator == accumulator::weighted) return finish_weighted<Out>(cell, op.span);
-  return cell == never ? 0 : finish_latest<Out>(cell, s, op.tau_us);
+  if (op.accumulator == accumulator::recent) return to_output<Out>(std::log(recency(cell, s)));
+  return cell == never ? Out{} : finish_latest<Out>(cell, s, op.tau_us);
 }
 
 }  // namespace
 
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
   op_ = op;
+  mover_ = mover_of(op, arguments);
   const auto given = arguments[accumulate_operation::slices].as<const slice>();
   slices_.assign(given.begin(), given.end());
   slices_.resize(given.size() + op.slots);
   output_ = arguments[accumulate_operation::output];
-  const std::uint64_t size = (slices_.size() + 1) * op.cells();
+  const std::uint64_t size = (slices_.size() + 1) * op.values();
   cells_ = {scratch_.reserve<std::int64_t>(size, costs_), size};
   std::ranges::fill(cells_, empty_cell(op.accumulator));
   num_opened_ = given.size();
@@ -83,7 +86,7 @@ event_reader accumulate_engine::decode(const buffer& words) {
   }
   if (decoded_.empty()) return {};
   const auto column = [](const std::int64_t& first) {
-    return field_reader{reinterpret_cast<const std::byte*>(&first), sizeof(decoded_event),
+    return field_reader{reinterpret_cast<const std::byte*>(&first), sizeof(plain_event),
                         dtype::int64};
   };
   const auto& [t, x, y, p] = decoded_.front();
@@ -108,7 +111,7 @@ stream_position accumulate_engine::take(std::int64_t until) {
     if (key >= until) return {num_taken_, true, event.time_us};
     clock_ = clock;
     tally_ = tally;
-    add_to_slices(event, key);
+    add_to_slices(moved(mover_, event), key);
   }
   return {num_taken_, false, clock_.latest_us, clock_.shift_us};
 }
@@ -127,6 +130,14 @@ void accumulate_engine::add(const checked_event& event, std::uint64_t slice_inde
   switch (op_.accumulator) {
     case accumulator::count: ++plane(slice_index)[cell]; break;
     case accumulator::latest: plane(slice_index)[cell] = event.time_us; break;
+    case accumulator::net: plane(slice_index)[cell] += event.on ? 1 : -1; break;
+    case accumulator::recent: {
+      std::int64_t time_us = event.time_us;
+      for (std::uint32_t rank = 0; rank < op_.depth; ++rank) {
+        std::swap(time_us, plane(slice_index)[recent_place(op_, cell, rank)]);
+      }
+      break;
+    }
     case accumulator::weighted: {
       const weight_pair weights = weights_of(op_, slice_at(slice_index), event.time_us, event.on);
       plane(slice_index)[cell] += weights.own;
@@ -138,13 +149,24 @@ void accumulate_engine::add(const checked_event& event, std::uint64_t slice_inde
 void accumulate_engine::close_oldest() {
   const std::uint64_t k = num_closed_++;
   const std::span<std::int64_t> cells = plane(k);
-  visit_dtype(op_.output_type, [&]<class Out>(Out) {
+  const auto write = [&]<class Out>(Out, const auto& value_of) {
     const auto out = output_.as<Out>().subspan(k % slices_.size() * cells.size());
-    std::ranges::transform(cells, out.begin(), [&](std::int64_t cell) {
-      return value_of<Out>(cell, op_, slice_at(k));
+    std::ranges::transform(cells, out.begin(), value_of);
+  };
+  if (op_.accumulator == accumulator::net) {
+    write(std::int8_t{}, [&](std::int64_t cell) {
+      return finish_net(static_cast<std::int32_t>(cell), op_.wraps, op_.cutoff);
     });
-  });
-  if (op_.accumulator == accumulator::latest) std::ranges::copy(cells, plane(k + 1).begin());
+  } else if (op_.accumulator == accumulator::count) {
+    visit_output(op_.output_type, [&]<class Out>(Out type) {
+      write(type, [&](std::int64_t cell) { return finish_count<Out>(cell, op_.wraps); });
+    });
+  } else {
+    visit_float_output(op_.output_type, [&]<class Out>(Out type) {
+      write(type, [&](std::int64_t cell) { return real_value_of<Out>(cell, op_, slice_at(k)); });
+    });
+  }
+  if (carries_over(op_.accumulator)) std::ranges::copy(cells, plane(k + 1).begin());
   std::ranges::fill(cells, empty_cell(op_.accumulator));
 }
 

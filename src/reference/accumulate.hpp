@@ -25,10 +25,6 @@ class accumulate_engine {
   void step(const tick_step& next, outcome& result);
 
  private:
-  struct decoded_event {
-    std::int64_t t, x, y, p;
-  };
-
   template <class Format>
   event_reader decode(const buffer& words);
   stream_position take(std::int64_t until);
@@ -39,12 +35,13 @@ class accumulate_engine {
   const slice& slice_at(std::uint64_t k) const { return slices_[k % slices_.size()]; }
   /// There is a plane more than there are slices, for what one slice leaves to the next.
   std::span<std::int64_t> plane(std::uint64_t k) const {
-    return cells_.subspan(k % (slices_.size() + 1) * op_.cells(), op_.cells());
+    return cells_.subspan(k % (slices_.size() + 1) * op_.values(), op_.values());
   }
 
   call_costs& costs_;
   host_scratch scratch_;
   accumulate_operation op_;
+  pixel_mover mover_;
   std::vector<slice> slices_;
   buffer output_;
   std::span<std::int64_t> cells_;
@@ -52,7 +49,7 @@ class accumulate_engine {
   std::uint64_t num_closed_ = 0;
 
   evt_state words_;
-  std::vector<decoded_event> decoded_;
+  std::vector<plain_event> decoded_;
   event_reader lent_;
   std::uint64_t next_lent_ = 0;
 

@@ -1,7 +1,10 @@
 #include "core/backends.hpp"
 #include "core/engine_set.hpp"
+#include "core/host_finish.hpp"
+#include "core/one_push_engine.hpp"
 #include "reference/accumulate.hpp"
 #include "reference/fold.hpp"
+#include "reference/ordered.hpp"
 #include "reference/survey.hpp"
 
 namespace densefold::detail {
@@ -10,7 +13,10 @@ namespace {
 
 class reference_backend final
     : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, survey_engine,
-                        accumulate_engine> {
+                        accumulate_engine, one_push_engine<splat_operation, ordered_worker>,
+                        one_push_engine<patch_operation, ordered_worker>,
+                        one_push_engine<filter_operation, ordered_worker>,
+                        one_push_engine<finish_operation, host_finish>> {
  public:
   using engine_set::engine_set;
 

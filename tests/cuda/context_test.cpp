@@ -22,7 +22,7 @@ class gpu_context : public backend_test {
   const stream input = random_stream(random, {{8, 8}, 3000});
   const std::uint64_t input_bytes = input.size() * sizeof(event);
   const voxel_options options{.sensor = {8, 8}, .bins = 3};
-  const values expected = oracle::voxel_grid(input, options);
+  const values expected = oracle::compute(input, options);
 };
 DENSEFOLD_ON_EVERY_BACKEND(gpu_context);
 

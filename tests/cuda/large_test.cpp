@@ -97,7 +97,7 @@ TEST_F(gpu_large, a_chunk_may_have_more_tiles_than_a_block_scans_at_once) {
       .sensor = {9, 9}, .bins = 4, .rules = {.max_backstep_us = events::no_limit}};
   context gpu = context::open("cuda");
   EXPECT_TRUE(are_close(values_of(voxel_grid(gpu, input, options)),
-                        oracle::voxel_grid(oracle::with_times_held(input), options)));
+                        oracle::compute(oracle::with_times_held(input), options)));
 }
 
 TEST_F(gpu_large, raw_words_may_have_more_tiles_than_a_block_has_threads) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "densefold/events/raw.hpp"
@@ -35,6 +37,9 @@ class decoder {
 
   /// Of all packets since the start or `reset`.
   raw_tally tally() const;
+
+  /// As `stream_report::camera_time_us`.
+  std::optional<std::int64_t> camera_time_us() const;
 
   /// Makes ready for another stream.
   void reset();

@@ -6,13 +6,15 @@
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
 #include "densefold/events/stream.hpp"
+#include "densefold/events/transform.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"
 
 #pragma GCC visibility push(default)
 namespace densefold::events {
 
-/// Set exactly one of `bins`, `window_us`, `count` and `count_bins`.
+/// Set exactly one of `bins`, `window_us`, `count` and `count_bins`. With `windows`, set `bins` or
+/// `count_bins` to divide each, or nothing for one frame each.
 struct frame_options {
   sensor_size sensor{};
   std::int64_t bins = 0;        ///< This many frames of equal duration.
@@ -29,6 +31,8 @@ struct frame_options {
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   bool merge_polarities = false;  ///< One channel in place of two.
+  windowing windows{};
+  events::transform transform{};
   events::convention convention = convention::densefold;
   std::optional<densefold::dtype> dtype{};  ///< Any but bool; int16 by default.
   std::optional<memory_kind> memory{};      ///< Of the result. By default, that of the events.
@@ -38,7 +42,7 @@ struct frame_options {
 /// Event counts, as (frames, 2, height, width), OFF before ON. With t0 the start and D the span,
 /// an event falls in bin min(bins - 1, floor(bins (t - t0) / D)). Windows are half-open: times
 /// 0, 10 and 20 in windows of 10 give three frames. There is always at least one frame. A count
-/// saturates at the type's maximum, which for float32 is 2^24.
+/// saturates at the type's maximum, which for float32 is 2^24, and for float16 2048.
 ///
 /// `convention::tonic` slices as tonic does, which loses the last events of most streams.
 tensor frames(context& ctx, const view& events, const frame_options& options);

@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
+
+#include "densefold/report.hpp"
 
 #pragma GCC visibility push(default)
 namespace densefold::events {
@@ -9,7 +12,29 @@ namespace densefold::events {
 /// Whose definition of a tensor to follow.
 enum class convention : std::uint8_t {
   densefold,  ///< Loses no event at an edge or at the end.
-  tonic,      ///< What tonic gives, with the quirks that trained models have seen.
+  // What these projects give, with the quirks that trained models have seen.
+  tonic,
+  rvt,
+  e2vid,
+  dsec,
+};
+
+/// Makes a tensor of each window's events alone, and stacks those along a new first axis. Set
+/// `list`, or one of `duration_us` and `count`. The arrays are borrowed for the call; a stream
+/// copies them.
+///
+/// Windows are half-open, but under `convention::rvt` include their end. Under the default
+/// convention, bins divide a window of time itself. Under the others, and in a window of `count`
+/// events, they divide the span from its first event to its last.
+struct windowing {
+  std::span<const interval> list{};  ///< Microseconds. They may overlap, and be in any order.
+  std::int64_t duration_us = 0;      ///< Windows this long.
+  std::int64_t count = 0;            ///< Windows of this many events, or of as many as there are.
+  /// Where those end, in any order. By default they follow one another from the first event, or
+  /// from `start_us`, and a last, partial one is kept.
+  std::span<const std::int64_t> ends_us{};
+  /// From one such window's start to the next, in microseconds or events. By default its length.
+  std::int64_t step = 0;
 };
 
 enum class on_outside_sensor : std::uint8_t {
@@ -31,6 +56,7 @@ struct input_rules {
   on_outside_sensor outside_sensor = on_outside_sensor::drop;
   on_time_jump time_jump = on_time_jump::error;
   /// A time at most this far behind is held at the latest time so far. Real cameras do this.
+  /// `convention::rvt` makes this default `no_limit`, unless `time_jump` is set.
   std::int64_t max_backstep_us = 10'000;
   /// A time more than this far ahead is a `data_error`, rather than a run of empty windows.
   std::int64_t max_gap_us = 3'600'000'000;

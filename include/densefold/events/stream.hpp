@@ -19,7 +19,7 @@ struct stream_access;
 
 namespace densefold::events {
 
-/// One of the outputs that a call on the whole array stacks: a frame, a surface or a voxel bin.
+/// One of the outputs that a call on the whole array stacks along its first axis.
 struct window {
   std::uint64_t index = 0;
   interval range{};              ///< As in `report::windows`.
@@ -50,7 +50,11 @@ struct stream_report {
 /// Makes a representation from events that come in chunks, in memory that does not grow with them.
 /// However they are cut, the windows have the bits of the call on the whole array.
 ///
-/// `stream_frames`, `stream_voxel_grid` and `stream_time_surface` make one. It has a backend of its
+/// With `windows`, and for a tensor that is not made bin by bin (a histogram, Bina-Rep, HATS, a
+/// normalised or rectified grid), it holds the events of the windows still to come, on the host, up
+/// to `max_buffered_events`.
+///
+/// `stream_frames` and its like make one. It has a backend of its
 /// own, opened as the context's was. Move-only; use it from one thread at a time.
 ///
 /// Calls block. They give `on_window` each window that they complete, in order, valid until it

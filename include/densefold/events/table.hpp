@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "densefold/context.hpp"
@@ -31,19 +32,23 @@ struct table {
 /// Puts events in time order. Those with equal times keep their order.
 void sort_by_time(table& events);
 
-/// Owns a copy of events in any kind of memory, laid out as the original was. Move-only.
+/// Owns events in any kind of memory. Move-only.
 class stored {
  public:
+  stored() = default;
+  /// Takes over the memory that `events` is in.
+  stored(std::array<storage, 4> parts, const view& events)
+      : parts_(std::move(parts)), view_(events) {}
+
   operator view() const { return view_; }
 
  private:
-  friend stored copy_to(context& ctx, const view& events, memory_kind memory);
-
   std::array<storage, 4> parts_;
   view view_;
 };
 
-/// Copies events, for example to the GPU, where several calls can then share them. Blocks.
+/// Copies events, for example to the GPU, where several calls can then share them. They keep
+/// their layout. Blocks.
 stored copy_to(context& ctx, const view& events, memory_kind memory);
 
 }  // namespace densefold::events

@@ -2,29 +2,35 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
 #include "densefold/events/stream.hpp"
+#include "densefold/events/transform.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"
 
 #pragma GCC visibility push(default)
 namespace densefold::events {
 
-/// Set `tau_us`, and one of `bins` and `window_us`. The rest is as in `frame_options`.
+/// Set `tau_us`, and one of `bins`, `window_us` and `times_us`. The rest is as in `frame_options`.
 struct surface_options {
   sensor_size sensor{};
   std::int64_t bins = 0;
   double window_us = 0;
+  /// A surface at each of these times, which never fall, from all the events before it.
+  std::span<const std::int64_t> times_us{};
   double tau_us = 0;
   double overlap = 0;
   std::optional<bool> keep_partial{};
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   bool merge_polarities = false;
+  windowing windows{};
+  events::transform transform{};
   events::convention convention = convention::densefold;
-  /// float32 or float64. By default float32, or float64 under `convention::tonic`.
+  /// A float type. By default float32, or float64 under `convention::tonic`.
   std::optional<densefold::dtype> dtype{};
   std::optional<memory_kind> memory{};
   input_rules rules{};

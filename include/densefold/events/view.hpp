@@ -21,7 +21,8 @@ struct sensor_size {
   bool operator==(const sensor_size&) const = default;
 };
 
-/// One field of every event: integers of any width, or bools, with any alignment.
+/// One field of every event: integers of any width, or bools, with any alignment. A voxel grid also
+/// takes an x and y of float32 or float64.
 struct column {
   const void* data = nullptr;
   densefold::dtype dtype = dtype::int64;
@@ -37,6 +38,9 @@ struct view {
   std::uint64_t size = 0;
   memory_kind memory = memory_kind::host;
 };
+
+/// Events [begin, end). Throws `argument_error` unless there are such.
+view subrange(const view& events, std::uint64_t begin, std::uint64_t end);
 
 /// Views four arrays. Throws `argument_error` if their sizes differ.
 template <std::ranges::contiguous_range T, std::ranges::contiguous_range X,

@@ -77,6 +77,10 @@ class decoder::state {
     memory_ = std::move(memory);
   }
 
+  std::optional<std::int64_t> clock() const {
+    return format_ == raw_format::evt2 ? clock_of<evt2>(words) : clock_of<evt3>(words);
+  }
+
   void reset() {
     words = {};
     joiner_ = {};
@@ -148,6 +152,8 @@ void decoder::decode_into(bytes_view packet, table& events) {
 }
 
 raw_tally decoder::tally() const { return state_->words.tally; }
+
+std::optional<std::int64_t> decoder::camera_time_us() const { return state_->clock(); }
 
 void decoder::reset() { state_->reset(); }
 

@@ -6,13 +6,13 @@ namespace densefold::detail::cpu {
 
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
   job_ = {op, arguments[accumulate_operation::slices].as<const slice>(),
-          arguments[accumulate_operation::output]};
+          arguments[accumulate_operation::output], mover_of(op, arguments)};
   is_done_in_runs_ = false;
-  if (op.slots > 0) return stream_.begin(op, job_.output);
+  if (op.slots > 0) return stream_.begin(job_);
 
   const unsigned threads = feed_.useful_threads(op.expected_events, job_.output.size_bytes);
   if (threads > 1) touch_output(threads);
-  feed_.begin(op, threads);
+  feed_.begin(op, job_.mover, threads);
   const cell_store& store = stores_.begin(job_, shared_.costs);
   sweeps_ = {sweep_scratch_.reserve<band_sweep>(threads, shared_.costs), threads};
   for (unsigned i = 0; i < threads; ++i) {

@@ -2,10 +2,14 @@
 
 #include <numbers>
 
+#include "core/event_math.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/cell_kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+// After foreach_target.h, like all that is compiled for each target.
+#include <hwy/contrib/math/math-inl.h>
 
 #include "cpu/events/vector_loop-inl.hpp"
 
@@ -161,6 +165,30 @@ void finish_wide_stamps(const std::int64_t* stamps, const decay& rule, const out
   finish_stamps_as<double>(stamps, rule, out);
 }
 
+void finish_logarithms(const double* values, const output_strip& out) {
+  const auto log = [=](auto d, std::size_t i)
+                       HWY_ATTR { return hn::Log(d, hn::LoadU(d, values + i)); };
+  if (out.type == dtype::float32) {
+    return generate<double>(static_cast<float*>(out.data), out.size, out.bypass_cache, log);
+  }
+  generate<double>(static_cast<double*>(out.data), out.size, out.bypass_cache, log);
+}
+
+// The compiler vectorises these two for each target.
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out) {
+  for (std::size_t i = 0; i < size; ++i) out[i].bits = to_float16(values[i]).bits;
+}
+
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
+                 const output_strip& out) {
+  auto* __restrict values = static_cast<std::int8_t*>(out.data);
+  const std::size_t size = out.size;
+  const bool wraps = op.wraps;
+  const std::int32_t cutoff = op.cutoff;
+  for (std::size_t i = 0; i < size; ++i) values[i] = finish_net(sums[i], wraps, cutoff);
+}
+
 }  // namespace densefold::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -171,6 +199,9 @@ HWY_EXPORT(pack_weights);
 HWY_EXPORT(finish_pairs);
 HWY_EXPORT(finish_narrow_stamps);
 HWY_EXPORT(finish_wide_stamps);
+HWY_EXPORT(finish_logarithms);
+HWY_EXPORT(narrow_to_float16);
+HWY_EXPORT(finish_nets);
 
 void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
                   packed_pair* weights) {
@@ -187,6 +218,19 @@ void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_s
 
 void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out) {
   HWY_DYNAMIC_DISPATCH(finish_wide_stamps)(stamps, rule, out);
+}
+
+void finish_logarithms(const double* values, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_logarithms)(values, out);
+}
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out) {
+  HWY_DYNAMIC_DISPATCH(narrow_to_float16)(values, size, out);
+}
+
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
+                 const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_nets)(sums, op, out);
 }
 
 }  // namespace densefold::detail::cpu

@@ -2,6 +2,7 @@
 
 // Vector kernels on either side of a scatter: what goes into cells, and what comes out of them.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,13 +11,28 @@
 
 namespace densefold::detail::cpu {
 
-/// A run of output values, float32 or float64.
+/// A run of output values. The kernels here write float32 and float64.
 struct output_strip {
   void* data = nullptr;
   std::size_t size = 0;
   dtype type = dtype::float32;
   bool bypass_cache = false;
 };
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out);
+
+/// For any float type. Calls `write(done, strip)` to have the values from number `done` on put in
+/// a strip that the kernels can write.
+template <class Write>
+void write_floats(const output_strip& out, const Write& write) {
+  if (out.type != dtype::float16) return write(0, out);
+  alignas(64) float values[block_events];
+  for (std::size_t done = 0; done < out.size; done += block_events) {
+    const std::size_t size = std::min(block_events, out.size - done);
+    write(done, output_strip{values, size, dtype::float32});
+    narrow_to_float16(values, size, static_cast<float16*>(out.data) + done);
+  }
+}
 
 /// A pixel's sums for its own output (low half) and the next (high half), each plus `pair_bias`.
 /// One addition updates both, and sets a bit of `pair_overflow` if either leaves its range.
@@ -41,5 +57,11 @@ struct decay {
 
 void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out);
 void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out);
+
+/// The natural logarithms of values that are at least 1.
+void finish_logarithms(const double* values, const output_strip& out);
+
+/// `finish_net` of each sum.
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op, const output_strip& out);
 
 }  // namespace densefold::detail::cpu

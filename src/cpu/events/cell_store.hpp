@@ -15,6 +15,7 @@ struct accumulation {
   accumulate_operation op;
   std::span<const slice> slices;
   buffer output;
+  pixel_mover mover;
 
   const slice& slice_at(std::size_t slice_index) const {
     return slices[slice_index % slices.size()];
@@ -22,11 +23,21 @@ struct accumulation {
 
   output_strip strip(std::size_t slice_index, std::size_t first_cell, std::size_t size) const {
     constexpr std::uint64_t cached_bytes = 8 << 20;
-    const std::size_t first = slice_index % slices.size() * op.cells() + first_cell;
+    const std::size_t first = slice_index % slices.size() * op.values() + first_cell;
     return {output.data + first * size_of(op.output_type), size, op.output_type,
             output.size_bytes > cached_bytes};
   }
 };
+
+/// Calls `write(first_cell, strip)` for all of a band's cells in a slice's output of floats.
+template <class Write>
+void write_band(const accumulation& job, const band& mine, std::size_t slice_index,
+                const Write& write) {
+  mine.for_each_strip(job.op.cells(), [&](std::size_t first, std::size_t size) {
+    write_floats(job.strip(slice_index, first, size),
+                 [&](std::size_t done, const output_strip& out) { write(first + done, out); });
+  });
+}
 
 /// What one thread keeps for its band.
 struct band_state : band {

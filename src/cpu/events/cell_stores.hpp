@@ -2,6 +2,8 @@
 
 #include "cpu/events/count_cells.hpp"
 #include "cpu/events/latest_cells.hpp"
+#include "cpu/events/net_cells.hpp"
+#include "cpu/events/recent_cells.hpp"
 #include "cpu/events/weighted_cells.hpp"
 
 namespace densefold::detail::cpu {
@@ -11,13 +13,16 @@ class cell_stores {
  public:
   /// The job's first slice, if it has any, must be known.
   const cell_store& begin(const accumulation& job, call_costs& costs) {
-    if (job.op.accumulator == accumulator::weighted) {
-      weights_.begin(job, scratch_, costs);
-      return weights_;
-    }
-    if (job.op.accumulator == accumulator::latest) {
-      stamps_.begin(job, scratch_, costs);
-      return stamps_;
+    const auto begun = [&](auto& store) -> const cell_store& {
+      store.begin(job, scratch_, costs);
+      return store;
+    };
+    switch (job.op.accumulator) {
+      case accumulator::weighted: return begun(weights_);
+      case accumulator::latest: return begun(stamps_);
+      case accumulator::recent: return begun(recents_);
+      case accumulator::net: return begun(nets_);
+      case accumulator::count: break;
     }
     counts_.begin(job);
     return counts_;
@@ -28,6 +33,8 @@ class cell_stores {
   count_cells counts_;
   weighted_cells weights_;
   latest_cells stamps_;
+  recent_cells recents_;
+  net_cells nets_;
 };
 
 }  // namespace densefold::detail::cpu

@@ -7,6 +7,24 @@
 #include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
+namespace {
+
+template <class Count>
+void count_up(Count& count) {
+  if (count < static_cast<Count>(max_count<Count>)) [[likely]] {
+    ++count;
+  }
+}
+
+/// Adds to the fraction what 1 is worth at this exponent, which may carry into it.
+void count_up(float16& count) {
+  constexpr std::uint16_t one = 0x3C00;
+  constexpr std::uint16_t greatest = 0x6800;  // max_count
+  if (count.bits == greatest) return;
+  count.bits = count.bits == 0 ? one : count.bits + (1024 >> (count.bits - one) / 1024);
+}
+
+}  // namespace
 
 void count_cells::open(band_state& mine, std::size_t slice_index) const {
   mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
@@ -16,14 +34,14 @@ void count_cells::open(band_state& mine, std::size_t slice_index) const {
 
 void count_cells::add(band_state&, std::size_t slice_index, const staged_events& events) const {
   const output_strip frame = job_.strip(slice_index, 0, job_.op.cells());
-  visit_dtype(frame.type, [&]<class Count>(Count) {
+  if (job_.op.wraps) {
+    scatter(std::span(static_cast<std::uint8_t*>(frame.data), frame.size), events,
+            [](std::uint8_t& count, std::size_t) { return ++count, true; });
+    return;
+  }
+  visit_output(frame.type, [&]<class Count>(Count) {
     const std::span counts(static_cast<Count*>(frame.data), frame.size);
-    scatter(counts, events, [](Count& count, std::size_t) {
-      if (count < static_cast<Count>(max_count<Count>)) [[likely]] {
-        ++count;
-      }
-      return true;
-    });
+    scatter(counts, events, [](Count& count, std::size_t) { return count_up(count), true; });
   });
 }
 

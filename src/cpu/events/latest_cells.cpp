@@ -39,10 +39,8 @@ void latest_cells::add(band_state& mine, std::size_t, const staged_events& event
 void latest_cells::close(band_state& mine, std::size_t slice_index) const {
   const slice& s = job_.slice_at(slice_index);
   const decay rule{s.anchor - origin_us_, s.fraction, job_.op.tau_us};
-  mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
-    with_stamps(mine, [&](const auto* stamps) {
-      finish_stamps(stamps + first, rule, job_.strip(slice_index, first, size));
-    });
+  write_band(job_, mine, slice_index, [&](std::size_t first, const output_strip& out) {
+    with_stamps(mine, [&](const auto* stamps) { finish_stamps(stamps + first, rule, out); });
   });
 }
 

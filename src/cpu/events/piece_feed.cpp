@@ -28,8 +28,9 @@ unsigned piece_feed::useful_threads(std::uint64_t num_events, std::uint64_t outp
                                    std::min(shared_.pool.size(), max_bands));
 }
 
-void piece_feed::begin(const accumulate_operation& op, unsigned num_threads) {
-  stager_.begin(op);
+void piece_feed::begin(const accumulate_operation& op, const pixel_mover& mover,
+                       unsigned num_threads) {
+  stager_.begin(op, mover);
   decoder_.begin();
   round_pieces_ = num_threads == 1 ? 1 : num_threads * pieces_per_thread;
   drafts_ = draft_scratch_.reserve<draft>(2 * round_pieces_, shared_.costs);

@@ -22,7 +22,7 @@ class piece_feed {
 
   std::size_t piece_events() const { return piece_events_; }
 
-  void begin(const accumulate_operation& op, unsigned num_threads);
+  void begin(const accumulate_operation& op, const pixel_mover& mover, unsigned num_threads);
 
   /// `in` stays valid until an `advance` has left nothing staged.
   void lend(const input& in);

@@ -42,13 +42,7 @@ bool slice_runs::try_job(const accumulation& job, const event_reader& events, un
   });
 
   tally_ = {};
-  for (const run& each : runs) {
-    tally_.outside_sensor += each.tally.outside_sensor;
-    tally_.outside_windows += each.tally.outside_windows;
-    tally_.odd_polarity += each.tally.odd_polarity;
-    tally_.time_held += each.tally.time_held;
-    tally_.time_dropped += each.tally.time_dropped;
-  }
+  for (const run& each : runs) add_to(tally_, each.tally);
   return std::ranges::all_of(runs, &run::is_right);
 }
 
@@ -57,12 +51,8 @@ std::uint64_t slice_runs::count_before(std::int64_t threshold) const {
   if (job_.op.axis == slice_axis::index) {
     return std::clamp<std::int64_t>(threshold, 0, events_.count);
   }
-  std::uint64_t low = 0;
-  for (std::uint64_t high = events_.count; low < high;) {
-    const std::uint64_t middle = low + (high - low) / 2;
-    events_.t[middle] < threshold ? low = middle + 1 : high = middle;
-  }
-  return low;
+  return first_not<std::uint64_t>(0, events_.count,
+                                  [&](std::uint64_t i) { return events_.t[i] < threshold; });
 }
 
 /// None if one thread would be left with much more than its share of the events.
@@ -89,13 +79,14 @@ void slice_runs::take(run& mine, std::span<std::int32_t> staging) const {
   const std::size_t num_slices = mine.end_slice - mine.first_slice;
   const accumulation part{
       job_.op, job_.slices.subspan(mine.first_slice, num_slices),
-      to_write(job_.output.data + mine.first_slice * slice_bytes, num_slices * slice_bytes)};
+      to_write(job_.output.data + mine.first_slice * slice_bytes, num_slices * slice_bytes),
+      job_.mover};
   count_cells counts;
   counts.begin(part);
   band_sweep sweep(part, counts, band::of(0, 1, job_.op.cells()));
 
   stager rules;
-  rules.begin(job_.op);
+  rules.begin(job_.op, job_.mover);
   rules.start_block(events_.subrange(mine.first_event, mine.end_event));
   const std::size_t piece_events = staging.size() / 2;
   const std::uint64_t size = mine.end_event - mine.first_event;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/stage_kernels.cpp"
@@ -53,16 +54,16 @@ HWY_INLINE void fetch_ahead(const T* value, std::size_t distance = block_events)
 /// for each odd polarity.
 template <class D, class V>
 HWY_INLINE V cells_of(D d, V x, V y, V p, const cell_rule& rule, V& counts) {
-  const V width = hn::Set(d, rule.sensor.width);
-  const auto inside = hn::And(hn::Lt(x, width), hn::Lt(y, hn::Set(d, rule.sensor.height)));
+  const auto inside =
+      hn::And(hn::Lt(x, hn::Set(d, rule.sensor.width)), hn::Lt(y, hn::Set(d, rule.sensor.height)));
   const auto odd = hn::Or(hn::Gt(p, hn::Set(d, 1)), hn::Lt(p, hn::Set(d, -1)));
   // A true mask is -1, so subtracting masks counts them.
   counts = hn::Sub(counts, hn::VecFromMask(d, inside));
   counts = hn::Add(counts, hn::IfThenElseZero(odd, hn::Set(d, 1 << 16)));
   const V offset = hn::IfThenElse(hn::Gt(p, hn::Zero(d)), hn::Set(d, rule.on_offset),
                                   hn::Set(d, rule.off_offset));
-  const V cell = hn::Add(hn::Add(hn::Mul(hn::IfThenElseZero(inside, y), width), x), offset);
-  return hn::IfThenElse(inside, cell, hn::Set(d, dropped_cell));
+  const V row = hn::Mul(hn::IfThenElseZero(inside, y), hn::Set(d, rule.row_stride));
+  return hn::IfThenElse(inside, hn::Add(hn::Add(row, x), offset), hn::Set(d, dropped_cell));
 }
 
 template <class D, class V>
@@ -213,6 +214,36 @@ std::optional<block_findings> stage_records(const record_layout& layout, std::ui
 
 #endif
 
+void move_cells(const pixel_mover& mover, const cell_rule& rule, std::int32_t* cells,
+                std::size_t size) {
+  const cell_rule from = separable_rule(mover.sensor);
+  const int row_shift = std::countr_zero(static_cast<unsigned>(from.row_stride));
+  const std::int32_t* columns = mover.table;
+  const std::int32_t* rows = columns + from.sensor.width;
+  const std::int32_t* mask = mover.rule.has_mask ? rows + from.sensor.height : nullptr;
+  for_each_vector<std::int32_t>(0, size, [=](auto d, std::size_t i) HWY_ATTR {
+    const auto staged = hn::LoadU(d, cells + i);
+    const auto cell = hn::Max(staged, hn::Zero(d));
+    const auto x = hn::And(cell, hn::Set(d, from.row_stride - 1));
+    const auto y = hn::ShiftRightSame(hn::And(cell, hn::Set(d, from.on_offset - 1)), row_shift);
+    const auto new_x = hn::GatherIndex(d, columns, x);
+    const auto new_y = hn::GatherIndex(d, rows, y);
+    // Whatever drops an event makes this negative.
+    auto drops = hn::Or(staged, hn::Or(new_x, new_y));
+    if (mask != nullptr) {
+      const auto bit = hn::Add(hn::Mul(y, hn::Set(d, from.sensor.width)), x);
+      const auto word = hn::GatherIndex(d, mask, hn::ShiftRight<5>(bit));
+      const auto kept = hn::And(hn::Shr(word, hn::And(bit, hn::Set(d, 31))), hn::Set(d, 1));
+      drops = hn::Or(drops, hn::Sub(kept, hn::Set(d, 1)));
+    }
+    const auto offset = hn::IfThenElse(hn::Lt(cell, hn::Set(d, from.on_offset)),
+                                       hn::Set(d, rule.off_offset), hn::Set(d, rule.on_offset));
+    const auto moved = hn::Add(hn::Add(hn::Mul(new_y, hn::Set(d, rule.row_stride)), new_x), offset);
+    static_assert(dropped_cell == -1);
+    hn::StoreU(hn::Or(moved, hn::BroadcastSignBit(drops)), d, cells + i);
+  });
+}
+
 /// For each mask of up to 8 lanes, the lanes that it keeps.
 alignas(32) constexpr auto kept_lanes = [] {
   std::array<std::array<std::int32_t, 8>, 256> table{};
@@ -275,6 +306,7 @@ namespace densefold::detail::cpu {
 HWY_EXPORT(stage_times);
 HWY_EXPORT(stage_cells);
 HWY_EXPORT(stage_records);
+HWY_EXPORT(move_cells);
 HWY_EXPORT(select_band);
 
 time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
@@ -290,6 +322,16 @@ cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out) {
   return HWY_DYNAMIC_DISPATCH(stage_records)(layout, index, rule, out);
+}
+
+cell_rule separable_rule(events::sensor_size sensor) {
+  const auto stride = static_cast<std::int32_t>(std::bit_ceil(static_cast<unsigned>(sensor.width)));
+  return {sensor, stride, 2 * max_sensor_pixels, 0};
+}
+
+void move_cells(const pixel_mover& mover, const cell_rule& rule, std::int32_t* cells,
+                std::size_t size) {
+  HWY_DYNAMIC_DISPATCH(move_cells)(mover, rule, cells, size);
 }
 
 std::size_t select_band(const staged_events& events, const band& wanted, block_array& cells,

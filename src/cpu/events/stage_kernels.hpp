@@ -21,9 +21,10 @@ struct plain_columns {
   std::int32_t polarity_mask = -1;  ///< 0xFF if `p` is really unsigned.
 };
 
-/// An event's cell is its pixel plus one of these.
+/// An event's cell is y `row_stride` + x, plus one of the offsets.
 struct cell_rule {
   events::sensor_size sensor;
+  std::int32_t row_stride = 0;
   std::int32_t on_offset = 0;
   std::int32_t off_offset = 0;
 };
@@ -51,6 +52,13 @@ struct block_findings {
 /// them has unusual bits, or this instruction set cannot shuffle bytes.
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out);
+
+/// The rule for cells that `move_cells` is to take apart again.
+cell_rule separable_rule(events::sensor_size sensor);
+
+/// Turns cells of the `separable_rule` into those of `rule`, for the pixels that they move to.
+void move_cells(const pixel_mover& mover, const cell_rule& rule, std::int32_t* cells,
+                std::size_t size);
 
 /// Room for a block, and for the whole vector that a kernel may store at its end.
 struct alignas(64) block_array {

@@ -14,12 +14,16 @@ constexpr std::int32_t staged_origin = 1 << 29;
 
 }  // namespace
 
-void stager::begin(const accumulate_operation& op) {
+void stager::begin(const accumulate_operation& op, const pixel_mover& mover) {
   *this = {};
   op_ = op;
-  const bool has_sign = op.accumulator == accumulator::weighted && op.off_is_negative;
-  rule_ = {op.sensor, static_cast<std::int32_t>(op.cells() - op.pixels()),
+  mover_ = mover;
+  const bool has_sign = op.accumulator == accumulator::net ||
+                        (op.accumulator == accumulator::weighted && op.off_is_negative);
+  rule_ = {op.picture(), op.picture().width, static_cast<std::int32_t>(op.cells() - op.pixels()),
            has_sign ? negative_flag : 0};
+  if (op.remap.flips_polarity) std::swap(rule_.on_offset, rule_.off_offset);
+  first_rule_ = op.remap.has_table() ? separable_rule(op.sensor) : rule_;
 }
 
 void stager::start_block(const event_reader& events) {
@@ -59,6 +63,7 @@ void stager::write_after(std::int64_t latest_us, draft& out) const {
     staged_events block = out.subrange(done, std::min(done + block_events, out.size));
     const auto [order, found] = stage_block(out.first + done, block);
     if (order == time_order::out_of_reach) return;
+    if (op_.remap.has_table()) move_cells(mover_, rule_, block.cells, block.size);
     const bool is_plain = order == time_order::sorted && block.times[0] >= latest &&
                           block.times[block.size - 1] - latest <= op_.rules.max_gap_us;
     if (!is_plain && !hold_times(latest, block, out.tally)) return;
@@ -76,12 +81,12 @@ void stager::write_after(std::int64_t latest_us, draft& out) const {
 block_findings stager::stage_block(std::uint64_t first, staged_events& block) const {
   if (records_ && records_->loadable(first, block.size) > 0) {
     block.size = records_->loadable(first, block.size);
-    if (const auto found = stage_records(*records_, first, rule_, block)) return *found;
+    if (const auto found = stage_records(*records_, first, first_rule_, block)) return *found;
   }
   column_block source;
   const plain_columns columns = source.load(events_, op_.sensor, first, block.size);
   const time_order order = stage_times(columns.t, block.size, block.base_us, block.times);
-  return {order, stage_cells(columns, block.size, rule_, block.cells)};
+  return {order, stage_cells(columns, block.size, first_rule_, block.cells)};
 }
 
 /// Takes the running maximum. Returns whether every step was within the rules' limits.
@@ -110,10 +115,8 @@ void stager::confirm(draft& next) {
     clock_.latest_us = shifted_last_us();
     clock_.previous_us = events_.t[next.first + next.size - 1];
     next.base_us += clock_.shift_us;
-    next.has_dropped = next.tally.outside_sensor > 0;
-    tally_.outside_sensor += next.tally.outside_sensor;
-    tally_.odd_polarity += next.tally.odd_polarity;
-    tally_.time_held += next.tally.time_held;
+    next.has_dropped = next.tally.outside_sensor > 0 || op_.remap.has_table();
+    add_to(tally_, next.tally);
   } else {
     stage_one_by_one(next);
   }
@@ -140,7 +143,8 @@ void stager::stage_one_by_one(draft& out) {
     clock_ = clock;
     tally_ = tally;
     const std::int32_t offset = event.on ? rule_.on_offset : rule_.off_offset;
-    out.cells[size] = event.kept ? static_cast<std::int32_t>(event.pixel) + offset : dropped_cell;
+    const checked_event placed = moved(mover_, event);
+    out.cells[size] = placed.kept ? static_cast<std::int32_t>(placed.pixel) + offset : dropped_cell;
     out.times[size] = static_cast<std::int32_t>(event.time_us - out.base_us);
   }
   out.size = size;

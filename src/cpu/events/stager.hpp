@@ -22,7 +22,7 @@ struct alignas(64) draft : piece {
 /// confirms the drafts in order, and redoes the rare one that is irregular or assumed wrongly.
 class stager {
  public:
-  void begin(const accumulate_operation& op);
+  void begin(const accumulate_operation& op, const pixel_mover& mover);
   void start_block(const event_reader& events);
   void tick(std::int64_t now_us);
 
@@ -44,7 +44,9 @@ class stager {
   void stage_one_by_one(draft& out);
 
   accumulate_operation op_;
-  cell_rule rule_;
+  pixel_mover mover_;
+  cell_rule rule_;        ///< By polarity as it is stored.
+  cell_rule first_rule_;  ///< The same, unless cells are then to be moved.
   event_reader events_;
   std::optional<record_layout> records_;
   bool has_started_ = false;

@@ -5,11 +5,13 @@
 
 namespace densefold::detail::cpu {
 
-void stream_steps::begin(const accumulate_operation& op, const buffer& output) {
+void stream_steps::begin(const accumulation& job) {
+  const accumulate_operation& op = job.op;
   slices_ = {slice_scratch_.reserve<slice>(op.slots, shared_.costs), op.slots};
-  job_ = {op, slices_, output};
+  job_ = job;
+  job_.slices = slices_;
   const unsigned threads = feed_.useful_threads(INT64_MAX, 0);
-  feed_.begin(op, threads);
+  feed_.begin(op, job.mover, threads);
   bands_ = {band_scratch_.reserve<band_state>(threads, shared_.costs), threads};
   for (unsigned i = 0; i < threads; ++i) {
     std::construct_at(&bands_[i], band::of(i, threads, op.cells()));

@@ -17,7 +17,7 @@ class stream_steps {
   stream_steps(resources& shared, piece_feed& feed, cell_stores& stores)
       : shared_(shared), feed_(feed), stores_(stores) {}
 
-  void begin(const accumulate_operation& op, const buffer& output);
+  void begin(const accumulation& job);
   void lend(const input& in);
 
   void step(const open_step& next, outcome& result);

@@ -70,12 +70,11 @@ void weighted_cells::widen(band_state& mine) const {
 }
 
 void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
-  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
-    const output_strip out = job_.strip(slice_index, first, size);
+  write_band(job_, mine, slice_index, [&](std::size_t first, const output_strip& out) {
     if (!mine.is_wide) return finish_pairs(packed_ + first, job_.op.span, out);
     visit_float(out.type, [&, span = job_.op.span]<class Out>(Out) {
       auto* value = static_cast<Out*>(out.data);
-      for (weight_pair& sums : std::span(wide_ + first, size)) {
+      for (weight_pair& sums : std::span(wide_ + first, out.size)) {
         *value++ = finish_weighted<Out>(sums.own, span);
         sums = {sums.next, 0};
       }

@@ -1,6 +1,7 @@
 /// CUDA's built-in variables and device functions, as far as the backend uses them.
 #pragma once
 
+#include <atomic>
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -91,6 +92,21 @@ value __ldg(const value* address) {
 template <cuda_emulator::atomic_integer value>
 value atomicAdd(value* cell, std::type_identity_t<value> amount) {
   return __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
+}
+
+inline double atomicAdd(double* cell, double amount) {
+  return std::atomic_ref(*cell).fetch_add(amount, std::memory_order_relaxed);
+}
+
+template <cuda_emulator::atomic_integer value>
+value atomicExch(value* cell, std::type_identity_t<value> replacement) {
+  return __atomic_exchange_n(cell, replacement, __ATOMIC_RELAXED);
+}
+
+template <cuda_emulator::atomic_integer value>
+value atomicCAS(value* cell, std::type_identity_t<value> expected,
+                std::type_identity_t<value> replacement) {
+  return cuda_emulator::replace_if(cell, replacement, [=](value old) { return old == expected; });
 }
 
 template <cuda_emulator::atomic_integer value>

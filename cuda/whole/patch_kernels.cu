@@ -1,0 +1,63 @@
+#include "core/visit_dtype.hpp"
+#include "cuda/whole/epochs.cuh"
+
+namespace densefold::detail::cuda {
+namespace {
+
+__device__ auto index_groups(const patch_job& job) {
+  return index_by(job.epochs, job.events.t, [&job](std::uint64_t i) {
+    return job.op.event_at(job.mover, job.events, i).group;
+  });
+}
+
+/// Makes a list, in no order, of each slot's events. It starts at the slot's `last`.
+__global__ void __launch_bounds__(block_threads)
+    link_groups_kernel(const __grid_constant__ patch_job job) {
+  if (thread_index() >= job.events.count) return;
+  const auto i = static_cast<std::int32_t>(thread_index());
+  const auto index = index_groups(job);
+  const std::uint32_t group = index.place_of(i);
+  if (group == no_cell) return;
+  atomicAdd(job.group_sizes + group, 1);
+  job.links[i] = atomicExch(&index.enter(i, group).last, i);
+}
+
+__global__ void __launch_bounds__(block_threads)
+    pair_events_kernel(const __grid_constant__ patch_job job) {
+  if (thread_index() >= job.events.count) return;
+  const auto i = static_cast<std::int32_t>(thread_index());
+  const grouped_event own = job.op.event_at(job.mover, job.events, i);
+  if (own.group == no_cell) return;
+  const auto index = index_groups(job);
+  const std::int64_t own_epoch = index.epoch_of(i);
+  for (std::int64_t epoch = own_epoch - 1; epoch <= own_epoch; ++epoch) {
+    for (std::int32_t j = index.find({epoch, own.group}).last; j >= 0; j = job.links[j]) {
+      if (j > i) continue;
+      job.op.pair(own, job.op.event_at(job.mover, job.events, j),
+                  [&](std::uint64_t place, double weight) { atomicAdd(job.sums + place, weight); });
+    }
+  }
+}
+
+template <class Out>
+__global__ void __launch_bounds__(block_threads)
+    finish_patches_kernel(const __grid_constant__ patch_job job, Out* output) {
+  const std::uint64_t i = thread_index();
+  const std::uint64_t group = i / job.op.patch_values();
+  if (group < job.op.groups()) output[i] = finish_patch<Out>(job.sums[i], job.group_sizes[group]);
+}
+
+}  // namespace
+
+void pair_events(gpu& device, const patch_job& job, void* output) {
+  if (const std::uint64_t blocks = divide_up(job.events.count, block_threads); blocks > 0) {
+    launch(device, link_groups_kernel, blocks, job);
+    launch(device, pair_events_kernel, blocks, job);
+  }
+  const std::uint64_t blocks = divide_up(job.op.groups() * job.op.patch_values(), block_threads);
+  visit_float_output(job.op.output_type, [&]<class Out>(Out) {
+    launch(device, finish_patches_kernel<Out>, blocks, job, static_cast<Out*>(output));
+  });
+}
+
+}  // namespace densefold::detail::cuda

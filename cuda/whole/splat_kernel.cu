@@ -1,0 +1,29 @@
+#include <algorithm>
+
+#include "cuda/runtime/kernel.cuh"
+#include "cuda/whole/kernels.hpp"
+
+namespace densefold::detail::cuda {
+namespace {
+
+__global__ void __launch_bounds__(block_threads)
+    splat_kernel(const __grid_constant__ splatter splat, std::uint64_t* sums) {
+  const std::uint64_t i = thread_index();
+  if (i >= splat.events.count) return;
+  const std::int64_t first = splat.op.bin_of(splat.events.t[i]);
+  for (std::int64_t bin = first; bin < std::min(first + 2, splat.op.bins); ++bin) {
+    std::uint64_t* const plane = sums + bin * splat.op.pixels();
+    splat(i, bin, [plane](std::int32_t pixel, std::int64_t weight) {
+      if (weight != 0) atomicAdd(as_atomic(plane + pixel), weight);
+    });
+  }
+}
+
+}  // namespace
+
+void splat_events(gpu& device, const splatter& splat, std::uint64_t* sums) {
+  if (splat.events.count == 0) return;
+  launch(device, splat_kernel, divide_up(splat.events.count, block_threads), splat, sums);
+}
+
+}  // namespace densefold::detail::cuda

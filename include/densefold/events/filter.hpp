@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "densefold/context.hpp"
+#include "densefold/events/options.hpp"
+#include "densefold/events/table.hpp"
+#include "densefold/events/transform.hpp"
+#include "densefold/events/view.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::events {
+
+/// The steps are taken in the order of the members. For another order, or for both `denoise_us`
+/// and `refractory_us`, filter twice.
+struct filter_options {
+  /// Events outside it are dropped, and counted. If only times are filtered it may be left
+  /// 0×0, which stands for 65535×65535.
+  sensor_size sensor{};
+  /// Keeps an event if one of the four pixels beside it had an earlier one, kept or not, less than
+  /// this long before. Under `convention::tonic`, every pixel had one at time 0.
+  std::optional<std::int64_t> denoise_us{};
+  /// Drops an event if its pixel had an earlier one, kept or not, at most this long before. Under
+  /// `convention::tonic`, those at time 0 or before are dropped too.
+  std::optional<std::int64_t> refractory_us{};
+  /// Keeps these times, both ends included.
+  std::optional<std::int64_t> start_us{};
+  std::optional<std::int64_t> end_us{};
+  events::transform transform{};
+  bool off_is_negative = false;  ///< Whether a flipped ON becomes -1, and not 0.
+  /// Reverses the order. Time t becomes T - t, where T is the input's latest. Polarity stays.
+  bool reverse_time = false;
+  double time_factor = 1;  ///< Above 0 and at most 1. Time t becomes trunc(t times this).
+  events::convention convention = convention::densefold;
+  std::optional<memory_kind> memory{};  ///< Of the result. By default, that of the events.
+  /// Only `denoise_us` and `refractory_us` need times in order, and repair them.
+  input_rules rules{};
+};
+
+/// As `column` and `view`, for room that is to be written.
+struct mutable_column {
+  void* data = nullptr;
+  densefold::dtype dtype = dtype::int64;
+  std::uint32_t stride_bytes = 0;
+};
+
+struct mutable_view {
+  mutable_column t{};
+  mutable_column x{};
+  mutable_column y{};  ///< May be left null.
+  mutable_column p{};
+  std::uint64_t size = 0;
+  memory_kind memory = memory_kind::host;
+};
+
+struct filtered {
+  stored events;         ///< As arrays of the types of a `table`.
+  sensor_size sensor{};  ///< After the transform.
+};
+
+filtered filter(context& ctx, const view& events, const filter_options& options);
+
+/// The same, into the caller's columns or records, which have room for all of `events` and do not
+/// overlap them. Returns how many were kept; the rest of `out` is then unspecified. Allocates
+/// nothing once warm. Throws `argument_error` if a column's type could not hold its values: use the
+/// input's types, or a `table`'s.
+std::uint64_t filter_into(context& ctx, const view& events, const filter_options& options,
+                          const mutable_view& out);
+
+/// `filter`, for events that come in chunks. However they are cut, it keeps the same ones. It holds
+/// the last `denoise_us` or `refractory_us` of them. Move-only.
+class chunk_filter {
+ public:
+  /// Refuses `reverse_time`, which needs the whole array.
+  explicit chunk_filter(const filter_options& options);
+  chunk_filter(chunk_filter&&) noexcept;
+  chunk_filter& operator=(chunk_filter&&) noexcept;
+  ~chunk_filter();
+
+  /// What is kept of the next events, valid until the next call. After an exception, `reset`.
+  view push(context& ctx, const view& events);
+  void reset();
+
+  /// After the transform.
+  sensor_size sensor() const;
+  /// Of all pushes.
+  event_tally tally() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+struct hot_pixel_options {
+  sensor_size sensor{};
+  double max_rate_hz = 0;
+  input_rules rules{};
+};
+
+/// The pixels, row by row, that fire faster than the rate over the events' whole span, and more
+/// than once. `transform::drop` removes them.
+std::vector<pixel> find_hot_pixels(context& ctx, const view& events,
+                                   const hot_pixel_options& options);
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

@@ -1,0 +1,45 @@
+#pragma once
+
+// The calls of every representation, for one that is chosen at run time; and batches.
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "densefold/events/bina_rep.hpp"
+#include "densefold/events/frames.hpp"
+#include "densefold/events/hats.hpp"
+#include "densefold/events/mixed_density.hpp"
+#include "densefold/events/stacked_histogram.hpp"
+#include "densefold/events/time_surface.hpp"
+#include "densefold/events/tore.hpp"
+#include "densefold/events/voxel_grid.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::events {
+
+/// Later releases may add to the end of this list.
+using representation =
+    std::variant<voxel_options, frame_options, surface_options, histogram_options, density_options,
+                 tore_options, bina_rep_options, hats_options>;
+
+tensor compute(context& ctx, const view& events, const representation& what);
+void compute_into(context& ctx, const view& events, const representation& what,
+                  const tensor_view& out);
+extents shape_of(context& ctx, const view& events, const representation& what);
+stream open_stream(const context& ctx, const representation& what);
+
+/// Stacks each sample's tensor along a new first axis, padding with zeros those that have fewer
+/// windows than the longest. The CPU's threads share the samples. `subrange` makes samples from one
+/// array and its offsets.
+///
+/// An error names its sample. The context's report has the sums of the costs and tallies, and
+/// `reports`, if given, is filled with each sample's own.
+tensor batch(context& ctx, std::span<const view> samples, const representation& what,
+             std::vector<report>* reports = nullptr);
+void batch_into(context& ctx, std::span<const view> samples, const representation& what,
+                const tensor_view& out, std::vector<report>* reports = nullptr);
+extents batch_shape(context& ctx, std::span<const view> samples, const representation& what);
+
+}  // namespace densefold::events
+#pragma GCC visibility pop

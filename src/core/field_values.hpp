@@ -1,0 +1,44 @@
+#pragma once
+
+// A run of one field's values, to and from an array of another type.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/event_math.hpp"
+#include "core/visit_dtype.hpp"
+
+namespace densefold::detail {
+
+/// Sets `out` to `convert` of each stored value, from number `first` on.
+template <class T, class Convert>
+void read_values(const field_reader& field, std::uint64_t first, std::size_t size,
+                 T* __restrict out, const Convert& convert) {
+  if (field.stride == 0) return void(std::fill_n(out, size, 0));
+  const std::byte* start = field.first + first * field.stride;
+  visit_integer(field.type, [&]<class Stored>(Stored) {
+    const auto gather = [&](std::size_t stride) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < size; ++i) {
+        out[i] = static_cast<T>(convert(load_unaligned<Stored>(start + i * stride)));
+      }
+    };
+    // With a constant stride the compiler can use vectors.
+    field.stride == sizeof(Stored) ? gather(sizeof(Stored)) : gather(field.stride);
+  });
+}
+
+inline void read_times(const field_reader& field, std::uint64_t first, std::size_t size,
+                       std::int64_t* out) {
+  read_values(field, first, size, out, [](auto value) { return to_int64(value); });
+}
+
+/// One that does not fit becomes 65535, which is outside every sensor.
+inline void read_coordinates(const field_reader& field, std::uint64_t first, std::size_t size,
+                             std::uint16_t* out) {
+  read_values(field, first, size, out,
+              [](auto value) { return std::min<std::uint64_t>(to_int64(value), max_sensor_side); });
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/backend.hpp"
+#include "core/backends.hpp"
+#include "core/host_memory.hpp"
+#include "core/thread_pool.hpp"
+
+namespace densefold::detail {
+
+/// The finishers, for any backend on the host: here the obvious loops are also the fast ones.
+class host_finish {
+ public:
+  /// Uses the backend's threads, if it has any.
+  template <class Resources>
+  explicit host_finish(Resources& shared) : costs_(shared.costs) {
+    if constexpr (requires { shared.pool; }) pool_ = &shared.pool;
+  }
+
+  void run(const finish_operation& op, buffers arguments, const input& in, outcome&);
+
+ private:
+  template <class Task>
+  void for_each_tile(const Task& task) const;
+  void stack_polarities(const std::uint8_t* counts) const;
+  void pack_bits(const buffer& counts) const;
+  template <class Real, class Out>
+  void normalize(const Real* values, Out* out);
+
+  call_costs& costs_;
+  thread_pool* pool_ = nullptr;
+  host_scratch scratch_;
+  finish_operation op_;
+  buffer output_;
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+// HATS, which sums over pairs of events, and its arithmetic.
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/event_math.hpp"
+
+namespace densefold::detail {
+
+/// An event in its *group*: those of one square cell and one polarity.
+struct grouped_event {
+  std::int64_t time_us = 0;
+  std::uint32_t group = no_cell;
+  std::uint16_t x = 0;
+  std::uint16_t y = 0;
+};
+
+/// Takes one push of fewer than 2^31 events, whose times never fall. Each is paired with itself,
+/// and with each earlier one of its group that is at most `memory_us` older. Events outside the
+/// sensor are skipped, and nothing is tallied.
+struct patch_operation {
+  enum argument : std::size_t {
+    output,  ///< (groups, patch_size, patch_size): the pairs' weights over the group's size.
+    table,   ///< Of the remap.
+  };
+
+  events::sensor_size sensor{};
+  detail::remap remap{};
+  std::int32_t cell_size = 1;
+  std::int32_t patch_size = 1;
+  std::int64_t memory_us = 0;
+  double tau_us = 1;
+  dtype output_type = dtype::float32;
+  bool is_linear = false;
+  bool may_be_negative = false;     ///< A linear weight.
+  bool only_last_quadrant = false;  ///< No pair whose earlier event is above or to the left.
+
+  constexpr std::uint32_t cells_along(std::int32_t side) const {
+    return (side - 1) / cell_size + 1;
+  }
+  constexpr std::uint32_t groups() const {
+    const events::sensor_size size = remap.size_from(sensor);
+    return 2 * cells_along(size.width) * cells_along(size.height);
+  }
+  constexpr std::uint64_t patch_values() const {
+    return static_cast<std::uint64_t>(patch_size) * patch_size;
+  }
+
+  DENSEFOLD_HOST_DEVICE grouped_event event_at(const pixel_mover& mover, const event_reader& events,
+                                               std::uint64_t i) const {
+    const events::pixel at = mover(events.x[i], events.y[i]);
+    if (!pixel_mover::is_kept(at)) return {events.t[i]};
+    const std::uint32_t cell =
+        at.y / cell_size * cells_along(mover.size().width) + at.x / cell_size;
+    return {events.t[i], 2 * cell + (mover.is_on(events.p[i]) ? 1 : 0),
+            static_cast<std::uint16_t>(at.x), static_cast<std::uint16_t>(at.y)};
+  }
+
+  /// For two events of one group: calls `add(place in the output, weight)`, if they are a pair.
+  template <class Add>
+  DENSEFOLD_HOST_DEVICE void pair(const grouped_event& own, const grouped_event& earlier,
+                                  const Add& add) const {
+    const std::int32_t radius = patch_size / 2;
+    const std::int32_t least = only_last_quadrant ? radius : 0;
+    const std::int32_t column = earlier.x - own.x + radius;
+    const std::int32_t row = earlier.y - own.y + radius;
+    const std::int64_t age_us = own.time_us - earlier.time_us;
+    const std::int32_t side = patch_size - least;
+    if (!is_inside({side, side}, column - least, row - least) || age_us > memory_us) return;
+    const double taus = static_cast<double>(age_us) / tau_us;
+    const double weight = is_linear ? 1 - taus / 3 : exp(-taus);
+    add((std::uint64_t{own.group} * patch_size + row) * patch_size + column,
+        may_be_negative || weight > 0 ? weight : 0);
+  }
+};
+
+template <class Out>
+DENSEFOLD_HOST_DEVICE inline Out finish_patch(double sum, std::uint32_t group_size) {
+  return to_output<Out>(group_size == 0 ? 0 : sum / group_size);
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/backend.hpp"
+#include "core/host_memory.hpp"
+#include "cpu/resources.hpp"
+
+namespace densefold::detail::cpu {
+
+/// Reads the events once, unless their company matters. Any free thread filters the next piece into
+/// its cache, learns from the piece before where its events go, and writes them there.
+class filter_worker {
+ public:
+  explicit filter_worker(resources& shared) : shared_(shared) {}
+
+  void run(const filter_operation& op, buffers arguments, const input& in, outcome& result);
+
+ private:
+  /// For each event from `op.first` on, whether its company lets it stay.
+  const bool* judge_company(const filter_operation& op, const event_reader& events);
+
+  resources& shared_;
+  host_scratch verdicts_;
+  host_scratch planes_;
+  host_scratch pieces_;
+};
+
+}  // namespace densefold::detail::cpu

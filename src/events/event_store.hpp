@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/dispatcher.hpp"
+#include "core/event_math.hpp"
+#include "events/slicing.hpp"
+
+namespace densefold::detail {
+
+/// Events on the host, with their times repaired. One that the rules drop keeps its place, outside
+/// the sensor. Indices are counted from `begin`, over all that were ever appended.
+class event_store {
+ public:
+  /// `op` has the sensor and the rules.
+  void begin(std::string_view call, const accumulate_operation& op);
+
+  /// A reader of `in`, or of a copy if it is on a device. Valid until the next call.
+  event_reader on_host(dispatcher& dispatch, const input& in);
+
+  /// Throws the `data_error` of a fault.
+  void append(const event_reader& events, call_costs& costs);
+  void tick(std::int64_t now_us);
+  void discard_before(std::uint64_t index);
+
+  events::view view(std::uint64_t first, std::uint64_t end) const;
+  /// At least `first_index`.
+  std::uint64_t count_before(std::int64_t time_us) const;
+  std::uint64_t first_index() const { return first_; }
+  std::uint64_t end_index() const { return end_; }
+
+  stream_figures figures() const;
+  const event_tally& tally() const { return tally_; }
+  std::int64_t shift_us() const { return clock_.shift_us; }
+
+ private:
+  void make_room(std::uint64_t more, call_costs& costs);
+  void copy_block(const event_reader& block);
+  bool accept_if_regular(std::size_t size);
+  void repair(const event_reader& block);
+
+  std::string_view call_;
+  accumulate_operation op_;
+  std::optional<std::int64_t> first_us_;
+  event_clock clock_;
+  event_tally tally_;
+
+  std::vector<std::int64_t> t_;
+  std::vector<std::uint16_t> x_, y_;
+  std::vector<std::int8_t> p_;
+  bool is_fractional_ = false;  ///< Then the coordinates are these, and NaN if dropped.
+  std::vector<float> real_x_, real_y_;
+  std::uint64_t base_ = 0;  ///< The index of the arrays' first element.
+  std::uint64_t first_ = 0;
+  std::uint64_t end_ = 0;
+
+  std::array<host_scratch, 4> downloads_;
+};
+
+}  // namespace densefold::detail

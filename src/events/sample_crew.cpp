@@ -1,0 +1,84 @@
+#include "events/sample_crew.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/event_math.hpp"
+#include "core/thread_count.hpp"
+
+namespace densefold::detail {
+
+void sample_crew::totals::add(const call_costs& more_costs, const event_tally& more_events) {
+  costs.to_device.copies += more_costs.to_device.copies;
+  costs.to_device.bytes += more_costs.to_device.bytes;
+  costs.to_host.copies += more_costs.to_host.copies;
+  costs.to_host.bytes += more_costs.to_host.bytes;
+  costs.allocations += more_costs.allocations;
+  costs.scratch_bytes = std::max(costs.scratch_bytes, more_costs.scratch_bytes);
+  costs.launches += more_costs.launches;
+  add_to(events, more_events);
+}
+
+sample_crew::sample_crew(dispatcher& owner)
+    : owner_(owner), pool_(thread_count(owner.options().threads), owner.report().costs) {}
+
+void sample_crew::run_erased(std::uint64_t num_samples, bool on_host, const void* task,
+                             task_function call) {
+  report& result = owner_.report();
+  const bool is_shared = on_host && pool_.size() > 1 && num_samples >= pool_.size() &&
+                         (owner_.name() == "cpu" || owner_.name() == "auto");
+  totals all;
+  if (is_shared) {
+    all = share(num_samples, task, call);
+    all.add(result.costs, {});
+    result.backend = members_[0].own->name();
+  } else {
+    all.add(result.costs, {});
+    for (std::uint64_t i = 0; i < num_samples; ++i) {
+      call(task, owner_.start_call(), i);
+      all.add(result.costs, result.events);
+    }
+  }
+  result.costs = all.costs;
+  result.events = all.events;
+  result.windows.clear();
+}
+
+sample_crew::totals sample_crew::share(std::uint64_t num_samples, const void* task,
+                                       task_function call) {
+  context_options alone = owner_.options();
+  alone.threads = 1;
+  while (members_.size() < pool_.size()) {
+    members_.push_back({std::make_unique<dispatcher>("cpu", alone)});
+    ++owner_.report().costs.allocations;
+  }
+  // Each begins with a sample of its own, so that one call warms them all.
+  std::atomic<std::uint64_t> next = members_.size();
+  pool_.run(pool_.size(), members_.size(), [&](std::size_t thread) {
+    member& me = members_[thread];
+    me.done = {};
+    me.failed_sample = num_samples;
+    for (std::uint64_t i = thread; i < num_samples; i = next++) {
+      try {
+        call(task, me.own->start_call(), i);
+        me.done.add(me.own->report().costs, me.own->report().events);
+      } catch (...) {
+        me.failure = std::current_exception();
+        me.failed_sample = i;
+        next = num_samples;
+      }
+    }
+  });
+  const member& first = *std::ranges::min_element(members_, {}, &member::failed_sample);
+  if (first.failed_sample < num_samples) std::rethrow_exception(first.failure);
+  totals all;
+  std::uint64_t scratch_bytes = 0;
+  for (const member& each : members_) {
+    all.add(each.done.costs, each.done.events);
+    scratch_bytes += each.done.costs.scratch_bytes;
+  }
+  all.costs.scratch_bytes = scratch_bytes;
+  return all;
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,83 @@
+#include "reference/ordered.hpp"
+
+#include <algorithm>
+
+#include "core/visit_dtype.hpp"
+
+namespace densefold::detail::reference {
+
+template <class T>
+std::span<T> ordered_worker::filled(host_scratch& scratch, std::uint64_t size, T value) {
+  const std::span values(scratch.reserve<T>(size, costs_), size);
+  std::ranges::fill(values, value);
+  return values;
+}
+
+void ordered_worker::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
+  splatter splat = splatter_of(op, arguments);
+  splat.events = reader_of(in);
+  const std::span sums = filled<std::int64_t>(cells_, op.bins * op.pixels(), 0);
+  for (std::uint64_t i = 0; i < splat.events.count; ++i) {
+    const std::int64_t first = op.bin_of(splat.events.t[i]);
+    for (std::int64_t bin = first; bin < std::min(first + 2, op.bins); ++bin) {
+      splat(i, bin, [&](std::int32_t pixel, std::int64_t weight) {
+        sums[bin * op.pixels() + pixel] += weight;
+      });
+    }
+  }
+  visit_float_output(op.output_type, [&]<class Out>(Out) {
+    std::ranges::transform(sums, arguments[splat_operation::output].as<Out>().begin(),
+                           [](std::int64_t sum) { return finish_weighted<Out>(sum, splat_unit); });
+  });
+}
+
+void ordered_worker::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+  const pixel_mover mover = mover_of(op, arguments);
+  const event_reader events = reader_of(in);
+  const std::span sums = filled<double>(cells_, op.groups() * op.patch_values(), 0);
+  const std::span sizes = filled<std::uint32_t>(counts_, op.groups(), 0);
+  for (std::uint64_t i = 0; i < events.count; ++i) {
+    const grouped_event own = op.event_at(mover, events, i);
+    if (own.group == no_cell) continue;
+    ++sizes[own.group];
+    for (std::uint64_t j = i + 1; j-- > 0 && own.time_us - events.t[j] <= op.memory_us;) {
+      const grouped_event earlier = op.event_at(mover, events, j);
+      if (earlier.group != own.group) continue;
+      op.pair(own, earlier, [&](std::uint64_t place, double weight) { sums[place] += weight; });
+    }
+  }
+  visit_float_output(op.output_type, [&]<class Out>(Out) {
+    const std::span out = arguments[patch_operation::output].as<Out>();
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      out[i] = finish_patch<Out>(sums[i], sizes[i / op.patch_values()]);
+    }
+  });
+}
+
+void ordered_worker::run(const filter_operation& op, buffers arguments, const input& in,
+                         outcome& result) {
+  const pixel_mover mover = mover_of(op, arguments);
+  const event_reader events = reader_of(in);
+  const auto out = event_writer::of(op.output, arguments.subspan(filter_operation::first_part));
+  const std::span is_liked = filled<bool>(counts_, events.count, true);
+  if (op.company != company::ignored) {
+    const std::int64_t width = op.sensor.width;
+    const std::span latest = filled<std::int64_t>(cells_, width * op.sensor.height, INT64_MIN);
+    for (std::uint64_t i = 0; i < events.count; ++i) {
+      const std::int64_t t = events.t[i];
+      if (!is_inside(op.sensor, events.x[i], events.y[i])) continue;
+      is_liked[i] = op.likes_company(
+          t, events.x[i], events.y[i],
+          [&](std::int64_t x, std::int64_t y) { return latest[y * width + x] > t - op.reach_us; });
+      latest[events.y[i] * width + events.x[i]] = t;
+    }
+  }
+  for (std::uint64_t n = op.first; n < events.count; ++n) {
+    const std::uint64_t i = op.reverses ? events.count - 1 - (n - op.first) : n;
+    plain_event event{events.t[i], events.x[i], events.y[i], events.p[i]};
+    result.tally.outside_sensor += is_inside(op.sensor, event.x, event.y) ? 0 : 1;
+    if (op.apply(mover, event) && is_liked[i]) out.set(result.num_kept++, event);
+  }
+}
+
+}  // namespace densefold::detail::reference
