@@ -1,9 +1,13 @@
-// A voxel grid of 5 bins, frames in 10 bins, and 20 time surfaces, from each stream.
+// A voxel grid of 5 bins, frames in 10 bins, and 20 time surfaces, from each stream. The other
+// tensors and the filters, from the street or else the scene, and from a small sample.
 
 #include "densefold/events.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -57,43 +61,176 @@ std::vector<bytes_view> bytes_of(const view& input, bool as_records) {
   return {bytes(input.t), bytes(input.x), bytes(input.y), bytes(input.p)};
 }
 
-template <class Options>
-workload representation(const source& from, const std::string& name,
-                        Options (*options_for)(sensor_size, std::int64_t span_us),
-                        tensor (*make)(context&, const view&, const Options&),
-                        void (*make_into)(context&, const view&, const Options&,
-                                          const tensor_view&)) {
-  const auto prepare = [=](context& ctx, memory_kind memory) {
-    const table& stream = stream_of(from);
-    const Options options = options_for(from.sensor, stream.t.back() - stream.t.front());
-    const auto input = std::make_shared<stored>(lay_out(ctx, from, memory));
-    const auto output = std::make_shared<tensor>(make(ctx, *input, options));
-    return trial{.call = repeat([=, &ctx] { make_into(ctx, *input, options, *output); }),
-                 .floor = memory_floor(ctx, bytes_of(*input, from.as_records), output->bytes()),
-                 .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
-  };
+workload workload_on(const source& from, const std::string& name) {
   return {.name = "events/" + from.name + "/" + name,
           .num_items = from.count,
           .unit = "events",
-          .prepare = prepare,
+          .prepare = {},
           .rounds = 8};
 }
 
-voxel_options five_bins(sensor_size sensor, std::int64_t) { return {.sensor = sensor, .bins = 5}; }
+/// Options for a stream, whose span is known only once it is made.
+using options_maker = std::function<representation(sensor_size sensor, std::int64_t span_us)>;
 
-frame_options ten_bins(sensor_size sensor, std::int64_t) { return {.sensor = sensor, .bins = 10}; }
-
-surface_options twenty_windows(sensor_size sensor, std::int64_t span_us) {
-  const double window_us = std::floor(static_cast<double>(span_us) / 20);
-  return {.sensor = sensor, .window_us = window_us, .tau_us = 2 * window_us, .keep_partial = false};
+/// For options that need only the sensor.
+options_maker fixed(const representation& what) {
+  return [what](sensor_size sensor, std::int64_t) {
+    representation sized = what;
+    std::visit([&](auto& options) { options.sensor = sensor; }, sized);
+    return sized;
+  };
 }
 
-bool surfaces_agree(std::span<const std::byte> actual, std::span<const std::byte> expected) {
-  const auto floats = [](std::span<const std::byte> bytes) {
-    return std::span(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
+/// A result of float32 may be `tolerance` from the reference's, or that share of it.
+workload tensor_workload(const source& from, const std::string& name,
+                         const options_maker& options_for, float tolerance = 0) {
+  workload work = workload_on(from, name);
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const table& stream = stream_of(from);
+    const representation what = options_for(from.sensor, stream.t.back() - stream.t.front());
+    const auto input = std::make_shared<stored>(lay_out(ctx, from, memory));
+    const auto output = std::make_shared<tensor>(compute(ctx, *input, what));
+    return trial{.call = repeat([=, &ctx] { compute_into(ctx, *input, what, *output); }),
+                 .floor = memory_floor(ctx, bytes_of(*input, from.as_records), output->bytes()),
+                 .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
   };
-  return std::ranges::equal(floats(actual), floats(expected),
-                            [](float a, float b) { return std::abs(a - b) <= 2e-7F; });
+  if (tolerance == 0) return work;
+  work.agrees = [=](std::span<const std::byte> actual, std::span<const std::byte> expected) {
+    const auto floats = [](std::span<const std::byte> bytes) {
+      return std::span(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
+    };
+    return std::ranges::equal(floats(actual), floats(expected), [=](float a, float b) {
+      return std::abs(a - b) <= tolerance * std::max(1.0F, std::abs(b));
+    });
+  };
+  return work;
+}
+
+/// Room for the columns of a `table`, in one block.
+struct column_room {
+  static constexpr std::uint64_t event_bytes = 13;
+
+  column_room(context& ctx, std::uint64_t size, memory_kind memory)
+      : block(ctx.allocate(size * event_bytes, memory)) {
+    auto* const first = static_cast<std::byte*>(block.data());
+    columns = {{first, dtype::int64},
+               {first + 8 * size, dtype::uint16},
+               {first + 10 * size, dtype::uint16},
+               {first + 12 * size, dtype::int8},
+               size,
+               memory};
+  }
+
+  std::vector<std::byte> fetch_first(context& ctx, std::uint64_t count) const {
+    std::vector<std::byte> all;
+    for (const mutable_column& each : {columns.t, columns.x, columns.y, columns.p}) {
+      const auto own = fetch(ctx, {each.data, count * size_of(each.dtype), columns.memory});
+      all.insert(all.end(), own.begin(), own.end());
+    }
+    return all;
+  }
+
+  storage block;
+  mutable_view columns;
+};
+
+/// Its floor writes only as much as is kept.
+workload filter_workload(const source& from, const std::string& name, filter_options options) {
+  options.sensor = from.sensor;
+  workload work = workload_on(from, name);
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const auto input = std::make_shared<stored>(lay_out(ctx, from, memory));
+    const auto room = std::make_shared<column_room>(ctx, from.count, memory);
+    const auto run = [=, &ctx] { return filter_into(ctx, *input, options, room->columns); };
+    const mutable_bytes_view written{room->block.data(), run() * column_room::event_bytes, memory};
+    return trial{.call = repeat(run),
+                 .floor = memory_floor(ctx, bytes_of(*input, from.as_records), written),
+                 .result = [=, &ctx] { return room->fetch_first(ctx, run()); }};
+  };
+  return work;
+}
+
+workload hot_pixel_workload(const source& from) {
+  workload work = workload_on(from, "find_hot_pixels");
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const auto input = std::make_shared<stored>(lay_out(ctx, from, memory));
+    const auto find = [=, &ctx] {
+      return find_hot_pixels(ctx, *input, {.sensor = from.sensor, .max_rate_hz = 100});
+    };
+    return trial{.call = repeat(find),
+                 .floor = memory_floor(ctx, bytes_of(*input, from.as_records), {.memory = memory}),
+                 .result = [=, &ctx] {
+                   const std::vector<pixel> hot = find();
+                   return fetch(ctx, {hot.data(), hot.size() * sizeof(pixel)});
+                 }};
+  };
+  return work;
+}
+
+/// A lens's barrel distortion, undone: up to a few percent at the corners.
+std::span<const float> rectify_map_for(sensor_size sensor) {
+  static std::map<std::int32_t, std::vector<float>> by_width;
+  std::vector<float>& map = by_width[sensor.width];
+  const float middle_x = static_cast<float>(sensor.width) / 2;
+  const float middle_y = static_cast<float>(sensor.height) / 2;
+  for (std::int32_t i = std::ssize(map) / 2; i < sensor.width * sensor.height; ++i) {
+    const std::int32_t row = i / sensor.width;
+    const float x = static_cast<float>(i % sensor.width) - middle_x;
+    const float y = static_cast<float>(row) - middle_y;
+    const float stretch = 1 + 0.03F * (x * x + y * y) / (middle_x * middle_x);
+    map.insert(map.end(), {middle_x + stretch * x, middle_y + stretch * y});
+  }
+  return map;
+}
+
+std::vector<workload> basic_workloads(const source& from) {
+  const auto twenty_windows = [](sensor_size sensor, std::int64_t span_us) {
+    const double window_us = std::floor(static_cast<double>(span_us) / 20);
+    return surface_options{
+        .sensor = sensor, .window_us = window_us, .tau_us = 2 * window_us, .keep_partial = false};
+  };
+  return {tensor_workload(from, "voxel", fixed(voxel_options{.bins = 5})),
+          tensor_workload(from, "frames", fixed(frame_options{.bins = 10})),
+          tensor_workload(from, "surface", twenty_windows, 2e-7F)};
+}
+
+std::vector<workload> further_workloads(const source& from) {
+  using enum convention;
+  const transform whole(from.sensor);
+  const std::array<pixel, 2> hot{{{3, 5}, {20, 9}}};
+  const transform augmented =
+      whole.drop(hot)
+          .center_crop({from.sensor.width * 3 / 4, from.sensor.height * 3 / 4})
+          .flip_left_right();
+  return {tensor_workload(from, "histogram", fixed(histogram_options{.bins = 10, .cutoff = 10})),
+          tensor_workload(from, "histogram_rvt",
+                          fixed(histogram_options{.bins = 10, .cutoff = 10, .convention = rvt})),
+          tensor_workload(from, "density", fixed(density_options{.bins = 10, .cutoff = 32})),
+          tensor_workload(from, "rvt_sequence",
+                          fixed(histogram_options{.bins = 10,
+                                                  .cutoff = 10,
+                                                  .windows = {.duration_us = 50'000},
+                                                  .transform = whole.halve(),
+                                                  .convention = rvt})),
+          tensor_workload(from, "e2vid",
+                          fixed(voxel_options{.bins = 5, .normalize = true, .convention = e2vid})),
+          tensor_workload(from, "dsec",
+                          fixed(voxel_options{.bins = 15,
+                                              .normalize = true,
+                                              .rectify_map = rectify_map_for(from.sensor),
+                                              .convention = dsec})),
+          tensor_workload(from, "voxel_float16",
+                          fixed(voxel_options{.bins = 5, .dtype = dtype::float16})),
+          tensor_workload(from, "frames_transformed",
+                          fixed(frame_options{.bins = 10, .transform = augmented})),
+          tensor_workload(from, "tore", fixed(tore_options{.depth = 4, .bins = 5}), 1e-6F),
+          tensor_workload(from, "bina_rep", fixed(bina_rep_options{.frames = 2})),
+          tensor_workload(from, "hats", fixed(hats_options{}), 2e-7F),
+          filter_workload(from, "denoise", {.denoise_us = 10'000}),
+          filter_workload(from, "refractory", {.refractory_us = 1000}),
+          filter_workload(from, "transform", {.transform = augmented}),
+          filter_workload(from, "reverse_time", {.reverse_time = true}),
+          hot_pixel_workload(from)};
 }
 
 }  // namespace
@@ -110,10 +247,9 @@ std::vector<workload> event_workloads() {
                                  {"small", small_stream, small_sensor, small_count}});
   std::vector<workload> all;
   for (const source& from : sources) {
-    all.push_back(representation(from, "voxel", five_bins, voxel_grid, voxel_grid_into));
-    all.push_back(representation(from, "frames", ten_bins, frames, frames_into));
-    all.push_back(representation(from, "surface", twenty_windows, time_surface, time_surface_into));
-    all.back().agrees = surfaces_agree;
+    std::ranges::move(basic_workloads(from), std::back_inserter(all));
+    if (&from != &sources.front() && &from != &sources.back()) continue;
+    std::ranges::move(further_workloads(from), std::back_inserter(all));
   }
   return all;
 }

@@ -32,12 +32,17 @@ set(bitmap_cases
   bitmap/property_test.cpp)
 set(event_cases
   events/awkward_input_test.cpp
+  events/batch_test.cpp
   events/definitions_test.cpp
+  events/filter_test.cpp
+  events/float16_test.cpp
   events/layouts_test.cpp
   events/memory_test.cpp
+  events/peer_cases_test.cpp
   events/property_test.cpp
+  events/request.cpp
   events/stream_test.cpp
-  events/tonic_cases_test.cpp)
+  events/windows_test.cpp)
 add_library(densefold_conformance OBJECT ${bitmap_cases} ${event_cases})
 set_target_properties(densefold_conformance PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${bitmap_cases} PROPERTIES UNITY_GROUP bitmap)

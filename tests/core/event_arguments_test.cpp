@@ -17,6 +17,14 @@ class event_arguments : public ::testing::Test {
     return fails_with<Error>(phrases, [&] { frames(ctx, input, options); });
   }
 
+  /// Both on the whole array and as a stream. It sets the sensor.
+  auto refuses_any(std::initializer_list<std::string_view> phrases, representation wrong) {
+    std::visit([&](auto& options) { options.sensor = sensor; }, wrong);
+    const auto streamed = fails_with<argument_error>(phrases, [&] { open_stream(ctx, wrong); });
+    return streamed ? fails_with<argument_error>(phrases, [&] { compute(ctx, input, wrong); })
+                    : streamed;
+  }
+
   context ctx = context::open("cpu");
   stream input = at_times({0, 500, 1000});
   sensor_size sensor{4, 3};
@@ -47,6 +55,75 @@ TEST_F(event_arguments, a_sensor_type_or_rule_that_makes_no_sense) {
   EXPECT_TRUE(fails_with<argument_error>({"int16", "float32 or float64"}, [&] {
     voxel_grid(ctx, input, {.sensor = sensor, .bins = 1, .dtype = dtype::int16});
   }));
+}
+
+TEST_F(event_arguments, a_tensors_own_options_out_of_range) {
+  EXPECT_TRUE(refuses_any({"stacked_histogram", "bins is 0"}, histogram_options{}));
+  EXPECT_TRUE(refuses_any({"cutoff is 0"}, histogram_options{.bins = 1, .cutoff = 0}));
+  EXPECT_TRUE(refuses_any({"mixed_density", "bins is 63"}, density_options{.bins = 63}));
+  EXPECT_TRUE(refuses_any({"cutoff is 128"}, density_options{.bins = 1, .cutoff = 128}));
+  EXPECT_TRUE(refuses_any({"tore", "depth is 0"}, tore_options{.bins = 1}));
+  EXPECT_TRUE(refuses_any({"depth is 33"}, tore_options{.depth = 33, .bins = 1}));
+  EXPECT_TRUE(refuses_any({"times_us"}, tore_options{.depth = 1}));
+  const std::vector<std::int64_t> falling{5, 4};
+  EXPECT_TRUE(refuses_any({"times_us"}, tore_options{.depth = 1, .times_us = falling}));
+  EXPECT_TRUE(refuses_any({"bina_rep", "bits is 65"}, bina_rep_options{.bits = 65}));
+  EXPECT_TRUE(refuses_any({"frames is 0"}, bina_rep_options{.frames = 0}));
+  EXPECT_TRUE(refuses_any({"hats", "patch_size is 4"}, hats_options{.patch_size = 4}));
+  EXPECT_TRUE(refuses_any({"patch_size is 11"}, hats_options{.patch_size = 11}));
+  EXPECT_TRUE(refuses_any({"memory_us is -1"}, hats_options{.memory_us = -1}));
+  EXPECT_TRUE(refuses_any({"tau_us is 0"}, hats_options{.tau_us = 0}));
+  const std::vector<float> short_map(23);
+  EXPECT_TRUE(
+      refuses_any({"rectify_map", "23"}, voxel_options{.bins = 1, .rectify_map = short_map}));
+}
+
+TEST_F(event_arguments, windows_that_make_no_sense) {
+  const auto refuses_windows = [&](std::string_view phrase, const windowing& windows) {
+    return refuses_any({phrase}, histogram_options{.bins = 2, .windows = windows});
+  };
+  const std::vector<interval> backwards{{0, 5}, {9, 8}};
+  const std::vector<interval> endless{{0, INT64_MAX}};
+  const std::vector<std::int64_t> ends{5};
+  EXPECT_TRUE(refuses_windows("9", {.list = backwards}));
+  EXPECT_TRUE(refuses_windows("2^61", {.list = endless}));
+  EXPECT_TRUE(refuses_windows("duration_us", {.duration_us = 5, .count = 5}));
+  EXPECT_TRUE(refuses_windows("duration_us", {.ends_us = ends}));
+  EXPECT_TRUE(refuses_windows("duration_us", {.duration_us = -5}));
+  EXPECT_TRUE(refuses_windows("step", {.count = 5, .step = -1}));
+  EXPECT_TRUE(refuses({"windows"}, {.sensor = sensor, .window_us = 5, .windows = {.count = 2}}));
+  ctx = context::open("cpu", {.max_windows = 100});
+  EXPECT_TRUE(
+      refuses<limit_error>({"max_windows"}, {.sensor = sensor, .windows = {.duration_us = 9}}));
+}
+
+TEST_F(event_arguments, transforms_and_filters_that_make_no_sense) {
+  const transform whole(sensor);
+  EXPECT_TRUE(
+      refuses_any({"5x3", "4x3"}, frame_options{.bins = 1, .transform = transform({5, 3})}));
+  EXPECT_THROW(void(transform().halve()), argument_error);
+  EXPECT_THROW(void(transform({1, 8}).halve()), argument_error);
+  EXPECT_THROW(void(whole.crop({}, {0, 2})), argument_error);
+  EXPECT_THROW(void(whole.downsample(0, 1)), argument_error);
+  EXPECT_THROW(void(whole.downsample(1, std::nan(""))), argument_error);
+  EXPECT_THROW(void(whole.mask(std::vector<std::uint8_t>(11))), argument_error);
+
+  const auto refuses_filter = [&](std::string_view phrase, const filter_options& options) {
+    return fails_with<argument_error>({phrase}, [&] { filter(ctx, input, options); });
+  };
+  EXPECT_TRUE(refuses_filter("sensor", {.denoise_us = 5}));
+  EXPECT_TRUE(refuses_filter("refractory_us", {.sensor = sensor, .refractory_us = -1}));
+  EXPECT_TRUE(refuses_filter("twice", {.sensor = sensor, .denoise_us = 5, .refractory_us = 5}));
+  EXPECT_TRUE(refuses_filter("time_factor", {.time_factor = 2}));
+  EXPECT_TRUE(
+      fails_with<argument_error>({"reverse_time"}, [] { chunk_filter({.reverse_time = true}); }));
+  table room{std::vector<std::int64_t>(2), {0, 0}, {0, 0}, {0, 0}};
+  const mutable_view two{{room.t.data()},
+                         {room.x.data(), dtype::uint16},
+                         {room.y.data(), dtype::uint16},
+                         {room.p.data(), dtype::int8},
+                         2};
+  EXPECT_THROW(filter_into(ctx, input, {.sensor = sensor}, two), argument_error);
 }
 
 TEST_F(event_arguments, sizes_past_a_limit_name_it) {

@@ -61,7 +61,7 @@ class threaded_events : public ::testing::Test {
   random_source random{1};
   events::voxel_options options{.sensor = {640, 480}, .bins = 8};
   stream input = random_stream(random, {options.sensor, 150'000});
-  values expected = oracle::voxel_grid(input, options);
+  values expected = oracle::compute(input, options);
 };
 
 TEST_F(threaded_events, small_inputs_stay_on_the_calling_thread) {
@@ -110,7 +110,7 @@ TEST_F(threaded_events, outputs_too_large_for_the_cache_are_right_at_any_alignme
   ASSERT_GT(shape.num_elements() * sizeof(float), 8 << 20);
   std::vector<float> out(shape.num_elements() + 1, -1);
   events::time_surface_into(ctx, input, surfaces, {&out[1], shape, dtype::float32});
-  EXPECT_TRUE(are_close({out.begin() + 1, out.end()}, oracle::time_surface(input, surfaces), 2e-7));
+  EXPECT_TRUE(are_close({out.begin() + 1, out.end()}, oracle::compute(input, surfaces), 2e-7));
   EXPECT_EQ(out[0], -1);
 }
 

@@ -1,5 +1,6 @@
 // Worked examples of the definitions, and inputs that users reported as faults of other tools.
 
+#include <array>
 #include <cmath>
 
 #include "events/streams.hpp"
@@ -141,6 +142,120 @@ TEST_P(event_definitions, a_surface_in_bins_ends_at_exact_fractions_of_the_span)
   const surface_options options{.sensor = {1, 1}, .bins = 3, .tau_us = 5, .dtype = dtype::float64};
   EXPECT_TRUE(are_close(totals_of(time_surface(ctx(), at_times({0, 3, 10}), options)),
                         {std::exp(-1.0 / 15), std::exp(-11.0 / 15), 1}, 0, 1e-14));
+}
+
+TEST_P(event_definitions, a_surface_at_a_given_time_knows_only_what_came_before) {
+  const std::vector<std::int64_t> times{0, 10, 10, 30};
+  EXPECT_TRUE(
+      are_close(totals_of(time_surface(ctx(), at_times({0, 10}),
+                                       {.sensor = {1, 1}, .times_us = times, .tau_us = 10})),
+                {0, std::exp(-1.0), std::exp(-1.0), std::exp(-2.0)}, 2e-7));
+}
+
+TEST_P(event_definitions, one_event_gives_a_finite_voxel_grid_under_every_convention) {
+  for (const convention rule : {convention::densefold, convention::e2vid, convention::dsec}) {
+    voxel_options options{.sensor = {1, 1}, .bins = 3, .convention = rule};
+    EXPECT_EQ(values_of(voxel_grid(ctx(), at_times({7}), options)), (values{1, 0, 0}));
+    options.normalize = true;
+    EXPECT_EQ(values_of(voxel_grid(ctx(), at_times({7}), options)), values(3));
+    EXPECT_EQ(values_of(voxel_grid(ctx(), stream{}, options)), values(3));
+  }
+}
+
+TEST_P(event_definitions, a_voxel_grid_does_not_carry_a_stray_x_into_the_next_row) {
+  const stream input{{0, 2, 0, 1}, {5, 0, 0, 1}};
+  EXPECT_EQ(values_of(voxel_grid(ctx(), input, {.sensor = {2, 2}, .bins = 1})),
+            (values{1, 0, 0, 0}));
+  EXPECT_EQ(ctx().last_report().events.outside_sensor, 1);
+}
+
+TEST_P(event_definitions, normalising_leaves_out_the_cells_that_are_zero) {
+  const stream input{{0, 0, 0, 1}, {0, 1, 0, 0}, {0, 2, 0, 1}, {0, 2, 0, 0}};
+  voxel_options options{.sensor = {3, 1}, .bins = 1, .normalize = true};
+  EXPECT_EQ(values_of(voxel_grid(ctx(), input, options)), (values{1, -1, 0}));
+  options.convention = convention::dsec;
+  EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), input, options)),
+                        {std::sqrt(0.5), -std::sqrt(0.5), 0}, 1e-7));
+}
+
+TEST_P(event_definitions, float_coordinates_share_a_weight_between_pixels) {
+  const auto row_for = [&](auto x, convention rule) {
+    const std::vector<std::int64_t> one{1};
+    return values_of(voxel_grid(ctx(), from_columns(one, std::array{x}, std::array{x * 0}, one),
+                                {.sensor = {3, 1}, .bins = 1, .convention = rule}));
+  };
+  EXPECT_EQ(row_for(1.25F, convention::densefold), (values{0, 0.75, 0.25}));
+  EXPECT_EQ(row_for(2.5, convention::densefold), (values{0, 0, 0.5}));
+  EXPECT_EQ(row_for(-0.25, convention::densefold), (values{0.75, 0, 0}));
+  EXPECT_EQ(row_for(1.75F, convention::e2vid), (values{0, 1, 0}));
+  EXPECT_EQ(row_for(-0.25F, convention::dsec), (values{0.75, -0.25, 0}));
+  EXPECT_EQ(row_for(-1.25F, convention::dsec), (values{-0.25, 0, 0}));
+  for (const float wild : {NAN, INFINITY, -1e30F}) {
+    EXPECT_EQ(row_for(wild, convention::dsec), values(3));
+  }
+}
+
+TEST_P(event_definitions, a_histogram_saturates_unless_it_wraps_as_rvts_does) {
+  stream input;
+  for (const event& run : {event{255, 0}, {256, 1}, {259, 2}, {266, 3}}) {
+    input.insert(input.end(), run.t, {0, run.x, 0, 0});
+  }
+  histogram_options options{.sensor = {4, 1}, .bins = 1, .cutoff = 10};
+  EXPECT_EQ(values_of(stacked_histogram(ctx(), input, options)),
+            (values{10, 10, 10, 10, 0, 0, 0, 0}));
+  options.convention = convention::rvt;
+  EXPECT_EQ(values_of(stacked_histogram(ctx(), input, options)),
+            (values{10, 0, 3, 10, 0, 0, 0, 0}));
+}
+
+TEST_P(event_definitions, a_mixed_density_stack_sums_ever_more_of_the_oldest_events) {
+  const stream input = at_times({0, 24, 25, 49, 50, 100});
+  EXPECT_EQ(values_of(mixed_density(ctx(), input, {.sensor = {1, 1}, .bins = 3})),
+            (values{2, 4, 6}));
+  density_options options{.sensor = {1, 1}, .bins = 1, .cutoff = 32};
+  EXPECT_EQ(values_of(mixed_density(ctx(), stream(128), options)), values{32});
+  options.convention = convention::rvt;
+  EXPECT_EQ(values_of(mixed_density(ctx(), stream(128), options)), values{-32});
+  options.bins = 40;
+  EXPECT_EQ(values_of(mixed_density(ctx(), input, options)).back(), 6) << "RVT itself fails";
+}
+
+TEST_P(event_definitions, tore_has_on_first_and_the_greatest_value_where_nothing_happened) {
+  const stream input{{0, 0, 0, 1}, {0, 0, 0, 0}, {699, 0, 0, 1}, {850, 0, 0, 1}, {1000, 0, 0, 0}};
+  const std::vector<std::int64_t> times{1000};
+  EXPECT_TRUE(
+      are_close(values_of(tore(ctx(), input, {.sensor = {1, 1}, .depth = 2, .times_us = times})),
+                {0, std::log(2.0), std::log(1001.0 / 151), std::log(5'000'001.0 / 151)}, 1e-6));
+}
+
+TEST_P(event_definitions, bina_rep_has_the_oldest_bin_in_the_highest_bit) {
+  const stream input{{0, 0, 0, 0}, {1, 0, 0, 0}, {10, 0, 0, 1}};
+  EXPECT_EQ(values_of(bina_rep(ctx(), input, {.sensor = {1, 1}, .bits = 2})),
+            (values{2 / 3.0F, 1 / 3.0F}));
+  EXPECT_EQ(values_of(bina_rep(ctx(), input, {.sensor = {1, 1}, .bits = 64})),
+            (values{0.5 + 0x1p-7, 0x1p-64}));
+
+  const std::vector<std::int16_t> counts{3, 0, 0, 0, 1, -1, 9, 9};
+  tensor packed(ctx(), {2, 2}, dtype::float32);
+  pack_frames_into(ctx(), {counts.data(), {4, 2}, dtype::int16}, 2, packed);
+  EXPECT_EQ(values_of(packed), (values{2 / 3.0F, 0, 1, 1 / 3.0F}));
+}
+
+TEST_P(event_definitions, hats_averages_each_events_patch_of_its_own_cell) {
+  const stream input{{0, 3, 0}, {0, 2, 0}, {60, 1, 0}, {61, 2, 0}};
+  hats_options options{.sensor = {4, 1},
+                       .cell_size = 3,
+                       .patch_size = 3,
+                       .memory_us = 60,
+                       .tau_us = 10,
+                       .decay = decay::linear};
+  const auto middle_row = [&] {
+    const values all = values_of(hats(ctx(), input, options));
+    return values(all.begin() + 12, all.begin() + 15);
+  };
+  EXPECT_TRUE(are_close(middle_row(), {29.0 / 90, 1, 0}, 1e-7));
+  options.convention = convention::tonic;
+  EXPECT_TRUE(are_close(middle_row(), {29.0 / 90, 1, -1.0 / 3}, 1e-7));
 }
 
 TEST_P(event_definitions, the_bounding_sensor_holds_every_event) {

@@ -35,7 +35,7 @@ class event_layouts : public backend_test {
   void expect_oracles_grid(const view& laid_out, const stream& input, sensor_size sensor) {
     const voxel_options options{.sensor = sensor, .bins = 3};
     EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), laid_out, options)),
-                          oracle::voxel_grid(oracle::with_times_held(input), options)));
+                          oracle::compute(oracle::with_times_held(input), options)));
     EXPECT_EQ(ctx().last_report().events.odd_polarity,
               std::ranges::count_if(input, [](const event& e) { return e.p < -1 || e.p > 1; }));
   }

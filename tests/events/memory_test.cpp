@@ -1,4 +1,4 @@
-#include "events/streams.hpp"
+#include "events/request.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/backends.hpp"
 
@@ -12,28 +12,20 @@ DENSEFOLD_ON_EVERY_BACKEND(event_memory);
 
 TEST_P(event_memory, warm_into_calls_allocate_nothing) {
   random_source random(2);
-  const stream input = random_stream(random, {{16, 16}, 3000, 0, 3, true});
-  const voxel_options voxels{.sensor = {16, 16}, .bins = 4};
-  const frame_options windows{.sensor = {16, 16}, .window_us = 500};
-  const surface_options surfaces{.sensor = {16, 16}, .bins = 7, .tau_us = 300};
-  tensor grid = voxel_grid(ctx(), input, voxels);
-  tensor counts = frames(ctx(), input, windows);
-  tensor decayed = time_surface(ctx(), input, surfaces);
-  EXPECT_GT(ctx().last_report().costs.allocations, 0);
+  const stream input = random_stream(random, {{16, 16}, 1500, 0, 3, true});
+  for (std::size_t i = 0; i < 2 * num_representations; ++i) {
+    SCOPED_TRACE(i);
+    const bool is_elaborate = i >= num_representations;
+    const request asked(random, {16, 16}, input,
+                        {i % num_representations, is_elaborate, is_elaborate});
+    tensor out;
+    EXPECT_GT(count_heap_allocations([&] { out = compute(ctx(), input, asked.what); }), 0);
+    EXPECT_GT(ctx().last_report().costs.allocations, 0);
 
-  std::uint64_t reported = 0;
-  const std::uint64_t on_heap = count_heap_allocations([&] {
-    voxel_grid_into(ctx(), input, voxels, grid);
-    reported += ctx().last_report().costs.allocations;
-    frames_into(ctx(), input, windows, counts);
-    reported += ctx().last_report().costs.allocations;
-    time_surface_into(ctx(), input, surfaces, decayed);
-    reported += ctx().last_report().costs.allocations;
-  });
-  EXPECT_EQ(reported, 0);
-  if (GetParam().counts_heap) {
-    EXPECT_EQ(on_heap, 0);
-    EXPECT_GT(count_heap_allocations([&] { frames(ctx(), input, windows); }), 0);
+    const std::uint64_t on_heap =
+        count_heap_allocations([&] { compute_into(ctx(), input, asked.what, out); });
+    EXPECT_EQ(ctx().last_report().costs.allocations, 0);
+    EXPECT_TRUE(on_heap == 0 || !GetParam().counts_heap) << on_heap;
   }
 }
 

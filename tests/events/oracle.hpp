@@ -1,9 +1,10 @@
 #pragma once
 
-// The default definitions, as the headers state them. Nothing here uses the library's thresholds
-// or its arithmetic, since every backend would agree on a mistake in those.
+// The definitions, as the headers state them. Nothing here uses the library's thresholds or its
+// arithmetic, since every backend would agree on a mistake in those.
 
 #include <cstdint>
+#include <vector>
 
 #include "events/streams.hpp"
 
@@ -12,9 +13,20 @@ namespace densefold::test::oracle {
 /// With every time held at the running maximum.
 stream with_times_held(stream events);
 
-/// These take sorted times. Overlaps and windows are whole numbers, and bins do not overlap.
-values voxel_grid(const stream& events, const events::voxel_options& options);
-values frames(const stream& events, const events::frame_options& options);
-values time_surface(const stream& events, const events::surface_options& options);
+/// Takes sorted times, and events that any transform has already moved. Overlaps and windows are
+/// whole numbers, and bins do not overlap. Of tonic's convention it knows only that for HATS.
+values compute(const stream& events, const events::representation& what);
+
+/// The cells of `grid` where `mask` is not 0, with a mean of 0 and a deviation of 1.
+values normalized(values grid, const values& mask, events::convention whose);
+
+/// Whether each event is in any of the windows.
+std::vector<bool> in_any_window(const stream& events, const events::representation& what);
+
+/// What the steps before the transform keep. Takes sorted times, if those matter.
+stream kept_by(const stream& events, const events::filter_options& options);
+
+/// The nearest finite float16, or of two the even one.
+double nearest_float16(double value);
 
 }  // namespace densefold::test::oracle

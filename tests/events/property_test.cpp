@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "events/oracle.hpp"
-#include "events/streams.hpp"
+#include "events/request.hpp"
 #include "support/backends.hpp"
 #include "support/guarded_bytes.hpp"
 
@@ -82,7 +82,7 @@ TEST_P(event_properties, voxel_grids) {
       options.end_us = *options.start_us + given.random.between(0, given.span());
     }
     EXPECT_TRUE(are_close(guarded(given.input, options, type, voxel_grid_shape, voxel_grid_into),
-                          oracle::voxel_grid(given.repaired, options)));
+                          oracle::compute(given.repaired, options)));
 
     event_tally expected = given.expected_tally();
     expected.outside_windows = std::ranges::count_if(given.repaired, [&](const event& e) {
@@ -109,7 +109,7 @@ TEST_P(event_properties, frames) {
         given.random.pick({dtype::int16, dtype::uint16, dtype::int32, dtype::uint32, dtype::int64,
                            dtype::uint64, dtype::float32, dtype::float64});
     EXPECT_TRUE(are_close(guarded(given.input, options, type, frames_shape, frames_into),
-                          oracle::frames(given.repaired, options)));
+                          oracle::compute(given.repaired, options)));
     if (options.overlap >= 0) {
       EXPECT_EQ(ctx().last_report().events, given.expected_tally());
     }
@@ -126,9 +126,74 @@ TEST_P(event_properties, time_surfaces) {
     const dtype type = given.random.pick({dtype::float32, dtype::float64});
     const values actual =
         guarded(given.input, options, type, time_surface_shape, time_surface_into);
-    const values expected = oracle::time_surface(given.repaired, options);
+    const values expected = oracle::compute(given.repaired, options);
     EXPECT_TRUE(type == dtype::float32 ? are_close(actual, expected, 2e-7)
                                        : are_close(actual, expected, 1e-307, 1e-14));
+  }
+}
+
+TEST_P(event_properties, every_tensor_with_and_without_a_transform) {
+  for (std::uint64_t seed = 0; seed < 12 * num_representations; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    const auto [sensor, input] = small_sample(random);
+    const request asked(random, sensor, input,
+                        {seed % num_representations, false, random.one_in(2)});
+    const dtype type = open_stream(ctx(), asked.what).dtype();
+    EXPECT_TRUE(asked.is_met_by(guarded(input, asked.what, type, shape_of, compute_into)));
+  }
+}
+
+TEST_P(event_properties, rectified_and_normalised_grids_have_the_same_bits_everywhere) {
+  context reference = context::open("reference");
+  random_source random(5);
+  const stream input = random_stream(random, {{13, 7}, 1500, unix_time_us, 700});
+  std::vector<float> map(2 * 13 * 7);
+  for (float& at : map) at = static_cast<float>(random.between(-2000, 9000)) / 1000;
+  std::vector<float> x;
+  std::vector<float> y;
+  for (const event& e : input) {
+    x.push_back(map[2 * (e.y * 13 + e.x)]);
+    y.push_back(map[2 * (e.y * 13 + e.x) + 1]);
+  }
+  view moved = input;
+  moved.x = {x.data(), dtype::float32};
+  moved.y = {y.data(), dtype::float32};
+
+  for (const convention rule : {convention::densefold, convention::e2vid, convention::dsec}) {
+    voxel_options options{
+        .sensor = {13, 7}, .bins = 4, .convention = rule, .dtype = dtype::float64};
+    const values from_floats = values_of(voxel_grid(ctx(), moved, options));
+    options.rectify_map = map;
+    EXPECT_TRUE(are_close(from_floats, values_of(voxel_grid(reference, input, options))));
+    EXPECT_TRUE(are_close(from_floats, oracle::compute(input, options), 1e-7));
+    options.normalize = true;
+    const values normalised = values_of(voxel_grid(ctx(), input, options));
+    EXPECT_TRUE(are_close(normalised, values_of(voxel_grid(reference, input, options))));
+    EXPECT_TRUE(are_close(normalised, oracle::normalized(from_floats, from_floats, rule), 1e-9));
+  }
+}
+
+TEST_P(event_properties, hot_pixels_wrap_saturate_and_sum_as_defined) {
+  random_source random(6);
+  stream input = random_stream(random, {{9, 5}, 6000, unix_time_us, 1'000'000});
+  for (event& e : input) {
+    if (random.one_in(2)) e = {e.t, 3, 2, 1};
+    if (random.one_in(3)) e = {e.t, 8, 4, e.t - unix_time_us < 1'000'000'000};
+  }
+  const std::vector<float> to_one_place(2 * 9 * 5, 1.25F);
+  const std::pair<representation, double> within[] = {
+      {histogram_options{.sensor = {9, 5}, .bins = 3}, 0},
+      {histogram_options{.sensor = {9, 5}, .bins = 3, .convention = convention::rvt}, 0},
+      {density_options{.sensor = {9, 5}, .bins = 5}, 0},
+      {density_options{.sensor = {9, 5}, .bins = 5, .convention = convention::rvt}, 0},
+      {bina_rep_options{.sensor = {9, 5}, .bits = 2}, 0},
+      {tore_options{.sensor = {9, 5}, .depth = 32, .bins = 2}, 1e-6},
+      {voxel_options{.sensor = {9, 5}, .bins = 2, .rectify_map = to_one_place}, 2e-7}};
+  for (const auto& [what, tolerance] : within) {
+    EXPECT_TRUE(are_close(values_of(compute(ctx(), input, what)), oracle::compute(input, what),
+                          tolerance, tolerance))
+        << what.index();
   }
 }
 
@@ -143,8 +208,8 @@ TEST_P(event_properties, hot_pixels_are_exact_over_short_and_hour_long_spans) {
     }
     const voxel_options options{
         .sensor = {23, 17}, .bins = 3, .dtype = dtype::float64, .rules = {.max_gap_us = no_limit}};
-    EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), input, options)),
-                          oracle::voxel_grid(input, options)));
+    EXPECT_TRUE(
+        are_close(values_of(voxel_grid(ctx(), input, options)), oracle::compute(input, options)));
   }
 }
 
@@ -172,12 +237,12 @@ TEST_P(event_properties, clock_restarts_and_dropped_jumps_undo_what_was_done_to_
 
   voxel_options lenient = options;
   lenient.rules.time_jump = on_time_jump::restart;
-  EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), restarted, lenient)),
-                        oracle::voxel_grid(clean, options)));
+  EXPECT_TRUE(
+      are_close(values_of(voxel_grid(ctx(), restarted, lenient)), oracle::compute(clean, options)));
   EXPECT_EQ(ctx().last_report().events, (event_tally{.clock_restarts = jumps}));
   lenient.rules.time_jump = on_time_jump::drop;
   EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), with_strays, lenient)),
-                        oracle::voxel_grid(whole, options)));
+                        oracle::compute(whole, options)));
   EXPECT_EQ(ctx().last_report().events, (event_tally{.time_dropped = jumps}));
 }
 

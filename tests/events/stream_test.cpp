@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <span>
 #include <stdexcept>
 
 #include "core/evt_words.hpp"
-#include "events/streams.hpp"
+#include "events/request.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/backends.hpp"
 #include "support/errors.hpp"
@@ -35,21 +34,10 @@ struct collector {
 
 constexpr auto ignore_window = [](const window&) {};
 
-/// One representation with its options, in both forms.
-struct both_forms {
-  std::function<tensor(context&, const events::view&)> whole;
-  std::function<events::stream(context&)> streamed;
-};
-
-template <class Options, class Whole, class Streamed>
-both_forms forms_of(const Options& options, Whole whole, Streamed streamed) {
-  return {[=](context& ctx, const events::view& input) { return whole(ctx, input, options); },
-          [=](context& ctx) { return streamed(ctx, options); }};
-}
-
-/// Any representation, slicing and convention, for events that run over `times`.
-both_forms random_forms(random_source& random, events::sensor_size sensor, interval times,
-                        std::int64_t count, const events::input_rules& rules) {
+/// Voxels, frames or surfaces in any slicing and convention, for events that run over `times`.
+events::representation random_slicing(random_source& random, events::sensor_size sensor,
+                                      interval times, std::int64_t count,
+                                      const events::input_rules& rules) {
   const std::int64_t span = times.end - times.begin;
   const auto with_common = [&](auto options, bool is_by_time) {
     options.sensor = sensor;
@@ -79,12 +67,8 @@ both_forms random_forms(random_source& random, events::sensor_size sensor, inter
   };
 
   switch (random.between(0, 4)) {
-    case 0:
-      return forms_of(with_common(events::voxel_options{.bins = random.between(1, 7)}, true),
-                      events::voxel_grid, events::stream_voxel_grid);
-    case 1:
-      return forms_of(with_windows(events::surface_options{.tau_us = span / 3.0 + 1}),
-                      events::time_surface, events::stream_time_surface);
+    case 0: return with_common(events::voxel_options{.bins = random.between(1, 7)}, true);
+    case 1: return with_windows(events::surface_options{.tau_us = span / 3.0 + 1});
     case 2: {
       events::frame_options options{.overlap = share};
       if (random.one_in(3)) {
@@ -93,10 +77,9 @@ both_forms random_forms(random_source& random, events::sensor_size sensor, inter
         options.count = count / random.between(1, 9) + random.between(1, 2);
         options.overlap = static_cast<double>(options.count) * share;
       }
-      return forms_of(with_common(options, false), events::frames, events::stream_frames);
+      return with_common(options, false);
     }
-    default:
-      return forms_of(with_windows(events::frame_options{}), events::frames, events::stream_frames);
+    default: return with_windows(events::frame_options{});
   }
 }
 
@@ -159,10 +142,10 @@ class event_streams : public backend_test {
  protected:
   /// `each_chunk(use)` calls `use` with every chunk of `input`, cut anew each time.
   template <class EachChunk>
-  events::stream_report expect_as_whole(random_source& random, const both_forms& forms,
+  events::stream_report expect_as_whole(random_source& random, const events::representation& what,
                                         const stream& input, const EachChunk& each_chunk) {
-    const values expected = values_of(forms.whole(ctx(), input));
-    events::stream streamed = forms.streamed(ctx());
+    const values expected = values_of(events::compute(ctx(), input, what));
+    events::stream streamed = events::open_stream(ctx(), what);
     if (streamed.needs_preview() || random.one_in(5)) {
       bool wants_more = true;
       each_chunk([&](const auto& chunk) { wants_more = wants_more && streamed.preview(chunk); });
@@ -181,16 +164,21 @@ class event_streams : public backend_test {
 
   template <class Format>
   void expect_raw_as_whole(raw_format format) {
-    for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    for (std::uint64_t seed = 0; seed < 8 + num_representations; ++seed) {
       SCOPED_TRACE(seed);
       random_source random(seed);
       const std::vector<std::byte> bytes = random_words<Format>(random, 1500);
       detail::evt_state state;
       const stream input = decode_by_definition<Format>(bytes, state);
       ASSERT_GT(state.high, 1U << Format::high_bits) << "the clock must wrap";
-      const both_forms forms =
-          random_forms(random, {36, 9}, {input.front().t, input.back().t}, input.size(), {});
-      const auto report = expect_as_whole(random, forms, input, [&](const auto& use) {
+      const request any(random, {36, 9}, input,
+                        {seed % num_representations, random.one_in(2), random.one_in(2)});
+      const events::representation what =
+          seed < num_representations
+              ? any.what
+              : random_slicing(random, {36, 9}, {input.front().t, input.back().t}, input.size(),
+                               {});
+      const auto report = expect_as_whole(random, what, input, [&](const auto& use) {
         in_random_chunks<std::byte>(random, bytes, [&](const auto& packet) {
           use(events::raw_view{format, {packet.data(), packet.size()}});
         });
@@ -225,10 +213,27 @@ TEST_P(event_streams, give_the_whole_arrays_bits_for_every_chunking) {
         late.t -= rules.time_jump == events::on_time_jump::restart || random.one_in(9) ? 20'000 : 0;
       }
     }
-    const both_forms forms = random_forms(random, sensor, times, input.size(), rules);
-    expect_as_whole(random, forms, input, [&](const auto& use) {
+    const events::representation what = random_slicing(random, sensor, times, input.size(), rules);
+    expect_as_whole(random, what, input, [&](const auto& use) {
       in_random_chunks<event>(random, input,
                               [&](const auto& chunk) { use(events::from_records(chunk)); });
+    });
+  }
+}
+
+TEST_P(event_streams, give_those_of_every_tensor_with_windows_and_transforms_too) {
+  for (std::uint64_t seed = 0; seed < 8 * num_representations; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    const small_sample sample(random);
+    const request asked(random, sample.sensor, sample.input,
+                        {seed % num_representations, random.one_in(2), random.one_in(2)});
+    const bool is_on_gpu = random.one_in(3) && GetParam().name == "cuda";
+    expect_as_whole(random, asked.what, sample.input, [&](const auto& use) {
+      in_random_chunks<event>(random, sample.input, [&](const auto& chunk) {
+        const events::view here = events::from_records(chunk);
+        is_on_gpu ? use(events::view(copy_to(ctx(), here, memory_kind::device))) : use(here);
+      });
     });
   }
 }

@@ -1,10 +1,35 @@
 #include "events/streams.hpp"
 
 #include <cmath>
-
-#include "core/visit_dtype.hpp"
+#include <span>
 
 namespace densefold::test {
+namespace {
+
+template <class T>
+void append_if_typed(const tensor_view& from, values& to) {
+  if (from.dtype != dtype_of<T>()) return;
+  for (const T value : std::span(static_cast<const T*>(from.data), from.shape.num_elements())) {
+    if constexpr (std::is_same_v<T, float16>) {
+      to.push_back(value_of(value));
+    } else {
+      to.push_back(static_cast<double>(value));
+    }
+  }
+}
+
+template <class... Types>
+values values_as_one_of(const tensor_view& from) {
+  values result;
+  (append_if_typed<Types>(from, result), ...);
+  return result;
+}
+
+}  // namespace
+
+void PrintTo(const event& e, std::ostream* out) {
+  *out << '(' << e.t << ", " << e.x << ", " << e.y << ", " << e.p << ')';
+}
 
 stream at_times(std::initializer_list<std::int64_t> times) {
   stream result;
@@ -12,11 +37,30 @@ stream at_times(std::initializer_list<std::int64_t> times) {
   return result;
 }
 
+stream stream_of(const events::view& columns) {
+  stream result(columns.size);
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    result[i] = {static_cast<const std::int64_t*>(columns.t.data)[i],
+                 static_cast<const std::uint16_t*>(columns.x.data)[i],
+                 static_cast<const std::uint16_t*>(columns.y.data)[i],
+                 static_cast<const std::int8_t*>(columns.p.data)[i]};
+  }
+  return result;
+}
+
+double value_of(float16 number) {
+  const int exponent = number.bits >> 10 & 31;
+  const int fraction = number.bits & 1023;
+  const double special = fraction == 0 ? INFINITY : NAN;
+  const double finite =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  return (number.bits >> 15 != 0 ? -1 : 1) * (exponent == 31 ? special : finite);
+}
+
 values values_of(const tensor_view& host_tensor) {
-  return detail::visit_dtype(host_tensor.dtype, [&]<class T>(T) {
-    const auto* first = static_cast<const T*>(host_tensor.data);
-    return values(first, first + host_tensor.shape.num_elements());
-  });
+  return values_as_one_of<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                          std::uint16_t, std::uint32_t, std::uint64_t, float16, float, double>(
+      host_tensor);
 }
 
 values values_of(tensor&& host_tensor) { return values_of(tensor_view(host_tensor)); }

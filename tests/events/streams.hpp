@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <ostream>
 #include <random>
 #include <vector>
 
@@ -17,7 +18,11 @@ struct event {
   std::int64_t x = 0;
   std::int64_t y = 0;
   std::int64_t p = 1;
+
+  bool operator==(const event&) const = default;
 };
+
+void PrintTo(const event& e, std::ostream* out);
 
 struct stream : std::vector<event> {
   using vector::vector;
@@ -26,6 +31,12 @@ struct stream : std::vector<event> {
 
 /// ON events at pixel (0, 0).
 stream at_times(std::initializer_list<std::int64_t> times);
+
+/// From host arrays of the types of a `table`.
+stream stream_of(const events::view& columns);
+
+/// By the standard's formula, and not by the library's conversion.
+double value_of(float16 number);
 
 using values = std::vector<double>;
 values values_of(const tensor_view& host_tensor);
