@@ -3,5 +3,6 @@
 #include "densefold/error.hpp"
 #include "densefold/io/read.hpp"
 #include "densefold/io/reader.hpp"
+#include "densefold/io/time_index.hpp"
 #include "densefold/io/window_reader.hpp"
 #include "densefold/io/write.hpp"

@@ -15,6 +15,7 @@ from . import _core
 from ._backend import this_thread
 from ._errors import ArgumentError, warn
 from ._events import Events
+from ._indexes import index_of
 from ._options import Time, sensor_size, text, whole_us
 from ._report import to_report
 from ._request import Feed, Representation, Request, Tensor
@@ -73,20 +74,27 @@ class Recording(Feed):
         reader = _core.Reader(self.path, *self._options)
         self.sensor = reader.sensor
         self.format = reader.format
-        self._pipe = None if reader.can_rewind else [reader]
+        self._pipe = [reader] if reader.size_bytes is None else None
 
     def read(self) -> Events:
         """All the events, in the file's order and as stored."""
         return self.slice(None, None)
 
     def slice(self, start_us: Time | None, end_us: Time | None) -> Events:
-        """The events with `start_us <= t < end_us`. None leaves an end open."""
+        """The events with `start_us <= t < end_us`, in the file's order, sorted or not.
+
+        None leaves an end open. A process's first slice of a file indexes it; later ones, through
+        any `Recording`, cost in proportion to their length.
+        """
         start_us, end_us = whole_us("start_us", start_us), whole_us("end_us", end_us)
         if start_us is not None and end_us is not None and start_us > end_us:
             raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
-        t, x, y, p, warnings = self._reader().read(start_us, end_us)
+        reader = self._reader()
+        is_whole = start_us is None and end_us is None
+        index = None if is_whole else index_of((self.path, self._options), reader)
+        t, x, y, p, warnings = reader.read(start_us, end_us, index)
         self._warn_of(warnings)
-        return Events(t, x, y, p, self.sensor)
+        return Events(t, x, y, p, reader.sensor)
 
     def triggers(self) -> NDArray[np.void]:
         """The edges of external signals, as records of `t`, `channel` and `is_rising`."""

@@ -174,11 +174,12 @@ nb::ndarray<nb::numpy> to_numpy(std::vector<T> values) {
 }
 
 auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
-                 std::optional<std::int64_t> end_us) {
+                 std::optional<std::int64_t> end_us, const io::time_index* index) {
   io::recording found;
   {
     const gil_released released;
-    found = io::read(file, {.start_us = start_us, .end_us = end_us, .on_block = signal_poll()});
+    const io::read_options options{start_us, end_us, signal_poll()};
+    found = index != nullptr ? index->slice(file, options) : io::read(file, options);
   }
   auto& [t, x, y, p] = found.events;
   return std::tuple(to_numpy(std::move(t)), to_numpy(std::move(x)), to_numpy(std::move(y)),
@@ -254,7 +255,7 @@ void bind_files(nb::module_& module) {
   nb::class_<io::reader>(module, "Reader")
       .def("__init__", &open_reader, "path"_a, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a)
       .def_prop_ro("format", &io::reader::format)
-      .def_prop_ro("can_rewind", &io::reader::can_rewind)
+      .def_prop_ro("size_bytes", &io::reader::size_bytes, "None for a pipe.")
       .def_prop_ro("sensor",
                    [](const io::reader& self) -> std::optional<std::pair<int, int>> {
                      const std::optional<events::sensor_size> sensor = self.sensor();
@@ -262,7 +263,18 @@ void bind_files(nb::module_& module) {
                      return std::pair(sensor->width, sensor->height);
                    })
       .def("triggers", &read_triggers)
-      .def("read", &read_events, "start_us"_a, "end_us"_a);
+      .def("read", &read_events, "start_us"_a, "end_us"_a, "index"_a.none());
+
+  nb::class_<io::time_index>(module, "TimeIndex")
+      .def(
+          "__init__",
+          [](io::time_index* self, io::reader& file) {
+            const gil_released released;
+            new (self) io::time_index(file, signal_poll());
+          },
+          "reader"_a)
+      .def("fits", &io::time_index::fits, "reader"_a)
+      .def_prop_ro("size_bytes", &io::time_index::size_bytes);
 
   nb::class_<file_stream>(module, "FileStream")
       .def(nb::init<engine&, const recipe&, io::reader&, bool>(), "engine"_a, "recipe"_a,

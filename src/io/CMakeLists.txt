@@ -11,6 +11,7 @@ endif()
 
 add_library(densefold_io
   block_source.cpp
+  event_keeper.cpp
   event_source.cpp
   flaws.cpp
   formats.cpp
@@ -18,6 +19,7 @@ add_library(densefold_io
   input_file.cpp
   read.cpp
   reader.cpp
+  time_index.cpp
   window_reader.cpp
   zip_archive.cpp
 

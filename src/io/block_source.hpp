@@ -82,6 +82,14 @@ class block_source : public event_source {
   void warn(std::string_view warning) { warnings_.emplace_back(warning); }
   void pass_trigger(const events::trigger& edge);
 
+  /// For a format in which only `state` carries over from one byte to the next.
+  bookmark mark_with(std::any state) const { return {file_.position_bytes(), std::move(state)}; }
+  template <class State>
+  void resume_with(const bookmark& place, State& state) {
+    file_.seek(place.position);
+    state = std::any_cast<State>(place.state);
+  }
+
   /// The damage lies `ahead` bytes after what was consumed.
   template <class... Parts>
   [[noreturn]] void fail_ahead(std::size_t ahead, const Parts&... why) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <any>
 #include <cstdint>
 #include <optional>
@@ -8,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/time_bounds.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"
 
@@ -18,17 +18,6 @@ struct bookmark {
   /// Tells which of two places has more events behind it: a byte offset, say, or an event's number.
   std::uint64_t position = 0;
   std::any state{};  ///< What else carries over. It is small, and refers to no source.
-};
-
-/// Some times lie from `earliest_us` to `latest_us`, both included. `{}` bounds none.
-struct time_bounds {
-  std::int64_t earliest_us = INT64_MAX;
-  std::int64_t latest_us = INT64_MIN;
-
-  void include(const time_bounds& more) {
-    earliest_us = std::min(earliest_us, more.earliest_us);
-    latest_us = std::max(latest_us, more.latest_us);
-  }
 };
 
 /// One format's part of an `io::reader`, for one pass over a file. The calls are the reader's.

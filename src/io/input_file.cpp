@@ -142,6 +142,16 @@ void input_file::copy_to_file() {
   rewind();
 }
 
+file_stamp input_file::stamp() const {
+  struct stat now{};
+  if (::fstat(descriptor_, &now) != 0) fail_to_read(errno);
+  return {now.st_dev,
+          now.st_ino,
+          now.st_size,
+          {now.st_mtim.tv_sec, now.st_mtim.tv_nsec},
+          {now.st_ctim.tv_sec, now.st_ctim.tv_nsec}};
+}
+
 void input_file::fail_to_read(int code) const {
   fail<io_error>("cannot read ", name_, ": ", std::generic_category().message(code));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -11,6 +12,22 @@
 #include <string_view>
 
 namespace densefold::detail {
+
+/// Tells one file from another, and from itself after a change.
+struct file_stamp {
+  bool operator==(const file_stamp&) const = default;
+  /// Whether it was written since, other than by appending.
+  bool overwrites(const file_stamp& earlier) const {
+    return written != earlier.written && size_bytes <= earlier.size_bytes;
+  }
+
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::int64_t size_bytes = 0;
+  // In seconds and nanoseconds. A program can set the first back, but not the second.
+  std::array<std::int64_t, 2> written{};
+  std::array<std::int64_t, 2> touched{};
+};
 
 /// A file or pipe, read from start to end, a block at a time. It is copied and not mapped, since a
 /// mapped file that someone truncates kills its reader.
@@ -51,6 +68,7 @@ class input_file {
   void forget_start() { pipe_start_.reset(); }
 
   const std::string& name() const { return name_; }
+  file_stamp stamp() const;
   /// How many bytes were consumed.
   std::uint64_t position_bytes() const { return position_bytes_; }
   /// Unset for a pipe.

@@ -14,14 +14,18 @@ window_reader::window_reader(reader& file, events::stream what, pull_options opt
 template <class Use>
 bool window_reader::with_next_block(const Use& use) {
   check_for_stop();
-  if (!file_->raw_format()) {
-    const events::view block = file_->next_events();
-    if (block.size > 0) use(block);
-    return block.size > 0;
-  }
   // The CPU wants blocks that stay in its cache. A GPU overlaps copies and kernels within one.
   constexpr std::uint64_t gpu_block_bytes = std::uint64_t{32} << 20;
   const bool is_on_gpu = stream_.report().backend.starts_with("cuda");
+  if (!file_->raw_format()) {
+    constexpr std::uint64_t event_bytes = 13;
+    const std::uint64_t wanted =
+        (is_on_gpu ? gpu_block_bytes : reader::default_raw_bytes) / event_bytes;
+    // A pipe may be live, and then its windows should not wait.
+    const events::view block = file_->next_events(file_->size_bytes() ? wanted : 0);
+    if (block.size > 0) use(block);
+    return block.size > 0;
+  }
   const events::raw_view block = is_on_gpu ? file_->next_raw(gpu_block_bytes) : file_->next_raw();
   if (block.bytes.size > 0) use(block);
   return block.bytes.size > 0;

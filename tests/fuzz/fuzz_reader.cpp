@@ -19,6 +19,18 @@ bool is_in_another_format(const std::filesystem::path& path) try {
   return false;
 }
 
+/// Few inputs fill a block, so now and then one has its end repeated until it fills several.
+std::string stretched(std::string_view input) {
+  constexpr std::size_t one_in = 256;
+  constexpr std::size_t several_blocks_bytes = 900'000;
+  const std::size_t hash = std::hash<std::string_view>()(input);
+  std::string bytes(input);
+  if (input.empty() || hash % one_in != 0) return bytes;
+  const std::string_view end = input.substr(hash / one_in % input.size());
+  while (bytes.size() < several_blocks_bytes) bytes += end;
+  return bytes;
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
@@ -37,7 +49,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::filesystem::path path = chosen_format == "atis-bin" ? "input.bin" : "input";
   std::filesystem::remove(path);  // Some file systems flush a file that is truncated.
-  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(data), size);
+  std::ofstream(path, std::ios::binary) << stretched({reinterpret_cast<const char*>(data), size});
   if (is_in_another_format(path)) return -1;
   densefold::test::read_any_bytes(path);
   return 0;

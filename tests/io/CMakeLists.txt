@@ -10,6 +10,7 @@ add_executable(io_test
   reader_test.cpp
   recordings_test.cpp
   scene_test.cpp
+  slice_test.cpp
   tables_test.cpp
   window_reader_test.cpp
   write_test.cpp)

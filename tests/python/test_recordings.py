@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,32 @@ def test_a_slice_is_half_open(path: Path, start: int | None, end: int | None) ->
     for name in "txyp":
         assert_array_equal(events[name], expected[name], strict=True)
     assert events.sensor == SENSOR
+
+
+def test_slices_follow_a_file_that_is_replaced(path: Path) -> None:
+    recording = df.open(path)
+    assert len(recording.slice(5000, 5100)) > 0
+    later = EVENTS.copy()
+    later["t"] += 100_000
+    path.with_name("new").write_bytes(EVT2_HEADER + evt2_words(later))
+    path.with_name("new").replace(path)
+    assert len(recording.slice(5000, 5100)) == 0
+    assert_array_equal(recording.slice(None, 105_000).t, later["t"][later["t"] < 105_000])
+
+
+def test_a_file_is_indexed_once_for_all_recordings_and_threads(path: Path) -> None:
+    def bytes_read() -> int:
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    def check(start: int) -> None:
+        inside = (EVENTS["t"] >= start) & (EVENTS["t"] < start + 500)
+        assert_array_equal(df.open(path).slice(start, start + 500).x, EVENTS["x"][inside])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, range(0, 300_000, 9000)))
+    before = bytes_read()
+    check(280_000)
+    assert bytes_read() - before < path.stat().st_size / 2
 
 
 def test_a_file_gives_windows_or_the_whole(path: Path) -> None:

@@ -10,6 +10,10 @@
 #include "densefold/events/view.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+struct decoder_access;
+}  // namespace densefold::detail
+
 namespace densefold::events {
 
 /// Turns a camera's stream into events, on the calling thread. Packets have no header, and may be
@@ -45,6 +49,7 @@ class decoder {
   void reset();
 
  private:
+  friend struct detail::decoder_access;
   class state;
   std::unique_ptr<state> state_;
 };

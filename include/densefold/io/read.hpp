@@ -34,8 +34,8 @@ struct recording {
 recording read(const std::filesystem::path& path, const open_options& options = {});
 
 struct read_options {
-  /// Keeps the events and triggers whose stored time is in [start_us, end_us). Reading stops once
-  /// times are further past the end than they may step back by default.
+  /// Keeps the events and triggers whose stored time is in [start_us, end_us), wherever in the file
+  /// they are. To find them without reading all of it, use a `time_index`.
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   /// Called after each block of the file. It may throw, to end the read.

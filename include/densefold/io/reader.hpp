@@ -29,6 +29,8 @@ struct open_options {
   /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
   /// camera's name, and in .npz a member's name.
   std::string stream{};
+
+  bool operator==(const open_options&) const = default;
 };
 
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.
@@ -55,8 +57,10 @@ class reader {
   /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give.
   std::optional<events::raw_format> raw_format() const;
 
-  /// The next events, as arrays of the types of an `events::table`. Empty only at the end.
-  events::view next_events();
+  /// The next events, as arrays of the types of an `events::table`. Empty only at the end. By
+  /// default they are few enough to stay in the cache. Threads and GPUs want more: `wanted` asks
+  /// for roughly that many, up to 2^24, and on a pipe may wait for them.
+  events::view next_events(std::uint64_t wanted = 0);
   /// Likewise, and appends the triggers that it passes. The call that finds the end may add some.
   events::view next_events(std::vector<events::trigger>& triggers);
 
@@ -84,6 +88,7 @@ class reader {
   std::vector<std::string> warnings(const events::raw_tally& decoded) const;
 
  private:
+  friend class time_index;
   struct state;
   std::unique_ptr<state> state_;
 };

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/decoder_access.hpp"
 #include "core/fail.hpp"
 #include "core/host_memory.hpp"
 #include "core/word_joiner.hpp"
@@ -86,6 +87,8 @@ class decoder::state {
     joiner_ = {};
   }
 
+  raw_format format() const { return format_; }
+
   event_buffer events;
   evt_state words;
 
@@ -158,3 +161,19 @@ std::optional<std::int64_t> decoder::camera_time_us() const { return state_->clo
 void decoder::reset() { state_->reset(); }
 
 }  // namespace densefold::events
+
+namespace densefold::detail {
+
+evt_state& decoder_access::state_of(const events::decoder& decoder) {
+  return decoder.state_->words;
+}
+
+std::optional<time_bounds> decoder_access::skim(events::decoder& decoder, bytes_view words) {
+  const cpu::word_bytes bytes(static_cast<const std::byte*>(words.data), words.size);
+  if (bytes.empty()) return std::nullopt;
+  return decoder.state_->format() == events::raw_format::evt2
+             ? cpu::skim_words(evt2{}, bytes, state_of(decoder))
+             : cpu::skim_words(evt3{}, bytes, state_of(decoder));
+}
+
+}  // namespace densefold::detail

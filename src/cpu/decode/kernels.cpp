@@ -36,6 +36,11 @@ evt_summary<Format> summarise_all(word_bytes words) {
   return all;
 }
 
+template <class Format>
+std::optional<time_bounds> skim_all(word_bytes /*words*/, evt_state& /*state*/) {
+  return std::nullopt;
+}
+
 #else
 
 /// Runs take what is common. The word that ends one is left to the definition, which takes any.
@@ -57,7 +62,13 @@ std::size_t decode_all(word_bytes bytes, evt_state& state, event_columns out) {
 
 template <class Format>
 evt_summary<Format> summarise_all(word_bytes bytes) {
-  return summarise(padded_words<Format>(bytes));
+  const padded_words<Format> words(bytes);
+  return summarise(words, follow_highs(words));
+}
+
+template <class Format>
+std::optional<time_bounds> skim_all(word_bytes bytes, evt_state& state) {
+  return skim(padded_words<Format>(bytes), state);
 }
 
 #endif
@@ -70,6 +81,12 @@ std::size_t decode_evt3(word_bytes words, evt_state& state, event_columns out) {
 }
 evt_summary<evt2> summarise_evt2(word_bytes words) { return summarise_all<evt2>(words); }
 evt_summary<evt3> summarise_evt3(word_bytes words) { return summarise_all<evt3>(words); }
+std::optional<time_bounds> skim_evt2(word_bytes words, evt_state& state) {
+  return skim_all<evt2>(words, state);
+}
+std::optional<time_bounds> skim_evt3(word_bytes words, evt_state& state) {
+  return skim_all<evt3>(words, state);
+}
 
 }  // namespace densefold::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -81,6 +98,8 @@ HWY_EXPORT(decode_evt2);
 HWY_EXPORT(decode_evt3);
 HWY_EXPORT(summarise_evt2);
 HWY_EXPORT(summarise_evt3);
+HWY_EXPORT(skim_evt2);
+HWY_EXPORT(skim_evt3);
 
 std::size_t decode_words(evt2, word_bytes words, evt_state& state, event_columns out) {
   return HWY_DYNAMIC_DISPATCH(decode_evt2)(words, state, out);
@@ -96,6 +115,14 @@ evt_summary<evt2> summarise_words(evt2, word_bytes words) {
 
 evt_summary<evt3> summarise_words(evt3, word_bytes words) {
   return HWY_DYNAMIC_DISPATCH(summarise_evt3)(words);
+}
+
+std::optional<time_bounds> skim_words(evt2, word_bytes words, evt_state& state) {
+  return HWY_DYNAMIC_DISPATCH(skim_evt2)(words, state);
+}
+
+std::optional<time_bounds> skim_words(evt3, word_bytes words, evt_state& state) {
+  return HWY_DYNAMIC_DISPATCH(skim_evt3)(words, state);
 }
 
 }  // namespace densefold::detail::cpu

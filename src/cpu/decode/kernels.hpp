@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "core/evt_summary.hpp"
 #include "core/evt_words.hpp"
+#include "core/time_bounds.hpp"
 
 namespace densefold::detail::cpu {
 
@@ -44,5 +46,9 @@ std::size_t decode_words(evt3, word_bytes words, evt_state& state, event_columns
 
 evt_summary<evt2> summarise_words(evt2, word_bytes words);
 evt_summary<evt3> summarise_words(evt3, word_bytes words);
+
+/// As `decoder_access::skim`. Triggers are bounded, but not counted.
+std::optional<time_bounds> skim_words(evt2, word_bytes words, evt_state& state);
+std::optional<time_bounds> skim_words(evt3, word_bytes words, evt_state& state);
 
 }  // namespace densefold::detail::cpu

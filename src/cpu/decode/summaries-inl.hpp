@@ -11,6 +11,7 @@
 
 #include <bit>
 #include <optional>
+#include <type_traits>
 
 #include "cpu/decode/word_blocks-inl.hpp"
 
@@ -54,6 +55,7 @@ struct high_words {
   high_summary<Format::high_bits> summary;
   std::size_t first_position = SIZE_MAX;
   std::optional<std::size_t> last_change;
+  bool has_fallen = false;  ///< By a wrap or a setback.
 };
 
 template <class Format>
@@ -74,6 +76,7 @@ HWY_INLINE high_words<Format> follow_highs(const padded_words<Format>& words) {
         found.first_position = at;
       } else if (next.departs_from(summary.last)) {
         found.last_change = at;
+        found.has_fallen |= next.first < summary.last % summary.range;
       }
       summary = summary.then(next);
     }
@@ -81,8 +84,9 @@ HWY_INLINE high_words<Format> follow_highs(const padded_words<Format>& words) {
   return found;
 }
 
-HWY_INLINE evt_summary<evt2> summarise(const padded_words<evt2>& words) {
-  return {follow_highs(words).summary, total_weight(words, 0, [](auto d, auto w) HWY_ATTR {
+HWY_INLINE evt_summary<evt2> summarise(const padded_words<evt2>& words,
+                                       const high_words<evt2>& highs) {
+  return {highs.summary, total_weight(words, 0, [](auto d, auto w) HWY_ATTR {
             return hn::IfThenElseZero(is_evt2_event(d, w), hn::Set(d, 1));
           })};
 }
@@ -94,9 +98,9 @@ HWY_INLINE V by_width(D d, V words, std::uint16_t if_12, std::uint16_t if_8) {
                 hn::IfThenElseZero(has_type(d, words, evt3::vect_8), hn::Set(d, if_8)));
 }
 
-HWY_INLINE evt_summary<evt3> summarise(const padded_words<evt3>& words) {
+HWY_INLINE evt_summary<evt3> summarise(const padded_words<evt3>& words,
+                                       const high_words<evt3>& highs) {
   using last_word = evt_summary<evt3>::last_word;
-  const high_words<evt3> highs = follow_highs(words);
   const auto word_at = [&](std::optional<std::size_t> at) {
     if (!at) return last_word{};
     return last_word{static_cast<std::uint16_t>(bits_of(words[*at], 11, 0)), true,
@@ -124,6 +128,49 @@ HWY_INLINE evt_summary<evt3> summarise(const padded_words<evt3>& words) {
   all.events += vector_events;
   all.has_vector_events = vector_events > 0;
   return all;
+}
+
+/// Of the TIME_LOW words, and the `low` that came before them.
+HWY_INLINE time_bounds bound_lows(const padded_words<evt3>& words, std::uint32_t low) {
+  const block_tag<std::uint16_t> d;
+  // Other words stand in as `low`.
+  const auto before = hn::Set(d, evt3::time_low << evt3::low_bits | low);
+  auto least = before;
+  auto greatest = before;
+  for (std::size_t first = 0; first < words.size(); first += block_words) {
+    for (std::size_t i = 0; i < block_words; i += hn::Lanes(d)) {
+      const auto any = load_words(d, words.block(first), i);
+      const auto lows = hn::IfThenElse(has_type(d, any, evt3::time_low), any, before);
+      least = hn::Min(least, lows);
+      greatest = hn::Max(greatest, lows);
+    }
+  }
+  return {bits_of(hn::GetLane(hn::MinOfLanes(d, least)), 11, 0),
+          bits_of(hn::GetLane(hn::MaxOfLanes(d, greatest)), 11, 0)};
+}
+
+template <class Format>
+HWY_INLINE std::optional<time_bounds> skim(const padded_words<Format>& words, evt_state& state) {
+  const high_words<Format> highs = follow_highs(words);
+  const evt_summary<Format> all = summarise(words, highs);
+  const evt_state next = all.after(state);
+  const bool falls =
+      highs.has_fallen || (all.high.is_seen && all.high.first < state.high % all.high.range);
+  // Decoding has flaws to count in each of these cases.
+  if (falls || !state.has_high || !all.places_all(state) || next.base > evt3::max_column) {
+    return std::nullopt;
+  }
+  time_bounds lows{0, (1 << Format::low_bits) - 1};
+  if constexpr (std::is_same_v<Format, evt3>) {
+    // A TIME_HIGH lasts 4 ms, which in a busy scene is many runs.
+    if (next.high == state.high) lows = bound_lows(words, state.low);
+  }
+  const auto start_us = [](const evt_state& now) {
+    return static_cast<std::int64_t>(now.high << Format::low_bits);
+  };
+  const time_bounds times{start_us(state) + lows.earliest_us, start_us(next) + lows.latest_us};
+  state = next;
+  return times;
 }
 
 }  // namespace densefold::detail::cpu::HWY_NAMESPACE

@@ -44,6 +44,9 @@ class aedat2_source final : public block_source {
     sensor_ = chip_.sensor;
   }
 
+  std::optional<bookmark> mark() const override { return mark_with(clock_); }
+  void resume(const bookmark& place) override { resume_with(place, clock_); }
+
  private:
   static constexpr std::size_t record_bytes = 8;
 

@@ -33,6 +33,9 @@ class aedat3_source final : public block_source {
     warn(cut_in_header);
   }
 
+  std::optional<bookmark> mark() const override { return mark_with(walk_); }
+  void resume(const bookmark& place) override { resume_with(place, walk_); }
+
  private:
   static constexpr std::size_t record_bytes = 8;
 
@@ -51,24 +54,24 @@ class aedat3_source final : public block_source {
       first_camera_ = small_number(key.substr(source_key.size()));
     }
     // Among several sources, the size must be that of the one which is read.
-    if (++num_sources_ > 1) source_ = first_camera_;
+    if (++num_sources_ > 1) walk_.source = first_camera_;
   }
 
   std::size_t decode(event_block out) override {
     std::size_t count = 0;
     // Packets are often small, so a block takes many, but it does not wait for them on a pipe.
     do {
-      if (events_left_ == 0 && !begin_packet()) break;
-      if (events_left_ > 0) count = take_events(out, count);
+      if (walk_.events_left == 0 && !begin_packet()) break;
+      if (walk_.events_left > 0) count = take_events(out, count);
     } while (count < event_block::capacity / 2 && !file_.peek(0).empty());
     return count;
   }
 
   /// Returns false at the end of the file.
   bool begin_packet() {
-    if (file_.skip(unused_bytes_) < unused_bytes_) return end_in_packet();
-    packet_offset_ = file_.position_bytes();
-    unused_bytes_ = 0;
+    if (file_.skip(walk_.unused_bytes) < walk_.unused_bytes) return end_in_packet();
+    walk_.packet_offset = file_.position_bytes();
+    walk_.unused_bytes = 0;
     const std::string_view header = peek_records(sizeof(aedat3_packet), 1, "packet");
     if (header.empty()) return false;
     const auto packet = load_little<aedat3_packet>(header.data());
@@ -76,12 +79,12 @@ class aedat3_source final : public block_source {
     file_.consume(header.size());
 
     if (packet.type == aedat3_packet::polarity_type) {
-      if (!source_) source_ = packet.source;
-      events_left_ = packet.source == source_ ? packet.num_events : 0;
-      foreign_events_ += packet.source == source_ ? 0 : packet.num_valid;
-      base_us_ = std::int64_t{packet.time_overflows} << 31;
+      if (!walk_.source) walk_.source = packet.source;
+      walk_.events_left = packet.source == walk_.source ? packet.num_events : 0;
+      foreign_events_ += packet.source == walk_.source ? 0 : packet.num_valid;
+      walk_.base_us = std::int64_t{packet.time_overflows} << 31;
     }
-    unused_bytes_ = (packet.capacity - events_left_) * packet.event_bytes;
+    walk_.unused_bytes = (packet.capacity - walk_.events_left) * packet.event_bytes;
     return true;
   }
 
@@ -116,8 +119,8 @@ class aedat3_source final : public block_source {
       return count;
     }
     const std::size_t taken =
-        std::min({events_left_, ahead.size() / record_bytes, event_block::capacity - count});
-    const std::int64_t base_us = base_us_;
+        std::min({walk_.events_left, ahead.size() / record_bytes, event_block::capacity - count});
+    const std::int64_t base_us = walk_.base_us;
     for (std::size_t at = 0; at < taken * record_bytes; at += record_bytes) {
       const auto fields = load_little<std::uint32_t>(&ahead[at]);
       const auto time = load_little<std::int32_t>(&ahead[at + 4]);
@@ -127,30 +130,35 @@ class aedat3_source final : public block_source {
               bits_of(fields, 1, 1));
       count += is_valid;
     }
-    events_left_ -= taken;
+    walk_.events_left -= taken;
     file_.consume(taken * record_bytes);
     return count;
   }
 
   bool end_in_packet() {
-    warn(concat("the file was cut short inside the packet at byte ", packet_offset_));
+    warn(concat("the file was cut short inside the packet at byte ", walk_.packet_offset));
     finish();
     return false;
   }
 
   void add_running_warnings(std::vector<std::string>& warnings) const override {
     if (foreign_events_ == 0) return;
-    warnings.push_back(concat("read source ", source_.value_or(0), ", and skipped ",
+    warnings.push_back(concat("read source ", walk_.source.value_or(0), ", and skipped ",
                               counted(foreign_events_, "event"), " of others"));
   }
 
-  std::optional<int> source_;
+  /// Where the walk through the packets stands.
+  struct packet_walk {
+    std::optional<int> source;
+    std::uint64_t packet_offset = 0;
+    std::size_t events_left = 0;
+    std::uint64_t unused_bytes = 0;  ///< Of this packet, after the events that are wanted.
+    std::int64_t base_us = 0;
+  };
+
+  packet_walk walk_;
   std::optional<int> first_camera_;
   std::size_t num_sources_ = 0;
-  std::uint64_t packet_offset_ = 0;
-  std::size_t events_left_ = 0;
-  std::uint64_t unused_bytes_ = 0;  ///< Of this packet, after the events that are wanted.
-  std::int64_t base_us_ = 0;
   std::uint64_t foreign_events_ = 0;
 };
 

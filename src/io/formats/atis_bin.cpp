@@ -11,6 +11,9 @@ class atis_bin_source final : public block_source {
  public:
   explicit atis_bin_source(input_file& file) : block_source(file, "atis-bin") {}
 
+  std::optional<bookmark> mark() const override { return mark_with(base_us_); }
+  void resume(const bookmark& place) override { resume_with(place, base_us_); }
+
  private:
   static constexpr std::size_t record_bytes = 5;
   /// The sensor has 240 rows. A record in the next one makes all later times later.

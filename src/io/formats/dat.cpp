@@ -35,6 +35,9 @@ class dat_source final : public block_source {
       warn("the header gives no known version; read it as 2");
   }
 
+  std::optional<bookmark> mark() const override { return mark_with(clock_); }
+  void resume(const bookmark& place) override { resume_with(place, clock_); }
+
  private:
   enum record_type { event_2d = 0, event_cd = 12, external_trigger = 14 };
   static constexpr std::size_t record_bytes = 8;

@@ -32,6 +32,9 @@ class event_stream_source final : public block_source {
     sensor_ = sensor;
   }
 
+  std::optional<bookmark> mark() const override { return mark_with(time_us_); }
+  void resume(const bookmark& place) override { resume_with(place, time_us_); }
+
  private:
   static constexpr std::size_t event_bytes = 5;
 

@@ -24,6 +24,9 @@ class evt21_source final : public block_source {
 
   events::raw_tally tally() const override { return state_.tally; }
 
+  std::optional<bookmark> mark() const override { return mark_with(state_); }
+  void resume(const bookmark& place) override { resume_with(place, state_); }
+
  private:
   static constexpr std::size_t word_size = 8;
   static constexpr std::size_t mask_bits = 32;

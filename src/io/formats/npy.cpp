@@ -23,6 +23,12 @@ class npy_source final : public table_source {
     choose_unit(options);
   }
 
+  std::optional<bookmark> mark() const override { return bookmark{row_}; }
+  void resume(const bookmark& place) override {
+    row_ = place.position;
+    file_.seek(data_offset_ + row_ * row_bytes_);
+  }
+
  private:
   static constexpr std::size_t max_plain_columns = 16;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/decoder_access.hpp"
 #include "core/evt_words.hpp"
 #include "core/fail.hpp"
 #include "densefold/events/decoder.hpp"
@@ -52,6 +53,24 @@ class raw_source final : public event_source {
     if (partial_bytes_ > 0) all.push_back(cut_short(partial_bytes_, "word"));
     if (file_.has_shrunk()) all.emplace_back(file_shrank);
     return all;
+  }
+
+  std::optional<bookmark> mark() const override {
+    return bookmark{file_.position_bytes(), decoder_access::state_of(decoder_)};
+  }
+
+  void resume(const bookmark& place) override {
+    file_.seek(place.position);
+    decoder_access::state_of(decoder_) = std::any_cast<evt_state>(place.state);
+  }
+
+  std::optional<time_bounds> skim() override {
+    const std::string_view words = file_.peek().substr(0, input_file::block_bytes);
+    const std::size_t size = words.size() - words.size() % sizeof(word);
+    const auto times = decoder_access::skim(decoder_, {words.data(), size});
+    if (!times) return event_source::skim();
+    file_.consume(size);
+    return times;
   }
 
  private:

@@ -11,11 +11,13 @@ namespace {
 class text_source final : public table_source {
  public:
   text_source(input_file& file, const io::open_options& options)
-      : table_source(file, "text"),
-        layout_(find_text_layout(file, options, warnings_)),
-        lines_done_(layout_.lines_above) {
+      : table_source(file, "text"), layout_(find_text_layout(file, options, warnings_)) {
+    progress_.lines = layout_.lines_above;
     sensor_ = layout_.sensor;
   }
+
+  std::optional<bookmark> mark() const override { return mark_with(progress_); }
+  void resume(const bookmark& place) override { resume_with(place, progress_); }
 
  private:
   /// t in microseconds, x, y and p.
@@ -23,8 +25,8 @@ class text_source final : public table_source {
 
   std::size_t decode(event_block out) override {
     // More than the line that the last block stopped in, unless that was the last.
-    const std::string_view ahead = file_.peek(unfinished_bytes_ + 1);
-    const bool is_end = ahead.size() <= unfinished_bytes_;
+    const std::string_view ahead = file_.peek(progress_.unfinished_bytes + 1);
+    const bool is_end = ahead.size() <= progress_.unfinished_bytes;
     std::string_view rest = ahead;
     std::size_t count = 0;
     while (count < event_block::capacity) {
@@ -36,13 +38,13 @@ class text_source final : public table_source {
         fail_in_line("it is longer than 64 KiB");
       if (!line) break;
       const bool is_open = line->data() + line->size() == ahead.data() + ahead.size();
-      const std::int64_t last_us = count > 0 ? out.t[count - 1] : last_us_;
+      const std::int64_t last_us = count > 0 ? out.t[count - 1] : progress_.last_us;
       if (const std::optional<row_values> row = read_row(*line, is_open, last_us))
         store(*row, out, count++);
-      ++lines_done_;
+      ++progress_.lines;
     }
-    if (count > 0) last_us_ = out.t[count - 1];
-    unfinished_bytes_ = count < event_block::capacity ? rest.size() : 0;
+    if (count > 0) progress_.last_us = out.t[count - 1];
+    progress_.unfinished_bytes = count < event_block::capacity ? rest.size() : 0;
     file_.consume(ahead.size() - rest.size());
     if (is_end && rest.empty()) finish();
     return count;
@@ -62,7 +64,7 @@ class text_source final : public table_source {
       store({columns[t], columns[x], columns[y], columns[p]}, out, count);
       at = next;
     }
-    lines_done_ += count - first;
+    progress_.lines += count - first;
     text.remove_prefix(at - text.data());
     return count;
   }
@@ -124,15 +126,19 @@ class text_source final : public table_source {
 
   template <class... Parts>
   [[noreturn]] void fail_in_line(const Parts&... why) const {
-    fail<data_error>(file_.name(), ", line ", lines_done_ + 1, " (byte ", line_offset_,
+    fail<data_error>(file_.name(), ", line ", progress_.lines + 1, " (byte ", line_offset_,
                      "): ", concat(why...));
   }
 
+  struct progress {
+    std::uint64_t lines = 0;
+    std::size_t unfinished_bytes = 0;  ///< Of the line that the last block stopped in.
+    std::int64_t last_us = INT64_MIN;
+  };
+
   text_layout layout_;
-  std::uint64_t lines_done_;
+  progress progress_;
   std::uint64_t line_offset_ = 0;
-  std::size_t unfinished_bytes_ = 0;
-  std::int64_t last_us_ = INT64_MIN;
   std::vector<std::string_view> fields_;
 };
 

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "densefold/io/read.hpp"
+#include "densefold/io/reader.hpp"
+
+#pragma GCC visibility push(default)
+namespace densefold::io {
+
+/// Where in a file its times lie, so that a slice costs in proportion to its length. It holds no
+/// open file and never changes, so threads and forked children may share it, each with a reader of
+/// its own. Copies are cheap.
+class time_index {
+ public:
+  /// Takes one pass over `file`, from its start. `on_block` may throw, to end it. Throws as `read`
+  /// does, and `io_error` for a pipe.
+  explicit time_index(reader& file, const std::function<void()>& on_block = {});
+
+  /// Whether `file` is the one that was indexed, unchanged since, and opened with the same options.
+  bool fits(const reader& file) const;
+
+  /// The events and triggers that `read` would keep with these options, however unsorted the times,
+  /// and the warnings of the whole file. Throws `argument_error` unless the index `fits`.
+  recording slice(reader& file, const read_options& options) const;
+
+  /// Roughly how much memory it takes.
+  std::uint64_t size_bytes() const;
+
+ private:
+  struct state;
+  std::shared_ptr<const state> state_;
+};
+
+}  // namespace densefold::io
+#pragma GCC visibility pop

@@ -1,0 +1,98 @@
+#include "io/event_keeper.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace densefold::detail {
+namespace {
+
+/// Fresh memory costs more than decoding does, and least when it comes in huge pages.
+template <class T>
+void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
+  constexpr std::uintptr_t huge_page_bytes = std::uintptr_t{2} << 20;
+  std::vector<T> larger;
+  larger.reserve(capacity);
+  auto* first = reinterpret_cast<std::byte*>(larger.data());
+  const std::size_t to_boundary = -reinterpret_cast<std::uintptr_t>(first) % huge_page_bytes;
+  if (const std::size_t size_bytes = capacity * sizeof(T); size_bytes > to_boundary) {
+    const std::size_t whole_pages = (size_bytes - to_boundary) / huge_page_bytes;
+    ::madvise(first + to_boundary, whole_pages * huge_page_bytes, MADV_HUGEPAGE);
+  }
+  larger.assign(values.begin(), values.end());
+  values.swap(larger);
+}
+
+/// Vectorised on any processor, as comparisons of 64 bits are not. It may miss times beyond 2^62.
+bool are_surely_within(std::span<const std::int64_t> times, const time_bounds& bounds) {
+  constexpr std::int64_t limit_us = std::int64_t{1} << 62;
+  const std::int64_t earliest = std::max(bounds.earliest_us, -limit_us);
+  const std::int64_t latest = std::min(bounds.latest_us, limit_us);
+  std::uint64_t margins = 0;
+  for (const std::uint64_t t : times) margins |= (t - earliest) | (latest - t);
+  return earliest <= latest && margins >> 63 == 0;
+}
+
+}  // namespace
+
+event_keeper::event_keeper(const io::read_options& options) : options_(options) {
+  if (options.end_us == INT64_MIN) return;
+  times_ = {options.start_us.value_or(INT64_MIN), options.end_us ? *options.end_us - 1 : INT64_MAX};
+}
+
+void event_keeper::take(const events::view& block, std::uint64_t done, std::uint64_t total) {
+  // As dense as so far, and a little more, so that the columns seldom have to move.
+  num_passed_ += block.size;
+  const double growth =
+      done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
+  num_expected_ = static_cast<std::size_t>(growth * static_cast<double>(num_passed_));
+
+  const event_columns all(block);
+  if ((!options_.start_us && !options_.end_us) || are_surely_within(all.t, times_)) {
+    append(all, 0, block.size);
+  } else {
+    const auto is_kept = [bounds = times_](std::int64_t t) { return bounds.overlaps({t, t}); };
+    for (auto end = all.t.begin(); end != all.t.end();) {
+      const auto first = std::find_if(end, all.t.end(), is_kept);
+      end = std::find_if_not(first, all.t.end(), is_kept);
+      append(all, first - all.t.begin(), end - all.t.begin());
+    }
+  }
+  if (options_.on_block) options_.on_block();
+}
+
+void event_keeper::append(const event_columns& block, std::size_t first, std::size_t end) {
+  if (const std::size_t count = events_.size() + (end - first); count > events_.t.capacity()) {
+    make_room(count);
+  }
+  const auto append_to = [&](auto& values, auto more) {
+    values.insert(values.end(), more.begin() + first, more.begin() + end);
+  };
+  append_to(events_.t, block.t);
+  append_to(events_.x, block.x);
+  append_to(events_.y, block.y);
+  append_to(events_.p, block.p);
+}
+
+void event_keeper::make_room(std::size_t count) {
+  const std::size_t capacity = num_expected_ >= count ? num_expected_ : 2 * count;
+  reserve_in_huge_pages(events_.t, capacity);
+  reserve_in_huge_pages(events_.x, capacity);
+  reserve_in_huge_pages(events_.y, capacity);
+  reserve_in_huge_pages(events_.p, capacity);
+}
+
+void fail_for_want_of_memory() {
+  throw limit_error(
+      "the events, at 13 bytes each, do not fit in memory; read them a block or a window at a "
+      "time");
+}
+
+io::recording event_keeper::finish(const io::reader& file) && {
+  std::erase_if(triggers_,
+                [&](const events::trigger& edge) { return !times_.overlaps({edge.t, edge.t}); });
+  return {std::move(events_), file.sensor(),   std::string(file.format()),
+          file.triggers(),    file.warnings(), std::move(triggers_)};
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,135 @@
+#include "densefold/io/time_index.hpp"
+
+#include <algorithm>
+#include <new>
+#include <span>
+#include <utility>
+
+#include "io/event_keeper.hpp"
+#include "io/flaws.hpp"
+#include "io/reader_state.hpp"
+
+namespace densefold::io {
+
+using namespace densefold::detail;
+
+namespace {
+
+/// What lies between two bookmarks.
+struct stretch {
+  bookmark start{};
+  std::optional<std::uint64_t> end_position{};  ///< The last has none.
+  time_bounds times{};
+  // Unlike `times`, these rise through any file, so they can be bisected.
+  std::int64_t latest_so_far_us = 0;
+  std::int64_t earliest_to_come_us = 0;
+};
+
+std::vector<stretch> skim_all(event_source& source, const std::function<void()>& on_block) {
+  std::vector<stretch> all(1);
+  while (const std::optional<time_bounds> times = source.skim()) {
+    all.back().times.include(*times);
+    std::optional<bookmark> place = source.mark();
+    if (place && place->position > all.back().start.position) {
+      all.back().end_position = place->position;
+      all.push_back({.start = *std::move(place)});
+    }
+    if (on_block) on_block();
+  }
+  time_bounds seen;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    stretch& mirrored = all[all.size() - 1 - i];
+    seen.include({mirrored.times.earliest_us, all[i].times.latest_us});
+    all[i].latest_so_far_us = seen.latest_us;
+    mirrored.earliest_to_come_us = seen.earliest_us;
+  }
+  all.shrink_to_fit();
+  return all;
+}
+
+std::vector<const stretch*> overlapping(std::span<const stretch> all, const time_bounds& wanted) {
+  std::vector<const stretch*> found;
+  auto next = std::ranges::lower_bound(all, wanted.earliest_us, {}, &stretch::latest_so_far_us);
+  for (; next != all.end() && next->earliest_to_come_us <= wanted.latest_us; ++next) {
+    if (next->times.overlaps(wanted)) found.push_back(&*next);
+  }
+  return found;
+}
+
+/// A block may run on into later stretches, so `source` never has to go back.
+void read_stretches(event_source& source, const std::vector<const stretch*>& parts,
+                    event_keeper& kept) {
+  std::uint64_t length = 0;
+  for (const stretch* part : parts) {
+    if (part->end_position) length += *part->end_position - part->start.position;
+  }
+  std::uint64_t length_read = 0;
+  std::uint64_t position = 0;
+  for (const stretch* part : parts) {
+    if (position < part->start.position) {
+      source.resume(part->start);
+      position = part->start.position;
+    }
+    while (position < part->end_position.value_or(UINT64_MAX)) {
+      const events::view block = source.next_events(&kept.triggers(), 0);
+      if (block.size == 0) return;
+      if (const std::optional<bookmark> place = source.mark()) {
+        length_read += place->position - position;
+        position = place->position;
+      }
+      kept.take(block, length_read, length);
+    }
+  }
+}
+
+}  // namespace
+
+struct time_index::state {
+  static event_source& begin_pass(reader& file) {
+    using block_kind = reader::state::block_kind;
+    if (!file.can_rewind() || file.state_->pass != block_kind::none) file.rewind();
+    if (file.state_->file.stamp().overwrites(file.state_->stamp)) {
+      fail<io_error>(file.state_->file.name(), " has changed since it was opened; open it again");
+    }
+    return file.state_->source_for(block_kind::events);
+  }
+
+  file_stamp stamp;
+  open_options options;
+  std::vector<stretch> stretches;
+  std::vector<std::string> warnings;
+};
+
+time_index::time_index(reader& file, const std::function<void()>& on_block) {
+  std::vector<stretch> stretches = skim_all(state::begin_pass(file), on_block);
+  state_ = std::make_shared<const state>(
+      state{file.state_->stamp, file.state_->options, std::move(stretches), file.warnings()});
+}
+
+bool time_index::fits(const reader& file) const {
+  return file.state_->stamp == state_->stamp && file.state_->options == state_->options;
+}
+
+recording time_index::slice(reader& file, const read_options& options) const try {
+  if (!fits(file)) {
+    fail<argument_error>("slice: the index is not of ", file.state_->file.name(),
+                         " as it is now, or was made with other options; make another");
+  }
+  event_source& source = state::begin_pass(file);
+  event_keeper kept(options);
+  read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
+  recording found = std::move(kept).finish(file);
+  found.triggers = found.trigger_events.size();
+  found.warnings = state_->warnings;
+  if (file.state_->file.has_shrunk()) found.warnings.emplace_back(file_shrank);
+  return found;
+} catch (const std::bad_alloc&) {
+  fail_for_want_of_memory();
+}
+
+std::uint64_t time_index::size_bytes() const {
+  constexpr std::size_t usual_state_bytes = 64;
+  return sizeof(state) + state_->stretches.size() * (sizeof(stretch) + usual_state_bytes);
+}
+
+}  // namespace densefold::io
