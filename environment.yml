@@ -25,6 +25,7 @@ dependencies:
   - zstd
   - libzip
   - pugixml
+  - fast_float
   - flatbuffers
   - cli11
   - nlohmann_json

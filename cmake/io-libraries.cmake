@@ -42,8 +42,12 @@ else()
   list(APPEND densefold_io_missing libpng)
 endif()
 
-# Only its headers are used, so only the build needs it.
+# Only their headers are used, so only the build needs them.
 if(NOT CMAKE_FIND_PACKAGE_NAME)
+  find_path(densefold_fast_float_INCLUDE_DIR fast_float/fast_float.h)
+  if(NOT densefold_fast_float_INCLUDE_DIR)
+    list(APPEND densefold_io_missing fast_float)
+  endif()
   find_path(densefold_flatbuffers_INCLUDE_DIR flatbuffers/flatbuffers.h)
   if(NOT densefold_flatbuffers_INCLUDE_DIR)
     list(APPEND densefold_io_missing FlatBuffers)

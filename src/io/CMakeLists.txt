@@ -42,6 +42,8 @@ add_library(densefold_io
   formats/text.cpp
   formats/text_fields.cpp
   formats/text_layout.cpp
+  formats/text_pieces.cpp
+  formats/text_rows.cpp
 
   tables/column_names.cpp
   tables/column_values.cpp
@@ -56,5 +58,6 @@ add_library(densefold_io
   png.cpp
   raw_writer.cpp)
 target_link_libraries(densefold_io PUBLIC densefold PRIVATE ${densefold_io_libraries})
-target_include_directories(densefold_io SYSTEM PRIVATE ${densefold_flatbuffers_INCLUDE_DIR})
+target_include_directories(densefold_io SYSTEM PRIVATE
+  ${densefold_fast_float_INCLUDE_DIR} ${densefold_flatbuffers_INCLUDE_DIR})
 densefold_public_library(densefold_io io)

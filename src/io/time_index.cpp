@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <new>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "io/event_keeper.hpp"
-#include "io/flaws.hpp"
 #include "io/reader_state.hpp"
 
 namespace densefold::io {
@@ -82,6 +82,22 @@ void read_stretches(event_source& source, const std::vector<const stretch*>& par
   }
 }
 
+auto meaning_of(const open_options& options) {
+  return std::tie(options.columns, options.time_unit, options.sensor, options.stream);
+}
+
+/// A skim may not see all that a slice does. Warnings of one kind differ only from their count on.
+std::vector<std::string> with_new_kinds(std::vector<std::string> known,
+                                        const std::vector<std::string>& more) {
+  const auto kind_of = [](std::string_view text) {
+    return text.substr(0, text.find_first_of("0123456789"));
+  };
+  for (const std::string& warning : more) {
+    if (std::ranges::count(known, kind_of(warning), kind_of) == 0) known.push_back(warning);
+  }
+  return known;
+}
+
 }  // namespace
 
 struct time_index::state {
@@ -107,7 +123,8 @@ time_index::time_index(reader& file, const std::function<void()>& on_block) {
 }
 
 bool time_index::fits(const reader& file) const {
-  return file.state_->stamp == state_->stamp && file.state_->options == state_->options;
+  return file.state_->stamp == state_->stamp &&
+         meaning_of(file.state_->options) == meaning_of(state_->options);
 }
 
 recording time_index::slice(reader& file, const read_options& options) const try {
@@ -120,8 +137,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
   recording found = std::move(kept).finish(file);
   found.triggers = found.trigger_events.size();
-  found.warnings = state_->warnings;
-  if (file.state_->file.has_shrunk()) found.warnings.emplace_back(file_shrank);
+  found.warnings = with_new_kinds(state_->warnings, found.warnings);
   return found;
 } catch (const std::bad_alloc&) {
   fail_for_want_of_memory();

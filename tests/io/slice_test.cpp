@@ -146,6 +146,21 @@ TEST_F(slices, have_each_trigger_once_where_there_are_no_events) {
   EXPECT_NO_THROW(check_slices(folder / "file.bin", whole, 16));
 }
 
+TEST_F(slices, of_text_by_threads_are_what_one_reads_from_a_pipe) {
+  std::string text = encoded("text", sorted);
+  text.insert(text.find('\n', 1'200'000) + 1, "70000,1,5,9\n# " + std::string(9000, '-') + "\n");
+  const io::recording whole = read(text);
+  const io::recording piped = read_from_pipe(text);
+  EXPECT_TRUE(rows_of(whole.events) == rows_of(piped.events));
+  EXPECT_EQ(whole.events.size(), sorted.size() + 1);
+  EXPECT_EQ(whole.warnings, piped.warnings);
+
+  const std::size_t at = text.find('\n', 1'700'000) + 1;
+  const auto line = std::count(text.begin(), text.begin() + at, '\n') + 1;
+  EXPECT_TRUE(is_refused(text.insert(at, "1,2,1,z\n"),
+                         {"line " + std::to_string(line) + " (byte " + std::to_string(at) + ")"}));
+}
+
 TEST_F(slices, take_open_and_extreme_ends) {
   io::reader file(file_with(encoded("dat", sorted)));
   const io::time_index index(file);

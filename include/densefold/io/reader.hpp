@@ -29,8 +29,6 @@ struct open_options {
   /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
   /// camera's name, and in .npz a member's name.
   std::string stream{};
-
-  bool operator==(const open_options&) const = default;
 };
 
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.

@@ -1,7 +1,8 @@
 #include "io/formats/text_fields.hpp"
 
+#include <fast_float/fast_float.h>
+
 #include <array>
-#include <cmath>
 
 #include "io/ascii.hpp"
 
@@ -69,13 +70,26 @@ std::size_t filled_size(const std::vector<std::string_view>& fields) {
   return size;
 }
 
-std::optional<decimal> decimal::parse(std::string_view text) {
-  decimal number;
+std::optional<double> parse_number(std::string_view text) {
   if (!text.empty() && text[0] > '9') {
     const std::string word = lower_case(text);
-    number.digits_ = word == "true" ? 1 : 0;
-    return word == "true" || word == "false" ? std::optional(number) : std::nullopt;
+    return word == "true" || word == "false" ? std::optional<double>(word == "true") : std::nullopt;
   }
+  const double sign = take_sign(text) ? -1 : 1;
+  // fast_float would also take a second sign, "inf" and "nan".
+  if (text.empty() || text[0] == '-' || text[0] > '9') return std::nullopt;
+  const char* const end = text.data() + text.size();
+  for (const char mark : {'.', ','}) {
+    double size = 0;
+    const fast_float::parse_options format(fast_float::chars_format::general, mark);
+    if (fast_float::from_chars_advanced(text.data(), end, size, format).ptr == end)
+      return sign * size;
+  }
+  return std::nullopt;
+}
+
+std::optional<decimal> decimal::parse(std::string_view text) {
+  decimal number;
   number.is_negative_ = take_sign(text);
 
   std::size_t at = 0;
@@ -118,15 +132,6 @@ std::optional<decimal::rounded> decimal::times_power_of_ten(int power) const {
                                         : digits_ / divisor + int{remainder >= divisor / 2};
   const auto value = static_cast<std::int64_t>(size);
   return rounded{is_negative_ ? -value : value, remainder == 0 && !has_more_digits_};
-}
-
-double decimal::approximately() const {
-  // A whole number must stay one.
-  if (const auto whole = times_power_of_ten(0); whole && whole->is_exact)
-    return static_cast<double>(whole->value);
-  const double size =
-      static_cast<double>(digits_) * std::pow(10.0, std::clamp<std::int64_t>(exponent_, -200, 200));
-  return is_negative_ ? -size : size;
 }
 
 }  // namespace densefold::detail

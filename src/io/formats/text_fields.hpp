@@ -21,7 +21,11 @@ void split_fields(std::string_view line, char separator, std::vector<std::string
 /// The number of fields up to the last that is not empty.
 std::size_t filled_size(const std::vector<std::string_view>& fields);
 
-/// A number as it was written. It does not pass through a float, so that times are exact.
+/// From "-12", "0.5", "0,5", "6.5e-05", "true" or "false".
+std::optional<double> parse_number(std::string_view text);
+
+/// A time as it was written. A double would lose digits: it has 15 or 16, and Unix times in
+/// nanoseconds have 19. It would also put a half, such as 0.0000005 s, on either side.
 class decimal {
  public:
   struct rounded {
@@ -29,12 +33,11 @@ class decimal {
     bool is_exact = true;
   };
 
-  /// From "-12", "0.5", "0,5", "6.5e-05", "true" or "false".
+  /// As `parse_number`, but without the words.
   static std::optional<decimal> parse(std::string_view text);
 
   /// The integer nearest to this times 10^power, with halves away from 0. Nothing from 10^18 up.
   std::optional<rounded> times_power_of_ten(int power) const;
-  double approximately() const;
 
  private:
   std::uint64_t digits_ = 0;  ///< The first 19 that matter.

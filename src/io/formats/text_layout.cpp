@@ -19,8 +19,7 @@ text_row fields_of(std::string_view line, char separator) {
 }
 
 std::size_t count_numbers(const text_row& fields) {
-  return std::ranges::count_if(fields,
-                               [](auto field) { return decimal::parse(field).has_value(); });
+  return std::ranges::count_if(fields, [](auto field) { return parse_number(field).has_value(); });
 }
 
 text_row without_empty(text_row fields) {
@@ -38,7 +37,7 @@ std::string fault_of(std::string_view line) {
     text_row fields = fields_of(line, separator);
     if (count_numbers(fields) > count_numbers(most)) most = std::move(fields);
   }
-  const auto odd = std::ranges::find_if(most, [](auto field) { return !decimal::parse(field); });
+  const auto odd = std::ranges::find_if(most, [](auto field) { return !parse_number(field); });
   if (odd == most.end()) return concat(" has ", counted(most.size(), "number"));
   return concat(" has ", excerpt(*odd), ", which is not a plain number");
 }
@@ -139,7 +138,7 @@ class layout_finder {
       if (fields.empty() || comment_in(lines_[i])) continue;
       const std::size_t numbers = count_numbers(fields);
       const bool is_mostly_numbers = numbers >= 3 && 2 * numbers > fields.size();
-      const bool starts_like_a_row = numbers >= 2 && decimal::parse(fields[0]);
+      const bool starts_like_a_row = numbers >= 2 && parse_number(fields[0]);
       if (!(is_mostly_numbers || starts_like_a_row) || is_numbering(fields) || size_in_line(i))
         break;
       layout_.lines_above = i;
@@ -293,8 +292,8 @@ class layout_finder {
   column_sample sample(std::size_t column) const {
     column_sample values;
     for (const text_row& row : rows_) {
-      const auto number = column < row.size() ? decimal::parse(row[column]) : std::nullopt;
-      if (number) values.push_back(number->approximately());
+      const auto number = column < row.size() ? parse_number(row[column]) : std::nullopt;
+      if (number) values.push_back(*number);
     }
     return values;
   }

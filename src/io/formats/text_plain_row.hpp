@@ -4,34 +4,40 @@
 #include <bit>
 #include <cstdint>
 
+#include "io/ascii.hpp"
 #include "io/block_source.hpp"
 #include "io/formats/text_layout.hpp"
 
 namespace densefold::detail {
 
-/// Reads the rows that programs write, eight digits at a time: four plain numbers with one
+/// Reads the rows that programs write, eight digits at a time: a few plain numbers with one
 /// separator between them. What it takes, it reads as the general code would.
 class plain_row_reader {
  public:
+  /// The value of each column, with the time in microseconds.
+  using row = std::array<std::int64_t, 8>;
   /// It looks no further than this from the start of a row.
-  static constexpr std::size_t reach = 128;
+  static constexpr std::size_t reach = 192;
 
   explicit plain_row_reader(const text_layout& layout)
-      : time_column_(layout.places[t_field]),
+      : num_columns_(layout.max_fields),
+        time_column_(layout.places[t_field]),
+        polarity_column_(layout.places[p_field]),
         decimals_(layout.scale.exponent()),
-        separator_(layout.separator),
-        is_usable_(layout.max_fields == 4 && decimals_ >= 0) {}
+        separator_(layout.separator) {}
 
-  /// Gives each column's value, with the time in microseconds, and returns where the next row
-  /// starts. Null for any other kind of row.
-  const char* read(const char* at, std::array<std::int64_t, 4>& values) const {
-    if (!is_usable_) return nullptr;
-#pragma GCC unroll 4
-    for (std::size_t column = 0; column < 4; ++column) {
-      at =
-          column == time_column_ ? read_time(at, values[column]) : read_integer(at, values[column]);
-      if (at == nullptr || (column < 3 && *at != separator_)) return nullptr;
-      if (column < 3) ++at;
+  bool is_usable() const { return num_columns_ <= std::tuple_size_v<row> && decimals_ >= 0; }
+
+  /// Returns where the next row starts, or null for any other kind of row.
+  const char* read(const char* at, row& values) const {
+#pragma GCC unroll 8
+    for (std::size_t column = 0; column < values.size(); ++column) {
+      at = column == time_column_       ? read_time(at, values[column])
+           : column == polarity_column_ ? read_polarity(at, values[column])
+                                        : read_integer(at, values[column]);
+      if (at == nullptr) return nullptr;
+      if (column + 1 == num_columns_) break;
+      if (*at++ != separator_) return nullptr;
     }
     if (*at == '\r') ++at;
     return *at == '\n' ? at + 1 : nullptr;
@@ -62,12 +68,26 @@ class plain_row_reader {
     int size = 0;
   };
 
+  /// A table of floats writes its whole numbers so.
+  static const char* skip_point_zero(const char* at) {
+    if (at[0] == '.' && at[1] == '0') [[unlikely]]
+      return at + 2;
+    return at;
+  }
+
   static const char* read_integer(const char* at, std::int64_t& value) {
-    const int minus = *at == '-' ? 1 : 0;
-    const digit_run run(at + minus);
+    const digit_run run(at);
     if (run.size == 0) return nullptr;
-    value = run.number(run.size) * (1 - 2 * minus);
-    return at + minus + run.size;
+    value = run.number(run.size);
+    return skip_point_zero(at + run.size);
+  }
+
+  /// The sign cannot be predicted, so it gets no branch.
+  static const char* read_polarity(const char* at, std::int64_t& value) {
+    const int minus = *at == '-' ? 1 : 0;
+    if (!is_digit(at[minus])) return nullptr;
+    value = std::int64_t{at[minus] - '0'} * (1 - 2 * minus);
+    return skip_point_zero(at + minus + 1);
   }
 
   const char* read_time(const char* at, std::int64_t& time_us) const {
@@ -95,10 +115,11 @@ class plain_row_reader {
     return more < 8 ? at + more : at + 8 + digit_run(at + 8).size;
   }
 
+  std::size_t num_columns_;
   std::size_t time_column_;
+  std::size_t polarity_column_;
   int decimals_;  ///< How many of a time's decimals are whole microseconds.
   char separator_;
-  bool is_usable_;
 };
 
 }  // namespace densefold::detail

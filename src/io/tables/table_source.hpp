@@ -10,8 +10,6 @@ class table_source : public block_source {
  protected:
   using block_source::block_source;
 
-  std::uint16_t to_coordinate(std::int64_t value) { return strays_.to_coordinate(value); }
-  std::int8_t to_polarity(std::int64_t value) { return strays_.to_polarity(value); }
   /// Fills one column of `out`.
   [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
                                                  time_scale scale, event_block& out);
