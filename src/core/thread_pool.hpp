@@ -8,7 +8,8 @@
 namespace densefold::detail {
 
 /// Threads that start on first use, sleep when idle, and start afresh in a forked child.
-class thread_pool {
+/// It is exported for densefold::io.
+class __attribute__((visibility("default"))) thread_pool {
  public:
   thread_pool(unsigned size, call_costs& costs);
   thread_pool(const thread_pool&) = delete;
