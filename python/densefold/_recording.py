@@ -165,8 +165,9 @@ def open(
     """Reads a recording's header. The content decides the format.
 
     Args:
-        columns: For text and .npy, what each column holds, as in "x,y,p,t". "_" skips one.
-        time_unit: For text and .npy.
+        columns: For text, NumPy and HDF5, what each column holds, as in "x,y,p,t". "_" skips one.
+            For HDF5 also four datasets, as in "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
+        time_unit: For text, NumPy and HDF5.
         sensor: (width, height), for a file that does not say.
         stream: For a file with several recordings: "left", "right", or an id or a name.
     """

@@ -35,10 +35,10 @@ flag_group recording_input::option_flags() {
             "In AEDAT 4, HDF5 or .npz with several: left, right, an id or a name [the first]",
             [this](auto text) { options.stream = text; }},
            {"--columns", "LIST",
-            "For text and .npy, as in x,y,p,t; _ skips a column [by names, or else values]",
+            "For text, NumPy and HDF5, as in x,y,p,t; _ skips a column [by names, or else values]",
             [this](auto text) { options.columns = text; }},
            {"--time-unit", "UNIT",
-            "For text and .npy: s, ms, us or ns [by name; or else us, or s if there are fractions]",
+            "For text, NumPy and HDF5: s, ms, us or ns [by name; else us, or s with fractions]",
             [this](auto text) {
               options.time_unit =
                   parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
@@ -59,10 +59,12 @@ void recording_input::warn_of(const std::vector<std::string>& warnings) const {
 }
 
 void read_through(io::reader& file, bool is_first_of_two,
-                  const std::function<void(const events::view&)>& use) {
+                  const std::function<void(const events::view&)>& use,
+                  std::vector<events::trigger>* triggers) {
   progress_bar bar;
   std::uint64_t count = 0;
-  for (events::view block = file.next_events(); block.size > 0; block = file.next_events()) {
+  const auto next = [&] { return triggers ? file.next_events(*triggers) : file.next_events(); };
+  for (events::view block = next(); block.size > 0; block = next()) {
     use(block);
     count += block.size;
     bar.show({file.position_bytes(), file.size_bytes(), count, is_first_of_two});

@@ -38,9 +38,10 @@ struct recording_input {
   void warn_of(const std::vector<std::string>& warnings) const;
 };
 
-/// Gives `use` every block of events, with a progress bar.
+/// Gives `use` every block of events, with a progress bar. Appends to `triggers`, if given.
 void read_through(io::reader& file, bool is_first_of_two,
-                  const std::function<void(const events::view&)>& use);
+                  const std::function<void(const events::view&)>& use,
+                  std::vector<events::trigger>* triggers = nullptr);
 
 /// The smallest that holds the events, with a warning.
 events::sensor_size infer_sensor(const recording_figures& figures);

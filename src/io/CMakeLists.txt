@@ -5,6 +5,7 @@ if(densefold_io_missing)
 scripts/prerequisites.sh names Debian's packages, and environment.yml conda's. \
 -DDENSEFOLD_IO=OFF -DDENSEFOLD_CLI=OFF builds the core without them.")
 endif()
+set(densefold_io_libraries ${densefold_io_libraries} PARENT_SCOPE)
 if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS)
   include(${PROJECT_SOURCE_DIR}/cmake/static-hdf5.cmake)
 endif()
@@ -44,6 +45,22 @@ add_library(densefold_io
   formats/text_layout.cpp
   formats/text_pieces.cpp
   formats/text_rows.cpp
+
+  hdf5/column.cpp
+  hdf5/dataset.cpp
+  hdf5/driver.cpp
+  hdf5/ecf.cpp
+  hdf5/event_place.cpp
+  hdf5/file.cpp
+  hdf5/filters.cpp
+  hdf5/layout.cpp
+  hdf5/library.cpp
+  hdf5/milestones.cpp
+  hdf5/node.cpp
+  hdf5/output.cpp
+  hdf5/row_window.cpp
+  hdf5/source.cpp
+  hdf5/writer.cpp
 
   tables/column_names.cpp
   tables/column_values.cpp

@@ -68,7 +68,11 @@ constexpr auto file_formats = std::to_array<file_format>({
      .has_streams = true},
     {"#!AER-DAT", "an AEDAT file of an unknown version"},
     {.signature = "\x93NUMPY", .what = "a NumPy .npy file", .open = open_npy, .is_table = true},
-    {"\x89HDF\r\n\x1A\n", "an HDF5 file"},
+    {.signature = "\x89HDF\r\n\x1A\n",
+     .what = "an HDF5 file",
+     .open = open_hdf5,
+     .is_table = true,
+     .has_streams = true},
     {.signature = "PK\x03\x04",
      .what = "a NumPy .npz file",
      .open = open_npz,
@@ -112,7 +116,7 @@ std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_o
     if (format.open == nullptr) refuse(file, format.what);
     if (!format.is_table && (!options.columns.empty() || options.time_unit)) {
       fail<argument_error>("the option ", options.time_unit ? "time_unit" : "columns",
-                           " is for text and .npy, and ", file.name(), " is ", format.what);
+                           " is for text, NumPy and HDF5, and ", file.name(), " is ", format.what);
     }
     if (!format.has_streams && !options.stream.empty()) {
       fail<argument_error>("the option stream is for AEDAT 4, HDF5 and .npz, and ", file.name(),

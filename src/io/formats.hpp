@@ -18,6 +18,7 @@ std::unique_ptr<event_source> open_aedat3(input_file& file, const io::open_optio
 std::unique_ptr<event_source> open_aedat4(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_atis_bin(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_event_stream(input_file& file, const io::open_options& options);
+std::unique_ptr<event_source> open_hdf5(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_npy(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_npz(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_text(input_file& file, const io::open_options& options);

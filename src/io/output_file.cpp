@@ -92,6 +92,22 @@ void output_file::overwrite_start(std::string_view text) {
   if (::lseek(descriptor_, end, SEEK_SET) < 0) fail_to_write(errno);
 }
 
+void output_file::read_at(std::uint64_t offset, std::span<char> bytes) {
+  require_usable();
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t size = ::pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (size < 0 && errno != EINTR) fail_to_write(errno);
+    if (size == 0) break;
+    if (size > 0) done += size;
+  }
+}
+
+void output_file::write_at(std::uint64_t offset, std::string_view bytes) {
+  require_usable();
+  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write(errno);
+  write(bytes);
+}
+
 void output_file::commit() {
   require_usable();
   const bool is_staged = !target_.empty();
@@ -114,11 +130,11 @@ int output_file::open_staged(staging preferred) {
   // An unnamed file can later be given a name only through /proc.
   if (preferred == staging::unnamed && ::access(descriptor_folder, X_OK) == 0) {
     const int unnamed =
-        ::open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode);
+        ::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode);
     if (unnamed >= 0) return unnamed;
   }
   choose_temporary_name();
-  return ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, new_file_mode);
+  return ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, new_file_mode);
 }
 
 void output_file::choose_temporary_name() {

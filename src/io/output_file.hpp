@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace densefold::detail {
@@ -32,6 +33,13 @@ class output_file {
   bool can_overwrite() const { return start_ >= 0; }
   /// Replaces the first bytes that were written.
   void overwrite_start(std::string_view text);
+
+  const std::filesystem::path& path() const { return path_; }
+  bool is_in_place() const { return target_.empty(); }
+  /// Not for a file that is written in place. Bytes past the end are left as they are.
+  void read_at(std::uint64_t offset, std::span<char> bytes);
+  /// Not for a file that is written in place.
+  void write_at(std::uint64_t offset, std::string_view bytes);
 
   /// For a long write, which Ctrl-C must be able to stop. It may then leave `temporary_path`.
   void allow_signals() { hold_.reset(); }

@@ -37,7 +37,7 @@ TEST_F(usage, mistakes_are_caught_first) {
       {"info", "FILE is required"},
       {"info absent.raw --jsn", "--jsn"},
       {"convert absent.raw", "--output is required"},
-      {"convert absent.raw -o a.h5", "the name of a .npy or .csv file"},
+      {"convert absent.raw -o a.mat", "the name of a .npy or .csv or .h5"},
       {"convert absent.raw -o a.csv --to npy", "the name of a .npy file"},
       {"voxel absent.raw -o a.npy", "--bins is required"},
       {"voxel absent.raw -o a.npy --bins 2 --dtype int16", "--dtype is int16"},

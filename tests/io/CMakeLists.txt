@@ -5,6 +5,7 @@ add_executable(io_test
   decoder_test.cpp
   decode_property_test.cpp
   formats_test.cpp
+  hdf5_test.cpp
   raw_writer_test.cpp
   read_test.cpp
   reader_test.cpp

@@ -157,7 +157,6 @@ TEST_F(reading, says_why_it_cannot) {
       {"% format HISTO3D\n", "HISTO3D"},
       {"#!AER-DAT1.0\r\n", "an AEDAT 1.0 file, which is not supported"},
       {"\xFF\xFEt", "UTF-16"},
-      {"\x89HDF\r\n\x1A\n", "HDF5"},
       {"\x93NUMPY", "cut short"},
       {"\x1F\x8B\x08", "gzip"}};
   for (const auto& each : cases) {

@@ -3,13 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "densefold/io.hpp"
 #include "support/data.hpp"
-#include "support/errors.hpp"
 
 namespace densefold::test {
 namespace {
@@ -74,13 +72,13 @@ void turn_upright(json& entry) {
   if (entry.contains("upright")) entry.update(json(entry.at("upright")));
 }
 
-TEST(recordings, match_the_manifest_or_are_refused) {
+TEST(recordings, match_the_manifest) {
   if (!has_data("recordings/manifest.json")) return;
   json manifest = json::parse(std::ifstream(data_path("recordings/manifest.json")));
-  const std::map<std::string, std::string> unsupported{{"hdf5", "HDF5"}};
-  const std::set<std::string> without_size{"ncars_a.dat",      "nmnist.bin",  "ncaltech_faces.bin",
-                                           "slider_depth.txt", "ncars_a.npy", "davis346_padded.npy",
-                                           "davis346.npz"};
+  const std::set<std::string> without_size{
+      "ncars_a.dat", "nmnist.bin",          "ncaltech_faces.bin", "slider_depth.txt",
+      "ncars_a.npy", "davis346_padded.npy", "davis346.npz",       "tiny_gzip.hdf5",
+      "vga_dsec.h5", "davis346_mvsec.hdf5"};
   int matched = 0;
   for (json& entry : manifest.at("files")) {
     const std::filesystem::path path =
@@ -88,11 +86,6 @@ TEST(recordings, match_the_manifest_or_are_refused) {
     SCOPED_TRACE(path);
     const std::string format = entry.at("format");
     const std::string family = format.substr(0, format.find('-'));
-    if (unsupported.contains(family)) {
-      EXPECT_TRUE(fails_with<data_error>({unsupported.at(family), "not supported"},
-                                         [&] { io::read(path); }));
-      continue;
-    }
     turn_upright(entry);
     entry.emplace("triggers", 0);
     entry["format"] = family == "csv" ? "text" : family == "atis" ? format : family;
@@ -106,7 +99,7 @@ TEST(recordings, match_the_manifest_or_are_refused) {
     if (entry.contains("first_trigger")) expect_triggers(recording.trigger_events, entry);
     ++matched;
   }
-  EXPECT_GE(matched, 23);
+  EXPECT_GE(matched, 30);
 }
 
 }  // namespace

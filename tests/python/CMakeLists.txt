@@ -17,7 +17,7 @@ if(DENSEFOLD_HAS_CUDA AND TARGET densefold_emulated)
   target_link_libraries(densefold_python_emulated PRIVATE
     nanobind-static $<TARGET_FILE:densefold_io> densefold_emulated)
   find_package(PNG REQUIRED)
-  target_link_libraries(densefold_python_emulated PRIVATE PNG::PNG)
+  target_link_libraries(densefold_python_emulated PRIVATE ${densefold_io_libraries})
   set_target_properties(densefold_python_emulated PROPERTIES PREFIX "")
   densefold_python_package(densefold_python_emulated ${CMAKE_CURRENT_BINARY_DIR})
   add_python_test(python_emulated_cuda ${CMAKE_CURRENT_BINARY_DIR} test_emulated_cuda.py)

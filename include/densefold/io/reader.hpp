@@ -18,17 +18,20 @@ enum class time_unit : std::uint8_t { s, ms, us, ns };
 
 /// What a file may leave open. Where it matters and is not given, the error names the option.
 struct open_options {
-  /// For text and .npy: what each column holds, as in "x,y,p,t". "_" skips a column. By default
-  /// their names tell, or else their values.
+  /// For text, NumPy and HDF5: what each column holds, as in "x,y,p,t". "_" skips a column. By
+  /// default their names tell, or else their values. For HDF5 it may also name four datasets, as in
+  /// "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
   std::string columns{};
-  /// For text and .npy. By default the column's name tells; or else whole numbers are
+  /// For the same. By default the column's name tells; or else whole numbers are
   /// microseconds, and fractions are seconds.
   std::optional<io::time_unit> time_unit{};
   /// For a file that does not give the size.
   std::optional<events::sensor_size> sensor{};
   /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
-  /// camera's name, and in .npz a member's name.
+  /// camera's name, in .npz a member's name, and in HDF5 the path of a group or a dataset.
   std::string stream{};
+  /// How many threads may decompress. With 0, as many as a context would take.
+  unsigned threads = 0;
 };
 
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.

@@ -102,6 +102,28 @@ class csv_writer {
   std::unique_ptr<state> state_;
 };
 
+/// Writes events as HDF5, in DSEC's layout but with 64-bit times: /events/{t,x,y,p}, /t_offset and
+/// /ms_to_idx, compressed with Blosc. It needs a file, not a pipe. Move-only. Its calls are those
+/// of an `npy_writer`.
+class hdf5_writer {
+ public:
+  /// `threads` compress. With 0, as many as a context would take.
+  explicit hdf5_writer(const std::filesystem::path& path,
+                       std::optional<events::sensor_size> sensor = {}, unsigned threads = 0);
+  hdf5_writer(hdf5_writer&&) noexcept;
+  hdf5_writer& operator=(hdf5_writer&&) noexcept;
+  ~hdf5_writer();
+
+  void append(const events::view& events);
+  void append(const events::trigger& edge);
+  void commit();
+  const std::filesystem::path& unfinished_path() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
 /// Draws an event tensor for a person to look at. Its shape is (slices, height, width), or
 /// (slices, channels, height, width) with 1 channel, or 2 for OFF and ON. ON and positive values
 /// are orange, OFF and negative values blue, on black; hot pixels do not dim the rest.

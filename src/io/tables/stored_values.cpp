@@ -78,6 +78,17 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
 
 }  // namespace
 
+void warn_of(const value_tally& strays, std::vector<std::string>& warnings) {
+  if (strays.held_coordinates > 0) {
+    warnings.push_back(concat("set ", counted(strays.held_coordinates, "coordinate"),
+                              " below 0 or above 65535 to 65535, which is outside every sensor"));
+  }
+  if (strays.odd_polarities > 0) {
+    warnings.push_back(concat("the polarity of ", counted(strays.odd_polarities, "event"),
+                              " is not 0, 1 or -1; took what is above 0 for ON"));
+  }
+}
+
 std::optional<bad_value> convert_times(stored_values values, time_scale scale, std::int64_t* out) {
   constexpr std::int64_t latest_us = time_scale::limit_us - 1;
   const auto as_stored = [](auto t) { return static_cast<std::int64_t>(t); };

@@ -53,6 +53,8 @@ struct value_tally {
   std::uint64_t odd_polarities = 0;
 };
 
+void warn_of(const value_tally& strays, std::vector<std::string>& warnings);
+
 /// Some little-endian values of one column, in memory, at any alignment.
 struct stored_values {
   const char* first = nullptr;

@@ -10,14 +10,7 @@ std::optional<bad_value> table_source::convert(event_field field, stored_values 
 }
 
 void table_source::add_running_warnings(std::vector<std::string>& warnings) const {
-  if (strays_.held_coordinates > 0) {
-    warnings.push_back(concat("set ", counted(strays_.held_coordinates, "coordinate"),
-                              " below 0 or above 65535 to 65535, which is outside every sensor"));
-  }
-  if (strays_.odd_polarities > 0) {
-    warnings.push_back(concat("the polarity of ", counted(strays_.odd_polarities, "event"),
-                              " is not 0, 1 or -1; took what is above 0 for ON"));
-  }
+  warn_of(strays_, warnings);
 }
 
 }  // namespace densefold::detail

@@ -1,0 +1,215 @@
+#include "io/hdf5/output.hpp"
+
+#include <blosc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "io/hdf5/filters.hpp"
+
+namespace densefold::detail {
+namespace {
+
+hid_t stored_type_of(dtype type) {
+  switch (type) {
+    case dtype::int8: return H5T_STD_I8LE;
+    case dtype::int16: return H5T_STD_I16LE;
+    case dtype::int32: return H5T_STD_I32LE;
+    case dtype::int64: return H5T_STD_I64LE;
+    case dtype::uint16: return H5T_STD_U16LE;
+    case dtype::uint32: return H5T_STD_U32LE;
+    case dtype::uint64: return H5T_STD_U64LE;
+    case dtype::float32: return H5T_IEEE_F32LE;
+    case dtype::float64: return H5T_IEEE_F64LE;
+    default: return H5T_STD_U8LE;
+  }
+}
+
+std::vector<hsize_t> shape_of(const array_spec& spec, hsize_t items) {
+  std::vector<hsize_t> shape{items};
+  shape.insert(shape.end(), spec.item_shape.begin(), spec.item_shape.end());
+  return shape;
+}
+
+/// When a filter is named, libhdf5 looks for its plug-in, which may belong to another libhdf5.
+class without_plug_ins {
+ public:
+  without_plug_ins() {
+    H5PLget_loading_state(&before_);
+    H5PLset_loading_state(0);
+  }
+  without_plug_ins(const without_plug_ins&) = delete;
+  without_plug_ins& operator=(const without_plug_ins&) = delete;
+  ~without_plug_ins() { H5PLset_loading_state(before_); }
+
+ private:
+  unsigned before_ = 0;
+};
+
+output_file& as_regular_file(output_file& output) {
+  if (output.is_in_place()) {
+    fail<io_error>("cannot write ", output.path().string(),
+                   ": HDF5 needs a file of its own, not a pipe, a device or standard output");
+  }
+  output.allow_signals();
+  return output;
+}
+
+}  // namespace
+
+hdf5_output::hdf5_output(const std::filesystem::path& path, unsigned threads)
+    : output_(path), file_(as_regular_file(output_)), team_(threads) {}
+
+hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
+  const std::vector<hsize_t> chunk_shape = shape_of(spec, spec.items_per_chunk);
+  double size = size_of(spec.type);
+  for (const hsize_t extent : chunk_shape) size *= static_cast<double>(extent);
+  if (size < 1 || size > BLOSC_MAX_BUFFERSIZE) {
+    fail<limit_error>("a chunk of ", spec.path, " would have ", size, " bytes; expected from 1 to ",
+                      BLOSC_MAX_BUFFERSIZE);
+  }
+  const auto chunk_bytes = static_cast<unsigned>(size);
+
+  const hdf5_lock lock;
+  const without_plug_ins guard;
+  const int rank = chunk_shape.size();
+  const hdf5_id space = file_.own(
+      H5Screate_simple(rank, shape_of(spec, 0).data(), shape_of(spec, H5S_UNLIMITED).data()));
+  const hdf5_id list = file_.own(H5Pcreate(H5P_DATASET_CREATE));
+  file_.check(H5Pset_chunk(list, rank, chunk_shape.data()));
+  // Those that the plug-in would store. The first two are its version and Blosc's.
+  const std::array<unsigned, 7> parameters{2,
+                                           BLOSC_VERSION_FORMAT,
+                                           size_of(spec.type),
+                                           chunk_bytes,
+                                           static_cast<unsigned>(spec.zstd_level),
+                                           BLOSC_SHUFFLE,
+                                           BLOSC_ZSTD};
+  file_.check(H5Pset_filter(list, static_cast<H5Z_filter_t>(filter_id::blosc), H5Z_FLAG_OPTIONAL,
+                            parameters.size(), parameters.data()));
+  arrays_.push_back({spec,
+                     create_dataset(spec.path, stored_type_of(spec.type), space, list),
+                     chunk_bytes / spec.items_per_chunk,
+                     {.array = arrays_.size()}});
+  return arrays_.size() - 1;
+}
+
+hdf5_id hdf5_output::create_dataset(const std::string& path, hid_t type, hid_t space,
+                                    hid_t creation_list) {
+  require_open();
+  const hdf5_id links = file_.own(H5Pcreate(H5P_LINK_CREATE));
+  file_.check(H5Pset_create_intermediate_group(links, 1));
+  file_.check(H5Pset_obj_track_times(creation_list, false));
+  return file_.own(
+      H5Dcreate2(file_.id(), path.c_str(), type, space, links, creation_list, H5P_DEFAULT));
+}
+
+void hdf5_output::add_scalar(const std::string& path, std::int64_t value) {
+  const hdf5_lock lock;
+  const hdf5_id dataset = create_dataset(path, H5T_STD_I64LE, file_.own(H5Screate(H5S_SCALAR)),
+                                         file_.own(H5Pcreate(H5P_DATASET_CREATE)));
+  file_.check(H5Dwrite(dataset, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value));
+}
+
+void hdf5_output::set_attribute(array_id array, const char* name, std::int64_t value) {
+  const hdf5_lock lock;
+  set_attribute(array, name, H5T_NATIVE_INT64, &value);
+}
+
+void hdf5_output::set_attribute(array_id array, const char* name, const std::string& value) {
+  const hdf5_lock lock;
+  const hdf5_id type = file_.own(H5Tcopy(H5T_C_S1));
+  file_.check(H5Tset_size(type, H5T_VARIABLE));  // Which h5py gives as a str.
+  const char* const characters = value.c_str();
+  set_attribute(array, name, type, static_cast<const void*>(&characters));
+}
+
+void hdf5_output::set_attribute(array_id array, const char* name, hid_t type, const void* value) {
+  require_open();
+  const hdf5_id attribute =
+      file_.own(H5Acreate2(arrays_[array].dataset, name, type, file_.own(H5Screate(H5S_SCALAR)),
+                           H5P_DEFAULT, H5P_DEFAULT));
+  file_.check(H5Awrite(attribute, type, value));
+}
+
+void hdf5_output::append(array_id array, std::span<const std::byte> items) {
+  require_open();
+  growing_array& target = arrays_[array];
+  while (!items.empty()) {
+    chunk& open = target.open;
+    const std::span<char> room = open.plain.take(target.chunk_bytes()).subspan(open.filled_bytes);
+    const std::size_t size = std::min(items.size(), room.size());
+    std::memcpy(room.data(), items.data(), size);
+    open.filled_bytes += size;
+    items = items.subspan(size);
+    if (size == room.size()) enqueue_open_chunk(target);
+  }
+}
+
+void hdf5_output::enqueue_open_chunk(growing_array& array) {
+  if (queued_ == queue_.size()) queue_.emplace_back();
+  chunk& full = queue_[queued_++];
+  std::swap(full, array.open);
+  array.open.array = full.array;
+  array.open.first_item = full.first_item + array.spec.items_per_chunk;
+  array.open.filled_bytes = 0;
+
+  // Enough that no thread waits long for the last, unless the chunks are huge.
+  constexpr std::size_t chunks_per_thread = 8, most_bytes = std::size_t{256} << 20;
+  queued_bytes_ += array.chunk_bytes();
+  if (queued_ >= chunks_per_thread * team_.size() || queued_bytes_ >= most_bytes) write_queue();
+}
+
+void hdf5_output::write_queue() {
+  const std::size_t count = std::exchange(queued_, 0);
+  queued_bytes_ = 0;
+  has_lost_chunks_ = true;
+  team_.run(count, [this](std::size_t i, std::size_t /*worker*/) { compress(queue_[i]); });
+  for (std::size_t i = 0; i < count; ++i) write(queue_[i]);
+  has_lost_chunks_ = false;
+}
+
+void hdf5_output::compress(chunk& piece) const {
+  const growing_array& array = arrays_[piece.array];
+  const std::span<char> plain(piece.plain.data(), array.chunk_bytes());
+  std::ranges::fill(plain.subspan(piece.filled_bytes), 0);
+  const std::span<char> packed = piece.packed.take(plain.size() + BLOSC_MAX_OVERHEAD);
+  const int size =
+      blosc_compress_ctx(array.spec.zstd_level, BLOSC_SHUFFLE, size_of(array.spec.type),
+                         plain.size(), plain.data(), packed.data(), packed.size(), "zstd", 0, 1);
+  if (size <= 0)
+    fail<io_error>("cannot write ", output_.path().string(), ": Blosc failed to use zstd");
+  piece.packed_bytes = size;
+}
+
+void hdf5_output::write(const chunk& piece) {
+  const growing_array& array = arrays_[piece.array];
+  const std::vector<hsize_t> shape =
+      shape_of(array.spec, piece.first_item + piece.filled_bytes / array.item_bytes);
+  std::vector<hsize_t> corner(shape.size());
+  corner[0] = piece.first_item;
+  const hdf5_lock lock;
+  file_.check(H5Dset_extent(array.dataset, shape.data()));
+  file_.check(H5Dwrite_chunk(array.dataset, H5P_DEFAULT, 0, corner.data(), piece.packed_bytes,
+                             piece.packed.data()));
+}
+
+void hdf5_output::commit() {
+  require_open();
+  for (growing_array& array : arrays_) {
+    if (array.open.filled_bytes > 0) enqueue_open_chunk(array);
+  }
+  write_queue();
+  arrays_.clear();
+  file_.close();
+  output_.commit();
+}
+
+void hdf5_output::require_open() const {
+  if (file_.id() >= 0 && !has_lost_chunks_) return;
+  fail<io_error>("cannot write ", output_.path().string(), ": ",
+                 has_lost_chunks_ ? "an earlier write failed" : "it is already closed");
+}
+
+}  // namespace densefold::detail
