@@ -22,7 +22,7 @@ void recording_figures::add(const detail::event_columns& block) {
 
 flag recording_input::file_flag() {
   return {"FILE", "PATH",
-          "A recording (RAW, DAT, AEDAT, .es, .bin, .npy, .npz, text), or - for standard input",
+          "A recording (RAW, DAT, AEDAT, HDF5, .es, .bin, NumPy, text), or - for standard input",
           [this](std::string_view text) { path = text == "-" ? "/dev/stdin" : text; }, required};
 }
 

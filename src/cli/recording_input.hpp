@@ -31,7 +31,11 @@ struct recording_input {
   /// For what a file may leave open.
   flag_group option_flags();
 
-  io::reader open() const { return io::reader(path, options); }
+  io::reader open(unsigned threads = 0) const {
+    io::open_options chosen = options;
+    chosen.threads = threads;
+    return io::reader(path, chosen);
+  }
 
   /// That of --sensor, with a warning if the file differs, else the file's.
   std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;

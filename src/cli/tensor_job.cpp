@@ -40,8 +40,7 @@ bool is_worth_counting(std::uint64_t num_windows, std::uint64_t window_bytes,
 }
 
 /// Reads the file apart from any pass that is under way.
-std::uint64_t count_windows_in(const recording_input& input, events::stream what) {
-  io::reader file = input.open();
+std::uint64_t count_windows_in(io::reader file, events::stream what) {
   io::window_reader pass(file, std::move(what));
   pass.preview_file();
   return pass.stream().total_windows().value_or(0);
@@ -53,7 +52,7 @@ void tensor_job::run(const stream_maker& make) const {
   const context ctx = backend_.open();
   check_flags(ctx, make);
 
-  io::reader file = input_.open();
+  io::reader file = input_.open(backend_.options.threads);
   tensor_report done{.sensor = sensor_of(file)};
   if (wants_report_) done.windows.emplace();
   const fresh_stream fresh = [&] { return make(ctx, done.sensor); };
@@ -134,7 +133,7 @@ void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
     if (!total) total = stream.total_windows();
     if (!total && can_reopen &&
         is_worth_counting(count, output.window_bytes(), read, limits_for(file))) {
-      total = count_windows_in(input_, fresh());
+      total = count_windows_in(input_.open(backend_.options.threads), fresh());
     }
     output.check(std::max(total.value_or(0), count), total.has_value(), limits_for(file));
     output.append(next.values);

@@ -30,7 +30,7 @@ struct open_options {
   /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
   /// camera's name, in .npz a member's name, and in HDF5 the path of a group or a dataset.
   std::string stream{};
-  /// How many threads may decompress. With 0, as many as a context would take.
+  /// How many threads may decompress or parse. With 0, as many as a context would take.
   unsigned threads = 0;
 };
 
@@ -52,8 +52,8 @@ class reader {
 
   /// Unset if neither the file nor the options tell.
   std::optional<events::sensor_size> sensor() const;
-  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "aedat4", "es", "atis-bin", "npy", "npz"
-  /// or "text".
+  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "aedat4", "es", "hdf5", "atis-bin",
+  /// "npy", "npz" or "text".
   std::string_view format() const;
   /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give.
   std::optional<events::raw_format> raw_format() const;

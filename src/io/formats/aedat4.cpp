@@ -36,7 +36,8 @@ bool is_sane_time(std::int64_t t) { return t > -time_scale::limit_us && t < time
 
 class aedat4_source final : public block_source {
  public:
-  aedat4_source(input_file& file, const io::open_options& options) : block_source(file, "aedat4") {
+  aedat4_source(input_file& file, const io::open_options& options)
+      : block_source(file, "aedat4"), threads_(options.threads) {
     constexpr std::size_t start = std::string_view("#!AER-DAT4.0\r\n").size();
     constexpr std::size_t max_header_bytes = std::size_t{16} << 20;
     if (file.peek(start + 4).size() < start + 4) fail_in_cut_header(file);
@@ -142,7 +143,7 @@ class aedat4_source final : public block_source {
       ++batch_size_;
     }
     if (codec_ && bytes >= share_bytes / 4 && !pool_) {
-      pool_.emplace(std::min(thread_count(0), max_useful_threads), pool_costs_);
+      pool_.emplace(std::min(thread_count(threads_), max_useful_threads), pool_costs_);
     }
     const unsigned threads = pool_ ? pool_->size() : 1;
     batch_bytes_ = std::min(2 * bytes, threads * share_bytes);
@@ -270,6 +271,7 @@ class aedat4_source final : public block_source {
   std::optional<std::uint64_t> cut_offset_;
 
   std::vector<frame_decompressor> decompressors_;  ///< One for each thread.
+  unsigned threads_;
   call_costs pool_costs_;
   std::optional<thread_pool> pool_;
 };

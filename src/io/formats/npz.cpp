@@ -113,7 +113,7 @@ class npz_columns_source final : public table_source {
  public:
   npz_columns_source(input_file& file, const npz_contents& contents,
                      const io::open_options& options)
-      : table_source(file, "npz") {
+      : table_source(file, "npz"), threads_(options.threads) {
     const column_places places =
         options.columns.empty() ? places_by_name(file, contents.names)
                                 : places_by_option(file, options.columns, contents.names.size());
@@ -170,7 +170,7 @@ class npz_columns_source final : public table_source {
   }
 
   void fetch_in_parallel() {
-    if (!pool_) pool_.emplace(thread_count(0), pool_costs_);
+    if (!pool_) pool_.emplace(thread_count(threads_), pool_costs_);
     std::array<std::exception_ptr, 4> failures;
     pool_->run(pool_->size(), columns_.size(), [&](std::size_t field) {
       try {
@@ -196,6 +196,7 @@ class npz_columns_source final : public table_source {
   time_scale scale_;
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;
+  unsigned threads_;
   call_costs pool_costs_;
   std::optional<thread_pool> pool_;
 };

@@ -13,7 +13,9 @@ namespace {
 class text_source final : public table_source {
  public:
   text_source(input_file& file, const io::open_options& options)
-      : table_source(file, "text"), layout_(find_text_layout(file, options, warnings_)) {
+      : table_source(file, "text"),
+        layout_(find_text_layout(file, options, warnings_)),
+        pieces_(file, layout_, options.threads) {
     sensor_ = layout_.sensor;
     rows_.progress = {.offset = file.position_bytes(), .lines = layout_.lines_above};
   }
@@ -63,7 +65,7 @@ class text_source final : public table_source {
 
   text_layout layout_;
   text_row_reader rows_{file_, layout_};
-  text_pieces pieces_{file_, layout_};
+  text_pieces pieces_;
   std::size_t unfinished_bytes_ = 0;
 };
 

@@ -33,8 +33,8 @@ bool text_pieces::read_ahead(std::uint64_t offset) {
       std::min(calls_in_a_row_ / 2, (size_bytes - offset) / text_share_bytes);
   if (useful < 2) return false;
   if (!pool_) {
-    pool_ = std::make_unique<thread_pool>(std::min<unsigned>(thread_count(0), max_text_threads),
-                                          costs_);
+    pool_ = std::make_unique<thread_pool>(
+        std::min<unsigned>(thread_count(threads_), max_text_threads), costs_);
   }
   if (pool_->size() == 1) return false;
   const std::size_t count = std::min(useful, pool_->size() * text_pieces_per_thread);

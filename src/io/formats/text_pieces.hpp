@@ -25,7 +25,8 @@ class text_pieces {
   };
 
   /// Both must outlive it.
-  text_pieces(const input_file& file, const text_layout& layout) : file_(file), layout_(layout) {}
+  text_pieces(const input_file& file, const text_layout& layout, unsigned threads)
+      : file_(file), layout_(layout), threads_(threads) {}
 
   /// The piece that starts at `offset`, valid until the next call, or else null. The further the
   /// calls have come in a row, the more is read ahead, so that a short slice stays cheap.
@@ -39,6 +40,7 @@ class text_pieces {
 
   const input_file& file_;
   const text_layout& layout_;
+  unsigned threads_;
   call_costs costs_;
   std::unique_ptr<thread_pool> pool_;
   std::vector<piece> pieces_;
