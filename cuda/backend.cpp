@@ -18,12 +18,12 @@ namespace cuda {
 namespace {
 
 /// Most engines' `begin` and `push` only queue work, and their `finish` waits. So `run` waits once.
-class cuda_backend final
-    : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine, survey_engine,
-                        accumulate_engine, one_push_engine<splat_operation, whole_worker>,
-                        one_push_engine<patch_operation, whole_worker>,
-                        one_push_engine<filter_operation, whole_worker>,
-                        one_push_engine<finish_operation, whole_worker>> {
+class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine,
+                                             prompt_engine, survey_engine, accumulate_engine,
+                                             one_push_engine<splat_operation, whole_worker>,
+                                             one_push_engine<patch_operation, whole_worker>,
+                                             one_push_engine<filter_operation, whole_worker>,
+                                             one_push_engine<finish_operation, whole_worker>> {
  public:
   using engine_set::engine_set;
 

@@ -20,6 +20,8 @@ add_library(densefold_host OBJECT
   bitmap/batch.cpp
   bitmap/bits.cpp
   bitmap/fold.cpp
+  bitmap/model.cpp
+  bitmap/prompt.cpp
   bitmap/rows.cpp
   bitmap/view.cpp
 

@@ -29,6 +29,8 @@ set(bitmap_cases
   bitmap/calls_test.cpp
   bitmap/fold_case.cpp
   bitmap/golden_test.cpp
+  bitmap/prompt_case.cpp
+  bitmap/prompt_test.cpp
   bitmap/property_test.cpp)
 set(event_cases
   events/awkward_input_test.cpp

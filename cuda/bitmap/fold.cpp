@@ -1,11 +1,29 @@
 #include "cuda/bitmap/fold.hpp"
 
 #include <algorithm>
+#include <initializer_list>
 
 #include "cuda/bitmap/kernels.hpp"
 #include "cuda/bitmap/staging.hpp"
 
 namespace densefold::detail::cuda {
+namespace {
+
+/// Finds room on the device for all that a fold needs, and completes its plan.
+segment_summary* arrange_fold(gpu& device, fold_planner& planner, fold_plan& plan,
+                              std::initializer_list<word_staging*> staged) {
+  segment_summary* summaries = nullptr;
+  device.scratch().fit(workspace::term::lasting, {"a fold, whose bitmaps are copied whole"},
+                       [&](arrangement& memory, std::uint64_t) {
+                         planner.arrange(memory);
+                         summaries = memory.take<segment_summary>(plan.num_segments);
+                         for (word_staging* each : staged) each->arrange(memory);
+                       });
+  planner.upload_tables(plan, device);
+  return summaries;
+}
+
+}  // namespace
 
 void fold_engine::begin(const fold_operation& op, buffers arguments) {
   op_ = op;
@@ -36,16 +54,8 @@ void fold_engine::push(const input& in) {
   word_staging staged_found(device_, only_unfolds ? buffers{} : in.parts);
   word_staging staged_hits(device_, hit_buffer);
   word_staging staged_output(device_, arguments_.subspan(fold_operation::output));
-  segment_summary* summaries = nullptr;
-  device_.scratch().fit(workspace::term::lasting, {"a fold, whose bitmaps are copied whole"},
-                        [&](arrangement& memory, std::uint64_t) {
-                          planner_.arrange(memory);
-                          summaries = memory.take<segment_summary>(plan.num_segments);
-                          staged_hits.arrange(memory);
-                          staged_found.arrange(memory);
-                          staged_output.arrange(memory);
-                        });
-  planner_.upload_tables(plan, device_);
+  segment_summary* const summaries =
+      arrange_fold(device_, planner_, plan, {&staged_hits, &staged_found, &staged_output});
 
   std::uint64_t* const output = staged_output.prepare();
   if (only_unfolds) {
@@ -69,6 +79,36 @@ void fold_engine::push(const input& in) {
 void fold_engine::finish(outcome& result) {
   device_.work().wait();
   if (!op_.is_batch) result.hit = hit_;
+}
+
+void prompt_engine::push(const input& in) {
+  const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
+  if (requests.empty()) return;
+  const auto stage = [&](prompt_operation::argument which) {
+    return word_staging(device_, arguments_.subspan(which, 1));
+  };
+  fold_plan plan = planner_.plan(op_, requests, device_.costs());
+  word_staging staged_found(device_, in.parts);
+  word_staging staged_rules = stage(prompt_operation::rules);
+  word_staging staged_requests = stage(prompt_operation::requests);
+  word_staging staged_hits = stage(prompt_operation::hits);
+  word_staging staged_servable = stage(prompt_operation::servable);
+  segment_summary* const summaries = arrange_fold(
+      device_, planner_, plan,
+      {&staged_hits, &staged_found, &staged_rules, &staged_requests, &staged_servable});
+
+  const found_prompts found{op_, reinterpret_cast<const group_rule*>(staged_rules.read()),
+                            reinterpret_cast<const prompt_request*>(staged_requests.read()),
+                            staged_found.read()};
+  summarise_segments(device_, plan, found, summaries);
+  resolve_hits(device_, plan, summaries, staged_hits.prepare());
+  if (const std::uint64_t size_bytes = arguments_[prompt_operation::servable].size_bytes) {
+    std::uint64_t* const servable = staged_servable.prepare();
+    device_.work().zero(servable, size_bytes);
+    mark_servable(device_, plan, found, summaries, servable);
+    staged_servable.deliver();
+  }
+  staged_hits.deliver();
 }
 
 void highest_bit_engine::push(const input& in) {

@@ -27,6 +27,25 @@ class fold_engine {
   std::uint64_t hit_ = 0;
 };
 
+/// The first two of those kernels, with another way of reading misses.
+class prompt_engine {
+ public:
+  explicit prompt_engine(gpu& device) : device_(device) {}
+
+  void begin(const prompt_operation& op, buffers arguments) {
+    op_ = op;
+    arguments_ = arguments;
+  }
+  void push(const input& in);
+  void finish(outcome&) { device_.work().wait(); }
+
+ private:
+  gpu& device_;
+  fold_planner planner_;
+  prompt_operation op_;
+  buffers arguments_;
+};
+
 class highest_bit_engine {
  public:
   explicit highest_bit_engine(gpu& device) : device_(device) {}

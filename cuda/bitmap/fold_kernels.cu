@@ -6,6 +6,7 @@
 
 #include "cuda/bitmap/kernels.hpp"
 #include "cuda/bitmap/misses.cuh"
+#include "cuda/bitmap/prompt_misses.cuh"
 
 namespace densefold::detail::cuda {
 namespace {
@@ -32,25 +33,41 @@ __device__ running_maximum<Length> scan_maximum(Length mine, Length initial = 0)
 
 /// A warp's share of a request.
 struct segment {
+  std::uint64_t request_index;
   planned_request request;
   std::uint64_t first_chunk;
   std::uint32_t chunks;
 
   __device__ segment(const fold_plan& plan, std::uint64_t index)
-      : request(plan.requests[request_of(plan, index)]),
+      : request_index(request_of(plan, index)),
+        request(plan.requests[request_index]),
         first_chunk((index - request.first_segment) * plan.segment_chunks),
         chunks(std::min(within_segment(request.num_chunks - first_chunk), plan.segment_chunks)) {}
 };
 
+__device__ request_bits bits_of(const fold_plan& plan, const std::uint64_t* found,
+                                const segment& part) {
+  return {plan, found, part.request};
+}
+
+__device__ prompt_bits bits_of(const fold_plan&, const found_prompts& found, const segment& part) {
+  return {found, found.requests[part.request_index]};
+}
+
+__device__ std::uint64_t first_servable_word(const std::uint64_t*, const segment&) { return 0; }
+
+__device__ std::uint64_t first_servable_word(const found_prompts& found, const segment& part) {
+  return found.requests[part.request_index].servable_word;
+}
+
 /// Has the whole warp call `take(chunk, servable)` for each piece. Bit i of `servable` is for the
 /// length chunk + i + 1. Returns the longest length that this lane's misses rule out. Chunks and
 /// lengths count from the segment's start.
-template <class Take>
-__device__ __forceinline__ std::uint64_t fold_segment(const fold_plan& plan,
-                                                      const std::uint64_t* found,
+template <class Found, class Take>
+__device__ __forceinline__ std::uint64_t fold_segment(const fold_plan& plan, const Found& found,
                                                       const segment& part,
                                                       std::uint32_t ruled_out_through, Take take) {
-  const request_bits bits(plan, found, part.request);
+  const auto bits = bits_of(plan, found, part);
   const unsigned lane_offset = lane_index() * plan.piece_chunks;
   std::uint64_t reach = 0;
   for (std::uint32_t next = 0; next < part.chunks;) {
@@ -78,9 +95,10 @@ __device__ __forceinline__ std::uint64_t fold_segment(const fold_plan& plan,
   return reach;
 }
 
+template <class Found>
 __global__ void __launch_bounds__(block_threads, resident_blocks)
-    summarise_segments_kernel(const __grid_constant__ fold_plan plan, const std::uint64_t* found,
-                              segment_summary* summaries) {
+    summarise_segments_kernel(const __grid_constant__ fold_plan plan,
+                              const __grid_constant__ Found found, segment_summary* summaries) {
   if (warp_index() >= plan.num_segments) return;
   const segment part(plan, warp_index());
   std::uint32_t longest = 0;
@@ -112,14 +130,17 @@ __global__ void __launch_bounds__(block_threads)
     ruled_out_through = ruled_out.overall;
   }
   hit = scan_maximum(hit).overall;
-  if (lane_index() == 0) hits[request] = hit;
+  if (lane_index() == 0) hits[request] = hit * plan.chunk_tokens;
 }
 
+template <class Found>
 __global__ void __launch_bounds__(block_threads, resident_blocks)
-    mark_servable_kernel(const __grid_constant__ fold_plan plan, const std::uint64_t* found,
-                         const segment_summary* summaries, std::uint64_t* output) {
+    mark_servable_kernel(const __grid_constant__ fold_plan plan,
+                         const __grid_constant__ Found found, const segment_summary* summaries,
+                         std::uint64_t* output) {
   if (warp_index() >= plan.num_segments) return;
   const segment part(plan, warp_index());
+  output += first_servable_word(found, part);
   const unsigned word_lanes = std::min(word_bits / plan.piece_chunks, unsigned{warp_lanes});
   const auto write = [&](std::uint32_t chunk, std::uint64_t servable) {
     std::uint64_t word = servable << chunk % word_bits;
@@ -136,9 +157,10 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
 
 }  // namespace
 
-void summarise_segments(gpu& device, const fold_plan& plan, const std::uint64_t* found,
+template <class Found>
+void summarise_segments(gpu& device, const fold_plan& plan, Found found,
                         segment_summary* summaries) {
-  launch(device, summarise_segments_kernel, blocks_for_warps(plan.num_segments), plan, found,
+  launch(device, summarise_segments_kernel<Found>, blocks_for_warps(plan.num_segments), plan, found,
          summaries);
 }
 
@@ -147,10 +169,18 @@ void resolve_hits(gpu& device, const fold_plan& plan, segment_summary* summaries
   launch(device, resolve_hits_kernel, blocks_for_warps(plan.num_requests), plan, summaries, hits);
 }
 
-void mark_servable(gpu& device, const fold_plan& plan, const std::uint64_t* found,
+template <class Found>
+void mark_servable(gpu& device, const fold_plan& plan, Found found,
                    const segment_summary* summaries, std::uint64_t* servable) {
-  launch(device, mark_servable_kernel, blocks_for_warps(plan.num_segments), plan, found, summaries,
-         servable);
+  launch(device, mark_servable_kernel<Found>, blocks_for_warps(plan.num_segments), plan, found,
+         summaries, servable);
 }
+
+template void summarise_segments(gpu&, const fold_plan&, const std::uint64_t*, segment_summary*);
+template void summarise_segments(gpu&, const fold_plan&, found_prompts, segment_summary*);
+template void mark_servable(gpu&, const fold_plan&, const std::uint64_t*, const segment_summary*,
+                            std::uint64_t*);
+template void mark_servable(gpu&, const fold_plan&, found_prompts, const segment_summary*,
+                            std::uint64_t*);
 
 }  // namespace densefold::detail::cuda

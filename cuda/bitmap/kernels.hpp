@@ -16,15 +16,26 @@ struct segment_summary {
   std::uint64_t longest;  ///< Of its own lengths that its own misses leave, or 0.
 };
 
-void summarise_segments(gpu& device, const fold_plan& plan, const std::uint64_t* found,
+/// The input of a `prompt_operation`, on the device.
+struct found_prompts {
+  prompt_operation op;
+  const group_rule* rules;
+  const prompt_request* requests;
+  const std::uint64_t* words;
+};
+
+/// `Found` is `found_prompts`, or for a plain fold `const std::uint64_t*`.
+template <class Found>
+void summarise_segments(gpu& device, const fold_plan& plan, Found found,
                         segment_summary* summaries);
 
 /// Writes each request's hit.
 void resolve_hits(gpu& device, const fold_plan& plan, segment_summary* summaries,
                   std::uint64_t* hits);
 
-/// For a single request, after `resolve_hits`. `servable` must be zero.
-void mark_servable(gpu& device, const fold_plan& plan, const std::uint64_t* found,
+/// For prompts or a single request, after `resolve_hits`. `servable` must be zero.
+template <class Found>
+void mark_servable(gpu& device, const fold_plan& plan, Found found,
                    const segment_summary* summaries, std::uint64_t* servable);
 
 void unfold_hits(gpu& device, const fold_plan& plan, const std::uint64_t* hits,

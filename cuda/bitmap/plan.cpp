@@ -82,11 +82,12 @@ void write_columns(const fold_plan& plan, std::span<const std::int64_t> windows,
 }
 
 /// Returns the number of segments.
-std::uint64_t write_requests(const fold_plan& plan, std::span<const fold_request> requests,
+template <class Request>
+std::uint64_t write_requests(const fold_plan& plan, std::span<const Request> requests,
                              planned_request* planned) {
   const int shift = std::countr_zero(plan.segment_chunks);
   std::uint64_t segments = 0;
-  for (const fold_request& request : requests) {
+  for (const Request& request : requests) {
     *planned++ = {request.num_chunks, request.offset_bytes / sizeof(std::uint64_t), segments};
     segments += request.num_chunks == 0 ? 1 : ((request.num_chunks - 1) >> shift) + 1;
   }
@@ -112,6 +113,19 @@ fold_plan fold_planner::plan(const fold_operation& op, std::span<const std::int6
   write_columns(plan, windows, op.num_ranks, first_terms,
                 reinterpret_cast<fold_term*>(tables_ + terms_at_));
   size_bytes_ = terms_at_ + first_terms[columns] * sizeof(fold_term);
+  return plan;
+}
+
+fold_plan fold_planner::plan(const prompt_operation& op, std::span<const prompt_request> requests,
+                             call_costs& costs) {
+  fold_plan plan{.field_bits = 1,
+                 .piece_chunks = 1,
+                 .segment_chunks = pieces_per_lane * warp_lanes,
+                 .num_requests = requests.size(),
+                 .chunk_tokens = op.chunk_tokens};
+  size_bytes_ = terms_at_ = first_terms_at_ = (requests.size() + 1) * sizeof(planned_request);
+  tables_ = scratch_.reserve<std::byte>(size_bytes_, costs);
+  plan.num_segments = write_requests(plan, requests, reinterpret_cast<planned_request*>(tables_));
   return plan;
 }
 

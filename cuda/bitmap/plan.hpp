@@ -19,6 +19,7 @@
 #include "core/bit_words.hpp"
 #include "core/fold_operation.hpp"
 #include "core/host_memory.hpp"
+#include "core/prompt_operation.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
 
@@ -29,8 +30,6 @@ inline constexpr unsigned word_bits = 64;
 inline constexpr unsigned pieces_per_lane = 4;
 /// Enough to pack the 32 fields of the narrowest piece that needs it.
 inline constexpr unsigned max_pack_steps = 5;
-/// Longer than any request, and safe to add to a chunk's index.
-inline constexpr std::uint64_t endless_window = std::uint64_t{1} << 62;
 
 struct fold_term {
   std::uint64_t mask;
@@ -72,6 +71,7 @@ struct fold_plan {
   /// @}
   std::uint64_t num_requests = 0;
   std::uint64_t num_segments = 0;
+  std::uint64_t chunk_tokens = 1;  ///< What a chunk counts for in a hit.
 
   constexpr std::uint64_t piece_bits() const { return piece_chunks * field_bits; }
   constexpr std::uint64_t line_bits(std::uint64_t num_chunks) const {
@@ -88,6 +88,9 @@ class fold_planner {
   /// Separate rows are planned as one bitmap, each padded to a word.
   fold_plan plan(const fold_operation& op, std::span<const std::int64_t> windows,
                  std::span<const fold_request> requests, call_costs& costs);
+  /// Prompts have no lines or terms, and a piece is one chunk.
+  fold_plan plan(const prompt_operation& op, std::span<const prompt_request> requests,
+                 call_costs& costs);
 
   void arrange(arrangement& memory) { resident_ = memory.take<std::byte>(size_bytes_); }
 

@@ -30,8 +30,7 @@ void require_whole_batch(const char* name, const view& given, const batch_plan& 
   require_size(call, name, given, plan.num_bits);
   if (address_of(given.data()) % 8 != 0) {
     fail<argument_error>(call, ": the address of ", name,
-                         " is not a multiple of 8, as a batch's "
-                         "must be");
+                         " is not a multiple of 8, as a batch's must be");
   }
 }
 
@@ -69,10 +68,7 @@ std::size_t batch::num_requests() const { return plan_->requests.size(); }
 std::uint64_t batch::num_bits() const { return plan_->num_bits; }
 
 view batch::request(view whole, std::size_t index) const {
-  require_size("batch", "the bitmap", whole, plan_->num_bits);
-  if (index >= num_requests()) {
-    fail<argument_error>("batch: there is no request ", index, " among ", num_requests());
-  }
+  require_request("batch", whole, plan_->num_bits, index, num_requests());
   const auto [num_chunks, offset_bytes] = plan_->requests[index];
   return {whole.data() + offset_bytes,
           checked_num_bits("batch", num_chunks, plan_->num_rows, plan_->model.layout),
@@ -80,8 +76,7 @@ view batch::request(view whole, std::size_t index) const {
 }
 
 mutable_view batch::request(mutable_view whole, std::size_t index) const {
-  const view part = request(view(whole), index);
-  return {const_cast<std::byte*>(part.data()), part.size(), part.memory()};
+  return as_mutable(request(view(whole), index));
 }
 
 batch_result fold_unfold(context& ctx, const view& found, const batch& requests,
@@ -104,14 +99,9 @@ void fold_unfold_into(context& ctx, const view& found, const batch& requests,
   const batch_plan& plan = batch_plan::of(requests);
   require_whole_batch("found", found, plan);
   require_whole_batch("retained", retained, plan);
-  if (hits.size() != plan.requests.size()) {
-    fail<argument_error>(call, ": hits has ", hits.size(), " elements; expected ",
-                         plan.requests.size(), ", one for each request");
-  }
-  const bytes_view hit_bytes{hits.data(), hits.size_bytes()};
+  require_hits(call, hits, plan.requests.size(), found);
   require_apart(call, "retained", retained.bytes(), "found", found.bytes());
-  require_apart(call, "hits", hit_bytes, "found", found.bytes());
-  require_apart(call, "hits", hit_bytes, "retained", retained.bytes());
+  require_apart(call, "hits", {hits.data(), hits.size_bytes()}, "retained", retained.bytes());
   run_batch(to, found, plan, retained, hits, hits_memory);
 }
 

@@ -3,7 +3,9 @@
 // What every call checks before it reaches a backend. Inline, since a small fold takes hardly
 // longer than these.
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/fail.hpp"
 #include "densefold/bitmap/shape.hpp"
@@ -12,21 +14,25 @@
 namespace densefold::detail {
 
 /// G R, the number of bits for each chunk.
-inline std::uint64_t checked_num_rows(const char* call, const bitmap::shape& request) {
-  if (request.num_ranks < 1) fail<argument_error>(call, ": num_ranks is 0; expected at least 1");
-  if (request.windows.empty()) {
+inline std::uint64_t checked_num_rows(const char* call, std::uint64_t num_groups,
+                                      std::uint64_t num_ranks, bitmap::layout layout) {
+  if (num_ranks < 1) fail<argument_error>(call, ": num_ranks is 0; expected at least 1");
+  if (num_groups < 1) {
     fail<argument_error>(call, ": there are no windows; expected one for each group");
   }
-  if (request.layout > bitmap::layout::rows) {
-    fail<argument_error>(call, ": there is no layout number ", static_cast<int>(request.layout));
+  if (layout > bitmap::layout::rows) {
+    fail<argument_error>(call, ": there is no layout number ", static_cast<int>(layout));
   }
   std::uint64_t num_rows = 0;
-  if (__builtin_mul_overflow(request.windows.size(), request.num_ranks, &num_rows) ||
-      num_rows > bitmap::max_bits) {
-    fail<limit_error>(call, ": ", request.windows.size(), " groups of ", request.num_ranks,
+  if (__builtin_mul_overflow(num_groups, num_ranks, &num_rows) || num_rows > bitmap::max_bits) {
+    fail<limit_error>(call, ": ", num_groups, " groups of ", num_ranks,
                       " ranks pass the fixed limit of 2^60 bits");
   }
   return num_rows;
+}
+
+inline std::uint64_t checked_num_rows(const char* call, const bitmap::shape& request) {
+  return checked_num_rows(call, request.windows.size(), request.num_ranks, request.layout);
 }
 
 inline std::uint64_t checked_num_bits(const char* call, std::uint64_t num_chunks,
@@ -86,6 +92,24 @@ inline void require_apart(const char* call, const char* name, bytes_view bytes,
       address_of(other.data) < address_of(bytes.data) + bytes.size) {
     fail<argument_error>(call, ": ", name, " overlaps ", other_name, "; give each its own memory");
   }
+}
+
+/// Before a batch's bitmap is cut into requests.
+inline void require_request(const char* call, const bitmap::view& whole, std::uint64_t num_bits,
+                            std::size_t index, std::size_t num_requests) {
+  require_size(call, "the bitmap", whole, num_bits);
+  if (index >= num_requests) {
+    fail<argument_error>(call, ": there is no request ", index, " among ", num_requests);
+  }
+}
+
+inline void require_hits(const char* call, std::span<const std::uint64_t> hits,
+                         std::size_t num_requests, const bitmap::view& found) {
+  if (hits.size() != num_requests) {
+    fail<argument_error>(call, ": hits has ", hits.size(), " elements; expected ", num_requests,
+                         ", one for each request");
+  }
+  require_apart(call, "hits", {hits.data(), hits.size_bytes()}, "found", found.bytes());
 }
 
 }  // namespace densefold::detail

@@ -21,6 +21,11 @@ inline buffer to_write(const bitmap::mutable_view& target) {
   return to_write(target.data(), target.size_bytes(), target.memory());
 }
 
+/// For a part of bits that can be written.
+inline bitmap::mutable_view as_mutable(const bitmap::view& part) {
+  return {const_cast<std::byte*>(part.data()), part.size(), part.memory()};
+}
+
 inline fold_operation describe(const bitmap::shape& request, fold_steps steps,
                                std::uint64_t hit = 0) {
   return {.num_chunks = request.num_chunks,

@@ -36,11 +36,16 @@ bool comes_from_cuda(memory_kind memory) {
   return memory == memory_kind::pinned || memory == memory_kind::managed;
 }
 
-bool is_small_fold(const operation& op, buffers arguments, const input& in) {
-  const auto* fold = std::get_if<fold_operation>(&op);
-  if (fold != nullptr ? fold->is_batch : !std::holds_alternative<highest_bit_operation>(op)) {
-    return false;
+bool is_single_fold(const operation& op, buffers arguments) {
+  if (const auto* fold = std::get_if<fold_operation>(&op)) return !fold->is_batch;
+  if (std::holds_alternative<prompt_operation>(op)) {
+    return arguments[prompt_operation::requests].size_bytes == sizeof(prompt_request);
   }
+  return std::holds_alternative<highest_bit_operation>(op);
+}
+
+bool is_small_fold(const operation& op, buffers arguments, const input& in) {
+  if (!is_single_fold(op, arguments)) return false;
   return bytes_where(in.parts, [](const buffer&) { return true; }) +
              bytes_where(arguments, [](const buffer& each) { return each.is_output; }) <=
          small_fold_bytes;

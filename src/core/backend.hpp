@@ -12,6 +12,7 @@
 #include "core/finish_operation.hpp"
 #include "core/fold_operation.hpp"
 #include "core/patch_operation.hpp"
+#include "core/prompt_operation.hpp"
 #include "core/splat_operation.hpp"
 #include "core/stream_step.hpp"
 #include "densefold/report.hpp"
@@ -19,9 +20,9 @@
 namespace densefold::detail {
 
 /// What to compute. It was validated before it reached a backend.
-using operation =
-    std::variant<fold_operation, highest_bit_operation, survey_operation, accumulate_operation,
-                 splat_operation, patch_operation, filter_operation, finish_operation>;
+using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
+                               survey_operation, accumulate_operation, splat_operation,
+                               patch_operation, filter_operation, finish_operation>;
 
 /// How an operation, or a representation made of several, must be given its input.
 enum class input_need : std::uint8_t {

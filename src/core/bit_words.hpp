@@ -22,6 +22,18 @@ constexpr std::uint64_t low_bits(std::uint64_t count) {
   return count < 64 ? ~(all_ones << count) : all_ones;
 }
 
+/// `word`, and a copy of it every `stride` bits.
+constexpr std::uint64_t repeated(std::uint64_t word, std::uint64_t stride) {
+  for (; stride < 64; stride *= 2) word |= word << stride;
+  return word;
+}
+
+/// A division, for divisors that are nearly always powers of two.
+inline std::uint64_t quotient(std::uint64_t dividend, std::uint64_t divisor) {
+  return (divisor & (divisor - 1)) == 0 ? dividend >> std::countr_zero(divisor)
+                                        : dividend / divisor;
+}
+
 /// The first `num_bytes` bytes, which are 1 to 7, with zeros above them. The pieces may overlap.
 [[gnu::noinline]] inline std::uint64_t load_short_word(const std::byte* from,
                                                        std::uint64_t num_bytes) {

@@ -17,12 +17,12 @@ namespace densefold::detail {
 namespace cpu {
 namespace {
 
-class cpu_backend final
-    : public engine_set<backend, resources, fold_engine, highest_bit_engine, host_survey,
-                        accumulate_engine, one_push_engine<splat_operation, splat_worker>,
-                        one_push_engine<patch_operation, patch_worker>,
-                        one_push_engine<filter_operation, filter_worker>,
-                        one_push_engine<finish_operation, host_finish>> {
+class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
+                                            prompt_engine, host_survey, accumulate_engine,
+                                            one_push_engine<splat_operation, splat_worker>,
+                                            one_push_engine<patch_operation, patch_worker>,
+                                            one_push_engine<filter_operation, filter_worker>,
+                                            one_push_engine<finish_operation, host_finish>> {
  public:
   using engine_set::engine_set;
 

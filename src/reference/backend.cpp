@@ -12,8 +12,9 @@ namespace reference {
 namespace {
 
 class reference_backend final
-    : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, survey_engine,
-                        accumulate_engine, one_push_engine<splat_operation, ordered_worker>,
+    : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, prompt_engine,
+                        survey_engine, accumulate_engine,
+                        one_push_engine<splat_operation, ordered_worker>,
                         one_push_engine<patch_operation, ordered_worker>,
                         one_push_engine<filter_operation, ordered_worker>,
                         one_push_engine<finish_operation, host_finish>> {

@@ -74,6 +74,39 @@ void unfold(std::uint64_t hit, std::span<const std::int64_t> windows,
   }
 }
 
+/// As `fold`, where a chunk is any number of each group's blocks.
+std::uint64_t fold_prompt(const prompt_operation& op, std::span<const group_rule> rules,
+                          const prompt_request& prompt, const std::byte* found,
+                          std::byte* servable) {
+  const auto is_missing = [&](const group_keys& keys, std::uint64_t block) {
+    for (std::uint64_t rank = 0; rank < op.num_ranks; ++rank) {
+      if (!test_bit(found, keys.position(block, rank))) return true;
+    }
+    return false;
+  };
+  std::uint64_t ruled_out_through = 0;
+  std::uint64_t hit = 0;
+  for (std::uint64_t length = 1; length <= prompt.num_chunks; ++length) {
+    key_walk walk(op, prompt.num_tokens);
+    for (const group_rule& rule : rules) {
+      const group_keys keys = walk.next(rule);
+      const std::uint64_t end = length * rule.blocks_per_chunk;
+      for (std::uint64_t block = end - rule.blocks_per_chunk; block < end; ++block) {
+        if (!is_missing(keys, block)) continue;
+        const std::uint64_t reach = rule.last_ruled_out(block) / rule.blocks_per_chunk;
+        ruled_out_through = std::max(ruled_out_through, reach);
+      }
+      if (rule.look_ahead != 0 && is_missing(keys, end)) {
+        ruled_out_through = std::max(ruled_out_through, length);
+      }
+    }
+    if (length <= ruled_out_through) continue;
+    hit = length;
+    if (servable != nullptr) set_bit(servable, length - 1);
+  }
+  return hit;
+}
+
 }  // namespace
 
 void fold_engine::begin(const fold_operation& op, buffers arguments) {
@@ -101,6 +134,18 @@ void fold_engine::push(const input& in) {
                            arguments_[fold_operation::hits].as<std::uint64_t>().begin(), serve);
   } else {
     hit_ = serve({op_.num_chunks, 0});
+  }
+}
+
+void prompt_engine::push(const input& in) {
+  const auto rules = arguments_[prompt_operation::rules].as<const group_rule>();
+  const auto servable = arguments_[prompt_operation::servable].as<std::byte>();
+  std::ranges::fill(servable, std::byte{0});
+  auto hit = arguments_[prompt_operation::hits].as<std::uint64_t>().begin();
+  for (const auto& prompt : arguments_[prompt_operation::requests].as<const prompt_request>()) {
+    std::byte* const set = servable.empty() ? nullptr : servable.data() + 8 * prompt.servable_word;
+    const std::byte* const found = in.parts[0].data + prompt.offset_bytes;
+    *hit++ = op_.chunk_tokens * fold_prompt(op_, rules, prompt, found, set);
   }
 }
 

@@ -21,6 +21,22 @@ class fold_engine {
   std::uint64_t hit_ = 0;
 };
 
+class prompt_engine {
+ public:
+  explicit prompt_engine(backend_settings&) {}
+
+  void begin(const prompt_operation& op, buffers arguments) {
+    op_ = op;
+    arguments_ = arguments;
+  }
+  void push(const input& in);
+  void finish(outcome&) const {}
+
+ private:
+  prompt_operation op_;
+  buffers arguments_;
+};
+
 class highest_bit_engine {
  public:
   explicit highest_bit_engine(backend_settings&) {}

@@ -145,6 +145,13 @@ TEST_F(auto_choice, a_fold_runs_on_the_gpu_only_if_it_is_there_and_is_large_or_a
   const batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {full_attention});
   fold_unfold(ctx, copy_to(ctx, bits(requests.num_bits()), memory_kind::device), requests);
   EXPECT_EQ(ctx.last_report().backend, "cuda");
+
+  const prompt_batch prompts(model({{attention::full, 1}}), std::array{prompt{64}, prompt{64}});
+  const bits found = copy_to(ctx, ~bits(128), memory_kind::device);
+  EXPECT_EQ(find_hit(ctx, found, model({{attention::full, 1}}), {128}), 128);
+  EXPECT_EQ(ctx.last_report().backend, "cpu");
+  EXPECT_EQ(find_hits(ctx, found, prompts), (std::vector<std::uint64_t>{64, 64}));
+  EXPECT_EQ(ctx.last_report().backend, "cuda");
 }
 
 }  // namespace

@@ -105,5 +105,27 @@ TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_a_request_in_a_large_batch) {
   EXPECT_TRUE(actual.retained == expected.retained);
 }
 
+TEST_P(gpu_fold, prompts_take_two_launches_and_their_windows_cross_segments) {
+  context reference = context::open("reference");
+  random_source random(3);
+  const model served({{attention::full, 16, 0, true},
+                      {attention::sliding_window, 16, 5'000},
+                      {attention::chunked_local, 32, 8'192}},
+                     {.num_ranks = 3});
+  std::vector<prompt> asked(12);
+  for (prompt& each : asked) each.num_tokens = random.between(0, random.pick({40, 150'000}));
+  const prompt_batch prompts(served, asked);
+  bits found = ~bits(prompts.num_bits());
+  for (int i = 0; i < 30; ++i) found.clear(random.between(0, found.size() - 1));
+  const bits resident = copy_to(ctx(), found, memory_kind::device);
+  EXPECT_EQ(find_hits(ctx(), resident, prompts), find_hits(reference, found, prompts));
+  EXPECT_EQ(ctx().last_report().costs.launches, 2);
+  const std::vector<explanation> expected = explain(reference, found, prompts);
+  const std::vector<explanation> actual = explain(ctx(), resident, prompts);
+  for (std::size_t i = 0; i < asked.size(); ++i) {
+    EXPECT_TRUE(actual[i].servable == expected[i].servable) << i;
+  }
+}
+
 }  // namespace
 }  // namespace densefold::test

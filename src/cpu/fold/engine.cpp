@@ -9,6 +9,27 @@ namespace {
 constexpr std::uint64_t work_per_request = 512;
 constexpr std::uint64_t work_per_task = 512 * 1024;
 
+/// Calls `serve(first, end)` on runs of requests that have about equal work, on the pool's threads.
+template <class Request, class Serve>
+void share_requests(thread_pool& pool, std::span<const Request> requests, std::uint64_t size_bytes,
+                    const Serve& serve) {
+  const std::uint64_t total_work = size_bytes + requests.size() * work_per_request;
+  const std::uint64_t num_tasks = std::max<std::uint64_t>(total_work / work_per_task, 1);
+  const auto work_before = [&](const Request& request) {
+    return request.offset_bytes + (&request - requests.data()) * work_per_request;
+  };
+  const auto first_of = [&](std::uint64_t task) -> std::size_t {
+    if (task == num_tasks) return requests.size();
+    const std::uint64_t work = task * (total_work / num_tasks);
+    return std::ranges::lower_bound(requests, work, {}, work_before) - requests.begin();
+  };
+  pool.run(pool.size(), num_tasks, [&](std::size_t task) {
+    const std::size_t first = first_of(task);
+    const std::size_t end = first_of(task + 1);
+    if (first != end) serve(first, end);
+  });
+}
+
 }  // namespace
 
 void fold_engine::fold_batch(const buffer& found) {
@@ -20,27 +41,41 @@ void fold_engine::fold_batch(const buffer& found) {
     return;
   }
 
-  const std::uint64_t total_work = retained.size() + requests.size() * work_per_request;
-  const std::uint64_t num_tasks = std::max<std::uint64_t>(total_work / work_per_task, 1);
-  const auto work_before = [&](const fold_request& request) {
-    return request.offset_bytes + (&request - requests.data()) * work_per_request;
-  };
-  const auto first_of = [&](std::uint64_t task) {
-    return std::ranges::lower_bound(requests, task * (total_work / num_tasks), {}, work_before);
-  };
-
   const fold::fold_model& prepared = model();
   const auto kernel = kernels_.batch[static_cast<int>(op_->layout)];
-  shared_.pool.run(shared_.pool.size(), num_tasks, [&](std::size_t task) {
-    const auto first = first_of(task);
-    const auto end = task + 1 == num_tasks ? requests.end() : first_of(task + 1);
-    if (first == end) return;
+  share_requests(shared_.pool, requests, retained.size(), [&](std::size_t first, std::size_t end) {
     kernel(prepared,
-           {.requests = {first, end},
-            .hits = &hits[first - requests.begin()],
+           {.requests = requests.subspan(first, end - first),
+            .hits = &hits[first],
             .found = found.as<const std::byte>(),
-            .retained = end == requests.end() ? retained : retained.first(end->offset_bytes)});
+            .retained =
+                end == requests.size() ? retained : retained.first(requests[end].offset_bytes)});
   });
+}
+
+void prompt_engine::push(const input& in) {
+  const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
+  const auto hits = arguments_[prompt_operation::hits].as<std::uint64_t>();
+  const auto found = in.parts[0].as<const std::byte>();
+  // Without a chunk, no bitmap's size bounds the model's.
+  if (std::ranges::all_of(requests, [](const auto& each) { return each.num_chunks == 0; })) {
+    std::ranges::fill(hits, 0);
+    return;
+  }
+
+  const fold::fold_model& prepared =
+      models_.get(op_->layout, op_->num_ranks,
+                  arguments_[prompt_operation::rules].as<const group_rule>(), shared_.costs);
+  const auto kernel = kernels_.prompts[static_cast<int>(op_->layout)];
+  const auto serve = [&](std::size_t first, std::size_t end) {
+    kernel(prepared, {.requests = requests.subspan(first, end - first),
+                      .hits = &hits[first],
+                      .chunk_tokens = op_->chunk_tokens,
+                      .found = found,
+                      .servable = arguments_[prompt_operation::servable].as<std::byte>()});
+  };
+  if (requests.size() == 1) return serve(0, 1);
+  share_requests(shared_.pool, requests, found.size(), serve);
 }
 
 }  // namespace densefold::detail::cpu

@@ -31,17 +31,36 @@ class fold_engine {
 
  private:
   const fold::fold_model& model() {
-    return models_.get(*op_, arguments_[fold_operation::windows].as<const std::int64_t>(),
-                       shared_.costs);
+    return models_.get(op_->layout, op_->num_ranks,
+                       arguments_[fold_operation::windows].as<const std::int64_t>(), shared_.costs);
   }
   void fold_batch(const buffer& found);
 
   resources& shared_;
   fold::kernel_table kernels_ = fold::best_kernels();
-  fold::model_cache models_;
+  fold::model_cache<std::int64_t> models_;
   const fold_operation* op_ = nullptr;
   buffers arguments_;
   std::uint64_t hit_ = 0;
+};
+
+class prompt_engine {
+ public:
+  explicit prompt_engine(resources& shared) : shared_(shared) {}
+
+  void begin(const prompt_operation& op, buffers arguments) {
+    op_ = &op;
+    arguments_ = arguments;
+  }
+  void push(const input& in);
+  void finish(outcome&) const {}
+
+ private:
+  resources& shared_;
+  fold::kernel_table kernels_ = fold::best_kernels();
+  fold::model_cache<group_rule> models_;
+  const prompt_operation* op_ = nullptr;
+  buffers arguments_;
 };
 
 class highest_bit_engine {

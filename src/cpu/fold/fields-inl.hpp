@@ -99,8 +99,12 @@ struct chunk_major {
   target retained;
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
-    if (!model.has_full_band) return num_chunks;
-    return first_miss(found, num_chunks * model.num_rows, model.full_bits) / model.num_rows;
+    return model.has_full_band ? leading_chunks({}, num_chunks) : num_chunks;
+  }
+
+  /// Of every full band at once.
+  HWY_INLINE std::uint64_t leading_chunks(const band&, std::uint64_t limit) const {
+    return quotient(first_miss(found, limit * model.num_rows, model.full_bits), model.num_rows);
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
@@ -146,30 +150,38 @@ struct group_major {
   std::uint64_t num_chunks;
   source found;
   target retained;
+  std::uint64_t first_bit = 0;
+
+  HWY_INLINE std::uint64_t group_bits() const { return num_chunks * model.num_ranks; }
 
   HWY_INLINE std::uint64_t position(std::uint64_t group, std::uint64_t chunk) const {
-    return (group * num_chunks + chunk) * model.num_ranks;
+    return first_bit + (group * num_chunks + chunk) * model.num_ranks;
   }
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
-    const std::uint64_t whole = position(1, 0);
-    std::uint64_t present = whole;
+    std::uint64_t hit = num_chunks;
     for (const band& each : model.bands) {
-      if (!each.is_full()) continue;
-      std::uint64_t begin = each.first_group * whole;
-      const std::uint64_t end = each.end_group * whole;
-      if (present == whole) {
-        // Until the first miss, the band is one run.
-        const std::uint64_t run = count_ones_from(found, begin, end - begin, model.full_bits);
-        if (begin + run == end) continue;
-        present = run % whole;
-        begin += run - present + whole;
-      }
-      for (; begin < end; begin += whole) {
-        present = count_ones_from(found, begin, present, model.full_bits);
-      }
+      if (each.is_full()) hit = leading_chunks(each, hit);
     }
-    return present / model.num_ranks;
+    return hit;
+  }
+
+  HWY_INLINE std::uint64_t leading_chunks(const band& of, std::uint64_t limit) const {
+    const std::uint64_t whole = group_bits();
+    const std::uint64_t end = position(of.end_group, 0);
+    std::uint64_t begin = position(of.first_group, 0);
+    std::uint64_t present = limit * model.num_ranks;
+    if (present == whole) {
+      // Until the first miss, the band is one run.
+      const std::uint64_t run = count_ones_from(found, begin, end - begin, model.full_bits);
+      if (begin + run == end) return limit;
+      present = run < whole ? run : run % whole;
+      begin += run - present + whole;
+    }
+    for (; begin < end; begin += whole) {
+      present = count_ones_from(found, begin, present, model.full_bits);
+    }
+    return quotient(present, model.num_ranks);
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
@@ -178,7 +190,7 @@ struct group_major {
       const std::uint64_t count = std::min(length, each.window);
       const std::uint64_t needed = count * model.num_ranks;
       const std::uint64_t end = position(each.end_group, 0);
-      for (auto at = position(each.first_group, length - count); at < end; at += position(1, 0)) {
+      for (auto at = position(each.first_group, length - count); at < end; at += group_bits()) {
         if (!are_all_ones(found, at, needed, model.full_bits)) return false;
       }
     }
@@ -197,11 +209,11 @@ struct group_major {
   HWY_INLINE void clear(std::uint64_t) const { zero(retained); }
 
   HWY_INLINE void retain(std::uint64_t hit) const {
-    const std::uint64_t whole = position(1, 0);
+    const std::uint64_t whole = group_bits();
     for (const band& each : model.bands) {
       const std::uint64_t count = std::min(hit, each.window);
       const std::uint64_t begin = position(each.first_group, hit - count);
-      const std::uint64_t end = each.end_group * whole;
+      const std::uint64_t end = position(each.end_group, 0);
       const std::uint64_t needed = count * model.num_ranks;
       if (needed == whole) {
         append_ones(retained, begin, end - begin);

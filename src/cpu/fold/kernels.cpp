@@ -1,11 +1,14 @@
 // The search for the hit, which is the same in every layout. A layout is a `Request` type with:
 //
 //   full_attention_hit()        the hit, if there were no windowed groups
+//   leading_chunks(band, limit) how many of the first `limit` chunks a full band has, up to a miss
 //   is_surely_servable(length)  a quick test of the windowed groups, which may say no in doubt
 //   misses(band, first, count)  a word whose bit i, below `count`, says whether chunk first + i
 //                               lacks any key of the band; `first` is a multiple of 8
 //   clear(hit)                  zeroes the output, or as much as `retain` would not overwrite
 //   retain(hit)                 sets the bits that a hit above 0 needs
+//
+// A prompt to an engine's model is searched in the same way, through `prompt_blocks`.
 
 #include "cpu/fold/kernels.hpp"
 
@@ -14,23 +17,39 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/fold/fields-inl.hpp"
+#include "cpu/fold/prompts-inl.hpp"
 #include "cpu/fold/rows-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::fold::HWY_NAMESPACE {
 namespace {
 
-/// Makes each one the first of a run of `length`.
-HWY_INLINE std::uint64_t smear(std::uint64_t word, std::uint64_t length) {
-  if (length >= 64) return word | -word;
-  std::uint64_t done = 1;
-  for (; 2 * done <= length; done *= 2) word |= word << done;
-  return word | word << (length - done);
+/// Bit i, below `count`, says whether the windowed groups' misses among the chunks from `first` on
+/// rule out the length first + i + 1. Raises `ruled_out_through` for the lengths after those. A
+/// miss at chunk j rules out (j, j + window].
+template <class Request>
+HWY_INLINE std::uint64_t rule_out(const Request& request, std::uint64_t first, std::uint64_t count,
+                                  std::uint64_t& ruled_out_through) {
+  std::uint64_t ruled_out = 0;
+  for (const band& each : request.model.bands) {
+    if (each.is_full()) continue;
+    const std::uint64_t misses = request.misses(each, first, count) & low_bits(count);
+    if (misses == 0) continue;
+    ruled_out |= smear(misses, each.window);
+    const std::uint64_t last_miss = first + std::bit_width(misses) - 1;
+    ruled_out_through = std::max(ruled_out_through, last_miss + each.window);
+  }
+  return ruled_out;
+}
+
+template <class Request>
+HWY_INLINE std::uint64_t rule_out(const prompt_blocks<Request>& prompt, std::uint64_t first,
+                                  std::uint64_t count, std::uint64_t& ruled_out_through) {
+  return prompt.rule_out(first, count, ruled_out_through);
 }
 
 /// The largest length up to `end` that no miss of a windowed group among the chunks [begin, end)
-/// rules out. A miss at chunk j rules out the lengths (j, j + window]. If there is a `servable`,
-/// the lengths that remain are set in it.
+/// rules out. If there is a `servable`, the lengths that remain are set in it.
 template <class Request>
 HWY_NOINLINE std::uint64_t sweep(Request request, std::uint64_t begin, std::uint64_t end,
                                  target servable) {
@@ -39,14 +58,7 @@ HWY_NOINLINE std::uint64_t sweep(Request request, std::uint64_t begin, std::uint
   for (std::uint64_t first = begin; first < end && ruled_out_through < end; first += 64) {
     const std::uint64_t count = std::min<std::uint64_t>(end - first, 64);
     std::uint64_t ruled_out = low_bits(std::max(ruled_out_through, first) - first);
-    for (const band& each : request.model.bands) {
-      if (each.is_full()) continue;
-      const std::uint64_t misses = request.misses(each, first, count) & low_bits(count);
-      if (misses == 0) continue;
-      ruled_out |= smear(misses, each.window);
-      const std::uint64_t last_miss = first + std::bit_width(misses) - 1;
-      ruled_out_through = std::max(ruled_out_through, last_miss + each.window);
-    }
+    ruled_out |= rule_out(request, first, count, ruled_out_through);
     const std::uint64_t lengths = ~ruled_out & low_bits(count);
     if (lengths != 0) hit = first + std::bit_width(lengths);
     if (!servable.empty()) store_word(lengths, &servable[first / 8], servable.size() - first / 8);
@@ -70,11 +82,14 @@ HWY_INLINE std::uint64_t find_hit(const Request& request) {
 }
 
 template <class Request>
+HWY_INLINE std::uint64_t find_servable(const Request& request, target servable) {
+  zero(servable);
+  return sweep(request, 0, request.full_attention_hit(), servable);
+}
+
+template <class Request>
 HWY_INLINE std::uint64_t serve(const Request& request, const fold_operation& op, target output) {
-  if (op.steps == fold_steps::fold) {
-    zero(output);
-    return sweep(request, 0, request.full_attention_hit(), output);
-  }
+  if (op.steps == fold_steps::fold) return find_servable(request, output);
   const std::uint64_t hit = op.steps == fold_steps::unfold ? op.hit : find_hit(request);
   request.clear(hit);
   if (hit > 0) request.retain(hit);
@@ -110,12 +125,30 @@ void serve_batch(const fold_model& model, const batch_part& part) {
   }
 }
 
+template <class Request>
+void serve_prompts(const fold_model& model, const prompts_part& part) {
+  for (std::size_t i = 0; i < part.requests.size(); ++i) {
+    const prompt_request& each = part.requests[i];
+    part.hits[i] = 0;
+    if (each.num_chunks == 0) continue;
+    const prompt_blocks<Request> prompt{model, each, part.found.subspan(each.offset_bytes)};
+    const std::uint64_t hit =
+        part.servable.empty()
+            ? find_hit(prompt)
+            : find_servable(prompt, part.servable.subspan(8 * each.servable_word,
+                                                          8 * words_for(each.num_chunks)));
+    part.hits[i] = hit * part.chunk_tokens;
+  }
+}
+
 }  // namespace
 
 kernel_table make_table() {
   return {.one = {serve_bitmap<chunk_major>, serve_bitmap<group_major>, serve_bitmap<packed_rows>},
           .separate_rows = serve_rows,
           .batch = {serve_batch<chunk_major>, serve_batch<group_major>, serve_batch<packed_rows>},
+          .prompts = {serve_prompts<chunk_major>, serve_prompts<group_major>,
+                      serve_prompts<packed_rows>},
           .bit_width = bit_width};
 }
 

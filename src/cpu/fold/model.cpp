@@ -2,19 +2,28 @@
 
 #include <bit>
 #include <numeric>
+#include <type_traits>
 
 #include "core/bit_words.hpp"
 
 namespace densefold::detail::cpu::fold {
 namespace {
 
-std::span<const band> find_bands(std::span<const std::int64_t> windows, std::uint64_t num_ranks,
+const group_rule& rule_of(const group_rule& rule) { return rule; }
+
+group_rule rule_of(std::int64_t window) {
+  return {.window = window <= 0 ? endless_window : std::min<std::uint64_t>(window, endless_window)};
+}
+
+template <class Group>
+std::span<const band> find_bands(std::span<const Group> groups, std::uint64_t num_ranks,
                                  band* bands) {
   std::size_t count = 0;
-  for (std::uint64_t group = 0; group < windows.size(); ++group) {
-    const std::uint64_t window = windows[group] <= 0 ? band::full : windows[group];
-    if (count == 0 || bands[count - 1].window != window) {
-      bands[count++] = {.first_group = group, .first_row = group * num_ranks, .window = window};
+  for (std::uint64_t group = 0; group < groups.size(); ++group) {
+    const group_rule rule = rule_of(groups[group]);
+    if (group == 0 || rule != rule_of(groups[group - 1])) {
+      bands[count++] = {
+          .first_group = group, .first_row = group * num_ranks, .window = rule.window};
     }
     bands[count - 1].end_group = group + 1;
     bands[count - 1].num_rows += num_ranks;
@@ -22,10 +31,9 @@ std::span<const band> find_bands(std::span<const std::int64_t> windows, std::uin
   return {bands, count};
 }
 
-/// `word`, and a copy of it every `stride` bits.
-std::uint64_t repeated(std::uint64_t word, std::uint64_t stride) {
-  for (; stride < 64; stride *= 2) word |= word << stride;
-  return word;
+/// The most chunks that a length needs any block of.
+std::uint64_t window_chunks(const group_rule& rule) {
+  return (rule.window - rule.restarts + rule.blocks_per_chunk - 1) / rule.blocks_per_chunk;
 }
 
 comb make_comb(std::uint64_t stride) {
@@ -81,28 +89,38 @@ std::span<const std::byte> make_tail(const fold_model& model, host_scratch& scra
 
 }  // namespace
 
-void model_cache::prepare(const fold_operation& op, std::span<const std::int64_t> windows,
-                          call_costs& costs) {
-  windows_ = {};  // Matches nothing, should an allocation fail.
+template <class Group>
+void model_cache<Group>::prepare(bitmap::layout layout, std::uint64_t num_ranks,
+                                 std::span<const Group> groups, call_costs& costs) {
+  groups_ = {};  // Matches nothing, should an allocation fail.
   const std::uint64_t scratch_before = costs.scratch_bytes;
+  const std::span kept(group_scratch_.reserve<Group>(groups.size(), costs), groups.size());
+  std::ranges::copy(groups, kept.begin());
 
-  model_ = {.layout = op.layout,
-            .num_ranks = op.num_ranks,
-            .num_rows = op.num_groups * op.num_ranks,
-            .bands = find_bands(windows, op.num_ranks,
-                                band_scratch_.reserve<band>(windows.size(), costs))};
+  model_ = {
+      .layout = layout,
+      .num_ranks = num_ranks,
+      .num_rows = groups.size() * num_ranks,
+      .bands = find_bands(groups, num_ranks, band_scratch_.reserve<band>(groups.size(), costs))};
   for (const band& each : model_.bands) {
     model_.has_full_band |= each.is_full();
-    if (!each.is_full()) model_.longest_window = std::max(model_.longest_window, each.window);
+    if (each.is_full()) continue;
+    model_.longest_window =
+        std::max(model_.longest_window, window_chunks(rule_of(groups[each.first_group])));
   }
-  model_.chunks =
-      make_comb(op.layout == bitmap::layout::chunk_major ? model_.num_rows : op.num_ranks);
+  model_.chunks = make_comb(layout == bitmap::layout::chunk_major ? model_.num_rows : num_ranks);
   model_.full_bits = make_full_bits(model_, pattern_scratch_, costs);
-  model_.tail = make_tail(model_, tail_scratch_, costs);
+  if constexpr (std::is_same_v<Group, group_rule>) {
+    model_.rules = kept;
+  } else {
+    model_.tail = make_tail(model_, tail_scratch_, costs);
+  }
 
-  auto* const kept = window_scratch_.reserve<std::int64_t>(windows.size(), costs);
-  windows_ = {kept, std::ranges::copy(windows, kept).out};
+  groups_ = kept;
   scratch_bytes_ = costs.scratch_bytes - scratch_before;
 }
+
+template class model_cache<std::int64_t>;
+template class model_cache<group_rule>;
 
 }  // namespace densefold::detail::cpu::fold

@@ -8,6 +8,7 @@
 
 #include "core/fold_operation.hpp"
 #include "core/host_memory.hpp"
+#include "core/prompt_operation.hpp"
 
 namespace densefold::detail::cpu::fold {
 
@@ -27,17 +28,15 @@ struct byte_pattern {
   }
 };
 
-/// Neighbouring groups that have the same window. A row is one rank of one group.
+/// Neighbouring groups that have the same rule. A row is one rank of one group.
 struct band {
-  static constexpr std::uint64_t full = UINT64_MAX;
-
   std::uint64_t first_group = 0;
   std::uint64_t end_group = 0;
   std::uint64_t first_row = 0;
   std::uint64_t num_rows = 0;
-  std::uint64_t window = full;
+  std::uint64_t window = endless_window;
 
-  bool is_full() const { return window == full; }
+  bool is_full() const { return window == endless_window; }
 };
 
 /// Fields that start every `stride` bits, as many as one load holds at any bit offset.
@@ -66,8 +65,9 @@ struct fold_model {
   std::uint64_t num_ranks = 0;
   std::uint64_t num_rows = 0;
   std::span<const band> bands{};
+  std::span<const group_rule> rules{};  ///< For prompts.
   bool has_full_band = false;
-  std::uint64_t longest_window = 0;  ///< Of the other bands.
+  std::uint64_t longest_window = 0;  ///< Of the other bands, in chunks.
   /// From one chunk to the next, in the two layouts that interleave ranks.
   comb chunks{};
   /// Which bits belong to full-attention groups, in a run of bytes that has any.
@@ -77,28 +77,31 @@ struct fold_model {
   std::span<const std::byte> tail{};
 };
 
-/// Keeps the latest model, since a server folds request after request for the same one.
+/// Keeps the latest model, since a server folds request after request for the same one. A
+/// `Group` is a plain fold's window, or a `group_rule`.
+template <class Group>
 class model_cache {
  public:
   /// Valid until the next call.
-  const fold_model& get(const fold_operation& op, std::span<const std::int64_t> windows,
-                        call_costs& costs) {
-    if (op.layout == model_.layout && op.num_ranks == model_.num_ranks &&
-        std::ranges::equal(windows, windows_)) {
+  const fold_model& get(bitmap::layout layout, std::uint64_t num_ranks,
+                        std::span<const Group> groups, call_costs& costs) {
+    if (layout == model_.layout && num_ranks == model_.num_ranks &&
+        std::ranges::equal(groups, groups_)) {
       costs.scratch_bytes += scratch_bytes_;
     } else {
-      prepare(op, windows, costs);
+      prepare(layout, num_ranks, groups, costs);
     }
     return model_;
   }
 
  private:
-  void prepare(const fold_operation& op, std::span<const std::int64_t> windows, call_costs& costs);
+  void prepare(bitmap::layout layout, std::uint64_t num_ranks, std::span<const Group> groups,
+               call_costs& costs);
 
   fold_model model_;
-  std::span<const std::int64_t> windows_;
+  std::span<const Group> groups_;
   std::uint64_t scratch_bytes_ = 0;
-  host_scratch window_scratch_;
+  host_scratch group_scratch_;
   host_scratch band_scratch_;
   host_scratch pattern_scratch_;
   host_scratch tail_scratch_;

@@ -122,8 +122,6 @@ struct rows {
     for (const band& each : model.bands) retain(each, hit - std::min(hit, each.window), hit);
   }
 
- private:
-  /// How many of the first `limit` chunks are in every row, before one that is not.
   HWY_INLINE std::uint64_t leading_chunks(const band& of, std::uint64_t limit) const {
     if (limit > longest_short_run) {
       for (std::uint64_t i = 0; i < of.num_rows; ++i) {
@@ -138,6 +136,7 @@ struct rows {
     return limit;
   }
 
+ private:
   HWY_INLINE void retain(const band& of, std::uint64_t begin, std::uint64_t end) const {
     if (end - begin > longest_short_run) {
       for (std::uint64_t i = 0; i < of.num_rows; ++i) {

@@ -103,6 +103,14 @@ HWY_INLINE bool are_all_ones(source bits, std::uint64_t begin, std::uint64_t cou
   return count_ones_from(bits, begin, count, ones) == count;
 }
 
+/// Makes each one the first of a run of `length`.
+HWY_INLINE std::uint64_t smear(std::uint64_t word, std::uint64_t length) {
+  if (length >= 64) return word | -word;
+  std::uint64_t done = 1;
+  for (; 2 * done <= length; done *= 2) word |= word << done;
+  return word | word << (length - done);
+}
+
 /// The index of the last one plus 1, or 0.
 inline std::uint64_t bit_width(const std::byte* bits, std::uint64_t num_bits) {
   const byte_tag d;
