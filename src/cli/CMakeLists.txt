@@ -9,13 +9,17 @@ add_executable(densefold_cli
   fold.cpp
   frames.cpp
   info.cpp
+  replay.cpp
   surface.cpp
   voxel.cpp
 
   backend_choice.cpp
+  cache_replay.cpp
   flag_names.cpp
   fold_case.cpp
   interrupt.cpp
+  json_lines.cpp
+  model_flags.cpp
   output_path.cpp
   progress_bar.cpp
   recording_input.cpp
@@ -23,6 +27,7 @@ add_executable(densefold_cli
   tensor_job.cpp
   tensor_output.cpp
   tensor_report.cpp
+  trace.cpp
   values.cpp
   window_flags.cpp)
 target_link_libraries(densefold_cli PRIVATE densefold_io CLI11::CLI11 nlohmann_json::nlohmann_json)

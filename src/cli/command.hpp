@@ -49,6 +49,7 @@ command voxel_command();
 command frames_command();
 command surface_command();
 command fold_command();
+command replay_command();
 
 /// Prints to standard error.
 void warn(std::string_view message);

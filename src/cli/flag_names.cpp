@@ -16,6 +16,8 @@ constexpr auto rewordings = std::to_array<rewording>({
     {"voxel_grid: ", ""},
     {"frames: ", ""},
     {"time_surface: ", ""},
+    {"model: ", ""},
+    {"alignment_tokens", "--alignment"},
     {"budget_bytes", "--budget"},
     {"max_backstep_us", "--max-backstep"},
     {"max_gap_us", "--max-gap"},

@@ -1,20 +1,14 @@
 #include "densefold/bitmap/fold.hpp"
 
-#include <cerrno>
-#include <fstream>
 #include <iostream>
 
 #include "cli/backend_choice.hpp"
 #include "cli/fold_case.hpp"
-#include "core/fail.hpp"
+#include "cli/json_lines.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {
-
-using detail::fail;
-
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 void print_answer(context& ctx, const fold_case& asked) {
   const bitmap::bits servable = bitmap::fold(ctx, asked.found(), asked.request);
@@ -23,26 +17,16 @@ void print_answer(context& ctx, const fold_case& asked) {
             << R"(","retain_hex":")" << to_hex(retained) << "\"}\n";
 }
 
-void answer_lines(context& ctx, std::istream& lines, const std::string& name) {
+void answer_lines(context& ctx, const std::string& path) {
   std::uint64_t cases = 0;
   std::uint64_t with_spare_bits = 0;
-  std::string line;
-  for (std::uint64_t number = 1; std::cout && std::getline(lines, line); ++number) {
-    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
-    if (line.find_first_not_of(" \t\r") == line.npos) continue;
-    try {
-      const fold_case asked = parse_fold_case(line);
-      print_answer(ctx, asked);
-      with_spare_bits += int{asked.has_spare_bits()};
-      ++cases;
-    } catch (const error& wrong) {
-      fail<data_error>(name, ", line ", number, ": ", wrong.what());
-    }
-  }
-  if (lines.bad() || (lines.fail() && !lines.eof())) {
-    fail<io_error>("cannot read ", name, ": ", std::generic_category().message(errno));
-  }
-  if (cases == 0) warn(name + " holds no cases");
+  for_each_json_line(path, [&](const nlohmann::json& object) {
+    const fold_case asked = parse_fold_case(object);
+    print_answer(ctx, asked);
+    with_spare_bits += int{asked.has_spare_bits()};
+    ++cases;
+  });
+  if (cases == 0) warn(name_of_lines(path) + " holds no cases");
   if (with_spare_bits > 0) {
     warn("ignored set bits in the padding of found_hex in " +
          detail::counted(with_spare_bits, "case") + "; bit 0 is the lowest bit of the first byte");
@@ -62,9 +46,7 @@ struct fold {
 
   void run() const {
     context ctx = backend.open();
-    if (path == "-") return answer_lines(ctx, std::cin, "standard input");
-    std::ifstream file(path);
-    answer_lines(ctx, file, path);
+    answer_lines(ctx, path);
   }
 };
 

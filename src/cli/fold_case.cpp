@@ -1,9 +1,9 @@
 #include "cli/fold_case.hpp"
 
 #include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "cli/json_lines.hpp"
 #include "core/fail.hpp"
 
 namespace densefold::cli {
@@ -11,63 +11,6 @@ namespace {
 
 using detail::fail;
 using nlohmann::json;
-
-[[noreturn]] void reject_field(std::string_view key, const json& value, std::string_view expected) {
-  constexpr std::size_t longest = 40;
-  std::string shown = detail::concat("an ", value.type_name());
-  if (value.is_primitive()) shown = value.dump(-1, ' ', /*ensure_ascii=*/true);
-  if (shown.size() > longest) shown.replace(longest, shown.npos, "...");
-  fail<data_error>(key, " is ", shown, "; expected ", expected);
-}
-
-/// The parser's words, without its prefix and its echo of the input, which may be long or binary.
-std::string_view cause_of(const json::parse_error& wrong) {
-  std::string_view text = wrong.what();
-  if (const std::size_t dash = text.find(" - "); dash != text.npos) text.remove_prefix(dash + 3);
-  return text.substr(0, text.find(';'));
-}
-
-json parse_json(std::string_view line) {
-  // The parser would take a NUL for the end of the line.
-  if (line.find('\0') != line.npos) {
-    fail<data_error>("it holds NUL bytes, as UTF-16 does; save the file as UTF-8");
-  }
-  try {
-    return json::parse(line);
-  } catch (const json::parse_error& wrong) {
-    const bool has_lone_cr = line.find('\r') < line.find_last_not_of(" \t\r");
-    fail<data_error>("invalid JSON at column ", wrong.byte, ": ",
-                     has_lone_cr ? "a line ends in CR without LF" : cause_of(wrong),
-                     "; expected one whole object on each line");
-  } catch (const json::out_of_range&) {
-    fail<data_error>("a number is too large");
-  }
-}
-
-const json& member(const json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end()) fail<data_error>("the key \"", key, "\" is missing");
-  return *found;
-}
-
-/// 4.0 counts as whole, since some writers know only floats.
-std::int64_t to_integer(std::string_view key, const json& value) {
-  if (value.is_number_float()) {
-    const auto number = value.get<double>();
-    if (number == std::trunc(number) && std::abs(number) <= 0x1p53) return std::llround(number);
-  } else if (value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX
-                                        : value.is_number()) {
-    return value.get<std::int64_t>();
-  }
-  reject_field(key, value, "a whole number that fits 64 bits");
-}
-
-std::uint64_t size_member(const json& object, const char* key, std::int64_t least) {
-  const json& value = member(object, key);
-  const std::int64_t size = to_integer(key, value);
-  if (size < least) reject_field(key, value, detail::concat("at least ", least));
-  return size;
-}
 
 bitmap::layout to_layout(const json& value) {
   if (value == "chunk_major") return bitmap::layout::chunk_major;
@@ -114,9 +57,7 @@ bool fold_case::has_spare_bits() const {
   return false;
 }
 
-fold_case parse_fold_case(std::string_view line) {
-  const json object = parse_json(line);
-  if (!object.is_object()) reject_field("it", object, "one JSON object on each line");
+fold_case parse_fold_case(const json& object) {
   fold_case parsed;
   parsed.request.layout = to_layout(member(object, "layout"));
   parsed.request.num_chunks = size_member(object, "num_chunks", 0);

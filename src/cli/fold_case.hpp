@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "densefold/bitmap/shape.hpp"
@@ -21,7 +21,7 @@ struct fold_case {
 };
 
 /// Throws an `error` that names the key at fault. Unknown keys are ignored.
-fold_case parse_fold_case(std::string_view line);
+fold_case parse_fold_case(const nlohmann::json& object);
 
 /// Two lower-case digits for each byte, byte 0 first.
 std::string to_hex(bitmap::view bits);

@@ -53,7 +53,7 @@ exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
 exit_status run(int argc, char** argv) {
   const std::vector<command> commands{backends_command(), info_command(),   convert_command(),
                                       voxel_command(),    frames_command(), surface_command(),
-                                      fold_command()};
+                                      fold_command(),     replay_command()};
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));

@@ -42,6 +42,7 @@ constexpr std::array<unit, 15> byte_units{{{"", 1},
                                            {"M", 0x1p20},
                                            {"G", 0x1p30},
                                            {"T", 0x1p40}}};
+constexpr std::array<unit, 4> count_units{{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}}};
 constexpr long double largest_quantity = 0x1p62;
 
 /// Takes a finite number off the front of `text`.
@@ -69,6 +70,11 @@ std::optional<long double> to_quantity(std::string_view text, std::span<const un
     if (number && text == each.name) return *number * each.size;
   }
   return std::nullopt;
+}
+
+bool is_nearly_whole(long double quantity) {
+  const long double rounding_error = std::abs(quantity) / largest_quantity;
+  return std::abs(quantity - std::round(quantity)) <= rounding_error;
 }
 
 long double exact_duration_us(std::string_view text) {
@@ -113,8 +119,7 @@ double parse_length_us(std::string_view text) {
 
 std::int64_t parse_time_us(std::string_view text) {
   const long double time = exact_duration_us(text);
-  const long double rounding_error = std::abs(time) / largest_quantity;
-  if (std::abs(time - std::round(time)) > rounding_error) reject(text, "whole microseconds");
+  if (!is_nearly_whole(time)) reject(text, "whole microseconds");
   return std::llround(time);
 }
 
@@ -129,6 +134,24 @@ std::uint64_t parse_bytes(std::string_view text) {
   const std::optional<long double> size = to_quantity(text, byte_units);
   if (size && *size >= 1 && *size <= largest_quantity) return std::llround(*size);
   reject(text, "a size such as 500MB or 16GiB");
+}
+
+std::uint64_t parse_count(std::string_view text) {
+  const long double count = to_quantity(text, count_units).value_or(-1);
+  if (count >= 0 && count <= largest_quantity && is_nearly_whole(count)) return std::llround(count);
+  reject(text, "a whole number such as 5000, 20k or 1.5M");
+}
+
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (std::size_t begin = 0; begin <= text.size();) {
+    std::string_view item = text.substr(begin, text.find(',', begin) - begin);
+    begin += item.size() + 1;
+    while (item.starts_with(' ')) item.remove_prefix(1);
+    while (item.ends_with(' ')) item.remove_suffix(1);
+    items.push_back(item);
+  }
+  return items;
 }
 
 events::sensor_size parse_sensor(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "densefold/events/view.hpp"
 
@@ -26,6 +27,12 @@ std::int64_t parse_limit_us(std::string_view text);
 
 /// Bytes, from "4096", "500MB" or "8GiB".
 std::uint64_t parse_bytes(std::string_view text);
+
+/// From "20000", "20k" or "1.5M", in powers of ten.
+std::uint64_t parse_count(std::string_view text);
+
+/// The items between commas, without the spaces around them.
+std::vector<std::string_view> split_list(std::string_view text);
 
 /// From "1280x720".
 events::sensor_size parse_sensor(std::string_view text);

@@ -2,6 +2,7 @@ add_executable(cli_test
   fold_test.cpp
   formats_test.cpp
   program.cpp
+  replay_test.cpp
   streaming_test.cpp
   tensors_test.cpp
   usage_test.cpp)

@@ -1,0 +1,101 @@
+#include "cli/json_lines.hpp"
+
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "core/fail.hpp"
+
+namespace densefold::cli {
+namespace {
+
+using detail::fail;
+using nlohmann::json;
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// The parser's words, without its prefix and its echo of the input, which may be long or binary.
+std::string_view cause_of(const json::parse_error& wrong) {
+  std::string_view text = wrong.what();
+  if (const std::size_t dash = text.find(" - "); dash != text.npos) text.remove_prefix(dash + 3);
+  return text.substr(0, text.find(';'));
+}
+
+json parse_json(std::string_view line) {
+  // The parser would take a NUL for the end of the line.
+  if (line.find('\0') != line.npos) {
+    fail<data_error>("it holds NUL bytes, as UTF-16 does; save the file as UTF-8");
+  }
+  try {
+    return json::parse(line);
+  } catch (const json::parse_error& wrong) {
+    const bool has_lone_cr = line.find('\r') < line.find_last_not_of(" \t\r");
+    fail<data_error>("invalid JSON at column ", wrong.byte, ": ",
+                     has_lone_cr ? "a line ends in CR without LF" : cause_of(wrong),
+                     "; expected one whole object on each line");
+  } catch (const json::out_of_range&) {
+    fail<data_error>("a number is too large");
+  }
+}
+
+}  // namespace
+
+std::string name_of_lines(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+void for_each_json_line(const std::string& path, const std::function<void(const json&)>& take) {
+  const std::string name = name_of_lines(path);
+  std::ifstream file;
+  if (path != "-") file.open(path);
+  std::istream& lines = path == "-" ? std::cin : file;
+  std::string line;
+  for (std::uint64_t number = 1; std::cout && std::getline(lines, line); ++number) {
+    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+    if (line.find_first_not_of(" \t\r") == line.npos) continue;
+    try {
+      const json object = parse_json(line);
+      if (!object.is_object()) reject_field("it", object, "one JSON object on each line");
+      take(object);
+    } catch (const error& wrong) {
+      fail<data_error>(name, ", line ", number, ": ", wrong.what());
+    }
+  }
+  if (lines.bad() || (lines.fail() && !lines.eof())) {
+    fail<io_error>("cannot read ", name, ": ", std::generic_category().message(errno));
+  }
+}
+
+void reject_field(std::string_view key, const json& value, std::string_view expected) {
+  constexpr std::size_t longest = 40;
+  std::string shown = detail::concat("an ", value.type_name());
+  if (value.is_primitive()) shown = value.dump(-1, ' ', /*ensure_ascii=*/true);
+  if (shown.size() > longest) shown.replace(longest, shown.npos, "...");
+  fail<data_error>(key, " is ", shown, "; expected ", expected);
+}
+
+const json& member(const json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end()) fail<data_error>("the key \"", key, "\" is missing");
+  return *found;
+}
+
+std::int64_t to_integer(std::string_view key, const json& value) {
+  if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    if (number == std::trunc(number) && std::abs(number) <= 0x1p53) return std::llround(number);
+  } else if (value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX
+                                        : value.is_number()) {
+    return value.get<std::int64_t>();
+  }
+  reject_field(key, value, "a whole number that fits 64 bits");
+}
+
+std::uint64_t size_member(const json& object, const char* key, std::int64_t least) {
+  const json& value = member(object, key);
+  const std::int64_t size = to_integer(key, value);
+  if (size < least) reject_field(key, value, detail::concat("at least ", least));
+  return size;
+}
+
+}  // namespace densefold::cli
