@@ -1,9 +1,10 @@
 """Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.
 
-`densefold.tonic.transforms` and `densefold.lmcache` stand in for those projects' own.
+The fold is in `densefold.bitmap`. `densefold.tonic.transforms` and `densefold.lmcache` stand in for
+those projects' own.
 """
 
-from . import _core
+from . import _core, bitmap
 from ._backend import Backend, BackendInfo, backends
 from ._batch import batch
 from ._dlpack import DeviceArray
@@ -34,6 +35,7 @@ __all__ = [
     "Window",
     "backends",
     "batch",
+    "bitmap",
     "frames",
     "last_report",
     "read",

@@ -15,6 +15,7 @@ void bind_arrays(nb::module_& module);
 void bind_arrow(nb::module_& module);
 void bind_representations(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_prompts(nb::module_& module);
 void bind_streams(nb::module_& module);
 
 }  // namespace densefold::python

@@ -101,6 +101,13 @@ void bind_bitmap(nb::module_& module) {
       .def("__setstate__",
            [](bits& self, const pickled& state) { new (&self) bits(unpickled(state)); });
 
+#if PY_VERSION_HEX < 0x030C0000
+  // Type checkers know a buffer by this, which later versions of Python make from the slot.
+  type.def(
+      "__buffer__", [](nb::handle self, int) { return nb::memoryview(self); },
+      nb::sig("def __buffer__(self, flags: int, /) -> memoryview"));
+#endif
+
   type.def(
           "set",
           [](bits& self, std::uint64_t index) {

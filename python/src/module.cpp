@@ -14,5 +14,6 @@ NB_MODULE(_core, module) {
   bind_arrow(module);
   bind_representations(module);
   bind_engine(module);
+  bind_prompts(module);
   bind_streams(module);
 }

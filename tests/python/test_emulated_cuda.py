@@ -133,3 +133,14 @@ def test_batches_and_streams() -> None:
         assert_array_equal(made.numpy(), expected)
     stream = df.Stream(df.frames, **BY_WINDOW, backend="cuda", device="cuda")
     assert_array_equal([w.values.numpy() for w in stream.push(on_gpu()) + stream.flush()], FRAMES)
+
+
+@pytest.mark.parametrize("backend", [None, "cpu", "cuda", "auto"])
+def test_prompts_are_folded_wherever_their_bits_are(backend: str | None) -> None:
+    model = df.bitmap.Model([df.bitmap.Full(16), df.bitmap.Mamba(16)])
+    found = [[1, 1, 1], [1, 0, 1]]
+    batch = df.bitmap.PromptBatch(model, [48, 48], cap_tokens=[48, 47])
+    for place in (np.asarray, upload, LateArray):
+        assert model.find_hit(place(model.pack(found, 48)), 48, backend=backend) == 48
+        assert batch.find_hits(place(batch.pack([found] * 2)), backend=backend).tolist() == [48, 16]
+    assert model.explain(upload(model.pack(found, 48)), 48).servable_tokens == [16, 48]
