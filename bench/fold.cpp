@@ -84,6 +84,10 @@ struct buffers {
         retained(bits::uninitialized(ctx, found.size(), memory)),
         hits(ctx.allocate(num_requests * sizeof(std::uint64_t), memory)) {}
 
+  std::span<std::uint64_t> hit_span() {
+    return {static_cast<std::uint64_t*>(hits.data()), hits.size_bytes() / sizeof(std::uint64_t)};
+  }
+
   context& ctx;
   bits found;
   bits retained;
@@ -118,6 +122,12 @@ std::shared_ptr<buffers> single_buffers(context& ctx, const shape& request, cons
   return std::make_shared<buffers>(ctx, found, 0, memory);
 }
 
+/// For calls that leave `retained` to the floor, wholly or in part.
+std::shared_ptr<buffers> with_floor_done(std::shared_ptr<buffers> held) {
+  held->ctx.copy(std::as_const(held->found).bytes(), held->retained.bytes());
+  return held;
+}
+
 workload single(const std::string& name, const shape& request, const pattern& cached) {
   const auto prepare = [=](context& ctx, memory_kind memory) {
     const auto held = single_buffers(ctx, request, cached, memory);
@@ -131,9 +141,7 @@ workload single(const std::string& name, const shape& request, const pattern& ca
 workload servable_set(const std::string& name, const shape& request) {
   workload work = single(name, request, holes());
   work.prepare = [=](context& ctx, memory_kind memory) {
-    const auto held = single_buffers(ctx, request, holes(), memory);
-    // The set is shorter than the floor's copy, so it takes the place of the copy's first bits.
-    ctx.copy(std::as_const(held->found).bytes(), held->retained.bytes());
+    const auto held = with_floor_done(single_buffers(ctx, request, holes(), memory));
     const mutable_view servable(held->retained.bytes().data, request.num_chunks, memory);
     return make_trial(held, [request, servable](buffers& in) {
       in.hit = fold_into(in.ctx, in.found, request, servable);
@@ -194,23 +202,27 @@ traffic synthetic_traffic() {
   return result;
 }
 
+template <class Batch>
+bits draw_traffic(const Batch& requests, const traffic& load, layout order) {
+  bits found(requests.num_bits());
+  for (std::size_t i = 0; i < requests.num_requests(); ++i) {
+    draw(prefix(load.num_cached[i]), {load.num_chunks[i], batch_ranks, windows, order},
+         requests.request(found, i));
+  }
+  return found;
+}
+
 trial batch_trial(context& ctx, const batch& requests, const bits& found, memory_kind memory) {
   const auto held = std::make_shared<buffers>(ctx, found, requests.num_requests(), memory);
   return make_trial(held, [requests](buffers& in) {
-    const std::span hits(static_cast<std::uint64_t*>(in.hits.data()), requests.num_requests());
-    fold_unfold_into(in.ctx, in.found, requests, in.retained, hits, in.hits.memory());
+    fold_unfold_into(in.ctx, in.found, requests, in.retained, in.hit_span(), in.hits.memory());
   });
 }
 
 workload batched(const std::string& name, const traffic& load, layout order) {
   const auto prepare = [=](context& ctx, memory_kind memory) {
     const batch requests(load.num_chunks, batch_ranks, windows, order);
-    bits found(requests.num_bits());
-    for (std::size_t i = 0; i < requests.num_requests(); ++i) {
-      draw(prefix(load.num_cached[i]), {load.num_chunks[i], batch_ranks, windows, order},
-           requests.request(found, i));
-    }
-    return batch_trial(ctx, requests, found, memory);
+    return batch_trial(ctx, requests, draw_traffic(requests, load, order), memory);
   };
   return {name, load.num_chunks.size(), "requests", prepare};
 }
@@ -231,6 +243,67 @@ workload large_batch(const std::string& name, layout order) {
     return batch_trial(ctx, requests, found, memory);
   };
   return {.name = name, .num_items = size, .unit = "requests", .prepare = prepare, .rounds = 4};
+}
+
+constexpr std::uint64_t trace_block_tokens = 512;
+
+/// The same groups, described in tokens.
+model in_tokens(std::uint64_t num_ranks, layout order) {
+  std::vector<group> groups(windows.size(), {attention::full, trace_block_tokens});
+  for (std::size_t i = 0; i < windows.size(); ++i) {
+    if (windows[i] <= 0) continue;
+    groups[i] = {attention::sliding_window, trace_block_tokens, windows[i] * trace_block_tokens};
+  }
+  return model(groups, {.num_ranks = num_ranks, .layout = order});
+}
+
+workload one_prompt(const std::string& name, const model& served, const prompt& asked,
+                    const std::function<void(mutable_view found)>& draw_found) {
+  const auto prepare = [=](context& ctx, memory_kind memory) {
+    bits found(served.num_bits(asked.num_tokens));
+    draw_found(found);
+    return make_trial(with_floor_done(std::make_shared<buffers>(ctx, found, 0, memory)),
+                      [=](buffers& in) { in.hit = find_hit(in.ctx, in.found, served, asked); });
+  };
+  return {name, served.num_bits(asked.num_tokens), "keys", prepare};
+}
+
+workload one_prompt(const std::string& name, const shape& request, const pattern& cached) {
+  return one_prompt(name, in_tokens(request.num_ranks, request.layout),
+                    {request.num_chunks * trace_block_tokens},
+                    [=](mutable_view found) { draw(cached, request, found); });
+}
+
+/// Every kind of group, and two block sizes. Only the middle one of its checkpoints is left.
+workload mixed_prompt(const std::string& name, layout order) {
+  constexpr std::uint64_t num_tokens = 131'072;
+  const model served({{attention::full, 16, 0, true},
+                      {attention::sliding_window, 16, 1'024},
+                      {attention::chunked_local, 16, 8'192},
+                      {attention::mamba, 512}},
+                     {.num_ranks = 8, .layout = order});
+  return one_prompt(name, served, {num_tokens, num_tokens - 1}, [=](mutable_view found) {
+    found.set_range(0, found.size());
+    for (std::uint64_t block = 0; block < num_tokens / 512; ++block) {
+      if (block != 130) found.clear(served.position(num_tokens, 3, block));
+    }
+  });
+}
+
+workload batched_prompts(const std::string& name, const traffic& load, layout order) {
+  const auto prepare = [=](context& ctx, memory_kind memory) {
+    std::vector<prompt> asked(load.num_chunks.size());
+    for (std::size_t i = 0; i < asked.size(); ++i) {
+      asked[i].num_tokens = load.num_chunks[i] * trace_block_tokens;
+    }
+    const prompt_batch prompts(in_tokens(batch_ranks, order), asked);
+    const bits found = draw_traffic(prompts, load, order);
+    const auto held = with_floor_done(std::make_shared<buffers>(ctx, found, asked.size(), memory));
+    return make_trial(held, [prompts](buffers& in) {
+      find_hits_into(in.ctx, in.found, prompts, in.hit_span(), in.hits.memory());
+    });
+  };
+  return {name, load.num_chunks.size(), "requests", prepare};
 }
 
 }  // namespace
@@ -259,7 +332,11 @@ std::vector<workload> fold_workloads() {
                            batched(family + load.name, load, order),
                            large_batch(family + "large_batch", order),
                            servable_set(family + "4096x3_servable_set", sized(4096, 3)),
-                           servable_set(family + "4096x8_servable_set", sized(4096, 8))});
+                           servable_set(family + "4096x8_servable_set", sized(4096, 8)),
+                           one_prompt(family + "prompt_16x8", sized(16, 8), prefix(16)),
+                           one_prompt(family + "prompt_4096x8", sized(4096, 8), holes()),
+                           batched_prompts(family + "prompt_" + load.name, load, order)});
+    if (order != layout::chunk_major) all.push_back(mixed_prompt(family + "prompt_mixed", order));
   }
   all.push_back(separate_rows("fold/separate_rows/4096x8", {4096, 8, windows, layout::rows}));
   return all;

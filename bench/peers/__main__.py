@@ -41,6 +41,7 @@ def parse_flags() -> argparse.Namespace:
     )
     add("--events", type=count, default=20_000_000, help="how many; 20 million by default")
     add("--sample", type=existing_file, help="a small recording, for the cost per call")
+    add("--trace", type=existing_file, help="requests in Mooncake's format, for fold/traffic")
     add("--workloads", nargs="+", default=["*"], metavar="GLOB", help="as in 'stream/*'")
     add("--contenders", nargs="+", default=["*"], metavar="GLOB", help="as in tonic 'densefold*'")
     add("--list", action="store_true", help="name the workloads and their contenders")

@@ -2,15 +2,18 @@
 
 import argparse
 import importlib
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from contest import Call, Contender, Job, Unavailable, Workload
 
 WINDOWS = [-1, -1, -1, -1, 4, 4, 8, 1]
+BLOCK_TOKENS = 512
 LMCACHE = "lmcache.v1.distributed.bitmap_ops.fold"
 
 
@@ -53,6 +56,19 @@ def traffic() -> list[Any]:
     return requests
 
 
+def replayed(trace: Path) -> list[Any]:
+    """What each request of a trace finds in an unlimited cache."""
+    requests = []
+    seen: set[int] = set()
+    for line in filter(str.strip, trace.read_text("utf-8-sig").splitlines()):
+        ids = json.loads(line)["hash_ids"]
+        [found] = all_found(len(ids), 8)
+        found[[each not in seen for each in ids]] = False
+        requests.append(found)
+        seen.update(ids)
+    return requests
+
+
 def hit_and_kept(found: Any) -> tuple[int, Any]:
     """By the definition: a length is servable if no group misses a chunk within its window."""
     lengths = np.arange(len(found) + 1)
@@ -77,6 +93,13 @@ def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Nam
     description = f"LMCache's {name}, for 8 groups of which 4 have windows"
     keys = sum(each.size for each in found)
     return Job(Requests(found, as_rows), np.concatenate(parts), keys, description)
+
+
+def make_traffic_job(flags: argparse.Namespace) -> Job:
+    job = make_job(partial(replayed, flags.trace) if flags.trace else traffic, False, flags)
+    source = flags.trace.name if flags.trace else "a generator, sized as in the Mooncake trace"
+    about = f"{len(job.input.found):,} requests from {source}. {job.description}"
+    return replace(job, description=about)
 
 
 def to_array(results: Any) -> Any:
@@ -127,8 +150,40 @@ def composed(fold: Any, unfold: Any) -> Any:
     return fold_unfold_ranked
 
 
+def prepare_batch(requests: Requests) -> Call:
+    """Only the model and the bits are made beforehand, as the others' Bitmaps are."""
+    from densefold import Backend, bitmap
+
+    groups = [
+        bitmap.SlidingWindow(BLOCK_TOKENS, window_tokens=window * BLOCK_TOKENS)
+        if window > 0
+        else bitmap.Full(BLOCK_TOKENS)
+        for window in WINDOWS
+    ]
+    model = bitmap.Model(groups, num_ranks=8, layout="chunk_major")
+    num_tokens = BLOCK_TOKENS * np.array([len(found) for found in requests.found])
+    packed = bitmap.PromptBatch(model, num_tokens).pack(f.swapaxes(0, 1) for f in requests.found)
+    one_thread = Backend("cpu", threads=1)
+
+    def call() -> Any:
+        batch = bitmap.PromptBatch(model, num_tokens)
+        hits = batch.find_hits(packed, backend=one_thread)
+        return num_tokens, hits, batch.retained(hits)
+
+    return call
+
+
+def batch_to_array(result: Any) -> Any:
+    parts: list[Any] = []
+    for num_tokens, hit, ranges in zip(*result, strict=True):
+        chunks = np.arange(num_tokens // BLOCK_TOKENS)[:, None]
+        kept = (ranges[:, 0] <= chunks) & (chunks < ranges[:, 1])
+        parts += [np.array([hit // BLOCK_TOKENS], np.int32), kept.repeat(8)]
+    return np.concatenate(parts)
+
+
 def contender(name: str, label: str, module: str, *, in_python: bool = False) -> Contender:
-    packages = ["lmcache"] if module == LMCACHE else []
+    packages = ["lmcache"] if module.startswith("lmcache") else []
     ready = partial(prepare, module, in_python=in_python)
     return Contender(name, label, ready, to_array, imports=[module], packages=packages)
 
@@ -136,6 +191,14 @@ def contender(name: str, label: str, module: str, *, in_python: bool = False) ->
 NATIVE = contender("lmcache", "LMCache native", LMCACHE)
 IN_PYTHON = contender("lmcache-python", "LMCache in Python", LMCACHE, in_python=True)
 OURS = contender("densefold-lmcache", "densefold.lmcache", "densefold.lmcache")
+KERNELS = contender("lmcache-kernels", "LMCache's kernels, unwrapped", "lmcache.lmcache_native")
+BATCH = Contender(
+    "densefold-batch",
+    "densefold.bitmap, one batch, one thread",
+    prepare_batch,
+    batch_to_array,
+    imports=["densefold"],
+)
 
 
 def workload(
@@ -145,9 +208,8 @@ def workload(
     *,
     is_charted: bool = False,
     as_rows: bool = False,
-    in_python_too: bool = True,
 ) -> Workload:
-    contenders = [NATIVE, IN_PYTHON, OURS] if in_python_too and not as_rows else [NATIVE, OURS]
+    contenders = [NATIVE, OURS] if as_rows else [NATIVE, IN_PYTHON, OURS]
     make = partial(make_job, make_found, as_rows)
     return Workload(f"fold/{name}", title, "keys", make, contenders, is_charted)
 
@@ -169,8 +231,13 @@ WORKLOADS = [
     workload("4096x8-half", "4,096 chunks of 8 ranks, the first half found", first_half),
     workload("4096x8-holes", "4,096 chunks of 8 ranks, 1% holes in windowed groups", holes),
     workload("4096x8-last-miss", "4,096 chunks of 8 ranks, a miss in the last", last_miss),
-    workload(
-        "traffic", "10,000 requests sized as in the Mooncake trace", traffic, in_python_too=False
+    Workload(
+        "fold/traffic",
+        "A service's requests, with 8 ranks",
+        "keys",
+        make_traffic_job,
+        [KERNELS, NATIVE, OURS, BATCH],
+        is_charted=False,
     ),
     complete(16, 8, as_rows=True),
     complete(4096, 8, as_rows=True),

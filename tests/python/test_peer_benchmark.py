@@ -92,6 +92,19 @@ def test_readers_give_what_was_written(tool: Any, name: str) -> None:
             assert tool.contest.compare(result, job, contender.name) == (True, "exact")
 
 
+def test_a_trace_is_replayed_for_every_contender(tool: Any, tmp_path: Path) -> None:
+    requests = [list(range(12)), [], [*range(10), 20]]
+    trace = tmp_path / "trace.jsonl"
+    trace.write_text("".join(json.dumps({"hash_ids": ids}) + "\n" for ids in requests))
+    work = workload(tool, "fold/traffic")
+    job = work.make(argparse.Namespace(trace=trace))
+    assert job.expected[2 + 12 * 64] == 10
+    for contender in work.contenders:
+        peer(contender.imports[0])
+        result = contender.to_array(contender.prepare(job.input)())
+        assert tool.contest.compare(result, job, contender.name) == (True, "exact")
+
+
 def test_only_a_right_result_is_timed(tool: Any, monkeypatch: pytest.MonkeyPatch) -> None:
     def contender(name: str, function: Any, **options: Any) -> Any:
         return tool.contest.Contender(name, name, partial(partial, function), **options)
