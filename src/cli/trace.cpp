@@ -9,20 +9,27 @@
 #include "io/wording.hpp"
 
 namespace densefold::cli {
+namespace {
+
+/// Real hashes take all 64 bits, with or without a sign, or more as strings.
+std::string text_of_id(const nlohmann::json& id) {
+  if (id.is_string()) return id.get<std::string>();
+  if (id.is_number_unsigned()) return std::to_string(id.get<std::uint64_t>());
+  return std::to_string(to_integer("a hash id", id));
+}
+
+}  // namespace
 
 trace read_trace(const std::string& path, std::uint64_t block_tokens, bool needs_lengths) {
   trace read;
-  std::unordered_map<std::uint64_t, std::uint64_t> numbers;
+  std::unordered_map<std::string, std::uint64_t> numbers;
   std::uint64_t num_misfits = 0;
   for_each_json_line(path, [&](const nlohmann::json& object) {
     const nlohmann::json& ids = member(object, "hash_ids");
     if (!ids.is_array()) reject_field("hash_ids", ids, "an array, as in [0, 1, 2]");
     trace::request request{read.ids.size(), ids.size()};
     for (const nlohmann::json& id : ids) {
-      // Real hashes take all 64 bits, with or without a sign.
-      const std::uint64_t hash =
-          id.is_number_unsigned() ? id.get<std::uint64_t>() : to_integer("a hash id", id);
-      read.ids.push_back(numbers.try_emplace(hash, numbers.size()).first->second);
+      read.ids.push_back(numbers.try_emplace(text_of_id(id), numbers.size()).first->second);
     }
     if (needs_lengths || object.contains("input_length")) {
       request.input_length = size_member(object, "input_length", 0);

@@ -152,10 +152,10 @@ TEST_F(replay_command, takes_sizes_as_people_type_them) {
 
 TEST_F(replay_command, reads_a_file_however_it_was_saved_and_names_a_bad_line) {
   const std::string good =
-      "\xEF\xBB\xBF{\"hash_ids\": [18446744073709551615, -7, 3]}\r\n\r\n"
-      "{\"hash_ids\": [18446744073709551615, -7.0, 4], \"timestamp\": 0.5}\r\n";
+      "\xEF\xBB\xBF{\"hash_ids\": [18446744073709551615, -7, \"c0de\", 3]}\r\n\r\n"
+      "{\"hash_ids\": [\"18446744073709551615\", -7.0, \"c0de\", 4], \"timestamp\": 0.5}\r\n";
   folder.write("trace.jsonl", good);
-  EXPECT_EQ(curve("- < trace.jsonl"), std::vector{2});
+  EXPECT_EQ(curve("- < trace.jsonl"), std::vector{3});
   EXPECT_TRUE(
       refuses(1, "replay trace.jsonl --cap", "line 1: the key \"input_length\" is missing"));
   EXPECT_TRUE(mentions(run("replay -").err, "no requests"));
