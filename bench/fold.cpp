@@ -57,8 +57,10 @@ pattern prefix(std::uint64_t num_cached) {
 
 /// In one chunk of a hundred of each windowed group.
 pattern holes() {
-  return [random = std::mt19937_64(1)](auto group, auto) mutable {
-    return windows[group] > 0 && random() % 100 == 0 ? presence::lacks_a_rank : presence::cached;
+  return [](auto group, auto chunk) {
+    const bool is_hole =
+        windows[group] > 0 && std::mt19937_64(chunk * windows.size() + group)() % 100 == 0;
+    return is_hole ? presence::lacks_a_rank : presence::cached;
   };
 }
 
