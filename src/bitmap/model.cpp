@@ -131,7 +131,7 @@ std::uint64_t model::position(std::uint64_t num_tokens, std::size_t group, std::
 block_range model::retained(std::uint64_t hit_tokens, std::size_t group) const {
   require_group("retained", *plan_, group);
   const std::uint64_t alignment = plan_->op.chunk_tokens;
-  const std::uint64_t num_chunks = quotient(hit_tokens, alignment);
+  const std::uint64_t num_chunks = quick_divide(hit_tokens, alignment);
   if (num_chunks * alignment != hit_tokens || hit_tokens > max_bits) {
     fail<argument_error>("retained: the hit is ", hit_tokens, " tokens; expected a multiple of ",
                          "the alignment, ", alignment, ", up to 2^60");

@@ -33,7 +33,8 @@ struct model_plan {
     }
     std::uint64_t total = 0;
     for (const block_size& each : block_sizes) {
-      total += checked_num_bits(call, quotient(num_tokens, each.tokens), each.num_rows, op.layout);
+      total +=
+          checked_num_bits(call, quick_divide(num_tokens, each.tokens), each.num_rows, op.layout);
       require_within_limit(call, total);
     }
     return total;

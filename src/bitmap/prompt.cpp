@@ -30,7 +30,8 @@ namespace {
 prompt_request lower(const model_plan& plan, const prompt& asked) {
   const std::uint64_t reach = std::min(asked.num_tokens, asked.cap_tokens);
   const std::uint64_t longest = reach - std::min(reach, plan.look_ahead_tokens);
-  return {.num_tokens = asked.num_tokens, .num_chunks = quotient(longest, plan.op.chunk_tokens)};
+  return {.num_tokens = asked.num_tokens,
+          .num_chunks = quick_divide(longest, plan.op.chunk_tokens)};
 }
 
 /// Checked prompts, and their keys.

@@ -29,7 +29,7 @@ constexpr std::uint64_t repeated(std::uint64_t word, std::uint64_t stride) {
 }
 
 /// A division, for divisors that are nearly always powers of two.
-inline std::uint64_t quotient(std::uint64_t dividend, std::uint64_t divisor) {
+inline std::uint64_t quick_divide(std::uint64_t dividend, std::uint64_t divisor) {
   return (divisor & (divisor - 1)) == 0 ? dividend >> std::countr_zero(divisor)
                                         : dividend / divisor;
 }

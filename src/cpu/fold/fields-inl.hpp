@@ -104,7 +104,7 @@ struct chunk_major {
 
   /// Of every full band at once.
   HWY_INLINE std::uint64_t leading_chunks(const band&, std::uint64_t limit) const {
-    return quotient(first_miss(found, limit * model.num_rows, model.full_bits), model.num_rows);
+    return quick_divide(first_miss(found, limit * model.num_rows, model.full_bits), model.num_rows);
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
@@ -181,7 +181,7 @@ struct group_major {
     for (; begin < end; begin += whole) {
       present = count_ones_from(found, begin, present, model.full_bits);
     }
-    return quotient(present, model.num_ranks);
+    return quick_divide(present, model.num_ranks);
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {

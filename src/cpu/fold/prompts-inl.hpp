@@ -78,7 +78,7 @@ struct band_blocks {
         ruled_out |= (lengths >> chunk_end & 1) << chunk++;
       }
     }
-    ruled_out_through = std::max(ruled_out_through, quotient(reach, step));
+    ruled_out_through = std::max(ruled_out_through, quick_divide(reach, step));
     return ruled_out;
   }
 };
@@ -100,7 +100,7 @@ struct prompt_blocks {
       const auto blocks = take(each, next_bit);
       if (!each.is_full()) continue;
       const std::uint64_t step = blocks.rule.blocks_per_chunk;
-      if (!is_scanned) hit = quotient(blocks.keys.leading_chunks(blocks.of, hit * step), step);
+      if (!is_scanned) hit = quick_divide(blocks.keys.leading_chunks(blocks.of, hit * step), step);
       is_scanned = mixes_groups;
       // The next length down looks ahead to a block that this one needed, and so has.
       if (hit > 0 && blocks.lacks_look_ahead(hit * step)) --hit;
@@ -137,7 +137,7 @@ struct prompt_blocks {
   /// The bands must be taken in order. Moves `next_bit` past this one.
   HWY_INLINE band_blocks<Request> take(const band& each, std::uint64_t& next_bit) const {
     const group_rule& rule = model.rules[each.first_group];
-    const std::uint64_t num_blocks = quotient(prompt.num_tokens, rule.block_tokens);
+    const std::uint64_t num_blocks = quick_divide(prompt.num_tokens, rule.block_tokens);
     const std::uint64_t first_bit = next_bit;
     const band alone{0, each.end_group - each.first_group, 0, each.num_rows, each.window};
     if constexpr (mixes_groups) {
