@@ -98,7 +98,8 @@ std::uint32_t evt_encoder::move_clock(std::int64_t time_us) {
   }
   last_us_ = time_us;
 
-  if (tick_ < 0) send(std::min(tick, wrap_ticks - 1));
+  // faery takes a first TIME_HIGH at the very top of the range for a step back from 0.
+  if (tick_ < 0) send(std::min(tick, wrap_ticks - (4 << high_shift)));
   if (tick >> high_shift < tick_ >> high_shift) {
     send(tick);
     ++setbacks_;

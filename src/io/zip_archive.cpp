@@ -1,7 +1,9 @@
 #include "io/zip_archive.hpp"
 
+#include <libdeflate.h>
 #include <zip.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "io/flaws.hpp"
@@ -48,9 +50,16 @@ class zip_cursor {
     if (entry.encryption_method != ZIP_EM_NONE) refuse(file_, "an encrypted ZIP archive");
     member_.reset(zip_fopen_index(archive_.get(), member.index, 0));
     if (!member_) fail_with(zip_get_error(archive_.get()), place_);
+    if (entry.comp_method != ZIP_CM_STORE || entry.comp_size == 0) return;
+    // libzip does not tell where the bytes are, except by reading one.
+    char first = 0;
+    if (read({&first, 1}) == 0) return;
+    --position_;
+    stored_ = {.bytes_left = entry.comp_size, .expected_crc = entry.crc};
   }
 
   std::size_t read(std::span<char> room) {
+    if (stored_) return read_stored(room);
     const zip_int64_t size = zip_fread(member_.get(), room.data(), room.size());
     if (size < 0) fail_with(zip_file_get_error(member_.get()), place_);
     return size;
@@ -61,6 +70,25 @@ class zip_cursor {
     void operator()(zip_t* archive) const { zip_discard(archive); }
     void operator()(zip_file_t* member) const { zip_fclose(member); }
   };
+
+  struct stored_member {
+    std::uint64_t bytes_left = 0;
+    std::uint32_t expected_crc = 0;
+    std::uint32_t crc = 0;
+  };
+
+  /// Through libzip, most of the time would go to its checksum.
+  std::size_t read_stored(std::span<char> room) {
+    auto& [bytes_left, expected_crc, crc] = *stored_;
+    const std::size_t size =
+        file_.read_at(position_, room.first(std::min(room.size(), bytes_left)));
+    crc = libdeflate_crc32(crc, room.data(), size);
+    position_ += size;
+    bytes_left -= size;
+    if (size > 0 || (bytes_left == 0 && crc == expected_crc)) return size;
+    zip_error_set(&error_, ZIP_ER_CRC, 0);
+    fail_with(&error_, place_);
+  }
 
   zip_stat_t describe(std::uint64_t index) const {
     zip_stat_t entry;
@@ -124,6 +152,7 @@ class zip_cursor {
   std::string place_;
   zip_error_t error_{};
   std::exception_ptr failure_;
+  std::optional<stored_member> stored_;
   std::unique_ptr<zip_t, closer> archive_;
   std::unique_ptr<zip_file_t, closer> member_;
 };

@@ -63,7 +63,9 @@ inline bool read_any_bytes(const std::filesystem::path& path) {
     return false;
   }
   const std::uintmax_t size_bytes = std::filesystem::file_size(path);
-  require_promise(got.events.size() <= 6 * size_bytes, "a byte gives six events at most");
+  const bool is_compressed = got.format == "aedat4" || got.format == "npz";
+  require_promise(is_compressed || got.events.size() <= 6 * size_bytes,
+                  "a byte gives six events at most");
   require_promise(got.trigger_events.size() == got.triggers, "every trigger is returned");
   require_promise(std::ranges::all_of(got.events.p, [](int p) { return p == 0 || p == 1; }),
                   "polarity is 0 or 1");

@@ -1,5 +1,6 @@
 // AEDAT 4 and .npz.
 
+#include "fuzz/read_any_bytes.hpp"
 #include "io/format_fixture.hpp"
 
 namespace densefold::test {
@@ -42,6 +43,8 @@ TEST_F(aedat4, packets_of_any_size_keep_their_order) {
     }
     EXPECT_TRUE(rows_of(read(file.with_table()).events) == numbered_events(0, count));
     EXPECT_TRUE(rows_of(read_from_pipe(file.with_table()).events) == numbered_events(0, count));
+    const std::filesystem::path path = file_with(file.with_table());
+    EXPECT_NO_THROW(check_slices(path, io::read(path), 8));
   }
 }
 

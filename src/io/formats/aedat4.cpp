@@ -1,18 +1,17 @@
 // AEDAT 4: packets of several streams, each a FlatBuffer that is compressed on its own.
 
 #include <algorithm>
-#include <atomic>
 #include <exception>
 #include <utility>
 
 #include "core/thread_count.hpp"
-#include "core/thread_pool.hpp"
 #include "io/block_source.hpp"
 #include "io/formats.hpp"
 #include "io/formats/aedat4_buffers.hpp"
 #include "io/formats/aedat4_streams.hpp"
 #include "io/frame_decompressor.hpp"
 #include "io/tables/stored_values.hpp"
+#include "io/worker_team.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -142,10 +141,10 @@ class aedat4_source final : public block_source {
       bytes += packet.stored.size();
       ++batch_size_;
     }
-    if (codec_ && bytes >= share_bytes / 4 && !pool_) {
-      pool_.emplace(std::min(thread_count(threads_), max_useful_threads), pool_costs_);
+    if (codec_ && bytes >= share_bytes / 4 && !team_) {
+      team_.emplace(std::min(thread_count(threads_), max_useful_threads));
     }
-    const unsigned threads = pool_ ? pool_->size() : 1;
+    const unsigned threads = team_ ? team_->size() : 1;
     batch_bytes_ = std::min(2 * bytes, threads * share_bytes);
     unpack_batch(std::clamp<std::size_t>(batch_size_, 1, threads));
     return batch_size_ > 0;
@@ -190,17 +189,15 @@ class aedat4_source final : public block_source {
 
   void unpack_batch(unsigned threads) {
     while (codec_ && decompressors_.size() < threads) decompressors_.emplace_back(*codec_);
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&](std::size_t thread) {
-      for (std::size_t i = next++; i < batch_size_; i = next++) {
-        try {
-          if (!batch_[i].failure) unpack(batch_[i], thread);
-        } catch (...) {
-          batch_[i].failure = std::current_exception();
-        }
+    const auto unpack_or_fail = [&](std::size_t i, std::size_t thread) {
+      try {
+        if (!batch_[i].failure) unpack(batch_[i], thread);
+      } catch (const data_error&) {
+        batch_[i].failure = std::current_exception();
       }
     };
-    pool_ ? pool_->run(threads, threads, work) : work(0);
+    if (team_) return team_->run(batch_size_, unpack_or_fail);
+    for (std::size_t i = 0; i < batch_size_; ++i) unpack_or_fail(i, 0);
   }
 
   frame_decompressor::outcome decompress(aedat4_packet& packet, std::size_t thread) {
@@ -272,8 +269,7 @@ class aedat4_source final : public block_source {
 
   std::vector<frame_decompressor> decompressors_;  ///< One for each thread.
   unsigned threads_;
-  call_costs pool_costs_;
-  std::optional<thread_pool> pool_;
+  std::optional<worker_team> team_;
 };
 
 }  // namespace

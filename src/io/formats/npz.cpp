@@ -1,14 +1,12 @@
 // NumPy's .npz: a ZIP archive of .npy files. One holds all the events, or each holds a column.
 
 #include <algorithm>
-#include <exception>
 
-#include "core/thread_count.hpp"
-#include "core/thread_pool.hpp"
 #include "io/ascii.hpp"
 #include "io/formats.hpp"
 #include "io/formats/npy_array.hpp"
 #include "io/tables/table_source.hpp"
+#include "io/worker_team.hpp"
 #include "io/zip_archive.hpp"
 
 namespace densefold::detail {
@@ -170,18 +168,10 @@ class npz_columns_source final : public table_source {
   }
 
   void fetch_in_parallel() {
-    if (!pool_) pool_.emplace(thread_count(threads_), pool_costs_);
-    std::array<std::exception_ptr, 4> failures;
-    pool_->run(pool_->size(), columns_.size(), [&](std::size_t field) {
-      try {
-        columns_[field].fetch(rows_left(fetched_rows));
-      } catch (...) {
-        failures[field] = std::current_exception();
-      }
+    if (!team_) team_.emplace(threads_);
+    team_->run(columns_.size(), [&](std::size_t field, std::size_t /*worker*/) {
+      columns_[field].fetch(rows_left(fetched_rows));
     });
-    for (const std::exception_ptr& failure : failures) {
-      if (failure) std::rethrow_exception(failure);
-    }
   }
 
   std::size_t end() {
@@ -197,8 +187,7 @@ class npz_columns_source final : public table_source {
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;
   unsigned threads_;
-  call_costs pool_costs_;
-  std::optional<thread_pool> pool_;
+  std::optional<worker_team> team_;
 };
 
 /// Reads one member as a .npy file.
