@@ -44,6 +44,7 @@ constexpr auto input_rewordings = std::to_array<rewording>({
     {"the option columns", "--columns"},
     {"the option time_unit", "--time-unit"},
     {"the option sensor", "--sensor"},
+    {"the option stream", "--stream"},
 });
 
 /// A name such as max_gap_us carries the unit of the value after it, which a flag does not.
