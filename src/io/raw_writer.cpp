@@ -45,13 +45,13 @@ struct raw_writer::state {
     for (const std::int64_t t : first.t) earliest_us = std::min(earliest_us, t);
     const bool is_within_reach = earliest_us >= 0 && earliest_us <= detail::evt_encoder::max_gap_us;
     if (!is_within_reach && earliest_us != INT64_MAX) origin_us = earliest_us;
-    encoder.emplace(events::raw_format::evt3, origin_us);
+    encoder = std::make_unique<detail::evt_encoder>(events::raw_format::evt3, origin_us);
     file.write(encoder->header(sensor));
   }
 
   detail::output_file file;
   std::optional<events::sensor_size> sensor;
-  std::optional<detail::evt_encoder> encoder;  ///< Once the first time is known.
+  std::unique_ptr<detail::evt_encoder> encoder;  ///< Once the first time is known.
   std::int64_t origin_us = 0;
   std::deque<events::table> waiting;
   std::size_t waiting_events = 0;

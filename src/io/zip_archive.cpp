@@ -22,8 +22,7 @@ class zip_cursor {
     zip_source_free(source);
     if (zip_error_code_zip(&error_) == ZIP_ER_NOZIP && !failure_) {
       fail<data_error>(file.name(), " was cut short or is damaged: the directory of a ZIP archive ",
-                       "should end at byte ", *file.size_bytes(),
-                       ", and nothing is read without it");
+                       "should end at byte ", size_bytes_, ", and nothing is read without it");
     }
     fail_with(&error_, "the directory");
   }
@@ -59,7 +58,7 @@ class zip_cursor {
   }
 
   std::size_t read(std::span<char> room) {
-    if (stored_) return read_stored(room);
+    if (stored_) return read_stored(*stored_, room);
     const zip_int64_t size = zip_fread(member_.get(), room.data(), room.size());
     if (size < 0) fail_with(zip_file_get_error(member_.get()), place_);
     return size;
@@ -78,8 +77,8 @@ class zip_cursor {
   };
 
   /// Through libzip, most of the time would go to its checksum.
-  std::size_t read_stored(std::span<char> room) {
-    auto& [bytes_left, expected_crc, crc] = *stored_;
+  std::size_t read_stored(stored_member& member, std::span<char> room) {
+    auto& [bytes_left, expected_crc, crc] = member;
     const std::size_t size =
         file_.read_at(position_, room.first(std::min(room.size(), bytes_left)));
     crc = libdeflate_crc32(crc, room.data(), size);
@@ -132,7 +131,7 @@ class zip_cursor {
       }
       case ZIP_SOURCE_SEEK: {
         const zip_int64_t target =
-            zip_source_seek_compute_offset(position_, *file_.size_bytes(), data, size, &error_);
+            zip_source_seek_compute_offset(position_, size_bytes_, data, size, &error_);
         if (target < 0) return -1;
         position_ = target;
         return 0;
@@ -140,7 +139,7 @@ class zip_cursor {
       case ZIP_SOURCE_STAT: {
         auto* status = static_cast<zip_stat_t*>(data);
         status->valid = ZIP_STAT_SIZE;
-        status->size = *file_.size_bytes();
+        status->size = size_bytes_;
         return sizeof(zip_stat_t);
       }
       default: return 0;
@@ -148,6 +147,7 @@ class zip_cursor {
   }
 
   const input_file& file_;
+  std::uint64_t size_bytes_ = file_.size_bytes().value_or(0);
   std::uint64_t position_ = 0;
   std::string place_;
   zip_error_t error_{};

@@ -61,7 +61,8 @@ class npz_column {
 
   /// The next `count`. They are valid until the next call.
   stored_values peek(std::size_t count) {
-    const stored_values values{fetch(count), array_.item_bytes, count, *field().type};
+    const stored_values values{fetch(count), array_.item_bytes, count,
+                               field().type.value_or(dtype::uint8)};
     return field().is_big_endian ? from_big_endian(values, scratch_) : values;
   }
 
@@ -104,7 +105,8 @@ std::optional<events::sensor_size> npz_sensor(const input_file& file,
 /// The members are read out of turn, so the archive's position only shows the progress.
 void show_progress(input_file& archive, std::uint64_t done, std::uint64_t all) {
   const double share = done < all ? static_cast<double>(done) / static_cast<double>(all) : 1;
-  archive.seek(static_cast<std::uint64_t>(share * static_cast<double>(*archive.size_bytes())));
+  archive.seek(
+      static_cast<std::uint64_t>(share * static_cast<double>(archive.size_bytes().value_or(0))));
 }
 
 class npz_columns_source final : public table_source {

@@ -64,7 +64,7 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
         std::make_unsigned_t<T> strays = 0;
         for (std::size_t i = 0; i < count; ++i) {
           const T value = load_little<T>(first + i * stride);
-          strays |= std::cmp_less(value, Lowest) | std::cmp_greater(value, Highest);
+          strays |= int{std::cmp_less(value, Lowest)} | int{std::cmp_greater(value, Highest)};
           out[i] = narrow(value);
         }
         return strays == 0;
