@@ -9,7 +9,7 @@
 namespace densefold::detail::cpu::fold {
 namespace {
 
-const group_rule& rule_of(const group_rule& rule) { return rule; }
+group_rule rule_of(const group_rule& rule) { return rule; }
 
 group_rule rule_of(std::int64_t window) {
   return {.window = window <= 0 ? endless_window : std::min<std::uint64_t>(window, endless_window)};
