@@ -114,7 +114,7 @@ TEST_F(gpu_large, a_fold_has_chunks_and_windows_past_2_to_the_32) {
   context gpu = context::open("cuda");
   bits found = bits::uninitialized(gpu, chunks, memory_kind::device);
   const auto fill_bytes = [&](std::int64_t first_bit, std::int64_t count, int value) {
-    ASSERT_EQ(cudaMemsetAsync(mutable_view(found).data() + first_bit / 8, value, count),
+    ASSERT_EQ(cudaMemsetAsync(bitmap::mutable_view(found).data() + first_bit / 8, value, count),
               cudaSuccess);
     ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
   };
