@@ -6,15 +6,15 @@ find_package(nanobind 3 CONFIG REQUIRED)
 nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arrays.cpp
   src/arrow.cpp
-  src/batch.cpp
   src/engine.cpp
   src/errors.cpp
+  src/filters.cpp
   src/gil.cpp
   src/lmcache_bitmap.cpp
   src/lmcache_folds.cpp
   src/module.cpp
+  src/options.cpp
   src/prompts.cpp
-  src/representations.cpp
   src/streams.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)
 if(DENSEFOLD_HAS_CUDA)

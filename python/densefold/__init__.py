@@ -10,11 +10,24 @@ from ._batch import batch
 from ._dlpack import DeviceArray
 from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error, LimitError
 from ._events import Events
+from ._filters import ChunkFilter, find_hot_pixels
+from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
 from ._recording import Recording, read
-from ._recording import open as open  # Not in __all__, where it would hide the built-in.
+from ._recording import open as open  # Nor is this.
 from ._report import Report, last_report
-from ._representations import frames, time_surface, voxel_grid
+from ._representations import (
+    bina_rep,
+    frames,
+    hats,
+    mixed_density,
+    stacked_histogram,
+    time_surface,
+    tore,
+    voxel_grid,
+)
 from ._stream import Stream, Window
+from ._transform import Transform
+from ._windowing import Windowing
 
 __version__ = _core.version()
 
@@ -23,6 +36,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "BackendInfo",
+    "ChunkFilter",
     "DataError",
     "DataWarning",
     "DeviceArray",
@@ -32,13 +46,21 @@ __all__ = [
     "Recording",
     "Report",
     "Stream",
+    "Transform",
     "Window",
+    "Windowing",
     "backends",
     "batch",
+    "bina_rep",
     "bitmap",
+    "find_hot_pixels",
     "frames",
+    "hats",
     "last_report",
+    "mixed_density",
     "read",
+    "stacked_histogram",
     "time_surface",
+    "tore",
     "voxel_grid",
 ]

@@ -30,6 +30,7 @@ class Backend:
         max_windows: So is one that would make more windows or bins.
         memory: How a GPU gets at data that may be larger than its memory.
         budget_bytes: The most of a GPU's memory to work in. By default half of what is free.
+        max_buffered_events: The most that a stream holds, where it must buffer a window.
     """
 
     name: str | None = None
@@ -39,13 +40,15 @@ class Backend:
     max_windows: int = _core.MAX_WINDOWS
     memory: Literal["device", "managed"] = "device"
     budget_bytes: int | None = None
+    max_buffered_events: int = _core.MAX_BUFFERED_EVENTS
 
     def __post_init__(self) -> None:
         if self.name is not None:
             text("the backend's name", self.name)
         if self.memory not in ("device", "managed"):
             raise ArgumentError(f'memory is {self.memory!r}; expected "device" or "managed"')
-        for setting in ("threads", "max_output_bytes", "max_windows", "budget_bytes"):
+        limits = ("max_output_bytes", "max_windows", "max_buffered_events")
+        for setting in ("threads", "budget_bytes", *limits):
             value = getattr(self, setting)
             if value is None and setting in ("threads", "budget_bytes"):
                 continue
@@ -118,6 +121,7 @@ def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool)
         backend.max_windows,
         backend.memory == "managed",
         backend.budget_bytes or 0,
+        backend.max_buffered_events,
     )
 
 

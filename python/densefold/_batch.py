@@ -67,15 +67,10 @@ def batch(
     if offsets is not None:
         views = _split(views[0], offsets)
 
-    out = request.lend_out(engine)
-    try:
-        made = engine.compute_batch(request.recipe, views, out)
-    except Error:
-        with _blaming_sample(engine.failed_sample):
-            raise
-    reports = engine.sample_reports()
-    this_thread.make_report = lambda: to_report(reports, is_batch=True)
-    request.warn_of_repairs(*reports)
+    made = engine.compute_batch(request.recipe, views, request.lend_out(engine))
+    whole_report, reports = engine.report(), engine.sample_reports()
+    this_thread.make_report = lambda: to_report(whole_report, reports)
+    request.warn_of_repairs(whole_report)
     return request.deliver(made)
 
 
@@ -122,10 +117,9 @@ def _split(events: _core.View, offsets: Any) -> list[_core.View]:
 
 
 @contextmanager
-def _blaming_sample(index: int | None) -> Iterator[None]:
+def _blaming_sample(index: int) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        if index is not None:
-            error.args = (f"sample {index}: {error}",)
+        error.args = (f"sample {index}: {error}",)
         raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,10 @@ class DeviceArray:
         return tuple(self._tensor.shape)
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self._tensor.dtype)
 
@@ -60,6 +65,9 @@ class DeviceArray:
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. Work that others have queued on this memory must have ended."""
         return np.asarray(self._copy(to_device=False))
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, self._tensor.device

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._errors import ArgumentError
 
@@ -80,6 +81,40 @@ def sensor_size(sensor: Any) -> tuple[int, int]:
     except (TypeError, ValueError):
         raise ArgumentError(f"give sensor=(width, height); it is {sensor!r}") from None
     return whole("the sensor's width", width, INT32), whole("the sensor's height", height, INT32)
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{name} is {value!r}; expected two numbers") from None
+    return first, second
+
+
+def whole_array(
+    name: str, values: Any, is_pairs: bool = False, is_time: bool = False
+) -> NDArray[np.int64]:
+    """A copy of a list of integers, or of pairs of them."""
+    expected = "a list of pairs" if is_pairs else "a list of numbers"
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ArgumentError(f"{name} is ragged; expected {expected}") from None
+    if array.shape == (0,) and is_pairs:
+        array = array.reshape(0, 2)
+    if array.ndim == 0 or array.shape[1:] != ((2,) if is_pairs else ()):
+        raise ArgumentError(f"{name} has the shape {array.shape}; expected {expected}")
+    if np.can_cast(array.dtype, np.int64):
+        return array.astype(np.int64, order="C")
+    numbers = [whole(f"a value in {name}", each, is_time=is_time) for each in array.flat]
+    return np.array(numbers, np.int64).reshape(array.shape)
+
+
+def times(name: str, values: Any, is_pairs: bool = False) -> NDArray[np.int64]:
+    array = whole_array(name, values, is_pairs, is_time=True)
+    if len(array) == 0:  # The library would take that for an option that is not given.
+        raise ArgumentError(f"{name} is empty; expected at least one")
+    return array
 
 
 def _scalar(value: Any) -> Any:

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._backend import this_thread
+from ._backend import engine_for, this_thread
+from ._call import Feed
 from ._errors import ArgumentError, warn
 from ._events import Events
 from ._indexes import index_of
 from ._options import Time, sensor_size, text, whole_us
 from ._report import to_report
-from ._request import Feed, Representation, Request, Tensor
+from ._request import Representation, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -96,6 +97,16 @@ class Recording(Feed):
         self._warn_of(warnings)
         return Events(t, x, y, p, reader.sensor)
 
+    def chunks(self) -> Iterator[Events]:
+        """All the events in turn, in bounded memory, as for a `ChunkFilter`."""
+        reader = self._reader()
+        while True:
+            t, x, y, p = reader.next_chunk(engine_for("cpu"))
+            if len(t) == 0:
+                break
+            yield Events(t, x, y, p, reader.sensor)
+        self._warn_of(reader.warnings())
+
     def triggers(self) -> NDArray[np.void]:
         """The edges of external signals, as records of `t`, `channel` and `is_rising`."""
         records, warnings = self._reader().triggers()
@@ -132,7 +143,7 @@ class Recording(Feed):
             this_thread.make_report = None
             made = stream.next()
             report = stream.report()
-            this_thread.make_report = functools.partial(to_report, [report])
+            this_thread.make_report = functools.partial(to_report, report)
             yield from watch.news(report, is_final=not made)
             if not made:
                 break

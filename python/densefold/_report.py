@@ -39,21 +39,21 @@ class Report:
     samples: tuple[Report, ...] = field(default=(), repr=False)
 
 
-def to_report(parts: Sequence[_core.Report], is_batch: bool = False) -> Report:
-    tallies = [part.events for part in parts]
+def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Report:
+    tally = made.events
     return Report(
-        backend=parts[0].backend,
-        windows=[] if is_batch else parts[0].windows,
-        outside_sensor=sum(each.outside_sensor for each in tallies),
-        outside_windows=sum(each.outside_windows for each in tallies),
-        odd_polarity=sum(each.odd_polarity for each in tallies),
-        time_held=sum(each.time_held for each in tallies),
-        time_dropped=sum(each.time_dropped for each in tallies),
-        clock_restarts=sum(each.clock_restarts for each in tallies),
-        bytes_to_device=sum(part.bytes_to_device for part in parts),
-        bytes_to_host=sum(part.bytes_to_host for part in parts),
-        allocations=sum(part.allocations for part in parts),
-        samples=tuple(to_report([part]) for part in parts) if is_batch else (),
+        backend=made.backend,
+        windows=[] if samples else made.windows,
+        outside_sensor=tally.outside_sensor,
+        outside_windows=tally.outside_windows,
+        odd_polarity=tally.odd_polarity,
+        time_held=tally.time_held,
+        time_dropped=tally.time_dropped,
+        clock_restarts=tally.clock_restarts,
+        bytes_to_device=made.bytes_to_device,
+        bytes_to_host=made.bytes_to_host,
+        allocations=made.allocations,
+        samples=tuple(map(to_report, samples)),
     )
 
 
@@ -62,14 +62,14 @@ def last_report() -> Report | None:
     if this_thread.make_report is None:
         return None
     made = this_thread.make_report()
-    return made if isinstance(made, Report) else to_report([made])
+    return made if isinstance(made, Report) else to_report(made)
 
 
 def counted(count: int, noun: str = "event") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def describe_repairs(parts: Sequence[_core.Report], sensor: tuple[int, int]) -> dict[str, str]:
+def describe_repairs(report: _core.Report, sensor: tuple[int, int]) -> dict[str, str]:
     """A sentence for each of the report's counts that deserves a warning."""
     sentences = {
         "outside_sensor": f"dropped {{events}} outside the {sensor[0]}x{sensor[1]} sensor",
@@ -78,9 +78,8 @@ def describe_repairs(parts: Sequence[_core.Report], sensor: tuple[int, int]) -> 
         "time_dropped": "dropped {events} that jumped back in time by more than max_backstep_us",
         "clock_restarts": "shifted later events past {restarts}",
     }
-    tallies = [part.events for part in parts]
     return {
         kind: sentence.format(events=counted(count), restarts=counted(count, "clock restart"))
         for kind, sentence in sentences.items()
-        if (count := sum(getattr(each, kind) for each in tallies))
+        if (count := getattr(report.events, kind))
     }

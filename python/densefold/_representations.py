@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
+from ._errors import ArgumentError
 from ._events import EventsLike
-from ._options import Time, count_or_zero, flag, real, whole, whole_us
+from ._options import INT32, Time, count_or_zero, flag, real, text, times, whole
 from ._request import Options, Request, Tensor
 
 if TYPE_CHECKING:
@@ -17,21 +21,28 @@ def voxel_grid(
     events: EventsLike,
     *,
     bins: int,
-    start_us: Time | None = None,
-    end_us: Time | None = None,
+    normalize: bool = False,
+    rectify_map: ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Tensor:
     """A (bins, height, width) float32 grid.
 
     With t0 the start and D the span, an event lies at (bins - 1)(t - t0) / D, and the two nearest
-    bins share its weight linearly: +1 for ON, -1 for OFF. Sums are exact.
+    bins share its weight linearly: +1 for ON, -1 for OFF. Sums are exact. With a `rectify_map`, or
+    float columns x and y, the four nearest pixels share it too.
 
     Args:
         events: `Events`, a `Recording`, a structured array, a dict of columns on the CPU or a
             GPU, or a Polars or Arrow table. Times are microseconds.
+        normalize: Gives the cells that are not 0 a mean of 0 and a deviation of 1.
+        rectify_map: A (height, width, 2) array on the host: the fractional x and y to which each
+            pixel's events move, after any `transform`. float32 is read in place.
         start_us, end_us: The span, both ends included. By default that of the events.
-        sensor: (width, height). By default `events.sensor`.
-        convention: "tonic" gives tonic's shape, type and slicing.
+        windows: (start, end) pairs in microseconds, or a `Windowing`. The tensors of each window's
+            events alone are stacked along a new first axis.
+        transform: A `Transform`, such as a crop. The result has its `output_size`.
+        sensor: (width, height). By default `events.sensor`, else the transform's `input_size`.
+        convention: "tonic", "rvt", "e2vid" or "dsec" gives what that project does.
         dtype: Of the result.
         out: A contiguous array of the result's shape, to fill and return.
         backend: A name or a `Backend`.
@@ -39,16 +50,23 @@ def voxel_grid(
         outside_sensor: "drop" such events, with a warning, or raise an "error".
         time_jump: For a time more than `max_backstep_us` behind: "error", "drop" or "restart".
         max_backstep_us: A time at most this far behind is held at the latest so far, with a
-            warning. None holds any, with no warning.
+            warning. None holds any, with no warning. For "rvt" the default holds any.
         max_gap_us: A time further ahead than this is an error. None for no limit.
 
     Returns:
         A NumPy array, a `DeviceArray` if the result is on a GPU, or `out`.
     """
-    recipe = _core.voxel_grid(
-        whole("bins", bins), whole_us("start_us", start_us), whole_us("end_us", end_us)
-    )
-    return Request("voxel_grid", recipe, events, **options).run(events)
+    rectified = None if rectify_map is None else _as_map(rectify_map)
+    recipe = _core.voxel_grid(whole("bins", bins), flag("normalize", normalize), rectified)
+    request = Request("voxel_grid", recipe, events, options)
+    if rectified is not None:
+        transform = options.get("transform")
+        width, height = request.sensor if transform is None else transform.output_size
+        if rectified.shape != (height, width, 2):
+            raise ArgumentError(
+                f"rectify_map has the shape {rectified.shape}; expected {(height, width, 2)}"
+            )
+    return request.run(events)
 
 
 def frames(
@@ -60,14 +78,13 @@ def frames(
     count_bins: int | None = None,
     overlap: Time = 0,
     keep_partial: bool | None = None,
-    start_us: Time | None = None,
-    end_us: Time | None = None,
     merge_polarities: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
     """Event counts, as (frames, 2, height, width) int16, OFF before ON. Counts saturate.
 
-    Give one of `bins`, `window_us`, `count` and `count_bins`. The rest is as for `voxel_grid`.
+    Give one of `bins`, `window_us`, `count` and `count_bins`. With `windows`, give `bins` or
+    `count_bins` to divide each, or nothing. The rest is as for `voxel_grid`.
 
     Args:
         bins: This many frames of equal duration.
@@ -80,17 +97,11 @@ def frames(
         merge_polarities: One channel in place of two.
     """
     recipe = _core.frames(
-        count_or_zero("bins", bins),
-        0 if window_us is None else real("window_us", window_us),
         count_or_zero("count", count),
         count_or_zero("count_bins", count_bins),
-        real("overlap", overlap, window_us is not None),
-        None if keep_partial is None else flag("keep_partial", keep_partial),
-        whole_us("start_us", start_us),
-        whole_us("end_us", end_us),
-        flag("merge_polarities", merge_polarities),
+        *_slicing(bins, window_us, keep_partial, overlap, merge_polarities),
     )
-    return Request("frames", recipe, events, **options).run(events)
+    return Request("frames", recipe, events, options).run(events)
 
 
 def time_surface(
@@ -99,26 +110,162 @@ def time_surface(
     tau_us: Time,
     bins: int | None = None,
     window_us: Time | None = None,
+    times_us: ArrayLike | None = None,
     overlap: Time = 0,
     keep_partial: bool | None = None,
-    start_us: Time | None = None,
-    end_us: Time | None = None,
     merge_polarities: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
     """One surface a window, as (windows, 2, height, width) float32, OFF before ON.
 
     A cell is exp(-age / tau_us), where age runs from its latest event to the window's end, or 0 if
-    it has had none. Give one of `bins` and `window_us`. The rest is as for `frames`.
+    it has had none. Give one of `bins`, `window_us` and `times_us`. The rest is as for `frames`.
+
+    Args:
+        times_us: A surface at each of these times, which never fall, from all events before it.
     """
     recipe = _core.time_surface(
         real("tau_us", tau_us),
-        count_or_zero("bins", bins),
+        None if times_us is None else times("times_us", times_us),
+        *_slicing(bins, window_us, keep_partial, overlap, merge_polarities),
+    )
+    return Request("time_surface", recipe, events, options).run(events)
+
+
+def stacked_histogram(
+    events: EventsLike,
+    *,
+    bins: int = 10,
+    cutoff: int | None = 10,
+    wraps: bool | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """RVT's input: counts, as (2 * bins, height, width) uint8, all OFF bins before all ON bins.
+
+    The rest is as for `voxel_grid`.
+
+    Args:
+        cutoff: The greatest count. None, or more than 255, is as 255.
+        wraps: Whether a count is taken modulo 256 before the cutoff, as in RVT's "fastmode". By
+            default it saturates, except for "rvt".
+    """
+    recipe = _core.stacked_histogram(
+        whole("bins", bins),
+        255 if cutoff is None else whole("cutoff", cutoff, INT32),
+        None if wraps is None else flag("wraps", wraps),
+    )
+    return Request("stacked_histogram", recipe, events, options).run(events)
+
+
+def mixed_density(
+    events: EventsLike,
+    *,
+    bins: int = 10,
+    cutoff: int | None = 32,
+    wraps: bool | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """RVT's mixed-density stack, as (bins, height, width) int8.
+
+    Channel k is ON events less OFF events in the first 2^-(bins - 1 - k) of the span. The rest is
+    as for `voxel_grid`.
+
+    Args:
+        cutoff: From 0 to 127: sums are clamped to plus or minus this. None leaves int8's range.
+        wraps: Whether a sum wraps around in 8 bits before the cutoff. By default it saturates,
+            except for "rvt".
+    """
+    recipe = _core.mixed_density(
+        whole("bins", bins),
+        None if cutoff is None else whole("cutoff", cutoff, INT32),
+        None if wraps is None else flag("wraps", wraps),
+    )
+    return Request("mixed_density", recipe, events, options).run(events)
+
+
+def tore(
+    events: EventsLike,
+    *,
+    depth: int,
+    bins: int | None = None,
+    window_us: Time | None = None,
+    times_us: ArrayLike | None = None,
+    keep_partial: bool | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Time-ordered recent events, as (windows, 2 * depth, height, width) float32.
+
+    ON comes before OFF, and within each the newest of a pixel's last `depth` events first. One of
+    age A at the window's end gives max(0, ln((min(A, 5e6) + 1) / 151)), and none gives the
+    greatest, about 10.41. The rest is as for `time_surface`.
+    """
+    recipe = _core.tore(
+        whole("depth", depth, INT32),
+        None if times_us is None else times("times_us", times_us),
+        *_slicing(bins, window_us, keep_partial)[:3],
+    )
+    return Request("tore", recipe, events, options).run(events)
+
+
+def bina_rep(
+    events: EventsLike, *, frames: int = 1, bits: int = 8, **options: Unpack[Options]
+) -> Tensor:
+    """Bina-Rep, as (frames, 2, height, width) float32.
+
+    The span is cut into frames * bits bins. A cell has a bit for each of its bins, set if that has
+    an event, the oldest highest; their number is divided by 2^bits - 1. The rest is as for
+    `voxel_grid`.
+    """
+    recipe = _core.bina_rep(whole("frames", frames), whole("bits", bits, INT32))
+    return Request("bina_rep", recipe, events, options).run(events)
+
+
+def hats(
+    events: EventsLike,
+    *,
+    cell_size: int = 10,
+    patch_size: int = 5,
+    memory_us: Time = 1000,
+    tau_us: Time = 100,
+    decay: Literal["exponential", "linear"] = "exponential",
+    **options: Unpack[Options],
+) -> Tensor:
+    """Histograms of averaged time surfaces, as (cells, 2, patch_size, patch_size) float32.
+
+    Each event has a patch centred on it: 1 in the middle, plus the decayed weight of every earlier
+    event there of its cell and polarity. The result is the mean patch of each cell, row by row, and
+    polarity. The rest is as for `voxel_grid`.
+
+    Args:
+        cell_size: Pixels on a side.
+        patch_size: Odd, and at most `cell_size`.
+        memory_us: The greatest age that counts.
+        decay: exp(-age / tau_us), or 1 - age / (3 tau_us), which stops at 0 except for tonic.
+    """
+    recipe = _core.hats(
+        whole("cell_size", cell_size, INT32),
+        whole("patch_size", patch_size, INT32),
+        whole("memory_us", memory_us, is_time=True),
+        real("tau_us", tau_us),
+        text("decay", decay),
+    )
+    return Request("hats", recipe, events, options).run(events)
+
+
+def _slicing(
+    bins: Any, window_us: Any, keep_partial: Any, overlap: Any = 0, merge_polarities: Any = False
+) -> tuple[int, float, bool | None, float, bool]:
+    return (
+        0 if bins is None else whole("bins", bins),
         0 if window_us is None else real("window_us", window_us),
-        real("overlap", overlap, window_us is not None),
         None if keep_partial is None else flag("keep_partial", keep_partial),
-        whole_us("start_us", start_us),
-        whole_us("end_us", end_us),
+        real("overlap", overlap, window_us is not None),
         flag("merge_polarities", merge_polarities),
     )
-    return Request("time_surface", recipe, events, **options).run(events)
+
+
+def _as_map(rectify_map: Any) -> NDArray[np.float32]:
+    try:
+        return np.require(rectify_map, np.float32, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    except (TypeError, ValueError) as failure:
+        raise ArgumentError(f"rectify_map is no array of numbers on the host: {failure}") from None

@@ -5,39 +5,31 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._backend import Backend, engine_for, gpu_named, open_engine, this_thread
-from ._dlpack import capsule_of, gpu_of, to_public
-from ._errors import ArgumentError, warn
-from ._events import Columns, EventsLike, columns_of
-from ._options import Time, sensor_size, text, whole_us
-from ._report import describe_repairs
+from ._backend import engine_for, this_thread
+from ._call import Call, Feed, SharedOptions
+from ._dlpack import capsule_of, to_public
+from ._events import EventsLike, columns_of
 from ._source import Source
+from ._windowing import Windowing, set_windows
 
 #: A NumPy array, a `DeviceArray` if the result is on a GPU, or the caller's `out`.
 Tensor: TypeAlias = Any
-#: `voxel_grid`, `frames` or `time_surface`, or a `functools.partial` of one.
+#: A function such as `voxel_grid`, or a `functools.partial` of one.
 Representation: TypeAlias = Callable[..., Tensor]
 
 
-class Options(TypedDict, total=False):
+class Options(SharedOptions, total=False):
     """The keywords that every representation takes."""
 
-    sensor: tuple[int, int] | None
-    convention: Literal["densefold", "tonic"] | None
+    windows: Windowing | ArrayLike | None
     dtype: DTypeLike | None
     out: Any
-    backend: Backend | str | None
-    device: Any
-    outside_sensor: Literal["drop", "error"]
-    time_jump: Literal["error", "drop", "restart"]
-    max_backstep_us: Time | None
-    max_gap_us: Time | None
 
 
 @functools.lru_cache(maxsize=64)
@@ -48,66 +40,23 @@ def _name_of(dtype: Any) -> str:
     return str(np.dtype(dtype))
 
 
-class Feed:
-    """Given in place of events, this takes over the request: a file does, for one."""
-
-    sensor: tuple[int, int] | None = None
-
-    def _take(self, request: Request) -> Any:
-        return request
-
-
-class Request:
+class Request(Call[_core.Recipe]):
     """What a call on a representation asks for."""
 
-    __slots__ = ("backend", "device", "name", "out", "recipe", "sensor", "warns_of_held_times")
+    __slots__ = ()
 
-    def __init__(
-        self,
-        name: str,
-        recipe: _core.Recipe,
-        events: EventsLike,
-        *,
-        sensor: tuple[int, int] | None = None,
-        convention: str | None = None,
-        dtype: Any = None,
-        out: Any = None,
-        backend: Backend | str | None = None,
-        device: Any = None,
-        outside_sensor: str = "drop",
-        time_jump: str = "error",
-        max_backstep_us: Time | None = _core.MAX_BACKSTEP_US,
-        max_gap_us: Time | None = _core.MAX_GAP_US,
-        **unknown: object,
-    ) -> None:
-        if unknown:
-            raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
-        if sensor is None:
-            sensor = getattr(events, "sensor", None)
-        if sensor is None:
-            if not isinstance(events, Feed) and not hasattr(events, "collect"):
-                columns_of(events)  # If these are no events at all, that is the mistake.
-            raise ArgumentError(f"{name}: give sensor=(width, height); the events do not say")
-        width, height = sensor_size(sensor)
-        if dtype is None and out is not None:
-            dtype = getattr(out, "dtype", None)
-        recipe.configure(
-            width,
-            height,
-            "densefold" if convention is None else text("convention", convention),
-            None if dtype is None else _name_of(dtype),
-            text("outside_sensor", outside_sensor),
-            text("time_jump", time_jump),
-            whole_us("max_backstep_us", max_backstep_us),
-            whole_us("max_gap_us", max_gap_us),
-        )
-        self.name = name
-        self.recipe = recipe
-        self.sensor = (width, height)
-        self.out = out
-        self.backend = backend
-        self.device = device
-        self.warns_of_held_times = max_backstep_us is not None
+    def __init__(self, name: str, recipe: _core.Recipe, events: EventsLike, options: Any) -> None:
+        """Takes `options` for its own."""
+        windows, dtype = options.pop("windows", None), options.pop("dtype", None)
+        out = options.pop("out", None)
+        Call.__init__(self, name, recipe, events, **options)
+        if windows is not None:
+            set_windows(recipe, windows)
+        if out is not None:
+            self.out = out
+            dtype = getattr(out, "dtype", None) if dtype is None else dtype
+        if dtype is not None:
+            recipe.set_dtype(_name_of(dtype))
 
     @staticmethod
     def of(representation: Representation, sensor: Any, options: dict[str, Any]) -> Request:
@@ -126,34 +75,6 @@ class Request:
         request: Request = representation(feed, **options)
         return request
 
-    def check_rows(self, columns: Columns) -> None:
-        if columns[2] is None and self.sensor[1] > 1:
-            raise ArgumentError(
-                f"{self.name}: the events have no column y, but the sensor's height is "
-                f"{self.sensor[1]}; give y, or a height of 1"
-            )
-
-    def place(self, events_gpu: int | None, is_private: bool = False) -> _core.Engine:
-        """Decides where the output goes, and returns an engine that reaches it and the events."""
-        out_gpu = events_gpu if self.out is None else gpu_of(self.out)
-        if self.device is not None:
-            name = str(self.device)
-            wanted = (out_gpu or 0) if name == "cuda" else gpu_named(name)
-            if wanted is None and name != "cpu":
-                raise ArgumentError(f'device is {name!r}; expected "cpu", "cuda" or "cuda:N"')
-            if self.out is not None and wanted != out_gpu:
-                raise ArgumentError(f"device is {name!r}, but out is elsewhere")
-            out_gpu = wanted
-        if events_gpu is not None and out_gpu not in (None, events_gpu):
-            raise ArgumentError(
-                f"the events are on cuda:{events_gpu}, the output on cuda:{out_gpu}"
-            )
-        self.recipe.place(out_gpu is not None)
-        gpu = out_gpu if events_gpu is None else events_gpu
-        return (open_engine if is_private else engine_for)(
-            self.backend, gpu, events_gpu is not None
-        )
-
     def lend_out(self, engine: _core.Engine) -> object:
         out = self.out
         if isinstance(out, np.ndarray) or not hasattr(out, "__dlpack__"):
@@ -162,22 +83,6 @@ class Request:
 
     def deliver(self, made: object) -> Tensor:
         return to_public(made) if self.out is None else self.out
-
-    def repairs(self, reports: Sequence[_core.Report]) -> dict[str, str]:
-        if not any(report.has_repairs for report in reports):
-            return {}
-        found = describe_repairs(reports, self.sensor)
-        if not self.warns_of_held_times:
-            found.pop("time_held", None)
-        return found
-
-    def warn_of_repairs(self, *reports: _core.Report) -> None:
-        for sentence in self.repairs(reports).values():
-            warn(f"{self.name}: {sentence}")
-
-    def conclude(self, report: _core.Report) -> None:
-        this_thread.make_report = lambda: report
-        self.warn_of_repairs(report)
 
     def run(self, events: EventsLike) -> Tensor:
         if isinstance(events, Feed):
@@ -216,9 +121,7 @@ class Request:
         else:
             engine.compute_into(self.recipe, view, self.lend_out(engine))
             result = self.out
-        this_thread.make_report = engine.report
-        if engine.has_repairs:
-            self.warn_of_repairs(engine.report())
+        self.conclude_on(engine)
         return result
 
     def _run_in_blocks(self, engine: _core.Engine, *sources: Source) -> Tensor:

@@ -18,6 +18,7 @@ from ._events import Columns
 from ._report import counted
 
 BLOCK_EVENTS = 1 << 19
+_KINDS = {"t": "iubmM", "x": "iubf", "y": "iubf", "p": "iub"}
 _MICROSECOND = np.timedelta64(1, "us")
 _LATEST_US = 1 << 61
 
@@ -36,7 +37,7 @@ def _chunks_of(column: Any, role: str) -> list[NDArray[Any] | Bits]:
 
 
 class _HostColumn:
-    """A column in chunks, of integers, bools or times in any unit and byte order."""
+    """A column in chunks, of numbers, bools or times, in any unit and byte order."""
 
     def __init__(self, column: Any, role: str) -> None:
         self._chunks = _chunks_of(column, role)
@@ -44,7 +45,8 @@ class _HostColumn:
         self.size = self._starts[-1]
         self.num_rounded = 0
         dtype = self._chunks[0].dtype
-        if dtype.kind not in ("iubmM" if role == "t" else "iub"):
+        self.is_float = dtype.kind == "f"
+        if dtype.kind not in _KINDS[role]:
             advice = (
                 " microseconds. From seconds: np.rint(t * 1e6).astype(np.int64)"
                 if role == "t"
@@ -69,6 +71,8 @@ class _HostColumn:
             )
         ]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if values.dtype.kind == "f" and values.itemsize not in (4, 8):
+            values = values.astype(np.float64)
         if not values.dtype.isnative or values.strides[0] < values.itemsize:
             values = values.astype(values.dtype.newbyteorder("="), order="C")
         return self._microseconds(values) if values.dtype.kind in "mM" else values
@@ -111,6 +115,8 @@ class Source:
     def open(self, engine: _core.Engine) -> None:
         """Borrows the columns, for `engine` to read. Sets `size`."""
         if self.gpu is not None:
+            if not engine.cuda_stream:
+                raise ArgumentError('events on a GPU need a stream made with backend="cuda"')
             self._whole = _core.borrow(
                 *(None if each is None else capsule_of(each, engine) for each in self._columns)
             )
@@ -131,7 +137,10 @@ class Source:
 
     @property
     def is_one_block(self) -> bool:
-        return self._whole is not None or self.size <= BLOCK_EVENTS
+        if self._whole is not None or self.size <= BLOCK_EVENTS:
+            return True
+        # Not every stream takes fractional coordinates.
+        return any(each and each.is_float for each in self._host)
 
     def view(self, start: int, stop: int) -> _core.View:
         if self._whole is not None:

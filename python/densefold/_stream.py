@@ -11,18 +11,18 @@ import numpy as np
 
 from . import _core
 from ._backend import this_thread
+from ._call import Call
 from ._dlpack import to_public
 from ._errors import ArgumentError, warn
-from ._events import EventsLike, columns_of
+from ._events import EventsLike
 from ._options import Time, whole
 from ._report import Report, to_report
 from ._request import Representation, Request, Tensor
-from ._source import Source
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """One of the outputs that a call on all the events stacks: a frame, a surface or a voxel bin.
+    """One of the outputs that a call on all the events stacks, such as a frame or a voxel bin.
 
     Attributes:
         index: Its place in that stack.
@@ -52,12 +52,12 @@ def request_windows(representation: Representation, sensor: Any, options: Any) -
 class RepairWatch:
     """Has a warning for each kind of repair when it first happens, and at the end for its total."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Call[Any]) -> None:
         self._request = request
         self._told: dict[str, str] = {}
 
     def news(self, report: _core.Report, is_final: bool = False) -> Iterator[str]:
-        for kind, sentence in self._request.repairs([report]).items():
+        for kind, sentence in self._request.repairs(report).items():
             if kind not in self._told or (is_final and sentence != self._told[kind]):
                 self._told[kind] = sentence
                 yield f"{self._request.name}: {sentence}{'' if is_final else ' (and counting)'}"
@@ -72,8 +72,9 @@ class Stream:
 
     Args:
         representation: Such as `densefold.frames`.
-        options: The representation's. Bins need `start_us` and `end_us`. Windows are on the host,
-            unless `device` says otherwise.
+        options: The representation's. Bins need `start_us` and `end_us`, unless the stream buffers
+            its events: with `windows`, and for a histogram, Bina-Rep or a normalised or rectified
+            grid. Windows are on the host, unless `device` says otherwise.
     """
 
     def __init__(self, representation: Representation, **options: Any) -> None:
@@ -85,20 +86,9 @@ class Stream:
     def push(self, events: EventsLike) -> list[Window]:
         """Takes the next events, in any form that the representation does."""
         this_thread.make_report = None
-        columns = columns_of(events)
-        self._request.check_rows(columns)
-        view = _core.borrow(*columns)
         with self._lock:
-            if view is not None:
-                self._stream.push(view)
-                return self._hand_over()
-            source = Source(columns)
-            if source.gpu is not None and not self._engine.cuda_stream:
-                raise ArgumentError('events on a GPU need a stream made with backend="cuda"')
-            source.open(self._engine)
-            for block in source.blocks():
+            for block in self._request.blocks_of(events, self._engine):
                 self._stream.push(block)
-            source.warn_of_rounding()
             return self._hand_over()
 
     def push_raw(self, packet: Any, format: Literal["evt2", "evt3"]) -> list[Window]:
@@ -133,7 +123,7 @@ class Stream:
     def report(self) -> Report:
         """What the stream has done since it was made or reset."""
         with self._lock:
-            return to_report([self._stream.report()])
+            return to_report(self._stream.report())
 
     @property
     def camera_time_us(self) -> int | None:

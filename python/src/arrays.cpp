@@ -18,7 +18,8 @@ using detail::fail;
 using nb::dlpack::dtype_code;
 
 struct device_tensor {
-  tensor values;
+  tensor_view values;
+  nb::object owner;
   int device = 0;
 };
 
@@ -37,11 +38,11 @@ nb::dlpack::dtype to_dlpack(dtype type) {
 }
 
 dtype from_dlpack(nb::dlpack::dtype wanted, std::string_view what) {
-  for (int i = 0; i <= static_cast<int>(dtype::boolean); ++i) {
+  for (int i = 0; i <= static_cast<int>(dtype::float16); ++i) {
     if (const auto type = static_cast<dtype>(i); to_dlpack(type) == wanted) return type;
   }
   fail<argument_error>(what, " has a ", int{wanted.bits},
-                       "-bit type that is not an integer, bool, float32 or float64");
+                       "-bit type that is not an integer, bool, float16, float32 or float64");
 }
 
 memory_kind memory_of(int device_type, std::string_view what) {
@@ -57,12 +58,14 @@ memory_kind memory_of(int device_type, std::string_view what) {
   }
 }
 
-/// Integers and bools in the machine's byte order, as the struct module writes them.
-std::optional<dtype> integer_type_of(const Py_buffer& buffer) {
+/// Integers, bools and wide floats in the machine's byte order, as the struct module writes them.
+std::optional<dtype> element_type_of(const Py_buffer& buffer) {
   static_assert(std::endian::native == std::endian::little);
   std::string_view format = buffer.format != nullptr ? buffer.format : "B";
   if (format.find_first_of("@=<") == 0) format.remove_prefix(1);
   if (format == "?") return dtype::boolean;
+  if (format == "f") return dtype::float32;
+  if (format == "d") return dtype::float64;
   if (format.size() != 1 || format.find_first_of("bhilqBHILQ") != 0) return std::nullopt;
   const dtype narrowest = format[0] >= 'a' ? dtype::int8 : dtype::uint8;
   return static_cast<dtype>(static_cast<int>(narrowest) +
@@ -89,7 +92,7 @@ std::optional<sized_column> borrow_column(nb::handle source, borrowed_events::lo
     PyErr_Clear();
     return std::nullopt;
   }
-  const std::optional<dtype> type = integer_type_of(buffer);
+  const std::optional<dtype> type = element_type_of(buffer);
   if (!type || buffer.ndim != 1 || buffer.strides == nullptr) return std::nullopt;
   return column_at(buffer.buf, *type, buffer.shape[0], buffer.strides[0], memory_kind::host);
 }
@@ -104,6 +107,11 @@ std::optional<borrowed_events> borrow(nb::handle t, nb::handle x, nb::handle y, 
     if (targets[i] == &view.y && y.is_none()) continue;
     const std::optional<sized_column> column = borrow_column(sources[i], (*result.loans)[i]);
     if (!column) return std::nullopt;
+    // On the host, Python has advice for these.
+    const bool is_coordinate = targets[i] == &view.x || targets[i] == &view.y;
+    if (is_float(column->values.dtype) && !is_coordinate && column->memory == memory_kind::host) {
+      return std::nullopt;
+    }
     if (i > 0 && column->size != view.size) {
       fail<argument_error>("the columns differ in length: t has ", view.size, " values and ",
                            "txyp"[i], " has ", column->size);
@@ -128,11 +136,11 @@ borrowed_events part_of(const borrowed_events& whole, std::uint64_t start, std::
 }
 
 template <class Framework>
-nb::object export_as(tensor& values, nb::handle owner, int device_type, int device) {
+nb::object export_as(const tensor_view& values, nb::handle owner, int device_type, int device) {
   std::array<std::size_t, extents::max_rank> shape{};
-  std::ranges::copy(values.shape(), shape.begin());
-  return nb::ndarray<Framework>(values.bytes().data, values.shape().rank(), shape.data(), owner,
-                                nullptr, to_dlpack(values.dtype()), device_type, device)
+  std::ranges::copy(values.shape, shape.begin());
+  return nb::ndarray<Framework>(values.data, values.shape.rank(), shape.data(), owner, nullptr,
+                                to_dlpack(values.dtype), device_type, device)
       .cast();
 }
 
@@ -152,12 +160,36 @@ borrowed_output::borrowed_output(nb::handle array) {
   }
 }
 
+const_tensor_view view_of(const host_array& array, std::string_view what) {
+  return {array.data(), extents(std::span(array.shape_ptr(), array.ndim())),
+          from_dlpack(array.dtype(), what)};
+}
+
 nb::object to_python(tensor values, int device) {
-  if (values.memory() == memory_kind::device) {
-    return nb::cast(device_tensor{std::move(values), device});
-  }
   const auto [kept, owner] = give_to_python(std::move(values));
-  return export_as<nb::numpy>(*kept, owner, nb::device::cpu::value, 0);
+  return to_python(*kept, owner, device);
+}
+
+nb::object to_python(const tensor_view& values, nb::handle owner, int device) {
+  if (values.memory == memory_kind::device) {
+    return nb::cast(device_tensor{values, nb::borrow(owner), device});
+  }
+  return export_as<nb::numpy>(values, owner, nb::device::cpu::value, 0);
+}
+
+nb::list to_python(events::stored columns, int device) {
+  const auto [kept, owner] = give_to_python(std::move(columns));
+  const events::view view = *kept;
+  nb::list arrays;
+  for (const events::column* each : {&view.t, &view.x, &view.y, &view.p}) {
+    const tensor_view values{const_cast<void*>(each->data),
+                             {static_cast<std::int64_t>(view.size)},
+                             each->dtype,
+                             view.memory};
+    const bool is_missing = each == &view.y && each->data == nullptr && view.size > 0;
+    arrays.append(is_missing ? nb::none() : to_python(values, owner, device));
+  }
+  return arrays;
 }
 
 tensor_view item_of(const tensor_view& stack, std::uint64_t index) {
@@ -178,12 +210,11 @@ void bind_arrays(nb::module_& module) {
       .def_ro("device", &device_tensor::device)
       .def_prop_ro("shape",
                    [](const device_tensor& self) {
-                     return std::vector(self.values.shape().begin(), self.values.shape().end());
+                     return std::vector(self.values.shape.begin(), self.values.shape.end());
                    })
-      .def_prop_ro("dtype",
-                   [](const device_tensor& self) { return to_string(self.values.dtype()); })
+      .def_prop_ro("dtype", [](const device_tensor& self) { return to_string(self.values.dtype); })
       .def("exporter", [](device_tensor& self) {
-        return export_as<nb::array_api>(self.values, nb::find(self), nb::device::cuda::value,
+        return export_as<nb::array_api>(self.values, self.owner, nb::device::cuda::value,
                                         self.device);
       });
 }

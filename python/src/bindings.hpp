@@ -13,9 +13,10 @@ void translate_errors();
 void bind_lmcache(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_arrow(nb::module_& module);
-void bind_representations(nb::module_& module);
+void bind_options(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_prompts(nb::module_& module);
+void bind_filters(nb::module_& module);
 void bind_streams(nb::module_& module);
 
 }  // namespace densefold::python

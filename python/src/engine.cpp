@@ -8,7 +8,6 @@
 
 #include "core/backends.hpp"
 #include "core/fail.hpp"
-#include "core/thread_count.hpp"
 #include "cuda_stream.hpp"
 
 namespace densefold::python {
@@ -27,14 +26,14 @@ context open_on_stream(std::string_view backend, context_options options, void* 
 
 bool is_long_call(engine& self, const recipe& what, const events::view& events) {
   return self.cuda_stream || has_many_events(events.size) ||
-         has_many_cells(what.shape(self.ctx, events).num_elements());
+         has_many_cells(events::shape_of(self.ctx, events, what.options).num_elements());
 }
 
 nb::object compute(engine& self, const recipe& what, const borrowed_events& events) {
   tensor result;
   {
     const gil_released released(is_long_call(self, what, events.view));
-    result = what.compute(self.ctx, events.view);
+    result = events::compute(self.ctx, events.view, what.options);
   }
   return to_python(std::move(result), self.device);
 }
@@ -42,7 +41,41 @@ nb::object compute(engine& self, const recipe& what, const borrowed_events& even
 void compute_into(engine& self, const recipe& what, const borrowed_events& events, nb::handle out) {
   const borrowed_output target(out);
   const gil_released released(is_long_call(self, what, events.view));
-  what.compute_into(self.ctx, events.view, target.view);
+  events::compute_into(self.ctx, events.view, what.options, target.view);
+}
+
+nb::object compute_batch(engine& self, const recipe& what,
+                         const std::vector<const borrowed_events*>& samples, nb::handle out) {
+  std::vector<events::view> views;
+  views.reserve(samples.size());
+  for (const borrowed_events* each : samples) views.push_back(each->view);
+  if (!out.is_none()) {
+    const borrowed_output target(out);
+    {
+      const gil_released released;
+      events::batch_into(self.ctx, views, what.options, target.view, &self.sample_reports);
+    }
+    return nb::none();
+  }
+  tensor result;
+  {
+    const gil_released released;
+    result = events::batch(self.ctx, views, what.options, &self.sample_reports);
+  }
+  return to_python(std::move(result), self.device);
+}
+
+/// Python has checked that the first axis has whole frames of `bits`.
+nb::object pack_frames(engine& self, const host_array& frames, std::int32_t bits) {
+  const const_tensor_view counts = view_of(frames, "the frames");
+  std::vector<std::int64_t> sizes(counts.shape.begin(), counts.shape.end());
+  sizes.at(0) /= std::max(bits, 1);
+  tensor result = self.allocate(extents(sizes), dtype::float32, memory_kind::host);
+  {
+    const gil_released released(has_many_cells(frames.size()));
+    events::pack_frames_into(self.ctx, counts, bits, result);
+  }
+  return to_python(std::move(result), self.device);
 }
 
 nb::object copy_array(engine& self, nb::handle array, bool to_device) {
@@ -90,8 +123,7 @@ void bind_reports(nb::module_& module) {
 engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
     : device(gpu.value_or(0)),
       cuda_stream(stream_on(gpu)),
-      ctx(open_on_stream(backend, options, cuda_stream.get())),
-      pool(detail::thread_count(options.threads), pool_costs) {}
+      ctx(open_on_stream(backend, options, cuda_stream.get())) {}
 
 tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
   const std::uint64_t size_bytes = shape.num_elements() * size_of(type);
@@ -101,17 +133,6 @@ tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
                               "; ask for less, or raise max_output_bytes");
   }
   return {ctx, shape, type, memory};
-}
-
-void check_output(const tensor_view& out, const extents& shape, std::optional<dtype> type) {
-  if (out.shape != shape) {
-    detail::fail<argument_error>("the output's shape is ", to_string(out.shape), "; expected ",
-                                 to_string(shape));
-  }
-  if (type && out.dtype != *type) {
-    detail::fail<argument_error>("the output is ", to_string(out.dtype),
-                                 ", but the options ask for ", to_string(*type));
-  }
 }
 
 void bind_engine(nb::module_& module) {
@@ -125,35 +146,37 @@ void bind_engine(nb::module_& module) {
   module.def("list_backends", &list_backends, nb::call_guard<gil_released>());
   module.attr("MAX_OUTPUT_BYTES") = context_options{}.max_output_bytes;
   module.attr("MAX_WINDOWS") = context_options{}.max_windows;
+  module.attr("MAX_BUFFERED_EVENTS") = context_options{}.max_buffered_events;
 
   nb::class_<engine>(module, "Engine")
       .def(
           "__init__",
           [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
              std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
-             std::uint64_t budget_bytes) {
+             std::uint64_t budget_bytes, std::uint64_t max_buffered_events) {
             const gil_released released(gpu.has_value());
             new (self) engine(backend, gpu,
                               {.threads = threads,
                                .max_output_bytes = max_output_bytes,
                                .max_windows = max_windows,
                                .memory = is_managed ? gpu_memory::managed : gpu_memory::device,
-                               .budget_bytes = budget_bytes});
+                               .budget_bytes = budget_bytes,
+                               .max_buffered_events = max_buffered_events});
           },
           "backend"_a, "gpu"_a, "threads"_a, "max_output_bytes"_a, "max_windows"_a, "is_managed"_a,
-          "budget_bytes"_a)
+          "budget_bytes"_a, "max_buffered_events"_a)
       .def_prop_ro("cuda_stream",
                    [](const engine& self) {
                      return reinterpret_cast<std::uintptr_t>(self.cuda_stream.get());
                    })
       .def_prop_ro("has_repairs",
                    [](const engine& self) { return has_repairs(self.ctx.last_report().events); })
-      .def_ro("failed_sample", &engine::failed_sample)
       .def("report", [](const engine& self) { return self.ctx.last_report(); })
       .def("sample_reports", [](const engine& self) { return self.sample_reports; })
       .def("compute", &compute)
       .def("compute_into", &compute_into)
       .def("compute_batch", &compute_batch, "recipe"_a, "samples"_a, "out"_a.none())
+      .def("pack_frames", &pack_frames, "frames"_a, "bits"_a)
       .def("copy", &copy_array, "array"_a, "to_device"_a);
 }
 

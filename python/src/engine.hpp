@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "arrays.hpp"
-#include "core/thread_pool.hpp"
 #include "densefold/context.hpp"
 #include "gil.hpp"
 #include "recipe.hpp"
@@ -22,25 +21,12 @@ struct engine {
   int device;
   std::shared_ptr<void> cuda_stream;
   context ctx;
-
-  // For batches, whose samples are shared among contexts of one thread each.
-  call_costs pool_costs;
-  detail::thread_pool pool;
-  std::vector<context> sample_contexts;
-  std::vector<report> sample_reports;
-  std::optional<std::size_t> failed_sample;
+  std::vector<report> sample_reports;  ///< Of the latest batch.
 };
 
 /// Whether a call is worth letting other threads run: taking the GIL back from a busy one can cost
 /// 5 ms, and these sizes take about 0.1 ms.
 constexpr bool has_many_events(std::uint64_t count) { return count >= 1 << 15; }
 constexpr bool has_many_cells(std::uint64_t count) { return count >= 1 << 19; }
-
-/// Throws unless the caller's `out` has this shape, and this type if there is one.
-void check_output(const tensor_view& out, const extents& shape, std::optional<dtype> type);
-
-/// Stacks the samples' tensors, padded with zeros to the longest, in `out` or a new array.
-nb::object compute_batch(engine& self, const recipe& what,
-                         const std::vector<const borrowed_events*>& samples, nb::handle out);
 
 }  // namespace densefold::python

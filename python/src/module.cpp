@@ -12,8 +12,9 @@ NB_MODULE(_core, module) {
   bind_lmcache(module);
   bind_arrays(module);
   bind_arrow(module);
-  bind_representations(module);
+  bind_options(module);
   bind_engine(module);
   bind_prompts(module);
+  bind_filters(module);
   bind_streams(module);
 }

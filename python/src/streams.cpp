@@ -35,6 +35,17 @@ class signal_poll {
   clock::time_point latest_ = clock::now();
 };
 
+void check_output(const tensor_view& out, const extents& shape, dtype type) {
+  if (out.shape != shape) {
+    detail::fail<argument_error>("the output's shape is ", to_string(out.shape), "; expected ",
+                                 to_string(shape));
+  }
+  if (out.dtype != type) {
+    detail::fail<argument_error>("the output is ", to_string(out.dtype),
+                                 ", but the options ask for ", to_string(type));
+  }
+}
+
 /// Copies windows out of a stream, which reuses their memory: each into an array of its own or,
 /// after `stack`, all into one.
 class window_sink {
@@ -107,9 +118,9 @@ class window_sink {
 
 struct pushed_stream {
   pushed_stream(engine& owner, const recipe& what)
-      : stream(what.stream(owner.ctx)),
+      : stream(events::open_stream(owner.ctx, what.options)),
         sink(owner),
-        memory(what.memory),
+        memory(what.memory()),
         is_always_long(owner.cuda_stream || has_many_cells(stream.window_shape().num_elements())) {}
 
   void step(std::uint64_t num_events, const auto& action) const {
@@ -125,11 +136,11 @@ struct pushed_stream {
 
 struct file_stream {
   file_stream(engine& owner, const recipe& what, io::reader& file, bool ends_at_last_window)
-      : windows(file, what.stream(owner.ctx),
+      : windows(file, events::open_stream(owner.ctx, what.options),
                 {.on_progress = [this](const io::progress&) { poll(); },
                  .ends_at_last_window = ends_at_last_window}),
         sink(owner),
-        memory(what.memory) {}
+        memory(what.memory()) {}
 
   /// Returns false at the end. Needs no GIL.
   bool pull() {
@@ -184,6 +195,15 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
   auto& [t, x, y, p] = found.events;
   return std::tuple(to_numpy(std::move(t)), to_numpy(std::move(x)), to_numpy(std::move(y)),
                     to_numpy(std::move(p)), std::move(found.warnings));
+}
+
+nb::list read_chunk(io::reader& file, engine& owner) {
+  events::stored chunk;
+  {
+    const gil_released released;
+    chunk = events::copy_to(owner.ctx, file.next_events(), memory_kind::host);
+  }
+  return to_python(std::move(chunk), owner.device);
 }
 
 auto read_triggers(io::reader& file) {
@@ -262,6 +282,8 @@ void bind_files(nb::module_& module) {
                      if (!sensor) return std::nullopt;
                      return std::pair(sensor->width, sensor->height);
                    })
+      .def("next_chunk", &read_chunk, "engine"_a, "Columns, which at the end are empty.")
+      .def("warnings", [](const io::reader& self) { return self.warnings(); })
       .def("triggers", &read_triggers)
       .def("read", &read_events, "start_us"_a, "end_us"_a, "index"_a.none());
 

@@ -124,6 +124,20 @@ def test_mixed_devices_are_refused() -> None:
         df.frames(on_gpu(1), **BY_WINDOW, backend="cuda:0")
 
 
+def test_filtered_events_stay_on_the_gpu() -> None:
+    kept = df.filter(on_gpu(), transform=df.Transform(SENSOR).crop((0, 0), (8, 24)))
+    expected = EVENTS[EVENTS["x"] < 8]
+    assert repr(kept) == f"Events(size={len(expected)}, sensor=(8, 24))"
+    assert_array_equal(kept.t.numpy(), expected["t"])
+    frames = df.frames(kept, window_us=1000, dtype="float16")
+    assert_array_equal(frames.numpy(), expected_frames(expected, 1000, (8, 24)))
+    assert len(df.filter(on_gpu(), end_us=0)) == 0
+
+    chunks = df.ChunkFilter(refractory_us=500, sensor=SENSOR, backend="cuda", device="cuda")
+    expected_times = df.filter(EVENTS, refractory_us=500, sensor=SENSOR).t
+    assert_array_equal(chunks.push(on_gpu()).t.numpy(), expected_times)
+
+
 def test_batches_and_streams() -> None:
     expected = np.zeros((2, *expected_frames(EVENTS[500:], 1000).shape), np.int16)
     expected[0, :1] = expected_frames(EVENTS[:500], 1000)

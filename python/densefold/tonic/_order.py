@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._call import Feed
 from .._errors import warn
-from .._request import Feed, Request
+from .._request import Request
 
 Array: TypeAlias = NDArray[Any]
 

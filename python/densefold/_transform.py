@@ -1,0 +1,111 @@
+"""Steps that move or drop events one at a time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._errors import ArgumentError
+from ._options import INT32, pair, real, sensor_size, whole, whole_array
+
+_History = tuple[tuple[str, tuple[Any, ...]], ...]
+
+
+def _whole_pair(name: str, value: Any) -> tuple[int, int]:
+    first, second = pair(name, value)
+    return whole(f"{name}[0]", first, INT32), whole(f"{name}[1]", second, INT32)
+
+
+class Transform:
+    """Moves and drops events, as the `transform=` of a representation or of `filter`.
+
+    A representation applies it in its own pass, with no copy of the events, and any chain of steps
+    costs the same. Each step works on the picture that those before it left, and returns a new
+    transform. It pickles, and threads may share it.
+
+        Transform((1280, 720)).drop(hot).center_crop((640, 480)).flip_left_right()
+
+    Args:
+        sensor: The (width, height) that it takes.
+    """
+
+    __slots__ = ("_history", "_steps")
+
+    def __init__(self, sensor: tuple[int, int]) -> None:
+        self._steps = _core.Transform(sensor_size(sensor))
+        self._history: _History = ()
+
+    @property
+    def input_size(self) -> tuple[int, int]:
+        return self._steps.input_size
+
+    @property
+    def output_size(self) -> tuple[int, int]:
+        return self._steps.output_size
+
+    def crop(self, corner: tuple[int, int], size: tuple[int, int]) -> Transform:
+        """`corner`, an (x, y), becomes (0, 0). A region that reaches past the picture pads it."""
+        return self._then("crop", _whole_pair("corner", corner), _whole_pair("size", size))
+
+    def center_crop(self, size: tuple[int, int]) -> Transform:
+        """The corner is ((W - w) // 2, (H - h) // 2)."""
+        return self._then("center_crop", _whole_pair("size", size))
+
+    def downsample(self, x_factor: float, y_factor: float | None = None) -> Transform:
+        """x becomes int(x * x_factor), and y likewise, by default with the same factor."""
+        x_factor = real("x_factor", x_factor, is_time=False)
+        y_factor = x_factor if y_factor is None else real("y_factor", y_factor, is_time=False)
+        return self._then("downsample", x_factor, y_factor)
+
+    def downsample_to(self, size: tuple[int, int]) -> Transform:
+        """`downsample` with the factors w / W and h / H."""
+        return self._then("downsample_to", _whole_pair("size", size))
+
+    def halve(self) -> Transform:
+        """As RVT halves: keeps only the pixels whose x and y are both odd."""
+        return self._then("halve")
+
+    def flip_left_right(self) -> Transform:
+        return self._then("flip_left_right")
+
+    def flip_up_down(self) -> Transform:
+        return self._then("flip_up_down")
+
+    def flip_polarity(self) -> Transform:
+        return self._then("flip_polarity")
+
+    def drop(self, pixels: ArrayLike) -> Transform:
+        """Drops the events at these (x, y). Those outside the picture are ignored."""
+        pairs = whole_array("pixels", pixels, is_pairs=True)
+        return self._then("drop", pairs.clip(-1, INT32 - 1).astype(np.int32))
+
+    def mask(self, is_kept: ArrayLike) -> Transform:
+        """Keeps the pixels that are true in a (height, width) array."""
+        mask = np.array(is_kept, bool, order="C")
+        if mask.shape != (shape := self.output_size[::-1]):
+            raise ArgumentError(f"the mask has the shape {mask.shape}; expected {shape}")
+        return self._then("mask", mask.view(np.uint8))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Transform, (self.input_size,), self._history
+
+    def __setstate__(self, history: _History) -> None:
+        for step, arguments in history:
+            self._steps = getattr(self._steps, step)(*arguments)
+        self._history = history
+
+    def __repr__(self) -> str:
+        def show(argument: Any) -> str:
+            return "..." if isinstance(argument, np.ndarray) else repr(argument)
+
+        calls = (f".{step}({', '.join(map(show, values))})" for step, values in self._history)
+        return f"Transform({self.input_size}){''.join(calls)}"
+
+    def _then(self, step: str, *arguments: Any) -> Transform:
+        longer = Transform.__new__(Transform)
+        longer._steps = getattr(self._steps, step)(*arguments)
+        longer._history = (*self._history, (step, arguments))
+        return longer
