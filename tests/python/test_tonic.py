@@ -197,6 +197,59 @@ def test_sound_may_have_other_fields(transform: Any, t: str) -> None:
 
 
 @pytest.mark.parametrize(
+    "transform",
+    [
+        T.CenterCrop(SIZE, 1),
+        T.CropTime(),
+        T.Denoise(5),
+        T.Downsample(0.5, 0.5),
+        T.DropPixel(hot_pixel_frequency=5),
+        T.RandomFlipLR(SIZE, p=1),
+        T.RandomTimeReversal(p=1),
+        T.RefractoryPeriod(5),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_a_filter_takes_no_events(transform: Any) -> None:
+    assert_array_equal(pickle.loads(pickle.dumps(transform))(events_of()), events_of(), strict=True)
+
+
+def test_no_events_give_zeros_from_hats_and_bina_rep() -> None:
+    zeros = np.zeros((1, 2, 5, 5), np.float32)
+    assert_array_equal(T.ToAveragedTimesurface(SIZE)(events_of()), zeros, strict=True)
+    steps = T.Compose([T.Denoise(5), T.ToFrame((5, 5, 2), n_time_bins=8), T.ToBinaRep()])
+    assert_array_equal(steps(events_of()), zeros, strict=True)
+
+
+@pytest.mark.parametrize("t", ["i8", "f8"])
+def test_the_filters_defects_are_corrected(t: str) -> None:
+    signed = events_of((1, 0, 0, 1), (2, 1, 0, -1), (3, 1, 0, -1), t=t)
+    assert T.RandomFlipPolarity(p=1)(signed)["p"].tolist() == [-1, 1, 1]
+    assert T.RandomTimeReversal(p=1)(signed)["p"].tolist() == [1, 1, -1]
+    assert T.DropPixel(hot_pixel_frequency=1)(signed)["t"].tolist() == [1]
+    crop = T.CropTime(min=2)
+    assert (len(crop(signed[:2])), len(crop(signed))) == (1, 2)
+    assert T.Denoise(2)(signed)["p"].tolist() == [1, -1]
+
+
+def test_a_crop_pads_unsigned_coordinates() -> None:
+    events = np.zeros(1, [("t", "i8"), ("x", "u2"), ("y", "u2"), ("p", "?")])
+    assert T.CenterCrop(SIZE, 6)(events).tolist() == [(0, 2, 2, False)]
+
+
+def test_dropping_pixels_leaves_the_callers_frames() -> None:
+    frames = np.ones((1, 1, 2))
+    assert T.DropPixel([(1, 0), (5, 5)])(frames).tolist() == [[[1, 0]]] and frames.all()
+
+
+@pytest.mark.parametrize(("t", "start"), [("i8", 1_700_000_000_000_000), ("f8", 0.25)])
+def test_averaged_surfaces_keep_exact_ages(t: str, start: float) -> None:
+    events = events_of((start, 0, 0, 1), (start + 100, 0, 0, 1), (start + 201, 0, 0, 1), t=t)
+    surfaces = T.ToAveragedTimesurface((1, 1, 1), 1, 1, time_window=100.5)(events)
+    assert_allclose(surfaces, [[[[1 + math.exp(-1) / 3]]]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
     ("transform", "message"),
     [
         (T.ToFrame(SIZE), "exactly one"),
@@ -211,6 +264,11 @@ def test_sound_may_have_other_fields(transform: Any, t: str) -> None:
         (T.ToImage((3, 2, 1)), "one polarity"),
         (T.ToTimesurface(SIZE, dt=5, tau=-1), "tau is -1"),
         (T.ToVoxelGrid((3, 2, 1), 2), "2 polarities"),
+        (T.ToAveragedTimesurface(SIZE, decay="linear"), "decay is 'linear'"),
+        (T.ToBinaRep(), "8 frames"),
+        (T.RandomCrop(SIZE, (4, 1)), "target_size"),
+        (T.Downsample(target_size=(1, 1)), "sensor_size"),
+        (T.DropPixel(), "coordinates"),
     ],
 )
 def test_a_wrong_argument_is_named(transform: Any, message: str) -> None:
@@ -237,7 +295,7 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
 @pytest.mark.parametrize(
     ("use", "error"),
     [
-        ("T.Denoise", "AttributeError"),
+        ("T.DropEvent", "AttributeError"),
         ("from densefold.tonic.datasets import NMNIST", "ModuleNotFoundError"),
         ("from densefold.tonic import Dataset", "ModuleNotFoundError"),
     ],

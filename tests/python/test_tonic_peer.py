@@ -14,6 +14,7 @@ import densefold.tonic
 import densefold.tonic.transforms as T
 import numpy as np
 import pytest
+from densefold.tonic import _records
 from numpy.testing import assert_allclose, assert_array_equal
 from support import missing, peer
 
@@ -31,6 +32,7 @@ LAYOUTS = [
     "t:>i8 x:>u2 y:u1 p:i1",
     "t:f8 x:i4 y:i4 p:f4",
 ]
+OURS = sorted(set(each.__name__ for each in T._Transform.__subclasses__()) - {"Compose"})
 SOUND = "t:i8 x:i8 p:i8"
 
 
@@ -76,10 +78,15 @@ def slicing(random: Any, events: Any) -> dict[str, Any]:
 
 def both(name: str, events: Any, *arguments: Any, **options: Any) -> tuple[Any, Any]:
     before = events.copy()
+    state = np.random.get_state()
     ours = getattr(T, name)(*arguments, **options)(events)
     assert_array_equal(events, before)
+    assert not np.shares_memory(ours, events)
+    our_next_draw = np.random.rand()
+    np.random.set_state(state)
     theirs = getattr(tonic.transforms, name)(*arguments, **options)(before)
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert our_next_draw == np.random.rand()
     return ours, theirs
 
 
@@ -117,6 +124,84 @@ def test_time_surfaces(layout: str) -> None:
         dt += [0, 0.0, 0.25][random.integers(3)]
         surfaces = both("ToTimesurface", events, size, dt, dt * random.choice([0.003, 0.3, 20]))
         assert_allclose(*surfaces, rtol=1e-14, atol=1e-300, err_msg=f"{seed}")
+
+
+def filters(random: Any, events: Any, size: Any) -> list[tuple[Any, ...]]:
+    first, last = int(events["t"][0]), int(events["t"][-1])
+    period = abs(last - first) // 10 + [1, 1.5][random.integers(2)]
+    part = tuple(int(random.integers(1, each + 1)) for each in size[:2])
+    mean_rate = 1e6 * len(events) / (size[0] * size[1] * max(last - first, 1))
+    return [
+        ("CenterCrop", size, part),
+        ("CenterCrop", size, min(part)),
+        ("CropTime", first + period, last - period),
+        ("Denoise", period),
+        ("Downsample", random.choice([1, 1e-3]), tuple(random.choice([1, 0.3, 2], 2))),
+        ("Downsample", 1, 1, size, part),
+        ("DropPixel", [part, (0, 0)]),
+        ("DropPixel", None, mean_rate * (1.1 + 1.1 * size[0] * size[1] / len(events))),
+        ("RandomCrop", size, part),
+        ("RandomFlipLR", size, 0.7),
+        ("RandomFlipUD", size, 0.7),
+        ("RandomFlipPolarity", 0.7),
+        ("RandomTimeReversal", 0.7, bool(random.integers(2))),
+        ("RefractoryPeriod", period),
+        ("RefractoryPeriod", (1, int(period) + 1)),
+    ]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_filters(layout: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_records, "_GLANCE_EVENTS", 2)  # So that guesses at the sensor go wrong.
+    for seed in range(8):
+        random = np.random.default_rng([seed, *layout.encode()])
+        np.random.seed(seed)
+        size = sensor(random)
+        events = sample(random, layout, size)[:400]
+        if seed % 4 == 3:
+            events["t"][1:-1] = random.permutation(events["t"][1:-1])
+        for name, *arguments in filters(random, events, size):
+            assert_array_equal(*both(name, events, *arguments), f"{seed}: {name}{arguments}")
+
+
+def test_plain_records_are_filtered_by_the_library(monkeypatch: pytest.MonkeyPatch) -> None:
+    def insist(*arguments: Any) -> Any:
+        attempts.append(attempt(*arguments))
+        return attempts[-1]
+
+    attempt, attempts = _records._attempt, list[Any]()
+    monkeypatch.setattr(_records, "_attempt", insist)
+    monkeypatch.setattr(np.random, "rand", lambda: 0)
+    random = np.random.default_rng(0)
+    for layout in LAYOUTS[:5]:
+        events = sample(random, layout, (30, 20, 2)).copy()
+        for name, *arguments in filters(random, events, (30, 20, 2)):
+            attempts.clear()
+            getattr(T, name)(*([1e-3, 0.5] if name == "Downsample" else arguments))(events)
+            assert attempts and all(each is not None for each in attempts), (layout, name)
+
+
+@pytest.mark.parametrize("dtype", ["i2", ">i4", "f2", "?"])
+def test_transforms_of_frames(dtype: str) -> None:
+    frames = np.random.default_rng(0).integers(-1, 3, (30, 2, 7, 5)).astype(dtype).swapaxes(2, 3)
+    for count in (1, 2, 15):
+        assert_array_equal(*both("ToBinaRep", frames, count, 30 // count))
+    assert_array_equal(*both("RandomTimeReversal", frames, 1))
+    assert_array_equal(*both("DropPixel", frames, [(6, 4), (0, 1)]))
+    assert_array_equal(*both("DropPixel", frames[0], None, 1))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[:-1])
+def test_averaged_time_surfaces(layout: str) -> None:
+    for seed in range(6):
+        random = np.random.default_rng([seed, *layout.encode()])
+        size = sensor(random, [2] if "?" in layout else [1, 2, 2, 3])
+        events = sample(random, layout, size)[:200]
+        events["t"] -= events["t"][0]  # tonic rounds times to float32.
+        window = int(events["t"][-1]) // 4 + [0, 0.5][seed // 3]
+        arguments = [1, 3, 5][seed % 3], 7, window, window / 5 + 1, ["exp", "lin"][seed % 2]
+        surfaces = both("ToAveragedTimesurface", events, size, *arguments)
+        assert_allclose(*surfaces, rtol=1e-5, atol=1e-5, err_msg=f"{seed}")
 
 
 def test_fractional_times() -> None:
@@ -158,13 +243,13 @@ def test_a_voxel_grid_keeps_each_jittered_time() -> None:
         assert_allclose(*both("ToVoxelGrid", events, (9, 9, 2), 5), rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["ToFrame", "ToImage", "ToTimesurface", "ToVoxelGrid"])
+@pytest.mark.parametrize("name", OURS)
 def test_arguments_defaults_and_reprs(name: str) -> None:
     ours, theirs = getattr(T, name), getattr(tonic.transforms, name)
     assert ours is not theirs
     fields = [(field.name, field.default) for field in dataclasses.fields(theirs)]
     assert [(field.name, field.default) for field in dataclasses.fields(ours)] == fields
-    arguments = range(len(fields))
+    arguments = [1 / (1 + i) for i in range(len(fields))]
     for count in range(3):
         assert repr(T.Compose([ours(*arguments)] * count)) == repr(
             tonic.transforms.Compose([theirs(*arguments)] * count)
@@ -172,7 +257,7 @@ def test_arguments_defaults_and_reprs(name: str) -> None:
 
 
 def test_all_other_names_are_tonics() -> None:
-    assert T.Denoise is tonic.transforms.Denoise
+    assert T.TimeSkew is tonic.transforms.TimeSkew
     assert densefold.tonic.datasets is tonic.datasets
     starred: dict[str, Any] = {}
     exec("from densefold.tonic.transforms import *", starred)
@@ -207,6 +292,7 @@ def pipeline(steps: Any, compose: Any) -> Any:
         [
             steps.Denoise(filter_time=10_000),
             steps.RandomTimeReversal(p=1),
+            steps.TimeAlignment(),
             steps.Downsample(spatial_factor=0.5),
             steps.ToFrame(size, n_time_bins=8),
             steps.ToBinaRep(n_frames=2, n_bits=4),
@@ -272,4 +358,4 @@ def test_tonics_own_tests(tmp_path: Path) -> None:
     print(done.stdout, done.stderr)
     assert done.returncode == 0
     summary = re.search(r"(\d+) passed.* 1 xfailed", done.stdout)
-    assert summary and int(summary[1]) >= 30
+    assert summary and int(summary[1]) >= 75

@@ -10,8 +10,6 @@ from .. import ArgumentError, DataError, LimitError, voxel_grid
 from ._order import Array, Parts, sorted_parts, steps_back
 from ._times import checked_times, is_by_count, span_of_unsorted, with_times
 
-__all__ = ["Array", "SensorSize", "positive", "render", "whole"]
-
 SensorSize = Sequence[int]
 """Width, height and the number of polarities."""
 

@@ -1,16 +1,24 @@
 """tonic's transforms: `import densefold.tonic.transforms as T`.
 
 The classes here take tonic's arguments and give its shapes and types. Any other name, such as
-`T.Denoise`, is tonic's own. docs/tonic.md lists where the results differ.
+`T.DropEvent`, is tonic's own. docs/tonic.md lists where the results differ.
 """
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import ArgumentError, frames, time_surface, voxel_grid
+from .._backend import engine_for
+from .._options import pair, whole_array
+from . import _filters
 from ._fallback import from_tonic, names_in_tonic
-from ._render import Array, SensorSize, positive, render, whole
+from ._hats import averaged_surfaces
+from ._order import Array
+from ._render import SensorSize, positive, render, whole
 
 
 class _Transform:
@@ -36,6 +44,280 @@ class Compose(_Transform):
     def __repr__(self) -> str:
         steps = "".join(f"    {step}\n" for step in self.transforms)
         return f"{type(self).__name__}(\n{steps})"
+
+
+def _size(name: str, size: Any) -> tuple[int, int]:
+    """The width and height, of a sensor too."""
+    width, height = pair(name, size[:2] if hasattr(size, "__len__") else size)
+    return whole(f"{name}[0]", width), whole(f"{name}[1]", height)
+
+
+def _require_probability(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise ArgumentError(f"p is {p}; expected a probability, from 0 to 1")
+
+
+def _happens(p: float) -> bool:
+    """Draws as tonic does, so that a seed gives the same augmentations."""
+    return bool(np.random.rand() <= p)
+
+
+@dataclass
+class CenterCrop(_Transform):
+    """Keeps the middle `size`, a number or (width, height), whose corner becomes (0, 0)."""
+
+    sensor_size: SensorSize
+    size: int | Sequence[int]
+
+    def __call__(self, events: Array) -> Array:
+        sensor = _size("sensor_size", self.sensor_size)
+        size = _size("size", self.size if hasattr(self.size, "__len__") else [self.size] * 2)
+        corner = (sensor[0] - size[0]) // 2, (sensor[1] - size[1]) // 2
+        return _filters.crop(events, sensor, corner, size)
+
+
+@dataclass
+class CropTime(_Transform):
+    """Keeps the times from `min` to `max`, both included."""
+
+    min: float = 0
+    max: float | None = None
+
+    def __call__(self, events: Array) -> Array:
+        return _filters.crop_time(events, self.min, math.inf if self.max is None else self.max)
+
+
+@dataclass(frozen=True)
+class Denoise(_Transform):
+    """Keeps an event if one of the four pixels beside it fired less than `filter_time` before.
+
+    As in tonic, every pixel counts as having fired at time 0.
+    """
+
+    filter_time: float
+
+    def __call__(self, events: Array) -> Array:
+        return _filters.denoise(events, self.filter_time)
+
+
+@dataclass(frozen=True)
+class Downsample(_Transform):
+    """Multiplies times and coordinates, and cuts off the fractions. No event is dropped.
+
+    Args:
+        spatial_factor: One for both axes, or x's and y's.
+        target_size: With `sensor_size`, a (width, height) in place of `spatial_factor`.
+    """
+
+    time_factor: float = 1
+    spatial_factor: float | tuple[float, float] = 1
+    sensor_size: SensorSize | None = None
+    target_size: Sequence[int] | None = None
+
+    @staticmethod
+    def get_params(spatial_factor: Any) -> tuple[float, float]:
+        """The factors of x and y."""
+        if hasattr(spatial_factor, "__len__"):
+            return pair("spatial_factor", spatial_factor)
+        return spatial_factor, spatial_factor
+
+    def __call__(self, events: Array) -> Array:
+        if self.target_size is None:
+            factors = self.get_params(self.spatial_factor)
+        else:
+            sensor = _size("sensor_size", self.sensor_size)
+            target = _size("target_size", self.target_size)
+            factors = target[0] / sensor[0], target[1] / sensor[1]
+        return _filters.downsample(events, self.time_factor, *factors)
+
+
+@dataclass
+class DropPixel(_Transform):
+    """Drops the events of some pixels, or in frames makes those 0.
+
+    Args:
+        coordinates: Their (x, y).
+        hot_pixel_frequency: If given, each call sets `coordinates` to the pixels that fire faster,
+            in hertz. For frames it is a count, which the pixel's sum must pass.
+    """
+
+    coordinates: Any = None
+    hot_pixel_frequency: float | None = None
+
+    def __call__(self, events: Array) -> Array:
+        if len(events) == 0:
+            return events.copy()
+        is_frames = _filters.is_frames(events)
+        if not self.hot_pixel_frequency:
+            pixels = whole_array("coordinates", self.coordinates, is_pairs=True)
+        elif is_frames:
+            sums = events.sum(axis=tuple(range(events.ndim - 2)))
+            self.coordinates = pixels = np.argwhere(sums > self.hot_pixel_frequency)[:, ::-1]
+        else:
+            self.coordinates = pixels = _filters.find_hot_pixels(events, self.hot_pixel_frequency)
+        drop = _filters.drop_pixels_of_frames if is_frames else _filters.drop_pixels
+        return drop(events, pixels)
+
+
+@dataclass(frozen=True)
+class RandomCrop(_Transform):
+    """Keeps a region of `target_size`, a (width, height), at a random place."""
+
+    sensor_size: SensorSize
+    target_size: Sequence[int]
+
+    def __call__(self, events: Array) -> Array:
+        sensor, size = (
+            _size("sensor_size", self.sensor_size),
+            _size("target_size", self.target_size),
+        )
+        if size[0] > sensor[0] or size[1] > sensor[1]:
+            raise ArgumentError(f"target_size is {size}, which is more than the sensor's {sensor}")
+        left = int(np.random.rand() * (sensor[0] - size[0]))
+        top = int(np.random.rand() * (sensor[1] - size[1]))
+        return _filters.crop(events, sensor, (left, top), size)
+
+
+@dataclass(frozen=True)
+class RandomFlipLR(_Transform):
+    """With probability `p`, x becomes W - 1 - x."""
+
+    sensor_size: SensorSize
+    p: float = 0.5
+
+    def __post_init__(self) -> None:
+        _require_probability(self.p)
+
+    def __call__(self, events: Array) -> Array:
+        sensor = _size("sensor_size", self.sensor_size)
+        return _filters.flip(events, sensor, "x") if _happens(self.p) else events.copy()
+
+
+@dataclass(frozen=True)
+class RandomFlipPolarity(_Transform):
+    """With probability `p`, ON and OFF change places."""
+
+    p: float = 0.5
+
+    def __post_init__(self) -> None:
+        _require_probability(self.p)
+
+    def __call__(self, events: Array) -> Array:
+        return _filters.flip_polarity(events) if _happens(self.p) else events.copy()
+
+
+@dataclass(frozen=True)
+class RandomFlipUD(_Transform):
+    """With probability `p`, y becomes H - 1 - y."""
+
+    sensor_size: SensorSize
+    p: float = 0.5
+
+    def __post_init__(self) -> None:
+        _require_probability(self.p)
+
+    def __call__(self, events: Array) -> Array:
+        sensor = _size("sensor_size", self.sensor_size)
+        return _filters.flip(events, sensor, "y") if _happens(self.p) else events.copy()
+
+
+@dataclass(frozen=True)
+class RandomTimeReversal(_Transform):
+    """With probability `p`, reverses the order, and time t becomes the latest time less t.
+
+    Frames are reversed along their first two axes, as in tonic, whatever `flip_polarities` is.
+    """
+
+    p: float = 0.5
+    flip_polarities: bool = True
+
+    def __post_init__(self) -> None:
+        _require_probability(self.p)
+
+    def __call__(self, events: Array) -> Array:
+        if not _happens(self.p):
+            return events.copy()
+        if _filters.is_frames(events):
+            return events[::-1, ::-1].copy()
+        if self.flip_polarities:
+            return _filters.flip_polarity(events, reverse_time=True)
+        return _filters.reverse(events)
+
+
+@dataclass(frozen=True)
+class RefractoryPeriod(_Transform):
+    """Drops an event if its pixel fired at most `delta` before, or its time is not above 0.
+
+    A pair is the range from which each call draws a whole `delta`.
+    """
+
+    delta: float | tuple[float, float]
+
+    @staticmethod
+    def get_params(delta: Any) -> float:
+        """The period of one call."""
+        if hasattr(delta, "__len__"):
+            low, high = pair("delta", delta)
+            delta = int(low + np.random.rand() * (high - low))
+        period: float = delta
+        return period
+
+    def __call__(self, events: Array) -> Array:
+        return _filters.refractory_period(events, self.get_params(self.delta))
+
+
+@dataclass(frozen=True)
+class ToAveragedTimesurface(_Transform):
+    """HATS: each cell's mean patch, as float32 of shape (cells, P, surface_size, surface_size).
+
+    Args:
+        surface_size: Odd, and at most `cell_size`.
+        time_window: The greatest age that counts.
+        decay: "exp" for exp(-age / tau), or "lin" for 1 - age / (3 tau).
+    """
+
+    sensor_size: SensorSize | None
+    surface_size: int = 5
+    cell_size: int = 10
+    time_window: float = 1e3
+    tau: float = 100
+    decay: str = "exp"
+
+    def __call__(self, events: Array) -> Array:
+        if self.decay not in ("exp", "lin"):
+            raise ArgumentError(f'decay is {self.decay!r}; expected "exp" or "lin"')
+        if not self.time_window >= 0:
+            raise ArgumentError(f"time_window is {self.time_window}; expected 0 or more")
+        options = {
+            "cell_size": whole("cell_size", self.cell_size),
+            "patch_size": whole("surface_size", self.surface_size),
+            "memory_us": self.time_window,
+            "tau_us": positive("tau", self.tau),
+            "decay": "exponential" if self.decay == "exp" else "linear",
+        }
+        return averaged_surfaces(events, self.sensor_size, options)
+
+
+@dataclass(frozen=True)
+class ToBinaRep(_Transform):
+    """Packs each `n_bits` frames into one of float32 from 0 to 1, the oldest the highest bit.
+
+    It takes `n_frames * n_bits` frames, as from `ToFrame`. A cell above 0 is a set bit.
+    """
+
+    n_frames: int = 1
+    n_bits: int = 8
+
+    def __call__(self, event_frames: Array) -> Array:
+        count, bits = whole("n_frames", self.n_frames), whole("n_bits", self.n_bits)
+        if not _filters.is_frames(event_frames) or len(event_frames) != count * bits:
+            raise ArgumentError(
+                f"ToBinaRep: expected an array of n_frames * n_bits = {count * bits} frames; got "
+                f"one of shape {np.shape(event_frames)}"
+            )
+        is_readable = event_frames.dtype.char in "?bBhHiIlLqQfd" and event_frames.dtype.isnative
+        counts = np.require(event_frames if is_readable else event_frames > 0, None, ["C", "A"])
+        return np.asarray(engine_for(None).pack_frames(counts, bits))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,63 @@
+"""From tonic's samples to a call of `densefold.hats`."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import DataError, hats
+from ._filters import require_fields
+from ._order import Array, sorted_parts, steps_back
+from ._render import (
+    SensorSize,
+    as_integers,
+    checked,
+    infer_size,
+    inspect_fields,
+    require_one_polarity,
+)
+from ._times import checked_times, in_finer_unit, widened
+
+
+def averaged_surfaces(
+    events: Array, sensor_size: SensorSize | None, options: dict[str, Any]
+) -> Array:
+    """`options` are those of `hats`, but `memory_us` may have a fraction."""
+    require_fields(events, "txyp")
+    _, is_plain = inspect_fields(events.dtype)
+    width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
+    options.update(sensor=(width, height), convention="tonic", max_backstep_us=0, max_gap_us=None)
+    if channels == 2 and is_plain:
+        try:
+            return _call(events, options)
+        except DataError:
+            pass
+    if channels == 1:
+        require_one_polarity(events["p"])
+    columns = _in_order_and_whole(events, options)
+    if channels == 2:
+        return _call(columns, options)
+
+    # Polarities do not meet, so each can be the ON events of a call of its own.
+    planes = []
+    for polarity in range(channels):
+        is_chosen = (channels == 1) | (np.maximum(columns["p"], 0) == polarity)
+        part = {name: columns[name][is_chosen] for name in "txy"}
+        planes.append(_call({**part, "p": np.ones(len(part["t"]), np.int8)}, options)[:, 1])
+    return np.stack(planes, axis=1)
+
+
+def _call(events: Any, options: dict[str, Any]) -> Array:
+    memory_us = math.floor(min(options["memory_us"], 1 << 61))
+    result: Array = hats(events, **{**options, "memory_us": memory_us})
+    return result
+
+
+def _in_order_and_whole(events: Array, options: dict[str, Any]) -> dict[str, Array]:
+    """The columns, as integers. Changes `options` if the times need a new unit."""
+    if len(steps := steps_back(checked_times(events))) > 0:
+        events = np.concatenate(sorted_parts(events, steps, None))
+    times = widened(events["t"])
+    if times.dtype.kind == "f":
+        times, _, _ = in_finer_unit(times, times[0], times[-1], options)
+    return {"t": times, **{name: as_integers(name, events[name]) for name in "xyp"}}
