@@ -18,6 +18,7 @@ from typing import Any
 import environment
 import event_workloads
 import fold_workloads
+import model_workloads
 import read_workloads
 import report
 from contest import Contender, Job, Unavailable, Workload, compare
@@ -25,7 +26,12 @@ from worker import Failed, Worker
 
 Findings = dict[str, dict[str, Any]]
 
-WORKLOADS = [*event_workloads.WORKLOADS, *fold_workloads.WORKLOADS, *read_workloads.WORKLOADS]
+WORKLOADS = [
+    *event_workloads.WORKLOADS,
+    *model_workloads.WORKLOADS,
+    *fold_workloads.WORKLOADS,
+    *read_workloads.WORKLOADS,
+]
 
 
 def run(flags: argparse.Namespace) -> int:

@@ -17,7 +17,7 @@ import pytest
 from support import ROOT, data_path, peer
 
 TOOL = ROOT / "bench/peers"
-TOY = argparse.Namespace(sample=None, seconds=0)
+TOY = argparse.Namespace(sample=None, recording=None, events=5000, seconds=0)
 
 
 @pytest.fixture
@@ -65,7 +65,11 @@ def test_the_managed_engine_needs_its_flag() -> None:
 
 @pytest.mark.parametrize(
     "name",
-    ["sample/voxel_grid", "sample/frames", "sample/time_surfaces", "fold/16x8", "fold/16x8-rows"],
+    [
+        *("sample/voxel_grid", "sample/frames", "sample/time_surfaces"),
+        *("model/rvt_halved", "model/hats", "filter/denoise", "filter/time_reversal"),
+        *("fold/16x8", "fold/16x8-rows"),
+    ],
 )
 def test_contenders_agree_with_the_definition(tool: Any, name: str) -> None:
     work = workload(tool, name)
