@@ -53,6 +53,28 @@ def refuse_keywords(name: str, unknown: Any) -> None:
         raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
 
 
+def _checked_rules(
+    name: str,
+    /,
+    *,
+    outside_sensor: str = "drop",
+    time_jump: str = "error",
+    max_backstep_us: Time | None = _core.MAX_BACKSTEP_US,
+    max_gap_us: Time | None = _core.MAX_GAP_US,
+    **unknown: object,
+) -> tuple[str, str, int | None, int | None]:
+    refuse_keywords(name, unknown)
+    return (
+        text("outside_sensor", outside_sensor),
+        text("time_jump", time_jump),
+        whole_us("max_backstep_us", max_backstep_us),
+        whole_us("max_gap_us", max_gap_us),
+    )
+
+
+_DEFAULT_RULES = _checked_rules("")
+
+
 class Call(Generic[_Recipe]):
     """Completes `recipe` with the `SharedOptions`."""
 
@@ -72,14 +94,9 @@ class Call(Generic[_Recipe]):
         convention: str | None = None,
         backend: Backend | str | None = None,
         device: Any = None,
-        outside_sensor: str = "drop",
-        time_jump: str = "error",
-        max_backstep_us: Time | None = _core.MAX_BACKSTEP_US,
-        max_gap_us: Time | None = _core.MAX_GAP_US,
-        **unknown: object,
+        **rules: Any,
     ) -> None:
-        if unknown:
-            refuse_keywords(name, unknown)
+        checked_rules = _checked_rules(name, **rules) if rules else _DEFAULT_RULES
         if sensor is None:
             sensor = getattr(events, "sensor", None)
         if transform is not None:
@@ -92,15 +109,8 @@ class Call(Generic[_Recipe]):
                 columns_of(events)  # If these are no events at all, that is the mistake.
             raise ArgumentError(f"{name}: give sensor=(width, height); the events do not say")
         self.sensor = width, height = sensor_size(sensor)
-        recipe.configure(
-            width,
-            height,
-            "densefold" if convention is None else text("convention", convention),
-            text("outside_sensor", outside_sensor),
-            text("time_jump", time_jump),
-            whole_us("max_backstep_us", max_backstep_us),
-            whole_us("max_gap_us", max_gap_us),
-        )
+        convention = "densefold" if convention is None else text("convention", convention)
+        recipe.configure(width, height, convention, *checked_rules)
         if start_us is not None or end_us is not None:
             recipe.set_span(whole_us("start_us", start_us), whole_us("end_us", end_us))
         self.name = name
@@ -108,7 +118,7 @@ class Call(Generic[_Recipe]):
         self.out: Any = None
         self.backend = backend
         self.device = device
-        self.warns_of_held_times = max_backstep_us is not None
+        self.warns_of_held_times = checked_rules[2] is not None
 
     def check_rows(self, columns: Columns) -> None:
         if columns[2] is None and self.sensor[1] > 1:

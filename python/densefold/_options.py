@@ -80,6 +80,8 @@ def sensor_size(sensor: Any) -> tuple[int, int]:
         width, height = sensor
     except (TypeError, ValueError):
         raise ArgumentError(f"give sensor=(width, height); it is {sensor!r}") from None
+    if type(width) is int is type(height) and 0 <= width < INT32 and 0 <= height < INT32:
+        return width, height
     return whole("the sensor's width", width, INT32), whole("the sensor's height", height, INT32)
 
 

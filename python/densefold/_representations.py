@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._errors import ArgumentError
 from ._events import EventsLike
-from ._options import INT32, Time, count_or_zero, flag, real, text, times, whole
+from ._options import INT32, Time, flag, real, text, times, whole
 from ._request import Options, Request, Tensor
 
 if TYPE_CHECKING:
@@ -97,8 +97,8 @@ def frames(
         merge_polarities: One channel in place of two.
     """
     recipe = _core.frames(
-        count_or_zero("count", count),
-        count_or_zero("count_bins", count_bins),
+        0 if count is None else whole("count", count),
+        0 if count_bins is None else whole("count_bins", count_bins),
         *_slicing(bins, window_us, keep_partial, overlap, merge_polarities),
     )
     return Request("frames", recipe, events, options).run(events)
