@@ -1,6 +1,7 @@
 #pragma once
 
 #include "densefold/error.hpp"
+#include "densefold/io/array.hpp"
 #include "densefold/io/read.hpp"
 #include "densefold/io/reader.hpp"
 #include "densefold/io/time_index.hpp"

@@ -11,6 +11,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS)
 endif()
 
 add_library(densefold_io
+  arrays.cpp
   block_source.cpp
   event_keeper.cpp
   event_source.cpp
@@ -46,6 +47,7 @@ add_library(densefold_io
   formats/text_pieces.cpp
   formats/text_rows.cpp
 
+  hdf5/array.cpp
   hdf5/column.cpp
   hdf5/dataset.cpp
   hdf5/driver.cpp

@@ -44,12 +44,13 @@ extents checked_shape(const extents& slice_shape, std::uint64_t num_slices) {
 void add_slice(const tensor_view& slice, plane& sum) {
   const std::size_t size = sum.cells.size();
   const std::size_t channels = slice.shape.num_elements() / size;
-  visit_dtype(slice.dtype, [&]<class T>(T) {
+  visit_output(slice.dtype, [&]<class T>(T) {
     const auto* cells = static_cast<const T*>(slice.data);
     for (std::size_t channel = 0; channel < channels; ++channel) {
       const double sign = channel + 1 < channels ? -1 : 1;
       for (std::size_t i = 0; i < size; ++i) {
-        const double value = sign * static_cast<double>(cells[channel * size + i]);
+        using number = std::conditional_t<std::is_same_v<T, float16>, float, double>;
+        const double value = sign * static_cast<number>(cells[channel * size + i]);
         if (std::isnan(value)) continue;
         // The cap keeps sums of infinite values finite.
         (value < 0 ? sum.cells[i].off : sum.cells[i].on) += std::min(std::abs(value), 1e20);

@@ -1,6 +1,7 @@
 find_package(PNG REQUIRED)
 
 add_executable(io_test
+  array_test.cpp
   containers_test.cpp
   decoder_test.cpp
   decode_property_test.cpp
@@ -17,7 +18,7 @@ add_executable(io_test
   write_test.cpp)
 target_link_libraries(io_test PRIVATE
   densefold_io densefold_scene densefold_test_support nlohmann_json::nlohmann_json PNG::PNG
-  hwy::hwy)
+  densefold::lib::hdf5 hwy::hwy)
 target_compile_definitions(io_test PRIVATE HWY_WANT_AVX3_DL)
 if(DENSEFOLD_SANITIZE MATCHES thread)
   # That build has only the one instruction set.
