@@ -5,16 +5,23 @@ add_executable(densefold_cli
   main.cpp
 
   backends.cpp
+  bina_rep.cpp
   convert.cpp
+  density.cpp
   fold.cpp
   frames.cpp
+  hats.cpp
+  histogram.cpp
   info.cpp
   replay.cpp
   surface.cpp
+  tore.cpp
   voxel.cpp
 
   backend_choice.cpp
   cache_replay.cpp
+  filter_flags.cpp
+  filtered_events.cpp
   flag_names.cpp
   fold_case.cpp
   interrupt.cpp
@@ -26,7 +33,9 @@ add_executable(densefold_cli
   tensor_flags.cpp
   tensor_job.cpp
   tensor_output.cpp
+  tensor_picture.cpp
   tensor_report.cpp
+  tensor_source.cpp
   trace.cpp
   values.cpp
   window_flags.cpp)

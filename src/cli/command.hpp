@@ -16,6 +16,7 @@ struct flag {
   std::string help;
   std::function<void(std::string_view value)> set;
   bool is_required = false;
+  bool is_repeated = false;  ///< `set` is then called for each value.
 };
 
 inline constexpr bool required = true;
@@ -48,6 +49,11 @@ command convert_command();
 command voxel_command();
 command frames_command();
 command surface_command();
+command histogram_command();
+command density_command();
+command tore_command();
+command bina_rep_command();
+command hats_command();
 command fold_command();
 command replay_command();
 

@@ -1,8 +1,11 @@
 #include <iostream>
 
+#include "cli/filtered_events.hpp"
+#include "cli/flag_names.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/output_path.hpp"
 #include "cli/recording_input.hpp"
+#include "cli/tensor_report.hpp"
 #include "cli/values.hpp"
 #include "densefold/io/write.hpp"
 #include "io/ascii.hpp"
@@ -36,6 +39,8 @@ struct convert {
   std::optional<output_format> chosen_format;
   std::optional<std::int64_t> start_us;
   std::optional<std::int64_t> end_us;
+  filter_flags filters;
+  std::vector<events::trigger> triggers;  ///< Read, and not yet written.
 
   std::vector<flag_group> flags() {
     using enum output_format;
@@ -53,18 +58,17 @@ struct convert {
                [this](auto text) { start_us = parse_time_us(text); }},
               {"--end", "TIME", "Only events before this time",
                [this](auto text) { end_us = parse_time_us(text); }}}},
-            input.option_flags()};
+            filters.flags(),
+            input.option_flags(),
+            filters.awkward_input_flags("Awkward input, for filters")};
   }
 
   bool is_wanted(std::int64_t t) const {
     return t >= start_us.value_or(INT64_MIN) && t < end_us.value_or(INT64_MAX);
   }
 
-  /// Gives `use` the events from --start to before --end, and returns their number.
-  std::uint64_t each_wanted(io::reader& file, bool is_first_of_two,
-                            const std::function<void(const events::view&)>& use,
-                            std::vector<events::trigger>* triggers = nullptr) const {
-    std::uint64_t count = 0;
+  /// Gives `use` the events from --start to before --end.
+  void each_wanted(io::reader& file, bool is_first_of_two, const filtered_events::block_user& use) {
     events::table wanted;
     const auto use_wanted = [&](events::view block) {
       if (start_us || end_us) {
@@ -76,28 +80,27 @@ struct convert {
         block = wanted;
       }
       use(block);
-      count += block.size;
     };
-    read_through(file, is_first_of_two, use_wanted, triggers);
-    return count;
+    const bool wants_triggers = !is_first_of_two && !filters.holds_all();
+    read_through(file, is_first_of_two, use_wanted, wants_triggers ? &triggers : nullptr);
   }
 
-  io::npy_writer npy_writer_for(io::reader& file, const std::filesystem::path& output) const {
+  static io::npy_writer npy_writer_for(filtered_events& source,
+                                       const std::filesystem::path& output) {
     io::npy_writer writer(output);
     if (writer.needs_count()) {
-      file.make_rewindable();
-      writer.expect(each_wanted(file, true, [](const events::view&) {}));
-      file.rewind();
+      std::uint64_t count = 0;
+      source.each_block(true, [&](const events::view& block) { count += block.size; });
+      writer.expect(count);
     }
     return writer;
   }
 
   /// Returns the number of events.
   template <class Writer>
-  std::uint64_t write(io::reader& file, Writer writer) const {
+  std::uint64_t write(const io::reader& file, filtered_events& source, Writer writer) {
     remove_if_interrupted(writer.unfinished_path());
     constexpr bool keeps_triggers = requires { writer.append(events::trigger{}); };
-    std::vector<events::trigger> triggers;
     const auto write_triggers = [&] {
       if constexpr (keeps_triggers) {
         for (const events::trigger& edge : triggers) {
@@ -106,17 +109,18 @@ struct convert {
       }
       triggers.clear();
     };
-    const auto write_block = [&](const events::view& block) {
+    std::uint64_t count = 0;
+    source.each_block(false, [&](const events::view& block) {
       writer.append(block);
       write_triggers();
-    };
-    const std::uint64_t count = each_wanted(file, false, write_block, &triggers);
+      count += block.size;
+    });
     write_triggers();
     writer.commit();
     if constexpr (requires { writer.warnings(); }) {
       for (const std::string& warning : writer.warnings()) warn(warning);
     }
-    if (!keeps_triggers && file.triggers() > 0) {
+    if ((!keeps_triggers || filters.holds_all()) && file.triggers() > 0) {
       warn("left out " + detail::counted(file.triggers(), "trigger") +
            "; only pixel events are written");
     }
@@ -124,29 +128,47 @@ struct convert {
   }
 
   std::uint64_t write_as(output_format format, io::reader& file,
-                         const std::filesystem::path& output) const {
-    switch (format) {
-      case output_format::csv: return write(file, io::csv_writer(output));
-      case output_format::hdf5:
-        return write(file, io::hdf5_writer(output, input.stated_sensor(file)));
-      case output_format::evt3:
-        return write(file, io::raw_writer(output, input.stated_sensor(file)));
-      default: return write(file, npy_writer_for(file, output));
+                         const std::filesystem::path& output) {
+    context ctx = context::open("cpu");
+    events::filter_options shared;
+    std::optional<events::sensor_size> sensor;
+    if (filters.needs_sensor()) {
+      sensor = shared.sensor = input.sensor_of(file);
+      shared.transform = filters.transform_for(ctx, file, shared.sensor, shared.convention);
+      if (filters.has_transform()) sensor = shared.transform.output_size();
+    } else if (format == output_format::hdf5 || format == output_format::evt3) {
+      sensor = input.stated_sensor(file);
     }
+    filtered_events source(ctx, filters, shared, file, [&](bool is_first_of_two, const auto& use) {
+      each_wanted(file, is_first_of_two, use);
+    });
+    const std::uint64_t count = [&] {
+      switch (format) {
+        case output_format::csv: return write(file, source, io::csv_writer(output));
+        case output_format::hdf5: return write(file, source, io::hdf5_writer(output, sensor));
+        case output_format::evt3: return write(file, source, io::raw_writer(output, sensor));
+        default: return write(file, source, npy_writer_for(source, output));
+      }
+    }();
+    event_tally repairs;
+    source.add_tally_to(repairs);
+    warn_of_repairs(repairs, shared.sensor);
+    return count;
   }
 
-  void run() const {
+  void run() {
     if (start_us && end_us && *end_us < *start_us) throw argument_error("--end is before --start");
     const output_format format = chosen_format.value_or(format_by_name(output_name));
     const std::filesystem::path output = parse_output_in(output_name, chosen_format);
     check_output("-o", output, input.path, format == output_format::csv);
     io::reader file = input.open();
-    const std::uint64_t count = write_as(format, file, output);
+    const std::uint64_t count = with_flag_names([&] { return write_as(format, file, output); });
 
     input.warn_of(file.warnings());
     if (count == 0) {
       warn(input.path.string() + " holds no events" +
-           (start_us || end_us ? " from --start to --end" : ""));
+           (start_us || end_us ? " from --start to --end" : "") +
+           (filters.needs_sensor() ? " to keep" : ""));
     }
     if (is_standard_output(output)) return;
     std::cout << output.string() << ": " << detail::counted(count, "event") << '\n';
@@ -159,7 +181,7 @@ command convert_command() {
   return make_command<convert>(
       "convert", "Write a recording's events as NumPy records, CSV, HDF5 or EVT3",
       "The fields are t (int64, microseconds as stored), x, y (uint16) and p (int8, 1 for ON).\n"
-      "Events keep the file's order, and none is dropped or repaired.\n"
+      "Without filters, events keep the file's order, and none is dropped or repaired.\n"
       "HDF5 and EVT3 also keep the sensor's size and the triggers.\n"
       "Example: densefold convert street.raw -o events.npy");
 }

@@ -17,14 +17,18 @@ CLI::Option* add_flag(CLI::App& app, const flag& wanted) {
   if (wanted.value_name.empty()) {
     return app.add_flag_callback(wanted.names, [&wanted] { wanted.set({}); }, wanted.help);
   }
-  const auto set = [&wanted](const std::string& value) {
+  const auto set = [&wanted](const CLI::results_t& values) {
     try {
-      wanted.set(value);
+      for (const std::string& value : values) wanted.set(value);
+      return true;
     } catch (const argument_error& wrong) {
       throw CLI::ValidationError(wanted.names, wrong.what());
     }
   };
-  return app.add_option_function<std::string>(wanted.names, set, wanted.help)
+  return app.add_option(wanted.names, CLI::callback_t(set), wanted.help)
+      ->expected(wanted.is_repeated ? -1 : 1)
+      ->multi_option_policy(wanted.is_repeated ? CLI::MultiOptionPolicy::TakeAll
+                                               : CLI::MultiOptionPolicy::Throw)
       ->type_name(wanted.value_name)
       ->required(wanted.is_required);
 }
@@ -51,9 +55,11 @@ exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
 }
 
 exit_status run(int argc, char** argv) {
-  const std::vector<command> commands{backends_command(), info_command(),   convert_command(),
-                                      voxel_command(),    frames_command(), surface_command(),
-                                      fold_command(),     replay_command()};
+  const std::vector<command> commands{backends_command(),  info_command(),    convert_command(),
+                                      voxel_command(),     frames_command(),  surface_command(),
+                                      histogram_command(), density_command(), tore_command(),
+                                      bina_rep_command(),  hats_command(),    fold_command(),
+                                      replay_command()};
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));

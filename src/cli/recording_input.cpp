@@ -54,6 +54,16 @@ std::optional<events::sensor_size> recording_input::stated_sensor(const io::read
   return sensor ? sensor : files_own;
 }
 
+events::sensor_size recording_input::sensor_of(io::reader& file) const {
+  if (const std::optional<events::sensor_size> stated = stated_sensor(file)) return *stated;
+  file.make_rewindable();
+  recording_figures found;
+  read_through(file, true,
+               [&](const events::view& block) { found.add(detail::event_columns(block)); });
+  file.rewind();
+  return infer_sensor(found);
+}
+
 void recording_input::warn_of(const std::vector<std::string>& warnings) const {
   for (const std::string& warning : warnings) warn(path.string() + ": " + warning);
 }
@@ -75,6 +85,12 @@ events::sensor_size infer_sensor(const recording_figures& figures) {
   warn("the file does not give the sensor's size; inferred " + to_string(figures.bounds) +
        " from the events, which may be too small. Set it with --sensor WxH");
   return figures.bounds;
+}
+
+void require_shape(std::string_view flag_name, const extents& actual, const extents& expected) {
+  if (actual == expected) return;
+  detail::fail<data_error>("the array of ", flag_name, " is ", densefold::to_string(actual),
+                           "; the sensor calls for ", densefold::to_string(expected));
 }
 
 std::string to_string(events::sensor_size sensor) {

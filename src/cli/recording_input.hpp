@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "densefold/io/reader.hpp"
+#include "densefold/tensor.hpp"
 #include "io/event_columns.hpp"
 
 namespace densefold::cli {
@@ -39,6 +40,8 @@ struct recording_input {
 
   /// That of --sensor, with a warning if the file differs, else the file's.
   std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;
+  /// That, or else what a first pass finds.
+  events::sensor_size sensor_of(io::reader& file) const;
   void warn_of(const std::vector<std::string>& warnings) const;
 };
 
@@ -49,6 +52,9 @@ void read_through(io::reader& file, bool is_first_of_two,
 
 /// The smallest that holds the events, with a warning.
 events::sensor_size infer_sensor(const recording_figures& figures);
+
+/// Throws `data_error` unless the array of a flag has the shape that the sensor calls for.
+void require_shape(std::string_view flag_name, const extents& actual, const extents& expected);
 
 /// As in "1280x720".
 std::string to_string(events::sensor_size sensor);

@@ -5,21 +5,34 @@
 namespace densefold::cli {
 
 std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::string_view dtypes) {
-  using events::convention;
+  using enum events::convention;
+  if (!dtypes.empty()) {
+    own.push_back({"--dtype", "TYPE", std::string(dtypes),
+                   [this](auto text) { dtype_ = parse_dtype(text); }});
+  }
   own.insert(
       own.end(),
       {{"--start", "TIME", "On the file's clock, as info prints it [the first event]",
         [this](auto text) { start_us_ = parse_time_us(text); }},
        {"--end", "TIME", "Likewise [the latest event]",
         [this](auto text) { end_us_ = parse_time_us(text); }},
-       {"--dtype", "TYPE", std::string(dtypes), [this](auto text) { dtype_ = parse_dtype(text); }},
-       {"--convention", "NAME", "Whose definition to follow: densefold or tonic [densefold]",
+       {"--convention", "NAME", "Whose definition to follow: densefold, tonic, rvt, e2vid or dsec",
         [this](auto text) {
-          convention_ = parse_choice<convention>(
-              text, {{"densefold", convention::densefold}, {"tonic", convention::tonic}});
+          convention_ = parse_choice<events::convention>(text, {{"densefold", densefold},
+                                                                {"tonic", tonic},
+                                                                {"rvt", rvt},
+                                                                {"e2vid", e2vid},
+                                                                {"dsec", dsec}});
         }}});
+  flag recordings = input_.file_flag();
+  recordings.help += ". Several make a batch";
+  recordings.is_repeated = true;
+  recordings.set = [this, set_path = recordings.set](auto text) {
+    set_path(text);
+    paths_.push_back(input_.path);
+  };
   flag_group files{"Options",
-                   {input_.file_flag(),
+                   {recordings,
                     {"-o,--output", "PATH", "The .npy file to write, or - for standard output",
                      [this](auto text) { npy_ = parse_output(text, {".npy"}); }, required},
                     {"--png", "PATH", "Also draw a picture: ON in orange, OFF in blue",
@@ -27,45 +40,46 @@ std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::strin
                     {"--report", "", "Print as JSON what was done, with the edges of every window",
                      [this](auto) { wants_report_ = true; }}}};
   return {std::move(files),      {"Tensor", std::move(own)},
-          input_.option_flags(), awkward_input_flags(),
+          windows_.flags(),      filters_.flags(),
+          input_.option_flags(), filters_.awkward_input_flags("Awkward input"),
           limit_flags(),         backend_.flags()};
-}
-
-flag_group tensor_job::awkward_input_flags() {
-  using events::on_outside_sensor;
-  using events::on_time_jump;
-  return {"Awkward input",
-          {{"--outside-sensor", "ACTION", "For events outside the sensor: drop or error [drop]",
-            [this](auto text) {
-              rules_.outside_sensor = parse_choice<on_outside_sensor>(
-                  text, {{"drop", on_outside_sensor::drop}, {"error", on_outside_sensor::error}});
-            }},
-           {"--max-backstep", "DURATION",
-            "Hold a time that steps back this far at the latest so far; or none [10ms]",
-            [this](auto text) { rules_.max_backstep_us = parse_limit_us(text); }},
-           {"--time-jump", "ACTION",
-            "For a longer step back: error, drop, restart (the clock was reset) or sort [error]",
-            [this](auto text) {
-              sorts_ = text == "sort";
-              rules_.time_jump =
-                  parse_choice<on_time_jump>(text, {{"error", on_time_jump::error},
-                                                    {"drop", on_time_jump::drop},
-                                                    {"restart", on_time_jump::restart},
-                                                    {"sort", on_time_jump::error}});
-            }},
-           {"--max-gap", "DURATION", "A longer step forward is an error; or none [1h]",
-            [this](auto text) { rules_.max_gap_us = parse_limit_us(text); }}}};
 }
 
 flag_group tensor_job::limit_flags() {
   return {"Limits",
           {{"--max-windows", "N", "Refuse to make more windows or bins [1000000]",
             [this](auto text) { backend_.options.max_windows = parse_integer(text, 1); }},
+           {"--max-buffered", "N", "Refuse to hold more events of unfinished windows [268435456]",
+            [this](auto text) { backend_.options.max_buffered_events = parse_integer(text, 1); }},
            {"--max-output", "SIZE",
             "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
             [this](auto text) {
               max_output_bytes_ = backend_.options.max_output_bytes = parse_bytes(text);
             }}}};
+}
+
+flag bins_flag(std::int64_t& bins, bool is_required) {
+  return {"--bins", "N", "How many time bins",
+          [&bins](auto text) { bins = parse_integer(text, 1); }, is_required};
+}
+
+flag partial_flag(std::optional<bool>& keep_partial) {
+  return {"--partial", "ACTION", "For a last, partial window: keep or drop [keep; tonic: drop]",
+          [&keep_partial](auto text) {
+            keep_partial = parse_choice<bool>(text, {{"keep", true}, {"drop", false}});
+          }};
+}
+
+flag merge_flag(bool& merge_polarities) {
+  return {"--merge-polarities", "", "One channel in place of OFF and ON",
+          [&merge_polarities](auto) { merge_polarities = true; }};
+}
+
+flag overflow_flag(std::optional<bool>& wraps) {
+  return {"--overflow", "ACTION", "Past 8 bits: saturate or wrap [saturate; rvt: wrap]",
+          [&wraps](auto text) {
+            wraps = parse_choice<bool>(text, {{"saturate", false}, {"wrap", true}});
+          }};
 }
 
 }  // namespace densefold::cli

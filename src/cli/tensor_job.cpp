@@ -5,74 +5,38 @@
 
 #include "cli/flag_names.hpp"
 #include "cli/output_path.hpp"
-#include "cli/progress_bar.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
-namespace {
 
-events::table read_sorted(io::reader& file) {
-  events::table all;
-  recording_figures found;
-  read_through(file, false, [&](const events::view& block) {
-    const detail::event_columns columns(block);
-    found.add(columns);
-    all.t.insert(all.t.end(), columns.t.begin(), columns.t.end());
-    all.x.insert(all.x.end(), columns.x.begin(), columns.x.end());
-    all.y.insert(all.y.end(), columns.y.begin(), columns.y.end());
-    all.p.insert(all.p.end(), columns.p.begin(), columns.p.end());
-  });
-  if (found.inversions == 0) return all;
-  events::sort_by_time(all);
-  warn("sorted the events, whose time stepped back " + detail::counted(found.inversions, "time"));
-  return all;
-}
+void tensor_job::run(events::representation what, const fitter& fit) const {
+  std::visit(
+      [&](auto& options) {
+        options.start_us = start_us_;
+        options.end_us = end_us_;
+        options.convention = convention_;
+        options.rules = filters_.rules;
+        if constexpr (requires { options.dtype; }) options.dtype = dtype_;
+      },
+      what);
+  windows_.apply_to(what);
+  context ctx = backend_.open();
+  check_flags(ctx, what);
 
-/// Whether to find the output's size at once: it is heading past a limit, and has already outgrown
-/// the input, so that another pass costs little beside it.
-bool is_worth_counting(std::uint64_t num_windows, std::uint64_t window_bytes,
-                       const io::progress& read, const output_limits& limits) {
-  const std::uint64_t input_bytes = read.total_bytes.value_or(0);
-  const std::uint64_t most_windows = std::min(limits.max_windows, limits.max_bytes / window_bytes);
-  const double share_read = static_cast<double>(read.done_bytes) / static_cast<double>(input_bytes);
-  return num_windows * window_bytes / 2 > input_bytes &&
-         static_cast<double>(num_windows) > share_read * static_cast<double>(most_windows);
-}
-
-/// Reads the file apart from any pass that is under way.
-std::uint64_t count_windows_in(io::reader file, events::stream what) {
-  io::window_reader pass(file, std::move(what));
-  pass.preview_file();
-  return pass.stream().total_windows().value_or(0);
-}
-
-}  // namespace
-
-void tensor_job::run(const stream_maker& make) const {
-  const context ctx = backend_.open();
-  check_flags(ctx, make);
-
-  io::reader file = input_.open(backend_.options.threads);
-  tensor_report done{.sensor = sensor_of(file)};
-  if (wants_report_) done.windows.emplace();
-  const fresh_stream fresh = [&] { return make(ctx, done.sensor); };
-  with_flag_names(
-      [&] { sorts_ ? stream_sorted(file, fresh, done) : stream_file(file, fresh, done); });
-
-  if (done.call.num_events == 0) warn(input_.path.string() + " holds no events");
-  done.warn_of_losses();
+  const std::string told = paths_.size() == 1 ? run_one(ctx, what, fit) : run_batch(ctx, what, fit);
   if (writes_to_standard_output()) return;
-  std::cout << (wants_report_ ? done.to_json() : npy_.string() + ": " + done.summary()) << '\n';
+  std::cout << (wants_report_ ? "" : npy_.string() + ": ") << told << '\n';
 }
 
 bool tensor_job::writes_to_standard_output() const {
   return is_standard_output(npy_) || (png_ && is_standard_output(*png_));
 }
 
-void tensor_job::check_flags(const context& ctx, const stream_maker& make) const {
+void tensor_job::check_flags(const context& ctx, events::representation what) const {
+  const events::sensor_size sensor = input_.options.sensor.value_or(events::sensor_size{1, 1});
+  std::visit([&](auto& options) { options.sensor = sensor; }, what);
   try {
-    events::stream trial = make(ctx, input_.options.sensor.value_or(events::sensor_size{1, 1}));
-    trial.end_preview();
+    events::open_stream(ctx, what).end_preview();
   } catch (const backend_error&) {
     throw;
   } catch (const error& wrong) {  // With no events yet, only the flags can be at fault.
@@ -81,90 +45,125 @@ void tensor_job::check_flags(const context& ctx, const stream_maker& make) const
   if (png_ && collide(npy_, *png_)) {
     throw argument_error("-o and --png name the same file, " + png_->string());
   }
+  if (png_ && paths_.size() > 1) throw argument_error("--png draws only one recording");
   if (wants_report_ && writes_to_standard_output()) {
     throw argument_error("--report needs standard output, which -o or --png already takes");
   }
-  check_output("-o", npy_, input_.path);
-  if (png_) check_output("--png", *png_, input_.path);
+  for (const std::filesystem::path& path : paths_) {
+    check_output("-o", npy_, path);
+    if (png_) check_output("--png", *png_, path);
+  }
 }
 
-events::sensor_size tensor_job::sensor_of(io::reader& file) const {
-  if (const std::optional<events::sensor_size> stated = input_.stated_sensor(file)) return *stated;
-  file.make_rewindable();
-  recording_figures found;
-  read_through(file, true,
-               [&](const events::view& block) { found.add(detail::event_columns(block)); });
-  file.rewind();
-  return infer_sensor(found);
+recording_input tensor_job::input_at(const std::filesystem::path& path) const {
+  recording_input input = input_;
+  input.path = path;
+  return input;
+}
+
+tensor_source tensor_job::source_for(context& ctx, const recording_input& input, io::reader& file,
+                                     events::representation what, const fitter& fit) const {
+  const events::sensor_size sensor = input.sensor_of(file);
+  const events::transform steps = filters_.transform_for(ctx, file, sensor, convention_);
+  std::visit(
+      [&](auto& options) {
+        options.sensor = sensor;
+        options.transform = steps;
+      },
+      what);
+  if (fit) fit(what, filters_.has_transform() ? steps.output_size() : sensor);
+  return {ctx,
+          filters_,
+          input,
+          std::move(what),
+          {.sensor = sensor, .convention = convention_},
+          end_us_ || windows_.are_listed()};
 }
 
 // A slip such as 50us for 50ms should not fill the disk, but a long recording may need terabytes.
-output_limits tensor_job::limits_for(const io::reader& file) const {
+output_limits tensor_job::limits_for(std::uint64_t input_bytes) const {
   constexpr std::uint64_t plausible_growth = 100;
-  const std::uint64_t input_bytes = file.size_bytes().value_or(file.position_bytes());
   return {backend_.options.max_windows,
           max_output_bytes_.value_or(
               std::max(backend_.options.max_output_bytes, plausible_growth * input_bytes))};
 }
 
-void tensor_job::stream_file(io::reader& file, const fresh_stream& fresh,
-                             tensor_report& done) const {
-  progress_bar bar;
-  io::progress read{.total_bytes = file.size_bytes()};
-  io::window_reader source(file, fresh(),
-                           {.on_progress = [&](const io::progress& now) { bar.show(read = now); },
-                            .ends_at_last_window = end_us_.has_value()});
-  const events::stream& stream = source.stream();
-  tensor_output output(npy_, png_, stream.window_shape(), stream.dtype());
-  std::error_code absent;
-  const bool can_reopen = std::filesystem::is_regular_file(input_.path, absent);
-  const bool is_copy = file.can_rewind() && !can_reopen;
-  if (!stream.total_windows() && (stream.needs_preview() || output.needs_count() || is_copy)) {
-    source.preview_file();
-  }
-  std::optional<std::uint64_t> total = stream.total_windows();
-  if (total) {
-    output.check(*total, true, limits_for(file));
-    output.expect(*total);
-  }
+tensor_report tensor_job::write(const tensor_source& source, io::reader& file,
+                                events::stream stream, tensor_output& output) const {
+  tensor_report done{.sensor = source.shared.sensor,
+                     .has_counts = std::holds_alternative<events::frame_options>(source.what)};
+  if (wants_report_) done.windows.emplace();
+  const auto limits = [this](const io::reader& read) {
+    return limits_for(read.size_bytes().value_or(read.position_bytes()));
+  };
+  source.write(file, std::move(stream), limits, output, done);
+  output.end_recording();
 
-  for (const events::window& next : source) {
-    const std::uint64_t count = next.index + 1;
-    if (!total) total = stream.total_windows();
-    if (!total && can_reopen &&
-        is_worth_counting(count, output.window_bytes(), read, limits_for(file))) {
-      total = count_windows_in(input_.open(backend_.options.threads), fresh());
-    }
-    output.check(std::max(total.value_or(0), count), total.has_value(), limits_for(file));
-    output.append(next.values);
-    done.note(next);
+  const std::string name = source.input.path.string();
+  if (done.call.num_events == 0) {
+    warn(name + " holds no events" + (filters_.looks_at_other_events() ? " to keep" : ""));
   }
-  output.commit();
-  bar.clear();
-  input_.warn_of(source.warnings());
-  done.call = stream.report();
-  done.has_read_all = !source.ended_early();
+  done.warn_of_losses(paths_.size() > 1 ? name + ": " : "");
+  return done;
 }
 
-void tensor_job::stream_sorted(io::reader& file, const fresh_stream& fresh,
-                               tensor_report& done) const {
-  const events::table all = read_sorted(file);
-  input_.warn_of(file.warnings());
-  events::stream source = fresh();
-  source.preview(all);
-  source.end_preview();
-  const std::uint64_t total = source.total_windows().value_or(0);
-  tensor_output output(npy_, png_, source.window_shape(), source.dtype());
-  output.check(total, true, limits_for(file));
-  output.expect(total);
-  const auto write = [&](const events::window& next) {
-    output.append(next.values);
-    done.note(next);
-  };
-  source.push(all, write);
-  source.flush(write);
+std::string tensor_job::run_one(context& ctx, const events::representation& what,
+                                const fitter& fit) const {
+  io::reader file = input_.open(backend_.options.threads);
+  return with_flag_names([&] {
+    const tensor_source source = source_for(ctx, input_, file, what, fit);
+    events::stream stream = source.open();
+    tensor_output output(npy_, stream.window_shape(), stream.dtype());
+    if (png_) output.draw(tensor_picture(*png_, source.what, stream.window_shape()));
+    const tensor_report done = write(source, file, std::move(stream), output);
+    output.commit();
+    return wants_report_ ? done.to_json() : done.summary();
+  });
+}
+
+// The recordings are taken one at a time, and so only one's tensor is ever in memory.
+std::string tensor_job::run_batch(context& ctx, const events::representation& what,
+                                  const fitter& fit) const {
+  std::vector<tensor_source> sources;
+  std::optional<events::stream> first;
+  batch_size size{.num_recordings = paths_.size()};
+  std::uint64_t input_bytes = 0;
+  for (const std::filesystem::path& path : paths_) {
+    const recording_input input = input_at(path);
+    io::reader file = input.open(backend_.options.threads);
+    if (!file.can_rewind()) throw argument_error(path.string() + " is a pipe; a batch needs files");
+    input_bytes += file.size_bytes().value_or(0);
+    const auto plan = [&] {
+      const tensor_source& source = sources.emplace_back(source_for(ctx, input, file, what, fit));
+      if (!first) first = source.open();
+      if (source.open().window_shape() != first->window_shape()) {
+        throw data_error("its sensor is " + to_string(source.shared.sensor) +
+                         ", but the first's is " + to_string(sources[0].shared.sensor) +
+                         "; give --sensor or --crop");
+      }
+      size.most_windows = std::max(size.most_windows, source.count_windows());
+    };
+    with_flag_names(plan, path.string() + ": ");
+  }
+
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): there are several paths
+  const events::stream& like = *first;
+  tensor_output output(npy_, like.window_shape(), like.dtype(), size, limits_for(input_bytes));
+  std::string reports;
+  std::uint64_t num_events = 0;
+  for (const tensor_source& source : sources) {
+    io::reader file = source.input.open(backend_.options.threads);
+    const tensor_report done =
+        with_flag_names([&] { return write(source, file, source.open(), output); },
+                        source.input.path.string() + ": ");
+    if (wants_report_) reports += (reports.empty() ? "" : "\n") + done.to_json();
+    num_events += done.call.num_events;
+  }
   output.commit();
-  done.call = source.report();
+  if (wants_report_) return reports;
+  return detail::concat(densefold::to_string(like.dtype()), " ",
+                        densefold::to_string(size.shape_with(like.window_shape())), " from ",
+                        detail::counted(num_events, "event"), " in ", paths_.size(), " files");
 }
 
 }  // namespace densefold::cli

@@ -5,60 +5,56 @@
 #include <optional>
 
 #include "cli/backend_choice.hpp"
-#include "cli/recording_input.hpp"
-#include "cli/tensor_output.hpp"
-#include "cli/tensor_report.hpp"
-#include "densefold/events/options.hpp"
-#include "densefold/events/stream.hpp"
+#include "cli/tensor_source.hpp"
+#include "cli/window_flags.hpp"
 
 namespace densefold::cli {
 
-/// What voxel, frames and surface share: from a recording, through a stream, to files.
+/// What the tensor commands share: from recordings, through filters and a stream, to files.
 class tensor_job {
  public:
-  /// All the flags of a subcommand, given those that are its own.
-  std::vector<flag_group> flags_with(std::vector<flag> own, std::string_view dtypes);
+  /// Sets any options that depend on the size of the picture, as the filters leave it.
+  using fitter = std::function<void(events::representation&, events::sensor_size)>;
 
-  /// `options` holds what the subcommand's own flags have set.
-  template <class Options>
-  void run(Options options, events::stream (*open)(const context&, const Options&)) const {
-    options.start_us = start_us_;
-    options.end_us = end_us_;
-    options.convention = convention_;
-    options.dtype = dtype_;
-    options.rules = rules_;
-    run([&](const context& ctx, events::sensor_size sensor) {
-      options.sensor = sensor;
-      return open(ctx, options);
-    });
-  }
+  /// All the flags of a subcommand, given those that are its own, and the help for any --dtype.
+  std::vector<flag_group> flags_with(std::vector<flag> own, std::string_view dtypes = {});
+
+  /// `what` holds what the subcommand's own flags have set.
+  void run(events::representation what, const fitter& fit = {}) const;
 
  private:
-  using stream_maker = std::function<events::stream(const context&, events::sensor_size)>;
-  using fresh_stream = std::function<events::stream()>;
-
-  void run(const stream_maker& make) const;
-  void check_flags(const context& ctx, const stream_maker& make) const;
+  void check_flags(const context& ctx, events::representation what) const;
   bool writes_to_standard_output() const;
-  events::sensor_size sensor_of(io::reader& file) const;
-  void stream_file(io::reader& file, const fresh_stream& fresh, tensor_report& done) const;
-  void stream_sorted(io::reader& file, const fresh_stream& fresh, tensor_report& done) const;
-  output_limits limits_for(const io::reader& file) const;
-  flag_group awkward_input_flags();
+  recording_input input_at(const std::filesystem::path& path) const;
+  tensor_source source_for(context& ctx, const recording_input& input, io::reader& file,
+                           events::representation what, const fitter& fit) const;
+  tensor_report write(const tensor_source& source, io::reader& file, events::stream stream,
+                      tensor_output& output) const;
+  std::string run_one(context& ctx, const events::representation& what, const fitter& fit) const;
+  std::string run_batch(context& ctx, const events::representation& what, const fitter& fit) const;
+  output_limits limits_for(std::uint64_t input_bytes) const;
   flag_group limit_flags();
 
   recording_input input_;
+  std::vector<std::filesystem::path> paths_;
+  window_flags windows_;
+  filter_flags filters_;
   backend_choice backend_;
   std::filesystem::path npy_;
   std::optional<std::filesystem::path> png_;
   std::optional<std::uint64_t> max_output_bytes_;
   bool wants_report_ = false;
-  bool sorts_ = false;
   std::optional<std::int64_t> start_us_;
   std::optional<std::int64_t> end_us_;
   events::convention convention_ = events::convention::densefold;
   std::optional<dtype> dtype_;
-  events::input_rules rules_;
 };
+
+// For the options that several tensors have.
+inline constexpr std::string_view float_types = "float16, float32 or float64";
+flag bins_flag(std::int64_t& bins, bool is_required = false);
+flag partial_flag(std::optional<bool>& keep_partial);
+flag merge_flag(bool& merge_polarities);
+flag overflow_flag(std::optional<bool>& wraps);
 
 }  // namespace densefold::cli

@@ -5,29 +5,54 @@
 
 namespace densefold::cli {
 
-tensor_output::tensor_output(const std::filesystem::path& npy,
-                             std::optional<std::filesystem::path> png, const extents& window_shape,
+extents batch_size::shape_with(const extents& window_shape) const {
+  std::vector sizes{static_cast<std::int64_t>(num_recordings),
+                    static_cast<std::int64_t>(most_windows)};
+  sizes.insert(sizes.end(), window_shape.begin(), window_shape.end());
+  return extents(sizes);
+}
+
+tensor_output::tensor_output(const std::filesystem::path& npy, const extents& window_shape,
                              dtype type)
-    : window_shape_(window_shape),
-      window_bytes_(window_shape.num_elements() * size_of(type)),
-      npy_(npy, window_shape, type),
-      png_path_(std::move(png)) {
+    : window_bytes_(window_shape.num_elements() * size_of(type)), npy_(npy, window_shape, type) {
   remove_if_interrupted(npy_.unfinished_path());
 }
 
-void tensor_output::expect(std::uint64_t num_windows) {
-  npy_.expect(num_windows);
-  if (png_path_) png_.emplace(*png_path_, window_shape_, num_windows);
+tensor_output::tensor_output(const std::filesystem::path& npy, const extents& window_shape,
+                             dtype type, const batch_size& batch, const output_limits& limits)
+    : tensor_output(npy, batch.shape_with(window_shape).without_first(), type) {
+  check(batch.num_recordings, true, {batch.num_recordings, limits.max_bytes});
+  npy_.expect(batch.num_recordings);
+  window_bytes_ /= batch.most_windows;
+  padded_ = {nullptr, batch.shape_with(window_shape).without_first(), type};
+}
+
+void tensor_output::expect(std::uint64_t num_windows, const output_limits& limits) {
+  check(num_windows, true, limits);
+  if (!padded_) npy_.expect(num_windows);
+  if (picture_) picture_->expect(num_windows);
 }
 
 void tensor_output::append(const tensor_view& window) {
-  npy_.append(window);
-  if (png_) png_->append(window);
+  if (picture_) picture_->append(window);
+  if (!padded_) return npy_.append(window);
+  const auto* first = static_cast<const std::byte*>(window.data);
+  gathered_.insert(gathered_.end(), first, first + window.size_bytes());
+}
+
+void tensor_output::end_recording() {
+  if (!padded_) return;
+  if (gathered_.size() > padded_->size_bytes())
+    throw data_error("it has grown since it was counted");
+  gathered_.resize(padded_->size_bytes());
+  padded_->data = gathered_.data();
+  npy_.append(*padded_);
+  gathered_.clear();
 }
 
 void tensor_output::commit() {
   // The picture has still to be written, and so is the more likely to fail.
-  if (png_) png_->commit();
+  if (picture_) picture_->commit();
   npy_.commit();
 }
 

@@ -16,6 +16,9 @@ using detail::concat;
 using detail::counted;
 using nlohmann::ordered_json;
 
+constexpr std::uint64_t most_in_float16 = 2048;
+constexpr std::uint16_t most_in_float16_bits = 0x6800;
+
 template <class T>
 std::uint64_t count_saturated(std::span<const T> counts) {
   constexpr T most = std::numeric_limits<T>::max();
@@ -36,7 +39,12 @@ void tensor_report::note(const events::window& written) {
   window_shape = values.shape;
   type = values.dtype;
   if (windows) windows->push_back(written.range);
-  if (is_float(type)) return;
+  if (has_counts && type == dtype::float16 && written.num_events >= most_in_float16) {
+    num_saturated += std::ranges::count_if(
+        std::span(static_cast<const float16*>(values.data), values.shape.num_elements()),
+        [](float16 count) { return count.bits == most_in_float16_bits; });
+  }
+  if (!has_counts || is_float(type)) return;
   detail::visit_integer(type, [&]<class T>(T) {
     if (written.num_events < static_cast<std::uint64_t>(std::numeric_limits<T>::max())) return;
     num_saturated +=
@@ -50,28 +58,38 @@ extents tensor_report::shape() const {
   return extents(sizes);
 }
 
-void tensor_report::warn_of_losses() const {
-  const event_tally& tally = call.events;
-  const auto tell = [](std::string_view verb, std::uint64_t count, std::string_view rest) {
-    if (count > 0) warn(concat(verb, " ", counted(count, "event"), " ", rest));
+void warn_of_repairs(const event_tally& tally, events::sensor_size sensor,
+                     std::string_view prefix) {
+  const auto tell = [&](std::string_view verb, std::uint64_t count, std::string_view rest) {
+    if (count > 0) warn(concat(prefix, verb, " ", counted(count, "event"), " ", rest));
   };
   tell("dropped", tally.outside_sensor, "outside the " + cli::to_string(sensor) + " sensor");
-  if (call.times) {
-    tell(has_read_all ? "left out" : "left out at least", tally.outside_windows,
-         concat("before, between or after the windows; the recording runs from ", call.times->begin,
-                has_read_all ? "us to " : "us to at least ", call.times->end - 1, "us"));
-  }
   tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
   tell("held", tally.time_held, "that stepped back in time at the latest time so far");
   tell("dropped", tally.time_dropped, "that jumped back in time by more than --max-backstep");
   if (tally.clock_restarts > 0) {
-    warn(concat("shifted later events past ", counted(tally.clock_restarts, "clock restart")));
+    warn(concat(prefix, "shifted later events past ",
+                counted(tally.clock_restarts, "clock restart")));
+  }
+}
+
+void tensor_report::warn_of_losses(std::string_view prefix) const {
+  warn_of_repairs(call.events, sensor, prefix);
+  if (call.times && call.events.outside_windows > 0) {
+    warn(concat(prefix, has_read_all ? "left out " : "left out at least ",
+                counted(call.events.outside_windows, "event"),
+                " before, between or after the windows; the recording runs from ",
+                call.times->begin, has_read_all ? "us to " : "us to at least ", call.times->end - 1,
+                "us"));
   }
   if (num_saturated == 0) return;
-  detail::visit_integer(type, [&]<class T>(T) {
-    warn(concat(counted(num_saturated, "count"), " reached ", +std::numeric_limits<T>::max(),
-                ", where ", densefold::to_string(type), " saturates; choose a wider --dtype"));
-  });
+  const std::uint64_t most = type == dtype::float16
+                                 ? most_in_float16
+                                 : detail::visit_integer(type, []<class T>(T) -> std::uint64_t {
+                                     return std::numeric_limits<T>::max();
+                                   });
+  warn(concat(prefix, counted(num_saturated, "count"), " reached ", most, ", where ",
+              densefold::to_string(type), " saturates; choose a wider --dtype"));
 }
 
 std::string tensor_report::summary() const {

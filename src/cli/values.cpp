@@ -1,5 +1,6 @@
 #include "cli/values.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -43,6 +44,7 @@ constexpr std::array<unit, 15> byte_units{{{"", 1},
                                            {"G", 0x1p30},
                                            {"T", 0x1p40}}};
 constexpr std::array<unit, 4> count_units{{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}}};
+constexpr std::array<unit, 3> rate_units{{{"", 1}, {"Hz", 1}, {"kHz", 1e3}}};
 constexpr long double largest_quantity = 0x1p62;
 
 /// Takes a finite number off the front of `text`.
@@ -161,6 +163,27 @@ events::sensor_size parse_sensor(std::string_view text) {
   const int height = has_x ? to_number<std::uint16_t>(rest.substr(1)).value_or(0) : 0;
   if (width == 0 || height == 0) reject(text, "WIDTHxHEIGHT, each from 1 to 65535, as in 1280x720");
   return {width, height};
+}
+
+region parse_region(std::string_view text) {
+  const std::size_t size_end = std::min(text.find_first_of("+-"), text.size());
+  const events::sensor_size size = parse_sensor(text.substr(0, size_end));
+  std::string_view rest = text.substr(size_end);
+  if (rest.empty()) return {size, std::nullopt};
+  const auto take_offset = [&] {
+    if (rest.starts_with('+')) rest.remove_prefix(1);
+    return take_number<std::int32_t>(rest);
+  };
+  const std::optional<std::int32_t> x = take_offset();
+  const std::optional<std::int32_t> y = take_offset();
+  if (!x || !y || !rest.empty()) reject(text, "WIDTHxHEIGHT+X+Y, as in 640x480+320+120");
+  return {size, events::pixel{*x, *y}};
+}
+
+double parse_rate_hz(std::string_view text) {
+  const std::optional<long double> rate = to_quantity(text, rate_units);
+  if (rate && *rate > 0 && *rate <= largest_quantity) return static_cast<double>(*rate);
+  reject(text, "a rate above 0, such as 500Hz or 2kHz");
 }
 
 }  // namespace densefold::cli

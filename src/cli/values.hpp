@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "densefold/events/view.hpp"
+#include "densefold/events/transform.hpp"
 
 // What flags take. Each function throws an `argument_error` that says what it expected.
 namespace densefold::cli {
@@ -36,6 +37,17 @@ std::vector<std::string_view> split_list(std::string_view text);
 
 /// From "1280x720".
 events::sensor_size parse_sensor(std::string_view text);
+
+struct region {
+  events::sensor_size size;
+  std::optional<events::pixel> corner;
+};
+
+/// From "640x480" or "640x480+10-4".
+region parse_region(std::string_view text);
+
+/// From "500Hz" or "2kHz".
+double parse_rate_hz(std::string_view text);
 
 [[noreturn]] void reject(std::string_view text, std::string_view expected);
 

@@ -1,6 +1,5 @@
 #include "cli/tensor_job.hpp"
-#include "cli/values.hpp"
-#include "densefold/events/voxel_grid.hpp"
+#include "densefold/io/array.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -8,15 +7,33 @@ namespace {
 struct voxel {
   tensor_job job;
   events::voxel_options options;
+  extents map_shape;
+  std::vector<float> map;
 
   std::vector<flag_group> flags() {
     return job.flags_with(
-        {{"--bins", "N", "How many time bins",
-          [this](auto text) { options.bins = parse_integer(text, 1); }, required}},
-        "float32 or float64 [float32; tonic: float64]");
+        {bins_flag(options.bins, required),
+         {"--normalize", "", "Give the cells that are not 0 a mean of 0 and a deviation of 1",
+          [this](auto) { options.normalize = true; }},
+         {"--rectify", "PATH",
+          "A (height, width, 2) array, as .npy or HDF5: where each pixel's events move",
+          [this](auto text) { read_map(text); }}},
+        float_types);
   }
 
-  void run() const { job.run(options, events::stream_voxel_grid); }
+  void run() const {
+    job.run(options, [this](events::representation& what, events::sensor_size size) {
+      if (map_shape.rank() == 0) return;
+      require_shape("--rectify", map_shape, {size.height, size.width, 2});
+      std::get<events::voxel_options>(what).rectify_map = map;
+    });
+  }
+
+  void read_map(std::string_view path) {
+    const io::array file = io::read_array(path);
+    map_shape = file.shape;
+    map.assign(file.values.begin(), file.values.end());
+  }
 };
 
 }  // namespace

@@ -1,41 +1,126 @@
 #include "cli/window_flags.hpp"
 
+#include <cmath>
+
 #include "cli/values.hpp"
 #include "core/fail.hpp"
+#include "densefold/io/array.hpp"
 
 namespace densefold::cli {
+namespace {
 
-flag window_flags::bins_flag() {
-  return {"--bins", "N", "N windows of equal duration",
-          [this](auto text) { bins_ = parse_integer(text, 1); }};
+using detail::fail;
+
+/// Whole microseconds, `per_row` in each row of a file.
+std::vector<std::int64_t> read_times(std::string_view path, std::int64_t per_row) {
+  const io::array file = io::read_array(path);
+  const std::int64_t columns = file.shape.rank() == 1 ? 1 : file.shape[1];
+  if (file.shape.rank() > 2 || columns != per_row || file.values.empty()) {
+    fail<data_error>(path, " has the shape ", to_string(file.shape), "; expected ",
+                     per_row == 1 ? "one end" : "a start and an end", " in each row",
+                     columns == 1 && per_row == 2 ? ". For ends alone, use --ends" : "");
+  }
+  std::vector<std::int64_t> times;
+  for (const double time : file.values) {
+    if (time != std::trunc(time) || std::abs(time) >= 0x1p53) {
+      fail<data_error>(path, ": row ", times.size() / per_row + 1, " has the time ", time,
+                       "; expected whole microseconds, below 2^53");
+    }
+    times.push_back(static_cast<std::int64_t>(time));
+  }
+  return times;
 }
 
-flag window_flags::window_flag() {
-  return {"--window", "DURATION", "Windows of this duration, as in 50ms",
-          [this](auto text) { window_us_ = parse_length_us(text); }};
+std::int64_t as_whole(std::string_view flag_name, double amount) {
+  if (amount == std::trunc(amount) && std::abs(amount) < 0x1p61) return std::llround(amount);
+  fail<argument_error>(flag_name, " is ", amount, "; here it must be whole microseconds or events");
 }
 
-flag window_flags::overlap_flag(std::string help) {
-  return {"--overlap", "AMOUNT", std::move(help), [this](auto text) { overlap_ = text; }};
+}  // namespace
+
+flag_group window_flags::flags() {
+  return {"Windows",
+          {{"--window", "DURATION", "Windows of this duration, as in 50ms",
+            [this](auto text) { window_us_ = parse_length_us(text); }},
+           {"--count", "N", "Windows of N events",
+            [this](auto text) { count_ = parse_integer(text, 1, std::int64_t{1} << 53); }},
+           {"--overlap", "AMOUNT",
+            "Shared with the next: a duration with --window, events with --count, else a fraction",
+            [this](auto text) { overlap_ = text; }},
+           {"--ends", "PATH", "Text or .npy: the microseconds at which those windows end",
+            [this](auto text) { ends_us_ = read_times(text, 1); }},
+           {"--windows", "PATH", "Text or .npy: a row of start,end in microseconds for each window",
+            [this](auto text) {
+              const std::vector<std::int64_t> edges = read_times(text, 2);
+              for (std::size_t i = 0; i < edges.size(); i += 2) {
+                list_.push_back({edges[i], edges[i + 1]});
+              }
+            }}}};
 }
 
-flag window_flags::partial_flag() {
-  return {"--partial", "ACTION", "For a last, partial window: keep or drop [keep; tonic: drop]",
-          [this](auto text) {
-            keep_partial_ = parse_choice<bool>(text, {{"keep", true}, {"drop", false}});
-          }};
+/// Returns false if they can only be `windows`.
+template <class Options>
+bool window_flags::apply_as_slicing(Options& options) const {
+  constexpr bool is_frames = std::is_same_v<Options, events::frame_options>;
+  int given = int{options.bins != 0} + int{window_us_ != 0} + int{count_ != 0};
+  if constexpr (is_frames) {
+    given += int{options.count_bins != 0};
+  } else if (given == 0 && list_.empty() && !ends_us_.empty() && overlap() == 0) {
+    options.times_us = ends_us_;
+    return true;
+  }
+  if (!are_listed() && given != 1) {
+    fail<argument_error>("give exactly one of --bins, --window, --count",
+                         is_frames ? ", --count-bins" : ", --ends", " and --windows");
+  }
+  if (are_listed() || (count_ != 0 && !is_frames)) {
+    if (!options.keep_partial) return false;
+    fail<argument_error>("--partial does not apply to these windows");
+  }
+  options.window_us = window_us_;
+  if constexpr (is_frames) options.count = count_;
+  if constexpr (requires { options.overlap; }) {
+    options.overlap = overlap();
+  } else if (overlap() != 0) {
+    fail<argument_error>("--overlap does not apply: every volume remembers all earlier events");
+  }
+  return true;
 }
 
-flag window_flags::merge_flag() {
-  return {"--merge-polarities", "", "One channel in place of OFF and ON",
-          [this](auto) { merge_polarities_ = true; }};
+void window_flags::apply_to(events::representation& what) const {
+  std::visit(
+      [&](auto& options) {
+        if constexpr (requires { options.window_us; }) {
+          if (apply_as_slicing(options)) return;
+        }
+        options.windows = as_windowing();
+      },
+      what);
+}
+
+events::windowing window_flags::as_windowing() const {
+  const std::int64_t duration_us = as_whole("--window", window_us_);
+  const std::int64_t length = duration_us + count_;
+  if (int{duration_us != 0} + int{count_ != 0} + int{!list_.empty()} > 1) {
+    fail<argument_error>("give only one of --window, --count and --windows");
+  }
+  if (!ends_us_.empty() && length == 0) fail<argument_error>("--ends needs --window or --count");
+  events::windowing windows{
+      .list = list_, .duration_us = duration_us, .count = count_, .ends_us = ends_us_};
+  if (overlap() == 0) return windows;
+  if (length == 0 || are_listed()) {
+    fail<argument_error>("--overlap needs --window or --count, without --ends");
+  }
+  windows.step = length - as_whole("--overlap", overlap());
+  if (windows.step < 1) fail<argument_error>("--overlap must be less than a window");
+  return windows;
 }
 
 double window_flags::overlap() const {
   try {
     return window_us_ != 0 ? parse_duration_us(overlap_) : parse_number(overlap_);
   } catch (const argument_error& wrong) {
-    detail::fail<argument_error>("--overlap: ", wrong.what());
+    fail<argument_error>("--overlap: ", wrong.what());
   }
 }
 

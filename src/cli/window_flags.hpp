@@ -1,43 +1,37 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/command.hpp"
+#include "densefold/events/representation.hpp"
 
 namespace densefold::cli {
 
-/// The flags with which frames and surface cut time into windows.
+/// The flags with which every tensor command cuts a recording into windows.
 class window_flags {
  public:
-  flag bins_flag();
-  flag window_flag();
-  flag overlap_flag(std::string help);
-  flag partial_flag();
-  flag merge_flag();
+  flag_group flags();
 
-  /// How many of --bins and --window were given.
-  int modes_given() const { return int{bins_ != 0} + int{window_us_ != 0}; }
+  /// Frames, surfaces and TORE take regular windows as their own slicing, and the rest as
+  /// `windows`. `what` then borrows from this.
+  void apply_to(events::representation& what) const;
 
-  template <class Options>
-  void apply_to(Options& options) const {
-    options.bins = bins_;
-    options.window_us = window_us_;
-    options.overlap = overlap();
-    options.keep_partial = keep_partial_;
-    options.merge_polarities = merge_polarities_;
-  }
+  /// Whether a file lists them, so that the last may end before the recording does.
+  bool are_listed() const { return !list_.empty() || !ends_us_.empty(); }
 
  private:
+  template <class Options>
+  bool apply_as_slicing(Options& options) const;
+  events::windowing as_windowing() const;
   double overlap() const;
 
-  std::int64_t bins_ = 0;
   double window_us_ = 0;
+  std::int64_t count_ = 0;
   std::string overlap_ = "0";  ///< Its unit depends on the other flags.
-  std::optional<bool> keep_partial_;
-  bool merge_polarities_ = false;
+  std::vector<interval> list_;
+  std::vector<std::int64_t> ends_us_;
 };
 
 }  // namespace densefold::cli

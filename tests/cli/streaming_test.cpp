@@ -34,7 +34,9 @@ class streaming_commands : public program_test {
 TEST_F(streaming_commands, give_the_same_file_through_pipes) {
   for (const std::string command :
        {"frames --window 300us --sensor 2x1", "frames --count-bins 2",
-        "voxel --bins 3 --sensor 2x1", "surface --window 1ms --tau 1ms --png p.png", "convert"}) {
+        "voxel --bins 3 --sensor 2x1", "surface --window 1ms --tau 1ms --png p.png", "convert",
+        "histogram --bins 2 --window 300us --hot-pixels 1kHz", "voxel --bins 2 --refractory 1ms",
+        "convert --denoise 1ms"}) {
     SCOPED_TRACE(command);
     ASSERT_EQ(run(command + " in.raw -o file.npy").status, 0);
     const std::string expected = contents_of(folder / "file.npy");

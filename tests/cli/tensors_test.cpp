@@ -3,11 +3,13 @@
 #include <cmath>
 
 #include "cli/program.hpp"
+#include "fuzz/samples.hpp"
 #include "support/data.hpp"
 
 namespace densefold::test {
 namespace {
 
+using bytes = std::vector<std::uint8_t>;
 using counts = std::vector<std::int16_t>;
 
 class recording_commands : public program_test {
@@ -106,6 +108,139 @@ TEST_F(recording_commands, surface) {
   for (std::size_t i = 0; i < got.size(); ++i) EXPECT_NEAR(got[i], std::exp(-ages[i] / 20), 1e-6);
 }
 
+TEST_F(recording_commands, voxel_normalised_rectified_and_in_float16) {
+  EXPECT_EQ(values<std::uint16_t>("voxel --bins 2 --dtype float16 --png out.png"),
+            (std::vector<std::uint16_t>{0x3C00, 0x3400, 0xBC00, 0xB400}));
+  EXPECT_TRUE(mentions(contents_of(folder / "out.npy"), "'<f2'"));
+  EXPECT_EQ(values<float>("voxel --bins 1 --end 1250us --flip-polarity --normalize"),
+            (std::vector<float>{0, 0}));
+  folder.write("map.npy", npy_file("'<f4'", "(1, 2, 2)", bytes_of<float>({-0.25, 0, 0.5, 0})));
+  EXPECT_EQ(values<float>("voxel --bins 1 --end 1250us --rectify map.npy"),
+            (std::vector<float>{1.25, 0.5}));
+  EXPECT_EQ(values<float>("voxel --bins 1 --end 1250us --rectify map.npy --convention dsec"),
+            (std::vector<float>{1.25, 0.25}));
+  EXPECT_EQ(values<float>("voxel --bins 1 --end 1250us --rectify map.npy --normalize"),
+            (std::vector<float>{1, -1}));
+  EXPECT_TRUE(refuses(1, "voxel in.raw --bins 1 --rectify map.npy --crop 1x2 -o a.npy",
+                      "--rectify is (1, 2, 2); the sensor calls for (2, 1, 2)"));
+}
+
+TEST_F(recording_commands, histogram_and_density) {
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 2"), (bytes{0, 0, 1, 1, 1, 1, 0, 0}));
+  EXPECT_TRUE(mentions(last.out, "uint8 (4, 1, 2)"));
+  EXPECT_EQ(values<std::int8_t>("density --bins 3"), (std::vector<std::int8_t>{1, 0, 1, 1, 0, 0}));
+  record_one_pixel(std::vector<std::uint32_t>(259, 5));
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1"), (bytes{255, 0}));
+  EXPECT_EQ(last.err, "");
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1 --convention rvt"), (bytes{3, 0}));
+  EXPECT_EQ(
+      values<std::uint8_t>("histogram --bins 1 --convention rvt --overflow saturate --cutoff 10"),
+      (bytes{10, 0}));
+  EXPECT_EQ(values<std::int8_t>("density --bins 1 --overflow wrap --cutoff 2"),
+            std::vector<std::int8_t>{-2});
+}
+
+TEST_F(recording_commands, tore_bina_rep_and_hats) {
+  folder.write("times.txt", "1301\n");
+  const std::vector ages = values<float>("tore --depth 1 --ends times.txt");
+  ASSERT_EQ(ages.size(), 4);
+  EXPECT_NEAR(ages[0], std::log(2), 1e-6);
+  EXPECT_EQ(ages[1], 0);
+  EXPECT_NEAR(ages[2], 10.40767, 1e-5);
+  EXPECT_EQ(values<float>("bina-rep --bits 2"),
+            (std::vector{1 / 3.0F, 1 / 3.0F, 2 / 3.0F, 2 / 3.0F}));
+  std::vector<float> patches(18);
+  patches[4] = patches[13] = 1;
+  patches[12] = 1 / 3.0F;
+  EXPECT_EQ(values<float>("hats --cell 3 --patch 3 --max-age 400us --tau 250us --decay linear"),
+            patches);
+}
+
+TEST_F(recording_commands, cut_windows_for_any_tensor) {
+  record_one_pixel({1000, 1250, 1500, 2000, 2100});
+  const auto sums = [&](const std::string& flags) {
+    return values<std::int8_t>("density --bins 1 --flip-polarity " + flags);
+  };
+  using signed_bytes = std::vector<std::int8_t>;
+  EXPECT_EQ(sums("--window 500us"), (signed_bytes{2, 1, 2}));
+  EXPECT_TRUE(mentions(last.out, "int8 (3, 1, 1, 1)"));
+  EXPECT_EQ(sums("--window 1ms --overlap 500us"), (signed_bytes{3, 3}));
+  EXPECT_EQ(sums("--count 3 --overlap 1"), (signed_bytes{3, 3}));
+  folder.write("timestamps_us.npy",
+               npy_file("'<i8'", "(2,)", bytes_of<std::int64_t>({1500, 2000})));
+  EXPECT_EQ(sums("--window 500us --ends timestamps_us.npy"), (signed_bytes{2, 1}));
+  EXPECT_EQ(sums("--window 500us --ends timestamps_us.npy --convention rvt"), (signed_bytes{3, 2}));
+  folder.write("list.csv", "start,end\n1250,2101\n# Nothing yet:\n0,10\n1000,1501");
+  EXPECT_EQ(sums("--windows list.csv"), (signed_bytes{4, 0, 3}));
+  EXPECT_EQ(totals("--windows list.csv"), (counts{4, 0, 3}));
+  EXPECT_EQ(totals("--windows list.csv --count-bins 2"), (counts{2, 2, 0, 0, 2, 1}));
+
+  const std::string command = "voxel in.raw --bins 1 -o a.npy ";
+  EXPECT_TRUE(refuses(1, command + "--windows timestamps_us.npy", "use --ends"));
+  EXPECT_TRUE(refuses(2, command + "--ends timestamps_us.npy", "--ends needs --window"));
+  folder.write("seconds.txt", "0 1\n1 1.5\n");
+  EXPECT_TRUE(refuses(1, command + "--windows seconds.txt", "row 2 has the time 1.5"));
+  record_one_pixel(std::vector<std::uint32_t>(300, 5));
+  EXPECT_TRUE(refuses(1, command + "--window 1s --max-buffered 99", "--max-buffered"));
+}
+
+TEST_F(recording_commands, filter_alike_for_tensors_and_for_convert) {
+  record({{0, 0, 0, 1}, {5, 1, 0, 1}, {8, 1, 0, 0}, {100, 3, 1, 1}, {1000, 1, 1, 0}},
+         "% geometry 4x2\n");
+  folder.write("mask.txt", "1 0 1 1\n1 1 1 0\n");
+  const std::vector<std::array<std::string, 3>> cases{
+      {"--denoise 10us", "4x2", "5,1,0,1 8,1,0,0 "},
+      {"--denoise 10us --refractory 3us --flip-up-down", "4x2", "5,1,1,1 "},
+      {"--hot-pixels 1.5kHz", "4x2", "0,0,0,1 100,3,1,1 1000,1,1,0 "},
+      {"--flip-left-right --mask mask.txt", "4x2", "0,3,0,1 1000,2,1,0 "},
+      {"--crop 2x1+1+1 --flip-polarity", "2x1", "1000,0,0,1 "},
+      {"--crop 2x2 --downsample 0.5", "1x1", "5,0,0,1 8,0,0,0 1000,0,0,0 "},
+      {"--halve --reverse-time", "2x1", "0,0,0,0 900,1,0,1 "}};
+  for (const auto& [flags, size, rows] : cases) {
+    SCOPED_TRACE(flags);
+    EXPECT_EQ(shell("cat in.raw | densefold convert - --to csv -o - " + flags +
+                    " | tee kept.csv | tr '\\n' ' '")
+                  .out,
+              "t,x,y,p " + rows);
+    const std::string frames = "frames --window 600us --start 0 --end 1200us ";
+    ASSERT_EQ(run(frames + "kept.csv -o kept.npy --sensor " + size).status, 0);
+    EXPECT_EQ(bytes_of(values<char>(frames + flags)), npy_data(contents_of(folder / "kept.npy")));
+  }
+  values<float>("voxel --bins 2 --refractory 3us --sensor 2x2 --png out.png");
+  EXPECT_TRUE(mentions(last.err, "dropped 1 event outside the 2x2 sensor"));
+  EXPECT_TRUE(mentions(last.out, "from 3 events"));
+  EXPECT_TRUE(
+      refuses(1, "convert in.raw --mask mask.txt --sensor 2x4 -o a.npy", "--mask is (2, 4)"));
+}
+
+TEST_F(recording_commands, stack_several_recordings) {
+  record_one_pixel({0, 1, 25});
+  std::filesystem::rename(folder / "in.raw", folder / "long.raw");
+  record_one_pixel({7, 6});
+  EXPECT_EQ(totals("--window 10us long.raw"), (counts{2, 0, 1, 2, 0, 0}));
+  EXPECT_EQ(last.out, "out.npy: int16 (2, 3, 1, 1, 1) from 5 events in 2 files\n");
+  EXPECT_TRUE(mentions(last.err, "in.raw: held 1 event"));
+  EXPECT_EQ(totals("--count 1 --refractory 5us --report long.raw"), (counts{1, 1, 1, 0}));
+  EXPECT_EQ(std::ranges::count(last.out, '\n'), 2);
+
+  const std::string command = "frames long.raw in.raw --window 10us -o a.npy ";
+  EXPECT_TRUE(refuses(1, command + "--max-output 23", "24 bytes"));
+  EXPECT_TRUE(refuses(1, command + "--max-backstep 0", "in.raw: event 1"));
+  record({{0, 0, 0, 1}});
+  EXPECT_TRUE(refuses(1, command, "in.raw: its sensor is 2x1"));
+}
+
+TEST_F(recording_commands, draw_every_tensor_with_and_without_windows) {
+  for (const std::string command : {"voxel --bins 2", "histogram --bins 3", "density --bins 2",
+                                    "tore --depth 2 --dtype float16", "bina-rep", "hats"}) {
+    for (const std::string windows : {" --window 600us", command[0] == 't' ? " --bins 2" : ""}) {
+      std::filesystem::remove(folder / "out.png");
+      values<char>(command + windows + " --png out.png");
+      EXPECT_TRUE(contents_of(folder / "out.png").starts_with("\x89PNG")) << command << windows;
+    }
+  }
+}
+
 TEST_F(recording_commands, report_exact_window_edges) {
   totals("--window 1.1ms --start 1589163147.368868s --end 1589163147371068us --report");
   EXPECT_TRUE(mentions(last.out, R"("windows":[[1589163147368868,1589163147369968],)"
@@ -162,6 +297,9 @@ TEST_F(recording_commands, tell_of_saturation_and_of_a_cut_file) {
             (std::vector<std::uint8_t>{255, 0}));
   EXPECT_TRUE(mentions(last.err, "1 count reached 255"));
   EXPECT_TRUE(mentions(last.err, "in.raw: the file was cut short"));
+  record_one_pixel(std::vector<std::uint32_t>(2050, 5));
+  values<char>("frames --bins 1 --dtype float16");
+  EXPECT_TRUE(mentions(last.err, "1 count reached 2048"));
 }
 
 TEST_F(recording_commands, name_the_flag_that_raises_a_limit) {

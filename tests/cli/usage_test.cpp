@@ -9,8 +9,8 @@ using usage = program_test;
 TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("--version").out, "densefold " + std::string(version()) + "\n");
   const std::string overview = run("--help").out;
-  for (const std::string name :
-       {"backends", "info", "convert", "voxel", "frames", "surface", "fold"}) {
+  for (const std::string name : {"backends", "info", "convert", "voxel", "frames", "surface",
+                                 "histogram", "density", "tore", "bina-rep", "hats", "fold"}) {
     EXPECT_TRUE(mentions(overview, "  " + name + " "));
     const run_result help = run(name + " --help");
     EXPECT_EQ(help.status, 0);
@@ -42,10 +42,24 @@ TEST_F(usage, mistakes_are_caught_first) {
       {"voxel absent.raw -o a.npy", "--bins is required"},
       {"voxel absent.raw -o a.npy --bins 2 --dtype int16", "--dtype is int16"},
       {"surface absent.raw -o a.npy --window 1ms", "--tau is required"},
-      {"surface absent.raw -o a.npy --tau 1ms", "one of --window and --bins"},
+      {"surface absent.raw -o a.npy --tau 1ms", "exactly one of --bins, --window"},
       {"surface absent.raw -o a.npy --window 1ms --tau 20", "--tau: 20 needs a unit"},
       {frames, "exactly one of --bins"},
       {frames + "--bins 2 --count 5", "exactly one of --bins"},
+      {"histogram absent.raw -o a.npy --bins 2 --dtype uint8", "--dtype"},
+      {"histogram absent.raw -o a.npy --bins 2 --window 1ms --count 5", "only one of --window"},
+      {"histogram absent.raw -o a.npy --bins 2 --window 1.5us", "whole microseconds"},
+      {"histogram absent.raw -o a.npy --bins 2 --overlap 0.5", "--overlap needs --window"},
+      {"density absent.raw -o a.npy --bins 2 --count 5 --overlap 5", "less than a window"},
+      {"density absent.raw -o a.npy --bins 63", "bins is 63"},
+      {"tore absent.raw -o a.npy --depth 2 --window 2ms --overlap 1ms", "does not apply"},
+      {"tore absent.raw -o a.npy --depth 2 --count 2 --partial drop", "does not apply"},
+      {"hats absent.raw -o a.npy --patch 4", "--patch is 4"},
+      {frames + "--bins 2 --crop 4x4+1", "WIDTHxHEIGHT+X+Y"},
+      {frames + "--bins 2 --downsample 2", "at most 1"},
+      {frames + "--bins 2 --hot-pixels 1ms", "2kHz"},
+      {frames + "--bins 2 --denoise -1ms", "above 0"},
+      {frames + "--bins 2 other.raw --png a.png", "only one recording"},
       {frames + "--bins 0", "--bins: got \"0\""},
       {frames + "--bins 2.5", "a whole number"},
       {frames + "--bins 99999999999999999999", "a whole number"},

@@ -1,0 +1,30 @@
+#include "cli/tensor_job.hpp"
+#include "cli/values.hpp"
+
+namespace densefold::cli {
+namespace {
+
+struct density {
+  tensor_job job;
+  events::density_options options;
+
+  std::vector<flag_group> flags() {
+    return job.flags_with({bins_flag(options.bins, required),
+                           {"--cutoff", "N", "Clamp sums to between -N and N",
+                            [this](auto text) { options.cutoff = parse_integer(text, 0, 127); }},
+                           overflow_flag(options.wraps)});
+  }
+
+  void run() const { job.run(options); }
+};
+
+}  // namespace
+
+command density_command() {
+  return make_command<density>(
+      "density", "Make RVT's mixed-density stack, (bins, height, width)",
+      "The last channel is ON less OFF events; each one before it, of half as long a time.\n"
+      "Example: densefold density street.raw --bins 10 --cutoff 32 --window 50ms -o stacks.npy");
+}
+
+}  // namespace densefold::cli
