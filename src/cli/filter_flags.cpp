@@ -47,6 +47,7 @@ std::int64_t parse_period_us(std::string_view text) {
 transform_step mask_step(std::string_view path) {
   const io::array file = io::read_array(path);
   std::vector<std::uint8_t> is_kept;
+  is_kept.reserve(file.values.size());
   for (const double value : file.values) is_kept.push_back(value != 0 ? 1 : 0);
   return [shape = file.shape, is_kept](const events::transform& before) {
     require_shape("--mask", shape, {before.output_size().height, before.output_size().width});
