@@ -10,11 +10,14 @@ __global__ void __launch_bounds__(block_threads)
     splat_kernel(const __grid_constant__ splatter splat, std::uint64_t* sums) {
   const std::uint64_t i = thread_index();
   if (i >= splat.events.count) return;
-  const std::int64_t first = splat.op.bin_of(splat.events.t[i]);
+  const splatter::point at = splat.point_of(i);
+  const std::int64_t t = splat.events.t[i];
+  const std::int64_t p = splat.events.p[i];
+  const std::int64_t first = splat.op.bin_of(t);
   for (std::int64_t bin = first; bin < std::min(first + 2, splat.op.bins); ++bin) {
     std::uint64_t* const plane = sums + bin * splat.op.pixels();
-    splat(i, bin, [plane](std::int32_t pixel, std::int64_t weight) {
-      if (weight != 0) atomicAdd(as_atomic(plane + pixel), weight);
+    splat.spread(at, splat.weight_of(t, p, bin), [plane](std::int32_t pixel, std::int64_t share) {
+      if (share != 0) atomicAdd(as_atomic(plane + pixel), share);
     });
   }
 }

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
-#include <type_traits>
+#include <utility>
 
 #include "core/buffer.hpp"
 #include "core/event_operation.hpp"
@@ -26,14 +26,24 @@ DENSEFOLD_HOST_DEVICE inline T load_unaligned(const std::byte* address) {
   return value;
 }
 
-/// Saturates a uint64, so that a huge value stays huge and positive.
+/// The nearest `To`. It works in the type `From`, so that narrow values make narrow vectors.
+template <class To, class From>
+DENSEFOLD_HOST_DEVICE constexpr To saturated(From value) {
+  constexpr To least = std::numeric_limits<To>::min();
+  constexpr To greatest = std::numeric_limits<To>::max();
+  if constexpr (std::cmp_less(std::numeric_limits<From>::min(), least)) {
+    if (value < static_cast<From>(least)) value = static_cast<From>(least);
+  }
+  if constexpr (std::cmp_greater(std::numeric_limits<From>::max(), greatest)) {
+    if (value > static_cast<From>(greatest)) value = static_cast<From>(greatest);
+  }
+  return static_cast<To>(value);
+}
+
+/// A huge uint64 stays huge and positive.
 template <class T>
 DENSEFOLD_HOST_DEVICE constexpr std::int64_t to_int64(T value) {
-  if constexpr (std::is_same_v<T, std::uint64_t>) {
-    return value > INT64_MAX ? INT64_MAX : static_cast<std::int64_t>(value);
-  } else {
-    return value;
-  }
+  return saturated<std::int64_t>(value);
 }
 
 /// A `field` with its address resolved.

@@ -1,10 +1,12 @@
 #pragma once
 
-// A run of one field's values, to and from an array of another type.
+// A run of one field's values, as an array of another type.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <utility>
 
 #include "core/event_math.hpp"
 #include "core/visit_dtype.hpp"
@@ -29,16 +31,18 @@ void read_values(const field_reader& field, std::uint64_t first, std::size_t siz
   });
 }
 
-inline void read_times(const field_reader& field, std::uint64_t first, std::size_t size,
-                       std::int64_t* out) {
-  read_values(field, first, size, out, [](auto value) { return to_int64(value); });
+/// Saturates.
+template <class T>
+void read_integers(const field_reader& field, std::uint64_t first, std::size_t size, T* out) {
+  read_values(field, first, size, out, [](auto value) { return saturated<T>(value); });
 }
 
 /// One that does not fit becomes 65535, which is outside every sensor.
 inline void read_coordinates(const field_reader& field, std::uint64_t first, std::size_t size,
                              std::uint16_t* out) {
-  read_values(field, first, size, out,
-              [](auto value) { return std::min<std::uint64_t>(to_int64(value), max_sensor_side); });
+  read_values(field, first, size, out, [](auto value) {
+    return std::in_range<std::uint16_t>(value) ? static_cast<std::uint16_t>(value) : UINT16_MAX;
+  });
 }
 
 }  // namespace densefold::detail

@@ -31,7 +31,7 @@ struct filter_operation {
 
   events::sensor_size sensor{};
   detail::remap remap{};
-  event_format output{};    ///< A value that its type cannot hold saturates.
+  event_format output{};    ///< A value that its type cannot hold saturates; p, as int16 too.
   std::uint64_t first = 0;  ///< The events before this one are only company.
 
   detail::company company = company::ignored;
@@ -40,7 +40,7 @@ struct filter_operation {
 
   std::int64_t start_us = INT64_MIN;  ///< Both ends are kept.
   std::int64_t end_us = INT64_MAX;
-  std::int64_t flipped_on = 0;  ///< The polarity of an ON event that the remap flips.
+  std::int16_t flipped_on = 0;  ///< The polarity of an ON event that the remap flips.
   bool reverses = false;        ///< The order, and the times about `mirror_us`.
   std::int64_t mirror_us = 0;
   double time_factor = 1;
@@ -66,25 +66,23 @@ struct filter_operation {
     return time_factor == 1 ? t : static_cast<std::int64_t>(static_cast<double>(t) * time_factor);
   }
 
-  DENSEFOLD_HOST_DEVICE constexpr std::int64_t new_polarity(std::int64_t p) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::int16_t new_polarity(std::int16_t p) const {
     if (!remap.flips_polarity) return p;
-    return is_on(p) ? flipped_on : 1;
+    return is_on(p) ? flipped_on : std::int16_t{1};
   }
 
   /// Every step but company. Returns whether the event is kept.
   DENSEFOLD_HOST_DEVICE constexpr bool apply(const pixel_mover& mover, plain_event& event) const {
     const events::pixel at = mover(event.x, event.y);
     const bool is_kept = pixel_mover::is_kept(at) && keeps_time(event.t);
-    event = {new_time(event.t), at.x, at.y, new_polarity(event.p)};
+    event = {new_time(event.t), at.x, at.y, new_polarity(saturated<std::int16_t>(event.p))};
     return is_kept;
   }
 };
 
-template <class T>
-DENSEFOLD_HOST_DEVICE inline void store_saturated(std::byte* address, std::int64_t value) {
-  constexpr std::int64_t least = std::numeric_limits<T>::min();
-  constexpr std::int64_t greatest = to_int64(std::numeric_limits<T>::max());
-  const auto stored = static_cast<T>(value < least ? least : value > greatest ? greatest : value);
+template <class T, class From>
+DENSEFOLD_HOST_DEVICE inline void store_saturated(std::byte* address, From value) {
+  const T stored = saturated<T>(value);
   memcpy(address, &stored, sizeof stored);
 }
 

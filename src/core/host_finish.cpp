@@ -43,10 +43,7 @@ void host_finish::for_each_tile(const Task& task) const {
          std::min<std::size_t>(moments::tile_size, op_.plane_size - first));
   };
   const std::uint64_t useful = op_.planes * op_.plane_size * op_.bits / values_per_thread;
-  if (pool_ != nullptr) {
-    return pool_->run(std::min<std::uint64_t>(useful, pool_->size()), op_.planes * per_plane, run);
-  }
-  for (std::uint64_t tile = 0; tile < op_.planes * per_plane; ++tile) run(tile);
+  threads_.run(useful, op_.planes * per_plane, run);
 }
 
 void host_finish::run(const finish_operation& op, buffers arguments, const input& in, outcome&) {

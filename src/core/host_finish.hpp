@@ -3,18 +3,15 @@
 #include "core/backend.hpp"
 #include "core/backends.hpp"
 #include "core/host_memory.hpp"
-#include "core/thread_pool.hpp"
+#include "core/optional_pool.hpp"
 
 namespace densefold::detail {
 
 /// The finishers, for any backend on the host: here the obvious loops are also the fast ones.
 class host_finish {
  public:
-  /// Uses the backend's threads, if it has any.
   template <class Resources>
-  explicit host_finish(Resources& shared) : costs_(shared.costs) {
-    if constexpr (requires { shared.pool; }) pool_ = &shared.pool;
-  }
+  explicit host_finish(Resources& shared) : costs_(shared.costs), threads_(shared) {}
 
   void run(const finish_operation& op, buffers arguments, const input& in, outcome&);
 
@@ -27,7 +24,7 @@ class host_finish {
   void normalize(const Real* values, Out* out);
 
   call_costs& costs_;
-  thread_pool* pool_ = nullptr;
+  optional_pool threads_;
   host_scratch scratch_;
   finish_operation op_;
   buffer output_;

@@ -2,6 +2,7 @@
 
 #include "core/backend.hpp"
 #include "core/event_math.hpp"
+#include "core/optional_pool.hpp"
 
 namespace densefold::detail {
 
@@ -10,17 +11,20 @@ class host_survey {
  public:
   host_survey() = default;
   template <class Resources>
-  explicit host_survey(Resources&) {}
+  explicit host_survey(Resources& shared) : threads_(shared) {}
 
   void begin(const survey_operation& op, buffers arguments);
   void push(const input& in);
   void finish(outcome& result) const;
 
  private:
+  /// The largest of `floor` and the first `size` values.
+  std::int64_t max_of_all(const field_reader& values, std::uint64_t size, std::int64_t floor) const;
   void look_at_coordinates(const event_reader& events);
   void look_at_all_times(const event_reader& events);
   void look_at_last_times(const event_reader& events);
 
+  optional_pool threads_;
   survey_operation op_;
   survey_result result_;
   event_clock clock_;

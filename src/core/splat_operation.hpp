@@ -59,30 +59,53 @@ struct splatter {
   const float* map = nullptr;
   event_reader events;
 
-  /// Calls `add(pixel, weight)` for what event i gives to `bin`, which is one of its two.
-  template <class Add>
-  DENSEFOLD_HOST_DEVICE void operator()(std::uint64_t i, std::int64_t bin, const Add& add) const {
-    const std::uint32_t source = map != nullptr ? mover.index_of(events.x[i], events.y[i]) : 0;
-    if (source == no_cell) return;
-    const double x = map != nullptr ? map[std::size_t{2} * source] : events.x.real_at(i);
-    const double y = map != nullptr ? map[std::size_t{2} * source + 1] : events.y.real_at(i);
-    const events::sensor_size size = mover.size();
-    if (!(x > -2 && x < size.width && y > -2 && y < size.height)) return;
+  /// Where an event is. NaN if it is dropped.
+  struct point {
+    float x, y;
+  };
 
-    const std::int64_t distance = op.scale * (events.t[i] - op.origin) - bin * op.span;
-    const bool is_positive = mover.is_on(events.p[i]) || !op.off_is_negative;
-    const double weight = static_cast<double>(op.span - (distance < 0 ? -distance : distance)) /
-                          static_cast<double>(op.span) * (is_positive ? splat_unit : -splat_unit);
-    const std::int32_t left = corner_of(x);
-    const std::int32_t top = corner_of(y);
-    const std::int32_t side = op.footprint == footprint::truncated ? 1 : 2;
-    for (std::int32_t row = top; row < top + side; ++row) {
-      for (std::int32_t column = left; column < left + side; ++column) {
-        if (!is_inside(size, column, row)) continue;
-        const double share = side == 1 ? 1 : (1 - fabs(column - x)) * (1 - fabs(row - y));
-        add(row * size.width + column, static_cast<std::int64_t>(weight * share));
-      }
-    }
+  DENSEFOLD_HOST_DEVICE point mapped(std::uint32_t pixel) const {
+    if (pixel == no_cell) return {NAN, NAN};
+    return {map[std::size_t{2} * pixel], map[std::size_t{2} * pixel + 1]};
+  }
+
+  DENSEFOLD_HOST_DEVICE point point_of(std::uint64_t i) const {
+    if (map != nullptr) return mapped(mover.index_of(events.x[i], events.y[i]));
+    return {events.x.real_at(i), events.y.real_at(i)};
+  }
+
+  /// What an event gives to `bin`, which is one of its two, in units.
+  DENSEFOLD_HOST_DEVICE double weight_of(std::int64_t t, std::int64_t p, std::int64_t bin) const {
+    const std::int64_t distance = op.scale * (t - op.origin) - bin * op.span;
+    const std::int64_t sign = 2 * std::int64_t{mover.is_on(p) || !op.off_is_negative} - 1;
+    return static_cast<double>(sign * (op.span - (distance < 0 ? -distance : distance))) /
+           static_cast<double>(op.span) * splat_unit;
+  }
+
+  /// Whether any pixel could have a share.
+  DENSEFOLD_HOST_DEVICE bool is_near(point at) const {
+    const auto [width, height] = mover.size();
+    return at.x > -2 && at.x < static_cast<float>(width) && at.y > -2 &&
+           at.y < static_cast<float>(height);
+  }
+
+  /// Calls `add(pixel, share)` for the pixels around a point.
+  template <class Add>
+  DENSEFOLD_HOST_DEVICE void spread(point at, double weight, const Add& add) const {
+    if (!is_near(at)) return;
+    const events::sensor_size size = mover.size();
+    const std::int32_t left = corner_of(at.x);
+    const std::int32_t top = corner_of(at.y);
+    const auto give = [&](std::int32_t column, std::int32_t row, double share) {
+      if (!is_inside(size, column, row)) return;
+      add(row * size.width + column, static_cast<std::int64_t>(weight * share));
+    };
+    if (op.footprint == footprint::truncated) return give(left, top, 1);
+    const auto nearness = [](double whole, double value) { return 1 - fabs(whole - value); };
+    give(left, top, nearness(left, at.x) * nearness(top, at.y));
+    give(left + 1, top, nearness(left + 1, at.x) * nearness(top, at.y));
+    give(left, top + 1, nearness(left, at.x) * nearness(top + 1, at.y));
+    give(left + 1, top + 1, nearness(left + 1, at.x) * nearness(top + 1, at.y));
   }
 
   DENSEFOLD_HOST_DEVICE std::int32_t corner_of(double value) const {

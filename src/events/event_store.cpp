@@ -86,12 +86,10 @@ void event_store::make_room(std::uint64_t more, call_costs& costs) {
 
 void event_store::copy_block(const event_reader& block) {
   const std::uint64_t at = end_ - base_;
-  read_times(block.t, 0, block.count, &t_[at]);
+  read_integers(block.t, 0, block.count, &t_[at]);
   read_coordinates(block.x, 0, block.count, &x_[at]);
   read_coordinates(block.y, 0, block.count, &y_[at]);
-  read_values(block.p, 0, block.count, &p_[at], [](auto value) {
-    return std::clamp<std::int64_t>(to_int64(value), INT8_MIN, INT8_MAX);
-  });
+  read_integers(block.p, 0, block.count, &p_[at]);
 }
 
 /// Nearly every block is in order and inside the sensor, which vectors can tell.

@@ -42,7 +42,7 @@ filter_operation operation_for(const filter_options& options) {
                       .remap = transform_tables::of(options.transform).remap,
                       .start_us = options.start_us.value_or(INT64_MIN),
                       .end_us = options.end_us.value_or(INT64_MAX),
-                      .flipped_on = options.off_is_negative ? -1 : 0,
+                      .flipped_on = static_cast<std::int16_t>(options.off_is_negative ? -1 : 0),
                       .reverses = options.reverse_time,
                       .time_factor = options.time_factor};
   if (op.end_us < op.start_us) {

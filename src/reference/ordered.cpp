@@ -1,6 +1,7 @@
 #include "reference/ordered.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/visit_dtype.hpp"
 
@@ -20,9 +21,10 @@ void ordered_worker::run(const splat_operation& op, buffers arguments, const inp
   for (std::uint64_t i = 0; i < splat.events.count; ++i) {
     const std::int64_t first = op.bin_of(splat.events.t[i]);
     for (std::int64_t bin = first; bin < std::min(first + 2, op.bins); ++bin) {
-      splat(i, bin, [&](std::int32_t pixel, std::int64_t weight) {
-        sums[bin * op.pixels() + pixel] += weight;
-      });
+      splat.spread(splat.point_of(i), splat.weight_of(splat.events.t[i], splat.events.p[i], bin),
+                   [&](std::int32_t pixel, std::int64_t share) {
+                     sums[bin * op.pixels() + pixel] += share;
+                   });
     }
   }
   visit_float_output(op.output_type, [&]<class Out>(Out) {
@@ -36,14 +38,18 @@ void ordered_worker::run(const patch_operation& op, buffers arguments, const inp
   const event_reader events = reader_of(in);
   const std::span sums = filled<double>(cells_, op.groups() * op.patch_values(), 0);
   const std::span sizes = filled<std::uint32_t>(counts_, op.groups(), 0);
-  for (std::uint64_t i = 0; i < events.count; ++i) {
+  // The latest event of each group, and for each event the one before it in its group.
+  const std::span links = filled<std::int32_t>(links_, op.groups() + events.count, -1);
+  const std::span latest = links.first(op.groups());
+  const std::span previous = links.subspan(op.groups());
+  for (std::int32_t i = 0; i < std::ssize(previous); ++i) {
     const grouped_event own = op.event_at(mover, events, i);
     if (own.group == no_cell) continue;
     ++sizes[own.group];
-    for (std::uint64_t j = i + 1; j-- > 0 && own.time_us - events.t[j] <= op.memory_us;) {
-      const grouped_event earlier = op.event_at(mover, events, j);
-      if (earlier.group != own.group) continue;
-      op.pair(own, earlier, [&](std::uint64_t place, double weight) { sums[place] += weight; });
+    previous[i] = std::exchange(latest[own.group], i);
+    for (std::int32_t j = i; j >= 0 && own.time_us - events.t[j] <= op.memory_us; j = previous[j]) {
+      op.pair(own, op.event_at(mover, events, j),
+              [&](std::uint64_t place, double weight) { sums[place] += weight; });
     }
   }
   visit_float_output(op.output_type, [&]<class Out>(Out) {

@@ -22,6 +22,7 @@ class ordered_worker {
   call_costs& costs_;
   host_scratch cells_;
   host_scratch counts_;
+  host_scratch links_;
 };
 
 }  // namespace densefold::detail::reference

@@ -35,7 +35,7 @@ plain_columns column_block::load(const event_reader& events, events::sensor_size
                         as_coordinates(events.y, sensor.height, first, size, y_),
                         in_place<std::int8_t>(events.p, first)};
   if (columns.t == nullptr || events.t.type != dtype::int64) {
-    read_times(events.t, first, size, t_);
+    read_integers(events.t, first, size, t_);
     columns.t = t_;
   }
   if (columns.p == nullptr) {

@@ -5,6 +5,8 @@
 
 #include "core/field_values.hpp"
 #include "cpu/events/column_block.hpp"
+#include "cpu/events/filter_block.hpp"
+#include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
 namespace {
@@ -14,27 +16,23 @@ constexpr std::uint64_t filter_events_per_thread = 4 * filter_piece_events;
 
 struct kept_piece {
   std::int64_t t[filter_piece_events];
-  std::int64_t p[filter_piece_events];
+  std::int16_t p[filter_piece_events];
   std::uint16_t x[filter_piece_events];
   std::uint16_t y[filter_piece_events];
   std::size_t size;
   std::uint64_t outside_sensor;
 };
 
-/// Writes `change` of each value, from place `first` on.
-template <class T, class Change>
-void write_values(const field_writer& field, std::uint64_t first, const T* values, std::size_t size,
-                  const Change& change) {
+template <class T>
+void write_values(const field_writer& field, std::uint64_t first, const T* values,
+                  std::size_t size) {
   if (field.stride == 0) return;
-  std::byte* const start = field.first + first * field.stride;
   visit_integer(field.type, [&]<class Stored>(Stored) {
-    const auto scatter = [=](std::size_t stride) {
+    const auto spread = [=, start = field.first + first * field.stride](std::size_t stride) {
 #pragma GCC unroll 4
-      for (std::size_t i = 0; i < size; ++i) {
-        store_saturated<Stored>(start + i * stride, change(values[i]));
-      }
+      for (std::size_t i = 0; i < size; ++i) store_saturated<Stored>(start + i * stride, values[i]);
     };
-    field.stride == sizeof(Stored) ? scatter(sizeof(Stored)) : scatter(field.stride);
+    field.stride == sizeof(Stored) ? spread(sizeof(Stored)) : spread(field.stride);
   });
 }
 
@@ -46,56 +44,56 @@ struct filter_job {
   const bool* is_liked;  ///< Null if all are.
 
   void append_block(std::uint64_t first, std::size_t size, kept_piece& kept) const {
-    const std::size_t begin = kept.size;
-    read_times(events.t, first, size, kept.t + begin);
-    read_coordinates(events.x, first, size, kept.x + begin);
-    read_coordinates(events.y, first, size, kept.y + begin);
-    read_times(events.p, first, size, kept.p + begin);
+    const filter_operation rule = op;  // which the stores below cannot alias
+    const std::size_t at = kept.size;
+    filter_block block{kept.t + at, kept.p + at, kept.x + at, kept.y + at, size};
+    read_integers(events.t, first, size, block.t);
+    read_integers(events.p, first, size, block.p);
+    read_coordinates(events.x, first, size, block.x);
+    read_coordinates(events.y, first, size, block.y);
 
-    // Copies, which the stores below cannot alias.
-    const filter_operation rule = op;
-    const pixel_mover move = mover;
-    const bool* liked = is_liked != nullptr ? is_liked + (first - op.first) : nullptr;
-    std::size_t end = begin;
-    std::uint64_t outside = 0;
-    for (std::size_t i = begin; i < begin + size; ++i) {
-      outside += is_inside(move.sensor, kept.x[i], kept.y[i]) ? 0 : 1;
-      const events::pixel at = move(kept.x[i], kept.y[i]);
-      const std::int64_t t = kept.t[i];
-      kept.t[end] = t;
-      kept.p[end] = kept.p[i];
-      kept.x[end] = static_cast<std::uint16_t>(at.x);
-      kept.y[end] = static_cast<std::uint16_t>(at.y);
-      end += unsigned{pixel_mover::is_kept(at)} & unsigned{rule.keeps_time(t)} &
-             unsigned{liked == nullptr || liked[i - begin]};
+    kept.outside_sensor += block.drop_outside(rule.sensor);
+    rule.remap.has_mask ? block.move<true>(mover) : block.move<false>(mover);
+    if (is_liked != nullptr) {
+      block.keep_if([liked = is_liked + (first - rule.first)](std::size_t i) { return liked[i]; });
     }
-    kept.size = end;
-    kept.outside_sensor += outside;
+    if (rule.start_us != INT64_MIN || rule.end_us != INT64_MAX) {
+      block.keep_if([&](std::size_t i) { return rule.keeps_time(block.t[i]); });
+    }
+    block.close_gaps();
+    if (rule.reverses || rule.time_factor != 1) {
+      for (std::int64_t& t : std::span(block.t, block.size)) t = rule.new_time(t);
+    }
+    if (rule.remap.flips_polarity) {
+      for (std::int16_t& p : std::span(block.p, block.size)) p = rule.new_polarity(p);
+    }
+    kept.size += block.size;
   }
 
   void write(kept_piece& kept, std::uint64_t first) const {
     if (op.reverses) {
-      for (std::int64_t* values : {kept.t, kept.p}) std::reverse(values, values + kept.size);
-      for (std::uint16_t* values : {kept.x, kept.y}) std::reverse(values, values + kept.size);
+      std::reverse(kept.t, kept.t + kept.size);
+      std::reverse(kept.x, kept.x + kept.size);
+      std::reverse(kept.y, kept.y + kept.size);
+      std::reverse(kept.p, kept.p + kept.size);
     }
-    const auto same = [](std::uint16_t value) { return value; };
     // A block at a time, so that records are still in the first cache for their later fields.
     for (std::size_t done = 0; done < kept.size; done += block_events / 2) {
       const std::size_t size = std::min(block_events / 2, kept.size - done);
-      write_values(out.t, first + done, kept.t + done, size,
-                   [rule = op](std::int64_t t) { return rule.new_time(t); });
-      write_values(out.x, first + done, kept.x + done, size, same);
-      write_values(out.y, first + done, kept.y + done, size, same);
-      write_values(out.p, first + done, kept.p + done, size,
-                   [rule = op](std::int64_t p) { return rule.new_polarity(p); });
+      write_values(out.t, first + done, kept.t + done, size);
+      write_values(out.x, first + done, kept.x + done, size);
+      write_values(out.y, first + done, kept.y + done, size);
+      write_values(out.p, first + done, kept.p + done, size);
     }
   }
 };
 
 /// Judges events [begin, end), after those within reach before them have marked their pixels.
-void judge_share(const filter_operation op, const event_reader& events, std::uint64_t begin,
-                 std::uint64_t end, std::span<std::int64_t> latest, bool* is_liked) {
+[[gnu::flatten]] void judge_share(const filter_operation& shared, const event_reader& events,
+                                  std::uint64_t begin, std::uint64_t end,
+                                  std::span<std::int64_t> latest, bool* is_liked) {
   constexpr std::size_t lead = 16;
+  const filter_operation op = shared;  // which the stores below cannot alias
   const std::int64_t width = op.sensor.width;
   std::ranges::fill(latest, INT64_MIN);
   std::uint64_t first = first_not<std::uint64_t>(
@@ -106,8 +104,12 @@ void judge_share(const filter_operation op, const event_reader& events, std::uin
     const plain_columns block = source.load(events, op.sensor, first, size);
     for (std::size_t i = 0; i < size; ++i) {
       const std::size_t ahead = std::min(i + lead, size - 1);
-      const std::size_t soon = block.y[ahead] * width + block.x[ahead];
-      __builtin_prefetch(&latest[std::min(soon, latest.size() - 1)], 1);
+      const std::int64_t soon = block.y[ahead] * width + block.x[ahead];
+      prefetch_for_write(latest.data(), soon);
+      if (op.company == company::needed) {
+        prefetch_for_write(latest.data(), soon - width);
+        prefetch_for_write(latest.data(), soon + width);
+      }
       const std::int64_t t = block.t[i];
       const bool is_real = is_inside(op.sensor, block.x[i], block.y[i]);
       const auto had_event = [&](std::int64_t x, std::int64_t y) {

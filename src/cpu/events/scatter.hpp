@@ -9,6 +9,13 @@
 
 namespace densefold::detail::cpu {
 
+/// It is only a hint, so `index` may be outside the array.
+template <class T>
+void prefetch_for_write(const T* array, std::int64_t index) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) + index * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const T*>(address), 1);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Calls `update(cell, i)` for each event i, until one returns false. Returns how many did not.
 ///
 /// In a large plane nearly every event is on a line that has left the second cache, and the

@@ -3,21 +3,60 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/visit_dtype.hpp"
+#include "core/field_values.hpp"
+#include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
 namespace {
 
-/// `splat` is a copy, which the stores cannot alias.
-void splat_bin(const splatter splat, std::int64_t bin, std::span<std::int64_t> sums) {
+constexpr std::size_t splat_block = 256;
+
+/// Both the map and the sums are larger than the cache, so each has a loop that does little else,
+/// and keeps many loads in flight.
+[[gnu::flatten]] void splat_events(const splatter& shared, std::uint64_t first, std::size_t size,
+                                   std::int64_t bin, std::int64_t* sums) {
+  constexpr std::size_t lead = 8;
+  const splatter splat = shared;  // which the stores below cannot alias
+  splatter::point points[splat_block];
+  if (splat.map != nullptr) {
+    std::uint16_t x[splat_block];
+    std::uint16_t y[splat_block];
+    read_coordinates(splat.events.x, first, size, x);
+    read_coordinates(splat.events.y, first, size, y);
+    for (std::size_t i = 0; i < size; ++i)
+      points[i] = splat.mapped(splat.mover.index_of(x[i], y[i]));
+  } else {
+    for (std::size_t i = 0; i < size; ++i) points[i] = splat.point_of(first + i);
+  }
+
+  std::int64_t t[splat_block];
+  std::int64_t p[splat_block];
+  read_integers(splat.events.t, first, size, t);
+  read_integers(splat.events.p, first, size, p);
+  const std::int64_t width = splat.mover.size().width;
+  for (std::size_t i = 0; i < size; ++i) {
+    const splatter::point soon = points[std::min(i + lead, size - 1)];
+    if (splat.is_near(soon)) {
+      const std::int64_t pixel =
+          static_cast<std::int64_t>(soon.y) * width + static_cast<std::int64_t>(soon.x);
+      prefetch_for_write(sums, pixel);
+      prefetch_for_write(sums, pixel + width);
+    }
+    splat.spread(points[i], splat.weight_of(t[i], p[i], bin),
+                 [sums](std::int32_t pixel, std::int64_t share) { sums[pixel] += share; });
+  }
+}
+
+void splat_bin(const splatter& splat, std::int64_t bin, std::span<std::int64_t> sums) {
   const auto first_from = [&](std::int64_t wanted) {
     return first_not<std::uint64_t>(0, splat.events.count, [&](std::uint64_t i) {
       return splat.op.bin_of(splat.events.t[i]) < wanted;
     });
   };
   std::ranges::fill(sums, 0);
-  for (std::uint64_t i = first_from(bin - 1), end = first_from(bin + 1); i < end; ++i) {
-    splat(i, bin, [sums](std::int32_t pixel, std::int64_t weight) { sums[pixel] += weight; });
+  for (std::uint64_t i = first_from(bin - 1), end = first_from(bin + 1); i < end;
+       i += splat_block) {
+    splat_events(splat, i, std::min<std::uint64_t>(splat_block, end - i), bin, sums.data());
   }
 }
 
