@@ -149,6 +149,7 @@ void buffered_stream::discard_unneeded() {
 
 void buffered_stream::make_tensor() {
   place_ = place_of(num_made_++);
+  backend_->report().costs.scratch_bytes = 0;  // Each window uses the same again.
   run_window(*backend_, what_, place_, held_.view(place_.first, place_.end), tensor_);
   coverage_.add(place_.first, place_.end);
   if (!what_.windows.is_set()) outside_slices_ = backend_->report().events.outside_windows;

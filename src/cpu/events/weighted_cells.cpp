@@ -54,7 +54,11 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
   scatter(std::span(wide_, op.pixels()), block, [=](weight_pair& sums, std::size_t i) {
     const bool on = (block.cells[i] & negative_flag) == 0;
     const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
-    sums = {sums.own + weights.own, sums.next + weights.next};
+    std::int64_t own = sums.own + weights.own;
+    // Keeps the two out of one vector, whose store takes far longer to reach a hot pixel's next
+    // load.
+    asm("" : "+r"(own));
+    sums = {own, sums.next + weights.next};
     return true;
   });
 }
