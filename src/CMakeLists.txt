@@ -81,6 +81,7 @@ add_library(densefold_host OBJECT
   cpu/events/stage_kernels.cpp
   cpu/events/stager.cpp
   cpu/events/stream_steps.cpp
+  cpu/events/time_shares.cpp
   cpu/events/weighted_cells.cpp
 
   reference/accumulate.cpp

@@ -72,6 +72,22 @@ TEST_F(threaded_events, small_inputs_stay_on_the_calling_thread) {
   EXPECT_GT(ctx.last_report().costs.launches, 0) << "even one slice is shared";
 }
 
+TEST_F(threaded_events, planes_of_their_own_give_way_to_overflow_and_to_disorder_between_them) {
+  options = {.sensor = {3, 1}, .bins = 2};
+  context ctx = context::open("cpu", {.threads = 2, .chunk_events = 100});
+  // With a span of 2^20, a narrow cell holds 1023 events: either thread's, but not both.
+  for (const std::size_t size : {1000, 1400, 3000}) {
+    input = stream(size, {5, 1});
+    input.push_back({5 + (1 << 20), 2});
+    expected = oracle::compute(input, options);
+    EXPECT_TRUE(is_right_on(ctx)) << size;
+  }
+  input = random_stream(random, {options.sensor, 2000});
+  input[998].t += 40;
+  expected = oracle::compute(oracle::with_times_held(input), options);
+  EXPECT_TRUE(is_right_on(ctx));
+}
+
 TEST_F(threaded_events, each_thread_may_have_a_context) {
   std::vector<std::jthread> callers;
   for (const unsigned threads : {2, 3, 7}) {

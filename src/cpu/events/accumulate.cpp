@@ -7,7 +7,7 @@ namespace densefold::detail::cpu {
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
   job_ = {op, arguments[accumulate_operation::slices].as<const slice>(),
           arguments[accumulate_operation::output], mover_of(op, arguments)};
-  is_done_in_runs_ = false;
+  tally_of_runs_.reset();
   if (op.slots > 0) return stream_.begin(job_);
 
   const unsigned threads = feed_.useful_threads(op.expected_events, job_.output.size_bytes);
@@ -28,11 +28,23 @@ void accumulate_engine::touch_output(unsigned num_threads) {
                    [&](std::size_t page) { output.data[page * huge_page_bytes] = {}; });
 }
 
+std::optional<event_tally> accumulate_engine::try_runs(const event_reader& events) {
+  switch (job_.op.accumulator) {
+    case accumulator::count:
+      return runs_.try_job(job_, events, sweeps_.size(), feed_.piece_events());
+    case accumulator::weighted:
+    case accumulator::net:
+      return shares_.try_job(job_, events, sweeps_.size(), feed_.piece_events());
+    default: return std::nullopt;
+  }
+}
+
 void accumulate_engine::push(const input& in) {
   if (job_.op.slots > 0) return stream_.lend(in);
-  is_done_in_runs_ = sweeps_.size() > 1 && job_.op.is_one_push && !is_raw(in.encoding) &&
-                     runs_.try_job(job_, reader_of(in), sweeps_.size(), feed_.piece_events());
-  if (is_done_in_runs_) return;
+  if (sweeps_.size() > 1 && job_.op.is_one_push && !is_raw(in.encoding)) {
+    tally_of_runs_ = try_runs(reader_of(in));
+    if (tally_of_runs_) return;
+  }
   feed_.lend(in);
   do {
     feed_.advance(sweeps_.size(), sweeps_.size(), [&](std::size_t i) {
@@ -43,8 +55,8 @@ void accumulate_engine::push(const input& in) {
 
 void accumulate_engine::finish(outcome& result) {
   feed_.describe(result);
-  if (is_done_in_runs_) {
-    result.tally = runs_.tally();
+  if (tally_of_runs_) {
+    result.tally = *tally_of_runs_;
     return;
   }
   if (result.fault.kind != fault_kind::none) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/backend.hpp"
@@ -9,6 +10,7 @@
 #include "cpu/events/piece_feed.hpp"
 #include "cpu/events/slice_runs.hpp"
 #include "cpu/events/stream_steps.hpp"
+#include "cpu/events/time_shares.hpp"
 #include "cpu/resources.hpp"
 
 namespace densefold::detail::cpu {
@@ -17,7 +19,11 @@ namespace densefold::detail::cpu {
 class accumulate_engine {
  public:
   explicit accumulate_engine(resources& shared)
-      : shared_(shared), feed_(shared), stream_(shared, feed_, stores_), runs_(shared) {}
+      : shared_(shared),
+        feed_(shared),
+        stream_(shared, feed_, stores_),
+        runs_(shared),
+        shares_(shared) {}
   accumulate_engine(const accumulate_engine&) = delete;
   accumulate_engine& operator=(const accumulate_engine&) = delete;
 
@@ -32,17 +38,19 @@ class accumulate_engine {
 
  private:
   void touch_output(unsigned num_threads);
+  std::optional<event_tally> try_runs(const event_reader& events);
 
   resources& shared_;
   piece_feed feed_;
   cell_stores stores_;
   stream_steps stream_;
   slice_runs runs_;
+  time_shares shares_;
   host_scratch sweep_scratch_;
 
   accumulation job_;
   std::span<band_sweep> sweeps_;
-  bool is_done_in_runs_ = false;
+  std::optional<event_tally> tally_of_runs_;  ///< If they did the whole job.
 };
 
 }  // namespace densefold::detail::cpu

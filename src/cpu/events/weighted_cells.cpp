@@ -1,6 +1,7 @@
 #include "cpu/events/weighted_cells.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/visit_dtype.hpp"
 #include "cpu/events/scatter.hpp"
@@ -71,6 +72,21 @@ void weighted_cells::widen(band_state& mine) const {
     });
   });
   mine.is_wide = true;
+}
+
+bool weighted_cells::absorb(const band& mine, const weighted_cells& other) const {
+  packed_pair all_bits = 0;
+  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+    packed_pair* const own = packed_ + first;
+    packed_pair* const more = other.packed_ + first;
+    packed_pair bits = 0;
+    for (std::size_t i = 0; i < size; ++i) {
+      own[i] += std::exchange(more[i], empty_pair) - empty_pair;
+      bits |= own[i];
+    }
+    all_bits |= bits;
+  });
+  return (all_bits & pair_overflow) == 0;
 }
 
 void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
