@@ -70,6 +70,7 @@ add_library(densefold_host OBJECT
   cpu/events/column_block.cpp
   cpu/events/count_cells.cpp
   cpu/events/filter.cpp
+  cpu/events/filter_piece.cpp
   cpu/events/latest_cells.cpp
   cpu/events/net_cells.cpp
   cpu/events/patches.cpp

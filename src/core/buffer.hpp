@@ -53,6 +53,8 @@ struct field {
   std::uint32_t stride = 0;  ///< 0 for a field that is absent, and reads as 0.
   std::uint8_t part = 0;
   dtype type = dtype::int8;  ///< An integer type, or bool.
+
+  bool operator==(const field&) const = default;
 };
 
 struct event_format {

@@ -108,6 +108,38 @@ TEST_P(event_filters, match_their_definitions) {
   }
 }
 
+TEST_P(event_filters, take_and_give_packed_records) {
+  struct [[gnu::packed]] record {
+    std::int16_t x, y;
+    std::int64_t t;
+    std::int8_t p;
+  };
+  const auto narrow = [](std::int64_t at) {
+    return static_cast<std::int16_t>(std::clamp<std::int64_t>(at, -1, 9999));
+  };
+  for (std::uint64_t seed = 40; seed < 70; ++seed) {
+    random_source random(seed);
+    const filter_trial trial(random, true);
+    std::vector<record> input;
+    for (const event& e : trial.sample.input) {
+      input.push_back({narrow(e.x), narrow(e.y), e.t,
+                       static_cast<std::int8_t>(std::clamp<std::int64_t>(e.p, -9, 9))});
+    }
+    std::vector<record> output(input.size() + 1, {7, 7, 7, 7});
+    auto* const first = reinterpret_cast<std::byte*>(output.data());
+    const mutable_view room{{first + offsetof(record, t), dtype::int64, sizeof(record)},
+                            {first + offsetof(record, x), dtype::int16, sizeof(record)},
+                            {first + offsetof(record, y), dtype::int16, sizeof(record)},
+                            {first + offsetof(record, p), dtype::int8, sizeof(record)},
+                            input.size()};
+    const std::uint64_t size = filter_into(ctx(), from_records(input), trial.options, room);
+    stream kept;
+    for (const record& r : std::span(output).first(size)) kept.push_back({r.t, r.x, r.y, r.p});
+    EXPECT_EQ(with_plain_polarities(kept), trial.kept) << seed;
+    EXPECT_EQ(int{output.back().x}, 7) << "past the room, with seed " << seed;
+  }
+}
+
 TEST_P(event_filters, keep_the_same_however_the_events_are_cut) {
   for (std::uint64_t seed = 100; seed < 124; ++seed) {
     SCOPED_TRACE(seed);
