@@ -93,7 +93,7 @@ workload tensor_workload(const source& from, const std::string& name,
     return trial{.call = repeat([=, &ctx] { compute_into(ctx, *input, what, *output); }),
                  .floor = memory_floor(ctx, bytes_of(*input, from.as_records), output->bytes()),
                  .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
   if (tolerance == 0) return work;
   work.agrees = [=](std::span<const std::byte> actual, std::span<const std::byte> expected) {
     const auto floats = [](std::span<const std::byte> bytes) {
@@ -146,7 +146,7 @@ workload filter_workload(const source& from, const std::string& name, filter_opt
     return trial{.call = repeat(run),
                  .floor = memory_floor(ctx, bytes_of(*input, from.as_records), written),
                  .result = [=, &ctx] { return room->fetch_first(ctx, run()); }};
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
   return work;
 }
 
@@ -163,7 +163,7 @@ workload hot_pixel_workload(const source& from) {
                    const std::vector<pixel> hot = find();
                    return fetch(ctx, {hot.data(), hot.size() * sizeof(pixel)});
                  }};
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
   return work;
 }
 

@@ -42,7 +42,7 @@ void write_repeated(const std::filesystem::path& recording, std::uint64_t count,
   if (lap_events == 0 || !sensor) {
     throw data_error(recording.string() + " has no events, or no sensor size");
   }
-  sink(detail::evt_encoder(format).header(*sensor));
+  sink(detail::evt_encoder(format).header(sensor));
   scene::laps words(format, {static_cast<const char*>(bytes.data), bytes.size});
   for (std::uint64_t done = 0; done < count; done += lap_events) sink(words.next());
 }

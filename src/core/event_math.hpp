@@ -32,6 +32,7 @@ DENSEFOLD_HOST_DEVICE constexpr To saturated(From value) {
   constexpr To least = std::numeric_limits<To>::min();
   constexpr To greatest = std::numeric_limits<To>::max();
   if constexpr (std::cmp_less(std::numeric_limits<From>::min(), least)) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
     if (value < static_cast<From>(least)) value = static_cast<From>(least);
   }
   if constexpr (std::cmp_greater(std::numeric_limits<From>::max(), greatest)) {

@@ -82,7 +82,7 @@ struct filter_operation {
 
 template <class T, class From>
 DENSEFOLD_HOST_DEVICE inline void store_saturated(std::byte* address, From value) {
-  const T stored = saturated<T>(value);  // NOLINT(bugprone-signed-char-misuse): it is a number
+  const T stored = saturated<T>(value);
   memcpy(address, &stored, sizeof stored);
 }
 

@@ -119,11 +119,11 @@ bool buffered_stream::load_block() {
       lent_events_ = held_.on_host(*backend_, *chunk);
       return true;
     }
-    using events::raw_format;
-    if (!decoder_)
-      decoder_.emplace(chunk->encoding == encoding::evt2 ? raw_format::evt2 : raw_format::evt3);
+    raw_format_ =
+        chunk->encoding == encoding::evt2 ? events::raw_format::evt2 : events::raw_format::evt3;
     lent_words_ = chunk->parts[0].as<const std::byte>();
   }
+  if (!decoder_) decoder_.emplace(raw_format_);
   const std::size_t size = std::min(lent_words_.size(), buffered_block_bytes);
   const events::view decoded = decoder_->decode({lent_words_.data(), size});
   lent_words_ = lent_words_.subspan(size);

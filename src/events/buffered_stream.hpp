@@ -46,6 +46,7 @@ class buffered_stream final : public stream_driver {
   std::optional<std::uint64_t> previewed_size_;
 
   event_store held_;
+  events::raw_format raw_format_ = events::raw_format::evt3;
   std::optional<events::decoder> decoder_;
   event_reader lent_events_;
   std::span<const std::byte> lent_words_;

@@ -7,8 +7,8 @@ namespace {
 
 void validate_listed(std::string_view call, const events::windowing& wanted, const slicing& span) {
   if (wanted.step != 0 || span.start_us || span.end_us) {
-    fail<argument_error>(call,
-                         ": step, start_us and end_us do not apply to windows that are listed");
+    fail<argument_error>(
+        call, ": windows that are listed take no start_us or end_us, and no step between them");
   }
   for (const interval& window : wanted.list) {
     validate_time(call, "a window's start", window.begin);

@@ -203,7 +203,7 @@ TEST_F(recording_commands, filter_alike_for_tensors_and_for_convert) {
                   .out,
               "t,x,y,p " + rows);
     const std::string frames = "frames --window 600us --start 0 --end 1200us ";
-    ASSERT_EQ(run(frames + "kept.csv -o kept.npy --sensor " + size).status, 0);
+    ASSERT_EQ(run((frames + "kept.csv -o kept.npy --sensor ").append(size)).status, 0);
     EXPECT_EQ(bytes_of(values<char>(frames + flags)), npy_data(contents_of(folder / "kept.npy")));
   }
   values<float>("voxel --bins 2 --refractory 3us --sensor 2x2 --png out.png");

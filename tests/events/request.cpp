@@ -148,7 +148,8 @@ representation request::random_options(std::size_t kind, bool has_windows) {
   const auto sampled = [&](auto options) {
     const std::int64_t mode = random_.between(0, has_windows ? 1 : 2);
     if (mode == 0) options.bins = bins;
-    if (mode == 1 && !has_windows) options.window_us = static_cast<double>(span / bins + 1);
+    const std::int64_t window_us = span / bins + 1;
+    if (mode == 1 && !has_windows) options.window_us = static_cast<double>(window_us);
     if (mode == 2) {
       for (std::int64_t k = 0; k < bins; ++k) instants_.push_back(random_time());
       std::ranges::sort(instants_);

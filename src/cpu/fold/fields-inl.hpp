@@ -175,6 +175,7 @@ struct group_major {
       // Until the first miss, the band is one run.
       const std::uint64_t run = count_ones_from(found, begin, end - begin, model.full_bits);
       if (begin + run == end) return limit;
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a request here has chunks and ranks
       present = run < whole ? run : run % whole;
       begin += run - present + whole;
     }
