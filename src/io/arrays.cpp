@@ -33,16 +33,20 @@ io::array read_npy_array(input_file& file) {
   if (!type || header.fields[0].unit) {
     fail<data_error>(file.name(), " is not an array of plain numbers");
   }
-  io::array result = blank_array(file, header.shape);
-  for (std::uint64_t i = 0; i < result.values.size(); ++i) {
+  const extents shape = array_shape(file, header.shape);
+  std::vector<double> values;  // It grows as they come, since the header may be wrong.
+  while (values.size() < shape.num_elements()) {
     std::string bytes(file.peek(header.item_bytes).substr(0, header.item_bytes));
     if (bytes.size() < header.item_bytes) fail<data_error>(file.name(), " was cut short");
     file.consume(bytes.size());
     if (header.fields[0].is_big_endian) std::ranges::reverse(bytes);
-    result.values[header.is_fortran_order ? row_major_index(i, result.shape) : i] = visit_dtype(
-        *type, [&]<class T>(T) { return static_cast<double>(load_little<T>(bytes.data())); });
+    values.push_back(visit_dtype(
+        *type, [&]<class T>(T) { return static_cast<double>(load_little<T>(bytes.data())); }));
   }
-  return result;
+  if (!header.is_fortran_order) return {shape, std::move(values)};
+  std::vector<double> by_row(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) by_row[row_major_index(i, shape)] = values[i];
+  return {shape, std::move(by_row)};
 }
 
 /// Returns false unless all of the line's fields are numbers.
@@ -99,7 +103,7 @@ io::array read_text_array(input_file& file) {
 
 }  // namespace
 
-io::array blank_array(const input_file& file, const std::vector<std::uint64_t>& sizes) {
+extents array_shape(const input_file& file, const std::vector<std::uint64_t>& sizes) {
   if (sizes.empty() || sizes.size() > extents::max_rank) {
     fail<data_error>(file.name(), " has ", sizes.size(), " axes; expected 1 to ",
                      extents::max_rank);
@@ -107,8 +111,7 @@ io::array blank_array(const input_file& file, const std::vector<std::uint64_t>& 
   double bound = 1;
   for (const std::uint64_t size : sizes) bound *= std::max(static_cast<double>(size), 1.0);
   require_small(file, bound);
-  const extents shape(std::vector<std::int64_t>(sizes.begin(), sizes.end()));
-  return {shape, std::vector<double>(shape.num_elements())};
+  return extents(std::vector<std::int64_t>(sizes.begin(), sizes.end()));
 }
 
 }  // namespace densefold::detail

@@ -9,8 +9,8 @@
 // What the formats of `io::read_array` share.
 namespace densefold::detail {
 
-/// Zeros, of a shape that a file states. Throws if that is too large.
-io::array blank_array(const input_file& file, const std::vector<std::uint64_t>& sizes);
+/// Of the sizes that a file states. Throws if they are too many or too large.
+extents array_shape(const input_file& file, const std::vector<std::uint64_t>& sizes);
 
 io::array read_hdf5_array(input_file& input);
 

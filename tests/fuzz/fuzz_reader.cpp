@@ -49,8 +49,13 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::filesystem::path path = chosen_format == "atis-bin" ? "input.bin" : "input";
   std::filesystem::remove(path);  // Some file systems flush a file that is truncated.
-  std::ofstream(path, std::ios::binary) << stretched({reinterpret_cast<const char*>(data), size});
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  std::ofstream(path, std::ios::binary) << stretched(input);
   if (is_in_another_format(path)) return -1;
   densefold::test::read_any_bytes(path);
+  // libhdf5 is not ours to fuzz.
+  if ((chosen_format == "npy" || chosen_format == "text") && !input.starts_with("\x89HDF")) {
+    densefold::test::read_any_array(path);
+  }
   return 0;
 }

@@ -51,6 +51,17 @@ inline void check_slices(const std::filesystem::path& path, const io::recording&
   }
 }
 
+/// What must hold of reading any file as an array of numbers.
+inline void read_any_array(const std::filesystem::path& path) try {
+  const io::array got = io::read_array(path);
+  require_promise(got.values.size() == got.shape.num_elements(), "an array has its shape");
+  require_promise(got.values.size() <= std::filesystem::file_size(path),
+                  "a byte gives one number at most");
+} catch (const error& refusal) {
+  require_promise(std::string_view(refusal.what()).starts_with(path.native()),
+                  "an error names the file");
+}
+
 /// What must hold of reading any file at all. Returns whether it was accepted, and throws
 /// `std::logic_error` if the reader broke a promise.
 inline bool read_any_bytes(const std::filesystem::path& path) {

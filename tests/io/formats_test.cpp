@@ -199,6 +199,7 @@ TEST_F(formats, mutated_files_give_events_or_a_data_error) {
       }
       ASSERT_NO_THROW(accepted += int{read_any_bytes(file_with(contents))})
           << format << ", seed " << seed;
+      ASSERT_NO_THROW(read_any_array(folder / "file.bin")) << format << ", seed " << seed;
     }
     EXPECT_GT(accepted, 0) << format;
   }

@@ -17,7 +17,8 @@ io::array read_hdf5_array(input_file& input) {
   if (file.is_cut()) fail<data_error>(input.name(), " was cut short");
   const hdf5_dataset dataset(*only);
   dataset.require_readable();
-  io::array result = blank_array(input, {dataset.shape.begin(), dataset.shape.end()});
+  const extents shape = array_shape(input, {dataset.shape.begin(), dataset.shape.end()});
+  io::array result{shape, std::vector<double>(shape.num_elements())};
   file.check(
       H5Dread(only->id(), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, result.values.data()));
   return result;
