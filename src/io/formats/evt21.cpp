@@ -1,5 +1,6 @@
 // Prophesee RAW in EVT2.1: a word is one of EVT2, and a mask of the 32 columns from its x on.
 
+#include <array>
 #include <bit>
 
 #include "core/evt_words.hpp"
@@ -30,36 +31,63 @@ class evt21_source final : public block_source {
  private:
   static constexpr std::size_t word_size = 8;
   static constexpr std::size_t mask_bits = 32;
+  static constexpr std::size_t run_capacity = 512;
+
+  static std::uint32_t mask_of(const char* word, std::size_t mask_offset) {
+    return load_little<std::uint32_t>(word + mask_offset);
+  }
+  static std::uint32_t head_of(const char* word, std::size_t mask_offset) {
+    return load_little<std::uint32_t>(word + (4 - mask_offset));
+  }
 
   std::size_t decode(event_block out) override {
     const std::string_view words = peek_records(word_size, event_block::capacity, "word");
-    const char* const masks = words.data() + (words.empty() ? 0 : mask_offset_);
-    const char* const heads = words.data() + (words.empty() ? 0 : 4 - mask_offset_);
     has_words_ |= !words.empty();
-
-    evt_state now = state_;  // Stores of polarities may alias anything that is not local.
+    std::string_view rest = words;
     std::size_t count = 0;
-    std::size_t at = 0;
-    for (; at < words.size() && count + mask_bits <= event_block::capacity; at += word_size) {
-      const auto head = load_little<std::uint32_t>(heads + at);
-      auto mask = load_little<std::uint32_t>(masks + at);
+    while (!rest.empty() && count + run_capacity <= event_block::capacity) {
+      const std::uint32_t head = head_of(rest.data(), mask_offset_);
       const std::uint32_t type = evt2::type_of(head);
-      if (type > evt2::cd_on) {
-        evt2::decode(now, head, [](auto...) {});
-        if (type == evt2::trigger && now.has_high) pass_trigger(evt2::trigger_of(now, head));
-      } else if (!now.has_high) {
-        now.tally.unplaced_events += std::popcount(mask);
+      if (type <= evt2::cd_on && state_.has_high) {
+        count += decode_run(rest, out.from(count));
+        continue;
+      }
+      if (type <= evt2::cd_on) {
+        state_.tally.unplaced_events += std::popcount(mask_of(rest.data(), mask_offset_));
       } else {
-        const auto time =
-            static_cast<std::int64_t>(now.high << evt2::low_bits | bits_of(head, 27, 22));
-        for (; mask != 0; mask &= mask - 1) {
-          out.set(count++, time, bits_of(head, 21, 11) + std::countr_zero(mask),
-                  bits_of(head, 10, 0), type);
-        }
+        evt2::decode(state_, head, [](auto...) {});
+        if (type == evt2::trigger && state_.has_high) pass_trigger(evt2::trigger_of(state_, head));
+      }
+      rest.remove_prefix(word_size);
+    }
+    file_.consume(words.size() - rest.size());
+    return count;
+  }
+
+  /// Takes words of events off the front. The loop that branches does the least that it can, and
+  /// leaves the other fields to one that is vectorised.
+  std::size_t decode_run(std::string_view& words, event_block out) const {
+    std::array<std::uint32_t, run_capacity> heads;
+    const std::size_t mask_offset = mask_offset_;
+    const char* const end = words.data() + words.size();
+    const char* word = words.data();
+    std::size_t count = 0;
+    for (; word != end && count + mask_bits <= run_capacity; word += word_size) {
+      const std::uint32_t head = head_of(word, mask_offset);
+      if (evt2::type_of(head) > evt2::cd_on) break;
+      for (std::uint32_t mask = mask_of(word, mask_offset); mask != 0; mask &= mask - 1) {
+        heads[count] = head;
+        out.x[count++] = std::countr_zero(mask);
       }
     }
-    state_ = now;
-    file_.consume(at);
+    words = {word, end};
+
+    const std::uint64_t high_us = state_.high << evt2::low_bits;
+    for (std::size_t i = 0; i < count; ++i) {
+      out.set(i, static_cast<std::int64_t>(high_us | bits_of(heads[i], 27, 22)),
+              bits_of(heads[i], 21, 11) + out.x[i], bits_of(heads[i], 10, 0),
+              evt2::type_of(heads[i]));
+    }
     return count;
   }
 
