@@ -66,6 +66,8 @@ add_library(densefold_io
 
   tables/column_names.cpp
   tables/column_values.cpp
+  tables/record_loader.cpp
+  tables/stored_records.cpp
   tables/stored_values.cpp
   tables/table_source.cpp
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "io/tables/record_loader.hpp"
+
 namespace densefold::detail {
 namespace {
 
@@ -38,6 +40,19 @@ bool are_surely_within(std::span<const std::int64_t> times, const time_bounds& b
 event_keeper::event_keeper(const io::read_options& options) : options_(options) {
   if (options.end_us == INT64_MIN) return;
   times_ = {options.start_us.value_or(INT64_MIN), options.end_us ? *options.end_us - 1 : INT64_MAX};
+}
+
+void event_keeper::take_records(event_source& source, unsigned threads) {
+  const std::optional<stored_records> all = source.all_records();
+  std::optional<bookmark> place = source.mark();
+  if (!all || !place || options_.start_us || options_.end_us) return;
+  const stored_records ahead = all->without_first(place->position);
+  num_expected_ = ahead.count;
+  make_room(num_expected_);
+  load_records(ahead, threads, options_.on_block, events_);
+  num_passed_ = events_.size();
+  place->position += num_passed_;
+  if (num_passed_ > 0) source.resume(*place);
 }
 
 void event_keeper::take(const events::view& block, std::uint64_t done, std::uint64_t total) {

@@ -6,6 +6,7 @@
 #include "core/time_bounds.hpp"
 #include "densefold/io/read.hpp"
 #include "io/event_columns.hpp"
+#include "io/event_source.hpp"
 
 namespace densefold::detail {
 
@@ -19,6 +20,8 @@ class event_keeper {
   /// For the source to append to.
   std::vector<events::trigger>& triggers() { return triggers_; }
 
+  /// Before any block: takes as much of `source` as threads can put in place, which may be nothing.
+  void take_records(event_source& source, unsigned threads);
   /// With this block, `done` of `total` has been read, in any unit. That tells how much room to
   /// make. A `total` of 0 is unknown.
   void take(const events::view& block, std::uint64_t done, std::uint64_t total);

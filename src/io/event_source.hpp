@@ -10,6 +10,7 @@
 #include "core/time_bounds.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"
+#include "io/tables/stored_records.hpp"
 
 namespace densefold::detail {
 
@@ -40,6 +41,10 @@ class event_source {
   virtual std::optional<events::raw_format> raw_format() const { return std::nullopt; }
   /// Called only if there is a `raw_format`.
   virtual events::raw_view next_raw(std::uint64_t /*max_bytes*/) { return {}; }
+
+  /// All events, if they are records that any thread could read. A bookmark's position is then an
+  /// event's number, and the rest of it holds for any position.
+  virtual std::optional<stored_records> all_records() const { return std::nullopt; }
 
   // Slices. One source is skimmed and marked from start to end, for an index. For each slice a new
   // one then resumes where it matters, and gives blocks, which need not end where the skims did.

@@ -4,11 +4,14 @@
 
 #include "core/fail.hpp"
 #include "io/event_keeper.hpp"
+#include "io/reader_state.hpp"
 
 namespace densefold::io {
 
 recording read(reader& file, const read_options& options) try {
   detail::event_keeper kept(options);
+  kept.take_records(file.state_->source_for(reader::state::block_kind::events),
+                    file.state_->options.threads);
   // The file's size says nothing of how many events a slice has.
   const std::uint64_t total =
       options.start_us || options.end_us ? 0 : file.size_bytes().value_or(0);

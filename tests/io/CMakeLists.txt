@@ -11,6 +11,7 @@ add_executable(io_test
   read_test.cpp
   reader_test.cpp
   recordings_test.cpp
+  records_test.cpp
   scene_test.cpp
   slice_test.cpp
   tables_test.cpp

@@ -14,6 +14,9 @@
 #pragma GCC visibility push(default)
 namespace densefold::io {
 
+struct read_options;
+struct recording;
+
 enum class time_unit : std::uint8_t { s, ms, us, ns };
 
 /// What a file may leave open. Where it matters and is not given, the error names the option.
@@ -90,6 +93,7 @@ class reader {
 
  private:
   friend class time_index;
+  friend recording read(reader& file, const read_options& options);
   struct state;
   std::unique_ptr<state> state_;
 };

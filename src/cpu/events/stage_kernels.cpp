@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "cpu/events/split_records.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/stage_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -115,7 +117,11 @@ std::optional<block_findings> stage_records(const record_layout&, std::uint64_t,
   return std::nullopt;
 }
 
+bool split_records(const event_reader&, event_columns) { return false; }
+
 #else
+
+constexpr std::size_t record_vector_bytes = HWY_ARCH_X86 ? 32 : 16;
 
 /// A part of one record in each 128-bit block. The second record is the fourth after the first, so
 /// that transposing within blocks leaves the events in order.
@@ -127,6 +133,21 @@ HWY_INLINE auto load_parts(D d, const std::uint8_t* part, std::size_t stride) {
     const hn::Half<D> half;
     return hn::Combine(d, hn::LoadU(half, part + 4 * stride), hn::LoadU(half, part));
   }
+}
+
+/// The words of a record in each block. Adds their unusual bits to `unusual`.
+template <std::size_t NumParts, class D, class V>
+HWY_INLINE V load_words(D bytes, const record_layout& layout, const std::uint8_t* record,
+                        V& unusual) {
+  auto words = hn::Zero(bytes);
+  for (std::size_t k = 0; k < NumParts; ++k) {
+    const record_layout::part& part = layout.parts[k];
+    const auto raw = load_parts(bytes, record + k * record_layout::part_bytes, layout.stride);
+    unusual = hn::Or(unusual, hn::And(raw, hn::LoadDup128(bytes, part.unusual_bits.data())));
+    const auto shuffle = hn::LoadDup128(bytes, part.shuffle.data());
+    words = hn::Or(words, hn::TableLookupBytesOr0(raw, shuffle));
+  }
+  return words;
 }
 
 bool is_sorted(const std::int32_t* times, std::size_t size) {
@@ -142,8 +163,7 @@ bool is_sorted(const std::int32_t* times, std::size_t size) {
 template <std::size_t NumParts>
 std::optional<block_findings> stage_records_of(record_layout layout, std::uint64_t index,
                                                cell_rule rule, staged_events out) {
-  constexpr std::size_t vector_bytes = HWY_ARCH_X86 ? 32 : 16;
-  const hn::CappedTag<std::uint8_t, vector_bytes> bytes;
+  const hn::CappedTag<std::uint8_t, record_vector_bytes> bytes;
   const hn::Repartition<std::int32_t, decltype(bytes)> d;
   const hn::Repartition<std::uint32_t, decltype(bytes)> du;
   const hn::Repartition<std::uint64_t, decltype(bytes)> pairs;
@@ -152,15 +172,7 @@ std::optional<block_findings> stage_records_of(record_layout layout, std::uint64
 
   auto unusual = hn::Zero(bytes);
   const auto words_of = [&](const std::uint8_t* first) HWY_ATTR {
-    auto words = hn::Zero(bytes);
-    for (std::size_t k = 0; k < NumParts; ++k) {
-      const record_layout::part& part = layout.parts[k];
-      const auto raw = load_parts(bytes, first + k * record_layout::part_bytes, stride);
-      unusual = hn::Or(unusual, hn::And(raw, hn::LoadDup128(bytes, part.unusual_bits.data())));
-      const auto shuffle = hn::LoadDup128(bytes, part.shuffle.data());
-      words = hn::Or(words, hn::TableLookupBytesOr0(raw, shuffle));
-    }
-    return hn::BitCast(pairs, words);
+    return hn::BitCast(pairs, load_words<NumParts>(bytes, layout, first, unusual));
   };
   // The even and the odd words of each block of a, and then of b.
   const auto evens = [&](auto a, auto b) HWY_ATTR {
@@ -176,7 +188,7 @@ std::optional<block_findings> stage_records_of(record_layout layout, std::uint64
   auto offsets = hn::Zero(pairs);
   auto counts = hn::Zero(d);
   for (std::size_t i = 0; i < out.size; i += hn::Lanes(d), record += hn::Lanes(d) * stride) {
-    for (std::size_t line = 0; line < NumParts * vector_bytes * 4; line += 64) {
+    for (std::size_t line = 0; line < NumParts * record_vector_bytes * 4; line += 64) {
       fetch_ahead(record + line, 4096);
     }
     const auto first = words_of(record);
@@ -210,6 +222,83 @@ std::optional<block_findings> stage_records(const record_layout& layout, std::ui
                                             const cell_rule& rule, const staged_events& out) {
   return layout.num_parts == 1 ? stage_records_of<1>(layout, index, rule, out)
                                : stage_records_of<2>(layout, index, rule, out);
+}
+
+constexpr int ordinary_time_bits = 59;
+
+/// Stores the blocks of `a` and `b` in turn, which undoes what `load_parts` does to the order.
+template <class D, class V>
+HWY_INLINE void store_blocks_in_turn(D d, V a, V b, hn::TFromD<D>* out) {
+  if constexpr (hn::MaxLanes(D()) * sizeof *out == record_layout::part_bytes) {
+    hn::StoreU(a, d, out);
+    hn::StoreU(b, d, out + hn::Lanes(d));
+  } else {
+    hn::StoreU(hn::ConcatLowerLower(d, b, a), d, out);
+    hn::StoreU(hn::ConcatUpperUpper(d, b, a), d, out + hn::Lanes(d));
+  }
+}
+
+template <std::size_t NumParts>
+bool split_records_of(record_layout layout, std::size_t size, event_columns out) {
+  const hn::CappedTag<std::uint8_t, record_vector_bytes> bytes;
+  const hn::Repartition<std::int32_t, decltype(bytes)> d;
+  const hn::Repartition<std::uint32_t, decltype(bytes)> du;
+  const hn::Repartition<std::int64_t, decltype(bytes)> pairs;
+  const hn::Rebind<std::uint16_t, decltype(d)> coordinates;
+  const hn::Rebind<std::int8_t, decltype(d)> polarities;
+  const auto* record = reinterpret_cast<const std::uint8_t*>(layout.first);
+  const std::size_t stride = layout.stride;
+
+  auto unusual = hn::Zero(bytes);
+  auto time_bits = hn::Zero(pairs);
+  auto polarity_margins = hn::Zero(d);
+  const auto one = hn::Set(d, 1);
+  // Of two records in each block: their times, and then x and y of both and p of both.
+  const auto load_two = [&](const std::uint8_t* first, auto& rest) HWY_ATTR {
+    const auto a = load_words<NumParts>(bytes, layout, first, unusual);
+    const auto b = load_words<NumParts>(bytes, layout, first + stride, unusual);
+    rest = hn::BitCast(pairs, hn::InterleaveUpper(d, hn::BitCast(d, a), hn::BitCast(d, b)));
+    return hn::InterleaveLower(pairs, hn::BitCast(pairs, a), hn::BitCast(pairs, b));
+  };
+  for (std::size_t i = 0; i < size; i += hn::Lanes(d), record += hn::Lanes(d) * stride) {
+    auto early_rest = hn::Zero(pairs);
+    auto late_rest = hn::Zero(pairs);
+    const auto early = load_two(record, early_rest);
+    const auto late = load_two(record + 2 * stride, late_rest);
+    time_bits = hn::Or(time_bits, hn::Or(early, late));
+    store_blocks_in_turn(pairs, early, late, out.t + i);
+
+    const auto xy = hn::BitCast(du, hn::InterleaveLower(pairs, early_rest, late_rest));
+    const auto x = hn::BitCast(d, hn::And(xy, hn::Set(du, 0xFFFF)));
+    const auto y = hn::BitCast(d, hn::ShiftRight<16>(xy));
+    hn::StoreU(hn::DemoteTo(coordinates, x), coordinates, out.x + i);
+    hn::StoreU(hn::DemoteTo(coordinates, y), coordinates, out.y + i);
+
+    const auto p = hn::ShiftRightSame(
+        hn::BitCast(d, hn::InterleaveUpper(pairs, early_rest, late_rest)), layout.polarity_shift);
+    polarity_margins = hn::Or(polarity_margins, hn::Or(hn::Add(p, one), hn::Sub(one, p)));
+    hn::StoreU(hn::DemoteTo(polarities, hn::Max(p, hn::Zero(d))), polarities, out.p + i);
+  }
+  return hn::AllTrue(bytes, hn::Eq(unusual, hn::Zero(bytes))) &&
+         hn::AllTrue(pairs,
+                     hn::Eq(hn::ShiftRight<ordinary_time_bits>(time_bits), hn::Zero(pairs))) &&
+         hn::AllFalse(d, hn::Lt(polarity_margins, hn::Zero(d)));
+}
+
+bool split_records(const event_reader& records, event_columns out) {
+  const std::optional<record_layout> layout = record_layout::of(records);
+  if (!layout) return false;
+  const std::size_t whole = layout->loadable(0, records.count);
+  for (std::size_t i = whole; i < records.count; ++i) {
+    const std::int64_t t = records.t[i], x = records.x[i], y = records.y[i], p = records.p[i];
+    if (t >> ordinary_time_bits != 0 || (x | y) >> 16 != 0 || p < -1 || p > 1) return false;
+    out.t[i] = t;
+    out.x[i] = x;
+    out.y[i] = y;
+    out.p[i] = p > 0 ? 1 : 0;
+  }
+  return layout->num_parts == 1 ? split_records_of<1>(*layout, whole, out)
+                                : split_records_of<2>(*layout, whole, out);
 }
 
 #endif
@@ -306,6 +395,7 @@ namespace densefold::detail::cpu {
 HWY_EXPORT(stage_times);
 HWY_EXPORT(stage_cells);
 HWY_EXPORT(stage_records);
+HWY_EXPORT(split_records);
 HWY_EXPORT(move_cells);
 HWY_EXPORT(select_band);
 
@@ -322,6 +412,10 @@ cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out) {
   return HWY_DYNAMIC_DISPATCH(stage_records)(layout, index, rule, out);
+}
+
+bool split_records(const event_reader& records, event_columns out) {
+  return HWY_DYNAMIC_DISPATCH(split_records)(records, out);
 }
 
 cell_rule separable_rule(events::sensor_size sensor) {

@@ -21,6 +21,14 @@ class npy_source final : public table_source {
     }
     choose_columns(options);
     choose_unit(options);
+    find_record_format();
+  }
+
+  std::optional<stored_records> all_records() const override {
+    const std::uint64_t size = file_.size_bytes().value_or(0);
+    if (!record_format_ || size < data_offset_) return std::nullopt;
+    const std::uint64_t count = std::min(num_rows_, (size - data_offset_) / row_bytes_);
+    return stored_records{&file_, data_offset_, count, *record_format_};
   }
 
   std::optional<bookmark> mark() const override { return bookmark{row_}; }
@@ -90,6 +98,16 @@ class npy_source final : public table_source {
                               true};
   }
 
+  void find_record_format() {
+    record_format format{.record_bytes = row_bytes_, .scale = scale_};
+    for (const event_field field : {t_field, x_field, y_field, p_field}) {
+      const npy_field& column = columns_[places_[field]];
+      if (is_by_column_ || column.is_big_endian) return;
+      format.fields[field] = {column.offset, type_of(column)};
+    }
+    record_format_ = format;
+  }
+
   dtype type_of(const npy_field& column) const {
     if (column.type) return *column.type;
     fail<data_error>(file_.name(), ": ",
@@ -134,9 +152,7 @@ class npy_source final : public table_source {
     return column.is_big_endian ? from_big_endian(values, scratch_) : values;
   }
 
-  std::size_t decode(event_block out) override {
-    const std::size_t count = rows_ahead();
-    if (count == 0) return end();
+  void convert_columns(std::size_t count, event_block out) {
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
       const npy_field& column = columns_[places_[field]];
       if (const std::optional<bad_value> bad = convert(field, load(column, count), scale_, out)) {
@@ -144,6 +160,15 @@ class npy_source final : public table_source {
                          offset_of(column, bad->index), "): ", field_letters[field], " = ",
                          bad->value, " ", bad->why);
       }
+    }
+  }
+
+  std::size_t decode(event_block out) override {
+    const std::size_t count = rows_ahead();
+    if (count == 0) return end();
+    if (!record_format_ ||
+        !convert_flawless(file_.peek(0).substr(0, count * row_bytes_), *record_format_, out)) {
+      convert_columns(count, out);
     }
     row_ += count;
     if (is_by_column_) {
@@ -175,6 +200,7 @@ class npy_source final : public table_source {
   std::size_t row_bytes_ = 0;
   bool is_structured_ = false;
   bool is_by_column_ = false;  ///< Each column is stored whole before the next.
+  std::optional<record_format> record_format_;
   std::vector<char> scratch_;
 };
 

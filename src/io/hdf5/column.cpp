@@ -92,6 +92,22 @@ bool hdf5_column::shares_chunks_with(const hdf5_column& other) const {
   return dataset_ == other.dataset_ && corner_of({}) == other.corner_of({});
 }
 
+std::optional<stored_records> hdf5_column::records() const {
+  const std::uint64_t offset = dataset_->contiguous_offset;
+  const std::uint64_t file_bytes = file().input().size_bytes().value_or(0);
+  if (dataset_->needs_library() || dataset_->storage == H5D_CHUNKED || row_axis_ != 0 ||
+      field().is_big_endian || offset > file_bytes) {
+    return std::nullopt;
+  }
+  const std::size_t record_bytes = shape_[1] * dataset_->element_bytes;
+  const std::uint64_t count = std::min(rows(), (file_bytes - offset) / record_bytes);
+  return stored_records{&file().input(), offset, count, {record_bytes}};
+}
+
+record_format::field hdf5_column::record_field() const {
+  return {line_ * dataset_->element_bytes + field().offset, type_};
+}
+
 hdf5_column::coordinates hdf5_column::corner_of(const loaded_chunk& chunk) const {
   coordinates corner{};
   corner[row_axis_] = chunk.first_row;

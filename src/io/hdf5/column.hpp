@@ -9,7 +9,7 @@
 
 #include "io/hdf5/dataset.hpp"
 #include "io/hdf5/ecf.hpp"
-#include "io/tables/stored_values.hpp"
+#include "io/tables/stored_records.hpp"
 
 namespace densefold::detail {
 
@@ -50,6 +50,12 @@ class hdf5_column {
   std::uint64_t rows() const { return dataset_->shape[row_axis_]; }
   std::uint64_t rows_per_chunk() const { return chunk_shape_[row_axis_]; }
   bool shares_chunks_with(const hdf5_column& other) const;
+
+  /// Its rows as far as the file holds them, if they lie there as they are, one after another. Of
+  /// the format, only the size of a record is set.
+  std::optional<stored_records> records() const;
+  /// Within one of those.
+  record_format::field record_field() const;
 
   /// The chunk with that row. `wants_only_times` may spare the work for other fields.
   loaded_chunk load(std::uint64_t row, chunk_scratch& scratch, bool wants_only_times = false) const;

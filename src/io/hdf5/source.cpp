@@ -86,6 +86,19 @@ class hdf5_source final : public event_source {
     return all;
   }
 
+  std::optional<stored_records> all_records() const override {
+    const hdf5_column& times = layout_.columns[t_field];
+    std::optional<stored_records> records = times.records();
+    if (!records || !layout_.triggers.empty() || layout_.offset_us != 0) return std::nullopt;
+    records->format.scale = layout_.scale;
+    for (const event_field field : {t_field, x_field, y_field, p_field}) {
+      const hdf5_column& column = layout_.columns[field];
+      if (!column.shares_chunks_with(times) || !column.records()) return std::nullopt;
+      records->format.fields[field] = column.record_field();
+    }
+    return records;
+  }
+
   std::optional<bookmark> mark() const override { return bookmark{row_, triggers_.row}; }
 
   void resume(const bookmark& place) override {

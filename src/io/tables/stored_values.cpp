@@ -1,6 +1,7 @@
 #include "io/tables/stored_values.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -53,10 +54,52 @@ std::optional<bad_value> for_each_whole_number(stored_values values, const Store
   });
 }
 
-/// The usual case, in a loop without branches, which compilers vectorise: stores `narrow(value)`
-/// for integers. Returns whether that was right, which it is if all are in [Lowest, Highest].
+// The usual cases follow, in loops without branches, which compilers vectorise. Each returns
+// whether what it stored is right. Adding a large power of two to a double rounds it to a whole
+// number in the sum's low bits, which needs no instruction that older processors lack.
+
+std::uint64_t as_bits(double value) { return std::bit_cast<std::uint64_t>(value); }
+
+template <std::int64_t Lowest, std::int64_t Highest, class Out, class Narrow>
+bool convert_whole_doubles(stored_values values, Out* __restrict out, const Narrow& narrow) {
+  constexpr double shift = 0x1.8p52;
+  constexpr std::int64_t reach = (std::int64_t{1} << 51) - 1;
+  constexpr std::uint64_t lowest = std::max(Lowest, -reach), highest = std::min(Highest, reach);
+  std::uint64_t fractions = 0, margins = 0;
+  for (std::size_t i = 0; i < values.count; ++i) {
+    const auto value = load_little<double>(values.first + i * values.stride);
+    const double shifted = value + shift;
+    const std::uint64_t whole = as_bits(shifted) - as_bits(shift);
+    fractions |= as_bits(shifted - shift - value);
+    margins |= (whole - lowest) | (highest - whole);
+    out[i] = narrow(static_cast<std::int64_t>(whole));
+  }
+  return fractions == 0 && margins >> 63 == 0;
+}
+
+/// Rounds each value times `factor`, halves upwards. Right if all then are in [0, 2^52).
+bool convert_scaled_doubles(stored_values values, double factor, std::int64_t* __restrict out) {
+  constexpr double shift = 0x1p52;
+  std::uint64_t signs = 0, all_bits = 0;
+  for (std::size_t i = 0; i < values.count; ++i) {
+    const auto value = load_little<double>(values.first + i * values.stride);
+    const double raised = value * factor + 0.5;
+    const double shifted = raised + shift;
+    const std::uint64_t nearest = as_bits(shifted) - as_bits(shift);
+    const std::uint64_t is_above = as_bits(raised - (shifted - shift)) >> 63;
+    signs |= as_bits(value);
+    all_bits |= nearest;
+    out[i] = static_cast<std::int64_t>(nearest - is_above);
+  }
+  return signs >> 63 == 0 && all_bits >> 52 == 0;
+}
+
+/// Stores `narrow(value)`. Right if all are whole numbers in [Lowest, Highest].
 template <std::int64_t Lowest, std::int64_t Highest, class Out, class Narrow>
 bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& narrow) {
+  if (values.type == dtype::float64) {
+    return convert_whole_doubles<Lowest, Highest>(values, out, narrow);
+  }
   bool are_within = false;
   visit_dtype(values.type, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
@@ -99,6 +142,10 @@ std::optional<bad_value> convert_times(stored_values values, time_scale scale, s
   const bool is_ns = scale.unit == io::time_unit::ns;
   const bool must_be_whole = scale.must_be_whole();
   const std::int64_t factor = is_ns ? 1 : std::llround(std::pow(10, scale.exponent()));
+  if (values.type == dtype::float64 && !is_ns && !must_be_whole &&
+      convert_scaled_doubles(values, static_cast<double>(factor), out)) {
+    return std::nullopt;
+  }
   const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
   return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> std::string_view {
     if (!(stored < T(limit) && stored > T(-limit))) return "is out of range";
@@ -123,7 +170,9 @@ std::optional<bad_value> convert_coordinates(stored_values values, std::uint16_t
 
 std::optional<bad_value> convert_polarities(stored_values values, std::int8_t* out,
                                             value_tally& tally) {
-  const auto is_on = [](auto p) { return static_cast<std::int8_t>(p > 0); };
+  const auto is_on = [](auto p) {
+    return static_cast<std::int8_t>(static_cast<std::int8_t>(p) > 0);
+  };
   if (convert_if_within<-1, 1>(values, out, is_on)) return std::nullopt;
   return for_each_whole_number(
       values, [out, &tally](std::size_t i, std::int64_t p) { out[i] = tally.to_polarity(p); });

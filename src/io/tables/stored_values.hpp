@@ -44,6 +44,7 @@ struct value_tally {
     return value > 0 ? 1 : 0;
   }
 
+  bool operator==(const value_tally&) const = default;
   void operator+=(const value_tally& more) {
     held_coordinates += more.held_coordinates;
     odd_polarities += more.odd_polarities;
