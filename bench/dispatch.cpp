@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "densefold/bitmap.hpp"
+#include "scene/workloads.hpp"
 #include "workload.hpp"
 
 namespace densefold::bench {
@@ -17,7 +18,7 @@ std::uint64_t (*volatile indirect_call)() = do_nothing;
 
 trial prepare(context& ctx, memory_kind) {
   struct buffers {
-    bitmap::shape request{16, 8, {-1, -1, -1, -1, 4, 4, 8, 1}};
+    bitmap::shape request{16, 8, scene::standard_windows};
     bitmap::bits found{bitmap::num_bits(request)};
     bitmap::bits retained{found.size()};
   };

@@ -10,29 +10,17 @@ namespace densefold::bench {
 namespace {
 
 constexpr const char* street_recording = "recordings/gen41_dense.evt3.raw";
-/// The street's rate.
-constexpr std::int64_t events_per_us = 25;
+using scene::events_per_us;
 
 }  // namespace
 
 bool has_street_recording() { return std::filesystem::exists(data_path(street_recording)); }
 
 events::table street_stream() {
-  const events::table once = io::read(data_path(street_recording)).events;
-  const std::int64_t period_us = once.t.back() - once.t.front() + 1;
-  events::table stream;
-  for (std::int64_t lap = 0; stream.size() < large_count; ++lap) {
-    for (std::size_t i = 0; i < once.size() && stream.size() < large_count; ++i) {
-      stream.push_back(once.t[i] + lap * period_us, (once.x[i] + lap) % large_sensor.width,
-                       once.y[i], once.p[i]);
-    }
-  }
-  return stream;
+  return scene::repeated(io::read(data_path(street_recording)).events, large_count, large_sensor);
 }
 
-events::table scene_stream() {
-  return scene::generate({large_sensor, large_count, large_count / events_per_us});
-}
+events::table scene_stream() { return scene::standard_scene(); }
 
 events::table noise_stream() {
   std::mt19937_64 random(1);

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "densefold/events/table.hpp"
+#include "scene/workloads.hpp"
 
 namespace densefold::bench {
 
-inline constexpr events::sensor_size large_sensor{1280, 720};
-inline constexpr std::uint64_t large_count = 20'000'000;
+inline constexpr events::sensor_size large_sensor = scene::standard_sensor;
+inline constexpr std::uint64_t large_count = scene::standard_count;
 inline constexpr events::sensor_size small_sensor{34, 34};
 inline constexpr std::uint64_t small_count = 4325;
 

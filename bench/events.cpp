@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <functional>
 #include <map>
 #include <memory>
@@ -81,7 +80,6 @@ options_maker fixed(const representation& what) {
   };
 }
 
-/// A result of float32 may be `tolerance` from the reference's, or that share of it.
 workload tensor_workload(const source& from, const std::string& name,
                          const options_maker& options_for, float tolerance = 0) {
   workload work = workload_on(from, name);
@@ -94,15 +92,7 @@ workload tensor_workload(const source& from, const std::string& name,
                  .floor = memory_floor(ctx, bytes_of(*input, from.as_records), output->bytes()),
                  .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
   };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
-  if (tolerance == 0) return work;
-  work.agrees = [=](std::span<const std::byte> actual, std::span<const std::byte> expected) {
-    const auto floats = [](std::span<const std::byte> bytes) {
-      return std::span(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
-    };
-    return std::ranges::equal(floats(actual), floats(expected), [=](float a, float b) {
-      return std::abs(a - b) <= tolerance * std::max(1.0F, std::abs(b));
-    });
-  };
+  work.tolerance = tolerance;
   return work;
 }
 
@@ -184,14 +174,9 @@ std::span<const float> rectify_map_for(sensor_size sensor) {
 }
 
 std::vector<workload> basic_workloads(const source& from) {
-  const auto twenty_windows = [](sensor_size sensor, std::int64_t span_us) {
-    const double window_us = std::floor(static_cast<double>(span_us) / 20);
-    return surface_options{
-        .sensor = sensor, .window_us = window_us, .tau_us = 2 * window_us, .keep_partial = false};
-  };
-  return {tensor_workload(from, "voxel", fixed(voxel_options{.bins = 5})),
-          tensor_workload(from, "frames", fixed(frame_options{.bins = 10})),
-          tensor_workload(from, "surface", twenty_windows, 2e-7F)};
+  return {tensor_workload(from, "voxel", scene::standard_voxel),
+          tensor_workload(from, "frames", scene::standard_frames),
+          tensor_workload(from, "surface", scene::standard_surface, scene::surface_tolerance)};
 }
 
 std::vector<workload> further_workloads(const source& from) {

@@ -14,6 +14,7 @@
 #include <random>
 
 #include "densefold/bitmap.hpp"
+#include "scene/workloads.hpp"
 #include "workload.hpp"
 
 namespace densefold::bench {
@@ -21,7 +22,7 @@ namespace {
 
 using namespace bitmap;
 
-const std::vector<std::int64_t> windows = {-1, -1, -1, -1, 4, 4, 8, 1};
+const std::vector<std::int64_t>& windows = scene::standard_windows;
 constexpr std::uint64_t batch_size = 10'000;
 constexpr std::uint64_t batch_ranks = 8;
 

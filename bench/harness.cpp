@@ -10,6 +10,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "scene/workloads.hpp"
+
 namespace densefold::bench {
 namespace {
 
@@ -30,7 +32,7 @@ class stage {
     if (!subject.is_checked && work_.only_backend.empty()) {
       const auto expected = prepared("reference", "reference", memory_kind::host).calls.result();
       const auto actual = subject.calls.result();
-      if (work_.agrees ? !work_.agrees(actual, expected) : actual != expected) {
+      if (!scene::agrees(actual, expected, work_.tolerance)) {
         throw std::runtime_error("the result differs from the reference's");
       }
     }

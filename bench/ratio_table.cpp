@@ -1,38 +1,16 @@
 #include "ratio_table.hpp"
 
 #include <algorithm>
-#include <array>
-#include <fstream>
 #include <iomanip>
 #include <ostream>
-#include <sstream>
+
+#include "cli/bench/figures.hpp"
 
 namespace densefold::bench {
 namespace {
 
-std::string processor_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
-  }
-  return "unnamed processor";
-}
-
-/// To three figures, or to the unit if it has more.
-std::string rounded(double value) {
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(value < 10 ? 2 : value < 100 ? 1 : 0) << value;
-  return text.str();
-}
-
-/// Each unit is a thousand times the one before.
-std::string scaled(double value, const std::array<const char*, 4>& units) {
-  std::size_t unit = 0;
-  for (; value >= 1000 && unit + 1 < units.size(); ++unit) value /= 1000;
-  return rounded(value) + units[unit];
-}
-
-std::string duration(double seconds) { return scaled(seconds * 1e9, {" ns", " us", " ms", " s"}); }
+using cli::bench::duration_text;
+using cli::bench::rounded;
 
 void print_markdown(std::ostream& out, std::vector<std::vector<std::string>> rows) {
   constexpr std::size_t text_columns = 2;
@@ -78,10 +56,9 @@ std::vector<std::string> ratio_table::cells_of(const entry& line) const {
   const bool has_floor = floor != best_seconds_.end();
   return {line.work.name,
           line.label,
-          duration(seconds),
-          scaled(static_cast<double>(line.work.num_items) / seconds, {" ", " k ", " M ", " G "}) +
-              line.work.unit + "/s",
-          has_floor ? duration(floor->second) : "",
+          duration_text(seconds),
+          cli::bench::rate_text(static_cast<double>(line.work.num_items) / seconds, line.work.unit),
+          has_floor ? duration_text(floor->second) : "",
           has_floor ? rounded(seconds / floor->second) : "",
           reference != best_seconds_.end() ? rounded(reference->second / seconds) : ""};
 }
@@ -96,7 +73,8 @@ void ratio_table::Finalize() {
   }
 
   std::ostream& out = GetOutputStream();
-  out << "\ndensefold " << version() << " on " << processor_name() << "; warm, best turn of each\n";
+  out << "\ndensefold " << version() << " on " << cli::bench::processor_name()
+      << "; warm, best turn of each\n";
   for (const backend_info& backend : list_backends()) {
     if (backend.name != "cpu" && backend.name != "cuda") continue;
     out << "- " << backend.name << ": " << backend.detail << '\n';

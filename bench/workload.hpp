@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,9 +39,8 @@ struct workload {
   std::string unit = "calls";
   /// Puts the input and the output in `memory`. The context outlives the trial.
   std::function<trial(context& ctx, memory_kind memory)> prepare;
-  /// Whether a result is the reference's. By default it must have the same bytes.
-  std::function<bool(std::span<const std::byte> actual, std::span<const std::byte> expected)>
-      agrees{};
+  /// How far a result may be from the reference's, as for `scene::agrees`.
+  float tolerance = 0;
   /// How often each backend and its floor take turns. The table gives the best turn of each.
   int rounds = 20;
   /// If set, this backend runs alone, and its result is not checked.

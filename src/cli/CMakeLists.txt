@@ -5,6 +5,7 @@ add_executable(densefold_cli
   main.cpp
 
   backends.cpp
+  bench.cpp
   bina_rep.cpp
   convert.cpp
   density.cpp
@@ -17,6 +18,15 @@ add_executable(densefold_cli
   surface.cpp
   tore.cpp
   voxel.cpp
+
+  bench/fresh_process.cpp
+  bench/json.cpp
+  bench/measurement.cpp
+  bench/operations.cpp
+  bench/peak_memory.cpp
+  bench/sweep.cpp
+  bench/table.cpp
+  bench/timing.cpp
 
   backend_choice.cpp
   cache_replay.cpp
@@ -39,7 +49,8 @@ add_executable(densefold_cli
   trace.cpp
   values.cpp
   window_flags.cpp)
-target_link_libraries(densefold_cli PRIVATE densefold_io CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(densefold_cli PRIVATE
+  densefold_io densefold_scene CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing flags is no work to run, and much to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(DENSEFOLD_SANITIZE)

@@ -56,6 +56,7 @@ command bina_rep_command();
 command hats_command();
 command fold_command();
 command replay_command();
+command bench_command();
 
 /// Prints to standard error.
 void warn(std::string_view message);

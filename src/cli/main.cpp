@@ -26,7 +26,7 @@ CLI::Option* add_flag(CLI::App& app, const flag& wanted) {
     }
   };
   return app.add_option(wanted.names, CLI::callback_t(set), wanted.help)
-      ->expected(wanted.is_repeated ? -1 : 1)
+      ->expected(wanted.is_repeated && !wanted.names.starts_with('-') ? -1 : 1)
       ->multi_option_policy(wanted.is_repeated ? CLI::MultiOptionPolicy::TakeAll
                                                : CLI::MultiOptionPolicy::Throw)
       ->type_name(wanted.value_name)
@@ -59,7 +59,7 @@ exit_status run(int argc, char** argv) {
                                       voxel_command(),     frames_command(),  surface_command(),
                                       histogram_command(), density_command(), tore_command(),
                                       bina_rep_command(),  hats_command(),    fold_command(),
-                                      replay_command()};
+                                      replay_command(),    bench_command()};
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));

@@ -1,12 +1,19 @@
 add_executable(cli_test
+  bench_test.cpp
   fold_test.cpp
   formats_test.cpp
+  measurement_test.cpp
   program.cpp
   replay_test.cpp
   streaming_test.cpp
   tensors_test.cpp
   usage_test.cpp)
-target_link_libraries(cli_test PRIVATE densefold densefold_test_support nlohmann_json::nlohmann_json)
+# No backend is wrong or fails on request, so these parts of `densefold bench` are also called directly.
+foreach(part fresh_process measurement peak_memory sweep timing)
+  target_sources(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/bench/${part}.cpp)
+endforeach()
+target_link_libraries(cli_test PRIVATE
+  densefold_scene densefold_test_support nlohmann_json::nlohmann_json)
 set_source_files_properties(program.cpp PROPERTIES
   COMPILE_DEFINITIONS DENSEFOLD_PROGRAM_DIR="$<TARGET_FILE_DIR:densefold_cli>")
 add_dependencies(cli_test densefold_cli densefold_demo densefold_quickstart densefold_streams)

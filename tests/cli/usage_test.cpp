@@ -9,8 +9,9 @@ using usage = program_test;
 TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("--version").out, "densefold " + std::string(version()) + "\n");
   const std::string overview = run("--help").out;
-  for (const std::string name : {"backends", "info", "convert", "voxel", "frames", "surface",
-                                 "histogram", "density", "tore", "bina-rep", "hats", "fold"}) {
+  for (const std::string name :
+       {"backends", "info", "convert", "voxel", "frames", "surface", "histogram", "density", "tore",
+        "bina-rep", "hats", "fold", "bench"}) {
     EXPECT_TRUE(mentions(overview, "  " + name + " "));
     const run_result help = run(name + " --help");
     EXPECT_EQ(help.status, 0);

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+namespace densefold::cli::bench {
+
+template <class Call>
+double seconds_of(const Call& call) {
+  using clock = std::chrono::steady_clock;
+  const clock::time_point start = clock::now();
+  call();
+  return std::chrono::duration<double>(clock::now() - start).count();
+}
+
+/// How often to call: so many times, or else for about so long.
+struct call_quota {
+  std::optional<std::uint64_t> calls{};
+  double seconds = 0;
+  std::uint64_t least_calls = 1;
+
+  std::uint64_t most_calls() const { return calls.value_or(100'000); }
+  /// Returns the number of calls.
+  std::uint64_t spend(const std::function<void()>& call) const;
+};
+
+/// In seconds.
+struct call_times {
+  double mean = 0;
+  double min = 0;
+  double p50 = 0;
+  double p95 = 0;
+  double p99 = 0;
+  double max = 0;
+};
+
+/// Sorts them; there must be one. A percentile is the shortest time that so many do not pass.
+call_times summarize(std::span<double> seconds);
+
+/// For baselines, which are steady, and so are timed briefly.
+inline constexpr call_quota baseline_quota{.seconds = 0.01, .least_calls = 5};
+
+/// The median, after one call to warm up.
+double baseline_seconds(const std::function<void()>& call);
+
+}  // namespace densefold::cli::bench
