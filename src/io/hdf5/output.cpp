@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "core/fail.hpp"
+#include "io/background.hpp"
 #include "io/hdf5/filters.hpp"
 
 namespace densefold::detail {
@@ -24,6 +26,24 @@ hid_t stored_type_of(dtype type) {
     case dtype::float64: return H5T_IEEE_F64LE;
     default: return H5T_STD_U8LE;
   }
+}
+
+/// libhdf5 names half precision only from 1.14.4 on. h5py knows it by these fields.
+hdf5_id make_stored_type(const hdf5_file& file, dtype type) {
+  if (type != dtype::float16) return file.own(H5Tcopy(stored_type_of(type)));
+  hdf5_id half = file.own(H5Tcopy(H5T_IEEE_F32LE));
+  file.check(H5Tset_fields(half, 15, 10, 5, 0, 10));
+  file.check(H5Tset_size(half, 2));
+  file.check(H5Tset_ebias(half, 15));
+  return half;
+}
+
+std::uint8_t shuffle_of(const array_spec& spec) {
+  return spec.shuffles ? BLOSC_SHUFFLE : BLOSC_NOSHUFFLE;
+}
+
+bool is_all_zeros(std::span<const char> bytes) {
+  return bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }
 
 std::vector<hsize_t> shape_of(const array_spec& spec, hsize_t items) {
@@ -71,6 +91,7 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
   }
   const auto chunk_bytes = static_cast<unsigned>(size);
 
+  wait_for_batch();
   const hdf5_lock lock;
   const without_plug_ins guard;
   const int rank = chunk_shape.size();
@@ -84,12 +105,12 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
                                            size_of(spec.type),
                                            chunk_bytes,
                                            static_cast<unsigned>(spec.zstd_level),
-                                           BLOSC_SHUFFLE,
+                                           shuffle_of(spec),
                                            BLOSC_ZSTD};
   file_.check(H5Pset_filter(list, static_cast<H5Z_filter_t>(filter_id::blosc), H5Z_FLAG_OPTIONAL,
                             parameters.size(), parameters.data()));
   arrays_.push_back({spec,
-                     create_dataset(spec.path, stored_type_of(spec.type), space, list),
+                     create_dataset(spec.path, make_stored_type(file_, spec.type), space, list),
                      chunk_bytes / spec.items_per_chunk,
                      {.array = arrays_.size()}});
   return arrays_.size() - 1;
@@ -148,51 +169,83 @@ void hdf5_output::append(array_id array, std::span<const std::byte> items) {
 }
 
 void hdf5_output::enqueue_open_chunk(growing_array& array) {
-  if (queued_ == queue_.size()) queue_.emplace_back();
-  chunk& full = queue_[queued_++];
+  if (filling_.size == filling_.chunks.size()) filling_.chunks.emplace_back();
+  chunk& full = filling_.chunks[filling_.size++];
   std::swap(full, array.open);
   array.open.array = full.array;
   array.open.first_item = full.first_item + array.spec.items_per_chunk;
   array.open.filled_bytes = 0;
 
-  // Enough that no thread waits long for the last, unless the chunks are huge.
-  constexpr std::size_t chunks_per_thread = 8, most_bytes = std::size_t{256} << 20;
-  queued_bytes_ += array.chunk_bytes();
-  if (queued_ >= chunks_per_thread * team_.size() || queued_bytes_ >= most_bytes) write_queue();
+  // Enough that no thread waits long for the last, unless the chunks are large.
+  constexpr std::size_t most_per_thread = 8, bytes_per_thread = std::size_t{4} << 20;
+  constexpr std::size_t most_bytes = std::size_t{256} << 20;
+  filling_.bytes += array.chunk_bytes();
+  const bool is_enough =
+      filling_.size >= most_per_thread * team_.size() ||
+      (filling_.size % team_.size() == 0 && filling_.bytes >= bytes_per_thread * team_.size());
+  if (is_enough || filling_.bytes >= most_bytes) send_batch();
 }
 
-void hdf5_output::write_queue() {
-  const std::size_t count = std::exchange(queued_, 0);
-  queued_bytes_ = 0;
+void hdf5_output::send_batch() {
+  wait_for_batch();
+  std::swap(filling_, sent_);
+  filling_.size = filling_.bytes = 0;
   has_lost_chunks_ = true;
-  team_.run(count, [this](std::size_t i, std::size_t /*worker*/) { compress(queue_[i]); });
-  for (std::size_t i = 0; i < count; ++i) write(queue_[i]);
+  if (team_.size() == 1) {
+    write_batch();
+  } else {
+    writing_ = in_background([this] { write_batch(); });
+  }
   has_lost_chunks_ = false;
+}
+
+void hdf5_output::wait_for_batch() {
+  if (!writing_.valid()) return;
+  has_lost_chunks_ = true;
+  writing_.get();
+  has_lost_chunks_ = false;
+}
+
+void hdf5_output::write_batch() {
+  team_.run(sent_.size, [this](std::size_t i, std::size_t /*worker*/) {
+    chunk& piece = sent_.chunks[i];
+    const std::span<char> plain(piece.plain.data(), arrays_[piece.array].chunk_bytes());
+    std::ranges::fill(plain.subspan(piece.filled_bytes), 0);
+    piece.packed_bytes = 0;
+    if (!is_all_zeros(plain)) compress(piece);
+  });
+  for (std::size_t i = 0; i < sent_.size; ++i) write(sent_.chunks[i]);
 }
 
 void hdf5_output::compress(chunk& piece) const {
   const growing_array& array = arrays_[piece.array];
-  const std::span<char> plain(piece.plain.data(), array.chunk_bytes());
-  std::ranges::fill(plain.subspan(piece.filled_bytes), 0);
+  const std::span<const char> plain(piece.plain.data(), array.chunk_bytes());
   const std::span<char> packed = piece.packed.take(plain.size() + BLOSC_MAX_OVERHEAD);
-  const int size =
-      blosc_compress_ctx(array.spec.zstd_level, BLOSC_SHUFFLE, size_of(array.spec.type),
-                         plain.size(), plain.data(), packed.data(), packed.size(), "zstd", 0, 1);
+  const int size = blosc_compress_ctx(
+      array.spec.zstd_level, shuffle_of(array.spec), size_of(array.spec.type), plain.size(),
+      plain.data(), packed.data(), packed.size(), "zstd", array.spec.block_bytes, 1);
   if (size <= 0)
     fail<io_error>("cannot write ", output_.path().string(), ": Blosc failed to use zstd");
   piece.packed_bytes = size;
 }
 
-void hdf5_output::write(const chunk& piece) {
-  const growing_array& array = arrays_[piece.array];
+void hdf5_output::write(chunk& piece) {
+  growing_array& array = arrays_[piece.array];
+  if (piece.packed_bytes == 0 && array.packed_zeros.empty()) {
+    compress(piece);
+    array.packed_zeros.assign(piece.packed.data(), piece.packed_bytes);
+  }
+  const std::string_view packed = piece.packed_bytes == 0
+                                      ? array.packed_zeros
+                                      : std::string_view(piece.packed.data(), piece.packed_bytes);
   const std::vector<hsize_t> shape =
       shape_of(array.spec, piece.first_item + piece.filled_bytes / array.item_bytes);
   std::vector<hsize_t> corner(shape.size());
   corner[0] = piece.first_item;
   const hdf5_lock lock;
   file_.check(H5Dset_extent(array.dataset, shape.data()));
-  file_.check(H5Dwrite_chunk(array.dataset, H5P_DEFAULT, 0, corner.data(), piece.packed_bytes,
-                             piece.packed.data()));
+  file_.check(
+      H5Dwrite_chunk(array.dataset, H5P_DEFAULT, 0, corner.data(), packed.size(), packed.data()));
 }
 
 void hdf5_output::commit() {
@@ -200,7 +253,8 @@ void hdf5_output::commit() {
   for (growing_array& array : arrays_) {
     if (array.open.filled_bytes > 0) enqueue_open_chunk(array);
   }
-  write_queue();
+  send_batch();
+  wait_for_batch();
   arrays_.clear();
   file_.close();
   output_.commit();

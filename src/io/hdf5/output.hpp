@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,10 +21,15 @@ struct array_spec {
   std::vector<std::uint64_t> item_shape{};  ///< Empty for an array of one dimension.
   std::uint64_t items_per_chunk = 1;
   int zstd_level = 1;  ///< As Blosc counts: from 1 to 9.
+  /// Whether the elements' bytes are compressed apart. That suits values that vary smoothly. For
+  /// a few among zeros, it doubles the time and the size.
+  bool shuffles = true;
+  std::size_t block_bytes = 0;  ///< What zstd is given at once. With 0, Blosc chooses.
 };
 
-/// Writes an HDF5 file whole or not at all, in bounded memory. Chunks are shuffled and compressed
-/// with Blosc and zstd, in parallel. The file does not depend on the number of threads.
+/// Writes an HDF5 file whole or not at all, in bounded memory. Chunks are compressed with Blosc and
+/// zstd, in parallel and while the caller goes on, so an error may come from a later call. The file
+/// does not depend on the number of threads.
 class hdf5_output {
  public:
   using array_id = std::size_t;
@@ -49,13 +55,20 @@ class hdf5_output {
     std::size_t filled_bytes = 0;
     scratch_bytes plain{};
     scratch_bytes packed{};
-    std::size_t packed_bytes = 0;
+    std::size_t packed_bytes = 0;  ///< 0 if it is all zeros.
+  };
+  /// The first `size` chunks are to be written. The others keep their memory for later.
+  struct batch {
+    std::vector<chunk> chunks;
+    std::size_t size = 0;
+    std::size_t bytes = 0;
   };
   struct growing_array {
     array_spec spec;
     hdf5_id dataset;
     std::size_t item_bytes;
     chunk open;
+    std::string packed_zeros{};  ///< So that empty windows are compressed only once.
 
     std::size_t chunk_bytes() const { return item_bytes * spec.items_per_chunk; }
   };
@@ -63,20 +76,21 @@ class hdf5_output {
   hdf5_id create_dataset(const std::string& path, hid_t type, hid_t space, hid_t creation_list);
   void set_attribute(array_id array, const char* name, hid_t type, const void* value);
   void enqueue_open_chunk(growing_array& array);
-  void write_queue();
+  void send_batch();
+  void wait_for_batch();
+  void write_batch();
   void compress(chunk& piece) const;
-  void write(const chunk& piece);
+  void write(chunk& piece);
   void require_open() const;
 
   output_file output_;
   hdf5_file file_;
   std::vector<growing_array> arrays_;
   worker_team team_;
-  /// The first `queued_` wait to be written. The others keep their memory for later.
-  std::vector<chunk> queue_;
-  std::size_t queued_ = 0;
-  std::size_t queued_bytes_ = 0;
+  batch filling_;
+  batch sent_;
   bool has_lost_chunks_ = false;
+  std::future<void> writing_;  ///< Of `sent_`. Last, so that it ends before what it uses.
 };
 
 }  // namespace densefold::detail
