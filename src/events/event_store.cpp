@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/field_values.hpp"
@@ -85,11 +86,19 @@ void event_store::make_room(std::uint64_t more, call_costs& costs) {
 }
 
 void event_store::copy_block(const event_reader& block) {
-  const std::uint64_t at = end_ - base_;
-  read_integers(block.t, 0, block.count, &t_[at]);
-  read_coordinates(block.x, 0, block.count, &x_[at]);
-  read_coordinates(block.y, 0, block.count, &y_[at]);
-  read_integers(block.p, 0, block.count, &p_[at]);
+  // Readers give the types that are held here.
+  const auto copy = [&]<class T>(const field_reader& field, std::vector<T>& held, auto convert) {
+    T* const out = &held[end_ - base_];
+    if (field.type == dtype_of<T>() && field.stride == sizeof(T)) {
+      std::memcpy(out, field.first, block.count * sizeof(T));
+    } else {
+      convert(field, 0, block.count, out);
+    }
+  };
+  copy(block.t, t_, read_integers<std::int64_t>);
+  copy(block.x, x_, read_coordinates);
+  copy(block.y, y_, read_coordinates);
+  copy(block.p, p_, read_integers<std::int8_t>);
 }
 
 /// Nearly every block is in order and inside the sensor, which vectors can tell.
