@@ -14,6 +14,7 @@ nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/lmcache_folds.cpp
   src/module.cpp
   src/options.cpp
+  src/preprocess.cpp
   src/prompts.cpp
   src/streams.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)

@@ -12,6 +12,7 @@ from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error,
 from ._events import Events
 from ._filters import ChunkFilter, find_hot_pixels
 from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
+from ._preprocess import Outcome, preprocess
 from ._recording import Recording, read
 from ._recording import open as open  # Nor is this.
 from ._report import Report, last_report
@@ -43,6 +44,7 @@ __all__ = [
     "Error",
     "Events",
     "LimitError",
+    "Outcome",
     "Recording",
     "Report",
     "Stream",
@@ -58,6 +60,7 @@ __all__ = [
     "hats",
     "last_report",
     "mixed_density",
+    "preprocess",
     "read",
     "stacked_histogram",
     "time_surface",

@@ -94,12 +94,17 @@ def _is_worker_process() -> bool:
     )
 
 
+def as_backend(backend: Backend | str | None) -> Backend:
+    if backend is None or isinstance(backend, str):
+        return Backend(backend)
+    if not isinstance(backend, Backend):
+        raise TypeError(f"backend is {backend!r}; expected a name or a densefold.Backend")
+    return backend
+
+
 def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool) -> _core.Engine:
     """`gpu` is where the events or the output are, if on one; `reads_gpu` if the events are."""
-    if backend is None or isinstance(backend, str):
-        backend = Backend(backend)
-    elif not isinstance(backend, Backend):
-        raise TypeError(f"backend is {backend!r}; expected a name or a densefold.Backend")
+    backend = as_backend(backend)
     name = backend.name or os.environ.get("DENSEFOLD_BACKEND") or ("cuda" if reads_gpu else "cpu")
     if name == "noop":
         raise ArgumentError("the noop backend computes nothing; choose another")

@@ -1,6 +1,6 @@
 """The compiled part of densefold. Nothing here is public."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 import os
 from typing import Annotated, Any, Set
 
@@ -368,8 +368,11 @@ class PushedStream:
 
     def report(self) -> Report: ...
 
+class OpenOptions:
+    def __init__(self, columns: str, stream: str, time_unit: int | None, sensor: tuple[int, int] | None) -> None: ...
+
 class Reader:
-    def __init__(self, path: str | os.PathLike, columns: str, stream: str, time_unit: int | None, sensor: tuple[int, int] | None) -> None: ...
+    def __init__(self, path: str | os.PathLike, options: OpenOptions) -> None: ...
 
     @property
     def format(self) -> str: ...
@@ -409,3 +412,24 @@ class FileStream:
     def warnings(self) -> list[str]: ...
 
     def report(self) -> Report: ...
+
+def preset_options(preset: str, representation: str | None) -> str:
+    """As JSON."""
+
+def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool) -> bytes: ...
+
+def find_tasks(job: bytes) -> list[bytes]:
+    """Largest first."""
+
+def run_tasks(engine: Engine, job: bytes, tasks: Sequence[bytes], on_outcome: Callable) -> None: ...
+
+def fail_task(task: bytes, reason: bytes) -> bytes:
+    """Returns its outcome."""
+
+class JobTally:
+    def __init__(self, num_tasks: int) -> None: ...
+
+    def add(self, outcome: bytes) -> tuple:
+        """A line of progress, and the fields of an Outcome."""
+
+    def summary(self, seconds: float) -> str: ...

@@ -27,6 +27,20 @@ _TIME_UNITS = ("s", "ms", "us", "ns")
 _TRIGGER = np.dtype([("t", np.int64), ("channel", np.uint8), ("is_rising", np.bool_)], align=True)
 
 
+def checked_open_options(
+    columns: str | None, time_unit: str | None, sensor: Any, stream: str | None
+) -> tuple[str, str, int | None, tuple[int, int] | None]:
+    """The arguments of `_core.OpenOptions`."""
+    if time_unit is not None and time_unit not in _TIME_UNITS:
+        raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
+    return (
+        "" if columns is None else text("columns", columns),
+        "" if stream is None else text("stream", stream),
+        None if time_unit is None else _TIME_UNITS.index(time_unit),
+        None if sensor is None else sensor_size(sensor),
+    )
+
+
 class _Windows(Iterator[Window]):
     """Warns outside the generator, which a warning that raises would end with windows left."""
 
@@ -61,18 +75,10 @@ class Recording(Feed):
         sensor: tuple[int, int] | None = None,
         stream: str | None = None,
     ) -> None:
-        if time_unit is not None and time_unit not in _TIME_UNITS:
-            raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
-        unit = None if time_unit is None else _TIME_UNITS.index(time_unit)
-        self._options = (
-            "" if columns is None else text("columns", columns),
-            "" if stream is None else text("stream", stream),
-            unit,
-            None if sensor is None else sensor_size(sensor),
-        )
+        self._options = checked_open_options(columns, time_unit, sensor, stream)
         self.path = Path(path).absolute()
         self.path.stat()  # For Python's own errors, such as FileNotFoundError.
-        reader = _core.Reader(self.path, *self._options)
+        reader = _core.Reader(self.path, _core.OpenOptions(*self._options))
         self.sensor = reader.sensor
         self.format = reader.format
         self._pipe = [reader] if reader.size_bytes is None else None
@@ -133,7 +139,7 @@ class Recording(Feed):
 
     def _reader(self) -> _core.Reader:
         if self._pipe is None:
-            return _core.Reader(self.path, *self._options)
+            return _core.Reader(self.path, _core.OpenOptions(*self._options))
         if not self._pipe:
             raise OSError(f"cannot read {self.path} a second time: it is not a file")
         return self._pipe.pop()

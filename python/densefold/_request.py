@@ -40,6 +40,20 @@ def _name_of(dtype: Any) -> str:
     return str(np.dtype(dtype))
 
 
+def function_of(representation: Representation) -> Representation:
+    """The function inside any partials. Raises `TypeError` unless it is one of ours."""
+    function = representation
+    while isinstance(function, functools.partial):
+        function = function.func
+    if getattr(function, "__module__", None) != "densefold._representations":
+        raise TypeError(
+            "expected one of densefold's own representations, such as densefold.frames, or a "
+            f"functools.partial of one, not {representation!r}. It is never called on the "
+            "events, so do other work before or after"
+        )
+    return function
+
+
 class Request(Call[_core.Recipe]):
     """What a call on a representation asks for."""
 
@@ -61,15 +75,7 @@ class Request(Call[_core.Recipe]):
     @staticmethod
     def of(representation: Representation, sensor: Any, options: dict[str, Any]) -> Request:
         """What `representation` would do with these options, and events from this sensor."""
-        function = representation
-        while isinstance(function, functools.partial):
-            function = function.func
-        if getattr(function, "__module__", None) != "densefold._representations":
-            raise TypeError(
-                "expected one of densefold's own representations, such as densefold.frames, or a "
-                f"functools.partial of one, not {representation!r}. It is never called on the "
-                "events, so do other work before or after"
-            )
+        function_of(representation)
         feed = Feed()
         feed.sensor = sensor
         request: Request = representation(feed, **options)

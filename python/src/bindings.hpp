@@ -18,5 +18,6 @@ void bind_engine(nb::module_& module);
 void bind_prompts(nb::module_& module);
 void bind_filters(nb::module_& module);
 void bind_streams(nb::module_& module);
+void bind_preprocess(nb::module_& module);
 
 }  // namespace densefold::python

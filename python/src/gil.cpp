@@ -43,6 +43,11 @@ gil_released::~gil_released() {
   if (state_ != nullptr) take_gil_or_sleep(state_);
 }
 
+void with_gil(const std::function<void()>& call) {
+  const gil_retaken held;
+  call();
+}
+
 void run_signal_handlers() {
   if (released_state == nullptr) return;
   const gil_retaken held;

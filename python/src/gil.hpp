@@ -2,6 +2,9 @@
 
 // nanobind's own guard aborts the process if a daemon thread is inside a call when Python exits.
 
+#include <chrono>
+#include <functional>
+
 #include "bindings.hpp"
 
 namespace densefold::python {
@@ -19,7 +22,24 @@ class gil_released {
   PyThreadState* state_ = nullptr;
 };
 
+/// Within a `gil_released`, takes the GIL for a call.
+void with_gil(const std::function<void()>& call);
+
 /// Within a `gil_released`, takes the GIL to run Python's signal handlers. Throws what they raise.
 void run_signal_handlers();
+
+/// Lets Ctrl-C end a loop that runs without the GIL. It looks seldom, since it must take the GIL.
+class signal_poll {
+ public:
+  void operator()() {
+    if (clock::now() - latest_ < std::chrono::milliseconds(50)) return;
+    run_signal_handlers();
+    latest_ = clock::now();
+  }
+
+ private:
+  using clock = std::chrono::steady_clock;
+  clock::time_point latest_ = clock::now();
+};
 
 }  // namespace densefold::python

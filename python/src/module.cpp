@@ -17,4 +17,5 @@ NB_MODULE(_core, module) {
   bind_prompts(module);
   bind_filters(module);
   bind_streams(module);
+  bind_preprocess(module);
 }

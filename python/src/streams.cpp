@@ -8,8 +8,6 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
-
 #include "core/fail.hpp"
 #include "densefold/io.hpp"
 #include "engine.hpp"
@@ -20,20 +18,6 @@ namespace {
 /// Index, start, end, number of events, and values.
 using python_window =
     std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::uint64_t, nb::object>;
-
-/// Lets Ctrl-C end a loop that runs without the GIL. It looks seldom, since it must take the GIL.
-class signal_poll {
- public:
-  void operator()() {
-    if (clock::now() - latest_ < std::chrono::milliseconds(50)) return;
-    run_signal_handlers();
-    latest_ = clock::now();
-  }
-
- private:
-  using clock = std::chrono::steady_clock;
-  clock::time_point latest_ = clock::now();
-};
 
 void check_output(const tensor_view& out, const extents& shape, dtype type) {
   if (out.shape != shape) {
@@ -216,12 +200,16 @@ auto read_triggers(io::reader& file) {
   return std::tuple(nb::bytes(first, found.size() * sizeof(events::trigger)), file.warnings());
 }
 
-void open_reader(io::reader* self, const std::filesystem::path& path, const std::string& columns,
-                 const std::string& stream, std::optional<int> time_unit,
-                 std::optional<std::pair<int, int>> sensor) {
-  io::open_options options{.columns = columns, .stream = stream};
-  if (time_unit) options.time_unit = static_cast<io::time_unit>(*time_unit);
-  if (sensor) options.sensor = {sensor->first, sensor->second};
+void make_open_options(io::open_options* self, const std::string& columns,
+                       const std::string& stream, std::optional<int> time_unit,
+                       std::optional<std::pair<int, int>> sensor) {
+  new (self) io::open_options{.columns = columns, .stream = stream};
+  if (time_unit) self->time_unit = static_cast<io::time_unit>(*time_unit);
+  if (sensor) self->sensor = {sensor->first, sensor->second};
+}
+
+void open_reader(io::reader* self, const std::filesystem::path& path,
+                 const io::open_options& options) {
   const gil_released released;
   new (self) io::reader(path, options);
 }
@@ -272,8 +260,10 @@ void bind_pushed_stream(nb::module_& module) {
 
 void bind_files(nb::module_& module) {
   using namespace nb::literals;
+  nb::class_<io::open_options>(module, "OpenOptions")
+      .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a);
   nb::class_<io::reader>(module, "Reader")
-      .def("__init__", &open_reader, "path"_a, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a)
+      .def("__init__", &open_reader, "path"_a, "options"_a)
       .def_prop_ro("format", &io::reader::format)
       .def_prop_ro("size_bytes", &io::reader::size_bytes, "None for a pipe.")
       .def_prop_ro("sensor",

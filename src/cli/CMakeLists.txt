@@ -14,6 +14,7 @@ add_executable(densefold_cli
   hats.cpp
   histogram.cpp
   info.cpp
+  preprocess.cpp
   replay.cpp
   surface.cpp
   tore.cpp
@@ -37,9 +38,11 @@ add_executable(densefold_cli
   interrupt.cpp
   json_lines.cpp
   model_flags.cpp
+  on_cluster.cpp
   output_path.cpp
   progress_bar.cpp
   recording_input.cpp
+  tensor_choice.cpp
   tensor_flags.cpp
   tensor_job.cpp
   tensor_output.cpp

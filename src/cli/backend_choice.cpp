@@ -23,6 +23,14 @@ flag_group backend_choice::flags() {
         [this](auto text) { options.budget_bytes = parse_bytes(text); }}}};
 }
 
+flag_group backend_choice::limit_flags() {
+  return {"Limits",
+          {{"--max-windows", "N", "Refuse to make more windows or bins [1000000]",
+            [this](auto text) { options.max_windows = parse_integer(text, 1); }},
+           {"--max-buffered", "N", "Refuse to hold more events of unfinished windows [268435456]",
+            [this](auto text) { options.max_buffered_events = parse_integer(text, 1); }}}};
+}
+
 context backend_choice::open() const {
   context opened = with_flag_names([&] { return context::open(name, options); });
   if (opened.name() == "noop") {

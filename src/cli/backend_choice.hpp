@@ -14,6 +14,8 @@ struct backend_choice {
 
   /// --backend, --threads, --memory and --budget.
   flag_group flags();
+  /// --max-windows and --max-buffered.
+  flag_group limit_flags();
   context open() const;
 };
 

@@ -8,18 +8,19 @@ struct bina_rep {
   tensor_job job;
   events::bina_rep_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with({{"--frames", "N", "How many frames [1]",
-                            [this](auto text) { options.frames = parse_integer(text, 1); }},
-                           {"--bits", "N", "Time bins in each frame [8]",
-                            [this](auto text) { options.bits = parse_integer(text, 1, 64); }}},
-                          float_types);
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options), float_types); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::bina_rep_options& options) {
+  return {{"--frames", "N", "How many frames [1]",
+           [&options](auto text) { options.frames = parse_integer(text, 1); }},
+          {"--bits", "N", "Time bins in each frame [8]",
+           [&options](auto text) { options.bits = parse_integer(text, 1, 64); }}};
+}
 
 command bina_rep_command() {
   return make_command<bina_rep>(

@@ -54,11 +54,13 @@ command density_command();
 command tore_command();
 command bina_rep_command();
 command hats_command();
+command preprocess_command();
 command fold_command();
 command replay_command();
 command bench_command();
 
-/// Prints to standard error.
+/// These print to standard error.
 void warn(std::string_view message);
+void report_error(std::string_view message);
 
 }  // namespace densefold::cli

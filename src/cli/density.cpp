@@ -8,17 +8,19 @@ struct density {
   tensor_job job;
   events::density_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with({bins_flag(options.bins, required),
-                           {"--cutoff", "N", "Clamp sums to between -N and N",
-                            [this](auto text) { options.cutoff = parse_integer(text, 0, 127); }},
-                           overflow_flag(options.wraps)});
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options)); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::density_options& options) {
+  return {bins_flag(options.bins, required),
+          {"--cutoff", "N", "Clamp sums to between -N and N",
+           [&options](auto text) { options.cutoff = parse_integer(text, 0, 127); }},
+          overflow_flag(options.wraps)};
+}
 
 command density_command() {
   return make_command<density>(

@@ -74,19 +74,29 @@ transform_step downsample_step(std::string_view text) {
 }  // namespace
 
 flag_group filter_flags::flags() {
+  flag_group all = step_flags();
+  all.flags.insert(
+      all.flags.begin(),
+      {{"--denoise", "DURATION", "Keep an event if a pixel beside it had one this recently",
+        [this](auto text) { denoise_us = parse_period_us(text); }},
+       {"--refractory", "DURATION", "Drop an event if its own pixel had one this recently",
+        [this](auto text) { refractory_us = parse_period_us(text); }},
+       {"--hot-pixels", "RATE", "Drop the pixels that fire faster over the whole file, as in 2kHz",
+        [this](auto text) { hot_rate_hz_ = parse_rate_hz(text); }}});
+  all.flags.push_back({"--reverse-time", "",
+                       "Run backwards, from time 0. This holds all events in memory",
+                       [this](auto) { reverses = true; }});
+  return all;
+}
+
+flag_group filter_flags::step_flags() {
   using events::transform;
   const auto step = [this](place at, transform (transform::*take)() const) {
     return [=, this](auto) { steps_[at] = take; };
   };
   return {
       "Filters, taken in this order",
-      {{"--denoise", "DURATION", "Keep an event if a pixel beside it had one this recently",
-        [this](auto text) { denoise_us = parse_period_us(text); }},
-       {"--refractory", "DURATION", "Drop an event if its own pixel had one this recently",
-        [this](auto text) { refractory_us = parse_period_us(text); }},
-       {"--hot-pixels", "RATE", "Drop the pixels that fire faster over the whole file, as in 2kHz",
-        [this](auto text) { hot_rate_hz_ = parse_rate_hz(text); }},
-       {"--mask", "PATH", "A (height, width) array, as .npy or text: drop the pixels that are 0",
+      {{"--mask", "PATH", "A (height, width) array, as .npy or text: drop the pixels that are 0",
         [this](auto text) { steps_[place::mask] = mask_step(text); }},
        {"--crop", "WxH[+X+Y]", "Keep this region, by default in the middle",
         [this](auto text) { steps_[place::crop] = crop_step(text); }},
@@ -96,9 +106,7 @@ flag_group filter_flags::flags() {
         step(place::halve, &transform::halve)},
        {"--flip-left-right", "", "Mirror x", step(place::flip_x, &transform::flip_left_right)},
        {"--flip-up-down", "", "Mirror y", step(place::flip_y, &transform::flip_up_down)},
-       {"--flip-polarity", "", "Swap ON and OFF", step(place::flip_p, &transform::flip_polarity)},
-       {"--reverse-time", "", "Run backwards, from time 0. This holds all events in memory",
-        [this](auto) { reverses = true; }}}};
+       {"--flip-polarity", "", "Swap ON and OFF", step(place::flip_p, &transform::flip_polarity)}}};
 }
 
 flag_group filter_flags::awkward_input_flags(std::string heading) {
@@ -139,6 +147,10 @@ events::transform filter_flags::transform_for(const context& ctx, io::reader& fi
     if (!hot.empty()) warn("dropping the events of " + detail::counted(hot.size(), "hot pixel"));
     chain = chain.drop(hot);
   }
+  return after_steps(chain);
+}
+
+events::transform filter_flags::after_steps(events::transform chain) const {
   for (const auto& [at, take] : steps_) chain = take(chain);
   return chain;
 }

@@ -17,6 +17,8 @@ using transform_step = std::function<events::transform(const events::transform& 
 class filter_flags {
  public:
   flag_group flags();
+  /// Those of them that look at one event alone.
+  flag_group step_flags();
   flag_group awkward_input_flags(std::string heading);
 
   /// Whether some steps look at one event at a time.
@@ -24,6 +26,8 @@ class filter_flags {
   /// Finding hot pixels takes a pass over `file`, which is then at its start again.
   events::transform transform_for(const context& ctx, io::reader& file, events::sensor_size sensor,
                                   events::convention whose) const;
+  /// What the `step_flags` make of it.
+  events::transform after_steps(events::transform chain) const;
 
   /// Whether some steps do not, and so need `filtered_events`.
   bool looks_at_other_events() const { return denoise_us || refractory_us || holds_all(); }

@@ -59,6 +59,10 @@ constexpr auto input_rewordings = std::to_array<rewording>({
     {"the option time_unit", "--time-unit"},
     {"the option sensor", "--sensor"},
     {"the option stream", "--stream"},
+    {"the option ends", "--ends"},
+    {"the option windows", "--windows"},
+    {"the option match", "--match"},
+    {"the option overwrite", "--overwrite"},
 });
 
 /// A name such as max_gap_us carries the unit of the value after it, which a flag does not.

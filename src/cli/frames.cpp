@@ -9,18 +9,21 @@ struct frames {
   events::frame_options options;
 
   std::vector<flag_group> flags() {
-    return job.flags_with({bins_flag(options.bins),
-                           {"--count-bins", "N", "N bins of equally many events; 1 gives an image",
-                            [this](auto text) { options.count_bins = parse_integer(text, 1); }},
-                           partial_flag(options.keep_partial),
-                           merge_flag(options.merge_polarities)},
-                          "Any integer or float type, as in uint8 [int16]");
+    return job.flags_with(own_flags(options), "Any integer or float type, as in uint8 [int16]");
   }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::frame_options& options) {
+  return {bins_flag(options.bins),
+          {"--count-bins", "N", "N bins of equally many events; 1 gives an image",
+           [&options](auto text) { options.count_bins = parse_integer(text, 1); }},
+          partial_flag(options.keep_partial),
+          merge_flag(options.merge_polarities)};
+}
 
 command frames_command() {
   return make_command<frames>(

@@ -8,29 +8,28 @@ struct hats {
   tensor_job job;
   events::hats_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with(
-        {{"--cell", "N", "Pixels on a cell's side [10]",
-          [this](auto text) { options.cell_size = parse_integer(text, 1, 65535); }},
-         {"--patch", "N", "Pixels on a patch's side: odd, and at most --cell [5]",
-          [this](auto text) { options.patch_size = parse_integer(text, 1, 65535); }},
-         {"--max-age", "DURATION", "The oldest neighbour that counts [1ms]",
-          [this](auto text) { options.memory_us = parse_time_us(text); }},
-         {"--tau", "DURATION", "The time constant of its weight [100us]",
-          [this](auto text) { options.tau_us = parse_length_us(text); }},
-         {"--decay", "KIND", "exponential or linear [exponential]",
-          [this](auto text) {
-            using enum events::decay;
-            options.decay = parse_choice<events::decay>(
-                text, {{"exponential", exponential}, {"linear", linear}});
-          }}},
-        float_types);
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options), float_types); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::hats_options& options) {
+  return {{"--cell", "N", "Pixels on a cell's side [10]",
+           [&options](auto text) { options.cell_size = parse_integer(text, 1, 65535); }},
+          {"--patch", "N", "Pixels on a patch's side: odd, and at most --cell [5]",
+           [&options](auto text) { options.patch_size = parse_integer(text, 1, 65535); }},
+          {"--max-age", "DURATION", "The oldest neighbour that counts [1ms]",
+           [&options](auto text) { options.memory_us = parse_time_us(text); }},
+          {"--tau", "DURATION", "The time constant of its weight [100us]",
+           [&options](auto text) { options.tau_us = parse_length_us(text); }},
+          {"--decay", "KIND", "exponential or linear [exponential]", [&options](auto text) {
+             using enum events::decay;
+             options.decay = parse_choice<events::decay>(
+                 text, {{"exponential", exponential}, {"linear", linear}});
+           }}};
+}
 
 command hats_command() {
   return make_command<hats>(

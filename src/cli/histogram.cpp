@@ -8,17 +8,19 @@ struct histogram {
   tensor_job job;
   events::histogram_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with({bins_flag(options.bins, required),
-                           {"--cutoff", "N", "The greatest count [255]",
-                            [this](auto text) { options.cutoff = parse_integer(text, 1, 255); }},
-                           overflow_flag(options.wraps)});
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options)); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::histogram_options& options) {
+  return {bins_flag(options.bins, required),
+          {"--cutoff", "N", "The greatest count [255]",
+           [&options](auto text) { options.cutoff = parse_integer(text, 1, 255); }},
+          overflow_flag(options.wraps)};
+}
 
 command histogram_command() {
   return make_command<histogram>(

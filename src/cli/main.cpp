@@ -42,7 +42,7 @@ void add_command(CLI::App& app, const command& wanted) {
 }
 
 exit_status complain(exit_status status, std::string_view message) {
-  std::cerr << "densefold: error: " << in_input_flag_names(message) << '\n';
+  report_error(message);
   return status;
 }
 
@@ -58,8 +58,8 @@ exit_status run(int argc, char** argv) {
   const std::vector<command> commands{backends_command(),  info_command(),    convert_command(),
                                       voxel_command(),     frames_command(),  surface_command(),
                                       histogram_command(), density_command(), tore_command(),
-                                      bina_rep_command(),  hats_command(),    fold_command(),
-                                      replay_command(),    bench_command()};
+                                      bina_rep_command(),  hats_command(),    preprocess_command(),
+                                      fold_command(),      replay_command(),  bench_command()};
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));
@@ -92,6 +92,10 @@ exit_status run(int argc, char** argv) {
 
 void warn(std::string_view message) {
   std::cerr << "densefold: warning: " << in_input_flag_names(message) << '\n';
+}
+
+void report_error(std::string_view message) {
+  std::cerr << "densefold: error: " << in_input_flag_names(message) << '\n';
 }
 
 }  // namespace densefold::cli

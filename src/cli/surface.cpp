@@ -8,20 +8,20 @@ struct surface {
   tensor_job job;
   events::surface_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with(
-        {{"--tau", "DURATION", "The time in which a value decays to 1/e",
-          [this](auto text) { options.tau_us = parse_length_us(text); }, required},
-         bins_flag(options.bins),
-         partial_flag(options.keep_partial),
-         merge_flag(options.merge_polarities)},
-        float_types);
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options), float_types); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::surface_options& options) {
+  return {{"--tau", "DURATION", "The time in which a value decays to 1/e",
+           [&options](auto text) { options.tau_us = parse_length_us(text); }, required},
+          bins_flag(options.bins),
+          partial_flag(options.keep_partial),
+          merge_flag(options.merge_polarities)};
+}
 
 command surface_command() {
   return make_command<surface>(

@@ -1,29 +1,50 @@
+#include "cli/tensor_flags.hpp"
+
 #include "cli/output_path.hpp"
 #include "cli/tensor_job.hpp"
 #include "cli/values.hpp"
 
 namespace densefold::cli {
 
-std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::string_view dtypes) {
+void common_tensor_flags::add_to(std::vector<flag>& flags, std::string_view dtypes) {
   using enum events::convention;
   if (!dtypes.empty()) {
-    own.push_back({"--dtype", "TYPE", std::string(dtypes),
-                   [this](auto text) { dtype_ = parse_dtype(text); }});
+    flags.push_back(
+        {"--dtype", "TYPE", std::string(dtypes), [this](auto text) { type = parse_dtype(text); }});
   }
-  own.insert(
-      own.end(),
+  flags.insert(
+      flags.end(),
       {{"--start", "TIME", "On the file's clock, as info prints it [the first event]",
-        [this](auto text) { start_us_ = parse_time_us(text); }},
+        [this](auto text) { start_us = parse_time_us(text); }},
        {"--end", "TIME", "Likewise [the latest event]",
-        [this](auto text) { end_us_ = parse_time_us(text); }},
+        [this](auto text) { end_us = parse_time_us(text); }},
        {"--convention", "NAME", "Whose definition to follow: densefold, tonic, rvt, e2vid or dsec",
         [this](auto text) {
-          convention_ = parse_choice<events::convention>(text, {{"densefold", densefold},
-                                                                {"tonic", tonic},
-                                                                {"rvt", rvt},
-                                                                {"e2vid", e2vid},
-                                                                {"dsec", dsec}});
+          convention = parse_choice<events::convention>(text, {{"densefold", densefold},
+                                                               {"tonic", tonic},
+                                                               {"rvt", rvt},
+                                                               {"e2vid", e2vid},
+                                                               {"dsec", dsec}});
         }}});
+}
+
+void common_tensor_flags::apply_to(events::representation& what) const {
+  std::visit(
+      [this](auto& options) {
+        options.start_us = start_us;
+        options.end_us = end_us;
+        if (convention != events::convention::densefold) options.convention = convention;
+        if constexpr (requires { options.dtype; }) {
+          options.dtype = type;
+        } else if (type) {
+          throw argument_error("--dtype does not apply: this tensor has a type of its own");
+        }
+      },
+      what);
+}
+
+std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::string_view dtypes) {
+  common_.add_to(own, dtypes);
   flag recordings = input_.file_flag();
   recordings.help += ". Several make a batch";
   recordings.is_repeated = true;
@@ -46,16 +67,14 @@ std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::strin
 }
 
 flag_group tensor_job::limit_flags() {
-  return {"Limits",
-          {{"--max-windows", "N", "Refuse to make more windows or bins [1000000]",
-            [this](auto text) { backend_.options.max_windows = parse_integer(text, 1); }},
-           {"--max-buffered", "N", "Refuse to hold more events of unfinished windows [268435456]",
-            [this](auto text) { backend_.options.max_buffered_events = parse_integer(text, 1); }},
-           {"--max-output", "SIZE",
-            "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
-            [this](auto text) {
-              max_output_bytes_ = backend_.options.max_output_bytes = parse_bytes(text);
-            }}}};
+  flag_group limits = backend_.limit_flags();
+  limits.flags.push_back(
+      {"--max-output", "SIZE",
+       "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
+       [this](auto text) {
+         max_output_bytes_ = backend_.options.max_output_bytes = parse_bytes(text);
+       }});
+  return limits;
 }
 
 flag bins_flag(std::int64_t& bins, bool is_required) {

@@ -10,15 +10,8 @@
 namespace densefold::cli {
 
 void tensor_job::run(events::representation what, const fitter& fit) const {
-  std::visit(
-      [&](auto& options) {
-        options.start_us = start_us_;
-        options.end_us = end_us_;
-        options.convention = convention_;
-        options.rules = filters_.rules;
-        if constexpr (requires { options.dtype; }) options.dtype = dtype_;
-      },
-      what);
+  common_.apply_to(what);
+  std::visit([&](auto& options) { options.rules = filters_.rules; }, what);
   windows_.apply_to(what);
   context ctx = backend_.open();
   check_flags(ctx, what);
@@ -64,7 +57,7 @@ recording_input tensor_job::input_at(const std::filesystem::path& path) const {
 tensor_source tensor_job::source_for(context& ctx, const recording_input& input, io::reader& file,
                                      events::representation what, const fitter& fit) const {
   const events::sensor_size sensor = input.sensor_of(file);
-  const events::transform steps = filters_.transform_for(ctx, file, sensor, convention_);
+  const events::transform steps = filters_.transform_for(ctx, file, sensor, common_.convention);
   std::visit(
       [&](auto& options) {
         options.sensor = sensor;
@@ -76,8 +69,8 @@ tensor_source tensor_job::source_for(context& ctx, const recording_input& input,
           filters_,
           input,
           std::move(what),
-          {.sensor = sensor, .convention = convention_},
-          end_us_ || windows_.are_listed()};
+          {.sensor = sensor, .convention = common_.convention},
+          common_.end_us || windows_.are_listed()};
 }
 
 // A slip such as 50us for 50ms should not fill the disk, but a long recording may need terabytes.

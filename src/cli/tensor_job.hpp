@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/backend_choice.hpp"
+#include "cli/tensor_flags.hpp"
 #include "cli/tensor_source.hpp"
 #include "cli/window_flags.hpp"
 
@@ -44,17 +45,7 @@ class tensor_job {
   std::optional<std::filesystem::path> png_;
   std::optional<std::uint64_t> max_output_bytes_;
   bool wants_report_ = false;
-  std::optional<std::int64_t> start_us_;
-  std::optional<std::int64_t> end_us_;
-  events::convention convention_ = events::convention::densefold;
-  std::optional<dtype> dtype_;
+  common_tensor_flags common_;
 };
-
-// For the options that several tensors have.
-inline constexpr std::string_view float_types = "float16, float32 or float64";
-flag bins_flag(std::int64_t& bins, bool is_required = false);
-flag partial_flag(std::optional<bool>& keep_partial);
-flag merge_flag(bool& merge_polarities);
-flag overflow_flag(std::optional<bool>& wraps);
 
 }  // namespace densefold::cli

@@ -4,10 +4,11 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "cli/recording_input.hpp"
+#include "cli/command.hpp"
+#include "cli/flag_names.hpp"
 #include "core/fail.hpp"
 #include "core/visit_dtype.hpp"
-#include "io/wording.hpp"
+#include "io/repair_wording.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -60,16 +61,8 @@ extents tensor_report::shape() const {
 
 void warn_of_repairs(const event_tally& tally, events::sensor_size sensor,
                      std::string_view prefix) {
-  const auto tell = [&](std::string_view verb, std::uint64_t count, std::string_view rest) {
-    if (count > 0) warn(concat(prefix, verb, " ", counted(count, "event"), " ", rest));
-  };
-  tell("dropped", tally.outside_sensor, "outside the " + cli::to_string(sensor) + " sensor");
-  tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
-  tell("held", tally.time_held, "that stepped back in time at the latest time so far");
-  tell("dropped", tally.time_dropped, "that jumped back in time by more than --max-backstep");
-  if (tally.clock_restarts > 0) {
-    warn(concat(prefix, "shifted later events past ",
-                counted(tally.clock_restarts, "clock restart")));
+  for (const std::string& sentence : detail::describe_repairs(tally, sensor)) {
+    warn(concat(prefix, in_flag_names(sentence)));
   }
 }
 

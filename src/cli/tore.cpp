@@ -8,19 +8,19 @@ struct tore {
   tensor_job job;
   events::tore_options options;
 
-  std::vector<flag_group> flags() {
-    return job.flags_with(
-        {{"--depth", "N", "How many events a pixel remembers of each polarity",
-          [this](auto text) { options.depth = parse_integer(text, 1, 32); }, required},
-         bins_flag(options.bins),
-         partial_flag(options.keep_partial)},
-        float_types);
-  }
+  std::vector<flag_group> flags() { return job.flags_with(own_flags(options), float_types); }
 
   void run() const { job.run(options); }
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::tore_options& options) {
+  return {{"--depth", "N", "How many events a pixel remembers of each polarity",
+           [&options](auto text) { options.depth = parse_integer(text, 1, 32); }, required},
+          bins_flag(options.bins),
+          partial_flag(options.keep_partial)};
+}
 
 command tore_command() {
   return make_command<tore>(

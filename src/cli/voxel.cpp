@@ -11,14 +11,9 @@ struct voxel {
   std::vector<float> map;
 
   std::vector<flag_group> flags() {
-    return job.flags_with(
-        {bins_flag(options.bins, required),
-         {"--normalize", "", "Give the cells that are not 0 a mean of 0 and a deviation of 1",
-          [this](auto) { options.normalize = true; }},
-         {"--rectify", "PATH",
-          "A (height, width, 2) array, as .npy or HDF5: where each pixel's events move",
-          [this](auto text) { read_map(text); }}},
-        float_types);
+    std::vector<flag> own = own_flags(options);
+    own.push_back({"--rectify", "PATH", rectify_help, [this](auto text) { read_map(text); }});
+    return job.flags_with(std::move(own), float_types);
   }
 
   void run() const {
@@ -37,6 +32,12 @@ struct voxel {
 };
 
 }  // namespace
+
+std::vector<flag> own_flags(events::voxel_options& options) {
+  return {bins_flag(options.bins, required),
+          {"--normalize", "", "Give the cells that are not 0 a mean of 0 and a deviation of 1",
+           [&options](auto) { options.normalize = true; }}};
+}
 
 command voxel_command() {
   return make_command<voxel>(

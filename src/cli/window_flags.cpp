@@ -4,32 +4,12 @@
 
 #include "cli/values.hpp"
 #include "core/fail.hpp"
-#include "densefold/io/array.hpp"
+#include "io/window_times.hpp"
 
 namespace densefold::cli {
 namespace {
 
 using detail::fail;
-
-/// Whole microseconds, `per_row` in each row of a file.
-std::vector<std::int64_t> read_times(std::string_view path, std::int64_t per_row) {
-  const io::array file = io::read_array(path);
-  const std::int64_t columns = file.shape.rank() == 1 ? 1 : file.shape[1];
-  if (file.shape.rank() > 2 || columns != per_row || file.values.empty()) {
-    fail<data_error>(path, " has the shape ", to_string(file.shape), "; expected ",
-                     per_row == 1 ? "one end" : "a start and an end", " in each row",
-                     columns == 1 && per_row == 2 ? ". For ends alone, use --ends" : "");
-  }
-  std::vector<std::int64_t> times;
-  for (const double time : file.values) {
-    if (time != std::trunc(time) || std::abs(time) >= 0x1p53) {
-      fail<data_error>(path, ": row ", times.size() / per_row + 1, " has the time ", time,
-                       "; expected whole microseconds, below 2^53");
-    }
-    times.push_back(static_cast<std::int64_t>(time));
-  }
-  return times;
-}
 
 std::int64_t as_whole(std::string_view flag_name, double amount) {
   if (amount == std::trunc(amount) && std::abs(amount) < 0x1p61) return std::llround(amount);
@@ -48,14 +28,26 @@ flag_group window_flags::flags() {
             "Shared with the next: a duration with --window, events with --count, else a fraction",
             [this](auto text) { overlap_ = text; }},
            {"--ends", "PATH", "Text or .npy: the microseconds at which those windows end",
-            [this](auto text) { ends_us_ = read_times(text, 1); }},
+            [this](auto text) { ends_us_ = detail::read_window_ends(text); }},
            {"--windows", "PATH", "Text or .npy: a row of start,end in microseconds for each window",
-            [this](auto text) {
-              const std::vector<std::int64_t> edges = read_times(text, 2);
-              for (std::size_t i = 0; i < edges.size(); i += 2) {
-                list_.push_back({edges[i], edges[i + 1]});
-              }
-            }}}};
+            [this](auto text) { list_ = detail::read_window_list(text); }}}};
+}
+
+flag_group window_flags::flags_with_pattern(std::string& pattern) {
+  flag_group group = flags();
+  for (flag& each : group.flags) {
+    if (each.value_name != "PATH") continue;
+    each.value_name = "PATTERN";
+    each.set = [this, &pattern, is_ends = each.names == "--ends"](std::string_view text) {
+      pattern = text;
+      is_ends ? ends_us_.resize(1) : list_.resize(1);
+    };
+  }
+  return group;
+}
+
+void window_flags::default_to(std::int64_t duration_us) {
+  if (window_us_ == 0 && count_ == 0 && list_.empty()) window_us_ = duration_us;
 }
 
 /// Returns false if they can only be `windows`.

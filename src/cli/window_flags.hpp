@@ -13,6 +13,11 @@ namespace densefold::cli {
 class window_flags {
  public:
   flag_group flags();
+  /// For recordings that each have their own file of times. One window stands in for its rows.
+  flag_group flags_with_pattern(std::string& pattern);
+
+  /// For windows whose length no flag has given.
+  void default_to(std::int64_t duration_us);
 
   /// Frames, surfaces and TORE take regular windows as their own slicing, and the rest as
   /// `windows`. `what` then borrows from this.

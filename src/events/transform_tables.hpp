@@ -9,8 +9,8 @@
 
 namespace densefold::detail {
 
-/// What a chain of a transform's steps comes to.
-struct transform_tables {
+/// What a chain of a transform's steps comes to. It is exported for preprocessing.
+struct __attribute__((visibility("default"))) transform_tables {
   events::sensor_size sensor;
   detail::remap remap;
   std::vector<std::int32_t> table;

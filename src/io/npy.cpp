@@ -6,13 +6,13 @@
 #include "core/fail.hpp"
 #include "densefold/io/write.hpp"
 #include "io/event_columns.hpp"
+#include "io/npy_header.hpp"
 #include "io/output_file.hpp"
 
 namespace densefold::io {
 namespace {
 
 using namespace densefold::detail;
-using namespace std::string_view_literals;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -23,28 +23,6 @@ struct [[gnu::packed]] event_record {
   std::int8_t p;
 };
 constexpr std::string_view event_descr = "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|i1')]";
-
-/// As in "'<f4'". The letter is the first of NumPy's name for the type.
-std::string descr_of(dtype type) {
-  return concat("'", size_of(type) == 1 ? '|' : '<', to_string(type)[0], size_of(type), "'");
-}
-
-/// Its length is the same for every `count`, so that one header can be written over another.
-std::string npy_header(std::string_view descr, std::uint64_t count, const extents& item_shape) {
-  constexpr std::string_view magic = "\x93NUMPY\x01\x00"sv;
-  constexpr std::size_t alignment = 64;
-  constexpr std::size_t max_digits = 20;
-
-  const std::string digits = std::to_string(count);
-  std::string text =
-      concat("{'descr': ", descr, ", 'fortran_order': False, 'shape': (", digits, ", ");
-  for (const std::int64_t size : item_shape) text += concat(size, ", ");
-  text.append(")}").append(max_digits - digits.size(), ' ');
-
-  const std::size_t used = magic.size() + sizeof(std::uint16_t) + text.size();
-  text.append(alignment - 1 - used % alignment, ' ').append("\n");
-  return concat(magic, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8), text);
-}
 
 void require_host(memory_kind memory) {
   if (memory != memory_kind::device) return;

@@ -3,6 +3,7 @@ add_executable(cli_test
   fold_test.cpp
   formats_test.cpp
   measurement_test.cpp
+  preprocess_test.cpp
   program.cpp
   replay_test.cpp
   streaming_test.cpp

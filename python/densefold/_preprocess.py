@@ -1,0 +1,232 @@
+"""From a data set of recordings to files of tensors."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _core, _representations
+from ._backend import Backend, as_backend, open_engine
+from ._call import refuse_keywords
+from ._cluster import run_on_cluster
+from ._errors import ArgumentError, warn
+from ._options import flag, text
+from ._recording import TimeUnit, checked_open_options
+from ._request import Representation, Request, function_of
+from ._transform import Transform
+from ._windowing import Windowing
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What `preprocess` did with one recording.
+
+    Attributes:
+        input: The recording.
+        status: "skipped" if it was done already; "planned" in a dry run; "left out" if none of its
+            labels passes RVT's filter.
+        output: The file of tensors, unless it failed or was left out.
+        shape: Of all its tensors, stacked.
+        size_bytes: Of that file. If it is only planned, before compression.
+        reason: Why it failed or was left out.
+        warnings: What was dropped, repaired or missing.
+    """
+
+    input: Path
+    status: Literal["written", "skipped", "planned", "left out", "failed"]
+    output: Path | None
+    shape: tuple[int, ...]
+    size_bytes: int
+    reason: str
+    warnings: tuple[str, ...]
+
+
+def preprocess(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike,
+    representation: Representation | None = None,
+    *,
+    preset: Literal["rvt-gen1", "rvt-gen4", "e2vid", "dsec"] | None = None,
+    ends: PathLike | None = None,
+    match: str | None = None,
+    format: Literal["hdf5", "npy"] = "hdf5",
+    overwrite: bool = False,
+    dry_run: bool = False,
+    progress: bool = True,
+    client: Client | None = None,
+    backend: Backend | str | None = None,
+    sensor: tuple[int, int] | None = None,
+    columns: str | None = None,
+    time_unit: TimeUnit | None = None,
+    stream: str | None = None,
+    **options: Any,
+) -> list[Outcome]:
+    """Writes the tensors of each recording into a folder of its own, whole or not at all.
+
+    It skips what is finished with the same input and parameters. A recording that fails gives a
+    `DataWarning` at the end, and the others go on.
+
+    Args:
+        inputs: Recordings, or folders to search for them.
+        output: The folder for those folders.
+        representation: Such as `densefold.voxel_grid`. By default the preset's.
+        preset: The settings and the files of a published model. `options` change its settings.
+        ends: A file of the microseconds at which windows end. In its path, {folder} and {stem}
+            stand for each recording's folder and file name without extensions, and {name} for its
+            place in `output`. `windows` and `rectify_map` may be such paths too.
+        match: Which files in the folders are recordings, as in "left/*.h5". By default their
+            extensions tell.
+        overwrite: Replaces results of another input or with other parameters.
+        dry_run: Only finds what would be written, and how large it is.
+        progress: Prints a line for each recording, and a summary, to standard error.
+        client: Runs it on this Dask cluster, whose workers must see the same paths.
+        backend: On a cluster, by default each worker's own GPU, or else the CPU.
+        sensor, columns, time_unit, stream: As for `densefold.open`.
+        options: Those of the representation.
+
+    Returns:
+        An outcome for each recording, in the order of their paths.
+    """
+    preset_name = "" if preset is None else text("preset", preset)
+    function, options = _with_defaults(preset_name, representation, options)
+    # A partial may have these two.
+    own_sensor, own_backend = options.pop("sensor", None), options.pop("backend", None)
+    sensor, backend = own_sensor if sensor is None else sensor, backend or own_backend
+    times_pattern = _take_times_pattern(function, ends, options)
+    map_pattern = options.pop("rectify_map") if _is_path(options.get("rectify_map")) else ""
+    sensor = _sensor_of_options(options) if sensor is None else sensor
+    job = _core.pack_job(
+        [os.fsencode(each) for each in _as_paths(inputs)],
+        os.fsencode(match or ""),
+        os.fsencode(output),
+        preset_name,
+        Request.of(function, (1, 1) if sensor is None else sensor, options).recipe,
+        _core.OpenOptions(*checked_open_options(columns, time_unit, sensor, stream)),
+        os.fsencode(times_pattern),
+        os.fsencode(map_pattern),
+        text("format", format),
+        flag("overwrite", overwrite),
+        flag("dry_run", dry_run),
+    )
+
+    def show(line: str, _: Outcome | None) -> None:
+        if progress:
+            print(line, file=sys.stderr, flush=True)
+
+    outcomes = run_job(job, as_backend(backend), client, show)
+    for each in outcomes:
+        for message in each.warnings:
+            warn(f"{each.input}: {message}")
+        if each.status == "failed":
+            warn(f"{each.input} failed: {each.reason}")
+    return outcomes
+
+
+def run_job(
+    job: bytes,
+    backend: Backend,
+    client: Client | None,
+    show: Callable[[str, Outcome | None], None],
+) -> list[Outcome]:
+    """`show` is given a line for each outcome, and then the summary."""
+    started = time.monotonic()
+    tasks = _core.find_tasks(job)
+    tally = _core.JobTally(len(tasks))
+    outcomes = []
+
+    def take(packed: bytes) -> None:
+        line, source, status, output, shape, size_bytes, reason, warnings = tally.add(packed)
+        outcome = Outcome(
+            input=Path(os.fsdecode(source)),
+            status=status,
+            output=Path(os.fsdecode(output)) if output else None,
+            shape=tuple(shape),
+            size_bytes=size_bytes,
+            reason=_readable(reason),
+            warnings=tuple(map(_readable, warnings)),
+        )
+        outcomes.append(outcome)
+        show(_readable(line), outcome)
+
+    if client is None:
+        _core.run_tasks(open_engine(backend, None, False), job, tasks, take)
+    else:
+        run_on_cluster(client, backend, job, tasks, take)
+    show(tally.summary(time.monotonic() - started), None)
+    return sorted(outcomes, key=lambda each: each.input)
+
+
+def _readable(message: bytes) -> str:
+    return message.decode(errors="backslashreplace")
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _as_paths(inputs: Any) -> Iterable[PathLike]:
+    return [inputs] if _is_path(inputs) else list(inputs)
+
+
+def _with_defaults(
+    preset: str, representation: Representation | None, options: dict[str, Any]
+) -> tuple[Representation, dict[str, Any]]:
+    """The plain function, and its options: those given, else a partial's, else the preset's."""
+    name = None if representation is None else function_of(representation).__name__
+    while isinstance(representation, functools.partial):
+        options = representation.keywords | options
+        representation = representation.func
+    refuse_keywords("preprocess", options.keys() & {"out", "device"})
+    defaults = json.loads(_core.preset_options(preset, name))
+    function: Representation = getattr(_representations, defaults.pop("representation"))
+    if not preset:
+        return function, options
+    del defaults["rules"]
+    if own_length := defaults.pop("windows", None):
+        windows = Windowing() if options.get("windows") is None else options["windows"]
+        if isinstance(windows, Windowing) and windows.duration_us is None and windows.count is None:
+            options["windows"] = dataclasses.replace(windows, **own_length)
+    return function, defaults | options
+
+
+def _sensor_of_options(options: dict[str, Any]) -> Any:
+    """The size that a transform or a map is for. Otherwise each recording has its own."""
+    if isinstance(transform := options.get("transform"), Transform):
+        return transform.input_size
+    shape = np.shape(options.get("rectify_map", ()))
+    return shape[1::-1] if len(shape) == 3 else None
+
+
+def _take_times_pattern(
+    function: Representation, ends: PathLike | None, options: dict[str, Any]
+) -> PathLike:
+    """The path of each recording's times, if any. One window in `options` stands in for them."""
+    windows: Any = options.get("windows")
+    if ends is None:
+        if not _is_path(windows):
+            return ""
+        options["windows"] = [(0, 0)]
+        return str(os.fspath(windows))
+    if not _is_path(ends):
+        raise ArgumentError("ends is no path; for an array, give windows=Windowing(ends_us=...)")
+    if isinstance(windows, Windowing):
+        options["windows"] = dataclasses.replace(windows, ends_us=[0])
+    elif windows is None and function in (_representations.time_surface, _representations.tore):
+        options["times_us"] = [0]
+    else:
+        raise ArgumentError("ends needs windows=Windowing(duration_us=...), or with a count")
+    return ends

@@ -1,0 +1,104 @@
+// Preprocessing. Python holds jobs, tasks and outcomes as bytes, which it can send to a worker.
+// Paths and messages are bytes too, since a file's name need not be UTF-8.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "engine.hpp"
+#include "preprocess/job.hpp"
+
+namespace densefold::python {
+namespace {
+
+std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes as_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+std::string preset_options(std::string_view preset, std::optional<std::string_view> name) {
+  std::optional<events::representation> chosen;
+  if (name) chosen = preprocess::parse_representation(*name);
+  return preprocess::describe_options(
+      preprocess::preset_tensor(preprocess::parse_preset(preset), chosen));
+}
+
+nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
+                   const nb::bytes& output, std::string_view preset, const recipe& tensor,
+                   const io::open_options& reading, const nb::bytes& times_pattern,
+                   const nb::bytes& map_pattern, std::string_view format, bool overwrite,
+                   bool dry_run) {
+  preprocess::job whole{.match = std::string(view_of(match)),
+                        .output = view_of(output),
+                        .preset = preprocess::parse_preset(preset),
+                        .tensor = {tensor.options},
+                        .reading = reading,
+                        .times_pattern = std::string(view_of(times_pattern)),
+                        .map_pattern = std::string(view_of(map_pattern)),
+                        .container = preprocess::parse_container(format),
+                        .overwrites = overwrite,
+                        .is_dry_run = dry_run};
+  for (const nb::bytes& input : inputs) whole.inputs.emplace_back(view_of(input));
+  return as_bytes(preprocess::pack(whole));
+}
+
+std::vector<nb::bytes> find_packed_tasks(const nb::bytes& job) {
+  const preprocess::job whole = preprocess::unpack_job(view_of(job));
+  std::vector<preprocess::task> tasks;
+  {
+    const gil_released released;
+    tasks = preprocess::find_tasks(whole);
+  }
+  std::vector<nb::bytes> packed;
+  packed.reserve(tasks.size());
+  for (const preprocess::task& part : tasks) packed.push_back(as_bytes(preprocess::pack(part)));
+  return packed;
+}
+
+void run_packed_tasks(engine& owner, const nb::bytes& job, const std::vector<nb::bytes>& packed,
+                      const nb::callable& on_outcome) {
+  const preprocess::job whole = preprocess::unpack_job(view_of(job));
+  std::vector<preprocess::task> tasks;
+  tasks.reserve(packed.size());
+  for (const nb::bytes& part : packed) tasks.push_back(preprocess::unpack_task(view_of(part)));
+  const gil_released released;
+  signal_poll poll;
+  preprocess::run(owner.ctx, whole, tasks,
+                  {[&](const io::progress&) { poll(); },
+                   [&](const preprocess::outcome& done) {
+                     with_gil([&] { on_outcome(as_bytes(preprocess::pack(done))); });
+                   }});
+}
+
+nb::bytes fail_packed_task(const nb::bytes& task, const nb::bytes& reason) {
+  return as_bytes(preprocess::pack(preprocess::outcome{preprocess::unpack_task(view_of(task)),
+                                                       preprocess::status::failed,
+                                                       std::string(view_of(reason))}));
+}
+
+nb::tuple add_to_tally(preprocess::tally& self, const nb::bytes& packed) {
+  const preprocess::outcome done = preprocess::unpack_outcome(view_of(packed));
+  nb::list warnings;
+  for (const std::string& warning : done.warnings) warnings.append(as_bytes(warning));
+  return nb::make_tuple(as_bytes(self.add(done)), as_bytes(done.task.input.native()),
+                        name_of(done.status), as_bytes(done.output.native()), done.shape,
+                        done.output_bytes, as_bytes(done.reason), warnings);
+}
+
+}  // namespace
+
+void bind_preprocess(nb::module_& module) {
+  using namespace nb::literals;
+  module.def("preset_options", &preset_options, "preset"_a, "representation"_a, "As JSON.");
+  module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
+             "reading"_a, "times_pattern"_a, "map_pattern"_a, "format"_a, "overwrite"_a,
+             "dry_run"_a);
+  module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first.");
+  module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
+  module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");
+  nb::class_<preprocess::tally>(module, "JobTally")
+      .def(nb::init<std::uint64_t>(), "num_tasks"_a)
+      .def("add", &add_to_tally, "outcome"_a, "A line of progress, and the fields of an Outcome.")
+      .def("summary", &preprocess::tally::summary, "seconds"_a);
+}
+
+}  // namespace densefold::python

@@ -1,0 +1,27 @@
+find_package(nlohmann_json 3.10 REQUIRED)
+
+add_library(densefold_preprocess OBJECT
+  boxes.cpp
+  discovery.cpp
+  options_json.cpp
+  packing.cpp
+  plan.cpp
+  presets.cpp
+  read_ahead.cpp
+  record.cpp
+  run.cpp
+  rvt_labels.cpp
+  rvt_layout.cpp
+  staging.cpp
+  tally.cpp
+  tensor_writer.cpp)
+target_link_libraries(densefold_preprocess PRIVATE
+  densefold::lib::deflate densefold::lib::hdf5 densefold::lib::zip nlohmann_json::nlohmann_json)
+# The long loops are all in what this calls.
+if(DENSEFOLD_SANITIZE)
+  target_compile_options(densefold_preprocess PRIVATE -O0)
+elseif(CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
+  target_compile_options(densefold_preprocess PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
+# It uses the internals of densefold::io, which a shared library would hide from another.
+target_sources(densefold_io PRIVATE $<TARGET_OBJECTS:densefold_preprocess>)

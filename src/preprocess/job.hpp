@@ -1,0 +1,149 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "densefold/events/representation.hpp"
+#include "densefold/io/window_reader.hpp"
+
+// Turns a data set into tensors, for the command and for Python. This is no public interface.
+#pragma GCC visibility push(default)
+namespace densefold::preprocess {
+
+enum class preset : std::uint8_t { none, rvt_gen1, rvt_gen4, e2vid, dsec };
+enum class container : std::uint8_t { hdf5, npy };
+
+/// Each throws `argument_error` for a name that it does not know.
+/// @{
+preset parse_preset(std::string_view name);
+container parse_container(std::string_view name);
+/// Default options, by the name of Python's function.
+events::representation parse_representation(std::string_view name);
+/// @}
+
+/// The preset's options: for its own tensor, or for the kind of `chosen`. With `preset::none` that
+/// must be given, and is returned as it is. Throws `argument_error` if the two do not go together.
+events::representation preset_tensor(preset which,
+                                     const std::optional<events::representation>& chosen);
+/// As a JSON object whose keys are the options' names.
+std::string describe_options(const events::representation& what);
+
+/// Options, with the arrays that they borrow.
+struct owned_representation {
+  template <class T>
+  std::span<const T> keep(std::vector<T> values) {
+    const auto kept = std::make_shared<const std::vector<T>>(std::move(values));
+    arrays.push_back(kept);
+    return *kept;
+  }
+
+  events::representation options{};
+  std::vector<std::shared_ptr<const void>> arrays{};
+};
+
+struct job {
+  std::vector<std::filesystem::path> inputs{};  ///< Files and folders.
+  std::string match{};  ///< A shell pattern for the ends of the paths of files in those folders.
+  std::filesystem::path output{};
+  preprocess::preset preset = preset::none;
+  /// Its sensor is not used: that of `reading` is, or else each file's, or else the preset's.
+  owned_representation tensor{};
+  io::open_options reading{};
+  /// Paths in which {folder}, {stem} and {name} stand for each recording's. Their files replace the
+  /// tensor's list of windows or of ends, which must not be empty; and its rectification map.
+  std::string times_pattern{};
+  std::string map_pattern{};
+  preprocess::container container = container::hdf5;
+  bool overwrites = false;
+  bool is_dry_run = false;
+};
+
+/// One recording of a job. Its paths are absolute, and so the same on another machine.
+struct task {
+  std::filesystem::path input{};
+  std::string name{};  ///< Unique in the job, as in "train/drive_07".
+  std::filesystem::path output_root{};
+  std::filesystem::path times{};
+  std::filesystem::path map{};
+  std::uint64_t input_bytes = 0;
+};
+
+/// Checks the job, and lists its recordings, largest first. An input that cannot be read becomes a
+/// task that fails. Throws `data_error` if there are none.
+std::vector<task> find_tasks(const job& whole);
+
+enum class status : std::uint8_t {
+  written,
+  skipped,   ///< It was there already, from the same input and parameters.
+  planned,   ///< A dry run would write it.
+  left_out,  ///< None of its labels passes RVT's filter.
+  failed,
+};
+std::string_view name_of(status state);
+
+struct outcome {
+  preprocess::task task{};
+  preprocess::status status = status::failed;
+  std::string reason{};  ///< If it failed or was left out. The rest is for the others.
+  std::vector<std::string> warnings{};
+  std::filesystem::path output{};  ///< The file of tensors.
+  std::vector<std::int64_t> shape{};
+  densefold::dtype dtype = dtype::uint8;
+  std::uint64_t output_bytes = 0;  ///< Of that file; if it is only planned, before compression.
+  std::uint64_t num_events = 0;    ///< 0 if it is only planned.
+};
+
+/// Both are called on the caller's thread, and may end the run with a `cancelled_error`, or with
+/// what is no `std::runtime_error`.
+struct observer {
+  /// Often, also while waiting. It counts the input of all tasks that are not skipped.
+  std::function<void(const io::progress&)> on_progress;
+  std::function<void(const outcome&)> on_outcome;
+};
+
+/// Does the tasks in turn, each whole or not at all. Those that another process is working on are
+/// left to the end, and then waited for.
+void run(const context& ctx, const job& whole, std::span<const task> tasks, const observer& told);
+
+/// Counts outcomes, and words them.
+class tally {
+ public:
+  explicit tally(std::uint64_t num_tasks) : num_tasks_(num_tasks) {}
+
+  /// Returns a line such as "[2/18] train/a: uint8 (1198, 20, 360, 640), 412 MB".
+  std::string add(const outcome& done);
+  std::string summary(double seconds) const;
+  std::uint64_t count(status state) const { return totals_[static_cast<int>(state)].count; }
+
+ private:
+  struct total {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t num_events = 0;
+  };
+
+  std::uint64_t num_tasks_;
+  std::uint64_t num_done_ = 0;
+  std::array<total, static_cast<int>(status::failed) + 1> totals_{};
+};
+
+/// For another process, which must have the same version of densefold.
+/// @{
+std::string pack(const job& whole);
+std::string pack(const task& part);
+std::string pack(const outcome& done);
+job unpack_job(std::string_view bytes);
+task unpack_task(std::string_view bytes);
+outcome unpack_outcome(std::string_view bytes);
+/// @}
+
+}  // namespace densefold::preprocess
+#pragma GCC visibility pop
