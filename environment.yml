@@ -28,6 +28,7 @@ dependencies:
   - fast_float
   - flatbuffers
   - cli11
+  - tomlplusplus
   - nlohmann_json
   - cuda-version=12
   - cuda-nvcc

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev needs on the machine, and how it gets it.
 
-build_packages=(g++ cmake ninja-build libhwy-dev libcli11-dev nlohmann-json3-dev
+build_packages=(g++ cmake ninja-build libhwy-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev
   lib{png,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float}-dev)
 bench_packages=(libbenchmark-dev)
 test_packages=("${bench_packages[@]}" libgtest-dev ccache time)

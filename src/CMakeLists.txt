@@ -12,6 +12,7 @@ add_library(densefold_host OBJECT
   core/host_survey.cpp
   core/names.cpp
   core/noop_backend.cpp
+  core/shared_memory.cpp
   core/spare_blocks.cpp
   core/tensor.cpp
   core/thread_count.cpp
@@ -94,7 +95,7 @@ add_library(densefold_host OBJECT
   cpu/fold/engine.cpp
   cpu/fold/kernels.cpp
   cpu/fold/model.cpp)
-target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads)
+target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 # Older versions of Highway leave out their best AVX-512 target unless it is asked for.
 target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
 # Each of these includes itself once for every instruction set.
@@ -103,6 +104,8 @@ set_source_files_properties(
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(densefold_host PRIVATE DENSEFOLD_VERSION="${PROJECT_VERSION}")
 
+include(remote/sources.cmake)
+
 add_library(densefold $<TARGET_OBJECTS:densefold_host>)
-target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads)
+target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 densefold_public_library(densefold densefold)

@@ -77,8 +77,13 @@ if(DENSEFOLD_IO)
 endif()
 if(DENSEFOLD_CLI)
   add_subdirectory(cli)
+  # The command beside these programs is their runner.
+  add_dependencies(conformance_test densefold_cli)
+  add_dependencies(core_test densefold_cli)
+  target_compile_definitions(conformance_test PRIVATE DENSEFOLD_HAS_COMMAND)
 endif()
 
+add_subdirectory(remote)
 add_subdirectory(cuda)
 if(DENSEFOLD_PYTHON)
   add_subdirectory(python)

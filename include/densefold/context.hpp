@@ -49,9 +49,10 @@ struct context_options {
 /// takes a context blocks until its result is complete.
 class context {
  public:
-  /// Opens "cpu", "cuda", "cuda:N", "auto", "reference" or "noop". With no name:
-  /// `DENSEFOLD_BACKEND`, else "cpu". Throws `argument_error` for an unknown name, and
-  /// `backend_error`, with the reason, for a backend that cannot run here.
+  /// Opens "cpu", "cuda", "cuda:N", "auto", "reference" or "noop"; or one in another process, as
+  /// "unix:PATH" or "runner:NAME[@VERSIONS]". With no name: `DENSEFOLD_BACKEND`, else "cpu". Throws
+  /// `argument_error` for an unknown name, and `backend_error`, with the reason, for a backend that
+  /// cannot run here.
   static context open(std::string_view name = {}, const context_options& options = {});
 
   context(context&&) noexcept;
@@ -84,7 +85,8 @@ struct backend_info {
   std::string detail;  ///< What it runs on, or why it cannot run.
 };
 
-/// Every backend, available or not. This probes CUDA, after which a forked child cannot use it.
+/// Every backend and runner, available or not. This probes CUDA, after which a forked child cannot
+/// use it.
 std::vector<backend_info> list_backends();
 
 /// The library's version, as in "0.1.0".

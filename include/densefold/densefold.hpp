@@ -2,3 +2,4 @@
 
 #include "densefold/bitmap.hpp"
 #include "densefold/events.hpp"
+#include "densefold/server.hpp"

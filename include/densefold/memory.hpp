@@ -13,7 +13,7 @@ enum class memory_kind : std::uint8_t {
   pinned,   ///< Page-locked host memory, which a GPU copies at full speed.
   device,   ///< Memory of the context's GPU. The only kind that the host cannot touch.
   managed,  ///< CUDA's unified memory.
-  shared,   ///< Host memory that can be mapped by another process.
+  shared,   ///< Host memory that a server or a runner uses in place. A fork does not copy it.
 };
 
 std::string_view to_string(memory_kind memory);

@@ -14,7 +14,7 @@ struct copy_tally {
 
 /// What a call cost, besides time.
 struct call_costs {
-  copy_tally to_device{};
+  copy_tally to_device{};  ///< Or into memory that is shared with the backend's process.
   copy_tally to_host{};
   std::uint64_t allocations = 0;    ///< Of outputs and of scratch. Zero for a warm `_into` call.
   std::uint64_t scratch_bytes = 0;  ///< Working memory that the call used and the context keeps.
@@ -43,7 +43,8 @@ struct interval {
 
 /// What a call did.
 struct report {
-  std::string_view backend{};  ///< The one that ran: never "auto".
+  /// The one that ran: never "auto". For one in another process, "remote:" and the name it serves.
+  std::string_view backend{};
   call_costs costs{};
   event_tally events{};
   /// For each item of an event tensor's first axis, its microseconds, or its indices when slicing

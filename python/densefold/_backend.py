@@ -22,8 +22,8 @@ class Backend:
     """A backend's name with its settings, for wherever `backend=` takes a name.
 
     Attributes:
-        name: "cpu", "cuda", "cuda:N", "auto" or "reference". By default `DENSEFOLD_BACKEND`, else
-            the GPU if the events are on one, else "cpu".
+        name: "cpu", "cuda", "cuda:N", "auto", "reference", "unix:PATH" or "runner:NAME". By default
+            `DENSEFOLD_BACKEND`, else the GPU if the events are on one, else "cpu".
         threads: The most that the CPU uses. By default `DENSEFOLD_THREADS`, else one in a worker
             process, else all that the process may use.
         max_output_bytes: A call that would allocate a larger output is refused first.
@@ -69,7 +69,8 @@ class BackendInfo:
 
 def backends() -> list[BackendInfo]:
     """Every backend. This starts CUDA, after which a forked child cannot use it."""
-    listed = (each for each in _core.list_backends() if each.name != "noop")
+    idle = ("noop", "runner:noop")
+    listed = (each for each in _core.list_backends() if each.name.partition("@")[0] not in idle)
     return [BackendInfo(each.name, each.available, each.detail) for each in listed]
 
 
@@ -106,8 +107,6 @@ def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool)
     """`gpu` is where the events or the output are, if on one; `reads_gpu` if the events are."""
     backend = as_backend(backend)
     name = backend.name or os.environ.get("DENSEFOLD_BACKEND") or ("cuda" if reads_gpu else "cpu")
-    if name == "noop":
-        raise ArgumentError("the noop backend computes nothing; choose another")
     # A backend that does not name a GPU opens only the first.
     if gpu and name in ("cuda", "auto"):
         name = f"cuda:{gpu}"

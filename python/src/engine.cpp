@@ -123,7 +123,11 @@ void bind_reports(nb::module_& module) {
 engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
     : device(gpu.value_or(0)),
       cuda_stream(stream_on(gpu)),
-      ctx(open_on_stream(backend, options, cuda_stream.get())) {}
+      ctx(open_on_stream(backend, options, cuda_stream.get())) {
+  if (ctx.last_report().backend.ends_with("noop")) {
+    throw argument_error("the noop backend computes nothing; choose another");
+  }
+}
 
 tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
   const std::uint64_t size_bytes = shape.num_elements() * size_of(type);
@@ -154,7 +158,7 @@ void bind_engine(nb::module_& module) {
           [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
              std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
              std::uint64_t budget_bytes, std::uint64_t max_buffered_events) {
-            const gil_released released(gpu.has_value());
+            const gil_released released(gpu.has_value() || backend != "cpu");
             new (self) engine(backend, gpu,
                               {.threads = threads,
                                .max_output_bytes = max_output_bytes,

@@ -16,6 +16,7 @@ add_executable(densefold_cli
   info.cpp
   preprocess.cpp
   replay.cpp
+  serve.cpp
   surface.cpp
   tore.cpp
   voxel.cpp

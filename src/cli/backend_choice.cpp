@@ -7,20 +7,21 @@
 namespace densefold::cli {
 
 flag_group backend_choice::flags() {
-  return {
-      "Backend",
-      {{"--backend", "NAME", "cpu, cuda, cuda:N, auto or reference [DENSEFOLD_BACKEND, else cpu]",
-        [this](auto text) { name = text; }},
-       {"--threads", "N", "The most CPU threads to use [DENSEFOLD_THREADS, else all]",
-        [this](auto text) { options.threads = parse_integer(text, 0, INT32_MAX); }},
-       {"--memory", "MODE",
-        "How a GPU gets at data: device, or managed (not on a shared GPU) [device]",
-        [this](auto text) {
-          options.memory = parse_choice<gpu_memory>(
-              text, {{"device", gpu_memory::device}, {"managed", gpu_memory::managed}});
-        }},
-       {"--budget", "SIZE", "The most GPU memory to work in, as in 2GiB [half of what is free]",
-        [this](auto text) { options.budget_bytes = parse_bytes(text); }}}};
+  return {"Backend",
+          {{"--backend", "NAME",
+            "cpu, cuda, cuda:N, auto, reference, unix:PATH or runner:NAME [DENSEFOLD_BACKEND, else "
+            "cpu]",
+            [this](auto text) { name = text; }},
+           {"--threads", "N", "The most CPU threads to use [DENSEFOLD_THREADS, else all]",
+            [this](auto text) { options.threads = parse_integer(text, 0, INT32_MAX); }},
+           {"--memory", "MODE",
+            "How a GPU gets at data: device, or managed (not on a shared GPU) [device]",
+            [this](auto text) {
+              options.memory = parse_choice<gpu_memory>(
+                  text, {{"device", gpu_memory::device}, {"managed", gpu_memory::managed}});
+            }},
+           {"--budget", "SIZE", "The most GPU memory to work in, as in 2GiB [half of what is free]",
+            [this](auto text) { options.budget_bytes = parse_bytes(text); }}}};
 }
 
 flag_group backend_choice::limit_flags() {
@@ -33,7 +34,7 @@ flag_group backend_choice::limit_flags() {
 
 context backend_choice::open() const {
   context opened = with_flag_names([&] { return context::open(name, options); });
-  if (opened.name() == "noop") {
+  if (opened.last_report().backend.ends_with("noop")) {
     throw argument_error("the noop backend computes nothing; choose another with --backend");
   }
   return opened;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -13,12 +14,14 @@ void print_json(const std::vector<backend_info>& all) {
   for (const backend_info& each : all) {
     list.push_back({{"name", each.name}, {"available", each.available}, {"detail", each.detail}});
   }
-  std::cout << list.dump() << '\n';
+  std::cout << list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
 }
 
 void print_table(const std::vector<backend_info>& all) {
+  int width = 0;
+  for (const backend_info& each : all) width = std::max<int>(width, each.name.size() + 2);
   for (const backend_info& each : all) {
-    std::cout << std::left << std::setw(11) << each.name << std::setw(13)
+    std::cout << std::left << std::setw(width) << each.name << std::setw(13)
               << (each.available ? "available" : "unavailable") << each.detail << '\n';
   }
 }

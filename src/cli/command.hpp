@@ -58,6 +58,7 @@ command preprocess_command();
 command fold_command();
 command replay_command();
 command bench_command();
+command serve_command();
 
 /// These print to standard error.
 void warn(std::string_view message);

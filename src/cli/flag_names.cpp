@@ -43,6 +43,8 @@ constexpr auto rewordings = std::to_array<rewording>({
     {"keep_partial", "--partial"},
     {"time_jump", "--time-jump"},
     {"outside_sensor", "--outside-sensor"},
+    {"max_clients", "--max-clients"},
+    {"max_client_bytes", "--client-memory"},
     {"max_windows", "--max-windows"},
     {"max_output_bytes", "--max-output"},
     {"overlap is", "--overlap is"},

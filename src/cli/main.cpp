@@ -55,11 +55,11 @@ exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
 }
 
 exit_status run(int argc, char** argv) {
-  const std::vector<command> commands{backends_command(),  info_command(),    convert_command(),
-                                      voxel_command(),     frames_command(),  surface_command(),
-                                      histogram_command(), density_command(), tore_command(),
-                                      bina_rep_command(),  hats_command(),    preprocess_command(),
-                                      fold_command(),      replay_command(),  bench_command()};
+  const std::vector<command> commands{
+      backends_command(), info_command(),     convert_command(),   voxel_command(),
+      frames_command(),   surface_command(),  histogram_command(), density_command(),
+      tore_command(),     bina_rep_command(), hats_command(),      preprocess_command(),
+      fold_command(),     replay_command(),   bench_command(),     serve_command()};
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));

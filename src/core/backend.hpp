@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <type_traits>
 #include <variant>
 
 #include "core/buffer.hpp"
@@ -19,7 +18,8 @@
 
 namespace densefold::detail {
 
-/// What to compute. It was validated before it reached a backend.
+/// What to compute. It was validated before it reached a backend. Operations, steps and the outcome
+/// also travel to other processes: remote/fields.hpp must list each of their members.
 using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
                                survey_operation, accumulate_operation, splat_operation,
                                patch_operation, filter_operation, finish_operation>;
@@ -47,10 +47,6 @@ struct outcome {
   stream_position position{};
   evt_state words{};  ///< The decoder's, after the raw words that were pushed.
 };
-
-static_assert(std::is_trivially_copyable_v<operation> && std::is_trivially_copyable_v<outcome> &&
-                  std::is_trivially_copyable_v<stream_step>,
-              "all must be able to travel as bytes");
 
 /// The seam. Everything that computes is behind it, and knows nothing of what is above it.
 class backend {

@@ -8,12 +8,14 @@
 
 namespace densefold {
 
+std::string_view detail::name_or_default(std::string_view name) {
+  if (!name.empty()) return name;
+  const char* chosen = std::getenv("DENSEFOLD_BACKEND");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "cpu";
+}
+
 context context::open(std::string_view name, const context_options& options) {
-  if (name.empty()) {
-    const char* chosen = std::getenv("DENSEFOLD_BACKEND");
-    name = chosen != nullptr && *chosen != '\0' ? chosen : "cpu";
-  }
-  return context(std::make_unique<detail::dispatcher>(name, options));
+  return context(std::make_unique<detail::dispatcher>(detail::name_or_default(name), options));
 }
 
 context::context(std::unique_ptr<detail::dispatcher> dispatcher)
@@ -35,13 +37,16 @@ storage context::allocate(std::uint64_t size_bytes, memory_kind memory) {
 void context::copy(bytes_view from, mutable_bytes_view to) { dispatcher_->copy(from, to); }
 
 std::vector<backend_info> list_backends() {
-  return {
+  const backend_info cuda = detail::probe_cuda_backend();
+  std::vector<backend_info> all{
       {"cpu", true, detail::describe_cpu_backend()},
-      detail::probe_cuda_backend(),
+      cuda,
       {"auto", true, "cpu or cuda for each call, by its size and where its data lives"},
       {"reference", true, "plain loops on one thread, for checking the others"},
       {"noop", true, "computes nothing: the cost of dispatch alone"},
   };
+  for (backend_info& each : detail::list_runners(cuda)) all.push_back(std::move(each));
+  return all;
 }
 
 std::string_view version() { return DENSEFOLD_VERSION; }

@@ -7,6 +7,7 @@
 #include "core/backends.hpp"
 #include "core/fail.hpp"
 #include "core/host_mirror.hpp"
+#include "core/shared_memory.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -34,11 +35,14 @@ dispatcher::dispatcher(std::string_view name, const context_options& options)
     host_ = open_reference_backend(settings);
   } else if (name == "noop") {
     host_ = open_noop_backend(settings);
+  } else if (is_remote(name)) {
+    host_ = open_remote_backend(settings, name);
   } else if (const std::optional<int> device = cuda_device_in(name)) {
     gpu_ = open_cuda_backend(settings, *device);
   } else {
     fail<argument_error>("unknown backend \"", name,
-                         "\": expected cpu, cuda, cuda:N, auto, reference or noop");
+                         "\": expected cpu, cuda, cuda:N, auto, reference, noop, unix:PATH or ",
+                         "runner:NAME");
   }
   backend* target = host_ ? host_.get() : gpu_.get();
   if (name == "auto") {
@@ -46,6 +50,7 @@ dispatcher::dispatcher(std::string_view name, const context_options& options)
     target = auto_.get();
   }
   host_route_ = {target, target->name()};
+  report_.backend = host_route_.name;
   if (gpu_ || auto_ || name == "noop") device_route_ = host_route_;
 }
 

@@ -95,7 +95,7 @@ struct accumulate_operation {
 
   constexpr events::sensor_size picture() const { return remap.size_from(sensor); }
   constexpr std::uint32_t pixels() const {
-    return static_cast<std::uint32_t>(picture().width * picture().height);
+    return static_cast<std::uint32_t>(picture().width) * picture().height;
   }
   constexpr std::uint32_t cells() const { return pixels() * channels; }
   /// In one output.

@@ -7,11 +7,14 @@
 
 namespace densefold::detail {
 
+inline constexpr std::uint64_t cache_line_bytes = 64;
 inline constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
 
-/// These throw `limit_error` when memory runs out.
+/// Throws `limit_error`. `code` is an `errno`.
+[[noreturn]] void fail_to_allocate(std::uint64_t size_bytes, memory_kind memory, int code);
+
+/// Throws `limit_error` when memory runs out.
 storage allocate_host(std::uint64_t size_bytes);
-storage allocate_shared(std::uint64_t size_bytes);
 
 /// Host working memory that only grows, so that warm calls allocate nothing.
 class host_scratch {

@@ -24,19 +24,6 @@
 namespace densefold::detail {
 namespace {
 
-std::uint64_t spare_bytes_from_environment() {
-  const char* value = std::getenv("DENSEFOLD_CACHE_MIB");
-  if (value == nullptr || *value == '\0') return default_spare_bytes;
-  const std::string_view text = value;
-  std::uint32_t mebibytes = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) {
-    fail<argument_error>("DENSEFOLD_CACHE_MIB is \"", text,
-                         "\": expected a whole number of MiB, or 0 to keep no released memory");
-  }
-  return std::uint64_t{mebibytes} << 20;
-}
-
 /// It has no destructor, since a tensor may be released while the program exits.
 class spare_shelf {
  public:
@@ -56,8 +43,7 @@ class spare_shelf {
     max_bytes_ = max_bytes;
     while (total_bytes_ > max_bytes_) std::free(remove(0).data);
     for (std::size_t i = size_; i-- > 0;) {
-      const std::uint64_t held = blocks_[i].size_bytes;
-      if (held >= size_bytes && held - size_bytes <= size_bytes / 4) return remove(i);
+      if (is_close_fit(blocks_[i].size_bytes, size_bytes)) return remove(i);
     }
     return {};
   }
@@ -101,8 +87,21 @@ class spare_shelf {
 
 }  // namespace
 
+std::uint64_t spare_bytes_limit() {
+  const char* value = std::getenv("DENSEFOLD_CACHE_MIB");
+  if (value == nullptr || *value == '\0') return default_spare_bytes;
+  const std::string_view text = value;
+  std::uint32_t mebibytes = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) {
+    fail<argument_error>("DENSEFOLD_CACHE_MIB is \"", text,
+                         "\": expected a whole number of MiB, or 0 to keep no released memory");
+  }
+  return std::uint64_t{mebibytes} << 20;
+}
+
 heap_block take_spare_block(std::uint64_t size_bytes) {
-  return spare_shelf::get().take(size_bytes, spare_bytes_from_environment());
+  return spare_shelf::get().take(size_bytes, spare_bytes_limit());
 }
 
 void keep_spare_block(heap_block block) noexcept {

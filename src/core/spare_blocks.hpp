@@ -19,9 +19,16 @@ struct heap_block {
   std::uint64_t size_bytes = 0;
 };
 
-/// The newest block that has this size or up to a quarter more. Null if there is none.
 /// Reads `DENSEFOLD_CACHE_MIB` anew, since a worker may set it after the fork, and throws
 /// `argument_error` if that is no number.
+std::uint64_t spare_bytes_limit();
+
+/// Whether a block has the size that is wanted, or up to a quarter more.
+constexpr bool is_close_fit(std::uint64_t held_bytes, std::uint64_t wanted_bytes) {
+  return held_bytes >= wanted_bytes && held_bytes - wanted_bytes <= wanted_bytes / 4;
+}
+
+/// The newest block that is a close fit. Null if there is none.
 heap_block take_spare_block(std::uint64_t size_bytes);
 
 /// Keeps `block` if it is within the limits, and frees the oldest to make room. Otherwise frees it.

@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/costs.hpp"
 #include "core/event_math.hpp"
 #include "core/thread_count.hpp"
 
 namespace densefold::detail {
 
 void sample_crew::totals::add(const call_costs& more_costs, const event_tally& more_events) {
-  costs.to_device.copies += more_costs.to_device.copies;
-  costs.to_device.bytes += more_costs.to_device.bytes;
-  costs.to_host.copies += more_costs.to_host.copies;
-  costs.to_host.bytes += more_costs.to_host.bytes;
-  costs.allocations += more_costs.allocations;
-  costs.scratch_bytes = std::max(costs.scratch_bytes, more_costs.scratch_bytes);
-  costs.launches += more_costs.launches;
+  const std::uint64_t scratch_bytes = std::max(costs.scratch_bytes, more_costs.scratch_bytes);
+  add_to(costs, more_costs);
+  costs.scratch_bytes = scratch_bytes;
   add_to(events, more_events);
 }
 

@@ -8,7 +8,9 @@
 namespace densefold::detail {
 
 events::stream stream_driver::open(const context& like, const recipe& what) {
-  if (like.name() == "noop") fail<argument_error>(what.call, ": the noop backend cannot stream");
+  if (like.last_report().backend.ends_with("noop")) {
+    fail<argument_error>(what.call, ": the noop backend cannot stream");
+  }
   std::unique_ptr<stream_driver> driver;
   if (what.needs_buffer()) {
     driver = std::make_unique<buffered_stream>(like, what);

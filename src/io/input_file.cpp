@@ -9,15 +9,12 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/host_memory.hpp"
 #include "densefold/error.hpp"
 #include "io/write_all.hpp"
 
 namespace densefold::detail {
-namespace {
-
-constexpr std::size_t cache_line_bytes = 64;
-
-}  // namespace
+namespace {}  // namespace
 
 input_file::input_file(const std::filesystem::path& path) : name_(path.string()) {
   do {

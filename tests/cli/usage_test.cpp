@@ -23,7 +23,7 @@ TEST_F(usage, version_and_help_go_to_standard_output) {
 }
 
 TEST_F(usage, backends_are_listed) {
-  EXPECT_TRUE(mentions(run("backends").out, "reference  available"));
+  EXPECT_TRUE(mentions(run("backends").out, "reference          available"));
   const std::string json = run("backends --json").out;
   EXPECT_TRUE(mentions(json, R"({"name":"cpu","available":true,"detail":")"));
   EXPECT_TRUE(mentions(json, R"({"name":"cuda","available":)"));

@@ -27,9 +27,10 @@ TEST(context, an_unknown_backend_is_refused_with_the_known_ones) {
 }
 
 TEST(context, every_listed_backend_opens_or_gives_the_listed_reason) {
+  setenv("DENSEFOLD_RUNNER_DIR", "/nonexistent", 1);  // Not the user's own.
   std::vector<std::string> names;
   for (const backend_info& backend : list_backends()) {
-    names.push_back(backend.name);
+    if (!backend.name.starts_with("runner:")) names.push_back(backend.name);
     EXPECT_NE(backend.detail, "");
     if (backend.available) {
       EXPECT_EQ(context::open(backend.name).name(), backend.name);

@@ -25,3 +25,8 @@ foreach(library blosc deflate lz4 lzf zstd)
   target_link_libraries(fuzz_chunk PRIVATE densefold::lib::${library})
 endforeach()
 target_link_options(fuzz_chunk PRIVATE -fsanitize=fuzzer,${sanitizers})
+
+add_executable(fuzz_session fuzz_session.cpp)
+target_include_directories(fuzz_session PRIVATE .. ../../src)
+target_link_libraries(fuzz_session PRIVATE densefold::densefold)
+target_link_options(fuzz_session PRIVATE -fsanitize=fuzzer,${sanitizers})

@@ -1,5 +1,6 @@
 #include <hwy/targets.h>
 
+#include "remote/running_server.hpp"
 #include "support/backends.hpp"
 
 namespace densefold::test {
@@ -20,6 +21,11 @@ std::vector<backend_case> backends_under_test() {
         {label + "_3_threads", "cpu", {.threads = 3, .chunk_events = 200}, use(target)});
   }
   cases.push_back({"cpu_2_threads", "cpu", {.threads = 2}, use(best)});
+  static const running_server shared({.backend = "cpu", .context = {.threads = 2}});
+  cases.push_back({"unix", shared.name, {}, use(best)});
+#ifdef DENSEFOLD_HAS_COMMAND
+  cases.push_back({"runner", "runner:cpu", {}, use(best)});
+#endif
   cases.push_back({"cuda", "cuda", {}, use(best), false});
   cases.push_back({"cuda_small_chunks", "cuda", {.chunk_events = 200}, use(best), false});
   return cases;

@@ -1,0 +1,80 @@
+#pragma once
+
+// A backend trusts its operation, since the public calls have checked it. One that comes from
+// another process is held here to all in its contract that decides which memory is touched.
+// Everything throws `argument_error`, or `limit_error` for a size that overflows.
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+#include "core/backend.hpp"
+#include "core/fail.hpp"
+#include "core/time_bounds.hpp"
+
+namespace densefold::detail::remote {
+
+/// What an operation may be pushed.
+struct input_terms {
+  // Unless it takes events: so many buffers of bytes.
+  std::uint64_t num_parts = 1;
+  std::uint64_t part_bytes = 0;
+  std::uint64_t max_padding_bytes = 0;
+  std::uint32_t alignment = 1;
+
+  bool takes_events = false;
+  bool takes_raw_words = false;
+  bool takes_fractions = false;
+  std::uint64_t min_events = 0;
+  std::uint64_t max_events = UINT64_MAX;
+  std::optional<time_bounds> ordered_within{};  ///< If times may never fall.
+
+  /// About what the backend keeps for the sensor's cells, which no buffer's size bounds.
+  std::uint64_t state_bytes = 0;
+};
+
+input_terms check_operation(const fold_operation& op, buffers arguments);
+input_terms check_operation(const highest_bit_operation& op, buffers arguments);
+input_terms check_operation(const prompt_operation& op, buffers arguments);
+input_terms check_operation(const survey_operation& op, buffers arguments);
+input_terms check_operation(const accumulate_operation& op, buffers arguments);
+input_terms check_operation(const splat_operation& op, buffers arguments);
+input_terms check_operation(const patch_operation& op, buffers arguments);
+input_terms check_operation(const filter_operation& op, buffers arguments);
+input_terms check_operation(const finish_operation& op, buffers arguments);
+
+void check_input(const input_terms& terms, const input& in);
+/// That `parts` hold exactly these events, as one buffer of records or as columns.
+void check_format(const event_format& format, buffers parts, bool takes_fractions);
+void check_slice(const slice& next);
+
+inline void require(bool holds, std::string_view rule) {
+  if (!holds) fail<argument_error>("the server refused an operation: ", rule);
+}
+
+inline std::uint64_t product_of(std::initializer_list<std::uint64_t> factors) {
+  std::uint64_t product = 1;
+  for (const std::uint64_t factor : factors) {
+    if (__builtin_mul_overflow(product, factor, &product) || product >> 63 != 0) {
+      fail<limit_error>("the server refused an operation: a size reaches 2^63");
+    }
+  }
+  return product;
+}
+
+enum class access : bool { read, written };
+
+void check_buffer(std::string_view name, const buffer& given, access wanted,
+                  std::uint64_t size_bytes, std::uint64_t alignment = 1);
+
+/// The same for an array, whose values are returned.
+template <class T>
+std::span<const T> check_array(std::string_view name, const buffer& given, access wanted,
+                               std::optional<std::uint64_t> count = std::nullopt) {
+  const std::uint64_t size = count.value_or(given.size_bytes / sizeof(T));
+  check_buffer(name, given, wanted, product_of({size, sizeof(T)}), alignof(T));
+  return given.as<const T>();
+}
+
+}  // namespace densefold::detail::remote

@@ -1,0 +1,169 @@
+// The backend that passes each call on to another process.
+
+#include <atomic>
+#include <optional>
+
+#include "core/backends.hpp"
+#include "core/costs.hpp"
+#include "core/host_survey.hpp"
+#include "remote/connection.hpp"
+#include "remote/outgoing_buffers.hpp"
+
+namespace densefold::detail {
+namespace remote {
+namespace {
+
+/// A copy of `text` that lives as long as the program. No lock, since a fork may come at any time.
+std::string_view kept_for_ever(std::string text) {
+  struct entry {
+    std::string text;
+    const entry* next;
+  };
+  static constinit std::atomic<const entry*> first = nullptr;
+  for (const entry* each = first; each != nullptr; each = each->next) {
+    if (each->text == text) return each->text;
+  }
+  auto* added = new entry{std::move(text), first};
+  while (!first.compare_exchange_weak(added->next, added)) continue;
+  return added->text;
+}
+
+/// The callers index with these, and a runner may be anybody's.
+bool is_plausible(const operation& op, const outcome& result) {
+  if (const auto* filter = std::get_if<filter_operation>(&op)) {
+    return result.num_kept <= filter->output.count;
+  }
+  if (const auto* fold = std::get_if<fold_operation>(&op)) {
+    return fold->is_batch || fold->steps == fold_steps::unfold || result.hit <= fold->num_chunks;
+  }
+  const auto* highest = std::get_if<highest_bit_operation>(&op);
+  return highest == nullptr || result.hit <= highest->num_bits;
+}
+
+class remote_backend final : public backend {
+ public:
+  remote_backend(backend_settings settings, std::string_view address)
+      : settings_(settings), address_(address) {
+    name_ = kept_for_ever("remote:" + connect().peer.served_backend());
+  }
+
+  std::string_view name() const override { return name_; }
+
+  void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
+    // A survey reads only the ends of its input, or reads it as fast as it could be copied.
+    if (const auto* survey = std::get_if<survey_operation>(&op)) {
+      host_survey here;
+      here.begin(*survey, arguments);
+      here.push(in);
+      return here.finish(result);
+    }
+    op_ = &op;
+    exchange(verb::run, {.arguments = arguments, .in = &in}, &result);
+  }
+
+  void begin(const operation& op, buffers arguments) override {
+    op_ = &op;
+    num_closed_ = 0;
+    exchange(verb::begin, {.arguments = arguments});
+  }
+
+  void push(const input& in) override { exchange(verb::push, {.in = &in}); }
+
+  void step(const stream_step& next, outcome& result) override {
+    const link& used = exchange(verb::step, {.next = &next}, &result);
+    if (!std::holds_alternative<close_step>(next)) return;
+    const std::uint64_t slots = std::get<accumulate_operation>(*op_).slots;
+    used.arguments.take_staged_outputs(settings_.costs, num_closed_++ % slots, slots);
+  }
+
+  void finish(outcome& result) override { exchange(verb::finish, {}, &result); }
+
+ private:
+  /// All that a new connection, or a forked child, must start afresh.
+  struct link {
+    link(const std::string& address, const context_options& options) : peer(address, options) {}
+
+    connection peer;
+    offered_regions regions{peer.max_client_bytes()};
+    outgoing_buffers arguments;
+    outgoing_buffers parts;
+  };
+
+  /// What a request holds, in this order. With arguments comes the operation.
+  struct contents {
+    std::optional<buffers> arguments{};
+    const input* in = nullptr;
+    const stream_step* next = nullptr;
+  };
+
+  link& connect() {
+    link_.reset();
+    link_ = std::make_unique<link>(address_, settings_.options);
+    return *link_;
+  }
+
+  bool send(link& to, verb kind, const contents& held) {
+    call_costs& costs = settings_.costs;
+    to.regions.start_request();
+    if (held.arguments) to.arguments.place(*held.arguments, kind == verb::run, to.regions, costs);
+    if (held.in != nullptr) to.parts.place(held.in->parts, false, to.regions, costs);
+
+    frame_writer& request = to.peer.start_request();
+    request(to.regions.changes());
+    if (held.arguments) {
+      request(*op_);
+      to.arguments.write(request);
+    }
+    if (held.in != nullptr) {
+      request(held.in->encoding, held.in->events);
+      to.parts.write(request);
+    }
+    if (held.next != nullptr) request(*held.next);
+    return to.peer.send(kind, to.regions.descriptors());
+  }
+
+  void receive(link& from, verb kind, outcome* result) try {
+    payload_reader reply = from.peer.receive();
+    from.regions.confirm();
+    add_to(settings_.costs, reply.take<call_costs>());
+    const auto given = reply.take<outcome>();
+    if (kind == verb::run) from.arguments.take_inline_outputs(reply);
+    reply.expect_end();
+    if (kind == verb::run || kind == verb::finish) {
+      if (!is_plausible(*op_, given)) fail<protocol_error>("a reply has a result out of range");
+      from.arguments.take_staged_outputs(settings_.costs);
+    }
+    if (result != nullptr) *result = given;
+  } catch (const protocol_error& wrong) {
+    from.peer.give_up(wrong.what());
+  }
+
+  link& exchange(verb kind, const contents& held, outcome* result = nullptr) {
+    if (!link_ || !link_->peer.is_usable() || !send(*link_, kind, held)) {
+      if (!held.arguments) {
+        fail<backend_error>(address_, ": the operation was lost, since the other process has gone ",
+                            "or this one has forked; reset the stream");
+      }
+      // Nothing was under way, so a server that was started again can as well take it.
+      send(connect(), kind, held);
+    }
+    receive(*link_, kind, result);
+    return *link_;
+  }
+
+  backend_settings settings_;
+  std::string address_;
+  std::string_view name_;
+  std::unique_ptr<link> link_;
+  const operation* op_ = nullptr;
+  std::uint64_t num_closed_ = 0;
+};
+
+}  // namespace
+}  // namespace remote
+
+std::unique_ptr<backend> open_remote_backend(backend_settings settings, std::string_view name) {
+  return std::make_unique<remote::remote_backend>(settings, name);
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,79 @@
+#include "remote/connection.hpp"
+
+#include <sys/socket.h>
+
+#include <chrono>
+
+#include "core/backends.hpp"
+#include "remote/runners.hpp"
+#include "remote/unix_socket.hpp"
+
+namespace densefold::detail::remote {
+namespace {
+
+/// Long enough to start CUDA on a busy machine.
+constexpr patience wait_for_greeting = std::chrono::seconds(60);
+constexpr patience reply_may_stall = std::chrono::seconds(60);
+constexpr std::uint64_t max_name_bytes = 64;
+
+}  // namespace
+
+connection::connection(std::string name, const context_options& options)
+    : name_(std::move(name)), channel_(open_socket(), reply_may_stall) {
+  try {
+    greet(options);
+  } catch (const protocol_error& wrong) {
+    give_up(wrong.what());
+  }
+}
+
+connection::~connection() {
+  // Forked children may hold the socket open.
+  if (getpid() == owner_) shutdown(channel_.socket().number(), SHUT_RDWR);
+}
+
+descriptor connection::open_socket() {
+  if (name_.starts_with(server_prefix)) return connect_to(name_.substr(server_prefix.size()));
+  return runner_.emplace(choose_runner(name_.substr(runner_prefix.size()))).take_socket();
+}
+
+void connection::greet(const context_options& options) {
+  start_request()(
+      greeting{options.threads, options.chunk_events, options.budget_bytes, options.memory});
+  send(verb::hello);  // A server that refuses us may have said why, and gone.
+  payload_reader reply = receive(wait_for_greeting);
+  reply(max_client_bytes_);
+  const std::span name = reply.take_bytes(reply.take<std::uint64_t>());
+  reply.expect_end();
+  served_backend_.assign(reinterpret_cast<const char*>(name.data()),
+                         std::min(name.size(), max_name_bytes));
+}
+
+bool connection::send(verb kind, std::span<const int> descriptors) {
+  asked_ = {.verb = kind, .request_id = asked_.request_id + 1};
+  is_broken_ = !channel_.send(request_.finish(asked_), descriptors);
+  return !is_broken_;
+}
+
+payload_reader connection::receive(patience limit) {
+  const std::optional<frame> reply = channel_.receive(limit);
+  if (!reply) {
+    give_up(runner_ ? "the runner " + runner_->how_it_ended() : "the server has gone");
+  }
+  const frame_header& header = reply->header;
+  if (header.status != status::ok) {
+    is_broken_ |= header.status == status::backend_error;
+    throw_reply(*reply);
+  }
+  if (header.request_id != asked_.request_id || header.verb != asked_.verb) {
+    fail<protocol_error>("a reply is to another request");
+  }
+  return payload_reader(reply->payload);
+}
+
+void connection::give_up(std::string_view why) {
+  is_broken_ = true;
+  fail<backend_error>(name_, ": ", why);
+}
+
+}  // namespace densefold::detail::remote

@@ -1,0 +1,121 @@
+#pragma once
+
+// The order in which each struct's members travel. One list serves to write and to read. It is the
+// protocol, and so must not follow when a struct is rearranged.
+
+#include <cstdint>
+
+#include "core/backend.hpp"
+#include "densefold/context.hpp"
+
+namespace densefold::detail::remote {
+
+/// What a client asks of the context that serves it.
+struct greeting {
+  std::uint32_t threads = 0;
+  std::uint64_t chunk_events = 0;
+  std::uint64_t budget_bytes = 0;
+  gpu_memory memory = gpu_memory::device;
+};
+
+/// Bit i is for region i + 1.
+struct region_changes {
+  std::uint64_t kept = 0;      ///< The server lets go of the others.
+  std::uint64_t attached = 0;  ///< A descriptor for each comes with the frame, lowest first.
+};
+
+struct buffer_place {
+  static constexpr std::uint8_t in_frame = 0;
+
+  bool is_output = false;
+  std::uint8_t region = in_frame;
+  std::uint64_t offset = 0;
+  std::uint64_t size_bytes = 0;
+};
+
+void fields(auto& io, greeting& v) { io(v.threads, v.chunk_events, v.budget_bytes, v.memory); }
+void fields(auto& io, region_changes& v) { io(v.kept, v.attached); }
+void fields(auto& io, buffer_place& v) { io(v.is_output, v.region, v.offset, v.size_bytes); }
+
+void fields(auto& io, field& v) { io(v.offset, v.stride, v.part, v.type); }
+void fields(auto& io, event_format& v) { io(v.count, v.t, v.x, v.y, v.p); }
+void fields(auto& io, events::sensor_size& v) { io(v.width, v.height); }
+void fields(auto& io, remap& v) { io(v.size, v.has_mask, v.flips_polarity); }
+void fields(auto& io, slice& v) { io(v.begin, v.end, v.anchor, v.fraction); }
+void fields(auto& io, events::input_rules& v) {
+  io(v.outside_sensor, v.time_jump, v.max_backstep_us, v.max_gap_us);
+}
+
+void fields(auto& io, fold_operation& v) {
+  io(v.num_chunks, v.num_groups, v.num_ranks, v.hit, v.layout, v.steps, v.separate_rows,
+     v.is_batch);
+}
+void fields(auto& io, highest_bit_operation& v) { io(v.num_bits); }
+void fields(auto& io, prompt_operation& v) {
+  io(v.num_groups, v.num_ranks, v.chunk_tokens, v.layout);
+}
+void fields(auto& io, survey_operation& v) { io(v.rules, v.wants_extent); }
+void fields(auto& io, accumulate_operation& v) {
+  io(v.sensor, v.remap, v.rules, v.expected_events, v.slots, v.scale, v.span, v.tau_us,
+     v.accumulator, v.axis, v.output_type, v.channels, v.depth, v.cutoff, v.wraps,
+     v.off_is_negative, v.is_one_push);
+}
+void fields(auto& io, splat_operation& v) {
+  io(v.sensor, v.remap, v.bins, v.origin, v.scale, v.span, v.footprint, v.output_type,
+     v.off_is_negative);
+}
+void fields(auto& io, patch_operation& v) {
+  io(v.sensor, v.remap, v.cell_size, v.patch_size, v.memory_us, v.tau_us, v.output_type,
+     v.is_linear, v.may_be_negative, v.only_last_quadrant);
+}
+void fields(auto& io, filter_operation& v) {
+  io(v.sensor, v.remap, v.output, v.first, v.company, v.reach_us, v.company_until_us, v.start_us,
+     v.end_us, v.flipped_on, v.reverses, v.mirror_us, v.time_factor);
+}
+void fields(auto& io, finish_operation& v) {
+  io(v.finisher, v.input_type, v.output_type, v.planes, v.plane_size, v.bits, v.cutoff,
+     v.is_sample);
+}
+
+void fields(auto& io, open_step& v) { io(v.opened); }
+void fields(auto& io, take_step& v) { io(v.until); }
+void fields(auto&, close_step&) {}
+void fields(auto& io, tick_step& v) { io(v.now_us); }
+
+void fields(auto& io, copy_tally& v) { io(v.copies, v.bytes); }
+void fields(auto& io, call_costs& v) {
+  io(v.to_device, v.to_host, v.allocations, v.scratch_bytes, v.launches);
+}
+void fields(auto& io, survey_result& v) { io(v.first_us, v.latest_us, v.max_x, v.max_y); }
+void fields(auto& io, event_fault& v) { io(v.kind, v.index, v.first, v.second); }
+void fields(auto& io, event_tally& v) {
+  io(v.outside_sensor, v.outside_windows, v.odd_polarity, v.time_held, v.time_dropped,
+     v.clock_restarts);
+}
+void fields(auto& io, stream_position& v) { io(v.num_taken, v.is_paused, v.time_us, v.shift_us); }
+void fields(auto& io, events::raw_tally& v) {
+  io(v.triggers, v.unplaced_events, v.clock_setbacks, v.runaway_events);
+}
+void fields(auto& io, evt_state& v) {
+  io(v.high, v.tally, v.has_high, v.has_row, v.has_base, v.vector_polarity, v.low, v.row, v.base);
+}
+void fields(auto& io, outcome& v) {
+  io(v.hit, v.num_kept, v.survey, v.fault, v.tally, v.position, v.words);
+}
+
+// The last value of each enumeration that travels.
+constexpr auto last_of(accumulator) { return accumulator::net; }
+constexpr auto last_of(bitmap::layout) { return bitmap::layout::rows; }
+constexpr auto last_of(company) { return company::forbidden; }
+constexpr auto last_of(dtype) { return dtype::float16; }
+constexpr auto last_of(encoding) { return encoding::evt3; }
+constexpr auto last_of(events::on_outside_sensor) { return events::on_outside_sensor::error; }
+constexpr auto last_of(events::on_time_jump) { return events::on_time_jump::restart; }
+constexpr auto last_of(fault_kind) { return fault_kind::outside_sensor; }
+constexpr auto last_of(finisher) { return finisher::normalize; }
+constexpr auto last_of(fold_steps) { return fold_steps::both; }
+constexpr auto last_of(footprint) { return footprint::truncated; }
+constexpr auto last_of(gpu_memory) { return gpu_memory::managed; }
+constexpr auto last_of(slice_axis) { return slice_axis::index; }
+
+}  // namespace densefold::detail::remote

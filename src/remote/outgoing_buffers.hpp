@@ -1,0 +1,79 @@
+#pragma once
+
+// The client's half of moving buffers: each goes by reference if it is in shared memory, in the
+// frame if it is small, and otherwise through a shared staging area.
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/buffer.hpp"
+#include "core/shared_memory.hpp"
+#include "remote/payload.hpp"
+
+namespace densefold::detail::remote {
+
+/// Which of our blocks the server has mapped.
+class offered_regions {
+ public:
+  /// The server maps no more than `max_bytes` at once.
+  explicit offered_regions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
+
+  void start_request();
+  /// Whether a block may be offered, leaving regions for a request's two staging areas.
+  bool has_room() const { return std::popcount(used_) + 2 < static_cast<int>(max_regions); }
+  std::uint8_t region_for(const std::shared_ptr<const shared_block>& block);
+  /// What the request must say first. Its descriptors are then in `descriptors`.
+  region_changes changes();
+  std::span<const int> descriptors() const { return descriptors_; }
+
+  /// The server has taken the changes.
+  void confirm() { is_confirmed_ = true; }
+  std::uint64_t max_bytes() const { return max_bytes_; }
+
+ private:
+  struct region {
+    std::weak_ptr<const shared_block> block;
+    std::uint64_t size_bytes = 0;
+    int file = -1;
+  };
+
+  std::uint64_t max_bytes_;
+  std::array<region, max_regions> regions_;
+  // Sets of regions, as in `region_changes`.
+  std::uint64_t held_ = 0;
+  std::uint64_t used_ = 0;  ///< By this request.
+  std::uint64_t new_ = 0;
+  bool is_confirmed_ = true;
+  std::vector<int> descriptors_;
+};
+
+/// One list: an operation's arguments, or the parts of a push.
+class outgoing_buffers {
+ public:
+  /// Chooses each buffer's way, and stages what must be. `list` stays valid until its outputs are
+  /// back. These can come in a frame only with `replies_at_once`.
+  void place(buffers list, bool replies_at_once, offered_regions& regions, call_costs& costs);
+  void write(frame_writer& request) const;
+
+  void take_inline_outputs(payload_reader& reply) const;
+  /// Copies back one of `num_parts` equal parts of each staged output.
+  void take_staged_outputs(call_costs& costs, std::uint64_t part = 0,
+                           std::uint64_t num_parts = 1) const;
+
+ private:
+  struct route {
+    buffer_place place;
+    bool is_staged = false;
+  };
+
+  void stage(std::uint64_t size_bytes, offered_regions& regions, call_costs& costs);
+  std::byte* staged(const route& each) const { return area_->mapping.data() + each.place.offset; }
+
+  buffers list_;
+  std::vector<route> routes_;
+  std::shared_ptr<const shared_block> area_;  ///< Only grows, so that its pages stay warm.
+};
+
+}  // namespace densefold::detail::remote

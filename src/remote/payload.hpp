@@ -1,0 +1,165 @@
+#pragma once
+
+// A payload is a row of 64-bit words. A number is one word, a struct is its `fields`, and a variant
+// is its index and then its value. Bytes are padded to whole words.
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "remote/fields.hpp"
+#include "remote/frame.hpp"
+
+namespace densefold::detail::remote {
+
+inline constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+
+constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+/// Makes one frame at a time, in memory that it keeps.
+class frame_writer {
+ public:
+  frame_writer& start() {
+    size_ = sizeof(frame_header);
+    return *this;
+  }
+
+  template <class... Values>
+  void operator()(const Values&... values) {
+    (put(values), ...);
+  }
+
+  void put_bytes(std::span<const std::byte> bytes) {
+    const std::span room = extend(round_up(bytes.size(), word_bytes));
+    std::fill(std::ranges::copy(bytes, room.begin()).out, room.end(), std::byte{});
+  }
+
+  /// The frame, which is valid until the next `start`.
+  std::span<const std::byte> finish(frame_header header) {
+    header.payload_bytes = size_ - sizeof header;
+    std::memcpy(bytes_.data(), &header, sizeof header);
+    return {bytes_.data(), size_};
+  }
+
+  /// A whole reply to `request`, which failed.
+  std::span<const std::byte> failure(frame_header request, const std::exception& thrown) {
+    const std::span message = std::as_bytes(std::span(std::string_view(thrown.what())));
+    std::ranges::copy(message, start().extend(message.size()).begin());
+    request.status = status_of(thrown);
+    return finish(request);
+  }
+
+ private:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (std::is_class_v<T>) {
+      fields(*this, const_cast<T&>(value));
+    } else if constexpr (std::is_same_v<T, double>) {
+      put(std::bit_cast<std::uint64_t>(value));
+    } else {
+      const auto word = static_cast<std::uint64_t>(value);
+      std::memcpy(extend(word_bytes).data(), &word, word_bytes);
+    }
+  }
+
+  template <class... Kinds>
+  void put(const std::variant<Kinds...>& value) {
+    put(value.index());
+    std::visit([this](const auto& kind) { put(kind); }, value);
+  }
+
+  std::span<std::byte> extend(std::size_t more) {
+    if (size_ + more > bytes_.size()) grow(size_ + more);
+    size_ += more;
+    return {bytes_.data() + size_ - more, more};
+  }
+
+  [[gnu::noinline]] void grow(std::size_t size) {
+    constexpr std::size_t max_size = sizeof(frame_header) + max_payload_bytes;
+    if (size > max_size) {
+      fail<limit_error>(
+          "the call has too many separate buffers for a backend in another process: "
+          "their list passes the fixed limit of ",
+          max_payload_bytes, " bytes");
+    }
+    bytes_.resize(std::min(2 * size, max_size));
+  }
+
+  std::vector<std::byte> bytes_ = std::vector<std::byte>(3 * max_inline_bytes);
+  std::size_t size_ = sizeof(frame_header);
+};
+
+/// Throws `protocol_error` if the payload ends too soon, or a word does not fit its type.
+class payload_reader {
+ public:
+  explicit payload_reader(std::span<const std::byte> payload) : rest_(payload) {}
+
+  template <class... Values>
+  void operator()(Values&... values) {
+    (get(values), ...);
+  }
+
+  template <class T>
+  T take() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+  std::span<const std::byte> take_bytes(std::uint64_t size) {
+    if (size > rest_.size() / word_bytes * word_bytes) {
+      fail<protocol_error>("a payload ends too soon");
+    }
+    return std::exchange(rest_, rest_.subspan(round_up(size, word_bytes))).first(size);
+  }
+
+  void expect_end() const {
+    if (!rest_.empty()) fail<protocol_error>("a payload has ", rest_.size(), " bytes too many");
+  }
+
+ private:
+  template <class Word>
+  Word take_word(Word least, Word greatest) {
+    Word word = 0;
+    std::memcpy(&word, take_bytes(word_bytes).data(), word_bytes);
+    if (word < least || word > greatest) {
+      fail<protocol_error>("a payload has ", word, " where ", least, " to ", greatest, " belongs");
+    }
+    return word;
+  }
+
+  template <class T>
+  void get(T& value) {
+    if constexpr (std::is_class_v<T>) {
+      fields(*this, value);
+    } else if constexpr (std::is_same_v<T, double>) {
+      value = std::bit_cast<double>(take<std::uint64_t>());
+    } else if constexpr (std::is_enum_v<T>) {
+      value = static_cast<T>(take_word<std::uint64_t>(0, static_cast<std::uint64_t>(last_of(T{}))));
+    } else {
+      using wide = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
+      value = static_cast<T>(
+          take_word<wide>(std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+    }
+  }
+
+  template <class... Kinds>
+  void get(std::variant<Kinds...>& value) {
+    const auto index = take_word<std::uint64_t>(0, sizeof...(Kinds) - 1);
+    std::uint64_t each = 0;
+    ((each++ == index ? get(value.template emplace<Kinds>()) : void()), ...);
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+}  // namespace densefold::detail::remote

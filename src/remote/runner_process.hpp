@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/descriptor.hpp"
+#include "remote/runners.hpp"
+
+namespace densefold::detail::remote {
+
+/// A runner as a child process. It ends with this object, or with this process.
+class runner_process {
+ public:
+  /// Throws `backend_error` if it cannot be started.
+  explicit runner_process(const runner& chosen);
+  runner_process(const runner_process&) = delete;
+  runner_process& operator=(const runner_process&) = delete;
+  ~runner_process();
+
+  /// Our end of its connection. Reading it finds the end once the runner is dead.
+  descriptor take_socket() { return std::move(socket_); }
+
+  /// As in "was killed by signal 11". Kills it if it does not end soon.
+  std::string how_it_ended();
+
+ private:
+  struct keeper;
+
+  descriptor socket_;
+  descriptor watched_;  ///< The keeper's own copy of it.
+  pid_t owner_ = getpid();
+  std::unique_ptr<keeper> keeper_;
+};
+
+}  // namespace densefold::detail::remote

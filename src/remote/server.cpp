@@ -1,0 +1,177 @@
+#include "densefold/server.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <list>
+#include <thread>
+
+#include "core/backends.hpp"
+#include "remote/session.hpp"
+#include "remote/unix_socket.hpp"
+
+namespace densefold {
+namespace detail::remote {
+namespace {
+
+constexpr patience client_may_stall = std::chrono::seconds(2);
+
+std::string served_backend(std::string_view name) {
+  const std::string_view chosen = name_or_default(name);
+  if (is_remote(chosen)) {
+    fail<argument_error>("cannot serve ", chosen, ", which is itself in another process; name ",
+                         "a backend such as cpu or cuda");
+  }
+  return std::string(chosen);
+}
+
+/// Throws if the backend cannot do the least of operations.
+void try_backend(const server_options& options) {
+  const std::byte bits{1};
+  const std::array parts{to_read(&bits, 1)};
+  dispatcher(options.backend, options.context).run(highest_bit_operation{1}, {}, {parts});
+}
+
+/// A thread of its own for each, so that one that is slow or stalled delays no other.
+struct served_client {
+  explicit served_client(descriptor socket) : link(std::move(socket), client_may_stall) {}
+
+  channel link;
+  bool is_backend_sound = true;
+  std::atomic<bool> has_left = false;
+  std::jthread thread;
+};
+
+}  // namespace
+}  // namespace detail::remote
+
+using namespace detail;
+
+struct server::state {
+  server_options options;
+  descriptor wake_up{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  std::atomic<bool> is_stopping = false;
+  std::optional<remote::listener> door{};
+  std::list<remote::served_client> clients{};
+
+  void wake() const noexcept { eventfd_write(wake_up.number(), 1); }
+
+  /// Returns whether someone is waiting at `socket`, which may be -1 for none.
+  bool wait(int socket, remote::patience limit) const {
+    std::array<pollfd, 2> watched{{{wake_up.number(), POLLIN, 0}, {socket, POLLIN, 0}}};
+    poll(watched.data(), watched.size(), static_cast<int>(limit.count()));
+    eventfd_t count = 0;
+    eventfd_read(wake_up.number(), &count);
+    return watched[1].revents != 0;
+  }
+
+  void see_off_leavers() {
+    bool is_suspect = false;
+    clients.remove_if([&](const remote::served_client& each) {
+      const bool has_left = each.has_left;
+      is_suspect |= has_left && !each.is_backend_sound;
+      return has_left;
+    });
+    if (!is_suspect) return;
+    try {
+      remote::try_backend(options);
+    } catch (const backend_error& failed) {
+      fail<backend_error>("the backend has failed, and the server must be started again: ",
+                          failed.what());
+    } catch (const limit_error&) {  // NOLINT(bugprone-empty-catch): a full GPU is not a broken one
+    }
+  }
+
+  /// The place of one who has just left may not be free yet.
+  void wait_for_room() {
+    wait(-1, std::chrono::milliseconds(50));
+    see_off_leavers();
+  }
+
+  void admit(descriptor socket) {
+    if (clients.size() >= options.max_clients) wait_for_room();
+    remote::served_client& client = clients.emplace_back(std::move(socket));
+    try {
+      remote::require_same_user(client.link.socket());
+      if (clients.size() > options.max_clients) {
+        fail<limit_error>("the server has its limit of ", options.max_clients,
+                          " clients; close a context or a stream, or raise its max_clients");
+      }
+      client.thread = std::jthread([this, &client] { attend(client); });
+    } catch (const std::exception& refusal) {
+      client.link.send(remote::frame_writer().failure({}, refusal));
+      clients.pop_back();
+    }
+  }
+
+  void attend(remote::served_client& client) const {
+    try {
+      client.is_backend_sound = converse(client.link, options, remote::ownership::shared);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it finds the socket closed
+    }
+    shutdown(client.link.socket().number(), SHUT_RDWR);
+    client.has_left = true;
+    wake();
+  }
+
+  void serve(const descriptor& socket) {
+    while (!is_stopping) {
+      const bool has_caller = wait(socket.number(), remote::forever);
+      see_off_leavers();
+      if (!has_caller) continue;
+      descriptor caller(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
+      // Descriptors may have run out.
+      caller.is_open() ? admit(std::move(caller)) : wait_for_room();
+    }
+  }
+
+  /// Each client's thread answers what it has been sent, and then finds the end of its input.
+  void close() {
+    door.reset();
+    for (const auto& each : clients) shutdown(each.link.socket().number(), SHUT_RD);
+    clients.clear();
+  }
+};
+
+server::server(const std::string& socket_path, const server_options& options)
+    : state_(std::make_unique<state>(options)) {
+  if (!state_->wake_up.is_open()) fail<limit_error>("cannot serve: ", system_message(errno));
+  if (options.max_clients == 0 || options.max_client_bytes == 0) {
+    fail<argument_error>("max_clients and max_client_bytes must be at least 1");
+  }
+  state_->options.backend = remote::served_backend(options.backend);
+  remote::try_backend(state_->options);
+  state_->door.emplace(socket_path);
+}
+
+server::~server() = default;
+
+void server::run() {
+  if (!state_->door) fail<argument_error>("the server has stopped; make another");
+  try {
+    state_->serve(state_->door->socket());
+  } catch (...) {
+    state_->close();
+    throw;
+  }
+  state_->close();
+}
+
+void server::stop() noexcept {
+  state_->is_stopping = true;
+  state_->wake();
+}
+
+void serve_connection(int socket, const std::string& backend) {
+  remote::channel client(descriptor(socket), remote::forever);
+  remote::require_same_user(client.socket());
+  const server_options options{.backend = remote::served_backend(backend),
+                               .max_client_bytes = UINT64_MAX};
+  converse(client, options, remote::ownership::client);
+}
+
+}  // namespace densefold

@@ -1,0 +1,12 @@
+add_executable(remote_test protocol_test.cpp server_test.cpp)
+target_link_libraries(remote_test PRIVATE densefold_test_support densefold)
+add_test(NAME remote COMMAND remote_test)
+if(NOT DENSEFOLD_SANITIZE MATCHES thread)
+  densefold_test_cases(remote_test)
+endif()
+
+if(DENSEFOLD_CLI)
+  target_sources(remote_test PRIVATE processes_test.cpp runner_test.cpp)
+  target_compile_definitions(remote_test PRIVATE DENSEFOLD_COMMAND="$<TARGET_FILE:densefold_cli>")
+  add_dependencies(remote_test densefold_cli)
+endif()
