@@ -16,9 +16,10 @@ add_executable(densefold_bench
   harness.cpp
   main.cpp
   memory_floor.cpp
-  ratio_table.cpp)
+  ratio_table.cpp
+  remote.cpp)
 # The names of bitmap and events would clash.
-set_source_files_properties(events.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(events.cpp remote.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(densefold_bench PRIVATE
   densefold_raw_streams benchmark::benchmark nlohmann_json::nlohmann_json)
 target_compile_definitions(densefold_bench PRIVATE

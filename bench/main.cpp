@@ -16,8 +16,8 @@ int main(int argc, char** argv) try {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   std::vector<workload> workloads;
-  for (const auto& family :
-       {dispatch_workloads(), fold_workloads(), decode_workloads(), event_workloads()}) {
+  for (const auto& family : {dispatch_workloads(), fold_workloads(), decode_workloads(),
+                             event_workloads(), remote_workloads()}) {
     workloads.insert(workloads.end(), family.begin(), family.end());
   }
   ratio_table table(register_benchmarks(workloads));

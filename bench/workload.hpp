@@ -43,7 +43,7 @@ struct workload {
   float tolerance = 0;
   /// How often each backend and its floor take turns. The table gives the best turn of each.
   int rounds = 20;
-  /// If set, this backend runs alone, and its result is not checked.
+  /// If set, this backend runs alone, and its result is not compared with the reference's.
   std::string only_backend{};
   /// If not, only the CPU is timed beside the reference.
   bool is_for_gpu = true;
@@ -60,5 +60,6 @@ std::vector<workload> dispatch_workloads();
 std::vector<workload> decode_workloads();
 std::vector<workload> fold_workloads();
 std::vector<workload> event_workloads();
+std::vector<workload> remote_workloads();
 
 }  // namespace densefold::bench

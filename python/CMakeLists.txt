@@ -44,6 +44,8 @@ function(densefold_python_package module folder)
   endforeach()
 endfunction()
 densefold_python_package(densefold_python ${CMAKE_CURRENT_BINARY_DIR})
+# As in a wheel, the command in the package is its runner.
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${CMAKE_CURRENT_BINARY_DIR}/densefold/bin SYMBOLIC)
 
 add_custom_target(densefold_python_stubs
   COMMENT "Writing the stubs of densefold._core"

@@ -25,7 +25,7 @@ context open_on_stream(std::string_view backend, context_options options, void* 
 }
 
 bool is_long_call(engine& self, const recipe& what, const events::view& events) {
-  return self.cuda_stream || has_many_events(events.size) ||
+  return self.always_waits || has_many_events(events.size) ||
          has_many_cells(events::shape_of(self.ctx, events, what.options).num_elements());
 }
 
@@ -123,7 +123,8 @@ void bind_reports(nb::module_& module) {
 engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
     : device(gpu.value_or(0)),
       cuda_stream(stream_on(gpu)),
-      ctx(open_on_stream(backend, options, cuda_stream.get())) {
+      ctx(open_on_stream(backend, options, cuda_stream.get())),
+      always_waits(cuda_stream || ctx.last_report().backend.starts_with("remote:")) {
   if (ctx.last_report().backend.ends_with("noop")) {
     throw argument_error("the noop backend computes nothing; choose another");
   }

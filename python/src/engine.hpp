@@ -21,6 +21,7 @@ struct engine {
   int device;
   std::shared_ptr<void> cuda_stream;
   context ctx;
+  bool always_waits;                   ///< For a GPU, or for another process.
   std::vector<report> sample_reports;  ///< Of the latest batch.
 };
 

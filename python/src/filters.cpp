@@ -16,7 +16,7 @@ events::sensor_size to_size(int_pair size) { return {size.first, size.second}; }
 int_pair to_pair(events::sensor_size size) { return {size.width, size.height}; }
 
 bool is_long_filter(const engine& self, const borrowed_events& events) {
-  return self.cuda_stream || has_many_events(events.view.size);
+  return self.always_waits || has_many_events(events.view.size);
 }
 
 nb::list filter_columns(engine& self, const events::filter_options& options,

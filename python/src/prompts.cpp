@@ -66,7 +66,7 @@ template <class Fold>
 auto with_bits(engine& self, nb::handle found, std::uint64_t num_bits, std::size_t num_prompts,
                const Fold& fold) {
   const borrowed_bits lent(found, num_bits);
-  const gil_released released(self.cuda_stream || num_bits >= 1 << 24 || num_prompts >= 1 << 11);
+  const gil_released released(self.always_waits || num_bits >= 1 << 24 || num_prompts >= 1 << 11);
   return fold(lent.view);
 }
 

@@ -105,7 +105,8 @@ struct pushed_stream {
       : stream(events::open_stream(owner.ctx, what.options)),
         sink(owner),
         memory(what.memory()),
-        is_always_long(owner.cuda_stream || has_many_cells(stream.window_shape().num_elements())) {}
+        is_always_long(owner.always_waits || has_many_cells(stream.window_shape().num_elements())) {
+  }
 
   void step(std::uint64_t num_events, const auto& action) const {
     const gil_released released(is_always_long || has_many_events(num_events));

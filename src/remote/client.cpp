@@ -1,7 +1,9 @@
 // The backend that passes each call on to another process.
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
+#include <vector>
 
 #include "core/backends.hpp"
 #include "core/costs.hpp"
@@ -40,6 +42,23 @@ bool is_plausible(const operation& op, const outcome& result) {
   return highest == nullptr || result.hit <= highest->num_bits;
 }
 
+/// Few enough to be still in the cache when the other process reads them.
+constexpr std::uint64_t default_piece_events = 1 << 19;
+
+/// `count` of the events, from `first` on. `parts` holds the list of their buffers.
+input piece_of(const input& whole, std::uint64_t first, std::uint64_t count,
+               std::vector<buffer>& parts) {
+  parts.assign(whole.parts.begin(), whole.parts.end());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::uint64_t stride = whole.events.stride_of(i);
+    parts[i].data += first * stride;
+    parts[i].size_bytes -= (whole.events.count - count) * stride;
+  }
+  input piece{parts, whole.encoding, whole.events};
+  piece.events.count = count;
+  return piece;
+}
+
 class remote_backend final : public backend {
  public:
   remote_backend(backend_settings settings, std::string_view address)
@@ -57,6 +76,7 @@ class remote_backend final : public backend {
       here.push(in);
       return here.finish(result);
     }
+    if (is_better_in_pieces(op, in)) return run_in_pieces(op, arguments, in, result);
     op_ = &op;
     exchange(verb::run, {.arguments = arguments, .in = &in}, &result);
   }
@@ -95,6 +115,34 @@ class remote_backend final : public backend {
     const input* in = nullptr;
     const stream_step* next = nullptr;
   };
+
+  std::uint64_t piece_events() const {
+    const std::uint64_t chosen = settings_.options.chunk_events;
+    return chosen != 0 ? chosen : default_piece_events;
+  }
+
+  /// Events that must be copied are not copied all at once.
+  bool is_better_in_pieces(const operation& op, const input& in) const {
+    const auto is_shared = [](const buffer& part) {
+      return find_shared_block(part.data, part.size_bytes) != nullptr;
+    };
+    return std::holds_alternative<accumulate_operation>(op) && !is_raw(in.encoding) &&
+           in.events.count > piece_events() && !std::ranges::all_of(in.parts, is_shared);
+  }
+
+  void run_in_pieces(operation op, buffers arguments, const input& in, outcome& result) {
+    std::get<accumulate_operation>(op).is_one_push = false;
+    begin(op, arguments);
+    std::uint64_t& scratch_bytes = settings_.costs.scratch_bytes;
+    std::uint64_t with_one_piece = 0;
+    for (std::uint64_t first = 0; first < in.events.count; first += piece_events()) {
+      push(piece_of(in, first, std::min(piece_events(), in.events.count - first), piece_parts_));
+      // Later pieces take the first one's place.
+      if (first == 0) with_one_piece = scratch_bytes;
+      scratch_bytes = with_one_piece;
+    }
+    finish(result);
+  }
 
   link& connect() {
     link_.reset();
@@ -157,6 +205,7 @@ class remote_backend final : public backend {
   std::unique_ptr<link> link_;
   const operation* op_ = nullptr;
   std::uint64_t num_closed_ = 0;
+  std::vector<buffer> piece_parts_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@ add_executable(cli_test
   preprocess_test.cpp
   program.cpp
   replay_test.cpp
+  serve_test.cpp
   streaming_test.cpp
   tensors_test.cpp
   usage_test.cpp)

@@ -49,7 +49,8 @@ target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest)
 
 # Those that choose managed memory for themselves belong here, and never reach a GPU.
 add_executable(emulated_cuda_test
-  auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp)
+  auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp
+  server_test.cpp)
 target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
 add_emulated_tests(emulated_cuda)

@@ -1,6 +1,5 @@
 """Small data sets, and the means to preprocess them and to read the results."""
 
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from samples import Array, random_events
-from support import missing, peer
+from support import peer, program
 
 h5py = peer("h5py")
 hdf5plugin = peer("hdf5plugin")
 
-PROGRAM = Path(os.environ.get("DENSEFOLD_BUILD_DIR") or missing("the build"), "bin/densefold")
+PROGRAM = program()
 
 
 def save(path: Path, events: Array, sensor: tuple[int, int] | None = (32, 24)) -> Path:

@@ -26,3 +26,8 @@ def peer(module: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as failure:
         missing(failure.name)
+
+
+def program() -> Path:
+    """The densefold command."""
+    return Path(os.environ.get("DENSEFOLD_BUILD_DIR") or missing("the build"), "bin/densefold")

@@ -164,14 +164,9 @@ def test_two_jobs_share_the_work(slow_set: Path, clean_run: Any) -> None:
 
 
 def test_the_command_on_a_cluster(client: Any, slow_set: Path, clean_run: Any) -> None:
-    Path("site/densefold/bin").mkdir(parents=True)
-    Path("site/densefold/bin/densefold").symlink_to(PROGRAM)
-    for entry in Path(df.__file__).parent.iterdir():
-        Path("site/densefold", entry.name).symlink_to(entry)
     words = [sys.executable, ROOT / "python/scripts/command.py", "preprocess", slow_set]
     words += [slow_set / "absent.h5", "-o", "out", *FRAMES, "--scheduler", client.scheduler.address]
-    environment = os.environ | {"PYTHONPATH": f"site:{os.environ['PYTHONPATH']}"}
-    done = subprocess.run(words, env=environment, capture_output=True, text=True)
+    done = subprocess.run(words, capture_output=True, text=True)
     assert done.returncode == 1 and "absent.h5" in done.stderr
     assert "5 written" in done.stdout and "1 failed" in done.stdout
     assert contents(Path("out")) == clean_run

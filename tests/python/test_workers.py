@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from samples import EVT2_HEADER, SENSOR, evt2_words, expected_voxel_grid, random_events
-from support import peer
+from support import peer, program
 
 EVENTS = random_events(1_200_000)
 SLICE_US = 450_000
@@ -55,6 +55,44 @@ def test_data_loader_workers(tmp_path: Path, start: str, backend: df.Backend | N
     expected = [expected_voxel_grid(EVENTS[EVENTS["t"] // SLICE_US == i], 3) for i in range(4)]
     assert_array_equal(grids.numpy(), expected)
     assert (threads > 0).tolist() == [backend is not None] * 4
+
+
+class ServedSlices(Slices):
+    def __getitem__(self, index: int) -> Any:
+        grid, _ = super().__getitem__(index)
+        return grid, df.last_report().backend
+
+
+def test_forked_workers_share_one_server(tmp_path: Path) -> None:
+    torch = peer("torch")
+    (path := tmp_path / "a.raw").write_bytes(EVT2_HEADER + evt2_words(EVENTS))
+    expected = [expected_voxel_grid(EVENTS[EVENTS["t"] // SLICE_US == i], 3) for i in range(4)]
+    command = [program(), "serve", "--socket", tmp_path / "s"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert "serving" in server.stderr.readline()
+            slices = ServedSlices(df.open(path), df.Backend(f"unix:{tmp_path}/s"))
+            loader = torch.utils.data.DataLoader(
+                slices, None, num_workers=2, multiprocessing_context="fork", timeout=120
+            )
+            for _ in range(2):  # The parent's connection is open at each fork, and outlives it.
+                assert_array_equal(slices[0][0], expected[0])
+                grids, backends = zip(*loader, strict=True)
+                assert_array_equal(torch.stack(grids).numpy(), expected)
+                assert set(backends) == {"remote:cpu"}
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+    with pytest.raises(df.BackendError, match="no server is listening"):
+        slices[0]
+
+
+def test_the_package_has_its_own_runner() -> None:
+    grid = df.voxel_grid(EVENTS, sensor=SENSOR, bins=3, backend="runner:cpu")
+    assert_array_equal(grid, expected_voxel_grid(EVENTS, 3))
+    assert df.last_report().backend == "remote:cpu"
+    with pytest.raises(df.ArgumentError, match="computes nothing"):
+        df.voxel_grid(EVENTS, sensor=SENSOR, bins=3, backend="runner:noop")
 
 
 def test_threads_have_their_own_results_and_reports() -> None:

@@ -70,6 +70,8 @@ inline std::vector<std::string> sample_conversations() {
       const auto ignore = [](const window&) {};
       open.push(some, ignore);
       open.advance_to(100, ignore);
+      open.flush(ignore);
+      open.reset();
       open.push(raw_view{raw_format::evt3, {words.data(), 2 * words.size()}}, ignore);
       open.flush(ignore);
     };
@@ -101,7 +103,7 @@ inline std::vector<std::string> sample_conversations() {
       make(surface_options{.sensor = sensor, .window_us = 30, .tau_us = 10}),
       make(histogram_options{.sensor = sensor, .bins = 2}),
       make(density_options{.sensor = sensor, .bins = 3}),
-      make(tore_options{.sensor = sensor, .bins = 2}),
+      make(tore_options{.sensor = sensor, .depth = 2, .bins = 2}),
       make(bina_rep_options{.sensor = sensor}),
       make(hats_options{.sensor = sensor, .cell_size = 3, .patch_size = 3}),
       [&](context& ctx) { filter(ctx, some, {.sensor = sensor, .denoise_us = 50}); },

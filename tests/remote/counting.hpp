@@ -37,10 +37,11 @@ struct counting_job {
 
 /// For what another thread or process does in its own time.
 inline bool eventually(const std::function<bool()>& holds) {
-  for (int tries = 0; tries < 6000 && !holds(); ++tries) {
+  for (int tries = 0; tries < 6000; ++tries) {
+    if (holds()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return holds();
+  return false;
 }
 
 }  // namespace densefold::test

@@ -149,8 +149,7 @@ TEST_F(served, clients_that_are_killed_harm_no_other_and_leave_nothing) {
     after_half = std::stol(status_of(server.id(), "VmRSS:"));
   }
   std::cout << num_started << " clients; the server then held " << resident_kib[0]
-            << " KiB at half "
-            << "time and " << resident_kib[1] << " at the end\n";
+            << " KiB at half time and " << resident_kib[1] << " at the end\n";
   EXPECT_LT(resident_kib[1] - resident_kib[0], 16 << 10);
   EXPECT_EQ(server.end_with(SIGTERM), 0);
 }

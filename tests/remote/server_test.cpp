@@ -70,7 +70,7 @@ TEST(server, a_call_past_the_memory_limit_is_refused_and_the_next_is_served) {
   EXPECT_TRUE(is_refused([&] { large_job.is_right_on(ctx); }));
   EXPECT_TRUE(is_refused([&] { bitmap::unfold(ctx, 1, {900'000, 1, {-1}}, memory_kind::shared); }));
   EXPECT_TRUE(is_refused(
-      [&] { events::tore(ctx, small_job.events, {.sensor = {50, 50}, .bins = 1, .depth = 3}); }));
+      [&] { events::tore(ctx, small_job.events, {.sensor = {50, 50}, .depth = 3, .bins = 1}); }));
 
   // Together these are past the limit, but no call needs them all.
   std::vector<bitmap::bits> kept;

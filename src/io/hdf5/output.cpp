@@ -91,7 +91,7 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
   }
   const auto chunk_bytes = static_cast<unsigned>(size);
 
-  wait_for_batch();
+  write_whole_chunks();
   const hdf5_lock lock;
   const without_plug_ins guard;
   const int rank = chunk_shape.size();
@@ -118,7 +118,6 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
 
 hdf5_id hdf5_output::create_dataset(const std::string& path, hid_t type, hid_t space,
                                     hid_t creation_list) {
-  require_open();
   const hdf5_id links = file_.own(H5Pcreate(H5P_LINK_CREATE));
   file_.check(H5Pset_create_intermediate_group(links, 1));
   file_.check(H5Pset_obj_track_times(creation_list, false));
@@ -127,6 +126,7 @@ hdf5_id hdf5_output::create_dataset(const std::string& path, hid_t type, hid_t s
 }
 
 void hdf5_output::add_scalar(const std::string& path, std::int64_t value) {
+  write_whole_chunks();
   const hdf5_lock lock;
   const hdf5_id dataset = create_dataset(path, H5T_STD_I64LE, file_.own(H5Screate(H5S_SCALAR)),
                                          file_.own(H5Pcreate(H5P_DATASET_CREATE)));
@@ -134,11 +134,13 @@ void hdf5_output::add_scalar(const std::string& path, std::int64_t value) {
 }
 
 void hdf5_output::set_attribute(array_id array, const char* name, std::int64_t value) {
+  write_whole_chunks();
   const hdf5_lock lock;
   set_attribute(array, name, H5T_NATIVE_INT64, &value);
 }
 
 void hdf5_output::set_attribute(array_id array, const char* name, const std::string& value) {
+  write_whole_chunks();
   const hdf5_lock lock;
   const hdf5_id type = file_.own(H5Tcopy(H5T_C_S1));
   file_.check(H5Tset_size(type, H5T_VARIABLE));  // Which h5py gives as a str.
@@ -147,7 +149,6 @@ void hdf5_output::set_attribute(array_id array, const char* name, const std::str
 }
 
 void hdf5_output::set_attribute(array_id array, const char* name, hid_t type, const void* value) {
-  require_open();
   const hdf5_id attribute =
       file_.own(H5Acreate2(arrays_[array].dataset, name, type, file_.own(H5Screate(H5S_SCALAR)),
                            H5P_DEFAULT, H5P_DEFAULT));
@@ -206,6 +207,13 @@ void hdf5_output::wait_for_batch() {
   has_lost_chunks_ = false;
 }
 
+/// Before anything else is written, since its place would otherwise depend on the threads.
+void hdf5_output::write_whole_chunks() {
+  require_open();
+  if (filling_.size > 0) send_batch();
+  wait_for_batch();
+}
+
 void hdf5_output::write_batch() {
   team_.run(sent_.size, [this](std::size_t i, std::size_t /*worker*/) {
     chunk& piece = sent_.chunks[i];
@@ -253,8 +261,7 @@ void hdf5_output::commit() {
   for (growing_array& array : arrays_) {
     if (array.open.filled_bytes > 0) enqueue_open_chunk(array);
   }
-  send_batch();
-  wait_for_batch();
+  write_whole_chunks();
   arrays_.clear();
   file_.close();
   output_.commit();

@@ -78,6 +78,7 @@ class hdf5_output {
   void enqueue_open_chunk(growing_array& array);
   void send_batch();
   void wait_for_batch();
+  void write_whole_chunks();
   void write_batch();
   void compress(chunk& piece) const;
   void write(chunk& piece);

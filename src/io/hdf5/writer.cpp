@@ -26,10 +26,16 @@ struct hdf5_writer::state {
     file.append(column, std::as_bytes(std::span(&value, 1)));
   }
 
+  /// At once, so that a file that is later cut short still has it.
+  void set_offset(std::int64_t t_us) {
+    file.add_scalar("/t_offset", t_us);
+    offset_us = t_us;
+  }
+
   /// The first time that is stored becomes the offset.
   std::int64_t stored_time(std::int64_t t_us) {
     constexpr std::int64_t limit_us = time_scale::limit_us;
-    if (!offset_us) offset_us = t_us;
+    if (!offset_us) set_offset(t_us);
     if (t_us <= -limit_us || t_us >= limit_us || std::abs(t_us - *offset_us) >= limit_us) {
       fail<data_error>("hdf5_writer: the time ", t_us, " us is out of range");
     }
@@ -123,7 +129,7 @@ void hdf5_writer::commit() {
   // DSEC's own code needs an entry at or after the end of a window.
   if (to.next_entry_us != INT64_MAX) to.put(to.ms_to_idx, to.num_events);
   to.file.set_attribute(to.ms_to_idx, "max_backstep_us", to.max_backstep_us);
-  to.file.add_scalar("/t_offset", to.offset_us.value_or(0));
+  if (!to.offset_us) to.set_offset(0);
   to.file.commit();
 }
 
