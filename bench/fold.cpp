@@ -215,7 +215,8 @@ bits draw_traffic(const Batch& requests, const traffic& load, layout order) {
   return found;
 }
 
-trial batch_trial(context& ctx, const batch& requests, const bits& found, memory_kind memory) {
+trial batch_trial(context& ctx, const request_batch& requests, const bits& found,
+                  memory_kind memory) {
   const auto held = std::make_shared<buffers>(ctx, found, requests.num_requests(), memory);
   return make_trial(held, [requests](buffers& in) {
     fold_unfold_into(in.ctx, in.found, requests, in.retained, in.hit_span(), in.hits.memory());
@@ -224,7 +225,7 @@ trial batch_trial(context& ctx, const batch& requests, const bits& found, memory
 
 workload batched(const std::string& name, const traffic& load, layout order) {
   const auto prepare = [=](context& ctx, memory_kind memory) {
-    const batch requests(load.num_chunks, batch_ranks, windows, order);
+    const request_batch requests(load.num_chunks, batch_ranks, windows, order);
     return batch_trial(ctx, requests, draw_traffic(requests, load, order), memory);
   };
   return {name, load.num_chunks.size(), "requests", prepare};
@@ -235,7 +236,8 @@ workload large_batch(const std::string& name, layout order) {
   constexpr std::uint64_t size = 4096;
   const shape request{4096, batch_ranks, windows, order};
   const auto prepare = [=](context& ctx, memory_kind memory) {
-    const batch requests(std::vector(size, request.num_chunks), batch_ranks, windows, order);
+    const request_batch requests(std::vector(size, request.num_chunks), batch_ranks, windows,
+                                 order);
     bits found(requests.num_bits());
     draw(holes(), request, requests.request(found, 0));
     draw(prefix(request.num_chunks / 2), request, requests.request(found, 1));

@@ -1,10 +1,13 @@
 // Takes Google Benchmark's flags: --benchmark_filter=REGEX chooses among the names
-// WORKLOAD/BACKEND[/floor], and --benchmark_out=FILE keeps every turn as JSON.
+// WORKLOAD/BACKEND[/floor], and --benchmark_out=FILE keeps every turn as JSON. With
+// --without-avx512 last, the CPU backend uses nothing newer than AVX2.
 
 #include <benchmark/benchmark.h>
+#include <hwy/targets.h>
 
 #include <exception>
 #include <iostream>
+#include <string_view>
 
 #include "harness.hpp"
 #include "ratio_table.hpp"
@@ -13,6 +16,10 @@ int main(int argc, char** argv) try {
   using namespace densefold::bench;
 
   benchmark::Initialize(&argc, argv);
+  if (argc > 1 && argv[argc - 1] == std::string_view("--without-avx512")) {
+    hwy::DisableTargets(HWY_AVX2 - 1);  // Better targets have lower bits.
+    --argc;
+  }
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   std::vector<workload> workloads;

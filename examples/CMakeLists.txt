@@ -4,6 +4,3 @@ target_link_libraries(densefold_demo PRIVATE densefold_io densefold_scene)
 # quickstart/ is a project of its own, for an installed copy. This keeps it compiling.
 add_executable(densefold_quickstart quickstart/quickstart.cpp)
 target_link_libraries(densefold_quickstart PRIVATE densefold)
-
-add_executable(densefold_streams streams.cpp)
-target_link_libraries(densefold_streams PRIVATE densefold::io)

@@ -7,22 +7,25 @@ bench_packages=(libbenchmark-dev)
 test_packages=("${bench_packages[@]}" libgtest-dev ccache time)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq)
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 install_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "No apt-get here, so these, or their equivalents, must be installed already: $*" >&2
     return
   fi
-  local missing=() as_root=()
+  local missing=()
   for package; do
     if [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) != installed* ]]; then
       missing+=("$package")
     fi
   done
   if ((${#missing[@]} == 0)); then return; fi
-  if ((EUID != 0)); then as_root=(sudo); fi
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 

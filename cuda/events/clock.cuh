@@ -67,7 +67,7 @@ class tile_times {
   }
 
   __device__ __forceinline__ bool is_run_sorted(std::int64_t previous_us,
-                                                const events::input_rules& rules) {
+                                                const event_rules& rules) {
     bool is_sorted = true;
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) {
@@ -80,7 +80,7 @@ class tile_times {
 
   /// What the thread's run does to a clock.
   __device__ __forceinline__ event_clock summarise_run(std::int64_t previous_us,
-                                                       const events::input_rules& rules) {
+                                                       const event_rules& rules) {
     const bool restarts = rules.time_jump == events::on_time_jump::restart;
     event_clock run{INT64_MIN, previous_us, 0};
 #pragma unroll

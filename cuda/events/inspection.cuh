@@ -31,7 +31,7 @@ struct repaired_time {
 
 /// Replaces the times of the thread's run with `repaired_time`s. After a fault all are dropped.
 __device__ __forceinline__ void repair_run(tile_times& times, unsigned tile_size, event_clock clock,
-                                           const events::input_rules& rules, inspection& found) {
+                                           const event_rules& rules, inspection& found) {
   bool faulted = !is_sound(clock);
   // The stream's first time starts the clock, so it can be the fault that makes it unsound.
   if (faulted && tile_times::run_place(0) < tile_size) found.note_fault(tile_times::run_place(0));
@@ -57,7 +57,7 @@ class tile_repair {
  public:
   /// Called by the whole block. A thread may then read its own run, and after a barrier, any.
   __device__ __forceinline__ void run(const tile& events, const field_reader& field,
-                                      const event_clock& start, const events::input_rules& rules,
+                                      const event_clock& start, const event_rules& rules,
                                       inspection& found) {
     const event_clock own =
         times_.summarise_run(times_.load(events, field, start.previous_us), rules);

@@ -122,11 +122,11 @@ void decode_words(gpu& device, const word_run& words, const decoded_range& wante
 
 /// Writes the start of each tile and the clock after the last, and moves the state's clock on.
 /// Clocks after a fault may hold anything.
-void find_tile_starts(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+void find_tile_starts(gpu& device, const event_chunk& chunk, const event_rules& rules,
                       stream_state* state, tile_start* tile_starts);
 
 /// Raises the state's `max_t`, which a fault may leave too low. Sets its `first_us`.
-void find_latest(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+void find_latest(gpu& device, const event_chunk& chunk, const event_rules& rules,
                  stream_state* state);
 
 /// Raises the state's `max_x` and `max_y`.

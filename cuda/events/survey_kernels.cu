@@ -13,7 +13,7 @@ __device__ event_clock clock_before(const event_chunk& chunk, const stream_state
 
 /// Writes what each tile does to a clock, in the place of the clock after that tile.
 __global__ void __launch_bounds__(block_threads)
-    summarise_tiles_kernel(const __grid_constant__ event_chunk chunk, events::input_rules rules,
+    summarise_tiles_kernel(const __grid_constant__ event_chunk chunk, event_rules rules,
                            const stream_state* state, tile_start* tile_starts) {
   using block_reduce = cub::BlockReduce<event_clock, block_threads>;
   __shared__ block_reduce::TempStorage storage;
@@ -89,7 +89,7 @@ __device__ __forceinline__ std::int64_t largest_in(const tile& events, const fie
 }
 
 __global__ void __launch_bounds__(block_threads)
-    find_latest_kernel(const __grid_constant__ event_chunk chunk, events::input_rules rules,
+    find_latest_kernel(const __grid_constant__ event_chunk chunk, event_rules rules,
                        stream_state* state) {
   const tile events(chunk);
   const field_reader& times = chunk.events.t;
@@ -118,13 +118,13 @@ __global__ void __launch_bounds__(block_threads)
 
 }  // namespace
 
-void find_tile_starts(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+void find_tile_starts(gpu& device, const event_chunk& chunk, const event_rules& rules,
                       stream_state* state, tile_start* tile_starts) {
   launch(device, summarise_tiles_kernel, chunk.tiles(), chunk, rules, state, tile_starts);
   launch(device, scan_tiles_kernel, 1, chunk, state, tile_starts);
 }
 
-void find_latest(gpu& device, const event_chunk& chunk, const events::input_rules& rules,
+void find_latest(gpu& device, const event_chunk& chunk, const event_rules& rules,
                  stream_state* state) {
   launch(device, find_latest_kernel, chunk.tiles(), chunk, rules, state);
 }

@@ -75,7 +75,7 @@ void whole_worker::run(const patch_operation& op, buffers arguments, const input
   patch_job job;
   const resident_call call(device_, "all the events of HATS, and an index of them", arguments, in,
                            [&](arrangement& memory) {
-                             job.epochs = arrange_epochs(memory, in, op.memory_us);
+                             job.epochs = arrange_epochs(memory, in, op.max_age_us);
                              job.links = memory.take<std::int32_t>(in.events.count);
                              job.sums = memory.take<double>(size);
                              job.group_sizes = memory.take<std::uint32_t>(op.groups());

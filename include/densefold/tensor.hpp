@@ -46,24 +46,26 @@ class extents {
 std::string to_string(const extents& shape);
 
 /// A borrowed row-major array. `data` is aligned to its element and needs no padding.
-struct const_tensor_view {
+struct tensor_view {
   const void* data = nullptr;
   extents shape{};
   densefold::dtype dtype = dtype::float32;
   memory_kind memory = memory_kind::host;
 
   std::uint64_t size_bytes() const { return shape.num_elements() * size_of(dtype); }
+  bytes_view bytes() const { return {data, size_bytes(), memory}; }
 };
 
 /// The same, but writable.
-struct tensor_view {
+struct mutable_tensor_view {
   void* data = nullptr;
   extents shape{};
   densefold::dtype dtype = dtype::float32;
   memory_kind memory = memory_kind::host;
 
   std::uint64_t size_bytes() const { return shape.num_elements() * size_of(dtype); }
-  operator const_tensor_view() const { return {data, shape, dtype, memory}; }
+  mutable_bytes_view bytes() const { return {data, size_bytes(), memory}; }
+  operator tensor_view() const { return {data, shape, dtype, memory}; }
 };
 
 /// Owns a row-major array. Move-only. It may outlive its context.
@@ -79,8 +81,8 @@ class tensor {
   memory_kind memory() const { return storage_.memory(); }
   mutable_bytes_view bytes() { return storage_.bytes(); }
   bytes_view bytes() const { return storage_.bytes(); }
-  operator tensor_view() & { return {storage_.data(), shape_, dtype_, memory()}; }
-  operator const_tensor_view() const& { return {storage_.data(), shape_, dtype_, memory()}; }
+  operator mutable_tensor_view() & { return {storage_.data(), shape_, dtype_, memory()}; }
+  operator tensor_view() const& { return {storage_.data(), shape_, dtype_, memory()}; }
 
   /// The elements. Throws `argument_error` if they are not `T`s, or are in device memory.
   template <class T>
@@ -105,7 +107,7 @@ class tensor {
 };
 
 /// A copy in another kind of memory. Blocks.
-tensor copy_to(context& ctx, const tensor& source, memory_kind memory);
+tensor copy_to(context& ctx, const tensor_view& source, memory_kind memory);
 
 }  // namespace densefold
 #pragma GCC visibility pop

@@ -12,7 +12,7 @@ from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error,
 from ._events import Events
 from ._filters import ChunkFilter, find_hot_pixels
 from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
-from ._preprocess import Outcome, preprocess
+from ._preprocess import PreprocessOutcome, preprocess
 from ._recording import Recording, read
 from ._recording import open as open  # Nor is this.
 from ._report import Report, last_report
@@ -44,7 +44,7 @@ __all__ = [
     "Error",
     "Events",
     "LimitError",
-    "Outcome",
+    "PreprocessOutcome",
     "Recording",
     "Report",
     "Stream",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from types import EllipsisType
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from . import _core
@@ -59,15 +60,17 @@ def _checked_rules(
     *,
     outside_sensor: str = "drop",
     time_jump: str = "error",
-    max_backstep_us: Time | None = _core.MAX_BACKSTEP_US,
+    max_backstep_us: Time | EllipsisType | None = ...,
     max_gap_us: Time | None = _core.MAX_GAP_US,
     **unknown: object,
 ) -> tuple[str, str, int | None, int | None]:
     refuse_keywords(name, unknown)
+    if max_backstep_us is None:
+        max_backstep_us = _core.NO_LIMIT
     return (
         text("outside_sensor", outside_sensor),
         text("time_jump", time_jump),
-        whole_us("max_backstep_us", max_backstep_us),
+        None if max_backstep_us is ... else whole_us("max_backstep_us", max_backstep_us),
         whole_us("max_gap_us", max_gap_us),
     )
 
@@ -118,7 +121,7 @@ class Call(Generic[_Recipe]):
         self.out: Any = None
         self.backend = backend
         self.device = device
-        self.warns_of_held_times = checked_rules[2] is not None
+        self.warns_of_held_times = checked_rules[2] != _core.NO_LIMIT
 
     def check_rows(self, columns: Columns) -> None:
         if columns[2] is None and self.sensor[1] > 1:

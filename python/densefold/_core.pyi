@@ -135,7 +135,7 @@ def read_arrow_array(arg0: CapsuleType, arg1: CapsuleType, /) -> list[tuple[str,
 
 def read_arrow_stream(arg: CapsuleType, /) -> list[tuple[str, str, list[tuple[Annotated[NDArray[numpy.uint8], dict(writable=False)], int, int, int]]]]: ...
 
-MAX_BACKSTEP_US: int = 10000
+NO_LIMIT: int = 9223372036854775807
 
 MAX_GAP_US: int = 3600000000
 
@@ -177,7 +177,7 @@ def tore(depth: int, times_us: Annotated[NDArray[numpy.int64], dict(order='C', d
 
 def bina_rep(frames: int, bits: int) -> Recipe: ...
 
-def hats(cell_size: int, patch_size: int, memory_us: int, tau_us: float, decay: str) -> Recipe: ...
+def hats(cell_size: int, patch_size: int, max_age_us: int, tau_us: float, decay: str) -> Recipe: ...
 
 class Tally:
     @property

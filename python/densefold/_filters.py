@@ -79,7 +79,7 @@ def filter(events: EventsLike, **options: Unpack[FilterOptions]) -> Events:
             not, less than this long before.
         refractory_us: Drops an event if its pixel had an earlier one, kept or not, at most this
             long before.
-        start_us, end_us: Keeps these times, both ends included.
+        start_us, end_us: Keeps the times from the first to before the second.
         transform: A `Transform`.
         off_is_negative: Whether a flipped ON becomes -1, and not 0.
         reverse_time: Reverses the order. Time t becomes T - t, where T is the input's latest.

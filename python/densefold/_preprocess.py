@@ -32,12 +32,12 @@ PathLike: TypeAlias = "str | os.PathLike[str]"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Outcome:
+class PreprocessOutcome:
     """What `preprocess` did with one recording.
 
     Attributes:
         input: The recording.
-        status: "skipped" if it was done already; "planned" in a dry run; "left out" if none of its
+        status: "skipped" if it was done already; "planned" in a dry run; "left_out" if none of its
             labels passes RVT's filter.
         output: The file of tensors, unless it failed or was left out.
         shape: Of all its tensors, stacked.
@@ -47,7 +47,7 @@ class Outcome:
     """
 
     input: Path
-    status: Literal["written", "skipped", "planned", "left out", "failed"]
+    status: Literal["written", "skipped", "planned", "left_out", "failed"]
     output: Path | None
     shape: tuple[int, ...]
     size_bytes: int
@@ -74,7 +74,7 @@ def preprocess(
     time_unit: TimeUnit | None = None,
     stream: str | None = None,
     **options: Any,
-) -> list[Outcome]:
+) -> list[PreprocessOutcome]:
     """Writes the tensors of each recording into a folder of its own, whole or not at all.
 
     It skips what is finished with the same input and parameters. A recording that fails gives a
@@ -123,7 +123,7 @@ def preprocess(
         flag("dry_run", dry_run),
     )
 
-    def show(line: str, _: Outcome | None) -> None:
+    def show(line: str, _: PreprocessOutcome | None) -> None:
         if progress:
             print(line, file=sys.stderr, flush=True)
 
@@ -140,8 +140,8 @@ def run_job(
     job: bytes,
     backend: Backend,
     client: Client | None,
-    show: Callable[[str, Outcome | None], None],
-) -> list[Outcome]:
+    show: Callable[[str, PreprocessOutcome | None], None],
+) -> list[PreprocessOutcome]:
     """`show` is given a line for each outcome, and then the summary."""
     started = time.monotonic()
     tasks = _core.find_tasks(job)
@@ -150,9 +150,9 @@ def run_job(
 
     def take(packed: bytes) -> None:
         line, source, status, output, shape, size_bytes, reason, warnings = tally.add(packed)
-        outcome = Outcome(
+        outcome = PreprocessOutcome(
             input=Path(os.fsdecode(source)),
-            status=status,
+            status=status.replace(" ", "_"),
             output=Path(os.fsdecode(output)) if output else None,
             shape=tuple(shape),
             size_bytes=size_bytes,

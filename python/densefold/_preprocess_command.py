@@ -7,7 +7,7 @@ from typing import Any
 
 from ._backend import Backend
 from ._errors import Error
-from ._preprocess import Outcome, run_job
+from ._preprocess import PreprocessOutcome, run_job
 from ._report import counted
 
 
@@ -38,7 +38,7 @@ def main(scheduler: str, job_file: str, name: str, memory: Any, *numbers: str) -
         sys.exit(f"densefold: error: {counted(num_failed, 'recording')} failed")
 
 
-def _show(line: str, outcome: Outcome | None) -> None:
+def _show(line: str, outcome: PreprocessOutcome | None) -> None:
     print(line, flush=True)
     if outcome is None:
         return

@@ -50,7 +50,7 @@ def voxel_grid(
         outside_sensor: "drop" such events, with a warning, or raise an "error".
         time_jump: For a time more than `max_backstep_us` behind: "error", "drop" or "restart".
         max_backstep_us: A time at most this far behind is held at the latest so far, with a
-            warning. None holds any, with no warning. For "rvt" the default holds any.
+            warning. By default 10 ms, or for "rvt" any. None holds any, with no warning.
         max_gap_us: A time further ahead than this is an error. None for no limit.
 
     Returns:
@@ -225,7 +225,7 @@ def hats(
     *,
     cell_size: int = 10,
     patch_size: int = 5,
-    memory_us: Time = 1000,
+    max_age_us: Time = 1000,
     tau_us: Time = 100,
     decay: Literal["exponential", "linear"] = "exponential",
     **options: Unpack[Options],
@@ -239,13 +239,13 @@ def hats(
     Args:
         cell_size: Pixels on a side.
         patch_size: Odd, and at most `cell_size`.
-        memory_us: The greatest age that counts.
+        max_age_us: The greatest age that counts.
         decay: exp(-age / tau_us), or 1 - age / (3 tau_us), which stops at 0 except for tonic.
     """
     recipe = _core.hats(
         whole("cell_size", cell_size, INT32),
         whole("patch_size", patch_size, INT32),
-        whole("memory_us", memory_us, is_time=True),
+        whole("max_age_us", max_age_us, is_time=True),
         real("tau_us", tau_us),
         text("decay", decay),
     )

@@ -18,7 +18,7 @@ using detail::fail;
 using nb::dlpack::dtype_code;
 
 struct device_tensor {
-  tensor_view values;
+  mutable_tensor_view values;
   nb::object owner;
   int device = 0;
 };
@@ -136,7 +136,8 @@ borrowed_events part_of(const borrowed_events& whole, std::uint64_t start, std::
 }
 
 template <class Framework>
-nb::object export_as(const tensor_view& values, nb::handle owner, int device_type, int device) {
+nb::object export_as(const mutable_tensor_view& values, nb::handle owner, int device_type,
+                     int device) {
   std::array<std::size_t, extents::max_rank> shape{};
   std::ranges::copy(values.shape, shape.begin());
   return nb::ndarray<Framework>(values.data, values.shape.rank(), shape.data(), owner, nullptr,
@@ -160,7 +161,7 @@ borrowed_output::borrowed_output(nb::handle array) {
   }
 }
 
-const_tensor_view view_of(const host_array& array, std::string_view what) {
+tensor_view view_of(const host_array& array, std::string_view what) {
   return {array.data(), extents(std::span(array.shape_ptr(), array.ndim())),
           from_dlpack(array.dtype(), what)};
 }
@@ -170,7 +171,7 @@ nb::object to_python(tensor values, int device) {
   return to_python(*kept, owner, device);
 }
 
-nb::object to_python(const tensor_view& values, nb::handle owner, int device) {
+nb::object to_python(const mutable_tensor_view& values, nb::handle owner, int device) {
   if (values.memory == memory_kind::device) {
     return nb::cast(device_tensor{values, nb::borrow(owner), device});
   }
@@ -182,20 +183,14 @@ nb::list to_python(events::stored columns, int device) {
   const events::view view = *kept;
   nb::list arrays;
   for (const events::column* each : {&view.t, &view.x, &view.y, &view.p}) {
-    const tensor_view values{const_cast<void*>(each->data),
-                             {static_cast<std::int64_t>(view.size)},
-                             each->dtype,
-                             view.memory};
+    const mutable_tensor_view values{const_cast<void*>(each->data),
+                                     {static_cast<std::int64_t>(view.size)},
+                                     each->dtype,
+                                     view.memory};
     const bool is_missing = each == &view.y && each->data == nullptr && view.size > 0;
     arrays.append(is_missing ? nb::none() : to_python(values, owner, device));
   }
   return arrays;
-}
-
-tensor_view item_of(const tensor_view& stack, std::uint64_t index) {
-  tensor_view item{nullptr, stack.shape.without_first(), stack.dtype, stack.memory};
-  item.data = static_cast<std::byte*>(stack.data) + index * item.size_bytes();
-  return item;
 }
 
 void bind_arrays(nb::module_& module) {

@@ -33,26 +33,19 @@ struct borrowed_output {
   explicit borrowed_output(nb::handle array);
 
   nb::ndarray<> loan;
-  tensor_view view;
+  mutable_tensor_view view;
 };
 
 using host_array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
-const_tensor_view view_of(const host_array& array, std::string_view what);
+tensor_view view_of(const host_array& array, std::string_view what);
 
 /// A NumPy array, or a `DeviceTensor` if the values are on the GPU numbered `device`.
 nb::object to_python(tensor values, int device);
 /// The same, for values that last as long as `owner`.
-nb::object to_python(const tensor_view& values, nb::handle owner, int device);
+nb::object to_python(const mutable_tensor_view& values, nb::handle owner, int device);
 /// The same for each of t, x, y and p, whose values must be adjacent. None for a missing y.
 nb::list to_python(events::stored columns, int device);
-
-/// Item `index` along the first axis.
-tensor_view item_of(const tensor_view& stack, std::uint64_t index);
-
-inline mutable_bytes_view bytes_of(const tensor_view& values) {
-  return {values.data, values.size_bytes(), values.memory};
-}
 
 /// Moves `value` to the heap, where it stays for as long as the capsule does.
 template <class T>

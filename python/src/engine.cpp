@@ -67,7 +67,7 @@ nb::object compute_batch(engine& self, const recipe& what,
 
 /// Python has checked that the first axis has whole frames of `bits`.
 nb::object pack_frames(engine& self, const host_array& frames, std::int32_t bits) {
-  const const_tensor_view counts = view_of(frames, "the frames");
+  const tensor_view counts = view_of(frames, "the frames");
   std::vector<std::int64_t> sizes(counts.shape.begin(), counts.shape.end());
   sizes.at(0) /= std::max(bits, 1);
   tensor result = self.allocate(extents(sizes), dtype::float32, memory_kind::host);
@@ -85,7 +85,7 @@ nb::object copy_array(engine& self, nb::handle array, bool to_device) {
     const gil_released released;
     result = tensor(self.ctx, source.view.shape, source.view.dtype,
                     to_device ? memory_kind::device : memory_kind::host);
-    self.ctx.copy(bytes_of(source.view), result.bytes());
+    self.ctx.copy(source.view.bytes(), result.bytes());
   }
   return to_python(std::move(result), self.device);
 }

@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include "densefold/events/hot_pixels.hpp"
 #include "engine.hpp"
 
 namespace densefold::python {
@@ -39,7 +40,7 @@ nb::object filter_records(engine& self, const events::filter_options& options,
     return extents{static_cast<std::int64_t>(count * record_bytes)};
   };
   tensor room(self.ctx, bytes_for(input.size), dtype::uint8);
-  tensor_view kept = room;
+  mutable_tensor_view kept = room;
   const auto field = [&](const events::column& like, std::uint32_t offset) {
     if (like.data == nullptr) return events::mutable_column{};
     return events::mutable_column{static_cast<std::byte*>(kept.data) + offset, like.dtype,

@@ -5,6 +5,7 @@
 
 #include "bindings.hpp"
 #include "core/fail.hpp"
+#include "events/choice_names.hpp"
 #include "recipe.hpp"
 
 namespace densefold::python {
@@ -23,10 +24,9 @@ std::span<const T> take_loan(recipe& owner, const lent_array<T>& array) {
   return {array->data(), array->size()};
 }
 
-/// `names` are in the enumeration's order.
 template <class Enum>
-Enum parse_choice(std::string_view keyword, std::string_view chosen,
-                  std::initializer_list<std::string_view> names) {
+Enum parse_choice(std::string_view keyword, std::string_view chosen) {
+  const auto& names = detail::names_in<Enum>;
   const auto* found = std::ranges::find(names, chosen);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
   std::string expected;
@@ -52,9 +52,7 @@ struct passed<std::span<const T>> {
 template <>
 struct passed<decay> {
   using type = std::string_view;
-  static decay convert(recipe&, type name) {
-    return parse_choice<decay>("decay", name, {"exponential", "linear"});
-  }
+  static decay convert(recipe&, type name) { return parse_choice<decay>("decay", name); }
 };
 
 template <class Options, class T>
@@ -87,12 +85,10 @@ nb::class_<Holder> bind_common_options(nb::module_& module, const char* name) {
                             std::string_view convention_name, std::string_view outside_sensor,
                             std::string_view time_jump, std::optional<std::int64_t> max_backstep_us,
                             std::optional<std::int64_t> max_gap_us) {
-    const auto chosen = parse_choice<convention>("convention", convention_name,
-                                                 {"densefold", "tonic", "rvt", "e2vid", "dsec"});
-    const input_rules rules{
-        parse_choice<on_outside_sensor>("outside_sensor", outside_sensor, {"drop", "error"}),
-        parse_choice<on_time_jump>("time_jump", time_jump, {"error", "drop", "restart"}),
-        max_backstep_us.value_or(no_limit), max_gap_us.value_or(no_limit)};
+    const auto chosen = parse_choice<convention>("convention", convention_name);
+    const input_rules rules{parse_choice<on_outside_sensor>("outside_sensor", outside_sensor),
+                            parse_choice<on_time_jump>("time_jump", time_jump), max_backstep_us,
+                            max_gap_us.value_or(no_limit)};
     change(self, [&](auto& options) {
       options.sensor = {width, height};
       options.convention = chosen;
@@ -134,12 +130,11 @@ void set_dtype(density_options&, dtype type) { require_dtype(type, dtype::int8);
 
 void set_windows(recipe& self, const lent_array<std::int64_t>& pairs, std::int64_t duration_us,
                  std::int64_t count, const lent_array<std::int64_t>& ends_us, std::int64_t step) {
-  const std::span<const std::int64_t> edges = take_loan(self, pairs);
-  const windowing windows{{reinterpret_cast<const interval*>(edges.data()), edges.size() / 2},
-                          duration_us,
-                          count,
-                          take_loan(self, ends_us),
-                          step};
+  windowing windows{.duration_us = duration_us, .count = count, .step = step};
+  if (const std::span edges = take_loan(self, pairs); pairs) {
+    windows.list.emplace(reinterpret_cast<const interval*>(edges.data()), edges.size() / 2);
+  }
+  if (ends_us) windows.ends_us = take_loan(self, ends_us);
   change(self, [&](auto& options) { options.windows = windows; });
 }
 
@@ -178,7 +173,7 @@ void bind_recipes(nb::module_& module) {
 
   using A = hats_options;
   define_recipe(module, "hats", option("cell_size", &A::cell_size),
-                option("patch_size", &A::patch_size), option("memory_us", &A::memory_us),
+                option("patch_size", &A::patch_size), option("max_age_us", &A::max_age_us),
                 option("tau_us", &A::tau_us), option("decay", &A::decay));
 }
 
@@ -195,7 +190,7 @@ void make_filter(filter_options* self, std::optional<std::int64_t> denoise_us,
 }  // namespace
 
 void bind_options(nb::module_& module) {
-  module.attr("MAX_BACKSTEP_US") = input_rules{}.max_backstep_us;
+  module.attr("NO_LIMIT") = no_limit;
   module.attr("MAX_GAP_US") = input_rules{}.max_gap_us;
   bind_common_options<filter_options>(module, "Filter")
       .def("__init__", &make_filter, "denoise_us"_a = nb::none(), "refractory_us"_a = nb::none(),

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/fail.hpp"
+#include "core/tensor_items.hpp"
 #include "densefold/io.hpp"
 #include "engine.hpp"
 
@@ -19,7 +20,7 @@ namespace {
 using python_window =
     std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::uint64_t, nb::object>;
 
-void check_output(const tensor_view& out, const extents& shape, dtype type) {
+void check_output(const mutable_tensor_view& out, const extents& shape, dtype type) {
   if (out.shape != shape) {
     detail::fail<argument_error>("the output's shape is ", to_string(out.shape), "; expected ",
                                  to_string(shape));
@@ -53,17 +54,18 @@ class window_sink {
 
   /// Needs no GIL.
   void operator()(const events::window& window) {
-    const tensor_view& values = window.values;
+    const mutable_tensor_view& values = window.values;
     if (stack_) {
       if (window.index >= static_cast<std::uint64_t>(stack_->shape[0])) {
         detail::fail<data_error>("the events changed while they were being read");
       }
-      engine_.ctx.copy(bytes_of(values), bytes_of(item_of(*stack_, window.index)));
+      engine_.ctx.copy(values.bytes(),
+                       detail::item_of<mutable_tensor_view>(*stack_, window.index).bytes());
       stacked_ranges_.push_back(window.range);
       return;
     }
     tensor copy(engine_.ctx, values.shape, values.dtype, values.memory);
-    engine_.ctx.copy(bytes_of(values), copy.bytes());
+    engine_.ctx.copy(values.bytes(), copy.bytes());
     waiting_.emplace_back(window, std::move(copy));
   }
 
@@ -94,7 +96,7 @@ class window_sink {
  private:
   engine& engine_;
   std::vector<std::pair<events::window, tensor>> waiting_;
-  std::optional<tensor_view> stack_;
+  std::optional<mutable_tensor_view> stack_;
   std::vector<interval> stacked_ranges_;
   std::optional<borrowed_output> lent_;
   nb::object made_;

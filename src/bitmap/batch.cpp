@@ -13,7 +13,7 @@ struct batch_plan {
   std::uint64_t num_rows = 0;
   std::uint64_t num_bits = 0;
 
-  static const batch_plan& of(const bitmap::batch& owner) { return *owner.plan_; }
+  static const batch_plan& of(const bitmap::request_batch& owner) { return *owner.plan_; }
 };
 
 }  // namespace densefold::detail
@@ -49,8 +49,8 @@ void run_batch(dispatcher& to, const view& found, const batch_plan& plan,
 
 }  // namespace
 
-batch::batch(std::span<const std::uint64_t> num_chunks, std::uint64_t num_ranks,
-             std::vector<std::int64_t> windows, bitmap::layout layout) {
+request_batch::request_batch(std::span<const std::uint64_t> num_chunks, std::uint64_t num_ranks,
+                             std::vector<std::int64_t> windows, bitmap::layout layout) {
   auto plan = std::make_shared<batch_plan>();
   plan->model = {.num_ranks = num_ranks, .windows = std::move(windows), .layout = layout};
   plan->num_rows = checked_num_rows("batch", plan->model);
@@ -63,11 +63,11 @@ batch::batch(std::span<const std::uint64_t> num_chunks, std::uint64_t num_ranks,
   plan_ = std::move(plan);
 }
 
-std::size_t batch::num_requests() const { return plan_->requests.size(); }
+std::size_t request_batch::num_requests() const { return plan_->requests.size(); }
 
-std::uint64_t batch::num_bits() const { return plan_->num_bits; }
+std::uint64_t request_batch::num_bits() const { return plan_->num_bits; }
 
-view batch::request(view whole, std::size_t index) const {
+view request_batch::request(view whole, std::size_t index) const {
   require_request("batch", whole, plan_->num_bits, index, num_requests());
   const auto [num_chunks, offset_bytes] = plan_->requests[index];
   return {whole.data() + offset_bytes,
@@ -75,11 +75,11 @@ view batch::request(view whole, std::size_t index) const {
           whole.memory()};
 }
 
-mutable_view batch::request(mutable_view whole, std::size_t index) const {
+mutable_view request_batch::request(mutable_view whole, std::size_t index) const {
   return as_mutable(request(view(whole), index));
 }
 
-batch_result fold_unfold(context& ctx, const view& found, const batch& requests,
+batch_result fold_unfold(context& ctx, const view& found, const request_batch& requests,
                          std::optional<memory_kind> memory) {
   dispatcher& to = dispatcher::start_call(ctx);
   const batch_plan& plan = batch_plan::of(requests);
@@ -92,7 +92,7 @@ batch_result fold_unfold(context& ctx, const view& found, const batch& requests,
   return result;
 }
 
-void fold_unfold_into(context& ctx, const view& found, const batch& requests,
+void fold_unfold_into(context& ctx, const view& found, const request_batch& requests,
                       const mutable_view& retained, std::span<std::uint64_t> hits,
                       memory_kind hits_memory) {
   dispatcher& to = dispatcher::start_call(ctx);

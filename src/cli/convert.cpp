@@ -72,7 +72,7 @@ struct convert {
     events::table wanted;
     const auto use_wanted = [&](events::view block) {
       if (start_us || end_us) {
-        const detail::event_columns all(block);
+        const detail::table_columns all(block);
         wanted = {};
         for (std::size_t i = 0; i < block.size; ++i) {
           if (is_wanted(all.t[i])) wanted.push_back(all.t[i], all.x[i], all.y[i], all.p[i]);
@@ -120,8 +120,8 @@ struct convert {
     if constexpr (requires { writer.warnings(); }) {
       for (const std::string& warning : writer.warnings()) warn(warning);
     }
-    if ((!keeps_triggers || filters.holds_all()) && file.triggers() > 0) {
-      warn("left out " + detail::counted(file.triggers(), "trigger") +
+    if ((!keeps_triggers || filters.holds_all()) && file.num_triggers() > 0) {
+      warn("left out " + detail::counted(file.num_triggers(), "trigger") +
            "; only pixel events are written");
     }
     return count;

@@ -16,9 +16,12 @@ struct density {
 }  // namespace
 
 std::vector<flag> own_flags(events::density_options& options) {
-  return {bins_flag(options.bins, required),
-          {"--cutoff", "N", "Clamp sums to between -N and N",
-           [&options](auto text) { options.cutoff = parse_integer(text, 0, 127); }},
+  return {bins_flag(options.bins, false),
+          {"--cutoff", "N", "Clamp sums to between -N and N; or none [32]",
+           [&options](auto text) {
+             options.cutoff.reset();
+             if (text != "none") options.cutoff = parse_integer(text, 0, 127);
+           }},
           overflow_flag(options.wraps)};
 }
 

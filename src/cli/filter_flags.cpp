@@ -3,8 +3,11 @@
 #include "cli/progress_bar.hpp"
 #include "cli/recording_input.hpp"
 #include "cli/values.hpp"
+#include "core/event_operation.hpp"
 #include "densefold/events/frames.hpp"
+#include "densefold/events/hot_pixels.hpp"
 #include "densefold/io/array.hpp"
+#include "events/choice_names.hpp"
 #include "events/hot_pixels.hpp"
 #include "io/wording.hpp"
 
@@ -97,7 +100,7 @@ flag_group filter_flags::step_flags() {
   return {
       "Filters, taken in this order",
       {{"--mask", "PATH", "A (height, width) array, as .npy or text: drop the pixels that are 0",
-        [this](auto text) { steps_[place::mask] = mask_step(text); }},
+        [this](auto text) { steps_[place::mask] = mask_step(mask_path = text); }},
        {"--crop", "WxH[+X+Y]", "Keep this region, by default in the middle",
         [this](auto text) { steps_[place::crop] = crop_step(text); }},
        {"--downsample", "WxH|FACTOR", "Merge pixels, to this size or by a factor such as 0.5",
@@ -110,13 +113,11 @@ flag_group filter_flags::step_flags() {
 }
 
 flag_group filter_flags::awkward_input_flags(std::string heading) {
-  using events::on_outside_sensor;
   using events::on_time_jump;
   return {std::move(heading),
           {{"--outside-sensor", "ACTION", "For events outside the sensor: drop or error [drop]",
             [this](auto text) {
-              rules.outside_sensor = parse_choice<on_outside_sensor>(
-                  text, {{"drop", on_outside_sensor::drop}, {"error", on_outside_sensor::error}});
+              rules.outside_sensor = detail::named<events::on_outside_sensor>(text);
             }},
            {"--max-backstep", "DURATION",
             "Hold a time that steps back this far at the latest so far; or none [10ms]",
@@ -142,7 +143,8 @@ events::transform filter_flags::transform_for(const context& ctx, io::reader& fi
   events::transform chain(sensor);
   if (hot_rate_hz_) {
     events::input_rules counting = rules;
-    if (sorts || whose == events::convention::rvt) counting.max_backstep_us = events::no_limit;
+    counting.max_backstep_us =
+        sorts ? events::no_limit : detail::settled(rules, whose).max_backstep_us;
     const auto hot = hot_pixels_in(ctx, file, {sensor, *hot_rate_hz_, counting});
     if (!hot.empty()) warn("dropping the events of " + detail::counted(hot.size(), "hot pixel"));
     chain = chain.drop(hot);

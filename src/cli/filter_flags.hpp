@@ -39,6 +39,7 @@ class filter_flags {
   bool sorts = false;
   bool reverses = false;
   events::input_rules rules;
+  std::string mask_path;
 
  private:
   enum class place : std::uint8_t { mask, crop, downsample, halve, flip_x, flip_y, flip_p };

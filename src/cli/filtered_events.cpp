@@ -53,7 +53,7 @@ events::view filtered_events::through_filters(events::view block) {
 events::view filtered_events::read_all() {
   recording_figures found;
   source_(false, [&](const events::view& block) {
-    const detail::event_columns columns(block);
+    const detail::table_columns columns(block);
     found.add(columns);
     read_.t.insert(read_.t.end(), columns.t.begin(), columns.t.end());
     read_.x.insert(read_.x.end(), columns.x.begin(), columns.x.end());

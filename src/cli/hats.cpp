@@ -1,5 +1,6 @@
 #include "cli/tensor_job.hpp"
 #include "cli/values.hpp"
+#include "events/choice_names.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -21,13 +22,12 @@ std::vector<flag> own_flags(events::hats_options& options) {
           {"--patch", "N", "Pixels on a patch's side: odd, and at most --cell [5]",
            [&options](auto text) { options.patch_size = parse_integer(text, 1, 65535); }},
           {"--max-age", "DURATION", "The oldest neighbour that counts [1ms]",
-           [&options](auto text) { options.memory_us = parse_time_us(text); }},
+           [&options](auto text) { options.max_age_us = parse_time_us(text); }},
           {"--tau", "DURATION", "The time constant of its weight [100us]",
            [&options](auto text) { options.tau_us = parse_length_us(text); }},
           {"--decay", "KIND", "exponential or linear [exponential]", [&options](auto text) {
              using enum events::decay;
-             options.decay = parse_choice<events::decay>(
-                 text, {{"exponential", exponential}, {"linear", linear}});
+             options.decay = detail::named<events::decay>(text);
            }}};
 }
 

@@ -16,8 +16,8 @@ struct histogram {
 }  // namespace
 
 std::vector<flag> own_flags(events::histogram_options& options) {
-  return {bins_flag(options.bins, required),
-          {"--cutoff", "N", "The greatest count [255]",
+  return {bins_flag(options.bins, false),
+          {"--cutoff", "N", "The greatest count [10]",
            [&options](auto text) { options.cutoff = parse_integer(text, 1, 255); }},
           overflow_flag(options.wraps)};
 }

@@ -9,7 +9,7 @@ namespace {
 
 using nlohmann::ordered_json;
 
-std::uint64_t count_outside(const detail::event_columns& events, events::sensor_size sensor) {
+std::uint64_t count_outside(const detail::table_columns& events, events::sensor_size sensor) {
   std::uint64_t count = 0;
   for (std::size_t i = 0; i < events.x.size(); ++i) {
     count += int{events.x[i] >= sensor.width || events.y[i] >= sensor.height};
@@ -23,7 +23,7 @@ ordered_json describe(const recording_input& input) {
   recording_figures found;
   std::uint64_t num_outside = 0;
   read_through(file, false, [&](const events::view& block) {
-    const detail::event_columns columns(block);
+    const detail::table_columns columns(block);
     found.add(columns);
     if (stated) num_outside += count_outside(columns, *stated);
   });
@@ -39,7 +39,7 @@ ordered_json describe(const recording_input& input) {
           {"positive", found.positive},
           {"inversions", found.inversions},
           {"out_of_range", num_outside},
-          {"triggers", file.triggers()}};
+          {"triggers", file.num_triggers()}};
 }
 
 void print_table(const ordered_json& figures) {

@@ -99,6 +99,7 @@ struct preprocess_data_set {
     if (filters.sorts) throw argument_error("preprocess cannot sort; convert can");
     job.preset = tensor.preset;
     job.reading = input.options;
+    job.mask_path = filters.mask_path;
     job.tensor.options = tensor.options();
     std::visit(
         [this](auto& options) {

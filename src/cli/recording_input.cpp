@@ -7,7 +7,7 @@
 
 namespace densefold::cli {
 
-void recording_figures::add(const detail::event_columns& block) {
+void recording_figures::add(const detail::table_columns& block) {
   if (block.t.empty()) return;
   if (count == 0) first_us = last_us = block.t.front();
   count += block.t.size();
@@ -59,7 +59,7 @@ events::sensor_size recording_input::sensor_of(io::reader& file) const {
   file.make_rewindable();
   recording_figures found;
   read_through(file, true,
-               [&](const events::view& block) { found.add(detail::event_columns(block)); });
+               [&](const events::view& block) { found.add(detail::table_columns(block)); });
   file.rewind();
   return infer_sensor(found);
 }

@@ -7,7 +7,7 @@
 #include "cli/command.hpp"
 #include "densefold/io/reader.hpp"
 #include "densefold/tensor.hpp"
-#include "io/event_columns.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::cli {
 
@@ -20,7 +20,7 @@ struct recording_figures {
   std::uint64_t inversions = 0;  ///< Events that are earlier than the one before them.
   events::sensor_size bounds{1, 1};
 
-  void add(const detail::event_columns& block);
+  void add(const detail::table_columns& block);
 };
 
 /// The recording that a command reads.

@@ -34,7 +34,7 @@ struct serve {
                [this](auto text) { socket_path = text; }},
               {"--max-clients", "N", "The most contexts and streams to serve at once [256]",
                [this](auto text) { options.max_clients = parse_integer(text, 1, INT32_MAX); }},
-              {"--client-memory", "SIZE", "The most that one client's buffers may take [16GiB]",
+              {"--max-client-memory", "SIZE", "The most that one client's buffers may take [16GiB]",
                [this](auto text) { options.max_client_bytes = parse_bytes(text); }},
               {"--fd", "N", "In place of --socket: be a runner, for the client on this descriptor",
                [this](auto text) { connected_socket = parse_integer(text, 0, INT32_MAX); }}}},

@@ -3,11 +3,11 @@
 #include "cli/output_path.hpp"
 #include "cli/tensor_job.hpp"
 #include "cli/values.hpp"
+#include "events/choice_names.hpp"
 
 namespace densefold::cli {
 
 void common_tensor_flags::add_to(std::vector<flag>& flags, std::string_view dtypes) {
-  using enum events::convention;
   if (!dtypes.empty()) {
     flags.push_back(
         {"--dtype", "TYPE", std::string(dtypes), [this](auto text) { type = parse_dtype(text); }});
@@ -19,13 +19,7 @@ void common_tensor_flags::add_to(std::vector<flag>& flags, std::string_view dtyp
        {"--end", "TIME", "Likewise [the latest event]",
         [this](auto text) { end_us = parse_time_us(text); }},
        {"--convention", "NAME", "Whose definition to follow: densefold, tonic, rvt, e2vid or dsec",
-        [this](auto text) {
-          convention = parse_choice<events::convention>(text, {{"densefold", densefold},
-                                                               {"tonic", tonic},
-                                                               {"rvt", rvt},
-                                                               {"e2vid", e2vid},
-                                                               {"dsec", dsec}});
-        }}});
+        [this](auto text) { convention = detail::named<events::convention>(text); }}});
 }
 
 void common_tensor_flags::apply_to(events::representation& what) const {
@@ -78,7 +72,8 @@ flag_group tensor_job::limit_flags() {
 }
 
 flag bins_flag(std::int64_t& bins, bool is_required) {
-  return {"--bins", "N", "How many time bins",
+  return {"--bins", "N",
+          "How many time bins" + (bins != 0 ? " [" + std::to_string(bins) + "]" : ""),
           [&bins](auto text) { bins = parse_integer(text, 1); }, is_required};
 }
 

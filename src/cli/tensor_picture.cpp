@@ -90,7 +90,7 @@ void tensor_picture::append(const tensor_view& window) {
   if (!layout_.pick) {
     tensor_view slice{window.data, layout_.slice, window.dtype};
     for (std::uint64_t at = 0; at < window.size_bytes(); at += slice.size_bytes()) {
-      slice.data = static_cast<std::byte*>(window.data) + at;
+      slice.data = static_cast<const std::byte*>(window.data) + at;
       writer().append(slice);
     }
     return;

@@ -97,8 +97,9 @@ events::windowing window_flags::as_windowing() const {
     fail<argument_error>("give only one of --window, --count and --windows");
   }
   if (!ends_us_.empty() && length == 0) fail<argument_error>("--ends needs --window or --count");
-  events::windowing windows{
-      .list = list_, .duration_us = duration_us, .count = count_, .ends_us = ends_us_};
+  events::windowing windows{.duration_us = duration_us, .count = count_};
+  if (!list_.empty()) windows.list = list_;
+  if (!ends_us_.empty()) windows.ends_us = ends_us_;
   if (overlap() == 0) return windows;
   if (length == 0 || are_listed()) {
     fail<argument_error>("--overlap needs --window or --count, without --ends");

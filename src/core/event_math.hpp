@@ -151,8 +151,7 @@ struct event_clock {
     if (now_us > latest_us) latest_us = now_us;
   }
 
-  DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t,
-                                                       const events::input_rules& rules) {
+  DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t, const event_rules& rules) {
     using events::on_time_jump;
     time_verdict verdict;
     if (!is_valid_time(t)) return {t, fault_kind::time_range};

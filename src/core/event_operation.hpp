@@ -13,9 +13,27 @@ namespace densefold::detail {
 inline constexpr std::int32_t max_sensor_side = 65535;
 inline constexpr std::int32_t max_sensor_pixels = 1 << 26;
 
+inline constexpr std::int64_t usual_backstep_us = 10'000;
+
+/// `events::input_rules`, with nothing left to a default.
+struct event_rules {
+  events::on_outside_sensor outside_sensor = events::on_outside_sensor::drop;
+  events::on_time_jump time_jump = events::on_time_jump::error;
+  std::int64_t max_backstep_us = usual_backstep_us;
+  std::int64_t max_gap_us = events::input_rules{}.max_gap_us;
+};
+
+constexpr event_rules settled(const events::input_rules& rules, events::convention whose) {
+  const bool holds_any =
+      whose == events::convention::rvt && rules.time_jump == events::on_time_jump::error;
+  return {rules.outside_sensor, rules.time_jump,
+          rules.max_backstep_us.value_or(holds_any ? events::no_limit : usual_backstep_us),
+          rules.max_gap_us};
+}
+
 /// Finds what planning needs to know about columns or records. Raises no faults.
 struct survey_operation {
-  events::input_rules rules{};
+  event_rules rules{};
   bool wants_extent = false;  ///< The coordinates, in place of the times.
 };
 
@@ -76,7 +94,7 @@ struct accumulate_operation {
 
   events::sensor_size sensor{};
   detail::remap remap{};  ///< What it drops still has its time and its place in the slices.
-  events::input_rules rules{};
+  event_rules rules{};
   std::uint64_t expected_events = 0;  ///< A hint, for choosing how to divide the work.
   std::uint64_t slots = 0;            ///< For a stream: the most slices that are open at once.
   std::int64_t scale = 0;             ///< `weighted`.

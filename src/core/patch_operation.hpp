@@ -19,7 +19,7 @@ struct grouped_event {
 };
 
 /// Takes one push of fewer than 2^31 events, whose times never fall. Each is paired with itself,
-/// and with each earlier one of its group that is at most `memory_us` older. Events outside the
+/// and with each earlier one of its group that is at most `max_age_us` older. Events outside the
 /// sensor are skipped, and nothing is tallied.
 struct patch_operation {
   enum argument : std::size_t {
@@ -31,7 +31,7 @@ struct patch_operation {
   detail::remap remap{};
   std::int32_t cell_size = 1;
   std::int32_t patch_size = 1;
-  std::int64_t memory_us = 0;
+  std::int64_t max_age_us = 0;
   double tau_us = 1;
   dtype output_type = dtype::float32;
   bool is_linear = false;
@@ -69,7 +69,7 @@ struct patch_operation {
     const std::int32_t row = earlier.y - own.y + radius;
     const std::int64_t age_us = own.time_us - earlier.time_us;
     const std::int32_t side = patch_size - least;
-    if (!is_inside({side, side}, column - least, row - least) || age_us > memory_us) return;
+    if (!is_inside({side, side}, column - least, row - least) || age_us > max_age_us) return;
     const double taus = static_cast<double>(age_us) / tau_us;
     const double weight = is_linear ? 1 - taus / 3 : exp(-taus);
     add((std::uint64_t{own.group} * patch_size + row) * patch_size + column,

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/host_device.hpp"
-#include "densefold/events/transform.hpp"
+#include "densefold/events/view.hpp"
 
 namespace densefold::detail {
 

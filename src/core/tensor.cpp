@@ -60,8 +60,8 @@ void tensor::require_on_host(densefold::dtype type) const {
   }
 }
 
-tensor copy_to(context& ctx, const tensor& source, memory_kind memory) {
-  tensor copy(ctx, source.shape(), source.dtype(), memory);
+tensor copy_to(context& ctx, const tensor_view& source, memory_kind memory) {
+  tensor copy(ctx, source.shape, source.dtype, memory);
   ctx.copy(source.bytes(), copy.bytes());
   return copy;
 }

@@ -62,7 +62,7 @@ class planned_batch {
   const extents& shape() const { return shape_; }
   const recipe& what() const { return what_; }
 
-  void run(const tensor_view& out, std::vector<report>* reports) const {
+  void run(const mutable_tensor_view& out, std::vector<report>* reports) const {
     if (reports != nullptr) reports->resize(samples_.size());
     const auto is_on_device = [](const auto& each) { return each.memory == memory_kind::device; };
     const bool on_host = !is_on_device(out) && std::ranges::none_of(samples_, is_on_device);
@@ -74,10 +74,10 @@ class planned_batch {
   }
 
  private:
-  void run_sample(dispatcher& own, const view& events, const tensor_view& padded) const {
+  void run_sample(dispatcher& own, const view& events, const mutable_tensor_view& padded) const {
     recipe adapted = what_;
     planned_call call(own, events, adapted);
-    const tensor_view used{padded.data, call.shape(), padded.dtype, padded.memory};
+    const mutable_tensor_view used{padded.data, call.shape(), padded.dtype, padded.memory};
     call.run(used);
     fill_with_zeros(own, static_cast<std::byte*>(used.data) + used.size_bytes(),
                     padded.size_bytes() - used.size_bytes(), padded.memory);
@@ -102,7 +102,7 @@ tensor batch(context& ctx, std::span<const view> samples, const representation& 
 }
 
 void batch_into(context& ctx, std::span<const view> samples, const representation& what,
-                const tensor_view& out, std::vector<report>* reports) {
+                const mutable_tensor_view& out, std::vector<report>* reports) {
   const planned_batch call(ctx, samples, what, out.dtype);
   check_output(call.what().call, out, call.shape(), call.what().output_type());
   call.run(out, reports);

@@ -23,8 +23,8 @@ detail::recipe detail::recipe_for(const events::bina_rep_options& options) {
   return what;
 }
 
-void events::pack_frames_into(context& ctx, const const_tensor_view& counts, std::int32_t bits,
-                              const tensor_view& out) {
+void events::pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
+                              const mutable_tensor_view& out) {
   using namespace densefold::detail;
   constexpr std::string_view call = "pack_frames";
   dispatcher& dispatch = dispatcher::start_call(ctx);

@@ -53,7 +53,7 @@ class buffered_stream final : public stream_driver {
   detail::coverage coverage_;
   std::uint64_t outside_slices_ = 0;  ///< Of a tensor without windows.
 
-  tensor_view tensor_;
+  mutable_tensor_view tensor_;
   window_place place_;  ///< Of the tensor.
   std::uint64_t num_made_ = 0;
   std::uint64_t num_delivered_ = 0;

@@ -1,5 +1,6 @@
 #include "densefold/events/filter.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "events/event_store.hpp"
 #include "events/limits.hpp"
 #include "events/recipe.hpp"
+#include "events/stored_access.hpp"
 
 namespace densefold::events {
 namespace {
@@ -19,6 +21,10 @@ using namespace densefold::detail;
 
 constexpr std::string_view filter_call = "filter";
 constexpr std::uint64_t table_event_bytes = 13;
+
+event_rules rules_of(const filter_options& options) {
+  return settled(options.rules, options.convention);
+}
 
 filter_operation operation_for(const filter_options& options) {
   const bool minds_company = options.denoise_us || options.refractory_us;
@@ -32,21 +38,23 @@ filter_operation operation_for(const filter_options& options) {
     fail<argument_error>("filter: time_factor is ", options.time_factor,
                          "; expected above 0 and at most 1");
   }
-  validate(filter_call, options.rules);
+  require_convention(filter_call, options.convention, {convention::tonic});
+  validate(filter_call, rules_of(options));
 
   const bool is_any_sensor = !minds_company && options.sensor == sensor_size{} &&
                              options.transform.input_size() == sensor_size{};
-  filter_operation op{.sensor = is_any_sensor
-                                    ? sensor_size{max_sensor_side, max_sensor_side}
-                                    : sensor_for(filter_call, options.sensor, options.transform),
-                      .remap = transform_tables::of(options.transform).remap,
-                      .start_us = options.start_us.value_or(INT64_MIN),
-                      .end_us = options.end_us.value_or(INT64_MAX),
-                      .flipped_on = static_cast<std::int16_t>(options.off_is_negative ? -1 : 0),
-                      .reverses = options.reverse_time,
-                      .time_factor = options.time_factor};
-  if (op.end_us < op.start_us) {
-    fail<argument_error>("filter: end_us (", op.end_us, ") is before start_us (", op.start_us, ")");
+  filter_operation op{
+      .sensor = is_any_sensor ? sensor_size{max_sensor_side, max_sensor_side}
+                              : sensor_for(filter_call, options.sensor, options.transform),
+      .remap = transform_tables::of(options.transform).remap,
+      .start_us = options.start_us.value_or(INT64_MIN),
+      .end_us = options.end_us ? std::max(*options.end_us, -INT64_MAX) - 1 : INT64_MAX,
+      .flipped_on = static_cast<std::int16_t>(options.off_is_negative ? -1 : 0),
+      .reverses = options.reverse_time,
+      .time_factor = options.time_factor};
+  if (options.end_us && *options.end_us < op.start_us) {
+    fail<argument_error>("filter: end_us (", *options.end_us, ") is before start_us (", op.start_us,
+                         ")");
   }
   if (!minds_company) return op;
   op.company = options.denoise_us ? company::needed : company::forbidden;
@@ -64,7 +72,7 @@ sensor_size sensor_after(const filter_options& options) {
 }
 
 /// The rules under which times stay as they are stored.
-input_rules without_time_rules(const input_rules& rules) {
+event_rules without_time_rules(const input_rules& rules) {
   return {rules.outside_sensor, on_time_jump::error, no_limit, no_limit};
 }
 
@@ -138,7 +146,7 @@ std::uint64_t filter_array(dispatcher& dispatch, filter_operation op, const filt
   const bool needs_order = op.company != company::ignored;
   accumulate_operation checks{
       .sensor = op.sensor,
-      .rules = needs_order ? options.rules : without_time_rules(options.rules)};
+      .rules = needs_order ? rules_of(options) : without_time_rules(options.rules)};
   event_tally tally;
   if (needs_order) {
     const auto checked = checked_events::from(dispatch, filter_call, checks, events);
@@ -168,7 +176,7 @@ filtered filter(context& ctx, const view& events, const filter_options& options)
       dispatch.allocate(events.size * table_event_bytes, options.memory.value_or(events.memory));
   const mutable_view out = table_in(memory, events.size);
   const view kept = readable(out, filter_array(dispatch, op, options, events, out));
-  return {{{std::move(memory)}, kept}, sensor_after(options)};
+  return {stored_access::adopt({std::move(memory)}, kept), sensor_after(options)};
 }
 
 std::uint64_t filter_into(context& ctx, const view& events, const filter_options& options,
@@ -231,7 +239,8 @@ view chunk_filter::push(context& ctx, const view& events) {
 }
 
 void chunk_filter::reset() {
-  state_->recent.begin(filter_call, {.sensor = state_->op.sensor, .rules = state_->options.rules});
+  state_->recent.begin(filter_call,
+                       {.sensor = state_->op.sensor, .rules = rules_of(state_->options)});
   state_->tally = {};
 }
 

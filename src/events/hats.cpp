@@ -11,7 +11,7 @@ recipe recipe_for(const events::hats_options& options) {
   if (options.patch_size % 2 == 0) {
     fail<argument_error>("hats: patch_size is ", options.patch_size, "; expected an odd number");
   }
-  validate_range(what.call, "memory_us", options.memory_us, 0, events::no_limit);
+  validate_range(what.call, "max_age_us", options.max_age_us, 0, events::no_limit);
   validate_tau(what.call, options.tau_us);
   what.slice_by(slicing_mode::whole_span, 1);
   what.operation.output_type = dtype::float32;
@@ -19,7 +19,7 @@ recipe recipe_for(const events::hats_options& options) {
                   .remap = what.operation.remap,
                   .cell_size = options.cell_size,
                   .patch_size = options.patch_size,
-                  .memory_us = options.memory_us,
+                  .max_age_us = options.max_age_us,
                   .tau_us = options.tau_us,
                   .is_linear = options.decay == events::decay::linear,
                   .may_be_negative = options.convention == tonic};

@@ -1,8 +1,8 @@
 #include "events/hot_pixels.hpp"
 
 #include "core/fail.hpp"
-#include "densefold/events/filter.hpp"
 #include "densefold/events/frames.hpp"
+#include "densefold/events/hot_pixels.hpp"
 #include "events/transform_tables.hpp"
 
 namespace densefold::events {

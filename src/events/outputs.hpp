@@ -9,6 +9,7 @@
 
 #include "core/buffer.hpp"
 #include "core/fail.hpp"
+#include "core/tensor_items.hpp"
 #include "densefold/tensor.hpp"
 
 namespace densefold::detail {
@@ -20,26 +21,20 @@ inline extents stacked(std::uint64_t size, const extents& item) {
   return extents(std::span(sizes).first(item.rank() + 1));
 }
 
-inline tensor_view item_of(const tensor_view& stack, std::uint64_t index) {
-  tensor_view item{nullptr, stack.shape.without_first(), stack.dtype, stack.memory};
-  item.data = static_cast<std::byte*>(stack.data) + index * item.size_bytes();
-  return item;
-}
-
-inline buffer buffer_of(const tensor_view& out) {
+inline buffer buffer_of(const mutable_tensor_view& out) {
   return to_write(out.data, out.size_bytes(), out.memory);
 }
 
 inline void check_address(std::string_view call, std::string_view whose,
-                          const const_tensor_view& values) {
+                          const tensor_view& values) {
   const auto address = reinterpret_cast<std::uintptr_t>(values.data);
   if (address != 0 && address % size_of(values.dtype) == 0) return;
   fail<argument_error>(call, ": the ", whose, " address is null, or not aligned for ",
                        to_string(values.dtype));
 }
 
-inline void check_output(std::string_view call, const tensor_view& out, const extents& shape,
-                         dtype type) {
+inline void check_output(std::string_view call, const mutable_tensor_view& out,
+                         const extents& shape, dtype type) {
   if (out.shape != shape) {
     fail<argument_error>(call, ": the output's shape is ", to_string(out.shape), "; expected ",
                          to_string(shape));

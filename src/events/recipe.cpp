@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "events/choice_names.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -29,10 +30,19 @@ void validate_output_type(const recipe& what) {
 
 }  // namespace
 
-void validate(std::string_view call, const events::input_rules& rules) {
+void validate(std::string_view call, const event_rules& rules) {
   if (rules.max_backstep_us >= 0 && rules.max_gap_us >= 0) return;
   fail<argument_error>(call, ": max_backstep_us is ", rules.max_backstep_us, " and max_gap_us ",
                        rules.max_gap_us, "; neither may be negative");
+}
+
+void require_convention(std::string_view call, events::convention chosen,
+                        std::initializer_list<events::convention> others) {
+  if (chosen == events::convention::densefold || std::ranges::count(others, chosen) > 0) return;
+  std::string expected(name_in(events::convention::densefold));
+  for (const events::convention each : others) expected += concat(" or ", name_in(each));
+  fail<argument_error>(call, ": the convention ", name_in(chosen), " has no such thing; expected ",
+                       expected);
 }
 
 // Within these bounds a backend can hold 1 / tau in a float.
@@ -44,22 +54,10 @@ void validate_tau(std::string_view call, double tau_us) {
 
 void recipe::start(const events::windowing& wanted,
                    std::initializer_list<events::convention> conventions) {
-  using events::convention;
-  if (slicing.convention != convention::densefold &&
-      std::ranges::find(conventions, slicing.convention) == conventions.end()) {
-    constexpr std::array names{"densefold", "tonic", "rvt", "e2vid", "dsec"};
-    fail<argument_error>(call, ": the convention ", names.at(static_cast<int>(slicing.convention)),
-                         " has no such tensor");
-  }
+  require_convention(call, slicing.convention, conventions);
   operation.sensor = sensor_for(call, operation.sensor, transform);
   operation.remap = transform_tables::of(transform).remap;
-
-  events::input_rules& rules = operation.rules;
-  validate(call, rules);
-  if (slicing.convention == convention::rvt && rules.time_jump == events::on_time_jump::error &&
-      rules.max_backstep_us == events::input_rules{}.max_backstep_us) {
-    rules.max_backstep_us = events::no_limit;
-  }
+  validate(call, operation.rules);
 
   windows = window_rule::from(call, wanted, slicing);
   if (windows.is_set()) slicing.start_us = slicing.end_us = std::nullopt;

@@ -85,13 +85,14 @@ struct recipe {
 template <class Options>
 recipe recipe::from(std::string_view call, const Options& options,
                     std::initializer_list<events::convention> conventions) {
-  recipe what{.call = call,
-              .slicing = {.convention = options.convention,
-                          .start_us = options.start_us,
-                          .end_us = options.end_us},
-              .operation = {.sensor = options.sensor, .rules = options.rules},
-              .transform = options.transform,
-              .memory = options.memory};
+  recipe what{
+      .call = call,
+      .slicing = {.convention = options.convention,
+                  .start_us = options.start_us,
+                  .end_us = options.end_us},
+      .operation = {.sensor = options.sensor, .rules = settled(options.rules, options.convention)},
+      .transform = options.transform,
+      .memory = options.memory};
   if constexpr (requires { options.dtype; }) what.dtype = options.dtype;
   what.start(options.windows, conventions);
   return what;
@@ -112,7 +113,10 @@ recipe recipe_for(const events::hats_options& options);
 /// Prepared, for an output of the type `fallback` unless the options name one.
 recipe prepared_recipe(const events::representation& what, std::optional<dtype> fallback = {});
 
-void validate(std::string_view call, const events::input_rules& rules);
+void validate(std::string_view call, const event_rules& rules);
+/// Throws unless `chosen` is ours, or one of the `others`.
+void require_convention(std::string_view call, events::convention chosen,
+                        std::initializer_list<events::convention> others);
 void validate_tau(std::string_view call, double tau_us);
 
 }  // namespace densefold::detail

@@ -22,7 +22,7 @@ tensor compute(context& ctx, const view& events, const representation& what) {
 }
 
 void compute_into(context& ctx, const view& events, const representation& what,
-                  const tensor_view& out) {
+                  const mutable_tensor_view& out) {
   dispatcher& dispatch = dispatcher::start_call(ctx);
   recipe made = prepared_recipe(what, out.dtype);
   planned_call call(dispatch, events, made);
@@ -43,7 +43,7 @@ extents shape_of(context& ctx, const view& events, const representation& what) {
     return compute(ctx, events, options);                                               \
   }                                                                                     \
   void name##_into(context& ctx, const view& events, const options_type& options,       \
-                   const tensor_view& out) {                                            \
+                   const mutable_tensor_view& out) {                                    \
     compute_into(ctx, events, options, out);                                            \
   }                                                                                     \
   extents name##_shape(context& ctx, const view& events, const options_type& options) { \

@@ -34,7 +34,7 @@ planned_sample::planned_sample(dispatcher& dispatch, const events::view& events,
   }
 }
 
-void planned_sample::run(const tensor_view& out) {
+void planned_sample::run(const mutable_tensor_view& out) {
   const buffer output = buffer_of(out);
   buffer unfinished = output;
   if (what_.finish) {

@@ -15,7 +15,7 @@ class planned_sample {
   extents shape() const { return what_.shape_of(grid_.size); }
 
   /// Sets the report's tally and windows.
-  void run(const tensor_view& out);
+  void run(const mutable_tensor_view& out);
 
  private:
   void accumulate(const buffer& output);

@@ -26,13 +26,19 @@ void validate_span(std::string_view call, const slicing& rule) {
   }
 }
 
-void validate_window(std::string_view call, const char* name, double length, double overlap) {
+void validate_window(std::string_view call, const char* name, double length, const slicing& rule) {
+  const double overlap = rule.overlap;
   if (!(length > 0 && length <= max_length)) {
     fail<argument_error>(call, ": ", name, " is ", length, "; expected above 0 and at most 2^53");
   }
   if (!(overlap < length && overlap >= -max_length)) {
     fail<argument_error>(call, ": overlap is ", overlap, "; expected less than ", name, " (",
                          length, ")");
+  }
+  if (overlap != 0 && std::abs(overlap) < 1 && length >= 1 &&
+      rule.convention != events::convention::tonic) {
+    fail<argument_error>(call, ": overlap is ", overlap, "; with ", name,
+                         " it is no fraction, but has the same unit");
   }
 }
 
@@ -107,10 +113,10 @@ void validate(std::string_view call, const slicing& rule) {
   validate_span(call, rule);
   if (rule.mode == slicing_mode::time_list) return validate_times(call, rule);
   if (rule.mode == slicing_mode::time_window) {
-    return validate_window(call, "window_us", rule.window_us, rule.overlap);
+    return validate_window(call, "window_us", rule.window_us, rule);
   }
   if (rule.mode == slicing_mode::count) {
-    return validate_window(call, "count", static_cast<double>(rule.number), rule.overlap);
+    return validate_window(call, "count", static_cast<double>(rule.number), rule);
   }
   if (rule.number < 1) {
     fail<argument_error>(call, ": ", rule.mode == slicing_mode::count_bins ? "count_bins" : "bins",

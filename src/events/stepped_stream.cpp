@@ -154,7 +154,7 @@ events::window stepped_stream::deliver() {
   pass_.covered_until = held.end;
 
   const slice edges = plan_.grid()[k];
-  tensor_view values{nullptr, window_shape(), op_.output_type, output_.memory()};
+  mutable_tensor_view values{nullptr, window_shape(), op_.output_type, output_.memory()};
   values.data = static_cast<std::byte*>(output_.data()) + k % slots_.size() * values.size_bytes();
   return {k, {edges.begin, edges.end}, held.end - held.first, values};
 }

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "events/event_input.hpp"
+#include "events/stored_access.hpp"
 
 namespace densefold::events {
 namespace {
@@ -59,7 +60,7 @@ stored copy_to(context& ctx, const view& events, memory_kind memory) {
   };
   const view copy{moved(in.events.t), moved(in.events.x), moved(in.events.y),
                   moved(in.events.p), events.size,        memory};
-  return {std::move(parts), copy};
+  return detail::stored_access::adopt(std::move(parts), copy);
 }
 
 }  // namespace densefold::events

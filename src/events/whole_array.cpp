@@ -32,12 +32,12 @@ void planned_call::blame_events_first() const {
   check_events(dispatch_, what_.call, what_.operation, events_);
 }
 
-void planned_call::run(const tensor_view& out) {
+void planned_call::run(const mutable_tensor_view& out) {
   if (sample_) sample_->run(out);
   if (windows_) run_windows(*windows_, out);
 }
 
-void planned_call::run_windows(const window_plan& windows, const tensor_view& out) {
+void planned_call::run_windows(const window_plan& windows, const mutable_tensor_view& out) {
   const auto all = checked_events::from(dispatch_, what_.call, what_.operation, events_);
   report& result = dispatch_.report();
   call_state& state = call_state::of(dispatch_);
@@ -64,7 +64,7 @@ void planned_call::run_windows(const window_plan& windows, const tensor_view& ou
 }
 
 void run_window(dispatcher& dispatch, const recipe& what, const window_place& place,
-                const events::view& events, const tensor_view& out) {
+                const events::view& events, const mutable_tensor_view& out) {
   const recipe part = what.for_window(place.times);
   planned_sample(dispatch, events, part).run(out);
 }

@@ -17,10 +17,10 @@ class planned_call {
   /// Throws if the events are wrong. That makes sizes wrong, and is then the error worth reporting.
   void blame_events_first() const;
 
-  void run(const tensor_view& out);
+  void run(const mutable_tensor_view& out);
 
  private:
-  void run_windows(const window_plan& windows, const tensor_view& out);
+  void run_windows(const window_plan& windows, const mutable_tensor_view& out);
 
   dispatcher& dispatch_;
   const events::view& events_;
@@ -32,6 +32,6 @@ class planned_call {
 
 /// Makes one window's tensor, from its checked events.
 void run_window(dispatcher& dispatch, const recipe& what, const window_place& place,
-                const events::view& events, const tensor_view& out);
+                const events::view& events, const mutable_tensor_view& out);
 
 }  // namespace densefold::detail

@@ -5,8 +5,12 @@
 namespace densefold::detail {
 namespace {
 
-void validate_listed(std::string_view call, const events::windowing& wanted, const slicing& span) {
-  if (wanted.step != 0 || span.start_us || span.end_us) {
+void validate_listed(std::string_view call, const window_rule& wanted, std::int64_t step,
+                     const slicing& span) {
+  if (wanted.list.empty() && wanted.ends_us.empty()) {
+    fail<argument_error>(call, ": the list of windows, or of their ends, is empty");
+  }
+  if (step != 0 || span.start_us || span.end_us) {
     fail<argument_error>(
         call, ": windows that are listed take no start_us or end_us, and no step between them");
   }
@@ -29,18 +33,20 @@ void validate_listed(std::string_view call, const events::windowing& wanted, con
 window_rule window_rule::from(std::string_view call, const events::windowing& wanted,
                               const slicing& span) {
   const int given =
-      int{!wanted.list.empty()} + int{wanted.duration_us != 0} + int{wanted.count != 0};
-  if (given == 0 && wanted.ends_us.empty() && wanted.step == 0) return {};
-  if (given != 1 || (!wanted.list.empty() && !wanted.ends_us.empty())) {
+      int{wanted.list.has_value()} + int{wanted.duration_us != 0} + int{wanted.count != 0};
+  if (given == 0 && !wanted.ends_us && wanted.step == 0) return {};
+  if (given != 1 || (wanted.list && wanted.ends_us)) {
     fail<argument_error>(call, ": windows need a list alone, or one of duration_us and count");
   }
   validate_range(call, "the windows' duration_us", wanted.duration_us, 0, max_window_length);
   validate_range(call, "the windows' count", wanted.count, 0, max_window_length);
   validate_range(call, "the windows' step", wanted.step, 0, max_window_length);
-  window_rule rule{wanted.list, wanted.ends_us, wanted.duration_us, wanted.count};
+  window_rule rule{.duration_us = wanted.duration_us, .count = wanted.count};
+  if (wanted.list) rule.list = *wanted.list;
+  if (wanted.ends_us) rule.ends_us = *wanted.ends_us;
   rule.includes_end = span.convention == events::convention::rvt;
-  if (!wanted.list.empty() || !wanted.ends_us.empty()) {
-    validate_listed(call, wanted, span);
+  if (wanted.list || wanted.ends_us) {
+    validate_listed(call, rule, wanted.step, span);
     return rule;
   }
   const std::int64_t length = wanted.duration_us + wanted.count;

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "densefold/io/write.hpp"
-#include "io/event_columns.hpp"
 #include "io/output_file.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::io {
 
@@ -31,7 +31,7 @@ void csv_writer::append(const events::view& events) {
     detail::fail<argument_error>(
         "csv_writer: the events are in device memory; bring them to the host with copy_to");
   }
-  const detail::event_columns columns(events);
+  const detail::table_columns columns(events);
   for (std::size_t first = 0; first < events.size; first += state::rows_per_write) {
     char* next = state_->text.data();
     const auto put = [&next](auto value, char after) {

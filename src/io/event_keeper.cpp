@@ -62,7 +62,7 @@ void event_keeper::take(const events::view& block, std::uint64_t done, std::uint
       done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
   num_expected_ = static_cast<std::size_t>(growth * static_cast<double>(num_passed_));
 
-  const event_columns all(block);
+  const table_columns all(block);
   if ((!options_.start_us && !options_.end_us) || are_surely_within(all.t, times_)) {
     append(all, 0, block.size);
   } else {
@@ -76,7 +76,7 @@ void event_keeper::take(const events::view& block, std::uint64_t done, std::uint
   if (options_.on_block) options_.on_block();
 }
 
-void event_keeper::append(const event_columns& block, std::size_t first, std::size_t end) {
+void event_keeper::append(const table_columns& block, std::size_t first, std::size_t end) {
   if (const std::size_t count = events_.size() + (end - first); count > events_.t.capacity()) {
     make_room(count);
   }
@@ -106,8 +106,8 @@ void fail_for_want_of_memory() {
 io::recording event_keeper::finish(const io::reader& file) && {
   std::erase_if(triggers_,
                 [&](const events::trigger& edge) { return !times_.overlaps({edge.t, edge.t}); });
-  return {std::move(events_), file.sensor(),   std::string(file.format()),
-          file.triggers(),    file.warnings(), std::move(triggers_)};
+  return {std::move(events_),  file.sensor(),   std::string(file.format()),
+          file.num_triggers(), file.warnings(), std::move(triggers_)};
 }
 
 }  // namespace densefold::detail

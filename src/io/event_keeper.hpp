@@ -5,8 +5,8 @@
 
 #include "core/time_bounds.hpp"
 #include "densefold/io/read.hpp"
-#include "io/event_columns.hpp"
 #include "io/event_source.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::detail {
 
@@ -28,7 +28,7 @@ class event_keeper {
   io::recording finish(const io::reader& file) &&;
 
  private:
-  void append(const event_columns& block, std::size_t first, std::size_t end);
+  void append(const table_columns& block, std::size_t first, std::size_t end);
   void make_room(std::size_t count);
 
   const io::read_options& options_;

@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "densefold/io/write.hpp"
-#include "io/event_columns.hpp"
 #include "io/npy_header.hpp"
 #include "io/output_file.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::io {
 namespace {
@@ -30,7 +30,7 @@ void require_host(memory_kind memory) {
       "write_npy: the data is in device memory; bring it to the host with copy_to");
 }
 
-void write_records(output_file& file, const event_columns& events) {
+void write_records(output_file& file, const table_columns& events) {
   constexpr std::size_t records_per_block = std::size_t{1} << 14;
   std::vector<event_record> block;
   for (std::size_t first = 0; first < events.t.size(); first += block.size()) {
@@ -45,18 +45,18 @@ void write_records(output_file& file, const event_columns& events) {
 
 }  // namespace
 
-void write_npy(const std::filesystem::path& path, const tensor& values) {
-  require_host(values.memory());
+void write_npy(const std::filesystem::path& path, const tensor_view& values) {
+  require_host(values.memory);
   // Our shape of no axes has no elements; NumPy's has one.
-  const extents shape = values.shape().rank() == 0 ? extents{0} : values.shape();
+  const extents shape = values.shape.rank() == 0 ? extents{0} : values.shape;
   output_file file(path);
-  file.write(npy_header(descr_of(values.dtype()), shape[0], shape.without_first()));
+  file.write(npy_header(descr_of(values.dtype), shape[0], shape.without_first()));
   file.write(values.bytes().data, values.bytes().size);
   file.commit();
 }
 
 void write_npy(const std::filesystem::path& path, const events::table& events) {
-  const event_columns columns(events);
+  const table_columns columns(events);
   output_file file(path);
   file.write(npy_header(event_descr, events.size(), {}));
   write_records(file, columns);
@@ -121,7 +121,7 @@ void npy_writer::append(const tensor_view& item) {
 void npy_writer::append(const events::view& events) {
   require_host(events.memory);
   if (state_->type) fail<argument_error>("npy_writer: it was made for tensors, and given events");
-  const event_columns columns(events);
+  const table_columns columns(events);
   state_->begin_once();
   write_records(state_->file, columns);
   state_->count += events.size;

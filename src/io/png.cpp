@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include "core/fail.hpp"
+#include "core/tensor_items.hpp"
 #include "densefold/io/write.hpp"
 #include "io/output_file.hpp"
 #include "io/picture.hpp"
@@ -45,16 +46,10 @@ void png_writer::commit() {
   file.commit();
 }
 
-void write_png(const std::filesystem::path& path, const tensor& values) {
-  const extents& shape = values.shape();
+void write_png(const std::filesystem::path& path, const tensor_view& values) {
+  const extents& shape = values.shape;
   png_writer writer(path, shape.without_first(), shape[0]);
-  // A view is writable, but nothing is written through this one.
-  auto* next = static_cast<std::byte*>(const_cast<void*>(values.bytes().data));
-  for (std::int64_t k = 0; k < shape[0]; ++k) {
-    const tensor_view slice{next, shape.without_first(), values.dtype(), values.memory()};
-    writer.append(slice);
-    next += slice.size_bytes();
-  }
+  for (std::int64_t k = 0; k < shape[0]; ++k) writer.append(detail::item_of(values, k));
   writer.commit();
 }
 

@@ -2,9 +2,9 @@
 #include <deque>
 
 #include "densefold/io/write.hpp"
-#include "io/event_columns.hpp"
 #include "io/evt_encoder.hpp"
 #include "io/output_file.hpp"
+#include "io/table_columns.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::io {
@@ -70,7 +70,7 @@ void raw_writer::append(const events::view& events) {
         "raw_writer: the events are in device memory; bring them to the host with copy_to");
   }
   if (events.size == 0) return;
-  const auto [t, x, y, p] = detail::event_columns(events);
+  const auto [t, x, y, p] = detail::table_columns(events);
   state_->waiting.push_back(
       {{t.begin(), t.end()}, {x.begin(), x.end()}, {y.begin(), y.end()}, {p.begin(), p.end()}});
   state_->waiting_events += events.size;

@@ -60,7 +60,7 @@ void reader::rewind() {
   state_->pass = state::block_kind::none;
 }
 
-std::uint64_t reader::triggers() const { return state_->source->tally().triggers; }
+std::uint64_t reader::num_triggers() const { return state_->source->tally().triggers; }
 
 std::vector<std::string> reader::warnings() const { return warnings(state_->source->tally()); }
 

@@ -136,7 +136,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   event_keeper kept(options);
   read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
   recording found = std::move(kept).finish(file);
-  found.triggers = found.trigger_events.size();
+  found.num_triggers = found.triggers.size();
   found.warnings = with_new_kinds(state_->warnings, found.warnings);
   return found;
 } catch (const std::bad_alloc&) {

@@ -28,9 +28,12 @@ bool has_recording_extension(const fs::path& path) {
 bool looks_like_recording(const fs::path& path) {
   const std::string name = detail::lower_case(path.filename().native());
   const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
-  constexpr std::string_view others[] = {layout::boxes_suffix, "rectify_map", "timestamps",
-                                         "readme", "license"};
-  return has_recording_extension(path) && std::ranges::none_of(others, is_in_name);
+  // A camera's own file may well be called license_plate.dat.
+  const bool may_be_notes =
+      name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
+  constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
+  return has_recording_extension(path) && !is_in_name(layout::boxes_suffix) &&
+         !is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name));
 }
 
 bool holds_results(const fs::path& folder) {
@@ -110,8 +113,9 @@ class input_search {
     return input.lexically_relative(root_).replace_filename(stem_of(input, job_.preset));
   }
 
-  /// Times and maps have the extensions of recordings.
+  /// Times, maps and masks have the extensions of recordings.
   void drop_side_files() {
+    if (!job_.mask_path.empty()) found_.erase(tidied(job_.mask_path));
     for (const fs::path& input : std::vector(found_.begin(), found_.end())) {
       for (const std::string& pattern : {job_.times_pattern, job_.map_pattern}) {
         const fs::path side_file = expanded(pattern, {input, short_name(input)}, job_.preset);

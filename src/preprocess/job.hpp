@@ -61,6 +61,7 @@ struct job {
   /// tensor's list of windows or of ends, which must not be empty; and its rectification map.
   std::string times_pattern{};
   std::string map_pattern{};
+  std::string mask_path{};  ///< Already read, and no recording.
   preprocess::container container = container::hdf5;
   bool overwrites = false;
   bool is_dry_run = false;

@@ -30,7 +30,7 @@ void each_option(Options& options, Visitor& visit) {
   DENSEFOLD_OPTION(end_us);
   DENSEFOLD_OPTION(frames);
   DENSEFOLD_OPTION(keep_partial);
-  DENSEFOLD_OPTION(memory_us);
+  DENSEFOLD_OPTION(max_age_us);
   DENSEFOLD_OPTION(merge_polarities);
   DENSEFOLD_OPTION(normalize);
   DENSEFOLD_OPTION(overlap);
@@ -167,7 +167,7 @@ events::representation default_options(std::size_t index, std::index_sequence<In
 }  // namespace
 
 events::representation parse_representation(std::string_view name) {
-  return default_options(place_among(representation_names, name),
+  return default_options(detail::place_among(representation_names, name),
                          std::make_index_sequence<representation_names.size()>());
 }
 

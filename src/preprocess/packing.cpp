@@ -39,7 +39,7 @@ std::string pack(const job& whole) {
   return parcel::of(to_parameters(whole, whole.tensor.options),
                     std::vector<std::string>(whole.inputs.begin(), whole.inputs.end()),
                     whole.output.native(), whole.match, whole.times_pattern, whole.map_pattern,
-                    whole.overwrites, whole.is_dry_run);
+                    whole.mask_path, whole.overwrites, whole.is_dry_run);
 }
 
 job unpack_job(std::string_view bytes) {
@@ -48,7 +48,7 @@ job unpack_job(std::string_view bytes) {
   std::vector<std::string> inputs;
   std::string output;
   parcel(bytes).take(parameters, inputs, output, whole.match, whole.times_pattern,
-                     whole.map_pattern, whole.overwrites, whole.is_dry_run);
+                     whole.map_pattern, whole.mask_path, whole.overwrites, whole.is_dry_run);
   take_parameters(parameters, whole);
   whole.inputs.assign(inputs.begin(), inputs.end());
   whole.output = output;

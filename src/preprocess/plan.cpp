@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "io/npy_header.hpp"
 #include "io/window_times.hpp"
+#include "preprocess/discovery.hpp"
 #include "preprocess/layout.hpp"
 #include "preprocess/presets.hpp"
 
@@ -27,15 +28,15 @@ events::sensor_size choose_sensor(const job& whole, const io::reader& file, plan
 void take_times(const std::filesystem::path& path, owned_representation& tensor) {
   std::visit(
       [&](auto& options) {
-        if (!options.windows.list.empty()) {
+        if (options.windows.list) {
           options.windows.list = tensor.keep(detail::read_window_list(path));
           return;
         }
-        std::span<const std::int64_t>* ends = &options.windows.ends_us;
+        const std::span ends = tensor.keep(detail::read_window_ends(path));
         if constexpr (requires { options.times_us; }) {
-          if (!options.times_us.empty()) ends = &options.times_us;
+          if (!options.times_us.empty()) return void(options.times_us = ends);
         }
-        *ends = tensor.keep(detail::read_window_ends(path));
+        options.windows.ends_us = ends;
       },
       tensor.options);
 }
@@ -55,7 +56,7 @@ void take_map(const std::filesystem::path& path, owned_representation& tensor) {
 void default_to_e2vid_windows(events::voxel_options& options) {
   constexpr double events_per_pixel = 0.35;
   events::windowing& windows = options.windows;
-  if (!windows.list.empty() || windows.duration_us != 0 || windows.count != 0) return;
+  if (windows.list || windows.duration_us != 0 || windows.count != 0) return;
   const std::int64_t pixels = std::int64_t{options.sensor.width} * options.sensor.height;
   windows.count = std::max<std::int64_t>(pixels * events_per_pixel, 1);
 }
@@ -67,6 +68,11 @@ plan plan_for(const job& whole, const task& part, io::reader& file, std::uint64_
   made.data_name = whole.container == container::hdf5 ? layout::hdf5_data : layout::npy_data;
   const events::sensor_size sensor = choose_sensor(whole, file, made);
   std::visit([&](auto& options) { options.sensor = sensor; }, made.tensor.options);
+  if (std::filesystem::path(part.name).filename() != stem_of(part.input, whole.preset)) {
+    made.warnings.push_back(
+        detail::concat("it shares its name with another input, and so is ", part.name,
+                       "; if both hold the same events, choose one with the option match"));
+  }
   if (!part.times.empty()) take_times(part.times, made.tensor);
   if (!part.map.empty()) take_map(part.map, made.tensor);
   if (whole.preset == preset::e2vid) {

@@ -19,7 +19,7 @@ void check_preset(const job& whole) {
         refuse_unless(options.convention == own, "other convention than its own");
         if (!is_rvt(whole.preset)) return;
         refuse_unless(options.transform.input_size().width == 0, "crop, flip or other transform");
-        refuse_unless(options.windows.list.empty(), "list of windows, but may be given their ends");
+        refuse_unless(!options.windows.list, "list of windows, but may be given their ends");
         refuse_unless(whole.container == container::hdf5, "other format than HDF5");
       },
       whole.tensor.options);
@@ -43,11 +43,9 @@ events::representation preset_tensor(preset which,
     own = voxel_options{
         .bins = 15, .normalize = true, .windows = every_50_ms, .convention = convention::dsec};
   } else if (is_rvt(which) && chosen && std::holds_alternative<density_options>(*chosen)) {
-    own = density_options{
-        .bins = 10, .cutoff = 32, .windows = every_50_ms, .convention = convention::rvt};
+    own = density_options{.windows = every_50_ms, .convention = convention::rvt};
   } else if (is_rvt(which)) {
-    own = histogram_options{
-        .bins = 10, .cutoff = 10, .windows = every_50_ms, .convention = convention::rvt};
+    own = histogram_options{.windows = every_50_ms, .convention = convention::rvt};
   }
   if (chosen && chosen->index() != own.index()) {
     fail<argument_error>("the preset ", name_in(which), " makes only ",

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/background.hpp"
-#include "io/event_columns.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::preprocess {
 
@@ -35,7 +35,7 @@ void read_ahead::change(const std::function<void()>& edit) {
 
 void read_ahead::read_all() {
   for (;;) {
-    const detail::event_columns read(file_.next_events(block_events_));
+    const detail::table_columns read(file_.next_events(block_events_));
     if (read.t.empty()) return;
     {
       std::unique_lock lock(mutex_);

@@ -135,9 +135,22 @@ bool record::has_own_labels(const fs::path& folder) const {
   for (const auto& [name, content] : plan_.labels) {
     if (content_of(folder / name) == content) continue;
     has_all = false;
-    if (fs::exists(folder / name)) refuse_unless_overwriting(folder, "other labels");
+    if (!fs::exists(folder / name)) continue;
+    refuse_if_labels_are_shared(folder.parent_path());
+    refuse_unless_overwriting(folder, "other labels");
   }
   return has_all;
+}
+
+/// Each representation has an index into the labels.
+void record::refuse_if_labels_are_shared(const fs::path& folder) const {
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(folder / layout::rvt_tensors_folder, absent)) {
+    const fs::path& other = entry.path();
+    if (other == plan_.tensors_in(folder) || !fs::exists(other / layout::rvt_index)) continue;
+    fail<io_error>(other.string(), " was made with other labels, which it shares; remove it, or ",
+                   "choose another output");
+  }
 }
 
 void record::refuse_unless_overwriting(const fs::path& folder, const std::string& why) const {

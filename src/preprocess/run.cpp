@@ -45,6 +45,12 @@ struct task_run {
         part.input_bytes < small_file_bytes ? 1 : detail::thread_count(ctx.options().threads);
     io::reader file(part.input, reading);
     const plan wanted = plan_for(whole, part, file, ctx.options().max_windows);
+    if (const fs::path folder = part.output_root / part.name;
+        is_rvt(whole.preset) && wanted.labels.empty() &&
+        fs::exists(folder / layout::rvt_labels_folder)) {
+      detail::fail<io_error>(folder.string(), " was made with labels, and there are now none to ",
+                             "keep; remove it, or choose another output");
+    }
     if (!wanted.why_left_out.empty()) {
       done = {part, status::left_out, wanted.why_left_out};
       return true;

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "io/event_columns.hpp"
+#include "io/table_columns.hpp"
 #include "io/wording.hpp"
 #include "preprocess/discovery.hpp"
 #include "preprocess/layout.hpp"
@@ -67,7 +67,10 @@ void take_labels(plan& made, preset which, const std::filesystem::path& path,
   for (const std::size_t row : rows) {
     if (times.empty() || times.back() != boxes.time_us(row)) times.push_back(boxes.time_us(row));
   }
-  if (windows.ends_us.empty()) {
+  if (!windows.ends_us) {
+    if (windows.step != 0) {
+      detail::fail<data_error>("its labels decide where windows end, so they take no overlap");
+    }
     label_schedule schedule = schedule_for(times, which, max_windows);
     times = std::move(schedule.label_times_us);
     windows.ends_us = made.tensor.keep(std::move(schedule.ends_us));
@@ -79,8 +82,8 @@ void take_labels(plan& made, preset which, const std::filesystem::path& path,
   }
 
   std::map<std::int64_t, std::int64_t> window_ending_at;
-  for (const std::int64_t& end : windows.ends_us) {
-    window_ending_at.emplace(end, &end - windows.ends_us.data());
+  for (const std::int64_t& end : *windows.ends_us) {
+    window_ending_at.emplace(end, &end - windows.ends_us->data());
   }
   const std::size_t num_off_the_ends =
       std::erase_if(times, [&](std::int64_t time) { return !window_ending_at.contains(time); });
@@ -108,7 +111,7 @@ void take_labels(plan& made, preset which, const std::filesystem::path& path,
 
 /// The last multiple of `step_us` that is not after the first event.
 std::int64_t aligned_start_us(io::reader& file, std::int64_t step_us) {
-  const detail::event_columns block(file.next_events());
+  const detail::table_columns block(file.next_events());
   const std::int64_t first_us = block.t.empty() ? 0 : block.t.front();
   file.rewind();
   return first_us - (first_us % step_us + step_us) % step_us;
@@ -132,7 +135,7 @@ void lay_out_for_rvt(plan& made, preset which, const task& part, io::reader& fil
           return take_labels(made, which, boxes, options.sensor, windows, max_windows);
         }
         made.warnings.push_back("found no labels, " + boxes.filename().string() + ", beside it");
-        if (windows.ends_us.empty() && windows.duration_us != 0 && !options.start_us) {
+        if (!windows.ends_us && windows.duration_us != 0 && !options.start_us) {
           options.start_us =
               aligned_start_us(file, windows.step != 0 ? windows.step : windows.duration_us);
         }

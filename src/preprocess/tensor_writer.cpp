@@ -1,7 +1,7 @@
 #include "preprocess/tensor_writer.hpp"
 
-#include "io/event_columns.hpp"
 #include "io/repair_wording.hpp"
+#include "io/table_columns.hpp"
 #include "preprocess/read_ahead.hpp"
 
 namespace densefold::preprocess {
@@ -22,7 +22,7 @@ tensor_writer::tensor_writer(const context& ctx, const events::representation& w
       [this](const auto& options) {
         sensor_ = options.sensor;
         windows_ = options.windows;
-        const bool has_windows = windows_.duration_us != 0 || !windows_.list.empty();
+        const bool has_windows = windows_.duration_us != 0 || windows_.list;
         includes_end_ = has_windows && options.convention == events::convention::rvt;
         is_by_count_ = windows_.count != 0;
         if constexpr (requires { options.count_bins; }) {
@@ -70,7 +70,7 @@ void tensor_writer::write(const std::filesystem::path& path, container format, o
   const auto on_window = [this](const events::window& next) { take(next); };
   read_ahead blocks(file_, threads_);
   for (auto next = blocks.next(); next.events.size > 0; next = blocks.next()) {
-    block_times_ = detail::event_columns(next.events).t;
+    block_times_ = detail::table_columns(next.events).t;
     stream_.push(next.events, on_window);
     time_before_block_us_ = std::exchange(block_times_, {}).back();
     read_.num_events += next.events.size;
@@ -103,7 +103,7 @@ void tensor_writer::take(const events::window& next) {
 }
 
 std::int64_t tensor_writer::end_of(const events::window& next) const {
-  if (!windows_.ends_us.empty()) return windows_.ends_us[next.index];
+  if (windows_.ends_us) return (*windows_.ends_us)[next.index];
   if (!is_by_count_) return next.range.end - (includes_end_ ? 1 : 0);
   // A window is complete with its last event, or with the next one.
   const std::int64_t last =
@@ -141,7 +141,7 @@ void tensor_writer::check_coverage(outcome& done) const {
   if (num_outside > report.num_events - report.num_events / 10) {
     done.warnings.push_back(
         concat("left out ", num_outside, " of ", counted(report.num_events, "event"), ": ", spans));
-  } else if (num_empty_ > 0 && !(windows_.ends_us.empty() && windows_.list.empty())) {
+  } else if (num_empty_ > 0 && (windows_.ends_us || windows_.list)) {
     done.warnings.push_back(concat("found no events for ", num_empty_, " of ",
                                    counted(ends_us_.size(), "window"), ": ", spans));
   }

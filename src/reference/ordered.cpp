@@ -47,7 +47,8 @@ void ordered_worker::run(const patch_operation& op, buffers arguments, const inp
     if (own.group == no_cell) continue;
     ++sizes[own.group];
     previous[i] = std::exchange(latest[own.group], i);
-    for (std::int32_t j = i; j >= 0 && own.time_us - events.t[j] <= op.memory_us; j = previous[j]) {
+    for (std::int32_t j = i; j >= 0 && own.time_us - events.t[j] <= op.max_age_us;
+         j = previous[j]) {
       op.pair(own, op.event_at(mover, events, j),
               [&](std::uint64_t place, double weight) { sums[place] += weight; });
     }

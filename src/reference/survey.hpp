@@ -37,7 +37,7 @@ class survey_engine {
   void finish(outcome& result) const { result.survey = result_; }
 
  private:
-  events::input_rules rules_;
+  event_rules rules_;
   survey_result result_;
   event_clock clock_;
   bool started_ = false;

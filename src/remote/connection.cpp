@@ -24,6 +24,9 @@ connection::connection(std::string name, const context_options& options)
     greet(options);
   } catch (const protocol_error& wrong) {
     give_up(wrong.what());
+  } catch (const argument_error& refusal) {
+    if (!runner_) throw;
+    give_up(concat("the runner refused what its manifest or the context asks: ", refusal.what()));
   }
 }
 

@@ -135,7 +135,7 @@ input_terms check_operation(const patch_operation& op, buffers arguments) {
   validate_range(served_events, "cell_size", op.cell_size, 1, max_sensor_side);
   validate_range(served_events, "patch_size", op.patch_size, 1, op.cell_size);
   require(op.patch_size % 2 == 1, "a patch has a centre");
-  validate_range(served_events, "memory_us", op.memory_us, 0, INT64_MAX);
+  validate_range(served_events, "max_age_us", op.max_age_us, 0, INT64_MAX);
   validate_tau(served_events, op.tau_us);
   check_tensor(arguments[patch_operation::output], product_of({op.groups(), op.patch_values()}),
                op.output_type);

@@ -42,7 +42,7 @@ void fields(auto& io, event_format& v) { io(v.count, v.t, v.x, v.y, v.p); }
 void fields(auto& io, events::sensor_size& v) { io(v.width, v.height); }
 void fields(auto& io, remap& v) { io(v.size, v.has_mask, v.flips_polarity); }
 void fields(auto& io, slice& v) { io(v.begin, v.end, v.anchor, v.fraction); }
-void fields(auto& io, events::input_rules& v) {
+void fields(auto& io, event_rules& v) {
   io(v.outside_sensor, v.time_jump, v.max_backstep_us, v.max_gap_us);
 }
 
@@ -65,7 +65,7 @@ void fields(auto& io, splat_operation& v) {
      v.off_is_negative);
 }
 void fields(auto& io, patch_operation& v) {
-  io(v.sensor, v.remap, v.cell_size, v.patch_size, v.memory_us, v.tau_us, v.output_type,
+  io(v.sensor, v.remap, v.cell_size, v.patch_size, v.max_age_us, v.tau_us, v.output_type,
      v.is_linear, v.may_be_negative, v.only_last_quadrant);
 }
 void fields(auto& io, filter_operation& v) {

@@ -11,6 +11,9 @@ namespace densefold::detail::remote {
 
 manifest read_manifest(const std::filesystem::path& file) try {
   const toml::table keys = toml::parse_file(file.native());
+  if (keys.contains("backend") && !keys["backend"].is_string()) {
+    fail<data_error>("backend is not a string");
+  }
   return {.name = keys["name"].value_exact<std::string>(),
           .version = keys["version"].value_exact<std::string>(),
           .interface_version = keys["interface_version"].value_exact<std::int64_t>(),

@@ -99,7 +99,7 @@ TEST_P(fold_calls, each_row_may_live_in_its_own_kind_of_memory) {
 }
 
 TEST_P(fold_calls, so_does_a_batch) {
-  const batch requests(std::array<std::uint64_t, 3>{0, 5, 1}, 2, request.windows);
+  const request_batch requests(std::array<std::uint64_t, 3>{0, 5, 1}, 2, request.windows);
   ASSERT_EQ(requests.num_bits(), 128);
   bits whole(128);
   for (const std::uint64_t index : found.indices()) requests.request(whole, 1).set(index);
@@ -125,7 +125,7 @@ TEST_P(fold_calls, so_does_a_batch) {
 TEST_P(fold_calls, warm_into_calls_allocate_nothing) {
   for (const layout order : all_layouts) {
     const shape model{1'000, 3, {full_attention, 4, 100}, order};
-    const batch requests(std::vector<std::uint64_t>(3'000, 14), 3, model.windows, order);
+    const request_batch requests(std::vector<std::uint64_t>(3'000, 14), 3, model.windows, order);
     const bits input = ~bits(num_bits(model));
     const bits inputs = ~bits(requests.num_bits());
     bits output(input.size());
@@ -184,7 +184,8 @@ TEST_F(fold_refusals, a_wrong_size_is_named_with_the_right_one) {
 TEST_F(fold_refusals, a_shape_needs_a_group_and_a_rank) {
   EXPECT_TRUE(fails_with<argument_error>({"num_ranks is 0"}, [&] { unfold(ctx, 0, {1, 0, {1}}); }));
   EXPECT_TRUE(fails_with<argument_error>({"no windows"}, [&] { unfold(ctx, 0, {1, 1, {}}); }));
-  EXPECT_TRUE(fails_with<argument_error>({"batch", "no windows"}, [] { batch({}, 1, {}); }));
+  EXPECT_TRUE(
+      fails_with<argument_error>({"batch", "no windows"}, [] { request_batch({}, 1, {}); }));
 }
 
 TEST_F(fold_refusals, sizes_that_would_overflow) {
@@ -194,7 +195,8 @@ TEST_F(fold_refusals, sizes_that_would_overflow) {
     EXPECT_TRUE(fails_with<limit_error>({"2^60"}, [&] { fold_unfold(ctx, view(), huge); }));
     EXPECT_TRUE(fails_with<limit_error>({"2^60"}, [&] { unfold(ctx, 0, huge); }));
   }
-  EXPECT_TRUE(fails_with<limit_error>({"2^60"}, [] { batch(std::vector(16, max_bits), 1, {1}); }));
+  EXPECT_TRUE(
+      fails_with<limit_error>({"2^60"}, [] { request_batch(std::vector(16, max_bits), 1, {1}); }));
   EXPECT_TRUE(fails_with<limit_error>(
       {"2^60"}, [&] { highest_set_bit(ctx, view(bytes.data(), UINT64_MAX)); }));
 }
@@ -241,7 +243,7 @@ TEST_F(fold_refusals, separate_rows) {
 }
 
 TEST_F(fold_refusals, batches) {
-  const batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {2});
+  const request_batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {2});
   std::array<std::uint64_t, 6> words{};
   const auto fused = [&](view input, int retained_at, int hits_at, std::size_t num_hits) {
     fold_unfold_into(ctx, input, requests, {&words[retained_at], 128}, {&words[hits_at], num_hits});

@@ -102,7 +102,7 @@ struct batch_case {
     EXPECT_TRUE(kept == retained);
   }
 
-  batch requests;
+  request_batch requests;
   std::string description;
   bits found;
   bits retained;

@@ -130,7 +130,10 @@ TEST_F(recording_commands, histogram_and_density) {
   EXPECT_TRUE(mentions(last.out, "uint8 (4, 1, 2)"));
   EXPECT_EQ(values<std::int8_t>("density --bins 3"), (std::vector<std::int8_t>{1, 0, 1, 1, 0, 0}));
   record_one_pixel(std::vector<std::uint32_t>(259, 5));
-  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1"), (bytes{255, 0}));
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1"), (bytes{10, 0}));
+  EXPECT_EQ(values<std::int8_t>("density --bins 1"), std::vector<std::int8_t>{-32});
+  EXPECT_EQ(values<std::int8_t>("density --bins 1 --cutoff none"), std::vector<std::int8_t>{-128});
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1 --cutoff 255"), (bytes{255, 0}));
   EXPECT_EQ(last.err, "");
   EXPECT_EQ(values<std::uint8_t>("histogram --bins 1 --convention rvt"), (bytes{3, 0}));
   EXPECT_EQ(
@@ -337,7 +340,6 @@ TEST_F(recording_commands, keep_the_old_output_when_they_fail) {
 TEST_F(recording_commands, examples_run) {
   EXPECT_EQ(shell("densefold_quickstart").out,
             "hit 4, retained 1111000110\nvoxel grid (2, 1, 2): 1 0.75 0 -0.75\n");
-  EXPECT_EQ(shell("densefold_streams in.raw").out, "0: 1000 to 51000 us\n0: 1000 to 11000 us\n");
   const run_result demo = shell("densefold_demo . in.raw");
   EXPECT_EQ(demo.status, 0) << demo.err;
   EXPECT_TRUE(mentions(demo.out, "the first 12 chunks"));

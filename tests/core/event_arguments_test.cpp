@@ -58,7 +58,9 @@ TEST_F(event_arguments, a_sensor_type_or_rule_that_makes_no_sense) {
 }
 
 TEST_F(event_arguments, a_tensors_own_options_out_of_range) {
-  EXPECT_TRUE(refuses_any({"stacked_histogram", "bins is 0"}, histogram_options{}));
+  EXPECT_TRUE(refuses_any({"stacked_histogram", "bins is 0"}, histogram_options{.bins = 0}));
+  EXPECT_TRUE(refuses_any({"no fraction"}, frame_options{.count = 1000, .overlap = 0.5}));
+  EXPECT_TRUE(refuses_any({"no fraction"}, frame_options{.window_us = 1000, .overlap = -0.5}));
   EXPECT_TRUE(refuses_any({"cutoff is 0"}, histogram_options{.bins = 1, .cutoff = 0}));
   EXPECT_TRUE(refuses_any({"mixed_density", "bins is 63"}, density_options{.bins = 63}));
   EXPECT_TRUE(refuses_any({"cutoff is 128"}, density_options{.bins = 1, .cutoff = 128}));
@@ -71,7 +73,7 @@ TEST_F(event_arguments, a_tensors_own_options_out_of_range) {
   EXPECT_TRUE(refuses_any({"frames is 0"}, bina_rep_options{.frames = 0}));
   EXPECT_TRUE(refuses_any({"hats", "patch_size is 4"}, hats_options{.patch_size = 4}));
   EXPECT_TRUE(refuses_any({"patch_size is 11"}, hats_options{.patch_size = 11}));
-  EXPECT_TRUE(refuses_any({"memory_us is -1"}, hats_options{.memory_us = -1}));
+  EXPECT_TRUE(refuses_any({"max_age_us is -1"}, hats_options{.max_age_us = -1}));
   EXPECT_TRUE(refuses_any({"tau_us is 0"}, hats_options{.tau_us = 0}));
   const std::vector<float> short_map(23);
   EXPECT_TRUE(
@@ -89,6 +91,8 @@ TEST_F(event_arguments, windows_that_make_no_sense) {
   EXPECT_TRUE(refuses_windows("2^61", {.list = endless}));
   EXPECT_TRUE(refuses_windows("duration_us", {.duration_us = 5, .count = 5}));
   EXPECT_TRUE(refuses_windows("duration_us", {.ends_us = ends}));
+  EXPECT_TRUE(refuses_windows("is empty", {.duration_us = 5, .ends_us = std::span(ends).first(0)}));
+  EXPECT_TRUE(refuses_windows("is empty", {.list = std::span<const interval>()}));
   EXPECT_TRUE(refuses_windows("duration_us", {.duration_us = -5}));
   EXPECT_TRUE(refuses_windows("step", {.count = 5, .step = -1}));
   EXPECT_TRUE(refuses({"windows"}, {.sensor = sensor, .window_us = 5, .windows = {.count = 2}}));
@@ -178,7 +182,8 @@ TEST_F(event_arguments, an_output_that_does_not_fit) {
   tensor out(ctx, {2, 2, 4, 3}, dtype::int16);
   EXPECT_TRUE(fails_with<argument_error>({"(2, 2, 4, 3)", "(2, 2, 3, 4)"},
                                          [&] { frames_into(ctx, input, options, out); }));
-  tensor_view misplaced{static_cast<char*>(out.bytes().data) + 1, {2, 2, 3, 4}, dtype::int16};
+  mutable_tensor_view misplaced{
+      static_cast<char*>(out.bytes().data) + 1, {2, 2, 3, 4}, dtype::int16};
   EXPECT_TRUE(fails_with<argument_error>({"aligned"},
                                          [&] { frames_into(ctx, input, options, misplaced); }));
   options.dtype = dtype::uint8;

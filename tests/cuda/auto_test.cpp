@@ -142,7 +142,7 @@ TEST_F(auto_choice, a_fold_runs_on_the_gpu_only_if_it_is_there_and_is_large_or_a
   EXPECT_EQ(activity_so_far().launches, 0);
   EXPECT_EQ(backend_of_fold(1 << 20, memory_kind::device), "cuda");
 
-  const bitmap::batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {full_attention});
+  const bitmap::request_batch requests(std::array<std::uint64_t, 2>{3, 4}, 1, {full_attention});
   fold_unfold(ctx, copy_to(ctx, bits(requests.num_bits()), memory_kind::device), requests);
   EXPECT_EQ(ctx.last_report().backend, "cuda");
 

@@ -70,7 +70,7 @@ TEST_P(gpu_fold, a_batch_mixes_empty_short_and_long_requests_on_the_device) {
   std::vector<std::uint64_t> lengths(70);
   for (std::uint64_t& length : lengths) length = random.between(0, random.pick({0, 40, 3000}));
   for (const layout order : all_layouts) {
-    const bitmap::batch requests(lengths, 8, {full_attention, 2, 600}, order);
+    const bitmap::request_batch requests(lengths, 8, {full_attention, 2, 600}, order);
     bits found = ~bits(requests.num_bits());
     for (int i = 0; i < 100; ++i) found.clear(random.between(0, found.size() - 1));
     const batch_result expected = fold_unfold(reference, found, requests);
@@ -87,7 +87,7 @@ TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_a_request_in_a_large_batch) {
   random_source random(2);
   std::vector<std::uint64_t> lengths(1024, 0);
   std::fill_n(lengths.begin(), 40, 4200);
-  const bitmap::batch requests(lengths, 16, {full_attention, 1, 130, 700});
+  const bitmap::request_batch requests(lengths, 16, {full_attention, 1, 130, 700});
   bits found = ~bits(requests.num_bits());
   for (std::size_t i = 0; i < 40; ++i) {
     const auto lose = [&](std::int64_t group, std::int64_t chunk) {

@@ -38,6 +38,15 @@ TEST_P(awkward_events, no_events_give_zeros_of_the_usual_shape) {
   }
 }
 
+TEST_P(awkward_events, rvt_holds_any_step_back_unless_a_limit_is_given) {
+  const stream input{{100'000, 0, 0, 1}, {0, 0, 0, 1}};
+  histogram_options options{.sensor = {1, 1}, .convention = convention::rvt};
+  stacked_histogram(ctx(), input, options);
+  EXPECT_EQ(ctx().last_report().events.time_held, 1U);
+  options.rules.max_backstep_us = 10'000;
+  EXPECT_TRUE(fails_with<data_error>({"10000"}, [&] { stacked_histogram(ctx(), input, options); }));
+}
+
 TEST_P(awkward_events, a_span_of_zero_goes_to_the_first_bin) {
   for (const convention rule : {convention::densefold, convention::tonic}) {
     for (const stream& input : {at_times({7}), at_times({7, 7, 7})}) {

@@ -246,7 +246,7 @@ TEST_P(event_definitions, hats_averages_each_events_patch_of_its_own_cell) {
   hats_options options{.sensor = {4, 1},
                        .cell_size = 3,
                        .patch_size = 3,
-                       .memory_us = 60,
+                       .max_age_us = 60,
                        .tau_us = 10,
                        .decay = decay::linear};
   const auto middle_row = [&] {

@@ -88,7 +88,7 @@ TEST_P(event_filters, a_dropped_event_restarts_the_refractory_period) {
 
 TEST_P(event_filters, times_alone_need_no_sensor) {
   const stream input{{1, 900, 7}, {3, 65'534, 2}, {2, 5, 5}, {4, 0, 0}, {2, 65'535, 0}};
-  EXPECT_EQ(stream_of(filter(ctx(), input, {.start_us = 2, .end_us = 3}).events),
+  EXPECT_EQ(stream_of(filter(ctx(), input, {.start_us = 2, .end_us = 4}).events),
             (stream{input[1], input[2]}));
   EXPECT_EQ(ctx().last_report().events.outside_sensor, 1U);
 }

@@ -74,7 +74,7 @@ TEST_P(float16_tensors, are_the_float32_ones_rounded) {
     if (std::holds_alternative<density_options>(asked.what)) continue;
     tensor wide = compute(ctx(), input, asked.what);
     guarded_bytes memory(2 * wide.shape().num_elements(), 2);
-    const tensor_view narrow{memory.bytes().data(), wide.shape(), dtype::float16};
+    const mutable_tensor_view narrow{memory.bytes().data(), wide.shape(), dtype::float16};
     compute_into(ctx(), input, asked.what, narrow);
     EXPECT_TRUE(are_close(values_of(narrow), in_float16(values_of(wide))));
   }

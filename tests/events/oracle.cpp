@@ -263,7 +263,7 @@ values tensor_of(const stream& events, const events::hats_options& options) {
         const event offset{group[i].t - earlier.t, earlier.x - group[i].x + side / 2,
                            earlier.y - group[i].y + side / 2};
         const auto at = cell_of(offset, {options.patch_size, options.patch_size}, false);
-        if (at && offset.t <= options.memory_us) patch[*at] += weight_at(offset.t) / group.size();
+        if (at && offset.t <= options.max_age_us) patch[*at] += weight_at(offset.t) / group.size();
       }
     }
     result.insert(result.end(), patch.begin(), patch.end());
@@ -285,11 +285,12 @@ std::vector<selection> select(const stream& events, const events::windowing& win
   const auto up_to = [&](std::int64_t end) { return before(end + int{whose == convention::rvt}); };
   const std::int64_t length = windows.duration_us + windows.count;
   const std::int64_t step = windows.step != 0 ? windows.step : length;
-  const bool are_regular = windows.ends_us.empty() && length != 0;
+  const bool are_regular = !windows.ends_us && length != 0;
+  const std::span ends = windows.ends_us.value_or(std::span<const std::int64_t>());
   std::vector<selection> result;
   if (windows.count != 0) {
     const auto size = static_cast<std::int64_t>(events.size());
-    for (const std::int64_t end : windows.ends_us) {
+    for (const std::int64_t end : ends) {
       result.push_back({{std::max<std::int64_t>(up_to(end) - length, 0), up_to(end)}});
     }
     for (std::int64_t k = 0; are_regular && k < windows_to_hold(size - 1, length, step); ++k) {
@@ -297,8 +298,9 @@ std::vector<selection> select(const stream& events, const events::windowing& win
     }
     return result;
   }
-  std::vector<interval> times(windows.list.begin(), windows.list.end());
-  for (const std::int64_t end : windows.ends_us) times.push_back({end - length, end});
+  std::vector<interval> times;
+  if (windows.list) times.assign(windows.list->begin(), windows.list->end());
+  for (const std::int64_t end : ends) times.push_back({end - length, end});
   if (are_regular) {
     const std::int64_t start = start_us.value_or(events.front().t);
     for (std::int64_t k = 0; k < windows_to_hold(events.back().t - start, length, step); ++k) {
@@ -390,7 +392,7 @@ stream kept_by(const stream& events, const events::filter_options& options) {
                e.t - other.t <= most_us;
       });
     };
-    bool is_kept = e.t >= options.start_us.value_or(e.t) && e.t <= options.end_us.value_or(e.t);
+    bool is_kept = e.t >= options.start_us.value_or(e.t) && e.t < options.end_us.value_or(e.t + 1);
     if (const auto within = options.denoise_us) {
       is_kept &= has_earlier(1, *within - 1) || (is_tonic && e.t < *within);
     }

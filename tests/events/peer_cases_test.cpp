@@ -92,9 +92,10 @@ struct peer_case {
 
 representation rvt_options_for(const peer_case& given, sensor_size sensor) {
   const json& params = given.params;
-  const windowing windows{.duration_us = 1000 * params.value("window_ms", 0),
-                          .count = params.value("window_events", 0),
-                          .ends_us = given.ends_us};
+  const windowing windows{
+      .duration_us = 1000 * params.value("window_ms", 0),
+      .count = params.value("window_events", 0),
+      .ends_us = given.ends_us.empty() ? std::nullopt : std::optional(std::span(given.ends_us))};
   const transform halved =
       params.value("downsample_by_2", false) ? transform(sensor).halve() : transform();
   const auto cutoff = given.optional<std::int32_t>("count_cutoff");
@@ -151,7 +152,7 @@ representation options_for(const peer_case& given, sensor_size sensor) {
     return hats_options{.sensor = sensor,
                         .cell_size = params["cell_size"],
                         .patch_size = params["surface_size"],
-                        .memory_us = params["time_window"],
+                        .max_age_us = params["time_window"],
                         .tau_us = params["tau"],
                         .decay = params["decay"] == "lin" ? decay::linear : decay::exponential,
                         .convention = convention::tonic};
@@ -188,11 +189,12 @@ filter_options filter_for(context& ctx, const peer_case& given) {
   if (given.op == "flip_lr") steps = steps.flip_left_right();
   if (given.op == "flip_ud") steps = steps.flip_up_down();
   if (given.op == "flip_polarity" || given.op == "time_reversal") steps = steps.flip_polarity();
+  const auto last_us = given.optional<std::int64_t>("max");
   return {.sensor = sensor,
           .denoise_us = given.optional<std::int64_t>("filter_time"),
           .refractory_us = given.optional<std::int64_t>("delta"),
           .start_us = given.optional<std::int64_t>("min"),
-          .end_us = given.optional<std::int64_t>("max"),
+          .end_us = last_us ? std::optional(*last_us + 1) : last_us,
           .transform = steps,
           .off_is_negative = std::ranges::min(given.input, {}, &event::p).p < 0,
           .reverse_time = given.op == "time_reversal",
@@ -217,7 +219,7 @@ struct peer_tensor {
       : type(parse_dtype(given.entry["dtype"].get<std::string>())),
         shape(given.entry["shape"].get<std::vector<std::int64_t>>()) {
     std::vector<std::byte> bytes = read_npy<std::byte>(given.entry["expected"]);
-    cells = values_of(tensor_view{bytes.data(), extents(shape), type});
+    cells = values_of(mutable_tensor_view{bytes.data(), extents(shape), type});
     // We keep the axes of length 1 that tonic leaves out.
     if (given.op == "to_image") shape.insert(shape.begin(), 1);
     if (given.params.value("no_y", false)) shape.insert(shape.end() - 1, 1);

@@ -63,7 +63,7 @@ class event_properties : public backend_test {
   values guarded(const view& input, const Options& options, dtype type, Shape shape_of, Into into) {
     const extents shape = shape_of(ctx(), input, options);
     guarded_bytes memory(shape.num_elements() * size_of(type), size_of(type));
-    const tensor_view out{memory.bytes().data(), shape, type};
+    const mutable_tensor_view out{memory.bytes().data(), shape, type};
     into(ctx(), input, options, out);
     return values_of(out);
   }
@@ -183,10 +183,13 @@ TEST_P(event_properties, hot_pixels_wrap_saturate_and_sum_as_defined) {
   }
   const std::vector<float> to_one_place(2 * 9 * 5, 1.25F);
   const std::pair<representation, double> within[] = {
-      {histogram_options{.sensor = {9, 5}, .bins = 3}, 0},
-      {histogram_options{.sensor = {9, 5}, .bins = 3, .convention = convention::rvt}, 0},
-      {density_options{.sensor = {9, 5}, .bins = 5}, 0},
-      {density_options{.sensor = {9, 5}, .bins = 5, .convention = convention::rvt}, 0},
+      {histogram_options{.sensor = {9, 5}, .bins = 3, .cutoff = 255}, 0},
+      {histogram_options{.sensor = {9, 5}, .bins = 3, .cutoff = 255, .convention = convention::rvt},
+       0},
+      {density_options{.sensor = {9, 5}, .bins = 5, .cutoff = std::nullopt}, 0},
+      {density_options{
+           .sensor = {9, 5}, .bins = 5, .cutoff = std::nullopt, .convention = convention::rvt},
+       0},
       {bina_rep_options{.sensor = {9, 5}, .bits = 2}, 0},
       {tore_options{.sensor = {9, 5}, .depth = 32, .bins = 2}, 1e-6},
       {voxel_options{.sensor = {9, 5}, .bins = 2, .rectify_map = to_one_place}, 2e-7}};
@@ -198,7 +201,8 @@ TEST_P(event_properties, hot_pixels_wrap_saturate_and_sum_as_defined) {
 }
 
 TEST_P(event_properties, hot_pixels_are_exact_over_short_and_hour_long_spans) {
-  for (const std::int64_t step : {1, 40, 17'000, 90'000, 2'000'000'000}) {
+  // At the small steps, sums first outgrow 32 bits as threads' planes merge, and then within each.
+  for (const std::int64_t step : {1, 6, 10, 16, 40, 3000, 17'000, 90'000, 2'000'000'000}) {
     SCOPED_TRACE(step);
     random_source random(step);
     stream input = random_stream(random, {{23, 17}, 40'000, unix_time_us, 2 * step});

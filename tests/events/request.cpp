@@ -114,7 +114,7 @@ request::request(random_source& random, sensor_size sensor, const stream& input,
   const windowing windows = recipe.has_windows ? random_windows() : windowing{};
   const bool is_in_bins = recipe.kind != 1 && recipe.kind != 2 && recipe.kind != 5;
   const bool has_span = !recipe.has_windows && is_in_bins && random.one_in(3);
-  const bool has_start = windows.duration_us != 0 && windows.ends_us.empty() && random.one_in(2);
+  const bool has_start = windows.duration_us != 0 && !windows.ends_us && random.one_in(2);
   const interval span = [&] {
     const std::int64_t one = random_time();
     const std::int64_t other = random_time();
@@ -195,7 +195,7 @@ representation request::random_options(std::size_t kind, bool has_windows) {
       tolerance_ = 1e-7;
       return hats_options{.cell_size = random_.pick({5, 8}),
                           .patch_size = random_.pick({1, 3, 5}),
-                          .memory_us = span / random_.pick({1, 10}) + 1,
+                          .max_age_us = span / random_.pick({1, 10}) + 1,
                           .tau_us = span / 20.0 + 1,
                           .decay = random_.pick({decay::exponential, decay::linear})};
   }

@@ -49,6 +49,7 @@ events::representation random_slicing(random_source& random, events::sensor_size
     return options;
   };
   const double share = random.pick({0.0, 0.0, 0.25, 0.7, -0.4});
+  const auto as_amount = [](double overlap) { return std::abs(overlap) < 1 ? 0 : overlap; };
   const auto with_windows = [&](auto options) {
     if (random.one_in(3)) {
       options.bins = random.between(1, 9);
@@ -56,7 +57,7 @@ events::representation random_slicing(random_source& random, events::sensor_size
     } else {
       const auto parts = static_cast<double>(random.between(1, 9));
       options.window_us = static_cast<double>(span) / parts + 1;
-      options.overlap = options.window_us * share;
+      options.overlap = as_amount(options.window_us * share);
       if (random.one_in(2)) {
         options.window_us = std::floor(options.window_us);
         options.overlap = std::trunc(options.window_us * share);
@@ -75,7 +76,7 @@ events::representation random_slicing(random_source& random, events::sensor_size
         options.count_bins = random.between(1, 9);
       } else {
         options.count = count / random.between(1, 9) + random.between(1, 2);
-        options.overlap = static_cast<double>(options.count) * share;
+        options.overlap = as_amount(static_cast<double>(options.count) * share);
       }
       return with_common(options, false);
     }

@@ -7,7 +7,7 @@ namespace densefold::test {
 namespace {
 
 template <class T>
-void append_if_typed(const tensor_view& from, values& to) {
+void append_if_typed(const mutable_tensor_view& from, values& to) {
   if (from.dtype != dtype_of<T>()) return;
   for (const T value : std::span(static_cast<const T*>(from.data), from.shape.num_elements())) {
     if constexpr (std::is_same_v<T, float16>) {
@@ -19,7 +19,7 @@ void append_if_typed(const tensor_view& from, values& to) {
 }
 
 template <class... Types>
-values values_as_one_of(const tensor_view& from) {
+values values_as_one_of(const mutable_tensor_view& from) {
   values result;
   (append_if_typed<Types>(from, result), ...);
   return result;
@@ -57,13 +57,13 @@ double value_of(float16 number) {
   return (number.bits >> 15 != 0 ? -1 : 1) * (exponent == 31 ? special : finite);
 }
 
-values values_of(const tensor_view& host_tensor) {
+values values_of(const mutable_tensor_view& host_tensor) {
   return values_as_one_of<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                           std::uint16_t, std::uint32_t, std::uint64_t, float16, float, double>(
       host_tensor);
 }
 
-values values_of(tensor&& host_tensor) { return values_of(tensor_view(host_tensor)); }
+values values_of(tensor&& host_tensor) { return values_of(mutable_tensor_view(host_tensor)); }
 
 values totals_of(tensor&& host_tensor) {
   const values all = values_of(host_tensor);

@@ -39,7 +39,7 @@ stream stream_of(const events::view& columns);
 double value_of(float16 number);
 
 using values = std::vector<double>;
-values values_of(const tensor_view& host_tensor);
+values values_of(const mutable_tensor_view& host_tensor);
 values values_of(tensor&& host_tensor);
 
 /// The sum of each outermost plane.

@@ -30,15 +30,15 @@ inline void check_slice(const io::time_index& index, io::reader& file, const io:
     ++count;
   }
   require_promise(count == part.events.size(), "a slice has no other events");
-  std::vector<events::trigger> edges = whole.trigger_events;
+  std::vector<events::trigger> edges = whole.triggers;
   std::erase_if(edges, [&](const events::trigger& edge) { return !is_inside(edge.t); });
-  require_promise(part.trigger_events == edges, "a slice has the triggers of its time");
+  require_promise(part.triggers == edges, "a slice has the triggers of its time");
 }
 
 /// Slices from the times of some events or triggers to those of others, near and far.
 inline void check_slices(const std::filesystem::path& path, const io::recording& whole, int count) {
   std::vector<std::int64_t> times = whole.events.t;
-  for (const events::trigger& edge : whole.trigger_events) times.push_back(edge.t);
+  for (const events::trigger& edge : whole.triggers) times.push_back(edge.t);
   if (times.empty()) times.push_back(0);
   io::reader file(path);
   const io::time_index index(file);
@@ -77,7 +77,7 @@ inline bool read_any_bytes(const std::filesystem::path& path) {
   const bool is_compressed = got.format == "aedat4" || got.format == "npz";
   require_promise(is_compressed || got.events.size() <= 6 * size_bytes,
                   "a byte gives six events at most");
-  require_promise(got.trigger_events.size() == got.triggers, "every trigger is returned");
+  require_promise(got.triggers.size() == got.num_triggers, "every trigger is returned");
   require_promise(std::ranges::all_of(got.events.p, [](int p) { return p == 0 || p == 1; }),
                   "polarity is 0 or 1");
   require_promise(std::ranges::all_of(got.events.t,

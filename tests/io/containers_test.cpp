@@ -27,7 +27,7 @@ TEST_F(aedat4, other_streams_are_skipped_unparsed) {
     const io::recording got = read(small_aedat4(codec).with_table());
     EXPECT_EQ(rows_of(got.events), small_aedat4_events);
     EXPECT_EQ(got.sensor, (events::sensor_size{346, 260}));
-    EXPECT_EQ(got.trigger_events, (std::vector<events::trigger>{{6, 0, true}, {8, 1, false}}));
+    EXPECT_EQ(got.triggers, (std::vector<events::trigger>{{6, 0, true}, {8, 1, false}}));
     EXPECT_EQ(got.warnings, std::vector<std::string>());
   }
 }
@@ -57,12 +57,12 @@ TEST_F(aedat4, a_stereo_file_gives_one_camera) {
                                  .add(2, aedat4_events({{6, 3, 4, 0}}))
                                  .with_table();
   EXPECT_TRUE(gives(stereo, {{6, 3, 4, 0}}, "the option stream chooses"));
-  EXPECT_EQ(read(stereo, {.stream = "right"}).triggers, 0U);
+  EXPECT_EQ(read(stereo, {.stream = "right"}).num_triggers, 0U);
   for (const char* name : {"7", "left", "DVX_left"}) {
     EXPECT_TRUE(gives(stereo, {{5, 600, 2, 1}}, "", {.stream = name}));
     const io::recording got = read(stereo, {.stream = name});
     EXPECT_EQ(got.sensor, (events::sensor_size{640, 260}));
-    EXPECT_EQ(got.triggers, 1U);
+    EXPECT_EQ(got.num_triggers, 1U);
   }
   EXPECT_TRUE(fails_with<argument_error>({"stream is \"4\"", "7 (\"DVX_left\"), 2"},
                                          [&] { read(stereo, {.stream = "4"}); }));

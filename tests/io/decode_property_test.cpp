@@ -191,10 +191,10 @@ void expect_kernels_to_agree(const word_stream& stream) {
 
     const std::size_t size = expected.size();
     guarded_bytes t(8 * size), x(2 * size, 2), y(2 * size, 6), p(size, 1);
-    const detail::cpu::event_columns out{reinterpret_cast<std::int64_t*>(t.bytes().data()),
-                                         reinterpret_cast<std::uint16_t*>(x.bytes().data()),
-                                         reinterpret_cast<std::uint16_t*>(y.bytes().data()),
-                                         reinterpret_cast<std::int8_t*>(p.bytes().data())};
+    const detail::event_columns out{reinterpret_cast<std::int64_t*>(t.bytes().data()),
+                                    reinterpret_cast<std::uint16_t*>(x.bytes().data()),
+                                    reinterpret_cast<std::uint16_t*>(y.bytes().data()),
+                                    reinterpret_cast<std::int8_t*>(p.bytes().data())};
     with_format(stream.format, [&]<class Format>(Format format) {
       const auto summary = detail::cpu::summarise_words(format, words);
       detail::evt_summary<Format> joined;

@@ -17,8 +17,8 @@ TEST_F(formats, raw_gives_its_triggers) {
   const io::recording got = read("% evt 3.0\n" + evt3({0xA001, 0x8000, 0x6005, 0xA001, 0x0001,
                                                        0x2002, 0x8001, 0x6007, 0xA600}));
   EXPECT_EQ(rows_of(got.events), (event_rows{{5, 2, 1, 0}}));
-  EXPECT_EQ(got.trigger_events, (trigger_list{{5, 0, true}, {4103, 6, false}}));
-  EXPECT_EQ(read("% evt 2.0\n" + evt2({0xA0000001, 0x80000001, 0xA1401101})).trigger_events,
+  EXPECT_EQ(got.triggers, (trigger_list{{5, 0, true}, {4103, 6, false}}));
+  EXPECT_EQ(read("% evt 2.0\n" + evt2({0xA0000001, 0x80000001, 0xA1401101})).triggers,
             (trigger_list{{69, 17, true}}));
 }
 
@@ -36,7 +36,7 @@ TEST_F(formats, evt21_is_read_in_both_word_orders) {
         "% evt 2.1\n% integrator_name Prophesee\n" + legacy,
         "% evt 2.1\n% integrator_name Prophesee\n% system_ID 49\n" + legacy}) {
     EXPECT_TRUE(gives(file, expected, "skipped 2 events")) << file;
-    EXPECT_EQ(read(file).trigger_events, (trigger_list{{70, 3, true}}));
+    EXPECT_EQ(read(file).triggers, (trigger_list{{70, 3, true}}));
   }
 }
 
@@ -47,7 +47,7 @@ TEST_F(formats, dat_unwraps_time_and_knows_its_versions) {
             {{wrap - 2, 1, 2, 1}, {wrap + 1, 0, 0, 0}, {wrap - 1, 0, 0, 0}, {wrap + 2, 0, 0, 0}}));
   EXPECT_TRUE(gives("% Version 1\n" + bytes8({0, 8}) + words32({5, 1 << 17 | 200 << 9 | 300}),
                     {{5, 300, 200, 1}}));
-  EXPECT_EQ(read("% Version 2\n\x0E\x08" + words32({5, 0x0C000001})).trigger_events,
+  EXPECT_EQ(read("% Version 2\n\x0E\x08" + words32({5, 0x0C000001})).triggers,
             (trigger_list{{5, 3, true}}));
   EXPECT_TRUE(is_damaged_at("% Version 2\n\x05\x08", 12));
   EXPECT_TRUE(is_damaged_at("% Version 2\n\x0C\x10", 13));

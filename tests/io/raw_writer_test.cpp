@@ -43,7 +43,7 @@ TEST_F(raw_writing, keeps_events_and_late_triggers_across_a_wrap) {
   writer.commit();
   const io::recording got = io::read(path);
   EXPECT_TRUE(rows_of(got.events) == sent);
-  EXPECT_EQ(got.trigger_events, triggers);
+  EXPECT_EQ(got.triggers, triggers);
   EXPECT_EQ(got.sensor, (events::sensor_size{2048, 7}));
   EXPECT_TRUE(got.warnings.empty() && writer.warnings().empty());
 }

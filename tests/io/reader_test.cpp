@@ -94,7 +94,7 @@ TEST_P(block_reading, an_empty_block_is_the_end_and_not_a_silence) {
   for (int i = 0; i < 100'000; ++i) silence += trigger;
   io::reader file = open(header + words.substr(0, word_size) + silence + words);
   EXPECT_TRUE(rest_of_events(file) == rows_of(sent));
-  EXPECT_EQ(file.triggers(), 100'000U);
+  EXPECT_EQ(file.num_triggers(), 100'000U);
 }
 
 TEST_P(block_reading, gives_whole_words_in_blocks_of_the_size_asked) {
@@ -139,7 +139,7 @@ TEST_P(block_reading, one_pass_takes_events_or_words_and_a_rewind_starts_afresh)
     file.rewind();
     EXPECT_EQ(file.position_bytes(), header.size());
     EXPECT_TRUE(rest_of_events(file) == rows_of(sent));
-    EXPECT_EQ(file.triggers(), 1U);
+    EXPECT_EQ(file.num_triggers(), 1U);
     EXPECT_TRUE(fails_with<argument_error>({"not both"}, [&] { file.next_raw(); }));
   }
 }

@@ -41,7 +41,7 @@ json figures_of(const io::recording& recording) {
           {"positive", positive},
           {"inversions", inversions},
           {"first3", first3},
-          {"triggers", recording.triggers}};
+          {"triggers", recording.num_triggers}};
 }
 
 void expect_triggers(const std::vector<events::trigger>& triggers, const json& entry) {
@@ -96,7 +96,7 @@ TEST(recordings, match_the_manifest) {
       EXPECT_EQ(value.dump(), entry.at(name).dump()) << name;
     }
     EXPECT_EQ(recording.warnings, std::vector<std::string>());
-    if (entry.contains("first_trigger")) expect_triggers(recording.trigger_events, entry);
+    if (entry.contains("first_trigger")) expect_triggers(recording.triggers, entry);
     ++matched;
   }
   EXPECT_GE(matched, 30);

@@ -142,7 +142,7 @@ TEST_F(slices, have_each_trigger_once_where_there_are_no_events) {
   for (std::uint32_t high = 1; high < 60'000; ++high)
     bytes += words32({0x80000000 | high, 0xA0000001});
   const io::recording whole = read(bytes);
-  ASSERT_EQ(whole.triggers, 59'999U);
+  ASSERT_EQ(whole.num_triggers, 59'999U);
   EXPECT_NO_THROW(check_slices(folder / "file.bin", whole, 16));
 }
 

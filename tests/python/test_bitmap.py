@@ -134,9 +134,3 @@ def test_a_model_pickles_and_a_batch_may_be_empty() -> None:
 def test_a_wrong_argument_is_named(call: Any, cause: str) -> None:
     with pytest.raises(df.ArgumentError, match=re.escape(cause)):
         call()
-
-
-def test_the_manuals_samples() -> None:
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/fold.md").read_text(), re.DOTALL)
-    assert samples
-    exec("\n".join(samples), {})

@@ -40,7 +40,7 @@ DENOISED = EVENTS[has_recent([(-1, 0), (1, 0), (0, -1), (0, 1)], 99)]
 CASES = [
     ({"denoise_us": 100, "transform": CROP}, cropped(DENOISED), (10, 24)),
     ({"refractory_us": 500, "sensor": SENSOR}, EVENTS[~has_recent([(0, 0)], 500)], SENSOR),
-    ({"start_us": 2000, "end_us": 3000}, EVENTS[abs(EVENTS["t"] - 2500) <= 500], None),
+    ({"start_us": 2000, "end_us": 3001}, EVENTS[abs(EVENTS["t"] - 2500) <= 500], None),
 ]
 
 

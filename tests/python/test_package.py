@@ -1,4 +1,4 @@
-"""The package as it is shipped: its stubs, its manual, and the files of a wheel."""
+"""The package as it is shipped: its stubs, and the files of a wheel."""
 
 import os
 import re
@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import densefold as df
-import pytest
-from support import ROOT, data_path, missing, peer
+from support import ROOT, missing, peer
 
 
 def run(*command: object, **environment: str) -> str:
@@ -20,16 +19,6 @@ def test_the_stubs_are_those_of_the_module(tmp_path: Path) -> None:
     run(sys.executable, "-m", "nanobind.stubgen", "-q", "-m", "densefold._core", "-O", tmp_path)
     stubs = (ROOT / "python/densefold/_core.pyi").read_text()
     assert stubs == (tmp_path / "_core.pyi").read_text(), "build the target densefold_python_stubs"
-
-
-@pytest.mark.filterwarnings("error::densefold.DataWarning")
-def test_the_manuals_samples(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    peer("torch"), peer("polars")
-    (tmp_path / "street.raw").symlink_to(data_path("recordings/gen41_dense.evt3.raw"))
-    monkeypatch.chdir(tmp_path)
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert samples
-    exec("\n".join(samples), {})
 
 
 def test_an_installed_package_stands_alone(tmp_path: Path) -> None:

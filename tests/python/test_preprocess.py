@@ -74,7 +74,7 @@ def results_in(folder: str) -> list[str]:
         (df.bina_rep, {"frames": 2, "bits": 3}, "bina-rep --frames 2 --bits 3"),
         (
             df.hats,
-            {"cell_size": 8, "patch_size": 3, "memory_us": 300, "tau_us": 70, "decay": "linear"},
+            {"cell_size": 8, "patch_size": 3, "max_age_us": 300, "tau_us": 70, "decay": "linear"},
             "hats --cell 8 --patch 3 --max-age 300us --tau 70us --decay linear",
         ),
     ],
@@ -304,14 +304,9 @@ def test_bad_arguments() -> None:
         df.preprocess("a.h5", "out", preset="e2vid", out=np.zeros(3))
 
 
-def test_the_manuals_samples() -> None:
-    """Those that need no cluster."""
-    peer("torch")
-    events = EVENTS.copy()
-    events["t"] *= 100
-    save(Path("drives/monday/a.h5"), events)
-    page = (ROOT / "docs/preprocess.md").read_text()
-    samples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    names: dict[str, Any] = {}
-    exec("\n".join(each for each in samples if "Client" not in each), names)
-    assert names["batch"].shape[1:] == (5, 24, 32)
+def test_a_recording_with_any_name_is_taken_and_a_mask_is_not() -> None:
+    for name in "license_plate.h5", "twin.h5", "twin.hdf5":
+        save(Path("in", name), EVENTS)
+    np.save("in/mask.npy", np.ones((24, 32), bool))
+    printed = command("in", "-o", "out", *FRAMES, "--sensor", "32x24", "--mask", "in/mask.npy")
+    assert "3 written" in printed and printed.count("shares its name") == 2

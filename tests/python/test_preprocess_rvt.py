@@ -224,3 +224,18 @@ def test_representations_share_their_labels() -> None:
     assert contents(Path("out")) == before
     command(*histograms, "--overwrite")
     assert len(kept_labels()) == 2 and contents(Path("out")).keys() == before.keys()
+
+
+def test_labels_never_fall_out_of_step_with_tensors() -> None:
+    save_labelled(boxes_at([250_000, 500_000]))
+    job = "in", "-o", "out", "--preset", "rvt-gen1", "--overwrite"
+    command(*job)
+    before = contents(Path("out"))
+    labels = Path("in/train/a_bbox.npy")
+    np.save(labels, boxes_at([250_000]))
+    assert "nbins=10 was made with other labels" in command(*job, "--bins", 5, status=1)
+    np.save(labels, boxes((250_000, 10, 10, 2, 2, 0)))
+    assert "now none" in command(*job, status=1)
+    labels.unlink()
+    assert "now none" in command(*job, status=1)
+    assert contents(Path("out")) == before

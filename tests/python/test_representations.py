@@ -96,7 +96,7 @@ def test_tore_volumes() -> None:
 def test_the_worked_examples() -> None:
     events = df.Events([0, 10, 20], [0, 1, 1], None, [1, 1, 1], sensor=(3, 1))
     assert_allclose(df.bina_rep(events, bits=2)[0, 1, 0], [2 / 3, 1 / 3, 0])
-    patches = df.hats(events, cell_size=3, patch_size=3, memory_us=10, tau_us=10, decay="linear")
+    patches = df.hats(events, cell_size=3, patch_size=3, max_age_us=10, tau_us=10, decay="linear")
     assert_allclose(patches[0, 1, 1], [2 / 9, 11 / 9, 0], rtol=1e-6)
     times = np.array([10, 30], "m8[us]")
     surfaces = df.time_surface(events, times_us=times, tau_us=10)[:, 1, 0]

@@ -83,7 +83,7 @@ inline std::vector<std::string> sample_conversations() {
       bitmap::fold_unfold(ctx, found, request);
       bitmap::fold(ctx, found, request);
       bitmap::highest_set_bit(ctx, bitmap::unfold(ctx, 5, request));
-      const bitmap::batch many(std::vector<std::uint64_t>{3, 70}, 2, {-1, 2}, layout);
+      const bitmap::request_batch many(std::vector<std::uint64_t>{3, 70}, 2, {-1, 2}, layout);
       bitmap::fold_unfold(ctx, bitmap::bits(many.num_bits()), many);
       const bitmap::model served(
           {{.block_tokens = 4},

@@ -21,11 +21,11 @@ namespace densefold::bitmap {
 
 /// Requests of different lengths to one model, prepared once. Their bits lie in order in one
 /// bitmap, each padded to a multiple of 64. Copies are cheap, and threads may share one.
-class batch {
+class request_batch {
  public:
   /// A request for each of `num_chunks`. The rest is as in `shape`.
-  batch(std::span<const std::uint64_t> num_chunks, std::uint64_t num_ranks,
-        std::vector<std::int64_t> windows, bitmap::layout layout = layout::chunk_major);
+  request_batch(std::span<const std::uint64_t> num_chunks, std::uint64_t num_ranks,
+                std::vector<std::int64_t> windows, bitmap::layout layout = layout::chunk_major);
 
   std::size_t num_requests() const;
   /// The size of the batch's `found` and `retained`.
@@ -51,10 +51,10 @@ struct batch_result {
 
 /// `fold_unfold` of every request, in one call. The bitmaps must be aligned to 8 bytes, as `bits`
 /// are. Padding is ignored in `found` and zeroed in `retained`.
-batch_result fold_unfold(context& ctx, const view& found, const batch& requests,
+batch_result fold_unfold(context& ctx, const view& found, const request_batch& requests,
                          std::optional<memory_kind> memory = {});
 /// `hits` has an element for each request, and lives in `hits_memory`.
-void fold_unfold_into(context& ctx, const view& found, const batch& requests,
+void fold_unfold_into(context& ctx, const view& found, const request_batch& requests,
                       const mutable_view& retained, std::span<std::uint64_t> hits,
                       memory_kind hits_memory = memory_kind::host);
 

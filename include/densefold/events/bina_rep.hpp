@@ -34,14 +34,14 @@ struct bina_rep_options {
 /// older bin alone gives 2/3.
 tensor bina_rep(context& ctx, const view& events, const bina_rep_options& options);
 void bina_rep_into(context& ctx, const view& events, const bina_rep_options& options,
-                   const tensor_view& out);
+                   const mutable_tensor_view& out);
 extents bina_rep_shape(context& ctx, const view& events, const bina_rep_options& options);
 stream stream_bina_rep(const context& ctx, const bina_rep_options& options);
 
 /// The same from counts of any type but float16, as (frames × bits, ...), into a float tensor
 /// (frames, ...).
-void pack_frames_into(context& ctx, const const_tensor_view& counts, std::int32_t bits,
-                      const tensor_view& out);
+void pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
+                      const mutable_tensor_view& out);
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

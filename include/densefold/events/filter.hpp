@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "densefold/context.hpp"
 #include "densefold/events/options.hpp"
@@ -26,7 +25,7 @@ struct filter_options {
   /// Drops an event if its pixel had an earlier one, kept or not, at most this long before. Under
   /// `convention::tonic`, those at time 0 or before are dropped too.
   std::optional<std::int64_t> refractory_us{};
-  /// Keeps these times, both ends included.
+  /// Keeps the times in [start_us, end_us).
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   events::transform transform{};
@@ -34,26 +33,10 @@ struct filter_options {
   /// Reverses the order. Time t becomes T - t, where T is the input's latest. Polarity stays.
   bool reverse_time = false;
   double time_factor = 1;  ///< Above 0 and at most 1. Time t becomes trunc(t times this).
-  events::convention convention = convention::densefold;
+  events::convention convention = convention::densefold;  ///< Or `tonic`.
   std::optional<memory_kind> memory{};  ///< Of the result. By default, that of the events.
   /// Only `denoise_us` and `refractory_us` need times in order, and repair them.
   input_rules rules{};
-};
-
-/// As `column` and `view`, for room that is to be written.
-struct mutable_column {
-  void* data = nullptr;
-  densefold::dtype dtype = dtype::int64;
-  std::uint32_t stride_bytes = 0;
-};
-
-struct mutable_view {
-  mutable_column t{};
-  mutable_column x{};
-  mutable_column y{};  ///< May be left null.
-  mutable_column p{};
-  std::uint64_t size = 0;
-  memory_kind memory = memory_kind::host;
 };
 
 struct filtered {
@@ -93,17 +76,6 @@ class chunk_filter {
   struct state;
   std::unique_ptr<state> state_;
 };
-
-struct hot_pixel_options {
-  sensor_size sensor{};
-  double max_rate_hz = 0;
-  input_rules rules{};
-};
-
-/// The pixels, row by row, that fire faster than the rate over the events' whole span, and more
-/// than once. `transform::drop` removes them.
-std::vector<pixel> find_hot_pixels(context& ctx, const view& events,
-                                   const hot_pixel_options& options);
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

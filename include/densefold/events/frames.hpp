@@ -49,7 +49,7 @@ tensor frames(context& ctx, const view& events, const frame_options& options);
 
 /// The same, into `out`, whose shape must be `frames_shape`. Allocates nothing once warm.
 void frames_into(context& ctx, const view& events, const frame_options& options,
-                 const tensor_view& out);
+                 const mutable_tensor_view& out);
 
 extents frames_shape(context& ctx, const view& events, const frame_options& options);
 

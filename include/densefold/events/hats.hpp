@@ -21,9 +21,9 @@ enum class decay : std::uint8_t {
 /// The members without comments are as in `voxel_options`.
 struct hats_options {
   sensor_size sensor{};
-  std::int32_t cell_size = 10;    ///< Pixels on a side.
-  std::int32_t patch_size = 5;    ///< Odd, and at most `cell_size`.
-  std::int64_t memory_us = 1000;  ///< The greatest age that counts.
+  std::int32_t cell_size = 10;     ///< Pixels on a side.
+  std::int32_t patch_size = 5;     ///< Odd, and at most `cell_size`.
+  std::int64_t max_age_us = 1000;  ///< The greatest age that counts.
   double tau_us = 100;
   events::decay decay = decay::exponential;
   std::optional<std::int64_t> start_us{};
@@ -41,13 +41,13 @@ struct hats_options {
 /// earlier event there of its cell and polarity. The result is the mean patch of each cell and
 /// polarity. Backends agree within 1e-7 of the value, or of 1 if that is more.
 ///
-/// The cost is that of the pairs: of each event with those of its cell within `memory_us`.
+/// The cost is that of the pairs: of each event with those of its cell within `max_age_us`.
 ///
 /// `convention::tonic` with unsigned coordinates fills only the patch's last quadrant, as tonic
 /// does.
 tensor hats(context& ctx, const view& events, const hats_options& options);
 void hats_into(context& ctx, const view& events, const hats_options& options,
-               const tensor_view& out);
+               const mutable_tensor_view& out);
 extents hats_shape(context& ctx, const view& events, const hats_options& options);
 stream stream_hats(const context& ctx, const hats_options& options);
 

@@ -16,8 +16,9 @@ namespace densefold::events {
 /// The members without comments are as in `frame_options`.
 struct density_options {
   sensor_size sensor{};
-  std::int64_t bins = 0;                 ///< At most 62.
-  std::optional<std::int32_t> cutoff{};  ///< From 0 to 127: sums are clamped to ±this.
+  std::int64_t bins = 10;  ///< At most 62.
+  /// From 0 to 127: sums are clamped to ±this. Without one, they have the range of int8.
+  std::optional<std::int32_t> cutoff = 32;
   /// Whether a sum wraps around in 8 bits before the cutoff. By default it saturates, except under
   /// `convention::rvt`.
   std::optional<bool> wraps{};
@@ -36,7 +37,7 @@ struct density_options {
 /// edges in float32, as RVT does.
 tensor mixed_density(context& ctx, const view& events, const density_options& options);
 void mixed_density_into(context& ctx, const view& events, const density_options& options,
-                        const tensor_view& out);
+                        const mutable_tensor_view& out);
 extents mixed_density_shape(context& ctx, const view& events, const density_options& options);
 stream stream_mixed_density(const context& ctx, const density_options& options);
 

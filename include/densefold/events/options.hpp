@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 
 #include "densefold/report.hpp"
@@ -21,18 +22,19 @@ enum class convention : std::uint8_t {
 
 /// Makes a tensor of each window's events alone, and stacks those along a new first axis. Set
 /// `list`, or one of `duration_us` and `count`. The arrays are borrowed for the call; a stream
-/// copies them.
+/// copies them. An empty one is refused.
 ///
 /// Windows are half-open, but under `convention::rvt` include their end. Under the default
 /// convention, bins divide a window of time itself. Under the others, and in a window of `count`
 /// events, they divide the span from its first event to its last.
 struct windowing {
-  std::span<const interval> list{};  ///< Microseconds. They may overlap, and be in any order.
-  std::int64_t duration_us = 0;      ///< Windows this long.
-  std::int64_t count = 0;            ///< Windows of this many events, or of as many as there are.
+  /// Microseconds. They may overlap, and be in any order.
+  std::optional<std::span<const interval>> list{};
+  std::int64_t duration_us = 0;  ///< Windows this long.
+  std::int64_t count = 0;        ///< Windows of this many events, or of as many as there are.
   /// Where those end, in any order. By default they follow one another from the first event, or
   /// from `start_us`, and a last, partial one is kept.
-  std::span<const std::int64_t> ends_us{};
+  std::optional<std::span<const std::int64_t>> ends_us{};
   /// From one such window's start to the next, in microseconds or events. By default its length.
   std::int64_t step = 0;
 };
@@ -56,8 +58,8 @@ struct input_rules {
   on_outside_sensor outside_sensor = on_outside_sensor::drop;
   on_time_jump time_jump = on_time_jump::error;
   /// A time at most this far behind is held at the latest time so far. Real cameras do this.
-  /// `convention::rvt` makes this default `no_limit`, unless `time_jump` is set.
-  std::int64_t max_backstep_us = 10'000;
+  /// By default 10 ms; but `no_limit` under `convention::rvt`, if a jump would be an error.
+  std::optional<std::int64_t> max_backstep_us{};
   /// A time more than this far ahead is a `data_error`, rather than a run of empty windows.
   std::int64_t max_gap_us = 3'600'000'000;
 };

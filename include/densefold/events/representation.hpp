@@ -25,7 +25,7 @@ using representation =
 
 tensor compute(context& ctx, const view& events, const representation& what);
 void compute_into(context& ctx, const view& events, const representation& what,
-                  const tensor_view& out);
+                  const mutable_tensor_view& out);
 extents shape_of(context& ctx, const view& events, const representation& what);
 stream open_stream(const context& ctx, const representation& what);
 
@@ -38,7 +38,7 @@ stream open_stream(const context& ctx, const representation& what);
 tensor batch(context& ctx, std::span<const view> samples, const representation& what,
              std::vector<report>* reports = nullptr);
 void batch_into(context& ctx, std::span<const view> samples, const representation& what,
-                const tensor_view& out, std::vector<report>* reports = nullptr);
+                const mutable_tensor_view& out, std::vector<report>* reports = nullptr);
 extents batch_shape(context& ctx, std::span<const view> samples, const representation& what);
 
 }  // namespace densefold::events

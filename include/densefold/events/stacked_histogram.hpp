@@ -16,8 +16,8 @@ namespace densefold::events {
 /// The members without comments are as in `frame_options`.
 struct histogram_options {
   sensor_size sensor{};
-  std::int64_t bins = 0;
-  std::int32_t cutoff = 255;  ///< At least 1. More than 255 is as 255.
+  std::int64_t bins = 10;
+  std::int32_t cutoff = 10;  ///< At least 1. More than 255 is as 255.
   /// Whether a count is taken modulo 256 before the cutoff, as in RVT's "fastmode". By default it
   /// saturates, except under `convention::rvt`.
   std::optional<bool> wraps{};
@@ -34,7 +34,7 @@ struct histogram_options {
 /// bins. Bins are those of `frames`. `convention::rvt` finds them in float32, as RVT does.
 tensor stacked_histogram(context& ctx, const view& events, const histogram_options& options);
 void stacked_histogram_into(context& ctx, const view& events, const histogram_options& options,
-                            const tensor_view& out);
+                            const mutable_tensor_view& out);
 extents stacked_histogram_shape(context& ctx, const view& events, const histogram_options& options);
 stream stream_stacked_histogram(const context& ctx, const histogram_options& options);
 

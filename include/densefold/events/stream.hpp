@@ -24,7 +24,7 @@ struct window {
   std::uint64_t index = 0;
   interval range{};              ///< As in `report::windows`.
   std::uint64_t num_events = 0;  ///< In the range, including any that were dropped.
-  tensor_view values{};          ///< Borrowed from the stream, which reuses it for a later window.
+  mutable_tensor_view values{};  ///< Borrowed from the stream, which reuses it for a later window.
 };
 
 template <class Callback>

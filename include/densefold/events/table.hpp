@@ -2,13 +2,16 @@
 
 #include <array>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "densefold/context.hpp"
 #include "densefold/events/view.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+struct stored_access;
+}
+
 namespace densefold::events {
 
 /// Owns events on the host, in the types that the backends read fastest.
@@ -36,13 +39,12 @@ void sort_by_time(table& events);
 class stored {
  public:
   stored() = default;
-  /// Takes over the memory that `events` is in.
-  stored(std::array<storage, 4> parts, const view& events)
-      : parts_(std::move(parts)), view_(events) {}
 
   operator view() const { return view_; }
 
  private:
+  friend struct detail::stored_access;
+
   std::array<storage, 4> parts_;
   view view_;
 };

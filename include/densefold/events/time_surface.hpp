@@ -44,7 +44,7 @@ tensor time_surface(context& ctx, const view& events, const surface_options& opt
 
 /// The same, into `out`, whose shape must be `time_surface_shape`. Allocates nothing once warm.
 void time_surface_into(context& ctx, const view& events, const surface_options& options,
-                       const tensor_view& out);
+                       const mutable_tensor_view& out);
 
 extents time_surface_shape(context& ctx, const view& events, const surface_options& options);
 

@@ -38,7 +38,7 @@ struct tore_options {
 /// about 10.41. Backends agree within 1e-6 in float32.
 tensor tore(context& ctx, const view& events, const tore_options& options);
 void tore_into(context& ctx, const view& events, const tore_options& options,
-               const tensor_view& out);
+               const mutable_tensor_view& out);
 extents tore_shape(context& ctx, const view& events, const tore_options& options);
 stream stream_tore(const context& ctx, const tore_options& options);
 

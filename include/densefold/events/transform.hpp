@@ -13,13 +13,6 @@ struct transform_tables;
 
 namespace densefold::events {
 
-struct pixel {
-  std::int32_t x = 0;
-  std::int32_t y = 0;
-
-  bool operator==(const pixel&) const = default;
-};
-
 /// Moves and drops events one at a time: inside the pass that makes a tensor, or in `filter`. Any
 /// chain of steps costs the same, a few lookups an event.
 ///

@@ -21,6 +21,13 @@ struct sensor_size {
   bool operator==(const sensor_size&) const = default;
 };
 
+struct pixel {
+  std::int32_t x = 0;
+  std::int32_t y = 0;
+
+  bool operator==(const pixel&) const = default;
+};
+
 /// One field of every event: integers of any width, or bools, with any alignment. A voxel grid also
 /// takes an x and y of float32 or float64.
 struct column {
@@ -35,6 +42,22 @@ struct view {
   column x{};
   column y{};  ///< May be left null, as for audio: every event is then in row 0.
   column p{};  ///< Positive is ON.
+  std::uint64_t size = 0;
+  memory_kind memory = memory_kind::host;
+};
+
+/// As `column` and `view`, for room that is to be written.
+struct mutable_column {
+  void* data = nullptr;
+  densefold::dtype dtype = dtype::int64;
+  std::uint32_t stride_bytes = 0;
+};
+
+struct mutable_view {
+  mutable_column t{};
+  mutable_column x{};
+  mutable_column y{};  ///< May be left null.
+  mutable_column p{};
   std::uint64_t size = 0;
   memory_kind memory = memory_kind::host;
 };

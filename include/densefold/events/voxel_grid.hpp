@@ -51,7 +51,7 @@ tensor voxel_grid(context& ctx, const view& events, const voxel_options& options
 
 /// The same, into `out`, whose shape must be `voxel_grid_shape`. Allocates nothing once warm.
 void voxel_grid_into(context& ctx, const view& events, const voxel_options& options,
-                     const tensor_view& out);
+                     const mutable_tensor_view& out);
 
 extents voxel_grid_shape(context& ctx, const view& events, const voxel_options& options);
 

@@ -19,11 +19,11 @@ struct recording {
   densefold::events::table events{};
   /// Unset if the file does not tell. `events::bounding_sensor` then gives a lower bound.
   std::optional<densefold::events::sensor_size> sensor{};
-  std::string format{};        ///< As `reader::format`.
-  std::uint64_t triggers = 0;  ///< How many were passed, kept or not.
+  std::string format{};            ///< As `reader::format`.
+  std::uint64_t num_triggers = 0;  ///< How many were passed, kept or not.
   /// What was skipped or looks damaged, with counts. Show these to the user.
   std::vector<std::string> warnings{};
-  std::vector<densefold::events::trigger> trigger_events{};  ///< From Prophesee RAW and DAT.
+  std::vector<densefold::events::trigger> triggers{};  ///< Edges of external signals.
 };
 
 /// Reads a whole recording from a file or a pipe. The content decides the format; only an N-MNIST

@@ -85,7 +85,7 @@ class reader {
   void rewind();
 
   /// How many triggers `next_events` has passed.
-  std::uint64_t triggers() const;
+  std::uint64_t num_triggers() const;
   /// What was skipped or looks damaged so far, with counts. Show these to the user.
   std::vector<std::string> warnings() const;
   /// Likewise after `next_raw`, given the tally of whatever decoded the words.

@@ -20,7 +20,7 @@
 namespace densefold::io {
 
 /// Writes an array that `numpy.load` reads, with the tensor's shape and type.
-void write_npy(const std::filesystem::path& path, const tensor& values);
+void write_npy(const std::filesystem::path& path, const tensor_view& values);
 
 /// Writes packed records with the fields t (int64), x, y (uint16) and p (int8).
 void write_npy(const std::filesystem::path& path, const events::table& events);
@@ -131,7 +131,7 @@ class hdf5_writer {
 /// The picture is of the middle slice, summed with as many neighbours as it takes to light a tenth
 /// of the pixels. Below it are up to six single slices, evenly spaced from the first to the last.
 /// A sensor under 640 pixels is enlarged by a whole factor.
-void write_png(const std::filesystem::path& path, const tensor& values);
+void write_png(const std::filesystem::path& path, const tensor_view& values);
 
 /// Draws the same picture from one slice after another. Move-only.
 class png_writer {

@@ -59,7 +59,7 @@ def crop(events: Array, sensor: Size, corner: Size, size: Size) -> Array:
 
 def crop_time(events: Array, start: float, end: float) -> Array:
     require_fields(events, "t")
-    if (kept := filtered(events, ANY_SENSOR, span=(_ceil(start), _floor(end)))) is not None:
+    if (kept := filtered(events, ANY_SENSOR, span=(_ceil(start), _floor(end) + 1))) is not None:
         return kept
     return events.compress((events["t"] >= start) & (events["t"] <= end))
 

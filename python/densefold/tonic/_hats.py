@@ -22,7 +22,7 @@ from ._times import checked_times, in_finer_unit, widened
 def averaged_surfaces(
     events: Array, sensor_size: SensorSize | None, options: dict[str, Any]
 ) -> Array:
-    """`options` are those of `hats`, but `memory_us` may have a fraction."""
+    """`options` are those of `hats`, but `max_age_us` may have a fraction."""
     require_fields(events, "txyp")
     _, is_plain = inspect_fields(events.dtype)
     width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
@@ -48,8 +48,8 @@ def averaged_surfaces(
 
 
 def _call(events: Any, options: dict[str, Any]) -> Array:
-    memory_us = math.floor(min(options["memory_us"], 1 << 61))
-    result: Array = hats(events, **{**options, "memory_us": memory_us})
+    max_age_us = math.floor(min(options["max_age_us"], 1 << 61))
+    result: Array = hats(events, **{**options, "max_age_us": max_age_us})
     return result
 
 

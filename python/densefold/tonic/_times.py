@@ -74,7 +74,7 @@ def in_finer_unit(
     largest = np.abs(times).max(initial=largest)
     shift = min(53 - math.frexp(largest)[1], 61 - math.frexp((end - start) * len(times))[1])
 
-    for name in {*lengths, "tau_us", "memory_us"} & options.keys():
+    for name in {*lengths, "tau_us", "max_age_us"} & options.keys():
         options[name] = math.ldexp(options[name], shift)
     ticks = np.rint(np.ldexp(times, shift)).astype(np.int64)
     return ticks, round(math.ldexp(start, shift)), round(math.ldexp(end, shift))

@@ -291,7 +291,7 @@ class ToAveragedTimesurface(_Transform):
         options = {
             "cell_size": whole("cell_size", self.cell_size),
             "patch_size": whole("surface_size", self.surface_size),
-            "memory_us": self.time_window,
+            "max_age_us": self.time_window,
             "tau_us": positive("tau", self.tau),
             "decay": "exponential" if self.decay == "exp" else "linear",
         }

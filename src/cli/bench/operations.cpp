@@ -84,7 +84,7 @@ workload fold_of_cases(const std::vector<fold_case>& cases) {
   std::vector<std::uint64_t> lengths;
   std::uint64_t num_chunks = 0;
   for (const fold_case& each : cases) num_chunks += lengths.emplace_back(each.request.num_chunks);
-  const bitmap::batch requests(lengths, first.num_ranks, first.windows, first.layout);
+  const bitmap::request_batch requests(lengths, first.num_ranks, first.windows, first.layout);
   bitmap::bits found(requests.num_bits());
   for (std::size_t i = 0; i < cases.size(); ++i) copy_found(cases[i], requests.request(found, i));
   return fold_workload(

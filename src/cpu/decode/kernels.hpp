@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "core/event_columns.hpp"
 #include "core/evt_summary.hpp"
 #include "core/evt_words.hpp"
 #include "core/time_bounds.hpp"
@@ -14,18 +15,6 @@
 namespace densefold::detail::cpu {
 
 using word_bytes = std::span<const std::byte>;
-
-/// Where decoded events go.
-struct event_columns {
-  std::int64_t* t = nullptr;
-  std::uint16_t* x = nullptr;
-  std::uint16_t* y = nullptr;
-  std::int8_t* p = nullptr;
-
-  event_columns from(std::size_t first) const {
-    return {t + first, x + first, y + first, p + first};
-  }
-};
 
 /// By the definition, for what the kernels have no quicker way to do. Returns the number of events.
 template <class Format>

@@ -17,6 +17,10 @@ struct output_strip {
   std::size_t size = 0;
   dtype type = dtype::float32;
   bool bypass_cache = false;
+
+  output_strip subrange(std::size_t first, std::size_t count) const {
+    return {static_cast<std::byte*>(data) + first * size_of(type), count, type, bypass_cache};
+  }
 };
 
 void narrow_to_float16(const float* values, std::size_t size, float16* out);

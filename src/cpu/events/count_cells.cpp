@@ -36,12 +36,12 @@ void count_cells::add(band_state&, std::size_t slice_index, const staged_events&
   const output_strip frame = job_.strip(slice_index, 0, job_.op.cells());
   if (job_.op.wraps) {
     scatter(std::span(static_cast<std::uint8_t*>(frame.data), frame.size), events,
-            [](std::uint8_t& count, std::size_t) { return ++count, true; });
+            [](std::uint8_t& count, std::size_t) { ++count; });
     return;
   }
   visit_output(frame.type, [&]<class Count>(Count) {
     const std::span counts(static_cast<Count*>(frame.data), frame.size);
-    scatter(counts, events, [](Count& count, std::size_t) { return count_up(count), true; });
+    scatter(counts, events, [](Count& count, std::size_t) { count_up(count); });
   });
 }
 

@@ -32,7 +32,7 @@ struct alignas(64) event_run {
                                     [&](std::uint64_t i) { return events.t[i] < begin; });
   }
 
-  /// Gives `use` each piece, until it returns false. Sets `is_right`, and all of the tally but
+  /// Gives `use` each piece. Sets `is_right`, and all of the tally but
   /// `outside_windows`.
   template <class Use>
   void take(const accumulation& job, const event_reader& events, std::size_t piece_events,
@@ -52,7 +52,7 @@ struct alignas(64) event_run {
       rules.confirm(next);
       if (rules.fault().kind != fault_kind::none || rules.tally().clock_restarts > 0) return;
       next.first_index += first_event;
-      if (!use(next)) return;
+      use(next);
     }
     tally = rules.tally();
     is_right = size == 0 || is_followed_in_order(job, events, rules.clock().latest_us);

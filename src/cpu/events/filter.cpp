@@ -5,7 +5,7 @@
 
 #include "cpu/events/column_block.hpp"
 #include "cpu/events/filter_piece.hpp"
-#include "cpu/events/scatter.hpp"
+#include "cpu/prefetch.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

@@ -31,7 +31,6 @@ void latest_cells::add(band_state& mine, std::size_t, const staged_events& event
     scatter(std::span(stamps, job_.op.cells()), events,
             [base, times = events.times](Stamp& stamp, std::size_t i) {
               stamp = static_cast<Stamp>(base + times[i]);
-              return true;
             });
   });
 }

@@ -23,17 +23,15 @@ void net_cells::add(band_state&, std::size_t, const staged_events& events) const
   scatter(std::span(sums_, job_.op.cells()), events,
           [cells = events.cells](std::int32_t& sum, std::size_t i) {
             sum += 1 - (cells[i] & negative_flag) / (negative_flag / 2);
-            return true;
           });
 }
 
-bool net_cells::absorb(const band& mine, const net_cells& other) const {
+void net_cells::absorb(const band& mine, const net_cells& other) const {
   mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
     std::int32_t* const own = sums_ + first;
     std::int32_t* const more = other.sums_ + first;
     for (std::size_t i = 0; i < size; ++i) own[i] += std::exchange(more[i], 0);
   });
-  return true;
 }
 
 void net_cells::close(band_state& mine, std::size_t slice_index) const {

@@ -12,8 +12,8 @@ class net_cells final : public cell_store {
 
   void open(band_state& mine, std::size_t slice_index) const override;
   void close(band_state& mine, std::size_t slice_index) const override;
-  /// Moves in a band of another store's narrow sums. Returns whether the totals fit.
-  bool absorb(const band& mine, const net_cells& other) const;
+  /// Moves in a band of another store's sums.
+  void absorb(const band& mine, const net_cells& other) const;
 
  private:
   bool needs_times() const override { return false; }

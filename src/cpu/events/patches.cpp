@@ -19,12 +19,12 @@ struct linked_event {
   std::uint16_t x, y;
 };
 
-/// More than the number of events that are ever within `memory_us` of one another.
-std::uint64_t ring_size_for(const event_reader& events, std::int64_t memory_us) {
+/// More than the number of events that are ever within `max_age_us` of one another.
+std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us) {
   // Any 2n events in a row hold a run of n that starts at a multiple of n.
   std::uint64_t run = 256;
   for (std::uint64_t first = 0; first + run <= events.count;) {
-    const bool is_brief = events.t[first + run - 1] - events.t[first] <= memory_us;
+    const bool is_brief = events.t[first + run - 1] - events.t[first] <= max_age_us;
     first = is_brief ? 0 : first + run;
     run *= is_brief ? 2 : 1;
   }
@@ -50,7 +50,7 @@ struct patch_share {
       group = {group.size + 1, count};
       for (std::uint32_t link = count; link != 0 && count - link <= wrap;) {
         const linked_event& earlier = ring[link & wrap];
-        if (own.time_us - earlier.time_us > op.memory_us) break;
+        if (own.time_us - earlier.time_us > op.max_age_us) break;
         op.pair(own, {earlier.time_us, own.group, earlier.x, earlier.y},
                 [this](std::uint64_t place, double weight) { sums[place] += weight; });
         link = earlier.previous;
@@ -71,7 +71,7 @@ void patch_worker::run(const patch_operation& op, buffers arguments, const input
   std::fill_n(share.groups, op.groups(), patch_group{});
 
   const unsigned threads = shared_.threads_for(share.events.count, events_per_thread);
-  const std::uint64_t ring_size = ring_size_for(share.events, op.memory_us);
+  const std::uint64_t ring_size = ring_size_for(share.events, op.max_age_us);
   auto* rings = rings_.reserve<linked_event>(threads * ring_size, shared_.costs);
   shared_.pool.run(threads, threads, [&](std::size_t thread) {
     share.pair_events(thread, threads, {rings + thread * ring_size, ring_size});

@@ -9,19 +9,12 @@
 
 namespace densefold::detail::cpu {
 
-/// It is only a hint, so `index` may be outside the array.
-template <class T>
-void prefetch_for_write(const T* array, std::int64_t index) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(array) + index * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const T*>(address), 1);  // NOLINT(performance-no-int-to-ptr)
-}
-
-/// Calls `update(cell, i)` for each event i, until one returns false. Returns how many did not.
+/// Calls `update(cell, i)` for each event i.
 ///
 /// In a large plane nearly every event is on a line that has left the second cache, and the
 /// processor does not by itself look far enough ahead to keep the third one busy.
 template <class Cell, class Update>
-std::size_t scatter(std::span<Cell> plane, const staged_events& events, Update update) {
+void scatter(std::span<Cell> plane, const staged_events& events, Update update) {
   constexpr std::size_t cached_bytes = 1 << 20;
   constexpr std::size_t lead = 96;
   const std::size_t size = events.size;
@@ -37,14 +30,11 @@ std::size_t scatter(std::span<Cell> plane, const staged_events& events, Update u
 #pragma GCC unroll 4
     for (; i + lead < size; ++i) {
       __builtin_prefetch(cell_of(i + lead), 1, 2);
-      if (!update(*cell_of(i), i)) return i;
+      update(*cell_of(i), i);
     }
   }
 #pragma GCC unroll 4
-  for (; i < size; ++i) {
-    if (!update(*cell_of(i), i)) return i;
-  }
-  return size;
+  for (; i < size; ++i) update(*cell_of(i), i);
 }
 
 }  // namespace densefold::detail::cpu

@@ -29,7 +29,7 @@ void count_run(event_run& mine, const accumulation& job, const event_reader& eve
   count_cells counts;
   counts.begin(part);
   band_sweep sweep(part, counts, band::of(0, 1, job.op.cells()));
-  mine.take(job, events, piece_events, [&](const piece& next) { return sweep.take(next), true; });
+  mine.take(job, events, piece_events, [&](const piece& next) { sweep.take(next); });
   sweep.finish();
   mine.tally.outside_windows = sweep.outside_windows();
 }

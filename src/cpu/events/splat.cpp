@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "core/field_values.hpp"
-#include "cpu/events/scatter.hpp"
+#include "cpu/prefetch.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
+#include <numeric>
 
-#include "cpu/events/split_records.hpp"
+#include "core/split_records.hpp"
+#include "cpu/prefetch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/stage_kernels.cpp"
@@ -16,40 +19,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::HWY_NAMESPACE {
 
-time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
-                       std::int32_t* times) {
-  // Unsigned, since a wrong time may be anything, and must wrap rather than overflow.
-  const auto* values = reinterpret_cast<const std::uint64_t*>(t);
-  const auto base = static_cast<std::uint64_t>(base_us);
-  const hn::ScalableTag<std::uint64_t> d;
-  const hn::Rebind<std::uint32_t, decltype(d)> narrow;
-  auto offsets = hn::Zero(d);
-  auto steps = hn::Zero(d);
-  std::size_t i = 0;
-  for (; i + hn::Lanes(d) < size; i += hn::Lanes(d)) {
-    const auto time = hn::LoadU(d, values + i);
-    const auto offset = hn::Sub(time, hn::Set(d, base));
-    offsets = hn::Or(offsets, offset);
-    steps = hn::Or(steps, hn::Sub(hn::LoadU(d, values + i + 1), time));
-    hn::StoreU(hn::TruncateTo(narrow, offset), narrow, reinterpret_cast<std::uint32_t*>(times + i));
-  }
-  bool fits = hn::AllTrue(d, hn::Eq(hn::ShiftRight<31>(offsets), hn::Zero(d)));
-  bool is_sorted = hn::AllTrue(d, hn::Eq(hn::ShiftRight<63>(steps), hn::Zero(d)));
-  for (; i < size; ++i) {
-    fits &= (values[i] - base) >> 31 == 0;
-    is_sorted &= i + 1 == size || t[i] <= t[i + 1];
-    times[i] = static_cast<std::int32_t>(values[i] - base);
-  }
-  if (!fits) return time_order::out_of_reach;
-  return is_sorted ? time_order::sorted : time_order::unsorted;
+/// `all_offsets` has every bit that any time had before it was narrowed.
+time_order order_of(const staged_events& events, std::uint64_t all_offsets) {
+  if (all_offsets >> 31 != 0) return time_order::out_of_reach;
+  std::int32_t steps = 0;
+  for (std::size_t i = 1; i < events.size; ++i) steps |= events.times[i] - events.times[i - 1];
+  return steps < 0 ? time_order::unsorted : time_order::sorted;
 }
 
-/// Asks for what follows `value` by `distance` values. It is only a hint, so that may be past the
-/// array's end.
-template <class T>
-HWY_INLINE void fetch_ahead(const T* value, std::size_t distance = block_events) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(value) + distance * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const T*>(address));  // NOLINT(performance-no-int-to-ptr)
+template <class D, class V>
+HWY_INLINE std::uint64_t bits_of_any_lane(D d, V words) {
+  std::array<std::uint64_t, hn::MaxLanes(D())> lanes{};
+  hn::StoreU(words, d, lanes.data());
+  return std::reduce(lanes.begin(), lanes.end(), std::uint64_t{0}, std::bit_or());
 }
 
 /// The cells of a vector of events. `counts` gains 1 for each that is inside the sensor, and 2^16
@@ -76,38 +58,56 @@ HWY_INLINE void add_counts(D d, V counts, std::size_t num_events, cell_tally& ta
   tally.odd_polarity += total >> 16;
 }
 
-/// Events [begin, end), a whole number of vectors.
+/// Events [begin, end), a whole number of vectors. Returns the bits of their times' offsets.
 template <class D>
-HWY_INLINE void stage_cell_vectors(D d, plain_columns events, std::size_t begin, std::size_t end,
-                                   cell_rule rule, std::int32_t* cells, cell_tally& tally) {
+HWY_INLINE std::uint64_t stage_vectors(D d, plain_columns events, std::size_t begin,
+                                       std::size_t end, cell_rule rule, staged_events out,
+                                       cell_tally& tally) {
   const hn::Rebind<std::uint16_t, D> coordinates;
   const hn::Rebind<std::int8_t, D> polarities;
+  // Unsigned, since a wrong time may be anything, and must wrap rather than overflow.
+  const std::conditional_t<hn::MaxLanes(D()) == 1, hn::CappedTag<std::uint64_t, 1>,
+                           hn::ScalableTag<std::uint64_t>>
+      wide;
+  const hn::Rebind<std::uint32_t, decltype(wide)> narrow;
+  const auto* stored = reinterpret_cast<const std::uint64_t*>(events.t);
+  auto* times = reinterpret_cast<std::uint32_t*>(out.times);
+  const auto base = hn::Set(wide, static_cast<std::uint64_t>(out.base_us));
+  auto offsets = hn::Zero(wide);
   auto counts = hn::Zero(d);
   for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
-    // This loop has arithmetic to do while memory answers, which `stage_times` has not.
-    for (std::size_t line = 0; line < hn::Lanes(d); line += 8) fetch_ahead(events.t + i + line);
+    for (std::size_t line = 0; line < hn::Lanes(d); line += 8) {
+      prefetch(events.t, i + line + block_events);
+    }
     if (i % 32 == 0) {
-      fetch_ahead(events.x + i);
-      fetch_ahead(events.y + i);
-      fetch_ahead(events.p + i);
+      prefetch(events.x, i + block_events);
+      prefetch(events.y, i + block_events);
+      prefetch(events.p, i + block_events);
+    }
+    for (std::size_t part = 0; part < hn::Lanes(d); part += hn::Lanes(wide)) {
+      const auto offset = hn::Sub(hn::LoadU(wide, stored + i + part), base);
+      offsets = hn::Or(offsets, offset);
+      hn::StoreU(hn::TruncateTo(narrow, offset), narrow, times + i + part);
     }
     const auto x = hn::PromoteTo(d, hn::LoadU(coordinates, events.x + i));
     const auto y = hn::PromoteTo(d, hn::LoadU(coordinates, events.y + i));
     const auto p = hn::And(hn::PromoteTo(d, hn::LoadU(polarities, events.p + i)),
                            hn::Set(d, events.polarity_mask));
-    hn::StoreU(cells_of(d, x, y, p, rule, counts), d, cells + i);
+    hn::StoreU(cells_of(d, x, y, p, rule, counts), d, out.cells + i);
   }
   add_counts(d, counts, end - begin, tally);
+  return bits_of_any_lane(wide, offsets);
 }
 
-cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
-                       std::int32_t* cells) {
+block_findings stage_columns(const plain_columns& events, const cell_rule& rule,
+                             const staged_events& out) {
   const hn::ScalableTag<std::int32_t> d;
-  const std::size_t whole = size - size % hn::Lanes(d);
+  const hn::CappedTag<std::int32_t, 1> single;
+  const std::size_t whole = out.size - out.size % hn::Lanes(d);
   cell_tally tally;
-  stage_cell_vectors(d, events, 0, whole, rule, cells, tally);
-  stage_cell_vectors(hn::CappedTag<std::int32_t, 1>(), events, whole, size, rule, cells, tally);
-  return tally;
+  const std::uint64_t offsets = stage_vectors(d, events, 0, whole, rule, out, tally) |
+                                stage_vectors(single, events, whole, out.size, rule, out, tally);
+  return {order_of(out, offsets), tally};
 }
 
 #if HWY_TARGET == HWY_SCALAR
@@ -150,16 +150,6 @@ HWY_INLINE V load_words(D bytes, const record_layout& layout, const std::uint8_t
   return words;
 }
 
-bool is_sorted(const std::int32_t* times, std::size_t size) {
-  const hn::CappedTag<std::int32_t, record_layout::group> d;
-  auto steps = hn::Zero(d);
-  for (std::size_t i = 1; i + hn::Lanes(d) <= size; i += hn::Lanes(d)) {
-    steps = hn::Or(steps, hn::Sub(hn::LoadU(d, times + i), hn::LoadU(d, times + i - 1)));
-  }
-  return hn::AllFalse(d, hn::Lt(steps, hn::Zero(d))) &&
-         std::is_sorted(times + size - record_layout::group, times + size);
-}
-
 template <std::size_t NumParts>
 std::optional<block_findings> stage_records_of(record_layout layout, std::uint64_t index,
                                                cell_rule rule, staged_events out) {
@@ -189,7 +179,7 @@ std::optional<block_findings> stage_records_of(record_layout layout, std::uint64
   auto counts = hn::Zero(d);
   for (std::size_t i = 0; i < out.size; i += hn::Lanes(d), record += hn::Lanes(d) * stride) {
     for (std::size_t line = 0; line < NumParts * record_vector_bytes * 4; line += 64) {
-      fetch_ahead(record + line, 4096);
+      prefetch(record, line + 4096);
     }
     const auto first = words_of(record);
     const auto second = words_of(record + stride);
@@ -210,10 +200,7 @@ std::optional<block_findings> stage_records_of(record_layout layout, std::uint64
     hn::StoreU(cells_of(d, x, y, p, rule, counts), d, out.cells + i);
   }
   if (!hn::AllTrue(bytes, hn::Eq(unusual, hn::Zero(bytes)))) return std::nullopt;
-  if (!hn::AllTrue(pairs, hn::Eq(hn::ShiftRight<31>(offsets), hn::Zero(pairs)))) {
-    return block_findings{time_order::out_of_reach};
-  }
-  block_findings found{is_sorted(out.times, out.size) ? time_order::sorted : time_order::unsorted};
+  block_findings found{order_of(out, bits_of_any_lane(pairs, offsets))};
   add_counts(d, counts, out.size, found.tally);
   return found;
 }
@@ -392,21 +379,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace densefold::detail::cpu {
 
-HWY_EXPORT(stage_times);
-HWY_EXPORT(stage_cells);
+HWY_EXPORT(stage_columns);
 HWY_EXPORT(stage_records);
 HWY_EXPORT(split_records);
 HWY_EXPORT(move_cells);
 HWY_EXPORT(select_band);
 
-time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
-                       std::int32_t* times) {
-  return HWY_DYNAMIC_DISPATCH(stage_times)(t, size, base_us, times);
-}
-
-cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
-                       std::int32_t* cells) {
-  return HWY_DYNAMIC_DISPATCH(stage_cells)(events, size, rule, cells);
+block_findings stage_columns(const plain_columns& events, const cell_rule& rule,
+                             const staged_events& out) {
+  return HWY_DYNAMIC_DISPATCH(stage_columns)(events, rule, out);
 }
 
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,

@@ -36,19 +36,16 @@ struct cell_tally {
 
 enum class time_order : std::uint8_t { sorted, unsorted, out_of_reach };
 
-/// Writes each `t[i] - base_us`, unless one is outside [0, 2^31).
-time_order stage_times(const std::int64_t* t, std::size_t size, std::int64_t base_us,
-                       std::int32_t* times);
-
-cell_tally stage_cells(const plain_columns& events, std::size_t size, const cell_rule& rule,
-                       std::int32_t* cells);
-
 struct block_findings {
   time_order order = time_order::sorted;
   cell_tally tally{};
 };
 
-/// Both of the above in one pass, for the loadable records from `index` on. Gives nothing if one of
+/// Writes the cells, and each time less `out.base_us`, which must be in [0, 2^31) to be in reach.
+block_findings stage_columns(const plain_columns& events, const cell_rule& rule,
+                             const staged_events& out);
+
+/// The same, for the loadable records from `index` on. Gives nothing if one of
 /// them has unusual bits, or this instruction set cannot shuffle bytes.
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out);

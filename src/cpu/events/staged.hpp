@@ -20,6 +20,9 @@ inline constexpr std::size_t block_events = 1024;
 /// Every band looks at every staged cell, so more than this gain little.
 inline constexpr unsigned max_bands = 32;
 
+/// Bands are made of whole *lines* of cells, so that no two share a cache line of scratch.
+inline constexpr std::uint32_t line_cells = 64;
+
 /// The cell of an event that is in no band.
 inline constexpr std::int32_t dropped_cell = -1;
 
@@ -64,7 +67,6 @@ struct band {
 
   static band of(unsigned index, unsigned num_bands, std::uint32_t num_cells) {
     if (num_bands == 1) return {std::bit_ceil(num_cells), 0, std::bit_ceil(num_cells)};
-    constexpr std::uint32_t line_cells = 64;  // no two bands share a cache line of scratch
     const std::uint32_t strip = std::clamp(num_cells / (8 * num_bands), line_cells, 16384U);
     const std::uint32_t period = std::bit_ceil(strip * num_bands);
     const auto edge = [&](unsigned i) { return period / line_cells * i / num_bands * line_cells; };

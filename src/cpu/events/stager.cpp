@@ -84,9 +84,7 @@ block_findings stager::stage_block(std::uint64_t first, staged_events& block) co
     if (const auto found = stage_records(*records_, first, first_rule_, block)) return *found;
   }
   column_block source;
-  const plain_columns columns = source.load(events_, op_.sensor, first, block.size);
-  const time_order order = stage_times(columns.t, block.size, block.base_us, block.times);
-  return {order, stage_cells(columns, block.size, first_rule_, block.cells)};
+  return stage_columns(source.load(events_, op_.sensor, first, block.size), first_rule_, block);
 }
 
 /// Takes the running maximum. Returns whether every step was within the rules' limits.

@@ -1,7 +1,5 @@
 #include "cpu/events/time_shares.hpp"
 
-#include <atomic>
-
 #include "cpu/events/net_cells.hpp"
 #include "cpu/events/weighted_cells.hpp"
 
@@ -15,7 +13,7 @@ std::optional<event_tally> time_shares::try_job(const accumulation& job, const e
   }
   if (job.op.accumulator == accumulator::net)
     return run<net_cells>(job, events, num_threads, piece_events);
-  if (job.op.span >= pair_bias) return std::nullopt;
+  if (!weighted_cells::packs(job.op)) return std::nullopt;
   return run<weighted_cells>(job, events, num_threads, piece_events);
 }
 
@@ -31,7 +29,6 @@ std::optional<event_tally> time_shares::run(const accumulation& job, const event
   });
 
   event_tally tally;
-  std::atomic<bool> is_narrow = true;
   for (std::size_t k = 0; k < job.slices.size(); ++k) {
     const std::uint64_t first = event_run::start_of(job, events, k);
     const std::uint64_t size = event_run::start_of(job, events, k + 1) - first;
@@ -46,8 +43,6 @@ std::optional<event_tally> time_shares::run(const accumulation& job, const event
         const std::size_t end = next.count_before(job.op.axis, job.slices[k].end);
         stores[i].add_own(all, k, next, begin, end);
         outside_windows += next.size - (end - begin);
-        if (all.is_wide) is_narrow = false;
-        return is_narrow.load(std::memory_order_relaxed);
       });
       runs[i].tally.outside_windows = outside_windows;
     });
@@ -59,12 +54,9 @@ std::optional<event_tally> time_shares::run(const accumulation& job, const event
     // Bands so small that merging leaves them in the cache for closing.
     shared_.pool.run(num_threads, max_bands, [&](std::size_t part) {
       band_state mine{band::of(part, max_bands, num_cells)};
-      for (unsigned i = 1; i < sharers; ++i) {
-        if (!stores[0].absorb(mine, stores[i])) is_narrow = false;
-      }
+      for (unsigned i = 1; i < sharers; ++i) stores[0].absorb(mine, stores[i]);
       stores[0].close(mine, k);
     });
-    if (!is_narrow) return std::nullopt;
   }
   return tally;
 }

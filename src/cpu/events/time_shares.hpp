@@ -17,8 +17,7 @@ class time_shares {
  public:
   explicit time_shares(resources& shared) : shared_(shared) {}
 
-  /// For `weighted` and `net`; otherwise as `slice_runs::try_job`. It also gives up if sums outgrow
-  /// their narrow cells.
+  /// For `weighted` and `net`; otherwise as `slice_runs::try_job`.
   std::optional<event_tally> try_job(const accumulation& job, const event_reader& events,
                                      unsigned num_threads, std::size_t piece_events);
 

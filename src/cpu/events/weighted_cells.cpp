@@ -7,44 +7,64 @@
 #include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {
+namespace {
+
+/// Also right for the sum of two pairs less `empty_pair`, whose halves may be out of their range.
+weight_pair unpacked(packed_pair pair) {
+  const auto both = static_cast<std::int64_t>(pair - empty_pair);
+  const auto own = static_cast<std::int32_t>(both);
+  return {own, (both - own) >> 32};
+}
+
+}  // namespace
 
 void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
   job_ = job;
-  const std::size_t pixels = (job.op.pixels() + 7) / 8 * 8;
-  packed_ = scratch.reserve<packed_pair>(pixels * 3, costs);
-  wide_ = reinterpret_cast<weight_pair*>(packed_ + pixels);
+  const std::size_t lines = (job.op.pixels() + line_cells - 1) / line_cells;
+  const std::size_t cells = lines * line_cells;
+  packed_ = scratch.reserve<packed_pair>(3 * cells + lines / sizeof(packed_pair) + 1, costs);
+  wide_ = reinterpret_cast<weight_pair*>(packed_ + cells);
+  is_wide_ = reinterpret_cast<bool*>(wide_ + cells);
+}
+
+template <class Visitor>
+void weighted_cells::for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const {
+  const std::size_t end = first + size;
+  const bool* const end_line = is_wide_ + (end + line_cells - 1) / line_cells;
+  while (first < end) {
+    const bool* const line = is_wide_ + first / line_cells;
+    const std::size_t next = (std::find(line, end_line, !*line) - is_wide_) * line_cells;
+    visit(first, std::min(next, end) - first, *line);
+    first = next;
+  }
 }
 
 void weighted_cells::open(band_state& mine, std::size_t slice_index) const {
   if (slice_index > 0) return;
   mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
-    std::fill_n(packed_ + first, size, empty_pair);
+    if (packs(job_.op)) std::fill_n(packed_ + first, size, empty_pair);
+    for (std::size_t line = first / line_cells; line * line_cells < first + size; ++line) {
+      is_wide_[line] = false;
+      if (!packs(job_.op)) widen_line(line);
+    }
   });
-  if (job_.op.span >= pair_bias) widen(mine);
 }
 
-void weighted_cells::add(band_state& mine, std::size_t slice_index,
-                         const staged_events& events) const {
+void weighted_cells::add(band_state&, std::size_t slice_index, const staged_events& events) const {
   const slice& s = job_.slice_at(slice_index);
-  const std::size_t done = mine.is_wide ? 0 : add_packed(s, events);
-  if (done == events.size) return;
-  if (!mine.is_wide) widen(mine);
-  add_wide(s, events.subrange(done, events.size));
+  packs(job_.op) ? add_packed(s, events) : add_wide(s, events);
 }
 
-/// Returns how many events were added before one would have overflowed.
-std::size_t weighted_cells::add_packed(const slice& s, const staged_events& events) const {
+void weighted_cells::add_packed(const slice& s, const staged_events& events) const {
   alignas(64) packed_pair weights[block_events];
   pack_weights(events, job_.op, s, weights);
-  return scatter(std::span(packed_, job_.op.pixels()), events,
-                 [&](packed_pair& pair, std::size_t i) {
-                   const packed_pair sum = pair + weights[i];
-                   if ((sum & pair_overflow) != 0) [[unlikely]] {
-                     return false;
-                   }
-                   pair = sum;
-                   return true;
-                 });
+  scatter(std::span(packed_, job_.op.pixels()), events, [&](packed_pair& pair, std::size_t i) {
+    packed_pair sum = pair + weights[i];
+    if ((sum & pair_overflow) != 0) [[unlikely]] {
+      spill(&pair - packed_, unpacked(std::exchange(sum, empty_pair)));
+    }
+    pair = sum;
+  });
 }
 
 void weighted_cells::add_wide(const slice& s, const staged_events& events) const {
@@ -60,44 +80,58 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
     // load.
     asm("" : "+r"(own));
     sums = {own, sums.next + weights.next};
-    return true;
   });
 }
 
-void weighted_cells::widen(band_state& mine) const {
-  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
-    std::transform(packed_ + first, packed_ + first + size, wide_ + first, [](packed_pair pair) {
-      return weight_pair{static_cast<std::int32_t>(pair) - pair_bias,
-                         static_cast<std::int32_t>(pair >> 32) - pair_bias};
-    });
-  });
-  mine.is_wide = true;
+void weighted_cells::widen_line(std::size_t line) const {
+  if (std::exchange(is_wide_[line], true)) return;
+  std::fill_n(wide_ + line * line_cells, line_cells, weight_pair{});
 }
 
-bool weighted_cells::absorb(const band& mine, const weighted_cells& other) const {
-  packed_pair all_bits = 0;
+[[gnu::noinline]] void weighted_cells::spill(std::size_t cell, weight_pair sums) const {
+  widen_line(cell / line_cells);
+  wide_[cell].own += sums.own;
+  wide_[cell].next += sums.next;
+}
+
+void weighted_cells::absorb(const band& mine, const weighted_cells& other) const {
   mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
     packed_pair* const own = packed_ + first;
     packed_pair* const more = other.packed_ + first;
-    packed_pair bits = 0;
+    packed_pair all_bits = 0;
     for (std::size_t i = 0; i < size; ++i) {
       own[i] += std::exchange(more[i], empty_pair) - empty_pair;
-      bits |= own[i];
+      all_bits |= own[i];
     }
-    all_bits |= bits;
+    for (std::size_t i = 0; i < size && (all_bits & pair_overflow) != 0; ++i) {
+      if ((own[i] & pair_overflow) != 0)
+        spill(first + i, unpacked(std::exchange(own[i], empty_pair)));
+    }
+    other.for_each_run(first, size, [&](std::size_t begin, std::size_t count, bool is_wide) {
+      for (std::size_t cell = begin; is_wide && cell < begin + count; ++cell) {
+        spill(cell, std::exchange(other.wide_[cell], {}));
+      }
+    });
   });
-  return (all_bits & pair_overflow) == 0;
+}
+
+void weighted_cells::finish_wide(std::size_t first, const output_strip& out) const {
+  visit_float(out.type, [&, span = job_.op.span, has_packed = packs(job_.op)]<class Out>(Out) {
+    auto* value = static_cast<Out*>(out.data);
+    for (std::size_t cell = first; cell < first + out.size; ++cell) {
+      const weight_pair rest =
+          has_packed ? unpacked(std::exchange(packed_[cell], empty_pair)) : weight_pair{};
+      *value++ = finish_weighted<Out>(wide_[cell].own + rest.own, span);
+      wide_[cell] = {wide_[cell].next + rest.next, 0};
+    }
+  });
 }
 
 void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
   write_band(job_, mine, slice_index, [&](std::size_t first, const output_strip& out) {
-    if (!mine.is_wide) return finish_pairs(packed_ + first, job_.op.span, out);
-    visit_float(out.type, [&, span = job_.op.span]<class Out>(Out) {
-      auto* value = static_cast<Out*>(out.data);
-      for (weight_pair& sums : std::span(wide_ + first, out.size)) {
-        *value++ = finish_weighted<Out>(sums.own, span);
-        sums = {sums.next, 0};
-      }
+    for_each_run(first, out.size, [&](std::size_t begin, std::size_t count, bool is_wide) {
+      const output_strip part = out.subrange(begin - first, count);
+      is_wide ? finish_wide(begin, part) : finish_pairs(packed_ + begin, job_.op.span, part);
     });
   });
 }

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "densefold/events/options.hpp"
+#include "core/event_operation.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -80,7 +80,6 @@ bool fit_the_times(const std::vector<milestone>& all, const hdf5_column& column)
 file_milestones read_milestones(const hdf5_layout& layout) try {
   const hdf5_column& times = layout.columns[t_field];
   if (layout.scale.unit != io::time_unit::us || times.dataset().node.file().is_cut()) return {};
-  const std::int64_t usual_backstep_us = events::input_rules{}.max_backstep_us;
   file_milestones found{.all = {}, .max_backstep_us = usual_backstep_us};
   {
     const hdf5_lock lock;

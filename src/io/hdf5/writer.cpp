@@ -3,8 +3,8 @@
 #include <array>
 
 #include "densefold/io/write.hpp"
-#include "io/event_columns.hpp"
 #include "io/hdf5/output.hpp"
+#include "io/table_columns.hpp"
 #include "io/tables/stored_values.hpp"
 
 namespace densefold::io {
@@ -98,7 +98,7 @@ void hdf5_writer::append(const events::view& events) {
         "hdf5_writer: the events are in device memory; bring them to the host with copy_to");
   }
   constexpr std::size_t step = 1 << 14;
-  const event_columns columns(events);
+  const table_columns columns(events);
   state& to = *state_;
   for (std::size_t first = 0; first < events.size; first += step) {
     const std::size_t count = std::min(step, events.size - first);

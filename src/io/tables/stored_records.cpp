@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/events/split_records.hpp"
+#include "core/split_records.hpp"
 #include "io/block_source.hpp"
 
 namespace densefold::detail {

@@ -9,8 +9,8 @@
 namespace densefold::detail {
 
 /// A view whose columns are arrays of the types of an `events::table`, as readers give.
-struct event_columns {
-  explicit event_columns(const events::view& events)
+struct table_columns {
+  explicit table_columns(const events::view& events)
       : t(array_of<std::int64_t>(events.t, events.size)),
         x(array_of<std::uint16_t>(events.x, events.size)),
         y(array_of<std::uint16_t>(events.y, events.size)),
