@@ -62,7 +62,12 @@ add_executable(core_test
   core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp
   core/spare_blocks_test.cpp core/threads_test.cpp)
 target_link_libraries(core_test PRIVATE densefold_test_support densefold)
-add_test(NAME core COMMAND core_test --gtest_filter=-long_streams.*)
+set(left_out long_streams.*)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  # qemu-user aborts when the fork of a threaded process starts a thread.
+  string(APPEND left_out :threaded_events.a_forked_child*)
+endif()
+add_test(NAME core COMMAND core_test --gtest_filter=-${left_out})
 # Four billion events would take minutes under a sanitizer.
 add_test(NAME long_streams COMMAND core_test --gtest_filter=long_streams.*)
 set_tests_properties(long_streams PROPERTIES LABELS optimised_only)

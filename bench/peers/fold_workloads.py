@@ -46,6 +46,23 @@ def last_miss() -> list[Any]:
     return [found]
 
 
+def first_miss() -> list[Any]:
+    [found] = all_found(4096, 8)
+    found[0, 0, 0] = False
+    return [found]
+
+
+def nothing_found() -> list[Any]:
+    return [~found for found in all_found(62_500, 8)]
+
+
+def no_clean_window() -> list[Any]:
+    """Our worst case: two groups take turns to rule out every length."""
+    [found] = all_found(4096, 8)
+    found[::8, 4, 0] = found[4::8, 5, 0] = False
+    return [found]
+
+
 def traffic() -> list[Any]:
     """Like the Mooncake trace: a median of 14 chunks, a mean of 24, a third of them cached."""
     random = np.random.default_rng(1)
@@ -231,6 +248,9 @@ WORKLOADS = [
     workload("4096x8-half", "4,096 chunks of 8 ranks, the first half found", first_half),
     workload("4096x8-holes", "4,096 chunks of 8 ranks, 1% holes in windowed groups", holes),
     workload("4096x8-last-miss", "4,096 chunks of 8 ranks, a miss in the last", last_miss),
+    workload("4096x8-first-miss", "4,096 chunks of 8 ranks, a miss in the first", first_miss),
+    workload("4096x8-worst", "4,096 chunks of 8 ranks, no window complete", no_clean_window),
+    workload("62500x8-none", "62,500 chunks of 8 ranks, none found", nothing_found),
     Workload(
         "fold/traffic",
         "A service's requests, with 8 ranks",
