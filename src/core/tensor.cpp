@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <algorithm>
-
 #include "core/fail.hpp"
 #include "densefold/context.hpp"
 

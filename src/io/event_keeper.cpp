@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/host_memory.hpp"
 #include "io/tables/record_loader.hpp"
 
 namespace densefold::detail {
@@ -12,7 +13,6 @@ namespace {
 /// Fresh memory costs more than decoding does, and least when it comes in huge pages.
 template <class T>
 void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
-  constexpr std::uintptr_t huge_page_bytes = std::uintptr_t{2} << 20;
   std::vector<T> larger;
   larger.reserve(capacity);
   auto* first = reinterpret_cast<std::byte*>(larger.data());
