@@ -34,7 +34,9 @@ add_library(densefold_host OBJECT
   events/event_input.cpp
   events/event_store.cpp
   events/faults.cpp
+  events/chunk_filter.cpp
   events/filter.cpp
+  events/filtering.cpp
   events/frames.cpp
   events/hats.cpp
   events/hot_pixels.cpp

@@ -17,7 +17,7 @@ from densefold.bitmap import (
     SlidingWindow,
 )
 from densefold.lmcache import Bitmap
-from support import ROOT, peer
+from support import peer
 
 HYBRID = Model([Full(16), SlidingWindow(16, window_tokens=32), Mamba(32)])
 FOUND = [[int(bit) for bit in row] for row in ("1111111110", "0011110110", "10110")]

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import pytest
 from data_sets import command, contents, h5py, save, tensors_in
 from numpy.testing import assert_array_equal
 from samples import EVT2_HEADER, SENSOR, evt2_words, expected_frames, random_events
-from support import ROOT, data_path, peer
+from support import data_path
 
 pytestmark = pytest.mark.filterwarnings("error::densefold.DataWarning")
 

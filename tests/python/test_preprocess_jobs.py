@@ -13,7 +13,7 @@ from typing import Any
 
 import densefold as df
 import pytest
-from data_sets import PROGRAM, command, contents, save, save_slow_set, start, stop_while_writing
+from data_sets import command, contents, save, save_slow_set, start, stop_while_writing
 from densefold import _cluster
 from samples import EVT2_HEADER, evt2_words, random_events
 from support import ROOT, peer

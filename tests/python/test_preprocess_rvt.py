@@ -1,6 +1,7 @@
 """RVT's presets: its own outputs, and its rules for labels, worked by hand."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -220,10 +221,20 @@ def test_representations_share_their_labels() -> None:
     before = contents(Path("out"))
     np.save("in/train/a_bbox.npy", boxes_at([100_000, 100_000]))
     assert "labels: not the same" in command(*histograms, status=1)
-    assert "holds other labels" in command(*histograms, "--bins", 5, status=1)
+    assert "was made with other labels" in command(*histograms, "--bins", 5, status=1)
     assert contents(Path("out")) == before
     command(*histograms, "--overwrite")
     assert len(kept_labels()) == 2 and contents(Path("out")).keys() == before.keys()
+
+
+def test_labels_without_tensors_are_not_overwritten() -> None:
+    save_labelled(boxes_at([100_000]))
+    job = "in", "-o", "out", "--preset", "rvt-gen1"
+    command(*job)
+    shutil.rmtree("out/train/a/event_representations_v2")
+    np.save("in/train/a_bbox.npy", boxes_at([100_000, 100_000]))
+    assert "holds other labels" in command(*job, status=1)
+    assert len(kept_labels()) == 1
 
 
 def test_labels_never_fall_out_of_step_with_tensors() -> None:
