@@ -28,7 +28,7 @@ class call_order {
 
   void step(const stream_step& next) {
     require(is_stream(), "only a stream takes steps");
-    std::visit([this](const auto& kind) { check(kind); }, next);
+    std::visit([this](const auto& kind) { this->check(kind); }, next);
   }
 
   /// After a step. Returns whether the stream can go on.

@@ -74,7 +74,7 @@ class frame_writer {
   template <class... Kinds>
   void put(const std::variant<Kinds...>& value) {
     put(value.index());
-    std::visit([this](const auto& kind) { put(kind); }, value);
+    std::visit([this](const auto& kind) { this->put(kind); }, value);
   }
 
   std::span<std::byte> extend(std::size_t more) {
