@@ -222,9 +222,13 @@ def test_representations_share_their_labels() -> None:
     np.save("in/train/a_bbox.npy", boxes_at([100_000, 100_000]))
     assert "labels: not the same" in command(*histograms, status=1)
     assert "was made with other labels" in command(*histograms, "--bins", 5, status=1)
+    assert "was made with other labels" in command(*histograms, "--overwrite", status=1)
     assert contents(Path("out")) == before
+
+    shutil.rmtree(next(Path("out").rglob("mixeddensity*")))
+    left = contents(Path("out")).keys()
     command(*histograms, "--overwrite")
-    assert len(kept_labels()) == 2 and contents(Path("out")).keys() == before.keys()
+    assert len(kept_labels()) == 2 and contents(Path("out")).keys() == left
 
 
 def test_labels_without_tensors_are_not_overwritten() -> None:
