@@ -87,14 +87,15 @@ trial prepare_round_trip(context&, memory_kind) {
   const auto echo = std::make_shared<child_process>([](int socket) {
     while (receive_byte(socket) && send_byte(socket)) continue;
   });
-  return {.call = repeat([far, bits = std::make_shared<bitmap::bits>(8)] {
-            std::ignore = bitmap::highest_set_bit(far->ctx, *bits);
-          }),
-          .floor = repeat([echo] {
-            if (!send_byte(echo->socket()) || !receive_byte(echo->socket())) {
-              throw std::runtime_error("the echo has stopped");
-            }
-          })};
+  const auto bits = std::make_shared<bitmap::bits>(8);
+  trial made;
+  made.call = repeat([far, bits] { std::ignore = bitmap::highest_set_bit(far->ctx, *bits); });
+  made.floor = repeat([echo] {
+    if (!send_byte(echo->socket()) || !receive_byte(echo->socket())) {
+      throw std::runtime_error("the echo has stopped");
+    }
+  });
+  return made;
 }
 
 /// The floor is the same call in this process, on ordinary memory.

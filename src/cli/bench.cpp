@@ -1,4 +1,5 @@
 #include <iostream>
+#include <ranges>
 
 #include "cli/backend_choice.hpp"
 #include "cli/bench/fresh_process.hpp"
@@ -121,8 +122,8 @@ class bench_run {
         is_sweep_ ? sweep_sizes(what.smallest_size, size_.value_or(what.largest_size))
                   : std::vector{size_.value_or(what.default_size)};
     // The largest first: if the input has a fault, that one has it.
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-      all.heats.insert(all.heats.begin(), run_heat(what.at_size(*size), field));
+    for (const std::uint64_t size : std::views::reverse(sizes)) {
+      all.heats.insert(all.heats.begin(), run_heat(what.at_size(size), field));
     }
     std::cout << (wants_json_ ? to_json(all) : to_table(all)) << std::flush;
     require_no_failures(all);

@@ -18,7 +18,10 @@ std::string in_units(std::uint64_t bytes) {
   if (bytes < 1000) return concat(bytes, " B");
   double size = static_cast<double>(bytes) / 1000;
   std::size_t prefix = 0;
-  for (; size >= 1000; size /= 1000) ++prefix;
+  while (size >= 1000) {
+    size /= 1000;
+    ++prefix;
+  }
   return concat(to_one_decimal(size), " ", prefixes[prefix], "B");
 }
 
@@ -31,7 +34,7 @@ std::string tally::add(const outcome& done) {
   ++sums.count;
   sums.bytes += done.output_bytes;
   sums.num_events += done.num_events;
-  const std::string start =
+  std::string start =
       concat("[", ++num_done_, "/", num_tasks_, "] ", done.task.name, ": ", name_of(done.status));
   if (done.status == status::failed) return start;
   if (done.status == status::left_out) return concat(start, ", since ", done.reason);

@@ -124,7 +124,7 @@ std::optional<fs::path> own_command() {
   const fs::path folder = own_file().parent_path();
   if (!folder.is_absolute()) return std::nullopt;
   for (const char* place : {"densefold", "bin/densefold", "../bin/densefold"}) {
-    const fs::path program = folder / place;
+    fs::path program = folder / place;
     // In a folder such as /tmp, anybody could have put one there.
     struct stat facts{};
     struct stat own{};

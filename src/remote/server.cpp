@@ -151,9 +151,10 @@ server::server(const std::string& socket_path, const server_options& options)
 server::~server() = default;
 
 void server::run() {
-  if (!state_->door) fail<argument_error>("the server has stopped; make another");
+  const auto& door = state_->door;
+  if (!door) fail<argument_error>("the server has stopped; make another");
   try {
-    state_->serve(state_->door->socket());
+    state_->serve(door->socket());
   } catch (...) {
     state_->close();
     throw;

@@ -8,8 +8,8 @@ namespace {
 using preprocess_command = program_test;
 
 TEST_F(preprocess_command, writes_what_the_tensors_own_command_does) {
-  std::vector<std::array<std::uint32_t, 4>> events;
-  for (std::uint32_t i = 0; i < 300'000; ++i) events.push_back({i, i % 2, 0, i % 3 % 2});
+  std::vector<std::array<std::uint32_t, 4>> events(300'000);
+  for (std::uint32_t i = 0; i < events.size(); ++i) events[i] = {i, i % 2, 0, i % 3 % 2};
   record(events);
   const std::string flags = " in.raw --bins 3 --window 7ms --sensor 2x1 --flip-left-right";
   const std::string job = "densefold preprocess -o out --representation voxel --threads 2" + flags;

@@ -112,6 +112,7 @@ inline std::vector<std::string> sample_conversations() {
       stream_of(surface_options{.sensor = sensor, .window_us = 2000, .tau_us = 10}),
       stream_of(voxel_options{.sensor = sensor, .bins = 3, .start_us = 0, .end_us = 5000})};
   std::vector<std::string> all;
+  all.reserve(clients.size());
   for (const auto& calls : clients) all.push_back(conversations_of(calls).back());
   return all;
 }

@@ -132,16 +132,19 @@ TEST_F(served, clients_that_are_killed_harm_no_other_and_leave_nothing) {
   };
 
   int num_started = 0;
+  const auto start_client = [&] {
+    return std::make_unique<child_process>(call_for_ever(num_started++));
+  };
   std::array<long, 2> resident_kib{};
   for (long& after_half : resident_kib) {
-    std::vector<std::optional<child_process>> clients(32);
-    for (auto& each : clients) each.emplace(call_for_ever(num_started++));
+    std::vector<std::unique_ptr<child_process>> clients(32);
+    for (auto& each : clients) each = start_client();
     const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(duration) / 2;
     while (std::chrono::steady_clock::now() < end) {
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      std::optional<child_process>& victim = clients[random() % 16];
+      std::unique_ptr<child_process>& victim = clients[random() % 16];
       EXPECT_EQ(victim->end_with(SIGKILL), -SIGKILL);
-      victim.emplace(call_for_ever(num_started++));
+      victim = start_client();
     }
     for (auto& each : clients) EXPECT_EQ(each->end_with(SIGKILL), -SIGKILL);
     ASSERT_TRUE(eventually(is_idle));

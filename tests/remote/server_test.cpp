@@ -154,7 +154,7 @@ TEST(server, many_threads_get_their_own_answers) {
 TEST(server, a_wrong_reply_is_an_error_and_not_a_result) {
   const std::string path = new_socket_path();
   const remote::listener door(path);
-  const auto liar = std::async(std::launch::async, [&] {
+  const std::jthread liar([&] {
     pollfd caller{door.socket().number(), POLLIN, 0};
     poll(&caller, 1, 30'000);
     remote::channel client(detail::descriptor(accept(caller.fd, nullptr, nullptr)),

@@ -50,7 +50,7 @@ struct fold_buffers {
 /// `fold` is given the context and the buffers.
 template <class Fold>
 workload fold_workload(bitmap::bits found, std::uint64_t num_chunks, std::size_t num_requests,
-                       Fold fold) {
+                       const Fold& fold) {
   const auto on_host = std::make_shared<const bitmap::bits>(std::move(found));
   const auto place = [=](context& ctx, memory_kind memory) {
     // A single request returns its hit.

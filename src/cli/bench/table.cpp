@@ -36,7 +36,7 @@ std::string aligned(const std::vector<text_row>& rows) {
 
 /// The backend, and its memory if the backend is there twice.
 std::string label_of(const heat& in, std::size_t i) {
-  const std::string name = in.contenders[i].backend.str();
+  std::string name = in.contenders[i].backend.str();
   const auto has_name = [&](const measurement& each) { return each.backend.str() == name; };
   if (std::ranges::count_if(in.contenders, has_name) == 1) return name;
   return concat(name, " (", densefold::to_string(in.contenders[i].data), ")");

@@ -35,11 +35,12 @@ struct hdf5_writer::state {
   /// The first time that is stored becomes the offset.
   std::int64_t stored_time(std::int64_t t_us) {
     constexpr std::int64_t limit_us = time_scale::limit_us;
-    if (!offset_us) set_offset(t_us);
-    if (t_us <= -limit_us || t_us >= limit_us || std::abs(t_us - *offset_us) >= limit_us) {
+    const std::int64_t offset = offset_us.value_or(t_us);
+    if (!offset_us) set_offset(offset);
+    if (t_us <= -limit_us || t_us >= limit_us || std::abs(t_us - offset) >= limit_us) {
       fail<data_error>("hdf5_writer: the time ", t_us, " us is out of range");
     }
-    return t_us - *offset_us;
+    return t_us - offset;
   }
 
   void put_times(std::span<const std::int64_t> times) {
