@@ -227,6 +227,11 @@ inline checked_event moved(const pixel_mover& mover, checked_event event) {
   return event;
 }
 
+/// Modulo 2^64. A server cannot check a client's promise that weights and their sums fit.
+DENSEFOLD_HOST_DEVICE constexpr std::int64_t wrapping_sum(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+}
+
 /// What an event adds to its own output and to the next, as numerators over the span.
 struct weight_pair {
   std::int64_t own = 0;
@@ -236,9 +241,12 @@ struct weight_pair {
 DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_operation& op,
                                                        const slice& s, std::int64_t time_us,
                                                        bool on) {
-  const std::int64_t remainder = op.scale * (time_us - s.begin) + s.anchor;
-  const std::int64_t sign = on || !op.off_is_negative ? 1 : -1;
-  return {sign * (op.span - remainder), sign * remainder};
+  // Unsigned, for the same reason as `wrapping_sum`.
+  const std::uint64_t remainder =
+      op.scale * static_cast<std::uint64_t>(time_us - s.begin) + s.anchor;
+  const std::uint64_t sign = on || !op.off_is_negative ? 1 : -1;
+  return {static_cast<std::int64_t>(sign * (op.span - remainder)),
+          static_cast<std::int64_t>(sign * remainder)};
 }
 
 /// Where a count saturates. A float stops where it could no longer count by one.

@@ -140,8 +140,10 @@ void accumulate_engine::add(const checked_event& event, std::uint64_t slice_inde
     }
     case accumulator::weighted: {
       const weight_pair weights = weights_of(op_, slice_at(slice_index), event.time_us, event.on);
-      plane(slice_index)[cell] += weights.own;
-      plane(slice_index + 1)[cell] += weights.next;
+      std::int64_t& own = plane(slice_index)[cell];
+      own = wrapping_sum(own, weights.own);
+      std::int64_t& next = plane(slice_index + 1)[cell];
+      next = wrapping_sum(next, weights.next);
     }
   }
 }

@@ -11,7 +11,6 @@ set(DENSEFOLD_CLI OFF CACHE BOOL "")
 
 set(sanitizers address,undefined,float-cast-overflow)
 add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,${sanitizers} -fno-sanitize-recover=all)
-add_compile_options(-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/unchecked_values.txt)
 add_compile_definitions(HWY_COMPILE_ONLY_STATIC _GLIBCXX_ASSERTIONS)
 add_subdirectory(../.. densefold EXCLUDE_FROM_ALL)
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "core/event_math.hpp"
 #include "remote/conversations.hpp"
 #include "remote/counting.hpp"
 #include "support/errors.hpp"
@@ -154,6 +155,16 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
   ask(frame_of(2, joined({no_regions, {1, 8}, {0}})));
   EXPECT_TRUE(is_refused(frame_of(4, joined({no_regions, {2}})), "only a stream"));
   EXPECT_EQ(word_of(ask(highest_bit_of(64, {0, 0, 0, 8, 5})), hit), 3);
+}
+
+// As constants, which do not compile if a signed number overflows.
+TEST(damaged_conversations, wrap_weights_that_do_not_fit) {
+  constexpr detail::accumulate_operation op{.scale = INT64_MAX, .span = 5};
+  constexpr detail::weight_pair weights = detail::weights_of(op, {.end = 3}, 2, true);
+  EXPECT_EQ(weights.own, 7);
+  EXPECT_EQ(weights.next, -2);
+  constexpr std::int64_t sum = detail::wrapping_sum(INT64_MAX, 1);
+  EXPECT_EQ(sum, INT64_MIN);
 }
 
 // scripts/fuzz does the same at length.

@@ -13,7 +13,7 @@ namespace {
 weight_pair unpacked(packed_pair pair) {
   const auto both = static_cast<std::int64_t>(pair - empty_pair);
   const auto own = static_cast<std::int32_t>(both);
-  return {own, (both - own) >> 32};
+  return {own, wrapping_sum(both, -std::int64_t{own}) >> 32};
 }
 
 }  // namespace
@@ -75,11 +75,11 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
   scatter(std::span(wide_, op.pixels()), block, [=](weight_pair& sums, std::size_t i) {
     const bool on = (block.cells[i] & negative_flag) == 0;
     const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
-    std::int64_t own = sums.own + weights.own;
+    std::int64_t own = wrapping_sum(sums.own, weights.own);
     // Keeps the two out of one vector, whose store takes far longer to reach a hot pixel's next
     // load.
     asm("" : "+r"(own));
-    sums = {own, sums.next + weights.next};
+    sums = {own, wrapping_sum(sums.next, weights.next)};
   });
 }
 
@@ -90,8 +90,8 @@ void weighted_cells::widen_line(std::size_t line) const {
 
 [[gnu::noinline]] void weighted_cells::spill(std::size_t cell, weight_pair sums) const {
   widen_line(cell / line_cells);
-  wide_[cell].own += sums.own;
-  wide_[cell].next += sums.next;
+  wide_[cell] = {wrapping_sum(wide_[cell].own, sums.own),
+                 wrapping_sum(wide_[cell].next, sums.next)};
 }
 
 void weighted_cells::absorb(const band& mine, const weighted_cells& other) const {
@@ -121,8 +121,8 @@ void weighted_cells::finish_wide(std::size_t first, const output_strip& out) con
     for (std::size_t cell = first; cell < first + out.size; ++cell) {
       const weight_pair rest =
           has_packed ? unpacked(std::exchange(packed_[cell], empty_pair)) : weight_pair{};
-      *value++ = finish_weighted<Out>(wide_[cell].own + rest.own, span);
-      wide_[cell] = {wide_[cell].next + rest.next, 0};
+      *value++ = finish_weighted<Out>(wrapping_sum(wide_[cell].own, rest.own), span);
+      wide_[cell] = {wrapping_sum(wide_[cell].next, rest.next), 0};
     }
   });
 }
