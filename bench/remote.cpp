@@ -26,9 +26,8 @@ class child_process {
  public:
   explicit child_process(const std::function<void(int socket)>& work) {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0 || (id_ = fork()) < 0) {
-      throw std::runtime_error("cannot start a process");
-    }
+    id_ = socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0 ? fork() : -1;
+    if (id_ < 0) throw std::runtime_error("cannot start a process");
     if (id_ == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       work(ends[1]);
