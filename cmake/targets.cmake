@@ -24,7 +24,8 @@ endif()
 
 # Test cases are not instrumented, so that a compiler cache can share them between builds.
 if(DENSEFOLD_SANITIZE)
-  set(sanitizer_flags -O1 -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
+  # These builds take longer to compile than to run.
+  set(sanitizer_flags -Og -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
   # Races do not depend on the instruction set. For overruns, one of each vector width is enough.
   if(DENSEFOLD_SANITIZE MATCHES thread)
     list(APPEND sanitizer_flags -DHWY_COMPILE_ONLY_STATIC)

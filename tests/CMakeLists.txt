@@ -56,7 +56,14 @@ add_executable(conformance_test support/native_backends.cpp)
 target_link_libraries(conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold hwy::hwy)
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
-add_test(NAME conformance COMMAND conformance_test)
+if(DENSEFOLD_SANITIZE MATCHES thread)
+  # One thread cannot race.
+  set(conformance_filter --gtest_filter=-*/reference:*/cpu_SCALAR:*/cpu_EMU128)
+elseif(DENSEFOLD_SANITIZE)
+  # A runner is the server that `unix` already is, and under a sanitizer each is slow to start.
+  set(conformance_filter --gtest_filter=-*/runner)
+endif()
+add_test(NAME conformance COMMAND conformance_test ${conformance_filter})
 
 add_executable(core_test
   core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp
