@@ -24,13 +24,13 @@ endif()
 
 # Test cases are not instrumented, so that a compiler cache can share them between builds.
 if(DENSEFOLD_SANITIZE)
-  # These builds take longer to compile than to run.
-  set(sanitizer_flags -Og -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
+  set(sanitizer_flags -g1 -fsanitize=${DENSEFOLD_SANITIZE} -fno-sanitize-recover=all)
   # Races do not depend on the instruction set. For overruns, one of each vector width is enough.
   if(DENSEFOLD_SANITIZE MATCHES thread)
-    list(APPEND sanitizer_flags -DHWY_COMPILE_ONLY_STATIC)
+    list(APPEND sanitizer_flags -O1 -DHWY_COMPILE_ONLY_STATIC)
   else()
-    list(APPEND sanitizer_flags "-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+    # -O1 would compile for longer than it saves.
+    list(APPEND sanitizer_flags -Og "-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
   endif()
   add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:DENSEFOLD_TEST_CASES>>>:${sanitizer_flags}>")
   add_link_options(-fsanitize=${DENSEFOLD_SANITIZE})
