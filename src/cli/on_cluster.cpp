@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "densefold/error.hpp"
 #include "io/write_all.hpp"
 
 namespace densefold::cli {
