@@ -6,7 +6,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-# One translation unit a target compiles three times sooner from cold, and is what CI checks.
+# One translation unit a target compiles in half the time from cold, and is what CI checks.
 if(NOT DEFINED CMAKE_UNITY_BUILD OR NOT PROJECT_IS_TOP_LEVEL)
   set(CMAKE_UNITY_BUILD ON)
 endif()

@@ -29,6 +29,8 @@ target_compile_options(densefold_cuda_kernels PRIVATE
   --fmad=false
   -Xcompiler=-Wall,-Wextra
   -Xfatbin=-compress-all
+  # The architectures side by side.
+  --threads=4
   # A spill, or an array in local memory, is a slowdown that no test would show.
   -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
   $<$<BOOL:${DENSEFOLD_WERROR}>:-Werror=all-warnings>)

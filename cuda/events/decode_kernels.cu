@@ -151,8 +151,9 @@ __device__ __forceinline__ void add_tally(const events::raw_tally& found,
   add(found.runaway_events, total.runaway_events);
 }
 
+/// Left to itself, ptxas aims for four blocks an SM on some architectures, and spills.
 template <class Format>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 3)
     decode_words_kernel(const __grid_constant__ word_run words, decoded_range wanted,
                         stream_state* state) {
   using summary = evt_summary<Format>;
