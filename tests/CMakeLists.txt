@@ -57,11 +57,13 @@ target_link_libraries(conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold hwy::hwy)
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 if(DENSEFOLD_SANITIZE MATCHES thread)
-  # One thread cannot race.
-  set(conformance_filter --gtest_filter=-*/reference:*/cpu_SCALAR:*/cpu_EMU128)
+  # One thread cannot race. The slowest case is left to the backend with the most threads.
+  set(conformance_filter
+    --gtest_filter=-*/reference:*/cpu_SCALAR:*/cpu_EMU128:*.hot_pixels_are*/unix:*.hot_pixels_are*/cpu_2_threads)
 elseif(DENSEFOLD_SANITIZE)
   # A runner is the server that `unix` already is, and under a sanitizer each is slow to start.
-  set(conformance_filter --gtest_filter=-*/runner)
+  # Threads divide the work alike on every instruction set.
+  set(conformance_filter --gtest_filter=-*/runner:*/cpu_SSE4_3_threads:*/cpu_AVX3_3_threads)
 endif()
 add_test(NAME conformance COMMAND conformance_test ${conformance_filter})
 
