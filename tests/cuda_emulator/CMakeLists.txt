@@ -6,6 +6,7 @@ add_library(cuda_emulator_core OBJECT
   src/address_space.cpp
   src/control.cpp
   src/device_api.cpp
+  src/driver_api.cpp
   src/grid.cpp
   src/launch.cpp
   src/machine.cpp
@@ -17,7 +18,7 @@ add_library(cuda_emulator_core OBJECT
 target_compile_features(cuda_emulator_core PUBLIC cxx_std_20)
 target_include_directories(cuda_emulator_core PUBLIC include)
 target_include_directories(cuda_emulator_core SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cuda_emulator_core PUBLIC Threads::Threads)
+target_link_libraries(cuda_emulator_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # The scheduler is not kernel code: checking it would give false races and slow every barrier.
 # The pager runs inside a signal handler, in the middle of a checked access.

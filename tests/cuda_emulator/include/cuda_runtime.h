@@ -28,6 +28,8 @@
 // Blocks run one at a time, so `static` would do. `thread_local` gathers the variables into a
 // segment that the emulator can find and poison.
 #define __shared__ static thread_local
+// The architectures that the kernels are compiled for.
+#define __CUDA_ARCH_LIST__ 900
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace cuda_emulator {

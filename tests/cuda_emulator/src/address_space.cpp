@@ -50,7 +50,11 @@ void* address_space::allocate(std::size_t bytes, cudaMemoryType type, int device
   }
   if (type == cudaMemoryTypeDevice) set_accessible(pages, false);
   allocations_[start] = {type, device, start, bytes};
-  if (type == cudaMemoryTypeManaged) pages_.adopt(pages, device);
+  if (type == cudaMemoryTypeManaged) {
+    // The driver takes managed memory away from a forked child.
+    madvise(pages.data(), pages.size(), MADV_DONTFORK);
+    pages_.adopt(pages, device);
+  }
   if (type == cudaMemoryTypeDevice) pages_.set_plain_bytes(device, bytes_on(device, type));
   return start;
 }

@@ -37,6 +37,7 @@ void reset(const settings& next) {
   gpu.random.seed(next.seed);
   gpu.sticky_error = cudaSuccess;
   gpu.started_in = 0;
+  gpu.capture.reset();
   this_host_thread() = {};
 }
 
@@ -51,7 +52,13 @@ activity activity_so_far() {
 std::size_t live_objects() {
   machine& gpu = machine::instance();
   const std::scoped_lock locked(gpu.lock);
-  return gpu.memory.count() + gpu.live_handles;
+  return gpu.memory.count() - gpu.queued_frees + gpu.live_handles;
+}
+
+std::size_t live_allocations() {
+  machine& gpu = machine::instance();
+  const std::scoped_lock locked(gpu.lock);
+  return gpu.memory.count() - gpu.queued_frees;
 }
 
 }  // namespace cuda_emulator

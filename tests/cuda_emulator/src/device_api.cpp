@@ -13,6 +13,18 @@ namespace {
 
 bool exists(const machine& gpu, int device) { return device >= 0 && device < gpu.config.devices; }
 
+int attribute_of(const settings& config, cudaDeviceAttr attribute) {
+  switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor: return config.compute_capability / 10;
+    case cudaDevAttrComputeCapabilityMinor: return config.compute_capability % 10;
+    case cudaDevAttrConcurrentManagedAccess: return int{config.can_oversubscribe};
+    case cudaDevAttrIntegrated: return int{config.is_integrated};
+    case cudaDevAttrMemoryPoolsSupported: return int{config.has_memory_pools};
+    case cudaDevAttrPageableMemoryAccessUsesHostPageTables: return 0;
+    default: fail("that attribute is not modelled");
+  }
+}
+
 struct error_text {
   cudaError_t error;
   const char* name;
@@ -32,6 +44,8 @@ error_text text_of(cudaError_t error) {
       {cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle", "invalid handle"},
       {cudaErrorIllegalAddress, "cudaErrorIllegalAddress", "illegal memory access"},
       {cudaErrorLaunchOutOfResources, "cudaErrorLaunchOutOfResources", "too few resources"},
+      {cudaErrorNoKernelImageForDevice, "cudaErrorNoKernelImageForDevice", "no kernel image"},
+      {cudaErrorStreamCaptureUnsupported, "cudaErrorStreamCaptureUnsupported", "not permitted"},
   };
   for (const error_text& text : texts) {
     if (text.error == error) return text;
@@ -49,49 +63,66 @@ cudaError_t cudaDriverGetVersion(int* version) {
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  return runtime_call([&](machine& gpu) {
+  return call_without_context([&](machine& gpu) {
     *count = gpu.config.devices;
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return runtime_call([&](machine&) {
-    *device = this_host_thread().device;
+  return call_without_context([&](machine&) {
+    *device = this_host_thread().device();
     return cudaSuccess;
   });
 }
 
+// Since CUDA 12, this creates the device's context.
 cudaError_t cudaSetDevice(int device) {
-  return runtime_call([&](machine& gpu) {
+  return call_without_context([&](machine& gpu) {
     if (!exists(gpu, device)) return cudaErrorInvalidDevice;
-    this_host_thread().device = device;
+    this_host_thread().context = device;
+    gpu.use_context();
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaInitDevice(int device, unsigned /*device_flags*/, unsigned /*flags*/) {
+  return call_without_context([&](machine& gpu) {
+    if (!exists(gpu, device)) return cudaErrorInvalidDevice;
+    gpu.seen.contexts.insert(device);
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  return runtime_call([&](machine& gpu) {
+  return call_without_context([&](machine& gpu) {
     if (!exists(gpu, device)) return cudaErrorInvalidDevice;
     *properties = {};
     std::strcpy(properties->name, "CUDA emulator");
-    properties->major = 9;
+    properties->major = gpu.config.compute_capability / 10;
+    properties->minor = gpu.config.compute_capability % 10;
     properties->totalGlobalMem = gpu.config.device_bytes;
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-  return runtime_call([&](machine& gpu) {
-    if (attribute != cudaDevAttrConcurrentManagedAccess) fail("that attribute is not modelled");
+  return call_without_context([&](machine& gpu) {
     if (!exists(gpu, device)) return cudaErrorInvalidDevice;
-    *value = gpu.config.can_oversubscribe ? 1 : 0;
+    *value = attribute_of(gpu.config, attribute);
     return cudaSuccess;
   });
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  return runtime_call([&](machine& gpu) {
+    *attributes = {};
+    return gpu.config.has_kernel_code ? cudaSuccess : cudaErrorNoKernelImageForDevice;
+  });
+}
+
 cudaError_t cudaGetLastError() {
-  runtime_call([](machine&) { return cudaSuccess; });
+  call_without_context([](machine&) { return cudaSuccess; });
   return std::exchange(this_host_thread().last_error, cudaSuccess);
 }
 

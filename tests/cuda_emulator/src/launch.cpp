@@ -1,5 +1,10 @@
 // What stands between a launch and its grid: checks of size and arguments, and injected failures.
+#include <dlfcn.h>
+
 #include <cstdint>
+#include <cstdlib>
+#include <fstream>
+#include <set>
 #include <utility>
 
 #include "cuda_emulator/hooks.hpp"
@@ -28,6 +33,18 @@ void require_reachable(const machine& gpu, std::uintptr_t word, int device) {
   }
 }
 
+/// If CUDA_EMULATOR_KERNEL_LOG names a file, adds a line to it at each kernel's first launch: the
+/// kernel's address in its program, as `nm` gives it.
+void log_launch(const void* kernel) {
+  static const char* const path = std::getenv("CUDA_EMULATOR_KERNEL_LOG");
+  static std::set<const void*> logged;
+  Dl_info program{};
+  if (path == nullptr || !logged.insert(kernel).second || dladdr(kernel, &program) == 0) return;
+  std::ofstream(path, std::ios::app)
+      << std::hex << static_cast<const char*>(kernel) - static_cast<const char*>(program.dli_fbase)
+      << '\n';
+}
+
 }  // namespace
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
@@ -36,8 +53,9 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
   return runtime_call([&](machine& gpu) {
     if (config.dynamicSmemBytes != 0) fail("dynamic shared memory is not modelled");
     if (!is_valid_size(config.gridDim, config.blockDim)) return cudaErrorInvalidConfiguration;
-    CUstream_st& stream = gpu.resolve(config.stream);
-    if (stream.device != this_host_thread().device) return cudaErrorInvalidResourceHandle;
+    if (!gpu.config.has_kernel_code) return cudaErrorNoKernelImageForDevice;
+    CUstream_st& stream = gpu.use(config.stream);
+    if (stream.device != this_host_thread().device()) return cudaErrorInvalidResourceHandle;
     for (const std::uintptr_t word : argument_words) require_reachable(gpu, word, stream.device);
 
     const std::size_t number = gpu.seen.launches++;
@@ -47,9 +65,16 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
       gpu.enqueue(stream, [&gpu] { gpu.sticky_error = cudaErrorIllegalAddress; });
       return cudaSuccess;
     }
+    if (gpu.is_capturing(stream)) return cudaSuccess;
+    log_launch(kernel);
+    ++gpu.unfinished_kernels;
+    if (!gpu.config.can_oversubscribe) gpu.memory.pages().lock_out_host(true);
     grid work{config.gridDim, config.blockDim, kernel, std::move(thread_body)};
-    gpu.enqueue(stream,
-                [&gpu, work = std::move(work)] { run_grid(work, gpu.config.order, gpu.random); });
+    const auto run = [&gpu, work = std::move(work)] {
+      if (gpu.sticky_error == cudaSuccess) run_grid(work, gpu.config.order, gpu.random);
+      --gpu.unfinished_kernels;
+    };
+    stream.pending.push_back({run, {}});
     return cudaSuccess;
   });
 }

@@ -28,20 +28,42 @@ cudaError_t machine::begin_call() {
   return sticky_error;
 }
 
+void machine::use_context() {
+  host_thread& caller = this_host_thread();
+  caller.context = caller.device();
+  seen.contexts.insert(caller.device());
+}
+
 bool machine::allocation_fails() { return seen.allocations++ == config.failed_allocation; }
 
 CUstream_st& machine::resolve(cudaStream_t handle) {
   if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) {
-    const int device = this_host_thread().device;
-    CUstream_st*& stream = default_streams[device];
-    if (stream == nullptr) stream = streams.create(device);
+    const bool is_legacy = handle != cudaStreamPerThread;
+    const int device = this_host_thread().device();
+    CUstream_st*& stream =
+        default_streams[{device, is_legacy ? std::thread::id() : std::this_thread::get_id()}];
+    if (stream == nullptr) {
+      stream = streams.create(device, is_legacy ? stream_kind::legacy : stream_kind::blocking);
+    }
     return *stream;
   }
   if (!streams.is_alive(handle)) fail("a stream is used that does not exist");
   return *handle;
 }
 
+CUstream_st& machine::use(cudaStream_t handle) {
+  CUstream_st& stream = resolve(handle);
+  if (capture && stream.waits_for(*capture->stream) && stream.kind == stream_kind::legacy) {
+    spoil_capture(cudaErrorStreamCaptureImplicit);
+  }
+  for (const milestone& end : streams.unfinished()) {
+    if (stream.waits_for(*end.stream)) stream.pending.push_back({nullptr, end, true});
+  }
+  return stream;
+}
+
 void machine::enqueue(CUstream_st& stream, std::function<void()> work) {
+  if (is_capturing(stream)) return;
   auto unless_faulted = [this, work = std::move(work)] {
     if (sticky_error == cudaSuccess) work();
   };
@@ -52,6 +74,7 @@ cudaError_t machine::wait_for(const milestone& goal) {
   if (!goal.reached()) {
     memory.set_device_running(true);
     streams.run_until(goal, config.order, random);
+    if (unfinished_kernels == 0) memory.pages().lock_out_host(false);
     memory.set_device_running(false);
   }
   return sticky_error;
@@ -59,6 +82,15 @@ cudaError_t machine::wait_for(const milestone& goal) {
 
 void machine::wait_for_everything() {
   for (const milestone& end : streams.unfinished()) wait_for(end);
+}
+
+void machine::spoil_capture(cudaError_t error) {
+  if (capture) capture->is_spoiled = true;
+  throw refusal{error};
+}
+
+void machine::require_no_capture() {
+  if (capture && this_host_thread().capture_mode != cudaStreamCaptureModeRelaxed) spoil_capture();
 }
 
 }  // namespace cuda_emulator

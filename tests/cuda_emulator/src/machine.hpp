@@ -6,7 +6,10 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <random>
+#include <thread>
+#include <utility>
 
 #include "address_space.hpp"
 #include "cuda_emulator/control.hpp"
@@ -16,11 +19,27 @@ namespace cuda_emulator {
 
 /// What CUDA keeps for each host thread.
 struct host_thread {
-  int device = 0;
+  /// The device whose context is current. A new thread has none, and its calls go to device 0.
+  std::optional<int> context;
+  cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
   cudaError_t last_error = cudaSuccess;
+
+  int device() const { return context.value_or(0); }
 };
 
 host_thread& this_host_thread();
+
+/// The recording of a stream's work into a graph. The emulator has one at a time, in the mode
+/// `cudaStreamCaptureModeGlobal`, and keeps only whether it would succeed.
+struct stream_capture {
+  CUstream_st* stream;
+  bool is_spoiled = false;
+};
+
+/// Ends the body of a runtime function with an error.
+struct refusal {
+  cudaError_t error;
+};
 
 struct machine {
   static machine& instance();
@@ -28,11 +47,17 @@ struct machine {
   /// Counts a call, and returns the error that stops any call from starting.
   cudaError_t begin_call();
 
+  /// Makes the thread's device current, which creates its context if there is none.
+  void use_context();
+
   /// Counts an allocation, and returns whether it is the one that should fail.
   bool allocation_fails();
 
-  /// The stream behind a handle. The default streams are ordinary ones that wait for no other.
+  /// The stream behind a handle.
   CUstream_st& resolve(cudaStream_t handle);
+  /// The same, for a stream that is given work or waited for. The legacy default stream and the
+  /// blocking streams first wait for one another.
+  CUstream_st& use(cudaStream_t handle);
 
   /// Queues work, which is skipped if the device has faulted by then.
   void enqueue(CUstream_st& stream, std::function<void()> work);
@@ -40,13 +65,25 @@ struct machine {
   cudaError_t wait_for(const milestone& goal);
   void wait_for_everything();
 
+  bool is_capturing(const CUstream_st& stream) const {
+    return capture && capture->stream == &stream;
+  }
+  /// Throws a `refusal`.
+  [[noreturn]] void spoil_capture(cudaError_t error = cudaErrorStreamCaptureUnsupported);
+  /// For the calls that no thread may make during a capture, unless its mode is relaxed.
+  void require_no_capture();
+
   std::mutex lock;
   settings config;
   activity seen;
   address_space memory;
   stream_set streams;
-  std::map<int, CUstream_st*> default_streams;
+  /// By device and by thread. The legacy stream belongs to no thread.
+  std::map<std::pair<int, std::thread::id>, CUstream_st*> default_streams;
+  std::optional<stream_capture> capture;
   std::size_t live_handles = 0;
+  std::size_t queued_frees = 0;
+  std::size_t unfinished_kernels = 0;
   std::minstd_rand random{config.seed};
   cudaError_t sticky_error = cudaSuccess;
   pid_t started_in = 0;
@@ -54,13 +91,26 @@ struct machine {
 
 /// Runs the body of a runtime function under the lock, and keeps its error for cudaGetLastError.
 template <class function>
-cudaError_t runtime_call(function body) {
+cudaError_t call_without_context(function body) {
   machine& gpu = machine::instance();
   const std::scoped_lock locked(gpu.lock);
   cudaError_t status = gpu.begin_call();
-  if (status == cudaSuccess) status = body(gpu);
+  try {
+    if (status == cudaSuccess) status = body(gpu);
+  } catch (const refusal& refused) {
+    status = refused.error;
+  }
   if (status != cudaSuccess) this_host_thread().last_error = status;
   return status;
+}
+
+/// The same for a function that needs a context, as nearly all do.
+template <class function>
+cudaError_t runtime_call(function body) {
+  return call_without_context([&](machine& gpu) -> cudaError_t {
+    gpu.use_context();
+    return body(gpu);
+  });
 }
 
 /// The same for a function that releases something. It does so even after a fault, so that the
@@ -69,8 +119,15 @@ template <class function>
 cudaError_t releasing_call(function body) {
   machine& gpu = machine::instance();
   const std::scoped_lock locked(gpu.lock);
-  const cudaError_t status = gpu.begin_call();
-  if (status == cudaSuccess || status == gpu.sticky_error) body(gpu);
+  cudaError_t status = gpu.begin_call();
+  try {
+    if (status == cudaSuccess || status == gpu.sticky_error) {
+      gpu.use_context();
+      body(gpu);
+    }
+  } catch (const refusal& refused) {
+    status = refused.error;
+  }
   if (status != cudaSuccess) this_host_thread().last_error = status;
   return status;
 }

@@ -1,12 +1,17 @@
 // The runtime's functions for memory.
 #include <cuda_runtime_api.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #include "cuda_emulator/hooks.hpp"
 #include "machine.hpp"
 
 using namespace cuda_emulator;
+
+/// A pool keeps nothing: what is freed goes back to the device, and can no longer be touched.
+struct CUmemPoolHandle_st {};
 
 namespace {
 
@@ -18,7 +23,11 @@ std::size_t fixed_bytes_on(const machine& gpu, int device) {
 
 cudaError_t allocate(void** result, std::size_t bytes, cudaMemoryType type) {
   return runtime_call([&](machine& gpu) {
-    const int device = this_host_thread().device;
+    gpu.require_no_capture();
+    if (type == cudaMemoryTypeManaged && std::getenv("CUDA_EMULATOR_NO_MANAGED") != nullptr) {
+      fail("managed memory is allocated, though CUDA_EMULATOR_NO_MANAGED is set");
+    }
+    const int device = this_host_thread().device();
     const bool fits = bytes <= gpu.config.device_bytes &&
                       fixed_bytes_on(gpu, device) <= gpu.config.device_bytes - bytes;
     if (type == cudaMemoryTypeManaged) ++gpu.seen.managed_allocations;
@@ -40,6 +49,8 @@ cudaError_t release(void* start, bool pinned) {
     const allocation* memory = gpu.memory.find(start);
     if (memory == nullptr || memory->start != start) fail("freed memory that is not allocated");
     if ((memory->type == cudaMemoryTypeHost) != pinned) fail("freed memory with the wrong call");
+    gpu.require_no_capture();
+    ++gpu.seen.device_waits;
     gpu.wait_for_everything();
     gpu.memory.release(*memory);
   });
@@ -72,7 +83,7 @@ cudaError_t prefetch(const void* start, std::size_t bytes, int processor, cudaSt
     if (!gpu.config.can_oversubscribe) return cudaErrorInvalidDevice;
     if (!is_managed(gpu, start, bytes)) return cudaErrorInvalidValue;
     const side target = processor == cudaCpuDeviceId ? side::host : side::device;
-    gpu.enqueue(gpu.resolve(stream),
+    gpu.enqueue(gpu.use(stream),
                 [=, &gpu] { gpu.memory.pages().prefetch(start, bytes, target); });
     return cudaSuccess;
   });
@@ -113,10 +124,54 @@ cudaError_t cudaFree(void* start) { return release(start, false); }
 
 cudaError_t cudaFreeHost(void* start) { return release(start, true); }
 
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
+  return runtime_call([&](machine& gpu) {
+    if (!gpu.config.has_memory_pools) return cudaErrorNotSupported;
+    if (gpu.allocation_fails()) return cudaErrorMemoryAllocation;
+    *pool = new CUmemPoolHandle_st;
+    ++gpu.live_handles;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  return releasing_call([&](machine& gpu) {
+    delete pool;
+    --gpu.live_handles;
+  });
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void* /*value*/) {
+  return runtime_call([](machine&) { return cudaSuccess; });
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, std::size_t /*bytes_to_keep*/) {
+  return runtime_call([](machine&) { return cudaSuccess; });
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPool_t, cudaStream_t) {
+  return allocate(result, bytes, cudaMemoryTypeDevice);
+}
+
+cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
+  return releasing_call([&](machine& gpu) {
+    const allocation* memory = gpu.memory.find(start);
+    if (memory == nullptr || memory->start != start) fail("freed memory that is not allocated");
+    gpu.require_no_capture();
+    const auto give_back = [&gpu, memory] {
+      gpu.memory.release(*memory);
+      --gpu.queued_frees;
+    };
+    gpu.use(stream).pending.push_back({give_back, {}, true});
+    ++gpu.queued_frees;
+    gpu.streams.catch_up();
+  });
+}
+
 cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
   return runtime_call([&](machine& gpu) {
     *total_bytes = gpu.config.device_bytes;
-    *free_bytes = gpu.memory.pages().free_bytes(this_host_thread().device);
+    *free_bytes = gpu.memory.pages().free_bytes(this_host_thread().device());
     return cudaSuccess;
   });
 }
@@ -158,7 +213,7 @@ cudaError_t cudaMemsetAsync(void* start, int value, std::size_t bytes, cudaStrea
     if (bytes == 0) return cudaSuccess;
     const extent target(gpu, start, bytes);
     if (!target.in_bounds || !target.on_device) return cudaErrorInvalidValue;
-    gpu.enqueue(gpu.resolve(stream), [=] { std::memset(start, value, bytes); });
+    gpu.enqueue(gpu.use(stream), [=] { std::memset(start, value, bytes); });
     return cudaSuccess;
   });
 }
@@ -175,7 +230,28 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
     if (target.on_device && !source.on_device) gpu.seen.bytes_to_device += bytes;
     if (source.on_device && !target.on_device) gpu.seen.bytes_to_host += bytes;
     if (source.is_pageable != target.is_pageable) gpu.seen.pageable_bytes += bytes;
-    gpu.enqueue(gpu.resolve(stream), [=] { std::memcpy(to, from, bytes); });
+    gpu.enqueue(gpu.use(stream), [=] { std::memcpy(to, from, bytes); });
     return cudaSuccess;
+  });
+}
+
+// It returns only when a copy to the host is complete. One from pageable memory has merely been
+// staged by then, and one within the device has not even begun.
+cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/) {
+  return runtime_call([&](machine& gpu) {
+    const extent target(gpu, to, bytes);
+    const extent source(gpu, from, bytes);
+    if (!target.in_bounds || !source.in_bounds) return cudaErrorInvalidValue;
+    CUstream_st& stream = gpu.use(cudaStreamLegacy);
+    if (source.is_pageable && target.on_device) {
+      gpu.wait_for(stream.end());
+      const auto* const first = static_cast<const std::byte*>(from);
+      gpu.enqueue(stream, [to, staged = std::vector(first, first + bytes)] {
+        std::memcpy(to, staged.data(), staged.size());
+      });
+      return cudaSuccess;
+    }
+    gpu.enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+    return source.on_device && target.on_device ? cudaSuccess : gpu.wait_for(stream.end());
   });
 }

@@ -14,7 +14,6 @@
 namespace cuda_emulator {
 namespace {
 
-constexpr int max_devices = 16;
 /// One instruction may touch several, so a device that is full still takes this many.
 constexpr std::size_t min_resident_pages = 4;
 
@@ -61,7 +60,9 @@ class pager::tables {
   bool busy = false;
   std::size_t page_bytes = static_cast<std::size_t>(getpagesize());
   std::size_t device_bytes = settings{}.device_bytes;
+  pid_t process = getpid();
   side toucher = side::host;
+  bool is_host_locked_out = false;
   region* regions = nullptr;
   card cards[max_devices];
   migrations moved;
@@ -133,6 +134,12 @@ class pager::tables {
     }
   }
 
+  void protect_all() const {
+    for (const region* each = regions; each != nullptr; each = each->next) {
+      protect(each->pages, each->count);
+    }
+  }
+
   void catch_faults() {
     if (catcher != nullptr) return;
     catcher = this;
@@ -156,11 +163,16 @@ class pager::tables {
       sigaction(SIGSEGV, &earlier_action, nullptr);
       return;
     }
+    if (getpid() != self.process) fail("a forked child touched managed memory");
+    if (self.toucher == side::host && self.is_host_locked_out) {
+      fail("the host touched managed memory while a kernel was unfinished");
+    }
     if (self.toucher == side::device && !touched->on_device) ++self.moved.device_faults;
     self.bring(*touched, self.toucher, touched->is_read_mostly && touched->protection == PROT_NONE);
   }
 
   int protection_for(const page& each) const {
+    if (toucher == side::host && is_host_locked_out) return PROT_NONE;
     if (each.on_host && each.on_device) return PROT_READ;
     const bool is_here = toucher == side::host ? each.on_host : each.on_device;
     return is_here ? PROT_READ | PROT_WRITE : PROT_NONE;
@@ -234,9 +246,14 @@ std::size_t pager::free_bytes(int device) const {
 void pager::set_device_running(bool running) {
   const spin_guard locked(tables_->busy);
   tables_->toucher = running ? side::device : side::host;
-  for (const region* each = tables_->regions; each != nullptr; each = each->next) {
-    tables_->protect(each->pages, each->count);
-  }
+  tables_->protect_all();
+}
+
+void pager::lock_out_host(bool is_locked_out) {
+  const spin_guard locked(tables_->busy);
+  if (tables_->is_host_locked_out == is_locked_out) return;
+  tables_->is_host_locked_out = is_locked_out;
+  tables_->protect_all();
 }
 
 void pager::prefetch(const void* start, std::size_t bytes, side target) {

@@ -13,6 +13,8 @@
 
 namespace cuda_emulator {
 
+inline constexpr int max_devices = 16;
+
 enum class side : std::uint8_t { host, device };
 
 /// As NVIDIA's driver does, it evicts the page that arrived first, however often that is touched,
@@ -35,6 +37,9 @@ class pager {
 
   /// Says whose the touches are from now on.
   void set_device_running(bool running);
+
+  /// While the host is locked out, its touching any managed page is fatal.
+  void lock_out_host(bool is_locked_out);
 
   /// Both widen the range to whole pages.
   void prefetch(const void* start, std::size_t bytes, side target);

@@ -1,6 +1,7 @@
 #include "streams.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuda_emulator {
 namespace {
@@ -9,13 +10,20 @@ bool can_move(const CUstream_st& stream) {
   return !stream.pending.empty() && stream.pending.front().prerequisite.reached();
 }
 
+void take_step(CUstream_st& stream) {
+  if (const auto& work = stream.pending.front().work) work();
+  stream.pending.pop_front();
+  ++stream.finished;
+}
+
 }  // namespace
 
 bool milestone::reached() const { return stream == nullptr || stream->finished >= steps; }
 
-CUstream_st* stream_set::create(int device) {
+CUstream_st* stream_set::create(int device, stream_kind kind) {
   CUstream_st* stream = streams_.emplace_back(std::make_shared<CUstream_st>()).get();
   stream->device = device;
+  stream->kind = kind;
   return stream;
 }
 
@@ -31,10 +39,18 @@ bool stream_set::is_alive(const CUstream_st* stream) const {
 
 void stream_set::run_until(const milestone& goal, schedule order, std::minstd_rand& random) {
   while (!goal.reached()) {
-    CUstream_st& stream = choose(goal, order, random);
-    if (const auto& work = stream.pending.front().work) work();
-    stream.pending.pop_front();
-    ++stream.finished;
+    take_step(choose(goal, order, random));
+    catch_up();
+  }
+}
+
+void stream_set::catch_up() {
+  for (bool has_moved = true; std::exchange(has_moved, false);) {
+    for (const auto& stream : streams_) {
+      for (; can_move(*stream) && stream->pending.front().takes_no_time; has_moved = true) {
+        take_step(*stream);
+      }
+    }
   }
   forget_destroyed();
 }

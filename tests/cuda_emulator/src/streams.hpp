@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -25,7 +26,11 @@ struct milestone {
 struct step {
   std::function<void()> work;  ///< May be empty.
   milestone prerequisite;
+  /// Such a step is taken as soon as it can be. For a free, that is what shows a missing wait.
+  bool takes_no_time = false;
 };
+
+enum class stream_kind : std::uint8_t { non_blocking, blocking, legacy };
 
 }  // namespace cuda_emulator
 
@@ -33,7 +38,15 @@ struct step {
 struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
   cuda_emulator::milestone end() { return {shared_from_this(), finished + pending.size()}; }
 
+  /// Whether new work here starts only after what `other` has queued, without being told to.
+  bool waits_for(const CUstream_st& other) const {
+    using enum cuda_emulator::stream_kind;
+    return device == other.device && kind != other.kind && kind != non_blocking &&
+           other.kind != non_blocking;
+  }
+
   int device = 0;
+  cuda_emulator::stream_kind kind{};
   bool destroyed = false;
   std::deque<cuda_emulator::step> pending;
   std::size_t finished = 0;
@@ -48,7 +61,7 @@ namespace cuda_emulator {
 
 class stream_set {
  public:
-  CUstream_st* create(int device);
+  CUstream_st* create(int device, stream_kind kind);
 
   /// Work already queued still runs.
   void destroy(CUstream_st& stream);
@@ -57,6 +70,9 @@ class stream_set {
 
   /// Runs queued work until `goal` is reached, and as much besides as the schedule likes.
   void run_until(const milestone& goal, schedule order, std::minstd_rand& random);
+
+  /// Takes every step that takes no time and has nothing to wait for.
+  void catch_up();
 
   /// The end of every stream that has work to do.
   std::vector<milestone> unfinished() const;

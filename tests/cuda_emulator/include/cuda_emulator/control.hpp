@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string_view>
 
 namespace cuda_emulator {
@@ -33,8 +34,14 @@ struct settings {
   bool has_driver = true;
   int devices = 2;
   std::size_t device_bytes = std::size_t{4} << 30;  ///< The memory of each device.
-  /// Whether managed memory may exceed that, and be prefetched. Not so under WSL, for example.
+  /// Whether managed memory may exceed that, and be prefetched. Not so under WSL, for example,
+  /// where the host must also leave managed memory alone while any kernel is unfinished.
   bool can_oversubscribe = true;
+  int compute_capability = 90;
+  bool has_kernel_code = true;  ///< Whether the program has code that the devices can run.
+  bool is_integrated = false;   ///< As on a Jetson, whose GPU has no memory of its own.
+  bool has_memory_pools = true;
+  bool has_context_events = true;  ///< cuCtxRecordEvent, which drivers have had since 12.5.
 
   /// Injected failures. Each counts from 0 at `reset`, and happens once.
   /// @{
@@ -62,7 +69,9 @@ struct activity {
   std::size_t managed_allocations = 0;
   std::size_t launches = 0;
   std::size_t blocks = 0;  ///< Of all launches.
-  std::size_t waits = 0;   ///< Times that the host waited for a stream or an event.
+  std::size_t waits = 0;   ///< Times that the host waited for a stream, an event or a device.
+  std::size_t device_waits = 0;  ///< Times that it waited for a whole device, as cudaFree does.
+  std::set<int> contexts{};      ///< The devices on which a context was made.
   /// Copies, counted when they are queued.
   /// @{
   std::size_t bytes_to_device = 0;
@@ -80,7 +89,9 @@ void reset(const settings& next = {});
 
 activity activity_so_far();
 
-/// Allocations, streams and events that have not been released.
+/// Allocations, pools, streams and events that have not been released.
 std::size_t live_objects();
+/// The allocations alone.
+std::size_t live_allocations();
 
 }  // namespace cuda_emulator
