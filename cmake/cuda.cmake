@@ -42,13 +42,10 @@ if(cuda_obstacle)
   return()
 endif()
 
-# Machine code for each generation since Turing, and PTX of the newest for those to come.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  if(CUDAToolkit_VERSION VERSION_LESS 12.8)
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
-  else()
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120)
-  endif()
+  include(${CMAKE_CURRENT_LIST_DIR}/cuda-architectures.cmake)
+  densefold_default_cuda_architectures(CMAKE_CUDA_ARCHITECTURES
+    "${CMAKE_SYSTEM_PROCESSOR}" ${CUDAToolkit_VERSION})
 endif()
 
 enable_language(CUDA)

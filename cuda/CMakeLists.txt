@@ -24,7 +24,10 @@ set_target_properties(densefold_cuda_kernels PROPERTIES
   CUDA_STANDARD_REQUIRED ON
   CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(densefold_cuda_kernels PRIVATE
-  --expt-relaxed-constexpr
+  # Calling a function of the host's from device code is only a warning in some places. nvcc then
+  # leaves the call out, or turns it into a constant.
+  -Werror=cross-execution-space-call
+  --diag-error=20011,20013,20014,20015
   # As on the host, so that sums round alike.
   --fmad=false
   -Xcompiler=-Wall,-Wextra

@@ -1,4 +1,5 @@
 #include <exception>
+#include <optional>
 #include <utility>
 
 #include "core/backends.hpp"
@@ -10,6 +11,7 @@
 #include "cuda/events/survey.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "cuda/runtime/kernel_code.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/whole/worker.hpp"
 
@@ -17,32 +19,49 @@ namespace densefold::detail {
 namespace cuda {
 namespace {
 
+using cuda_engines =
+    engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine, survey_engine,
+               accumulate_engine, one_push_engine<splat_operation, whole_worker>,
+               one_push_engine<patch_operation, whole_worker>,
+               one_push_engine<filter_operation, whole_worker>,
+               one_push_engine<finish_operation, whole_worker>>;
+
+/// A base that comes before the engines, and so keeps their device current while they are
+/// destroyed.
+class closing_scope {
+ protected:
+  std::optional<device_scope> scope_;
+};
+
 /// Most engines' `begin` and `push` only queue work, and their `finish` waits. So `run` waits once.
-class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, highest_bit_engine,
-                                             prompt_engine, survey_engine, accumulate_engine,
-                                             one_push_engine<splat_operation, whole_worker>,
-                                             one_push_engine<patch_operation, whole_worker>,
-                                             one_push_engine<filter_operation, whole_worker>,
-                                             one_push_engine<finish_operation, whole_worker>> {
+class cuda_backend final : closing_scope, public cuda_engines {
  public:
   using engine_set::engine_set;
 
+  ~cuda_backend() override {
+    if (!is_forked()) scope_.emplace(resources().device());
+  }
+
   std::string_view name() const override { return "cuda"; }
+
+  void require_kernels() override {
+    if (!has_kernels_) on_device([](gpu& device) { load_a_kernel(device.device()); });
+    has_kernels_ = true;
+  }
 
   void begin(const operation& op, buffers arguments) override {
     start_operation([&](gpu& device) {
-      require_locations(arguments);
       is_unfinished_ = true;
       engine_set::begin(op, arguments);
-      device.work().wait();
+      device.wait_for_work();
     });
   }
 
   void push(const input& in) override {
     continue_operation([&](gpu& device) {
-      require_locations(in.parts);
+      wait_if_host_reads(in);
       engine_set::push(in);
-      device.work().wait();
+      device.wait_for_work();
     });
   }
 
@@ -59,8 +78,7 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
 
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
     start_operation([&](gpu&) {
-      require_locations(arguments);
-      require_locations(in.parts);
+      wait_if_host_reads(in);
       engine_set::run(op, arguments, in, result);
     });
   }
@@ -73,6 +91,9 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
 
   void copy(bytes_view from, mutable_bytes_view to) override {
     on_device([&](gpu& device) {
+      device.follow_caller();
+      // The driver may read pageable memory at once.
+      if (is_pageable(from.memory)) device.work().wait();
       device.work().copy(to.data, from.data, from.size);
       device.work().wait();
     });
@@ -102,6 +123,7 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
     // Part of the failed step may have been done, so going on would give wrong results.
     if (failure_) std::rethrow_exception(failure_);
     on_device([&](gpu& device) {
+      device.follow_caller();
       try {
         action(device);
       } catch (...) {
@@ -113,14 +135,14 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
     });
   }
 
-  void require_locations(buffers list) {
-    for (const buffer& each : list) {
-      if (each.size_bytes != 0) require_location(each.data, each.memory, resources().device());
-    }
+  /// Pageable input is read by the host, ours or the driver's, and so not in the stream's order.
+  void wait_if_host_reads(const input& in) {
+    if (has_pageable_part(in)) resources().wait_for_work();
   }
 
   std::exception_ptr failure_;
   bool is_unfinished_ = false;
+  bool has_kernels_ = false;
 };
 
 }  // namespace
@@ -128,21 +150,18 @@ class cuda_backend final : public engine_set<device_backend, gpu, fold_engine, h
 
 backend_info probe_cuda_backend() {
   const cuda::device_census devices = cuda::count_devices();
-  std::string detail = devices.why_none;
+  backend_info found{"cuda", false, devices.why_none};
   for (int device = 0; device < devices.count; ++device) {
-    detail += concat(device == 0 ? "" : "; ", "cuda:", device, " ", cuda::describe_device(device));
+    const std::string obstacle = cuda::why_no_kernels(device);
+    found.available |= obstacle.empty();
+    found.detail += concat(device == 0 ? "" : "; ", "cuda:", device, " ",
+                           cuda::describe_device(device), obstacle.empty() ? "" : ": ", obstacle);
   }
-  return {"cuda", devices.count > 0, detail};
+  return found;
 }
 
 std::unique_ptr<device_backend> open_cuda_backend(backend_settings settings, int device) {
-  const cuda::device_census devices = cuda::count_devices();
-  if (devices.count == 0)
-    fail<backend_error>("the cuda backend is unavailable: ", devices.why_none);
-  if (device >= devices.count) {
-    fail<backend_error>("the backend cuda:", device,
-                        " is unavailable: the last device is cuda:", devices.count - 1);
-  }
+  cuda::start_device(device);
   const cuda::device_scope scope(device);
   scope.require_entered();
   return std::make_unique<cuda::cuda_backend>(settings, device);

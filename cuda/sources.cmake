@@ -12,9 +12,13 @@ set(densefold_cuda_host_sources
   events/stepper.cpp
   events/survey.cpp
   events/sweep.cpp
+  runtime/allocator.cpp
+  runtime/block_cache.cpp
+  runtime/device_pool.cpp
   runtime/driver.cpp
+  runtime/driver_api.cpp
   runtime/gpu.cpp
-  runtime/managed_pool.cpp
+  runtime/host_access.cpp
   runtime/memory.cpp
   runtime/paging.cpp
   runtime/pinned_ring.cpp
@@ -32,6 +36,7 @@ set(densefold_cuda_kernel_sources
   events/finish_kernels.cu
   events/scatter_kernels.cu
   events/survey_kernels.cu
+  runtime/kernel_code.cu
   whole/filter_kernels.cu
   whole/finisher_kernels.cu
   whole/patch_kernels.cu

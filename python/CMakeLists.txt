@@ -6,6 +6,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arrays.cpp
   src/arrow.cpp
+  src/dlpack.cpp
   src/engine.cpp
   src/errors.cpp
   src/filters.cpp
@@ -19,11 +20,11 @@ nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
   src/streams.cpp)
 target_link_libraries(densefold_python PRIVATE densefold_io)
 if(DENSEFOLD_HAS_CUDA)
-  target_sources(densefold_python PRIVATE src/cuda_stream.cpp)
+  target_sources(densefold_python PRIVATE src/cuda_access.cpp)
   target_include_directories(densefold_python PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(densefold_python PRIVATE CUDA::toolkit)
 else()
-  target_sources(densefold_python PRIVATE src/no_cuda_stream.cpp)
+  target_sources(densefold_python PRIVATE src/no_cuda_access.cpp)
 endif()
 # Another module in the process may have its own CUDA runtime, or its own densefold.
 target_link_options(densefold_python PRIVATE LINKER:--exclude-libs,ALL)

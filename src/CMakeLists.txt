@@ -10,6 +10,7 @@ add_library(densefold_host OBJECT
   core/host_memory.cpp
   core/host_mirror.cpp
   core/host_survey.cpp
+  core/memory_guard.cpp
   core/names.cpp
   core/noop_backend.cpp
   core/shared_memory.cpp

@@ -77,7 +77,7 @@ void fold_engine::push(const input& in) {
 }
 
 void fold_engine::finish(outcome& result) {
-  device_.work().wait();
+  device_.wait_for_work();
   if (!op_.is_batch) result.hit = hit_;
 }
 
@@ -127,7 +127,7 @@ void highest_bit_engine::push(const input& in) {
 }
 
 void highest_bit_engine::finish(outcome& result) {
-  device_.work().wait();
+  device_.wait_for_work();
   result.hit = length_;
 }
 

@@ -37,7 +37,7 @@ class prompt_engine {
     arguments_ = arguments;
   }
   void push(const input& in);
-  void finish(outcome&) { device_.work().wait(); }
+  void finish(outcome&) { device_.wait_for_work(); }
 
  private:
   gpu& device_;

@@ -1,7 +1,6 @@
 // A miss at chunk j rules out the lengths (j, j + window]. Inside a piece that is a smear of its
 // bits. Between pieces and between segments it is a running maximum, which is a scan.
 
-#include <algorithm>
 #include <cub/warp/warp_scan.cuh>
 
 #include "cuda/bitmap/kernels.hpp"
@@ -28,7 +27,7 @@ __device__ running_maximum<Length> scan_maximum(Length mine, Length initial = 0)
   warp_scan(storage[threadIdx.x / warp_lanes])
       .ExclusiveScan(mine, result.before, initial, maximum{}, result.overall);
   __syncwarp();
-  return {result.before, std::max(result.overall, initial)};
+  return {result.before, portable::max(result.overall, initial)};
 }
 
 /// A warp's share of a request.
@@ -42,7 +41,8 @@ struct segment {
       : request_index(request_of(plan, index)),
         request(plan.requests[request_index]),
         first_chunk((index - request.first_segment) * plan.segment_chunks),
-        chunks(std::min(within_segment(request.num_chunks - first_chunk), plan.segment_chunks)) {}
+        chunks(
+            portable::min(within_segment(request.num_chunks - first_chunk), plan.segment_chunks)) {}
 };
 
 __device__ request_bits bits_of(const fold_plan& plan, const std::uint64_t* found,
@@ -72,16 +72,16 @@ __device__ __forceinline__ std::uint64_t fold_segment(const fold_plan& plan, con
   std::uint64_t reach = 0;
   for (std::uint32_t next = 0; next < part.chunks;) {
     const lane_misses misses = bits.misses_of_tile(part.first_chunk + next);
-    if (misses.reach != 0) reach = std::max(reach, next + lane_offset + misses.reach);
+    if (misses.reach != 0) reach = portable::max(reach, next + lane_offset + misses.reach);
     const bool tile_has_misses = __ballot_sync(all_lanes, misses.reach != 0) != 0;
 #pragma unroll
     for (const piece_misses& piece : misses.pieces) {
       if (next >= part.chunks) break;
       const std::uint32_t chunk = next + lane_offset;
       const auto chunks_before = [&](std::uint32_t limit) {
-        return low_bits(std::max(limit, chunk) - chunk);
+        return low_bits(portable::max(limit, chunk) - chunk);
       };
-      std::uint64_t servable = chunks_before(std::min(part.chunks, chunk + plan.piece_chunks));
+      std::uint64_t servable = chunks_before(portable::min(part.chunks, chunk + plan.piece_chunks));
       running_maximum<std::uint32_t> ruled_out{ruled_out_through, ruled_out_through};
       if (tile_has_misses) {
         ruled_out = scan_maximum(piece.reach != 0 ? chunk + piece.reach : 0, ruled_out_through);
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   if (warp_index() >= plan.num_segments) return;
   const segment part(plan, warp_index());
   output += first_servable_word(found, part);
-  const unsigned word_lanes = std::min(word_bits / plan.piece_chunks, unsigned{warp_lanes});
+  const unsigned word_lanes = portable::min(word_bits / plan.piece_chunks, unsigned{warp_lanes});
   const auto write = [&](std::uint32_t chunk, std::uint64_t servable) {
     std::uint64_t word = servable << chunk % word_bits;
     for (unsigned distance = 1; distance < word_lanes; distance *= 2) {

@@ -35,4 +35,6 @@ void find_highest_bit(gpu& device, const std::uint64_t* words, std::uint64_t num
          divide_up(num_bits, std::uint64_t{words_per_block} * word_bits), words, num_bits, length);
 }
 
+const void* smallest_kernel() { return reinterpret_cast<const void*>(find_highest_bit_kernel); }
+
 }  // namespace densefold::detail::cuda

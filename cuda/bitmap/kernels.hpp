@@ -45,4 +45,7 @@ void unfold_hits(gpu& device, const fold_plan& plan, const std::uint64_t* hits,
 void find_highest_bit(gpu& device, const std::uint64_t* words, std::uint64_t num_bits,
                       std::uint64_t* length);
 
+/// The kernel of `find_highest_bit`, for finding out whether a device can run any.
+const void* smallest_kernel();
+
 }  // namespace densefold::detail::cuda

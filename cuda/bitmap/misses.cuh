@@ -2,7 +2,6 @@
 
 // Reads a tile of `found`, and works out what each piece's own misses rule out.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/bitmap/segment.cuh"
@@ -23,13 +22,13 @@ struct piece_misses {
   /// `misses` is not 0. Returns the chunk of the last one.
   __device__ unsigned add(const fold_plan& plan, std::uint64_t misses, std::uint32_t window) {
     const unsigned last_chunk = (bit_length(misses) - 1) * plan.field_reciprocal >> 16;
-    reach = std::max(reach, last_chunk + window);
+    reach = portable::max(reach, last_chunk + window);
     if (window >= plan.piece_chunks) {
       misses |= 0 - misses;
     } else {
       const auto field_bits = static_cast<unsigned>(plan.field_bits);
       for (unsigned covered = 1; covered < window; covered *= 2) {
-        misses |= misses << std::min(covered, window - covered) * field_bits;
+        misses |= misses << portable::min(covered, window - covered) * field_bits;
       }
     }
     smeared |= misses;
@@ -129,7 +128,7 @@ class request_bits {
         last_chunk = i * warp_lanes * plan_.piece_chunks +
                      misses.pieces[i].add(plan_, absent, within_segment(window));
       }
-      misses.reach = std::max(misses.reach, last_chunk + window);
+      misses.reach = portable::max(misses.reach, last_chunk + window);
     }
   }
 

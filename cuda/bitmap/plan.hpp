@@ -18,6 +18,7 @@
 
 #include "core/bit_words.hpp"
 #include "core/fold_operation.hpp"
+#include "core/host_device.hpp"
 #include "core/host_memory.hpp"
 #include "core/prompt_operation.hpp"
 #include "cuda/runtime/gpu.hpp"
@@ -73,11 +74,13 @@ struct fold_plan {
   std::uint64_t num_segments = 0;
   std::uint64_t chunk_tokens = 1;  ///< What a chunk counts for in a hit.
 
-  constexpr std::uint64_t piece_bits() const { return piece_chunks * field_bits; }
-  constexpr std::uint64_t line_bits(std::uint64_t num_chunks) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t piece_bits() const {
+    return piece_chunks * field_bits;
+  }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t line_bits(std::uint64_t num_chunks) const {
     return (num_chunks * field_bits + line_padding) & ~line_padding;
   }
-  constexpr std::uint64_t words(std::uint64_t num_chunks) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t words(std::uint64_t num_chunks) const {
     return divide_up(lines * line_bits(num_chunks), word_bits);
   }
 };

@@ -3,7 +3,6 @@
 // What misses.cuh does for a plain request, for a prompt. A piece is one chunk, of which a lane
 // reads every group's blocks.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/bitmap/kernels.hpp"
@@ -31,8 +30,8 @@ class prompt_bits {
         const std::uint64_t chunk = first_chunk + i * warp_lanes + lane_index();
         const std::uint64_t reach = chunk < num_chunks_ ? reach_of(rule, keys, chunk) : 0;
         if (reach == 0) continue;
-        misses.pieces[i] = {1, std::max(misses.pieces[i].reach, within_segment(reach))};
-        misses.reach = std::max(misses.reach, i * warp_lanes + reach);
+        misses.pieces[i] = {1, portable::max(misses.pieces[i].reach, within_segment(reach))};
+        misses.reach = portable::max(misses.reach, i * warp_lanes + reach);
       }
     }
     return misses;
@@ -57,7 +56,7 @@ class prompt_bits {
     if (keys.block_stride == 1) {
       std::uint64_t past = 0;
       for (std::uint64_t rank = 0; rank < num_ranks; ++rank) {
-        past = std::max(past, past_last_zero(keys.position(first, rank), count));
+        past = portable::max(past, past_last_zero(keys.position(first, rank), count));
       }
       return past;
     }
@@ -75,7 +74,7 @@ class prompt_bits {
     for (std::uint64_t end = first + count; end > first;) {
       const std::uint64_t start = (end - 1) / word_bits * word_bits;
       const std::uint64_t zeros = ~__ldg(words_ + start / word_bits) & low_bits(end - start);
-      if (zeros != 0) return std::max(start + bit_length(zeros), first) - first;
+      if (zeros != 0) return portable::max(start + bit_length(zeros), first) - first;
       end = start;
     }
     return 0;

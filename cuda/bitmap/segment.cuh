@@ -2,7 +2,6 @@
 
 // How a warp finds its share of a batch.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/bitmap/plan.hpp"
@@ -31,7 +30,8 @@ __device__ inline std::uint64_t request_of(const fold_plan& plan, std::uint64_t 
   std::uint64_t first = 0;
   for (std::uint64_t count = plan.num_requests; count > 1;) {
     count = divide_up(count, warp_lanes);
-    const std::uint64_t probe = std::min(first + (lane_index() + 1) * count, plan.num_requests);
+    const std::uint64_t probe =
+        portable::min(first + (lane_index() + 1) * count, plan.num_requests);
     first +=
         count * __popc(__ballot_sync(all_lanes, plan.requests[probe].first_segment <= segment));
   }

@@ -1,8 +1,6 @@
 // Each lane makes whole words of the output, from the few pieces that overlap them. Away from the
 // hit and from the start of each window the pattern repeats, and so a word is made only once.
 
-#include <algorithm>
-
 #include "cuda/bitmap/kernels.hpp"
 #include "cuda/bitmap/segment.cuh"
 
@@ -39,7 +37,7 @@ __device__ bit_run retained_column(const fold_plan& plan, std::uint64_t column,
     const std::uint64_t window = __ldg(&term->window);
     const std::uint64_t too_early = distance > window ? distance - window : 0;
     const std::uint64_t too_early_bits = too_early * plan.field_bits;
-    if (too_early != 0) run.steady_bits = std::min(run.steady_bits, too_early_bits);
+    if (too_early != 0) run.steady_bits = portable::min(run.steady_bits, too_early_bits);
     if (too_early >= plan.piece_chunks) break;
     run.bits |= __ldg(&term->mask) & ~low_bits(too_early_bits);
   }
@@ -56,10 +54,10 @@ __device__ bit_run retained_run(const fold_plan& plan, position at, std::uint64_
   const bit_run column = retained_column(plan, at.line * plan.columns + offset / word_bits,
                                          hit - piece * plan.piece_chunks);
   const std::uint64_t shift = offset % word_bits;
-  const std::uint64_t length =
-      std::min(std::min(word_bits - shift, plan.piece_bits() - offset), hit_bits - at.bit);
+  const std::uint64_t length = portable::min(
+      portable::min(word_bits - shift, plan.piece_bits() - offset), hit_bits - at.bit);
   return {column.bits >> shift & low_bits(length), length,
-          std::max(column.steady_bits, offset) - offset};
+          portable::max(column.steady_bits, offset) - offset};
 }
 
 __device__ bit_run retained_word(const fold_plan& plan, position at, std::uint64_t hit,
@@ -68,7 +66,7 @@ __device__ bit_run retained_word(const fold_plan& plan, position at, std::uint64
   while (word.length < word_bits && at.line < plan.lines) {
     const bit_run run = retained_run(plan, at, hit, line_bits);
     word = {word.bits | run.bits << word.length, word.length + run.length,
-            std::min(word.steady_bits, run.steady_bits)};
+            portable::min(word.steady_bits, run.steady_bits)};
     at.bit += run.length;
     if (at.bit == line_bits) at = {at.line + 1, 0};
   }
@@ -91,7 +89,7 @@ __global__ void __launch_bounds__(block_threads)
   const std::uint64_t warps = plan.requests[index + 1].first_segment - request.first_segment;
   const std::uint64_t share = round_up(divide_up(words, warps), warp_lanes);
   const std::uint64_t begin = (segment - request.first_segment) * share;
-  const std::uint64_t end = std::min(begin + share, words);
+  const std::uint64_t end = portable::min(begin + share, words);
 
   position at{0, 0};
   std::uint64_t bits_to_skip = (begin + lane_index()) * word_bits;

@@ -3,7 +3,6 @@
 // Time repair as a scan. What a run of events does to a clock is itself an `event_clock`: the one
 // that they would leave if the shift before them were 0 and no time had been seen.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/events/tile.cuh"
@@ -24,7 +23,7 @@ __device__ inline bool is_further_ahead(std::uint64_t t, std::uint64_t earlier_u
 /// One run, then another. Associative, but not commutative.
 struct chain_clocks {
   __device__ event_clock operator()(const event_clock& first, const event_clock& second) const {
-    return {std::max(first.latest_us, wrapping_sum(second.latest_us, first.shift_us)),
+    return {portable::max(first.latest_us, wrapping_sum(second.latest_us, first.shift_us)),
             second.previous_us, wrapping_sum(first.shift_us, second.shift_us)};
   }
 };

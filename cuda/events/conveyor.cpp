@@ -98,10 +98,8 @@ void conveyor::arrange(arrangement& memory, std::uint64_t portion_items) {
 
 void conveyor::start() {
   if (route_ == route::restaged) reserve_managed_buffers();
-  for (std::size_t i = 0; i < input_.parts.size(); ++i) {
-    if (!is_pageable(input_.parts[i].memory)) continue;
-    if (route_ == route::copied) device_.reserve_uploads(bytes_of(i, portion_items_));
-    device_.wait_for_caller();
+  for (std::size_t i = 0; i < input_.parts.size() && route_ == route::copied; ++i) {
+    if (is_pageable(input_.parts[i].memory)) device_.reserve_uploads(bytes_of(i, portion_items_));
   }
   num_portions_ = divide_up(items_, portion_items_);
   if (route_ == route::in_place) return;
@@ -181,7 +179,7 @@ void conveyor::send(std::uint64_t number) {
     if (route_ == route::copied) {
       uploads.follow(buffer_free);
     } else if (number - depth == first_unreleased_) {
-      buffer_free.wait();
+      device_.wait_for(buffer_free);
       release(first_unreleased_++);
     }
   }
@@ -211,9 +209,9 @@ void conveyor::release(std::uint64_t number) {
 }
 
 void conveyor::stop() {
-  if (num_sent_ > num_given_) device_.uploads().wait();
+  if (num_sent_ > num_given_) device_.wait_for(device_.uploads());
   if (route_ != route::copied && first_unreleased_ < num_sent_) {
-    device_.work().wait();
+    device_.wait_for_work();
     while (first_unreleased_ < num_sent_) release(first_unreleased_++);
   }
   num_portions_ = num_sent_ = num_given_ = 0;

@@ -1,7 +1,6 @@
 // Decoding as a scan. What a run of words does is an `evt_summary`; the summaries before a thread's
 // run give it the decoder's state, from which it goes word by word, as the reference does.
 
-#include <algorithm>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
@@ -12,7 +11,8 @@
 namespace densefold::detail::cuda {
 namespace {
 
-static_assert(std::max(sizeof(evt_summary<evt2>), sizeof(evt_summary<evt3>)) <= max_summary_bytes);
+static_assert(portable::max(sizeof(evt_summary<evt2>), sizeof(evt_summary<evt3>)) <=
+              max_summary_bytes);
 
 /// Associative, but not commutative.
 struct join_summaries {
@@ -47,7 +47,7 @@ __device__ __forceinline__ unsigned count_events(const evt_summary<Format>& summ
 }
 
 __device__ unsigned words_in_tile(const word_run& words, std::uint64_t tile) {
-  return std::min(words.count - tile * tile_words, std::uint64_t{tile_words});
+  return portable::min(words.count - tile * tile_words, std::uint64_t{tile_words});
 }
 
 /// A block's tile, in shared memory. It is loaded striped, and read in a run for each thread.
@@ -61,11 +61,11 @@ class word_tile {
     for (unsigned i = 0; i < raw_words_per_thread; ++i) {
       const unsigned place = i * block_threads + threadIdx.x;
       slots_[place + place / raw_words_per_thread] =
-          word_at<Format>(words, blockIdx.x * tile_words + std::min(place, size - 1));
+          word_at<Format>(words, blockIdx.x * tile_words + portable::min(place, size - 1));
     }
     __syncthreads();
     const unsigned first = threadIdx.x * raw_words_per_thread;
-    return first < size ? std::min(size - first, unsigned{raw_words_per_thread}) : 0;
+    return first < size ? portable::min(size - first, unsigned{raw_words_per_thread}) : 0;
   }
 
   /// Word i of the thread's run. The gap after each run keeps threads in different banks.
@@ -112,8 +112,8 @@ __global__ void __launch_bounds__(block_threads)
   const summary* const summaries = summaries_of<Format>(words);
   const std::uint64_t tiles = words.tiles();
   const std::uint64_t share = divide_up(tiles, block_threads);
-  const std::uint64_t begin = std::min(threadIdx.x * share, tiles);
-  const std::uint64_t end = std::min(begin + share, tiles);
+  const std::uint64_t begin = portable::min(threadIdx.x * share, tiles);
+  const std::uint64_t end = portable::min(begin + share, tiles);
 
   summary run;
   for (std::uint64_t i = begin; i < end; ++i) run = run.then(summaries[i]);

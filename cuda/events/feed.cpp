@@ -118,7 +118,7 @@ void event_feed::set_clock(const event_clock& clock) {
 
 const stream_state& event_feed::read_state() {
   device_.download(&host_state_, state_, sizeof host_state_);
-  device_.work().wait();
+  device_.wait_for_work();
   return host_state_;
 }
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/visit_dtype.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/runtime/kernel.cuh"
@@ -54,7 +52,7 @@ __global__ void __launch_bounds__(block_threads)
   std::uint64_t loaded[cells_per_thread];
 #pragma unroll
   for (unsigned i = 0; i < cells_per_thread; ++i) {
-    loaded[i] = cells[std::min(first + i * block_threads, count - 1)];
+    loaded[i] = cells[portable::min(first + i * block_threads, count - 1)];
   }
 #pragma unroll
   for (unsigned i = 0; i < cells_per_thread; ++i) {

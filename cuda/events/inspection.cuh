@@ -2,7 +2,6 @@
 
 // The rules for awkward input, applied to a tile.
 
-#include <algorithm>
 #include <cstdint>
 #include <cub/block/block_scan.cuh>
 
@@ -15,7 +14,7 @@ struct inspection {
   unsigned tally[tallied::kinds] = {};
   unsigned first_faulty = tile_events;  ///< A place in the tile.
 
-  __device__ void note_fault(unsigned place) { first_faulty = std::min(first_faulty, place); }
+  __device__ void note_fault(unsigned place) { first_faulty = portable::min(first_faulty, place); }
 };
 
 /// A repaired time and whether its event was dropped, in the place of the stored time.

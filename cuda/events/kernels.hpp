@@ -7,6 +7,7 @@
 
 #include "core/event_math.hpp"
 #include "core/evt_words.hpp"
+#include "core/host_device.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
 
@@ -21,7 +22,9 @@ struct event_chunk {
   std::uint64_t first_index = 0;  ///< Counted over all pushes.
   bool starts_clock = false;      ///< No event or tick came before it.
 
-  constexpr std::uint64_t tiles() const { return divide_up(events.count, tile_events); }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
+    return divide_up(events.count, tile_events);
+  }
 };
 
 /// The members of `event_tally`, as indices.
@@ -51,7 +54,9 @@ struct alignas(16) tile_start {
 };
 
 /// Keeps the order of times, and gives the earliest 0.
-constexpr std::uint64_t unsigned_time(std::int64_t time_us) { return time_us ^ INT64_MIN; }
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t unsigned_time(std::int64_t time_us) {
+  return time_us ^ INT64_MIN;
+}
 constexpr std::int64_t signed_time(std::uint64_t time) { return time ^ INT64_MIN; }
 
 /// What is carried from chunk to chunk, without the host's looking at it. It starts as zeros, but
@@ -96,7 +101,9 @@ struct word_run {
   std::byte* summaries = nullptr;
   word_tile_start* tile_starts = nullptr;  ///< With one more, for the end.
 
-  constexpr std::uint64_t tiles() const { return divide_up(count, tile_words); }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
+    return divide_up(count, tile_words);
+  }
 };
 
 /// One store writes it.
@@ -145,7 +152,9 @@ struct slice_list {
   bool is_open = false;
   slice open{};
 
-  constexpr const slice& operator[](std::uint64_t k) const { return is_open ? open : all[k]; }
+  DENSEFOLD_HOST_DEVICE constexpr const slice& operator[](std::uint64_t k) const {
+    return is_open ? open : all[k];
+  }
 };
 
 /// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
@@ -172,8 +181,10 @@ struct scatter_pass {
 };
 
 /// Grows with the time, and is above 0.
-constexpr std::uint64_t latest_cell(std::int64_t time_us) { return time_us + max_time_us + 1; }
-constexpr std::int64_t time_in(std::uint64_t cell) {
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t latest_cell(std::int64_t time_us) {
+  return time_us + max_time_us + 1;
+}
+DENSEFOLD_HOST_DEVICE constexpr std::int64_t time_in(std::uint64_t cell) {
   return static_cast<std::int64_t>(cell - 1) - max_time_us;
 }
 

@@ -2,7 +2,6 @@
 
 // Combining values into the cells of a plane.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/events/tile.cuh"
@@ -27,7 +26,7 @@ struct ranking {
 /// matter.
 __device__ inline void combine_into(std::uint64_t* cell, ranking layers, std::uint64_t value) {
   for (std::uint32_t rank = 0; rank < layers.depth && value != 0; ++rank) {
-    value = std::min<std::uint64_t>(value, atomicMax(as_atomic(cell), value));
+    value = portable::min<std::uint64_t>(value, atomicMax(as_atomic(cell), value));
     cell += layers.layer_cells;
   }
 }

@@ -2,8 +2,6 @@
 // a ranking uses an atomic's result; that lets each other one compile to a reduction that no thread
 // waits for.
 
-#include <algorithm>
-
 #include "cuda/events/inspection.cuh"
 #include "cuda/events/plane.cuh"
 
@@ -11,7 +9,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 /// For each multiprocessor. With more there would be too few registers; timed only on Hopper.
-constexpr unsigned resident_blocks_for([[maybe_unused]] accumulator kind) {
+__host__ __device__ constexpr unsigned resident_blocks_for([[maybe_unused]] accumulator kind) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
   return 2;
 #else
@@ -62,7 +60,7 @@ struct slice_range {
       return;
     }
     first = first_open_slice(pass, first, key);
-    for (end = std::max(first, end); has_begun(pass, end, key);) ++end;
+    for (end = portable::max(first, end); has_begun(pass, end, key);) ++end;
   }
 };
 
@@ -73,8 +71,8 @@ __device__ __forceinline__ void for_each_plane(const scatter_pass& pass, slice_r
                                                const Add& add) {
   const std::uint64_t k = slices.first;
   if constexpr (Kind == accumulator::count) {
-    const std::uint64_t end = std::min(slices.end, pass.end_output);
-    for (std::uint64_t output = std::max(k, pass.first_output); output < end; ++output) {
+    const std::uint64_t end = portable::min(slices.end, pass.end_output);
+    for (std::uint64_t output = portable::max(k, pass.first_output); output < end; ++output) {
       add(plane_of(pass, output), sum{}, [](std::int64_t, bool) { return 1; });
     }
   } else if constexpr (Kind == accumulator::weighted) {
@@ -204,7 +202,7 @@ __global__ void __launch_bounds__(block_threads)
   __syncthreads();
   if (threadIdx.x != 0) return;
   state->found = {chunk.first_index + first_found,
-                  repair[std::min(first_found, events.size() - 1)].time_us()};
+                  repair[portable::min(first_found, events.size() - 1)].time_us()};
 }
 
 /// One thread goes through the faulty tile again, as the reference would.

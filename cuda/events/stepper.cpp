@@ -46,7 +46,7 @@ void stepper::step(const open_step& next, outcome&) {
 void stepper::step(const close_step&, outcome&) {
   planes_.finish_until(planes_.num_finished() + 1, {.is_open = true, .open = newest_slice_});
   planes_.flush();
-  device_.work().wait();
+  device_.wait_for_work();
 }
 
 void stepper::step(const tick_step& next, outcome&) {

@@ -1,6 +1,9 @@
 #include "cuda/events/survey.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
+#include "cuda/runtime/memory.hpp"
 
 namespace densefold::detail::cuda {
 
@@ -11,7 +14,9 @@ void survey_engine::begin(const survey_operation& op, buffers arguments) {
 }
 
 survey_engine::place survey_engine::place_for(const input& in) const {
-  if (!is_resident(in)) return place::host;
+  if (std::ranges::none_of(in.parts, [](const buffer& part) { return is_resident(part.memory); })) {
+    return place::host;
+  }
   // Managed events that cannot stay on the device would cross the bus twice.
   std::uint64_t managed_bytes = 0;
   for (const buffer& part : in.parts) {
@@ -33,10 +38,11 @@ void survey_engine::push(const input& in) {
     }
   }
   if (place_ == place::host) {
-    if (in.parts[0].memory == memory_kind::device) {
+    if (std::ranges::count(in.parts, memory_kind::device, &buffer::memory) > 0) {
       fail<argument_error>("cuda: a survey cannot move to the device midway");
     }
-    device_.wait_for_caller();
+    // The backend has waited already if any of the input is pageable.
+    if (!has_pageable_part(in)) device_.wait_for_work();
     return on_host_.push(in);
   }
   feed_.lend(in);

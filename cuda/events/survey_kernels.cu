@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
@@ -82,7 +81,7 @@ __device__ __forceinline__ std::int64_t largest_in(const tile& events, const fie
   events.load(field, values);
   std::int64_t most = INT64_MIN;
 #pragma unroll
-  for (const std::int64_t value : values) most = std::max(most, value);
+  for (const std::int64_t value : values) most = portable::max(most, value);
   most = block_reduce(storage).Reduce(most, maximum{});
   __syncthreads();
   return most;

@@ -2,7 +2,6 @@
 
 // Reading a block's tile of events.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "cuda/events/kernels.hpp"
@@ -20,8 +19,8 @@ class tile {
  public:
   __device__ explicit tile(const event_chunk& chunk)
       : first_(blockIdx.x * tile_events),
-        size_(std::min(static_cast<unsigned>(chunk.events.count) - first_, unsigned{tile_events})) {
-  }
+        size_(portable::min(static_cast<unsigned>(chunk.events.count) - first_,
+                            unsigned{tile_events})) {}
 
   /// Within the chunk.
   __device__ unsigned first() const { return first_; }
@@ -50,7 +49,7 @@ class tile {
     const auto fill = [&](auto load_one) {
 #pragma unroll
       for (unsigned i = 0; i < events_per_thread; ++i) {
-        const std::uint64_t index = first_ + std::min(striped_place(i), size_ - 1);
+        const std::uint64_t index = first_ + portable::min(striped_place(i), size_ - 1);
         values[i] = to_int64<T>(load_one(field.first + index * field.stride));
       }
     };

@@ -4,10 +4,13 @@
 
 #include <atomic>
 
+#include "core/cuda_queries.hpp"
 #include "core/fail.hpp"
+#include "cuda/runtime/driver_api.hpp"
 #include "cuda/runtime/status.hpp"
 
-namespace densefold::detail::cuda {
+namespace densefold::detail {
+namespace cuda {
 namespace {
 
 constexpr const char* fork_advice =
@@ -15,28 +18,64 @@ constexpr const char* fork_advice =
 
 std::atomic<pid_t> started_in = 0;
 
+/// The two interfaces number their errors alike.
+cudaError_t as_runtime_error(CUresult status) { return static_cast<cudaError_t>(status); }
+
 std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
 
 std::string explain_absence(cudaError_t status) {
   if (status == cudaSuccess || status == cudaErrorNoDevice) return "no CUDA device is visible";
   if (status != cudaErrorInsufficientDriver) return describe(status);
-  int driver = 0;
-  dismiss(cudaDriverGetVersion(&driver));
-  if (driver == 0) return "no NVIDIA driver is installed";
-  return concat("the NVIDIA driver supports CUDA ", version_text(driver),
+  int version = 0;
+  dismiss(cudaDriverGetVersion(&version));
+  if (version == 0) return "no NVIDIA driver is installed";
+  return concat("the NVIDIA driver supports CUDA ", version_text(version),
                 ", but densefold was built with ", version_text(CUDART_VERSION));
 }
 
 }  // namespace
 
 device_census count_devices() {
-  if (is_forked()) return {0, fork_advice};
+  if (is_forked()) return {0, fork_advice, true};
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   dismiss(status);
-  if (status != cudaSuccess || count == 0) return {0, explain_absence(status)};
+  if (status != cudaSuccess || count == 0) {
+    return {0, explain_absence(status), status == cudaErrorInitializationError};
+  }
+  driver();
   started_in = getpid();
   return {count, {}};
+}
+
+void start_device(int device) {
+  const device_census devices = count_devices();
+  if (devices.count == 0) {
+    fail<backend_error>("the cuda backend is unavailable: ", devices.why_none);
+  }
+  if (device >= devices.count) {
+    fail<backend_error>("the backend cuda:", device,
+                        " is unavailable: the last device is cuda:", devices.count - 1);
+  }
+  check(cudaInitDevice(device, 0, 0), "start the device");
+}
+
+bool has_context(int device) {
+  CUcontext current = nullptr;
+  driver().get_current_context(&current);
+  if (current != nullptr && current_cuda_device() == device) return true;
+  CUdevice handle = 0;
+  unsigned flags = 0;
+  int is_active = 0;
+  return driver().get_device(&handle, device) == CUDA_SUCCESS &&
+         driver().get_primary_context_state(handle, &flags, &is_active) == CUDA_SUCCESS &&
+         is_active != 0;
+}
+
+int attribute_of(int device, cudaDeviceAttr attribute) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, device), "ask about the device");
+  return value;
 }
 
 std::string describe_device(int device) {
@@ -57,17 +96,53 @@ void require_not_forked() {
   if (is_forked()) fail<backend_error>("cuda: ", fork_advice);
 }
 
-device_scope::device_scope(int device) noexcept : status_(cudaGetDevice(&callers_device_)) {
-  if (status_ == cudaSuccess && callers_device_ != device) {
-    status_ = cudaSetDevice(device);
-    switched_ = status_ == cudaSuccess;
+device_scope::device_scope(int device) noexcept {
+  int current = 0;
+  status_ = cudaGetDevice(&current);
+  if (status_ == cudaSuccess && current != device) status_ = push_context_of(device);
+  if (status_ != cudaSuccess) return;
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  status_ = cudaThreadExchangeStreamCaptureMode(&mode);
+  if (status_ == cudaSuccess) callers_capture_mode_ = mode;
+}
+
+// cudaSetDevice could not be undone: going back to device 0 would make a context there, of about
+// half a gigabyte. The runtime works in whichever context the driver has current.
+cudaError_t device_scope::push_context_of(int device) noexcept {
+  CUdevice handle = 0;
+  CUcontext primary = nullptr;
+  CUresult status = driver().get_device(&handle, device);
+  if (status == CUDA_SUCCESS) status = driver().retain_primary_context(&primary, handle);
+  if (status != CUDA_SUCCESS) return as_runtime_error(status);
+  status = driver().push_context(primary);
+  if (status == CUDA_SUCCESS) {
+    pushed_ = handle;
+  } else {
+    driver().release_primary_context(handle);
   }
+  return as_runtime_error(status);
 }
 
 device_scope::~device_scope() {
-  if (switched_) dismiss(cudaSetDevice(callers_device_));
+  if (callers_capture_mode_) dismiss(cudaThreadExchangeStreamCaptureMode(&*callers_capture_mode_));
+  if (!pushed_) return;
+  CUcontext popped = nullptr;
+  driver().pop_context(&popped);
+  driver().release_primary_context(*pushed_);
 }
 
 void device_scope::require_entered() const { check(status_, "use the device"); }
 
-}  // namespace densefold::detail::cuda
+}  // namespace cuda
+
+bool has_cuda_started() noexcept { return cuda::started_in != 0 && !cuda::is_forked(); }
+
+std::optional<int> current_cuda_device() {
+  if (!has_cuda_started() && cuda::count_devices().count == 0) return std::nullopt;
+  int device = 0;
+  const cudaError_t status = cudaGetDevice(&device);
+  cuda::dismiss(status);
+  return status == cudaSuccess ? std::optional(device) : std::nullopt;
+}
+
+}  // namespace densefold::detail

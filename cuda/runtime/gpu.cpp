@@ -32,11 +32,7 @@ std::uint64_t chunk_events_for(const context_options& options) {
 }
 
 stream work_stream_for(const context_options& options) {
-  return options.cuda_stream ? stream(static_cast<cudaStream_t>(*options.cuda_stream)) : stream();
-}
-
-std::uint64_t budget_for(const context_options& options) {
-  return options.budget_bytes != 0 ? options.budget_bytes : free_device_bytes() / 2;
+  return options.cuda_stream ? callers_stream(options) : stream();
 }
 
 void count(copy_tally& tally, std::uint64_t size_bytes) {
@@ -51,34 +47,26 @@ gpu::gpu(backend_settings settings, int device)
       costs_(settings.costs),
       mode_(checked_mode(settings.options, device)),
       chunk_events_(chunk_events_for(settings.options)),
-      has_callers_stream_(settings.options.cuda_stream.has_value()),
+      callers_(callers_stream(settings.options)),
       work_(work_stream_for(settings.options)),
-      scratch_(device, budget_for(settings.options), costs_),
-      managed_(device, scratch_.budget_bytes()),
+      allocator_(settings, device, workspace::budget_for(settings.options, device)),
+      scratch_(settings.options, device, allocator_, costs_),
       threads_(std::min(thread_count(settings.options.threads), max_copy_threads), thread_costs_),
       upload_ring_(device, uploads_, threads_, costs_),
       download_ring_(device, downloads_, threads_, costs_) {}
 
-// A stream that was left paused still has input on its way. The caller's stream may be gone by now.
+// A stream that was left paused still has work on its way. The caller's stream may be gone by now.
 gpu::~gpu() {
-  if (!is_forked()) uploads_.drain();
+  if (is_forked()) return;
+  uploads_.drain();
+  if (work_.get() != callers_.get()) work_.drain();
 }
 
-storage gpu::allocate(std::uint64_t size_bytes, memory_kind memory) {
-  if (memory != memory_kind::managed) return cuda::allocate(size_bytes, memory, device_);
-  if (is_in_managed_mode()) return managed_.allocate(size_bytes);
-  try {
-    return cuda::allocate(size_bytes, memory, device_);
-  } catch (const limit_error& refusal) {
-    if (can_oversubscribe(device_)) throw;
-    fail<limit_error>(refusal.what(),
-                      ". This device cannot oversubscribe its memory; keep the data in host "
-                      "memory, which the memory mode device takes in chunks");
-  }
-}
-
-void gpu::wait_for_caller() const {
-  if (has_callers_stream_) work_.wait();
+void gpu::follow_caller() const {
+  callers_.require_not_capturing();
+  if (work_.get() == callers_.get()) return;
+  callers_.mark(callers_work_);
+  work_.follow(callers_work_);
 }
 
 void gpu::upload(void* to, const void* from, std::uint64_t size_bytes) {
@@ -113,7 +101,7 @@ void gpu::download_behind(const buffer& to, const std::byte* from) {
 
 void gpu::finish_downloads() {
   download_ring_.flush();
-  downloads_.wait();
+  wait_for(downloads_);
 }
 
 void gpu::stage(std::byte* to, const buffer& from) {
@@ -122,7 +110,10 @@ void gpu::stage(std::byte* to, const buffer& from) {
 }
 
 void gpu::abandon_work() noexcept {
-  for (const stream* each : {&uploads_, &work_, &downloads_}) each->drain();
+  for (const stream* each : {&uploads_, &work_, &downloads_}) {
+    ++costs_.waits;
+    each->drain();
+  }
   upload_ring_.forget();
   download_ring_.forget();
 }

@@ -4,7 +4,7 @@
 
 #include "core/backends.hpp"
 #include "core/thread_pool.hpp"
-#include "cuda/runtime/managed_pool.hpp"
+#include "cuda/runtime/allocator.hpp"
 #include "cuda/runtime/pinned_ring.hpp"
 #include "cuda/runtime/stream.hpp"
 #include "cuda/runtime/workspace.hpp"
@@ -26,8 +26,10 @@ class gpu {
   std::uint64_t chunk_events() const { return chunk_events_; }
 
   workspace& scratch() { return scratch_; }
-  /// For the caller to keep. Not counted in the costs or against the budget.
-  storage allocate(std::uint64_t size_bytes, memory_kind memory);
+  /// For the caller to keep. Not counted among the allocations, or against the budget.
+  storage allocate(std::uint64_t size_bytes, memory_kind memory) {
+    return allocator_.allocate(size_bytes, memory);
+  }
 
   /// For kernels and small copies: the caller's stream, if there is one.
   const stream& work() const { return work_; }
@@ -35,8 +37,16 @@ class gpu {
   const stream& uploads() const { return uploads_; }
   const stream& downloads() const { return downloads_; }
 
-  /// Must come before the host reads input, which the caller's stream may still be writing.
-  void wait_for_caller() const;
+  /// Holds later work until the caller's stream has done what it has now. Starts every call.
+  void follow_caller() const;
+
+  /// Blocks, and is counted in the costs.
+  template <class StreamOrMarker>
+  void wait_for(const StreamOrMarker& point) {
+    ++costs_.waits;
+    point.wait();
+  }
+  void wait_for_work() { wait_for(work_); }
 
   /// Counted copies on `work`. Host memory must stay as it is until that has been waited for.
   void upload(void* to, const void* from, std::uint64_t size_bytes);
@@ -63,12 +73,13 @@ class gpu {
   call_costs& costs_;
   gpu_memory mode_;
   std::uint64_t chunk_events_;
-  bool has_callers_stream_;
+  stream callers_;
+  marker callers_work_;
   stream work_;
   stream uploads_;
   stream downloads_;
+  allocator allocator_;
   workspace scratch_;
-  managed_pool managed_;
   call_costs thread_costs_;  ///< Left out of the report, where launches are kernels.
   thread_pool threads_;
   pinned_ring upload_ring_;

@@ -1,5 +1,9 @@
 #include "cuda/runtime/memory.hpp"
 
+#include <algorithm>
+#include <fstream>
+#include <string>
+
 #include "core/fail.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/status.hpp"
@@ -24,49 +28,43 @@ cudaError_t request(void** data, std::uint64_t size_bytes, memory_kind memory) {
                 concat("allocate ", size_bytes, " bytes of ", to_string(memory), " memory"));
 }
 
-}  // namespace
-
-storage allocate(std::uint64_t size_bytes, memory_kind memory, int device) {
-  std::optional<storage> made = try_allocate(size_bytes, memory, device);
-  if (!made) throw_out_of_memory(size_bytes, memory);
-  return std::move(*made);
+/// What Linux could give out, the page cache included.
+std::uint64_t available_host_bytes() {
+  std::ifstream lines("/proc/meminfo");
+  for (std::string word; lines >> word;) {
+    if (std::uint64_t kib = 0; word == "MemAvailable:" && lines >> kib) return kib << 10;
+  }
+  return 0;
 }
+
+}  // namespace
 
 std::optional<storage> try_allocate(std::uint64_t size_bytes, memory_kind memory, int device) {
   if (size_bytes == 0) return storage({nullptr, 0, memory}, nullptr);
   void* data = nullptr;
-  const cudaError_t status = request(&data, size_bytes, memory);
-  if (status == cudaSuccess) return storage({data, size_bytes, memory}, release, device);
-  if (status != cudaErrorMemoryAllocation) throw_refusal(status, size_bytes, memory);
-  dismiss(status);
-  return std::nullopt;
+  if (!was_granted(request(&data, size_bytes, memory), size_bytes, memory)) return std::nullopt;
+  return storage({data, size_bytes, memory}, release, device);
 }
 
 void throw_out_of_memory(std::uint64_t size_bytes, memory_kind memory) {
   throw_refusal(cudaErrorMemoryAllocation, size_bytes, memory);
 }
 
-std::uint64_t free_device_bytes() {
+bool was_granted(cudaError_t status, std::uint64_t size_bytes, memory_kind memory) {
+  if (status != cudaSuccess && status != cudaErrorMemoryAllocation) {
+    throw_refusal(status, size_bytes, memory);
+  }
+  dismiss(status);
+  return status == cudaSuccess;
+}
+
+device_capacity capacity_of(int device) {
   std::size_t free_bytes = 0;
   std::size_t total_bytes = 0;
   check(cudaMemGetInfo(&free_bytes, &total_bytes), "ask how much memory is free");
-  return free_bytes;
-}
-
-void require_location(const void* data, memory_kind claimed, int device) {
-  cudaPointerAttributes actual{};
-  check(cudaPointerGetAttributes(&actual, data), "look up a pointer");
-  const bool is_on_a_device = actual.type == cudaMemoryTypeDevice;
-  const bool is_unknown = actual.type == cudaMemoryTypeUnregistered;
-  if (is_resident(claimed) ? is_unknown : is_on_a_device) {
-    fail<argument_error>("cuda: the data at ", data, " is said to be in ", to_string(claimed),
-                         " memory, but is in ", is_on_a_device ? "device" : "host", " memory");
-  }
-  if (is_on_a_device && actual.device != device) {
-    fail<argument_error>("cuda: the data at ", data, " is on device ", actual.device,
-                         ", but the context uses device ", device, "; open \"cuda:", actual.device,
-                         "\"");
-  }
+  if (attribute_of(device, cudaDevAttrIntegrated) == 0) return {free_bytes, total_bytes};
+  // CUDA counts the page cache as taken, so reading a large file would leave nothing free.
+  return {std::clamp<std::uint64_t>(available_host_bytes(), free_bytes, total_bytes), total_bytes};
 }
 
 }  // namespace densefold::detail::cuda

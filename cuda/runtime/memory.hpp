@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
+#include "core/buffer.hpp"
 #include "densefold/memory.hpp"
 
 namespace densefold::detail::cuda {
@@ -12,23 +16,25 @@ constexpr bool is_resident(memory_kind memory) {
   return memory == memory_kind::device || memory == memory_kind::managed;
 }
 
-constexpr bool is_pageable(memory_kind memory) {
-  return memory == memory_kind::host || memory == memory_kind::shared;
+inline bool has_pageable_part(const input& in) {
+  return std::ranges::any_of(in.parts, is_pageable, &buffer::memory);
 }
 
-/// Pinned, device or managed memory. `device` must be current.
-storage allocate(std::uint64_t size_bytes, memory_kind memory, int device);
-
-/// The same, but gives nothing if memory has run out.
+/// Pinned, device or managed memory straight from CUDA, or nothing if it has run out. Releasing it
+/// waits for the whole device. `device` must be current.
 std::optional<storage> try_allocate(std::uint64_t size_bytes, memory_kind memory, int device);
 
 [[noreturn]] void throw_out_of_memory(std::uint64_t size_bytes, memory_kind memory);
 
-/// Of the current device.
-std::uint64_t free_device_bytes();
+/// Whether an allocation succeeded. Throws if it failed for a reason other than a lack of memory.
+bool was_granted(cudaError_t status, std::uint64_t size_bytes, memory_kind memory);
 
-/// Throws `argument_error` unless `data` is where the caller says. Following a mislabelled pointer
-/// would crash the host, or cost the process its use of CUDA.
-void require_location(const void* data, memory_kind claimed, int device);
+struct device_capacity {
+  std::uint64_t free_bytes = 0;
+  std::uint64_t total_bytes = 0;
+};
+
+/// `device` must be current.
+device_capacity capacity_of(int device);
 
 }  // namespace densefold::detail::cuda

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
@@ -41,10 +42,7 @@ void advise(const buffer& range, cudaMemoryAdvise advice) {
 std::uint64_t page_bytes() { return static_cast<std::uint64_t>(getpagesize()); }
 
 bool can_oversubscribe(int device) {
-  int is_concurrent = 0;
-  check(cudaDeviceGetAttribute(&is_concurrent, cudaDevAttrConcurrentManagedAccess, device),
-        "ask about managed memory");
-  return is_concurrent != 0;
+  return attribute_of(device, cudaDevAttrConcurrentManagedAccess) != 0;
 }
 
 void prefetch_to_device(const buffer& range, int device, const stream& on) {

@@ -12,7 +12,8 @@ namespace densefold::detail::cuda {
 
 std::uint64_t page_bytes();
 
-/// Whether managed memory may exceed the device's own, and can be prefetched.
+/// Whether managed memory may exceed the device's own, and can be prefetched. If not, the host also
+/// must not touch it while any kernel runs.
 bool can_oversubscribe(int device);
 
 void prefetch_to_device(const buffer& range, int device, const stream& on);

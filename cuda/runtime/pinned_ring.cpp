@@ -69,7 +69,10 @@ void pinned_ring::forget() noexcept {
 std::size_t pinned_ring::recycle() {
   const std::size_t index = std::exchange(oldest_, (oldest_ + 1) % num_pieces);
   piece& oldest = pieces_[index];
-  if (std::exchange(oldest.is_travelling, false)) oldest.crossed.wait();
+  if (std::exchange(oldest.is_travelling, false)) {
+    ++costs_.waits;
+    oldest.crossed.wait();
+  }
   const mutable_bytes_view destination = std::exchange(oldest.destination, {});
   copy_on_host(threads_, destination.data, bytes_of(index), destination.size);
   return index;

@@ -20,13 +20,13 @@ void residence::arrange(arrangement& memory) {
   }
 }
 
-buffers residence::move_in() const {
+buffers residence::move_in(bool fills_outputs) const {
   for (std::size_t i = 0; i < originals_.size(); ++i) {
     const buffer& original = originals_[i];
     if (original.size_bytes == 0) continue;
     if (original.memory == memory_kind::managed && device_.is_in_managed_mode()) {
       prefetch_to_device(original, device_.device(), device_.work());
-    } else if (!is_resident(original.memory) && !original.is_output) {
+    } else if (!is_resident(original.memory) && (!original.is_output || fills_outputs)) {
       device_.upload(resident_[i].data, original.data, original.size_bytes);
     }
   }

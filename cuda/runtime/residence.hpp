@@ -15,7 +15,7 @@ class residence {
 
   void arrange(arrangement& memory);
   /// Queues the copies of the inputs, and gives all the buffers as the device has them.
-  buffers move_in() const;
+  buffers move_in(bool fills_outputs = false) const;
   /// Queues the copies of the outputs; or of the first bytes of one.
   void deliver() const;
   void deliver(std::size_t index, std::uint64_t size_bytes) const;

@@ -2,16 +2,18 @@
 
 #include <cstdint>
 
+#include "core/host_device.hpp"
+
 namespace densefold::detail::cuda {
 
 inline constexpr unsigned warp_lanes = 32;
 inline constexpr unsigned block_threads = 256;
 
-constexpr std::uint64_t divide_up(std::uint64_t count, std::uint64_t unit) {
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t divide_up(std::uint64_t count, std::uint64_t unit) {
   return (count + unit - 1) / unit;
 }
 
-constexpr std::uint64_t round_up(std::uint64_t count, std::uint64_t unit) {
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t round_up(std::uint64_t count, std::uint64_t unit) {
   return divide_up(count, unit) * unit;
 }
 

@@ -1,6 +1,8 @@
 #include "cuda/runtime/stream.hpp"
 
+#include "core/fail.hpp"
 #include "cuda/runtime/driver.hpp"
+#include "cuda/runtime/driver_api.hpp"
 #include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
@@ -19,7 +21,22 @@ marker::marker() {
   event_.reset(handle);
 }
 
+void marker::mark_whole_device() const {
+  const auto record = driver().record_context_event;
+  CUcontext current = nullptr;
+  driver().get_current_context(&current);
+  if (record != nullptr && current != nullptr && record(current, get()) == CUDA_SUCCESS) return;
+  // Wherever the point was, it has then been reached.
+  check(cudaDeviceSynchronize(), "finish the device's work");
+}
+
 void marker::wait() const { check(cudaEventSynchronize(get()), "finish the queued work"); }
+
+bool marker::is_reached() const {
+  const cudaError_t status = cudaEventQuery(get());
+  dismiss(status);
+  return status == cudaSuccess;
+}
 
 stream::stream() {
   check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "create a stream");
@@ -42,8 +59,32 @@ void stream::follow(const marker& point) const {
   check(cudaStreamWaitEvent(handle_, point.get()), "make a stream wait");
 }
 
+bool stream::is_capturing() const {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t status = cudaStreamIsCapturing(handle_, &capture);
+  // That is the default stream's answer while a stream that it waits for is being captured.
+  if (status == cudaErrorStreamCaptureImplicit) {
+    dismiss(status);
+    return true;
+  }
+  check(status, "use the stream");
+  return capture != cudaStreamCaptureStatusNone;
+}
+
+void stream::require_not_capturing() const {
+  if (!is_capturing()) return;
+  fail<argument_error>(
+      "cuda: the stream that this call follows is being captured into a graph. A call waits for "
+      "its "
+      "result, and so cannot be captured; make it before the capture begins");
+}
+
 void stream::wait() const { check(cudaStreamSynchronize(handle_), "finish the queued work"); }
 
 void stream::drain() const noexcept { dismiss(cudaStreamSynchronize(handle_)); }
+
+stream callers_stream(const context_options& options) {
+  return stream(static_cast<cudaStream_t>(options.cuda_stream.value_or(cudaStreamLegacy)));
+}
 
 }  // namespace densefold::detail::cuda

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "densefold/context.hpp"
+
 namespace densefold::detail::cuda {
 
 struct handle_deleter {
@@ -19,8 +21,13 @@ class marker {
 
   cudaEvent_t get() const { return event_.get(); }
 
-  /// Blocks until the point, as last marked, is reached.
+  /// Moves the point to after all that is queued on the current device, on any stream, ours or not.
+  /// With a driver older than 12.5 that blocks.
+  void mark_whole_device() const;
+
+  /// These two are about the point as it was last marked.
   void wait() const;
+  bool is_reached() const;
 
  private:
   std::unique_ptr<CUevent_st, handle_deleter> event_;
@@ -44,6 +51,11 @@ class stream {
   /// Holds later work until `point`, as last marked, is reached.
   void follow(const marker& point) const;
 
+  /// Throws `argument_error` if work on this stream would go into a graph, where it cannot be
+  /// waited for. The capture is left as it was.
+  void require_not_capturing() const;
+  bool is_capturing() const;
+
   void wait() const;
   /// Waits, and ignores any error.
   void drain() const noexcept;
@@ -52,5 +64,8 @@ class stream {
   cudaStream_t handle_ = nullptr;
   std::unique_ptr<CUstream_st, handle_deleter> owned_;
 };
+
+/// The stream whose work a context's calls come after: the one in its options, or the default one.
+stream callers_stream(const context_options& options);
 
 }  // namespace densefold::detail::cuda

@@ -8,12 +8,23 @@
 
 namespace densefold::detail::cuda {
 
+// The caller's allocator may hold nearly all the memory that CUDA counts as taken.
+std::uint64_t workspace::budget_for(const context_options& options, int device) {
+  if (options.budget_bytes != 0) return options.budget_bytes;
+  const device_capacity capacity = capacity_of(device);
+  return (options.allocator ? capacity.total_bytes : capacity.free_bytes) / 2;
+}
+
 std::uint64_t workspace::spare_bytes() const {
   return less_or_zero(budget_bytes_, lasting_.charged_bytes() + passing_.charged_bytes());
 }
 
 std::uint64_t workspace::room_for(term which) const {
   return budget_bytes_ - (which == term::passing ? lasting_.charged_bytes() : 0);
+}
+
+std::uint64_t workspace::share_of(term which) const {
+  return which == term::lasting ? budget_bytes_ / 2 : room_for(which);
 }
 
 void workspace::require_room(term which, const arrangement& least, std::string_view purpose) const {
@@ -24,7 +35,12 @@ void workspace::require_room(term which, const arrangement& least, std::string_v
 }
 
 std::uint64_t workspace::available_bytes() const {
-  return free_device_bytes() + lasting_.memory.size_bytes() + passing_.memory.size_bytes();
+  return capacity_of(device_).free_bytes + lasting_.memory.size_bytes() +
+         passing_.memory.size_bytes();
+}
+
+void workspace::reconsider_budget() {
+  if (follows_free_memory_) budget_bytes_ = std::max(budget_bytes_, available_bytes() / 2);
 }
 
 void workspace::reconsider_ceiling(block& own) const {
@@ -35,8 +51,8 @@ void workspace::reconsider_ceiling(block& own) const {
 }
 
 bool workspace::is_affordable(term which, const arrangement& needs) {
-  const std::uint64_t share = which == term::lasting ? budget_bytes_ / 2 : room_for(which);
-  return needs.charged_bytes() <= share && needs.size_bytes() <= block_for(which).ceiling_bytes;
+  return needs.charged_bytes() <= share_of(which) &&
+         needs.size_bytes() <= block_for(which).ceiling_bytes;
 }
 
 void workspace::make_way_for_lasting(const arrangement& needs) {
@@ -57,10 +73,10 @@ bool workspace::reserve(term which, const arrangement& needs, bool may_fail) {
   own.aside_bytes = needs.aside_bytes();
   if (size_bytes > own.memory.size_bytes() || own.charged_bytes() > room_for(which)) {
     own.memory = {};
-    std::optional<storage> made = try_allocate(size_bytes, memory_kind::device, device_);
+    std::optional<storage> made = source_.try_allocate_scratch(size_bytes);
     if (!made && which == term::lasting && passing_.memory.size_bytes() != 0) {
       passing_.memory = {};
-      made = try_allocate(size_bytes, memory_kind::device, device_);
+      made = source_.try_allocate_scratch(size_bytes);
     }
     if (!made) {
       if (!may_fail) throw_out_of_memory(size_bytes, memory_kind::device);

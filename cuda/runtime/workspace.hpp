@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "cuda/runtime/allocator.hpp"
 #include "cuda/runtime/sizes.hpp"
 #include "densefold/memory.hpp"
 #include "densefold/report.hpp"
@@ -54,8 +55,15 @@ class workspace {
     std::uint64_t most = 1;
   };
 
-  workspace(int device, std::uint64_t budget_bytes, call_costs& costs)
-      : device_(device), budget_bytes_(budget_bytes), costs_(costs) {}
+  /// The budget that the options give, or else the default.
+  static std::uint64_t budget_for(const context_options& options, int device);
+
+  workspace(const context_options& options, int device, allocator& source, call_costs& costs)
+      : device_(device),
+        source_(source),
+        budget_bytes_(budget_for(options, device)),
+        follows_free_memory_(options.budget_bytes == 0 && !options.allocator),
+        costs_(costs) {}
 
   std::uint64_t budget_bytes() const { return budget_bytes_; }
   /// What the current operation leaves of the budget.
@@ -70,6 +78,7 @@ class workspace {
       arrange(measured, units);
       return measured;
     };
+    if (measure(wanted.most).charged_bytes() > share_of(which)) reconsider_budget();
     require_room(which, measure(wanted.least), wanted.purpose);
     reconsider_ceiling(block_for(which));
     std::uint64_t units = wanted.least;
@@ -100,8 +109,12 @@ class workspace {
 
   block& block_for(term which) { return which == term::lasting ? lasting_ : passing_; }
   std::uint64_t room_for(term which) const;
+  /// As much of that as the block may take, if it can do with less.
+  std::uint64_t share_of(term which) const;
   void require_room(term which, const arrangement& least, std::string_view purpose) const;
   std::uint64_t available_bytes() const;
+  /// The default budget grows when others have given memory back.
+  void reconsider_budget();
   void reconsider_ceiling(block& own) const;
   bool is_affordable(term which, const arrangement& needs);
   /// If the device is out of memory, returns false if `may_fail`, and else throws.
@@ -109,7 +122,9 @@ class workspace {
   void make_way_for_lasting(const arrangement& needs);
 
   int device_;
+  allocator& source_;
   std::uint64_t budget_bytes_;
+  bool follows_free_memory_;
   call_costs& costs_;
   block lasting_;
   block passing_;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/visit_dtype.hpp"
 #include "cuda/runtime/kernel.cuh"
 #include "cuda/whole/kernels.hpp"
@@ -14,7 +12,7 @@ __global__ void __launch_bounds__(block_threads)
   if (i >= op.plane_size) return;
   for (std::uint64_t plane = 0; plane < op.planes; ++plane) {
     output[plane * op.plane_size + i] =
-        std::min(counts[op.source_of(plane) * op.plane_size + i], op.cutoff);
+        portable::min(counts[op.source_of(plane) * op.plane_size + i], op.cutoff);
   }
 }
 
@@ -47,7 +45,7 @@ __global__ void __launch_bounds__(block_threads)
   static_assert(moments::lanes == block_threads);
   __shared__ moments lanes[block_threads];
   const std::uint64_t first = std::uint64_t{blockIdx.x} * moments::tile_size;
-  const std::uint64_t end = std::min(first + moments::tile_size, size);
+  const std::uint64_t end = portable::min(first + moments::tile_size, size);
   moments own{};
   for (std::uint64_t i = first + threadIdx.x; i < end; i += block_threads) {
     own += moments::of(values[i]);

@@ -36,11 +36,12 @@ struct epoch_table {
 
 struct patch_job {
   patch_operation op;
+  double unit = 1;  ///< The operation's.
   pixel_mover mover;
   event_reader events;
   epoch_table epochs;
   std::int32_t* links = nullptr;  ///< From each event to another of its slot.
-  double* sums = nullptr;         ///< These and the sizes start as 0.
+  patch_sum* sums = nullptr;      ///< These and the sizes start as 0.
   std::uint32_t* group_sizes = nullptr;
 };
 

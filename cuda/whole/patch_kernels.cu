@@ -10,6 +10,11 @@ __device__ auto index_groups(const patch_job& job) {
   });
 }
 
+__device__ void add_atomically(patch_sum& sum, std::int64_t weight) {
+  const std::uint64_t carry = patch_sum::carry(atomicAdd(as_atomic(&sum.low), weight), weight);
+  if (carry != 0) atomicAdd(as_atomic(&sum.high), carry);
+}
+
 /// Makes a list, in no order, of each slot's events. It starts at the slot's `last`.
 __global__ void __launch_bounds__(block_threads)
     link_groups_kernel(const __grid_constant__ patch_job job) {
@@ -33,8 +38,10 @@ __global__ void __launch_bounds__(block_threads)
   for (std::int64_t epoch = own_epoch - 1; epoch <= own_epoch; ++epoch) {
     for (std::int32_t j = index.find({epoch, own.group}).last; j >= 0; j = job.links[j]) {
       if (j > i) continue;
-      job.op.pair(own, job.op.event_at(job.mover, job.events, j),
-                  [&](std::uint64_t place, double weight) { atomicAdd(job.sums + place, weight); });
+      job.op.pair(own, job.op.event_at(job.mover, job.events, j), job.unit,
+                  [&](std::uint64_t place, std::int64_t weight) {
+                    add_atomically(job.sums[place], weight);
+                  });
     }
   }
 }
@@ -44,7 +51,8 @@ __global__ void __launch_bounds__(block_threads)
     finish_patches_kernel(const __grid_constant__ patch_job job, Out* output) {
   const std::uint64_t i = thread_index();
   const std::uint64_t group = i / job.op.patch_values();
-  if (group < job.op.groups()) output[i] = finish_patch<Out>(job.sums[i], job.group_sizes[group]);
+  if (group < job.op.groups())
+    output[i] = finish_patch<Out>(job.sums[i], job.unit, job.group_sizes[group]);
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cuda/runtime/kernel.cuh"
 #include "cuda/whole/kernels.hpp"
 
@@ -14,7 +12,7 @@ __global__ void __launch_bounds__(block_threads)
   const std::int64_t t = splat.events.t[i];
   const std::int64_t p = splat.events.p[i];
   const std::int64_t first = splat.op.bin_of(t);
-  for (std::int64_t bin = first; bin < std::min(first + 2, splat.op.bins); ++bin) {
+  for (std::int64_t bin = first; bin < portable::min(first + 2, splat.op.bins); ++bin) {
     std::uint64_t* const plane = sums + bin * splat.op.pixels();
     splat.spread(at, splat.weight_of(t, p, bin), [plane](std::int32_t pixel, std::int64_t share) {
       if (share != 0) atomicAdd(as_atomic(plane + pixel), share);

@@ -14,7 +14,7 @@ class resident_call {
  public:
   template <class Arrange>
   resident_call(gpu& device, std::string_view purpose, buffers given, const input& pushed,
-                const Arrange& arrange_scratch)
+                const Arrange& arrange_scratch, bool fills_outputs = false)
       : device_(device), arguments_(device, given), parts_(device, pushed.parts) {
     device.scratch().fit(workspace::term::lasting, {purpose},
                          [&](arrangement& memory, std::uint64_t) {
@@ -22,7 +22,7 @@ class resident_call {
                            parts_.arrange(memory);
                            arrange_scratch(memory);
                          });
-    arguments = arguments_.move_in();
+    arguments = arguments_.move_in(fills_outputs);
     in = {parts_.move_in(), pushed.encoding, pushed.events};
   }
 
@@ -32,7 +32,7 @@ class resident_call {
 
   void finish() const {
     arguments_.deliver();
-    device_.work().wait();
+    device_.wait_for_work();
   }
 
   buffers arguments;
@@ -77,10 +77,11 @@ void whole_worker::run(const patch_operation& op, buffers arguments, const input
                            [&](arrangement& memory) {
                              job.epochs = arrange_epochs(memory, in, op.max_age_us);
                              job.links = memory.take<std::int32_t>(in.events.count);
-                             job.sums = memory.take<double>(size);
+                             job.sums = memory.take<patch_sum>(size);
                              job.group_sizes = memory.take<std::uint32_t>(op.groups());
                            });
   job.op = op;
+  job.unit = op.unit();
   job.mover = mover_of(op, call.arguments);
   job.events = reader_of(call.in);
   empty_epochs(device_, job.epochs);
@@ -97,12 +98,14 @@ void whole_worker::run(const filter_operation& op, buffers arguments, const inpu
   const bool minds_company = op.company != company::ignored;
   filter_job job;
   const resident_call call(
-      device_, "all the events that are filtered at once", arguments, in, [&](arrangement& memory) {
+      device_, "all the events that are filtered at once", arguments, in,
+      [&](arrangement& memory) {
         if (minds_company) job.epochs = arrange_epochs(memory, in, op.reach_us);
         job.places = memory.take<std::int16_t>(size);
         job.block_starts = memory.take<std::uint64_t>(divide_up(size, block_threads));
         job.totals = memory.take<filter_totals>(1);
-      });
+      },
+      has_gaps_in_output(op));
   job.op = op;
   job.mover = mover_of(op, call.arguments);
   job.events = reader_of(call.in);
@@ -113,14 +116,14 @@ void whole_worker::run(const filter_operation& op, buffers arguments, const inpu
 
   filter_totals totals{};
   device_.download(&totals, job.totals, sizeof totals);
-  device_.work().wait();
+  device_.wait_for_work();
   result.num_kept = totals.kept;
   result.tally.outside_sensor = totals.outside_sensor;
   for (std::size_t i = filter_operation::first_part; i < arguments.size(); ++i) {
     const std::uint64_t stride = op.output.stride_of(i - filter_operation::first_part);
     call.deliver(i, std::min(totals.kept * stride, arguments[i].size_bytes));
   }
-  device_.work().wait();
+  device_.wait_for_work();
 }
 
 void whole_worker::run(const finish_operation& op, buffers arguments, const input& in, outcome&) {
@@ -135,7 +138,7 @@ void whole_worker::run(const finish_operation& op, buffers arguments, const inpu
     find_moments(device_, op, values, tiles);
     auto* found = tile_scratch_.reserve<moments>(num_tiles, device_.costs());
     device_.download(found, tiles, num_tiles * sizeof *tiles);
-    device_.work().wait();
+    device_.wait_for_work();
     normalize_values(device_, op, normaliser::from(found, num_tiles, op.is_sample), values, output);
   } else {
     finish_values(device_, op, values, output);

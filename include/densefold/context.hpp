@@ -27,8 +27,8 @@ struct context_options {
   /// The most threads that the CPU backend uses, the caller's included. With 0:
   /// `DENSEFOLD_THREADS`, else what the affinity mask and the cgroup's quota allow.
   unsigned threads = 0;
-  /// A `cudaStream_t` on which all GPU work is ordered; `nullptr` is the default stream. When
-  /// unset, the context makes a stream, and device data must be complete before a call.
+  /// A `cudaStream_t` of the context's GPU. A call starts after the work that is queued on it. When
+  /// unset, a call on the GPU, or on CUDA's memory, starts after that of the default stream.
   std::optional<void*> cuda_stream{};
   /// How many events a backend takes at a time; 0 lets it choose. Results do not depend on it.
   std::uint64_t chunk_events = 0;
@@ -39,10 +39,17 @@ struct context_options {
   /// For a GPU; docs/memory.md says which to choose.
   gpu_memory memory = gpu_memory::device;
   /// The most of a GPU's memory that the context works in, not counting inputs and outputs that
-  /// live there. With 0: half of what is free when it first uses the GPU.
+  /// live there. With 0: half of what is free, or with an `allocator` half of the GPU.
   std::uint64_t budget_bytes = 0;
   /// The most events that a stream holds, where it must buffer a window. Each takes 13 bytes.
   std::uint64_t max_buffered_events = std::uint64_t{1} << 28;
+  /// The GPU that the context uses, which `context::options` gives once it is known. When unset,
+  /// "cuda" takes the thread's current device. Other backends take that of the first device memory
+  /// that they are given, or else the current one when they first need any.
+  std::optional<int> cuda_device{};
+  /// Gives all device memory, for results and scratch, in place of the library's pool. It is called
+  /// with `cuda_stream`, which must then outlive the results, or else with the default stream.
+  std::shared_ptr<device_allocator> allocator{};
 };
 
 /// A backend with its threads, stream and scratch. Use one per calling thread. Every call that

@@ -7,7 +7,9 @@
 #pragma GCC visibility push(default)
 namespace densefold {
 
-/// Where bytes live. Every backend accepts every kind, and copies what it cannot reach.
+/// Where bytes live. Every backend accepts every kind, and copies what it cannot reach. A label
+/// that CUDA contradicts is an `argument_error`, but pinned and managed memory may be called
+/// `host`, and managed memory `device`.
 enum class memory_kind : std::uint8_t {
   host,     ///< Ordinary memory.
   pinned,   ///< Page-locked host memory, which a GPU copies at full speed.
@@ -33,7 +35,19 @@ struct mutable_bytes_view {
   operator bytes_view() const { return {data, size, memory}; }
 };
 
+/// A source of device memory, such as RMM's or PyTorch's. Both calls are ordered on `cuda_stream`,
+/// a `cudaStream_t`, and are made with the context's device current, from any thread.
+class device_allocator {
+ public:
+  virtual ~device_allocator() = default;
+
+  /// Memory aligned to 64 bytes or more. If there is none, returns null or throws `std::bad_alloc`.
+  virtual void* allocate(std::uint64_t size_bytes, void* cuda_stream) = 0;
+  virtual void deallocate(void* data, std::uint64_t size_bytes, void* cuda_stream) noexcept = 0;
+};
+
 /// Owns uninitialised bytes, aligned to 64. Move-only. It may outlive the context that made it.
+/// Memory from CUDA may be released while work that uses it is still queued.
 class storage {
  public:
   /// Frees `bytes`. `tag` is whatever the allocator needs to remember, such as a device number.

@@ -19,6 +19,7 @@ struct call_costs {
   std::uint64_t allocations = 0;    ///< Of outputs and of scratch. Zero for a warm `_into` call.
   std::uint64_t scratch_bytes = 0;  ///< Working memory that the call used and the context keeps.
   std::uint64_t launches = 0;       ///< GPU kernels, or rounds of work given to the CPU's threads.
+  std::uint64_t waits = 0;          ///< Times that the host waited for a GPU, or another process.
 };
 
 /// Events that did not reach the output as they were. One event may be counted more than once.

@@ -23,7 +23,8 @@ class Backend:
 
     Attributes:
         name: "cpu", "cuda", "cuda:N", "auto", "reference", "unix:PATH" or "runner:NAME". By default
-            `DENSEFOLD_BACKEND`, else the GPU if the events are on one, else "cpu".
+            `DENSEFOLD_BACKEND`, else the GPU if the events are on one, else "cpu". "cuda" is the
+            GPU that holds the events or the result, or else the thread's current one.
         threads: The most that the CPU uses. By default `DENSEFOLD_THREADS`, else one in a worker
             process, else all that the process may use.
         max_output_bytes: A call that would allocate a larger output is refused first.
@@ -75,11 +76,9 @@ def backends() -> list[BackendInfo]:
 
 
 def gpu_named(name: str) -> int | None:
-    """N for "cuda:N", 0 for "cuda", and otherwise None."""
+    """N for "cuda:N", and otherwise None."""
     kind, _, number = name.partition(":")
-    if kind != "cuda" or (name != kind and not number.isdecimal()):
-        return None
-    return int(number or 0)
+    return int(number) if kind == "cuda" and number.isdecimal() else None
 
 
 _importing_process = os.getpid()
@@ -103,15 +102,16 @@ def as_backend(backend: Backend | str | None) -> Backend:
     return backend
 
 
+def name_of(backend: Backend | str | None) -> str | None:
+    return as_backend(backend).name or os.environ.get("DENSEFOLD_BACKEND")
+
+
 def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool) -> _core.Engine:
     """`gpu` is where the events or the output are, if on one; `reads_gpu` if the events are."""
     backend = as_backend(backend)
-    name = backend.name or os.environ.get("DENSEFOLD_BACKEND") or ("cuda" if reads_gpu else "cpu")
-    # A backend that does not name a GPU opens only the first.
-    if gpu and name in ("cuda", "auto"):
-        name = f"cuda:{gpu}"
+    name = name_of(backend) or ("cuda" if reads_gpu else "cpu")
     own_gpu = gpu_named(name)
-    if gpu is not None and gpu != (own_gpu or 0):
+    if gpu is not None and own_gpu not in (None, gpu):
         raise ArgumentError(f'the backend {name} cannot reach cuda:{gpu}; use backend="cuda"')
 
     threads = backend.threads or 0
@@ -145,11 +145,14 @@ def engine_for(
 ) -> _core.Engine:
     """The calling thread's engine, opened on first use."""
     engines = this_thread.engines
-    key = (backend, gpu, reads_gpu)
+    key: tuple[object, ...] = (backend, gpu, reads_gpu)
     try:
         engine = engines.get(key)
     except TypeError:  # No backend at all, which opening will say.
         engine = None
+    if engine is not None and engine.has_been_left:
+        key = (*key, _core.current_gpu())
+        engine = engines.get(key)
     if engine is None:
         engine = engines[key] = open_engine(backend, gpu, reads_gpu)
         if len(engines) > _MAX_ENGINES:

@@ -7,7 +7,7 @@ from types import EllipsisType
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from . import _core
-from ._backend import Backend, engine_for, gpu_named, open_engine, this_thread
+from ._backend import Backend, engine_for, gpu_named, name_of, open_engine, this_thread
 from ._dlpack import gpu_of
 from ._errors import ArgumentError, warn
 from ._events import Columns, EventsLike, columns_of
@@ -135,7 +135,7 @@ class Call(Generic[_Recipe]):
         out_gpu = events_gpu if self.out is None else gpu_of(self.out)
         if self.device is not None:
             name = str(self.device)
-            wanted = (out_gpu or 0) if name == "cuda" else gpu_named(name)
+            wanted = self._any_gpu(out_gpu) if name == "cuda" else gpu_named(name)
             if wanted is None and name != "cpu":
                 raise ArgumentError(f'device is {name!r}; expected "cpu", "cuda" or "cuda:N"')
             if self.out is not None and wanted != out_gpu:
@@ -150,6 +150,11 @@ class Call(Generic[_Recipe]):
         return (open_engine if is_private else engine_for)(
             self.backend, gpu, events_gpu is not None
         )
+
+    def _any_gpu(self, datas_gpu: int | None) -> int:
+        """What the device "cuda" stands for: the data's GPU, the backend's, or the current one."""
+        gpu = gpu_named(name_of(self.backend) or "") if datas_gpu is None else datas_gpu
+        return (_core.current_gpu() or 0) if gpu is None else gpu
 
     def borrow_whole(
         self, events: EventsLike, engine: _core.Engine | None = None

@@ -23,14 +23,17 @@ class Bitmap:
     def __init__(self, size: int, prefix_bits: int = 0) -> None:
         """The first `prefix_bits` bits are set."""
 
+    def __buffer__(self, flags, /):
+        """
+        Return a buffer object that exposes the underlying memory of the object.
+        """
+
     def copy(self) -> Bitmap:
         """An independent duplicate."""
 
     def __reduce__(self) -> tuple[Any, ...]: ...
 
     def __setstate__(self, arg: tuple[bytes, int], /) -> None: ...
-
-    def __buffer__(self, flags: int, /) -> memoryview: ...
 
     def set(self, index: int) -> None: ...
 
@@ -119,6 +122,11 @@ def borrow(t: object, x: object, y: object | None, p: object) -> View | None:
     Views buffers or DLPack capsules. None if one cannot be read where it lies.
     """
 
+def exporter_of(array: object) -> object:
+    """
+    Exports a NumPy array in any version of DLPack, which an older NumPy cannot.
+    """
+
 class DeviceTensor:
     @property
     def device(self) -> int: ...
@@ -134,6 +142,20 @@ class DeviceTensor:
 def read_arrow_array(arg0: CapsuleType, arg1: CapsuleType, /) -> list[tuple[str, str, list[tuple[Annotated[NDArray[numpy.uint8], dict(writable=False)], int, int, int]]]]: ...
 
 def read_arrow_stream(arg: CapsuleType, /) -> list[tuple[str, str, list[tuple[Annotated[NDArray[numpy.uint8], dict(writable=False)], int, int, int]]]]: ...
+
+def mark_as_copy(capsule: object) -> None: ...
+
+def current_gpu() -> int | None: ...
+
+def call_on_gpu(gpu: int, function: Callable) -> object: ...
+
+def follow_gpu(stream: int, gpu: int) -> None:
+    """
+    Holds the stream's later work until the GPU has done all that it has now.
+    """
+
+def wait_for_stream(stream: int) -> None:
+    """One of the current GPU. 0 is its default stream."""
 
 NO_LIMIT: int = 9223372036854775807
 
@@ -218,6 +240,12 @@ class Report:
     def allocations(self) -> int: ...
 
     @property
+    def launches(self) -> int: ...
+
+    @property
+    def waits(self) -> int: ...
+
+    @property
     def windows(self) -> list[tuple[int, int]]: ...
 
 class BackendInfo:
@@ -243,6 +271,9 @@ class Engine:
 
     @property
     def cuda_stream(self) -> int: ...
+
+    @property
+    def has_been_left(self) -> bool: ...
 
     @property
     def has_repairs(self) -> bool: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,58 @@ from numpy.typing import NDArray
 from . import _core
 from ._backend import engine_for
 
-_CPU, _CUDA, _CUDA_MANAGED = 1, 2, 13  # DLPack's device types.
+_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13  # DLPack's device types.
+_DEFAULT_STREAM, _NO_STREAM = 1, -1  # Likewise its streams.
+
+
+def _device_of(array: Any) -> tuple[int, int]:
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
+        return _CPU, 0
+    try:
+        kind, number = array.__dlpack_device__()
+    except TypeError:  # pyarrow's answer for the types that DLPack lacks.
+        return _CPU, 0
+    return kind, int(number)
 
 
 def gpu_of(array: Any) -> int | None:
     """The number of the GPU that holds `array`, or None for the host."""
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
-        return None
-    try:
-        kind, number = array.__dlpack_device__()
-    except TypeError:  # pyarrow's answer for the types that DLPack lacks.
-        return None
-    return int(number) if kind in (_CUDA, _CUDA_MANAGED) else None
+    kind, number = _device_of(array)
+    return number if kind in (_CUDA, _CUDA_MANAGED) else None
 
 
-def capsule_of(array: Any, engine: _core.Engine | None = None) -> object:
+def _torch_of(array: Any) -> Any:
+    """The module `torch`, if `array` is one of its tensors."""
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and isinstance(array, torch.Tensor) else None
+
+
+def wait_if_pinned(array: Any) -> None:
+    """Waits for copies to or from a pinned array, which DLPack does not put in order.
+
+    They are taken to be on PyTorch's current stream for its tensors, and else on the default one.
+    """
+    if _device_of(array)[0] == _CUDA_HOST:
+        torch = _torch_of(array)
+        _core.wait_for_stream(torch.cuda.current_stream().cuda_stream if torch else 0)
+
+
+def capsule_of(array: Any, engine: _core.Engine) -> object:
     """Asks for `array`'s own memory. Work queued on it will end before any of `engine`'s starts."""
-    stream = None if engine is None or gpu_of(array) is None else engine.cuda_stream
+    if isinstance(array, DeviceArray):
+        return array._capsule_for(engine)
+    gpu = gpu_of(array)
+    if gpu is None:
+        wait_if_pinned(array)
+        return _ask_producer(array, None)
+    # A producer's current stream is that of the current GPU, of which PyTorch keeps its own record.
+    if torch := _torch_of(array):
+        with torch.cuda.device(gpu):
+            return _ask_producer(array, engine.cuda_stream)
+    return _core.call_on_gpu(gpu, lambda: _ask_producer(array, engine.cuda_stream))
+
+
+def _ask_producer(array: Any, stream: int | None) -> object:
     try:
         return array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # A producer from before the 2023 standard.
@@ -37,14 +73,16 @@ def capsule_of(array: Any, engine: _core.Engine | None = None) -> object:
 class DeviceArray:
     """A result on a GPU. `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy.
 
-    Its values are complete, so any stream may read them at once. Its memory is freed when it, and
-    every array made from it, are gone.
+    Its values are complete, so any stream may read them at once. Once another library has borrowed
+    it, each later use comes after all that is queued on the GPU. So does the reuse of its memory,
+    when it and every array made from it are gone.
     """
 
-    __slots__ = ("_tensor",)
+    __slots__ = ("_is_lent", "_tensor")
 
     def __init__(self, tensor: _core.DeviceTensor) -> None:
         self._tensor = tensor
+        self._is_lent = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,7 +101,7 @@ class DeviceArray:
         return f"cuda:{self._tensor.device}"
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host. Work that others have queued on this memory must have ended."""
+        """A copy on the host."""
         return np.asarray(self._copy(to_device=False))
 
     def __len__(self) -> int:
@@ -80,14 +118,24 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        source: Any
-        if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
-            source = (self._copy(to_device=True) if copy else self._tensor).exporter()
-        elif tuple(dl_device) == (_CPU, 0) and copy is not False:
-            return self.numpy().__dlpack__()
+        if stream == 0:
+            raise ValueError("stream is 0, which is ambiguous; the default stream is None or 1")
+        is_here = dl_device is None or tuple(dl_device) == self.__dlpack_device__()
+        if is_here and not copy:
+            if stream != _NO_STREAM:
+                self._hold_for_borrowers(stream or _DEFAULT_STREAM)
+            self._is_lent = True
+            return self._capsule(max_version)
+        exporter: Any
+        if is_here:
+            exporter = self._copy(to_device=True).exporter()
+        elif tuple(dl_device or ()) == (_CPU, 0) and copy is not False:
+            exporter = _core.exporter_of(self.numpy())
         else:
             raise BufferError(f"an array on {self.device} cannot go to DLPack device {dl_device}")
-        return source.__dlpack__(max_version=max_version)
+        capsule = exporter.__dlpack__(max_version=max_version)
+        _core.mark_as_copy(capsule)
+        return capsule
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
         raise TypeError(f"the array is on {self.device}; call .numpy() for a copy on the host")
@@ -100,7 +148,21 @@ class DeviceArray:
 
     def _copy(self, to_device: bool) -> Any:
         engine = engine_for("cuda", self._tensor.device)
-        return engine.copy(capsule_of(self), to_device)
+        return engine.copy(self._capsule_for(engine), to_device)
+
+    def _capsule(self, max_version: tuple[int, int] | None) -> object:
+        exporter: Any = self._tensor.exporter()
+        return exporter.__dlpack__(max_version=max_version)
+
+    def _capsule_for(self, engine: _core.Engine) -> object:
+        """This is no loan, since an engine's work has ended when its call returns."""
+        self._hold_for_borrowers(engine.cuda_stream)
+        return self._capsule((1, 0))
+
+    def _hold_for_borrowers(self, stream: int) -> None:
+        # The stream that a borrower named will not do: it may use others, or have destroyed it.
+        if self._is_lent:
+            _core.follow_gpu(stream, self._tensor.device)
 
 
 def to_public(result: object) -> Any:

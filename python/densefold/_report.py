@@ -22,6 +22,8 @@ class Report:
         time_held: Events that stepped back, and were held at the latest time so far.
         time_dropped: Events that jumped back, under `time_jump="drop"`.
         clock_restarts: Jumps back, under `time_jump="restart"`.
+        launches: Of GPU kernels, or of rounds of work for the CPU's threads.
+        waits: Times that the host waited for a GPU, or for another process.
         samples: For a batch, each sample's report. The counts are then their sums.
     """
 
@@ -36,6 +38,8 @@ class Report:
     bytes_to_device: int
     bytes_to_host: int
     allocations: int
+    launches: int
+    waits: int
     samples: tuple[Report, ...] = field(default=(), repr=False)
 
 
@@ -53,6 +57,8 @@ def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Repor
         bytes_to_device=made.bytes_to_device,
         bytes_to_host=made.bytes_to_host,
         allocations=made.allocations,
+        launches=made.launches,
+        waits=made.waits,
         samples=tuple(map(to_report, samples)),
     )
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrow import ArrowColumn, Bits, is_arrow, read_arrow
-from ._dlpack import capsule_of, gpu_of
+from ._dlpack import capsule_of, gpu_of, wait_if_pinned
 from ._errors import ArgumentError, DataError, warn
 from ._events import Columns
 from ._report import counted
@@ -28,6 +28,7 @@ def _chunks_of(column: Any, role: str) -> list[NDArray[Any] | Bits]:
         column = read_arrow(column)[0]
     if isinstance(column, ArrowColumn):
         return column.chunks(role)
+    wait_if_pinned(column)
     if hasattr(column, "__dlpack__") and not hasattr(column, "__array__"):
         column = np.from_dlpack(column)
     values = np.asarray(column)

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._backend import Backend, engine_for
-from ._dlpack import capsule_of, gpu_of
+from ._dlpack import capsule_of, gpu_of, wait_if_pinned
 from ._errors import ArgumentError
 from ._options import INT64, flag, whole
 
@@ -333,5 +333,6 @@ def _lend(packed: Any, backend: Backend | str | None) -> tuple[_core.Engine, obj
     engine = engine_for(backend, gpu, reads_gpu=gpu is not None)
     if gpu is not None:
         return engine, capsule_of(packed, engine)
+    wait_if_pinned(packed)
     is_foreign = hasattr(packed, "__dlpack__") and not isinstance(packed, np.ndarray)
     return engine, np.from_dlpack(packed) if is_foreign else packed

@@ -45,11 +45,11 @@ dtype from_dlpack(nb::dlpack::dtype wanted, std::string_view what) {
                        "-bit type that is not an integer, bool, float16, float32 or float64");
 }
 
+/// Only whether the array counts as a GPU's. The library asks CUDA what its memory really is.
 memory_kind memory_of(int device_type, std::string_view what) {
   switch (device_type) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value: return memory_kind::host;
-    // A GPU reads managed memory as its own, and the host then waits for work on the stream.
     case nb::device::cuda::value:
     case nb::device::cuda_managed::value: return memory_kind::device;
     default:
@@ -167,7 +167,8 @@ tensor_view view_of(const host_array& array, std::string_view what) {
 }
 
 nb::object to_python(tensor values, int device) {
-  const auto [kept, owner] = give_to_python(std::move(values));
+  const memory_kind memory = values.memory();
+  const auto [kept, owner] = give_to_python(std::move(values), memory);
   return to_python(*kept, owner, device);
 }
 
@@ -179,7 +180,8 @@ nb::object to_python(const mutable_tensor_view& values, nb::handle owner, int de
 }
 
 nb::list to_python(events::stored columns, int device) {
-  const auto [kept, owner] = give_to_python(std::move(columns));
+  const memory_kind memory = events::view(columns).memory;
+  const auto [kept, owner] = give_to_python(std::move(columns), memory);
   const events::view view = *kept;
   nb::list arrays;
   for (const events::column* each : {&view.t, &view.x, &view.y, &view.p}) {
@@ -200,6 +202,14 @@ void bind_arrays(nb::module_& module) {
       .def("part", &part_of, "start"_a, "stop"_a);
   module.def("borrow", &borrow, "t"_a, "x"_a, "y"_a.none(), "p"_a,
              "Views buffers or DLPack capsules. None if one cannot be read where it lies.");
+
+  module.def(
+      "exporter_of",
+      [](nb::handle array) {
+        return export_as<nb::array_api>(borrowed_output(array).view, array, nb::device::cpu::value,
+                                        0);
+      },
+      "array"_a, "Exports a NumPy array in any version of DLPack, which an older NumPy cannot.");
 
   nb::class_<device_tensor>(module, "DeviceTensor")
       .def_ro("device", &device_tensor::device)

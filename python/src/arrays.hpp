@@ -10,6 +10,7 @@
 #include "bindings.hpp"
 #include "densefold/events/table.hpp"
 #include "densefold/tensor.hpp"
+#include "gil.hpp"
 
 namespace densefold::python {
 
@@ -47,11 +48,17 @@ nb::object to_python(const mutable_tensor_view& values, nb::handle owner, int de
 /// The same for each of t, x, y and p, whose values must be adjacent. None for a missing y.
 nb::list to_python(events::stored columns, int device);
 
-/// Moves `value` to the heap, where it stays for as long as the capsule does.
+/// Moves `value` to the heap, where it stays for as long as the capsule does. If it owns device
+/// memory, it is destroyed without the GIL.
 template <class T>
-std::pair<T*, nb::capsule> give_to_python(T value) {
+std::pair<T*, nb::capsule> give_to_python(T value, memory_kind memory = memory_kind::host) {
   auto owned = std::make_unique<T>(std::move(value));
-  nb::capsule owner(owned.get(), [](void* kept) noexcept { delete static_cast<T*>(kept); });
+  const auto destroy = [](void* kept) noexcept { delete static_cast<T*>(kept); };
+  const auto destroy_without_gil = [](void* kept) noexcept {
+    const gil_released released;
+    delete static_cast<T*>(kept);
+  };
+  nb::capsule owner(owned.get(), memory == memory_kind::device ? +destroy_without_gil : +destroy);
   return {owned.release(), std::move(owner)};
 }
 

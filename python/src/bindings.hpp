@@ -13,6 +13,7 @@ void translate_errors();
 void bind_lmcache(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_arrow(nb::module_& module);
+void bind_dlpack(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_prompts(nb::module_& module);

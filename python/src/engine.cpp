@@ -6,21 +6,19 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/backends.hpp"
+#include "core/cuda_queries.hpp"
 #include "core/fail.hpp"
-#include "cuda_stream.hpp"
+#include "cuda_access.hpp"
 
 namespace densefold::python {
 namespace {
 
-std::shared_ptr<void> stream_on(std::optional<int> gpu) {
-  if (!gpu) return nullptr;
-  context::open(detail::concat("cuda:", *gpu));  // Says why, if the GPU cannot be used.
-  return make_cuda_stream(*gpu);
-}
-
-context open_on_stream(std::string_view backend, context_options options, void* cuda_stream) {
-  if (cuda_stream != nullptr) options.cuda_stream = cuda_stream;
+context open_on_stream(std::string_view backend, context_options options, int device,
+                       void* cuda_stream) {
+  if (cuda_stream != nullptr) {
+    options.cuda_stream = cuda_stream;
+    options.cuda_device = device;
+  }
   return context::open(backend, options);
 }
 
@@ -110,6 +108,8 @@ void bind_reports(nb::module_& module) {
       .def_prop_ro("bytes_to_device", [](const report& self) { return self.costs.to_device.bytes; })
       .def_prop_ro("bytes_to_host", [](const report& self) { return self.costs.to_host.bytes; })
       .def_prop_ro("allocations", [](const report& self) { return self.costs.allocations; })
+      .def_prop_ro("launches", [](const report& self) { return self.costs.launches; })
+      .def_prop_ro("waits", [](const report& self) { return self.costs.waits; })
       .def_prop_ro("windows", [](const report& self) {
         std::vector<std::pair<std::int64_t, std::int64_t>> edges;
         edges.reserve(self.windows.size());
@@ -121,13 +121,26 @@ void bind_reports(nb::module_& module) {
 }  // namespace
 
 engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
-    : device(gpu.value_or(0)),
-      cuda_stream(stream_on(gpu)),
-      ctx(open_on_stream(backend, options, cuda_stream.get())),
-      always_waits(cuda_stream || ctx.last_report().backend.starts_with("remote:")) {
+    : chooses_gpu(!gpu && (backend == "cuda" || backend == "auto")),
+      device(!gpu && backend == "cuda" ? detail::current_cuda_device().value_or(0)
+                                       : gpu.value_or(0)),
+      cuda_stream(gpu || backend == "cuda" ? make_cuda_stream(device) : nullptr),
+      ctx(open_on_stream(backend, std::move(options), device, cuda_stream.get())),
+      always_waits(cuda_stream || ctx.last_report().backend.starts_with("remote:")),
+      may_use_gpu(cuda_stream || backend == "auto") {
   if (ctx.last_report().backend.ends_with("noop")) {
     throw argument_error("the noop backend computes nothing; choose another");
   }
+}
+
+engine::~engine() {
+  const gil_released released(may_use_gpu);
+  const context closed = std::move(ctx);
+}
+
+bool engine::has_been_left() const {
+  const std::optional<int> own = ctx.options().cuda_device;
+  return chooses_gpu && own && own != detail::current_cuda_device().value_or(*own);
 }
 
 tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
@@ -174,6 +187,7 @@ void bind_engine(nb::module_& module) {
                    [](const engine& self) {
                      return reinterpret_cast<std::uintptr_t>(self.cuda_stream.get());
                    })
+      .def_prop_ro("has_been_left", &engine::has_been_left)
       .def_prop_ro("has_repairs",
                    [](const engine& self) { return has_repairs(self.ctx.last_report().events); })
       .def("report", [](const engine& self) { return self.ctx.last_report(); })

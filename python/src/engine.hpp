@@ -14,14 +14,20 @@ namespace densefold::python {
 struct engine {
   /// With a `gpu`, the context works on that one, and on a stream that producers can be told of.
   engine(std::string_view backend, std::optional<int> gpu, context_options options);
+  ~engine();
+
+  /// Whether it took the thread's current GPU, and another has been made current since.
+  bool has_been_left() const;
 
   /// Refuses what is past `max_output_bytes`.
   tensor allocate(const extents& shape, dtype type, memory_kind memory);
 
+  bool chooses_gpu;
   int device;
   std::shared_ptr<void> cuda_stream;
   context ctx;
   bool always_waits;                   ///< For a GPU, or for another process.
+  bool may_use_gpu;                    ///< Closing a backend that has used one waits for it.
   std::vector<report> sample_reports;  ///< Of the latest batch.
 };
 

@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   bind_lmcache(module);
   bind_arrays(module);
   bind_arrow(module);
+  bind_dlpack(module);
   bind_options(module);
   bind_engine(module);
   bind_prompts(module);

@@ -35,7 +35,7 @@ void check_output(const mutable_tensor_view& out, const extents& shape, dtype ty
 /// after `stack`, all into one.
 class window_sink {
  public:
-  explicit window_sink(engine& owner) : engine_(owner) {}
+  explicit window_sink(engine& owner) : engine_(owner), may_use_gpu_(owner.may_use_gpu) {}
 
   /// Returns the array that will hold all windows: a new one, unless `out` is given.
   nb::object stack(const events::stream& previewed, memory_kind memory, nb::handle out) {
@@ -88,6 +88,12 @@ class window_sink {
     return windows;
   }
 
+  /// Destroys a stream, or what holds one, without the GIL if that may wait for a GPU.
+  void close_backend(auto& source) const {
+    const gil_released released(may_use_gpu_);
+    [[maybe_unused]] const auto closed = std::move(source);
+  }
+
   report report_of(const events::stream& source) const {
     const events::stream_report whole = source.report();
     return {whole.backend, whole.costs, whole.events, stacked_ranges_};
@@ -95,6 +101,7 @@ class window_sink {
 
  private:
   engine& engine_;
+  bool may_use_gpu_;
   std::vector<std::pair<events::window, tensor>> waiting_;
   std::optional<mutable_tensor_view> stack_;
   std::vector<interval> stacked_ranges_;
@@ -109,6 +116,8 @@ struct pushed_stream {
         memory(what.memory()),
         is_always_long(owner.always_waits || has_many_cells(stream.window_shape().num_elements())) {
   }
+
+  ~pushed_stream() { sink.close_backend(stream); }
 
   void step(std::uint64_t num_events, const auto& action) const {
     const gil_released released(is_always_long || has_many_events(num_events));
@@ -128,6 +137,8 @@ struct file_stream {
                  .ends_at_last_window = ends_at_last_window}),
         sink(owner),
         memory(what.memory()) {}
+
+  ~file_stream() { sink.close_backend(windows); }
 
   /// Returns false at the end. Needs no GIL.
   bool pull() {

@@ -114,7 +114,8 @@ std::string tensor_report::to_json() const {
                              {"to_host", json_of(call.costs.to_host)},
                              {"allocations", call.costs.allocations},
                              {"scratch_bytes", call.costs.scratch_bytes},
-                             {"launches", call.costs.launches}}},
+                             {"launches", call.costs.launches},
+                             {"waits", call.costs.waits}}},
                            {"windows", std::move(edges)}};
   return whole.dump();
 }

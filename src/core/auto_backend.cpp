@@ -11,9 +11,9 @@
 namespace densefold::detail {
 namespace {
 
-// Timed on one host with an H100; docs/memory.md says how. Kernels hide behind the copies.
-constexpr double cpu_seconds_per_item = 5.5e-9;    // An event or a raw word, on one thread.
-constexpr double staged_bytes_per_second = 3.3e9;  // From pageable memory, on one thread.
+// docs/memory.md says where these were timed. Kernels hide behind the copies.
+constexpr double cpu_seconds_per_item = 3.1e-9;    // An event or a raw word, on one thread.
+constexpr double staged_bytes_per_second = 3.3e9;  // To or from pageable memory, on one thread.
 constexpr double max_speedup_from_threads = 4;     // Of either.
 constexpr double bus_bytes_per_second = 22e9;      // Half of what was timed, to suit PCIe 4.
 constexpr double gpu_seconds_per_push = 100e-6;
@@ -30,10 +30,20 @@ std::uint64_t bytes_where(buffers list, Predicate counts) {
   return size_bytes;
 }
 
-bool crosses_bus(const buffer& each) { return each.memory != memory_kind::managed; }
-
 bool comes_from_cuda(memory_kind memory) {
   return memory == memory_kind::pinned || memory == memory_kind::managed;
+}
+
+/// Across the bus, in either direction. Managed memory counts as already there.
+double seconds_to_copy(buffers list, double speedup) {
+  double seconds = 0;
+  for (const buffer& each : list) {
+    if (each.memory == memory_kind::managed) continue;
+    seconds +=
+        static_cast<double>(each.size_bytes) /
+        (is_pageable(each.memory) ? staged_bytes_per_second * speedup : bus_bytes_per_second);
+  }
+  return seconds;
 }
 
 bool is_single_fold(const operation& op, buffers arguments) {
@@ -68,38 +78,45 @@ bool auto_backend::is_worth_the_gpu(const accumulate_operation& op, const buffer
   const auto items = static_cast<double>(items_pushed(in));
   if (has_given_up_on_gpu_ || items == 0) return false;
   const double pushes = std::max(static_cast<double>(op.expected_events) / items, 1.0);
-  const auto bytes_up = static_cast<double>(bytes_where(in.parts, crosses_bus));
-  const auto bytes_down = static_cast<double>(bytes_where({&output, 1}, crosses_bus));
-  const double rate_up = comes_from_cuda(in.parts[0].memory) ? bus_bytes_per_second
-                                                             : staged_bytes_per_second * speedup_;
   const double on_cpu = pushes * items * cpu_seconds_per_item / speedup_;
-  const double on_gpu =
-      pushes * (gpu_seconds_per_push + bytes_up / rate_up) + bytes_down / bus_bytes_per_second;
+  const double on_gpu = pushes * (gpu_seconds_per_push + seconds_to_copy(in.parts, speedup_)) +
+                        seconds_to_copy({&output, 1}, speedup_);
   if (on_gpu >= on_cpu) return false;
   // A child cannot use its parent's CUDA, and a pool of workers should not each start their own.
   if (getpid() != process_that_loaded_us) return false;
 
-  // Starting once the losses equal its cost never wastes more than that cost again.
+  // Start CUDA once the time that it would have saved equals its start-up time.
   forgone_seconds_ += on_cpu - on_gpu;
   return owner_.has_gpu() || comes_from_cuda(in.parts[0].memory) ||
          forgone_seconds_ >= gpu_start_seconds;
 }
 
+backend& auto_backend::gpu_or_mirror() {
+  device_backend& gpu = owner_.gpu();
+  try {
+    gpu.require_kernels();
+    return gpu;
+  } catch (const backend_error&) {
+    return owner_.mirror();
+  }
+}
+
 template <class Start>
 void auto_backend::place(const operation& op, buffers arguments, const input& in,
-                         bool is_input_on_device, const Start& start) {
+                         const Start& start) {
   const auto start_on = [&](backend& target) {
     owner_.report().backend = target.name();
     start(target);
   };
-  if (is_input_on_device || touches_device(arguments)) {
-    return start_on(is_small_fold(op, arguments, in) ? owner_.mirror() : owner_.gpu());
+  if (is_on_device_) {
+    return start_on(is_small_fold(op, arguments, in) ? owner_.mirror() : gpu_or_mirror());
   }
   // A fold or a survey reads its input faster than the bus could carry it.
   const auto* accumulation = std::get_if<accumulate_operation>(&op);
   if (accumulation != nullptr &&
       is_worth_the_gpu(*accumulation, arguments[accumulate_operation::output], in)) {
     try {
+      owner_.gpu().require_kernels();
       return start_on(owner_.gpu());
     } catch (const backend_error&) {
       has_given_up_on_gpu_ = true;
@@ -107,13 +124,15 @@ void auto_backend::place(const operation& op, buffers arguments, const input& in
       // A smaller call may still fit, unless there was no room even to start.
       has_given_up_on_gpu_ = !owner_.has_gpu();
     }
+    if (has_given_up_on_gpu_ && !owner_.options().cuda_stream) {
+      owner_.guard().suspect(memory_guard::suspicion::never);
+    }
   }
   start_on(owner_.host());
 }
 
 void auto_backend::run(const operation& op, buffers arguments, const input& in, outcome& result) {
-  place(op, arguments, in, touches_device(in.parts),
-        [&](backend& target) { target.run(op, arguments, in, result); });
+  place(op, arguments, in, [&](backend& target) { target.run(op, arguments, in, result); });
 }
 
 void auto_backend::begin(const operation& op, buffers arguments) {
@@ -123,12 +142,11 @@ void auto_backend::begin(const operation& op, buffers arguments) {
 }
 
 void auto_backend::begin_with(const input* first_push) {
-  place(op_, arguments_, first_push != nullptr ? *first_push : input{},
-        input_memory_ == memory_kind::device, [&](backend& target) {
-          target.begin(op_, arguments_);
-          chosen_ = &target;
-          if (first_push != nullptr) target.push(*first_push);
-        });
+  place(op_, arguments_, first_push != nullptr ? *first_push : input{}, [&](backend& target) {
+    target.begin(op_, arguments_);
+    chosen_ = &target;
+    if (first_push != nullptr) target.push(*first_push);
+  });
 }
 
 void auto_backend::push(const input& in) {

@@ -14,8 +14,8 @@ class auto_backend final : public backend {
 
   std::string_view name() const override { return "cpu"; }
 
-  /// Says where the pushes of the next `begin` will live.
-  void expect(memory_kind input_memory) { input_memory_ = input_memory; }
+  /// Says whether the caller has put any of the next operation's data on the device.
+  void expect_device_memory(bool is_on_device) { is_on_device_ = is_on_device; }
 
   void begin(const operation& op, buffers arguments) override;
   void push(const input& in) override;
@@ -27,8 +27,9 @@ class auto_backend final : public backend {
   /// Calls `start` with the chosen backend, and again with the CPU if a GPU that was only meant to
   /// save time has failed.
   template <class Start>
-  void place(const operation& op, buffers arguments, const input& in, bool is_input_on_device,
-             const Start& start);
+  void place(const operation& op, buffers arguments, const input& in, const Start& start);
+  /// For data on the device: the GPU, unless it can run no kernel.
+  backend& gpu_or_mirror();
   bool is_worth_the_gpu(const accumulate_operation& op, const buffer& output, const input& in);
   void begin_with(const input* first_push);
 
@@ -40,7 +41,7 @@ class auto_backend final : public backend {
 
   operation op_;
   buffers arguments_;
-  memory_kind input_memory_ = memory_kind::host;
+  bool is_on_device_ = false;
   backend* chosen_ = nullptr;  ///< Null until the operation has been placed.
 };
 

@@ -37,6 +37,13 @@ constexpr input_need need_of(const operation& op) {
   return takes_events ? input_need::one_pass : input_need::whole_array;
 }
 
+/// Whether the outputs have bytes that the operation leaves as they are, and that matter. Whoever
+/// has it write to a copy of them must first fill that copy.
+inline bool has_gaps_in_output(const operation& op) {
+  const auto* filter = std::get_if<filter_operation>(&op);
+  return filter != nullptr && filter->output.has_gaps();
+}
+
 /// The results that are too small for a buffer. An operation sets only those that are its own.
 struct outcome {
   std::uint64_t hit = 0;
@@ -83,6 +90,9 @@ class backend {
 /// A backend with memory of its own. Other backends are never given `memory_kind::device`.
 class device_backend : public backend {
  public:
+  /// Throws `backend_error` if the device can run no operation. It can still allocate and copy.
+  virtual void require_kernels() = 0;
+
   /// Pinned, device or managed memory, which may outlive the backend. Not counted in the costs.
   virtual storage allocate(std::uint64_t size_bytes, memory_kind memory) = 0;
 

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/host_device.hpp"
+
 namespace densefold::detail {
 
 static_assert(std::endian::native == std::endian::little,
@@ -18,7 +20,7 @@ constexpr std::uint64_t bytes_for(std::uint64_t num_bits) { return (num_bits + 7
 constexpr std::uint64_t words_for(std::uint64_t num_bits) { return (num_bits + 63) / 64; }
 
 /// The lowest `count` bits, or all if there are fewer.
-constexpr std::uint64_t low_bits(std::uint64_t count) {
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t low_bits(std::uint64_t count) {
   return count < 64 ? ~(all_ones << count) : all_ones;
 }
 

@@ -15,7 +15,7 @@ struct buffer {
   std::byte* data = nullptr;
   std::uint64_t size_bytes = 0;
   memory_kind memory = memory_kind::host;
-  bool is_output = false;  ///< If so, the backend writes all of it; if not, none.
+  bool is_output = false;  ///< If so, the backend may write all of it; if not, none.
 
   template <class T>
   std::span<T> as() const {
@@ -24,6 +24,11 @@ struct buffer {
 };
 
 using buffers = std::span<const buffer>;
+
+/// Whether CUDA knows nothing of such memory.
+constexpr bool is_pageable(memory_kind memory) {
+  return memory == memory_kind::host || memory == memory_kind::shared;
+}
 
 inline buffer to_read(const void* data, std::uint64_t size_bytes,
                       memory_kind memory = memory_kind::host) {
@@ -67,6 +72,15 @@ struct event_format {
       if (each.stride != 0 && each.part == part) return each.stride;
     }
     return 0;
+  }
+
+  /// Whether a record has bytes that belong to none of the fields.
+  bool has_gaps() const {
+    std::uint64_t used_bytes = 0;
+    for (const field& each : {t, x, y, p}) {
+      if (each.stride != 0 && each.part == t.part) used_bytes += size_of(each.type);
+    }
+    return used_bytes < t.stride;
   }
 };
 

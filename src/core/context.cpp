@@ -34,7 +34,12 @@ storage context::allocate(std::uint64_t size_bytes, memory_kind memory) {
   return dispatcher_->allocate(size_bytes, memory);
 }
 
-void context::copy(bytes_view from, mutable_bytes_view to) { dispatcher_->copy(from, to); }
+void context::copy(bytes_view from, mutable_bytes_view to) {
+  // The report stays that of the latest operation.
+  const call_costs costs = dispatcher_->report().costs;
+  dispatcher_->copy(from, to);
+  dispatcher_->report().costs = costs;
+}
 
 std::vector<backend_info> list_backends() {
   const backend_info cuda = detail::probe_cuda_backend();

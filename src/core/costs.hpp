@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/buffer.hpp"
 #include "densefold/report.hpp"
 
 namespace densefold::detail {
@@ -15,6 +16,15 @@ inline void add_to(call_costs& total, const call_costs& more) {
   total.allocations += more.allocations;
   total.scratch_bytes += more.scratch_bytes;
   total.launches += more.launches;
+  total.waits += more.waits;
+}
+
+/// For a copy that a GPU made while the host waited, and that first had to wait if its source is
+/// pageable.
+inline void count_blocking_copy(call_costs& costs, const buffer& from, const buffer& to) {
+  costs.waits += is_pageable(from.memory) ? 2 : 1;
+  if (from.memory != memory_kind::device) add_to(costs.to_device, {1, from.size_bytes});
+  if (to.memory != memory_kind::device) add_to(costs.to_host, {1, from.size_bytes});
 }
 
 }  // namespace densefold::detail

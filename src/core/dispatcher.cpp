@@ -1,10 +1,14 @@
 #include "core/dispatcher.hpp"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "core/backends.hpp"
+#include "core/costs.hpp"
 #include "core/fail.hpp"
 #include "core/host_mirror.hpp"
 #include "core/shared_memory.hpp"
@@ -12,10 +16,9 @@
 namespace densefold::detail {
 namespace {
 
-/// The device in "cuda" or "cuda:N".
+/// The N of "cuda:N".
 std::optional<int> cuda_device_in(std::string_view name) {
   constexpr std::string_view prefix = "cuda:";
-  if (name == "cuda") return 0;
   if (!name.starts_with(prefix)) return std::nullopt;
   int device = 0;
   const char* end = name.data() + name.size();
@@ -26,19 +29,28 @@ std::optional<int> cuda_device_in(std::string_view name) {
 
 }  // namespace
 
-dispatcher::dispatcher(std::string_view name, const context_options& options)
-    : name_(name), options_(options) {
+dispatcher::dispatcher(std::string_view name, context_options options)
+    : name_(name),
+      options_(std::move(options)),
+      guard_(options_, report_.costs, name.starts_with("cuda")) {
   const backend_settings settings{options_, report_.costs};
+  const std::optional<int> named_device = cuda_device_in(name);
+  if (const std::optional<int> given = options_.cuda_device;
+      given && (*given < 0 || *given != named_device.value_or(*given))) {
+    fail<argument_error>("cuda_device is ", *given, ", which the backend ", name, " cannot use");
+  }
   if (name == "cpu" || name == "auto") {
     host_ = open_cpu_backend(settings);
   } else if (name == "reference") {
     host_ = open_reference_backend(settings);
   } else if (name == "noop") {
     host_ = open_noop_backend(settings);
+    guard_.switch_off();
   } else if (is_remote(name)) {
     host_ = open_remote_backend(settings, name);
-  } else if (const std::optional<int> device = cuda_device_in(name)) {
-    gpu_ = open_cuda_backend(settings, *device);
+  } else if (name == "cuda" || named_device) {
+    if (named_device) options_.cuda_device = named_device;
+    gpu().require_kernels();
   } else {
     fail<argument_error>("unknown backend \"", name,
                          "\": expected cpu, cuda, cuda:N, auto, reference, noop, unix:PATH or ",
@@ -48,7 +60,9 @@ dispatcher::dispatcher(std::string_view name, const context_options& options)
   if (name == "auto") {
     auto_ = std::make_unique<auto_backend>(*this);
     target = auto_.get();
+    guard_.suspect(memory_guard::suspicion::once_cuda_has_started);
   }
+  if (options_.cuda_stream) guard_.suspect(memory_guard::suspicion::always);
   host_route_ = {target, target->name()};
   report_.backend = host_route_.name;
   if (gpu_ || auto_ || name == "noop") device_route_ = host_route_;
@@ -65,32 +79,54 @@ backend& dispatcher::mirror() {
 }
 
 device_backend& dispatcher::gpu() {
-  if (!gpu_) gpu_ = open_cuda_backend({options_, report_.costs}, 0);
+  if (!gpu_) {
+    const int device =
+        options_.cuda_device ? *options_.cuda_device : current_cuda_device().value_or(0);
+    gpu_ = open_cuda_backend({options_, report_.costs}, device);
+    options_.cuda_device = device;
+    guard_.suspect(memory_guard::suspicion::always);
+  }
   return *gpu_;
 }
 
+// The labels choose the backend, so managed memory that is called `device` stays with the GPU.
+const outcome& dispatcher::run_guarded(const operation& op, buffers arguments, const input& in) {
+  hold_host_for(std::max(guard_.check(arguments, &located_arguments_),
+                         guard_.check(in.parts, &located_parts_)));
+  select(touches_device(arguments) || touches_device(in.parts))
+      .run(op, located_arguments_, {located_parts_, in.encoding, in.events}, outcome_);
+  return outcome_;
+}
+
 void dispatcher::begin(const operation& op, buffers arguments, memory_kind input_memory) {
+  work_before_step_ = work_before_output_ = guard_.check(arguments, &located_arguments_);
+  hold_host_for(work_before_output_);
   active_ = &select(input_memory == memory_kind::device || touches_device(arguments));
   takes_one_push_ = need_of(op) == input_need::whole_array;
   was_pushed_ = false;
-  if (auto_) auto_->expect(input_memory);
-  active_->begin(op, arguments);
+  active_->begin(op, located_arguments_);
 }
 
 void dispatcher::push(const input& in) {
   if (takes_one_push_ && was_pushed_) {
     fail<argument_error>("this operation needs its whole input in one push");
   }
+  work_before_step_ = std::max(work_before_output_, guard_.check(in.parts, &located_parts_));
+  hold_host_for(work_before_step_);
   was_pushed_ = true;
-  active_->push(in);
+  located_input_ = {located_parts_, in.encoding, in.events};
+  active_->push(located_input_);
 }
 
+// Between two steps, a stream's callback may have queued more work.
 const outcome& dispatcher::step(const stream_step& next) {
+  hold_host_for(work_before_step_);
   active_->step(next, outcome_);
   return outcome_;
 }
 
 const outcome& dispatcher::finish() {
+  hold_host_for(work_before_output_);
   active_->finish(outcome_);
   return outcome_;
 }
@@ -120,22 +156,21 @@ void dispatcher::reserve(storage& room, std::uint64_t size_bytes, memory_kind me
   room = allocate(size_bytes, memory);
 }
 
-void dispatcher::download(void* to, const void* from, std::uint64_t size_bytes) {
-  copy({from, size_bytes, memory_kind::device}, {to, size_bytes});
-  ++report_.costs.to_host.copies;
-  report_.costs.to_host.bytes += size_bytes;
-}
-
 void dispatcher::copy(bytes_view from, mutable_bytes_view to) {
   if (from.size != to.size) {
     fail<argument_error>("copy: the source has ", from.size, " bytes and the target ", to.size);
   }
   if (from.size == 0) return;
-  if (from.memory == memory_kind::device || to.memory == memory_kind::device) {
-    gpu().copy(from, to);
-  } else {
+  const std::array ends{to_read(from.data, from.size, from.memory),
+                        to_write(to.data, to.size, to.memory)};
+  if (!touches_device(ends)) {
+    guard_.acquire(ends);
     std::memmove(to.data, from.data, from.size);
+    return;
   }
+  guard_.check(ends);
+  gpu().copy(from, to);
+  count_blocking_copy(report_.costs, ends[0], ends[1]);
 }
 
 }  // namespace densefold::detail

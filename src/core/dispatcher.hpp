@@ -3,10 +3,12 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/auto_backend.hpp"
 #include "core/backend.hpp"
 #include "core/host_memory.hpp"
+#include "core/memory_guard.hpp"
 #include "densefold/context.hpp"
 
 namespace densefold::detail {
@@ -20,7 +22,7 @@ inline bool touches_device(buffers list) {
 /// What a context is inside: it takes each operation to a backend, and keeps the report.
 class dispatcher {
  public:
-  dispatcher(std::string_view name, const context_options& options);
+  dispatcher(std::string_view name, context_options options);
 
   static dispatcher& of(context& ctx) { return *ctx.dispatcher_; }
 
@@ -35,7 +37,9 @@ class dispatcher {
 
   /// Runs an operation of one push. The result is valid until the next operation.
   const outcome& run(const operation& op, buffers arguments, const input& in) {
-    select(touches_device(arguments) || touches_device(in.parts)).run(op, arguments, in, outcome_);
+    if (guard_.concerns(arguments) || guard_.concerns(in.parts))
+      return run_guarded(op, arguments, in);
+    select(false).run(op, arguments, in, outcome_);
     return outcome_;
   }
 
@@ -53,9 +57,11 @@ class dispatcher {
   storage allocate(std::uint64_t size_bytes, memory_kind memory);
   /// Makes `room` hold at least so many bytes of that kind. Counted in the costs.
   void reserve(storage& room, std::uint64_t size_bytes, memory_kind memory);
+  /// Between any two kinds of memory. Counted in the costs.
   void copy(bytes_view from, mutable_bytes_view to);
-  /// A copy from the device that is counted in the costs.
-  void download(void* to, const void* from, std::uint64_t size_bytes);
+
+  /// Must acquire any of the caller's memory that the host touches outside an operation or a copy.
+  memory_guard& guard() { return guard_; }
 
   /// For the arguments that planning makes.
   host_scratch& plan_scratch() { return plan_scratch_; }
@@ -88,7 +94,14 @@ class dispatcher {
   backend& select(bool on_device) {
     const route& chosen = on_device ? device_route() : host_route_;
     report_.backend = chosen.name;
+    if (auto_) auto_->expect_device_memory(on_device);
     return *chosen.target;
+  }
+
+  const outcome& run_guarded(const operation& op, buffers arguments, const input& in);
+  /// A GPU puts its own work in order. Any other backend needs the host to wait.
+  void hold_host_for(pending_work work) {
+    if (host_) guard_.wait_for(work);
   }
 
   const route& device_route();
@@ -101,6 +114,7 @@ class dispatcher {
   std::string name_;
   context_options options_;
   densefold::report report_;
+  memory_guard guard_;
   outcome outcome_;
   host_scratch plan_scratch_;
   std::shared_ptr<void> event_state_;
@@ -111,6 +125,13 @@ class dispatcher {
   std::unique_ptr<auto_backend> auto_;
   route host_route_;
   route device_route_;
+
+  /// The operation's buffers, with the kinds of memory that they really are in.
+  std::vector<buffer> located_arguments_;
+  std::vector<buffer> located_parts_;
+  input located_input_;
+  pending_work work_before_output_ = pending_work::none;
+  pending_work work_before_step_ = pending_work::none;
 
   backend* active_ = nullptr;
   bool takes_one_push_ = false;

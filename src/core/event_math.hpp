@@ -29,13 +29,15 @@ DENSEFOLD_HOST_DEVICE inline T load_unaligned(const std::byte* address) {
 /// The nearest `To`. It works in the type `From`, so that narrow values make narrow vectors.
 template <class To, class From>
 DENSEFOLD_HOST_DEVICE constexpr To saturated(From value) {
-  constexpr To least = std::numeric_limits<To>::min();
-  constexpr To greatest = std::numeric_limits<To>::max();
-  if constexpr (std::cmp_less(std::numeric_limits<From>::min(), least)) {
+  using from = portable::numeric_limits<From>;
+  using to = portable::numeric_limits<To>;
+  constexpr To least = to::min();
+  constexpr To greatest = to::max();
+  if constexpr (from::is_signed && (!to::is_signed || from::digits > to::digits)) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here
     if (value < static_cast<From>(least)) value = static_cast<From>(least);
   }
-  if constexpr (std::cmp_greater(std::numeric_limits<From>::max(), greatest)) {
+  if constexpr (from::digits > to::digits) {
     if (value > static_cast<From>(greatest)) value = static_cast<From>(greatest);
   }
   return static_cast<To>(value);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/host_device.hpp"
 #include "core/remap.hpp"
 #include "densefold/dtype.hpp"
 #include "densefold/events/options.hpp"
@@ -111,13 +112,17 @@ struct accumulate_operation {
   bool off_is_negative = true;  ///< `weighted`.
   bool is_one_push = false;     ///< A promise that all events come at once.
 
-  constexpr events::sensor_size picture() const { return remap.size_from(sensor); }
-  constexpr std::uint32_t pixels() const {
+  DENSEFOLD_HOST_DEVICE constexpr events::sensor_size picture() const {
+    return remap.size_from(sensor);
+  }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint32_t pixels() const {
     return static_cast<std::uint32_t>(picture().width) * picture().height;
   }
-  constexpr std::uint32_t cells() const { return pixels() * channels; }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint32_t cells() const { return pixels() * channels; }
   /// In one output.
-  constexpr std::uint64_t values() const { return std::uint64_t{cells()} * depth; }
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t values() const {
+    return std::uint64_t{cells()} * depth;
+  }
 };
 
 enum class fault_kind : std::uint8_t { none, time_range, time_jump, time_gap, outside_sensor };

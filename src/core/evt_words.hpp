@@ -2,7 +2,6 @@
 
 // Prophesee's EVT2 and EVT3, one word at a time: the definition that every decoder follows.
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -154,7 +153,7 @@ struct evt3 {
         ++now.tally.unplaced_events;
       }
     }
-    now.base = std::min(now.base + width, max_column + 1);
+    now.base = portable::min(now.base + width, max_column + 1);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/event_math.hpp"
+#include "core/host_device.hpp"
 
 namespace densefold::detail {
 
@@ -58,7 +59,9 @@ struct filter_operation {
            (beside(x - 1, y) | beside(x + 1, y) | beside(x, y - 1) | beside(x, y + 1)) != 0;
   }
 
-  constexpr bool keeps_time(std::int64_t t) const { return t >= start_us && t <= end_us; }
+  DENSEFOLD_HOST_DEVICE constexpr bool keeps_time(std::int64_t t) const {
+    return t >= start_us && t <= end_us;
+  }
 
   DENSEFOLD_HOST_DEVICE constexpr std::int64_t new_time(std::int64_t t) const {
     // Unsigned, since these times were not checked, and may have to wrap.

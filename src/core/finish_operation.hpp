@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "core/float_output.hpp"
+#include "core/host_device.hpp"
 
 namespace densefold::detail {
 
@@ -40,15 +41,17 @@ struct finish_operation {
   bool is_sample = false;  ///< `normalize`: the variance has the divisor n - 1.
 
   /// `stack_polarities`: the input's plane for one of the output's.
-  constexpr std::uint64_t source_of(std::uint64_t plane) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t source_of(std::uint64_t plane) const {
     return plane < planes / 2 ? 2 * plane : 2 * (plane - planes / 2) + 1;
   }
 
   /// `pack_bits`: what plane `m` of a group is worth. The sum is in float32, oldest first.
-  constexpr float bit_value(std::uint32_t m) const {
+  DENSEFOLD_HOST_DEVICE constexpr float bit_value(std::uint32_t m) const {
     return static_cast<float>(std::uint64_t{1} << (bits - 1 - m));
   }
-  constexpr float all_bits() const { return static_cast<float>(UINT64_MAX >> (64 - bits)); }
+  DENSEFOLD_HOST_DEVICE constexpr float all_bits() const {
+    return static_cast<float>(UINT64_MAX >> (64 - bits));
+  }
 };
 
 /// Of the values that are not 0. So that every backend rounds alike, they are added in one order:

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/costs.hpp"
 #include "core/host_memory.hpp"
 
 namespace densefold::detail {
@@ -12,7 +13,7 @@ class mirrored_buffers {
  public:
   mirrored_buffers(device_backend& gpu, call_costs& costs) : gpu_(gpu), costs_(costs) {}
 
-  buffers bring_to_host(buffers originals) {
+  buffers bring_to_host(buffers originals, bool fills_outputs = false) {
     originals_ = originals;
     mirrors_.assign(originals.begin(), originals.end());
     if (scratch_.size() < mirrors_.size()) scratch_.resize(mirrors_.size());
@@ -21,7 +22,7 @@ class mirrored_buffers {
       if (mirror.memory != memory_kind::device) continue;
       mirror.data = scratch_[i].reserve<std::byte>(mirror.size_bytes, costs_);
       mirror.memory = memory_kind::host;
-      if (!mirror.is_output) copy(originals[i], mirror, costs_.to_host);
+      if (!mirror.is_output || fills_outputs) copy(originals[i], mirror);
     }
     return mirrors_;
   }
@@ -35,17 +36,16 @@ class mirrored_buffers {
     for (std::size_t i = 0; i < mirrors_.size(); ++i) {
       const buffer& original = originals_[i];
       if (original.is_output && original.memory == memory_kind::device) {
-        copy(part_of(mirrors_[i]), part_of(original), costs_.to_device);
+        copy(part_of(mirrors_[i]), part_of(original));
       }
     }
   }
 
  private:
-  void copy(const buffer& from, const buffer& to, copy_tally& tally) {
+  void copy(const buffer& from, const buffer& to) {
     if (from.size_bytes == 0) return;
     gpu_.copy({from.data, from.size_bytes, from.memory}, {to.data, to.size_bytes, to.memory});
-    ++tally.copies;
-    tally.bytes += from.size_bytes;
+    count_blocking_copy(costs_, from, to);
   }
 
   device_backend& gpu_;
@@ -63,7 +63,7 @@ class host_mirror final : public backend {
   std::string_view name() const override { return host_.name(); }
 
   void begin(const operation& op, buffers arguments) override {
-    host_.begin(op, arguments_.bring_to_host(arguments));
+    host_.begin(op, arguments_.bring_to_host(arguments, has_gaps_in_output(op)));
     const auto* accumulation = std::get_if<accumulate_operation>(&op);
     slots_ = accumulation != nullptr ? accumulation->slots : 0;
     num_closed_ = 0;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/host_device.hpp"
 #include "densefold/bitmap/shape.hpp"
 
 namespace densefold::detail {
@@ -27,7 +28,7 @@ struct group_rule {
   bool operator==(const group_rule&) const = default;
 
   constexpr bool is_full() const { return window == endless_window; }
-  constexpr bool needs_nothing() const { return window == restarts; }
+  DENSEFOLD_HOST_DEVICE constexpr bool needs_nothing() const { return window == restarts; }
 
   /// A length needs the blocks from this one up to itself.
   constexpr std::uint64_t first_needed(std::uint64_t length) const {
@@ -35,7 +36,7 @@ struct group_rule {
   }
 
   /// So a miss rules out the lengths above its own index, through this one.
-  constexpr std::uint64_t last_ruled_out(std::uint64_t block) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t last_ruled_out(std::uint64_t block) const {
     return block + (restarts != 0 ? window - 1 - block % window : window);
   }
 };
@@ -75,7 +76,8 @@ struct group_keys {
   std::uint64_t block_stride;
   std::uint64_t rank_stride;
 
-  constexpr std::uint64_t position(std::uint64_t block, std::uint64_t rank) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t position(std::uint64_t block,
+                                                         std::uint64_t rank) const {
     return first_bit + block * block_stride + rank * rank_stride;
   }
 };
@@ -83,10 +85,10 @@ struct group_keys {
 /// Gives the keys of each group in turn.
 class key_walk {
  public:
-  constexpr key_walk(const prompt_operation& op, std::uint64_t num_tokens)
+  DENSEFOLD_HOST_DEVICE constexpr key_walk(const prompt_operation& op, std::uint64_t num_tokens)
       : op_(op), num_tokens_(num_tokens) {}
 
-  constexpr group_keys next(const group_rule& rule) {
+  DENSEFOLD_HOST_DEVICE constexpr group_keys next(const group_rule& rule) {
     const std::uint64_t first_bit = next_bit_;
     if (op_.layout == bitmap::layout::chunk_major) {
       next_bit_ += op_.num_ranks;

@@ -17,8 +17,8 @@ struct remap {
   bool has_mask = false;
   bool flips_polarity = false;
 
-  constexpr bool has_table() const { return size.width != 0; }
-  constexpr events::sensor_size size_from(events::sensor_size sensor) const {
+  DENSEFOLD_HOST_DEVICE constexpr bool has_table() const { return size.width != 0; }
+  DENSEFOLD_HOST_DEVICE constexpr events::sensor_size size_from(events::sensor_size sensor) const {
     return has_table() ? size : sensor;
   }
 };
@@ -36,8 +36,12 @@ struct pixel_mover {
   remap rule{};
   const std::int32_t* table = nullptr;
 
-  constexpr events::sensor_size size() const { return rule.size_from(sensor); }
-  static constexpr bool is_kept(events::pixel moved) { return (moved.x | moved.y) >= 0; }
+  DENSEFOLD_HOST_DEVICE constexpr events::sensor_size size() const {
+    return rule.size_from(sensor);
+  }
+  DENSEFOLD_HOST_DEVICE static constexpr bool is_kept(events::pixel moved) {
+    return (moved.x | moved.y) >= 0;
+  }
 
   /// Where an event goes, if `is_kept`. None that is outside the sensor is.
   DENSEFOLD_HOST_DEVICE constexpr events::pixel operator()(std::int64_t x, std::int64_t y) const {

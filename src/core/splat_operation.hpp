@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/event_math.hpp"
+#include "core/host_device.hpp"
 
 namespace densefold::detail {
 
@@ -39,12 +40,12 @@ struct splat_operation {
   dtype output_type = dtype::float32;
   bool off_is_negative = true;
 
-  constexpr std::uint32_t pixels() const {
+  DENSEFOLD_HOST_DEVICE constexpr std::uint32_t pixels() const {
     return static_cast<std::uint32_t>(remap.size_from(sensor).width *
                                       remap.size_from(sensor).height);
   }
   /// The earlier of a time's two bins.
-  constexpr std::int64_t bin_of(std::int64_t time_us) const {
+  DENSEFOLD_HOST_DEVICE constexpr std::int64_t bin_of(std::int64_t time_us) const {
     return scale * (time_us - origin) / span;
   }
 };

@@ -30,7 +30,11 @@ void naming_sample(std::uint64_t index, const Action& action) {
 
 void fill_with_zeros(dispatcher& dispatch, std::byte* first, std::uint64_t size,
                      memory_kind memory) {
-  if (memory != memory_kind::device) return void(std::memset(first, 0, size));
+  if (memory != memory_kind::device) {
+    dispatch.guard().acquire(to_write(first, size, memory));
+    std::memset(first, 0, size);
+    return;
+  }
   // Each copy doubles what is done.
   static constexpr std::array<std::byte, 4096> zeros{};
   std::uint64_t done = std::min<std::uint64_t>(size, zeros.size());
@@ -64,10 +68,8 @@ class planned_batch {
 
   void run(const mutable_tensor_view& out, std::vector<report>* reports) const {
     if (reports != nullptr) reports->resize(samples_.size());
-    const auto is_on_device = [](const auto& each) { return each.memory == memory_kind::device; };
-    const bool on_host = !is_on_device(out) && std::ranges::none_of(samples_, is_on_device);
     call_state::of(dispatch_).crew.run(
-        samples_.size(), on_host, [&](dispatcher& own, std::uint64_t i) {
+        samples_.size(), samples_, out, [&](dispatcher& own, std::uint64_t i) {
           naming_sample(i, [&] { run_sample(own, samples_[i], item_of(out, i)); });
           if (reports != nullptr) (*reports)[i] = own.report();
         });

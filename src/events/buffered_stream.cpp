@@ -37,6 +37,7 @@ void buffered_stream::restart() {
   decoder_.reset();
   lent_events_ = {};
   lent_words_ = {};
+  is_lent_managed_ = false;
   coverage_.reset();
   outside_slices_ = num_made_ = num_delivered_ = 0;
 }
@@ -101,6 +102,8 @@ std::optional<events::window> buffered_stream::next_window() {
 }
 
 bool buffered_stream::take_block() {
+  // Since the last block, the callback may have launched a kernel.
+  if (is_lent_managed_) backend_->guard().wait_for(pending_work::managed_access);
   while (lent_events_.count == 0) {
     if (!load_block()) return false;
   }
@@ -114,6 +117,8 @@ bool buffered_stream::take_block() {
 bool buffered_stream::load_block() {
   if (lent_words_.empty()) {
     const input* chunk = chunks_.next();
+    is_lent_managed_ =
+        chunk != nullptr && backend_->guard().check(chunk->parts) == pending_work::managed_access;
     if (chunk == nullptr) return false;
     if (!is_raw(chunk->encoding)) {
       lent_events_ = held_.on_host(*backend_, *chunk);

@@ -50,6 +50,7 @@ class buffered_stream final : public stream_driver {
   std::optional<events::decoder> decoder_;
   event_reader lent_events_;
   std::span<const std::byte> lent_words_;
+  bool is_lent_managed_ = false;
   detail::coverage coverage_;
   std::uint64_t outside_slices_ = 0;  ///< Of a tensor without windows.
 

@@ -57,15 +57,22 @@ std::uint64_t checked_events::count_before(dispatcher& dispatch, std::int64_t ti
   const auto count_in = [time_us](const field_reader& values, std::uint64_t size) {
     return first_not<std::uint64_t>(0, size, [&](std::uint64_t i) { return values[i] < time_us; });
   };
-  if (events.memory != memory_kind::device) return count_in(times, events.size);
+  if (events.memory != memory_kind::device) {
+    // The events have been checked, so the caller's stream is done with them.
+    const buffer first = to_read(t.data, std::min<std::uint64_t>(events.size, 1), events.memory);
+    const pending_work work = dispatch.guard().check({&first, 1});
+    if (work == pending_work::managed_access) dispatch.guard().wait_for(work);
+    return count_in(times, events.size);
+  }
 
   // A copy of a block costs as little as one of a single time, and settles the last probes.
   std::array<std::byte, 16384> block;
   const field_reader copy{block.data(), times.stride, times.type};
   const std::uint64_t block_size = (block.size() - size_of(t.dtype)) / times.stride + 1;
   const auto fetch = [&](std::uint64_t first, std::uint64_t size) {
-    dispatch.download(block.data(), times.first + first * times.stride,
-                      (size - 1) * times.stride + size_of(t.dtype));
+    const std::uint64_t size_bytes = (size - 1) * times.stride + size_of(t.dtype);
+    dispatch.copy({times.first + first * times.stride, size_bytes, events.memory},
+                  {block.data(), size_bytes});
   };
   const std::uint64_t num_blocks = (events.size + block_size - 1) / block_size;
   if (num_blocks == 0) return 0;

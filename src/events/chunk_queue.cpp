@@ -38,7 +38,6 @@ void chunk_queue::load(const events::view& events, coordinates taken) {
 
 void chunk_queue::load(const events::raw_view& packet) {
   const auto [data, size, memory] = packet.bytes;
-  check_packet(call_, packet.bytes);
   const bool is_evt2 = packet.format == events::raw_format::evt2;
   keep_to(is_evt2 ? encoding::evt2 : encoding::evt3);
   const std::size_t word_size = is_evt2 ? sizeof(evt2::word) : sizeof(evt3::word);

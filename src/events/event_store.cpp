@@ -20,13 +20,16 @@ void event_store::begin(std::string_view call, const accumulate_operation& op) {
 }
 
 event_reader event_store::on_host(dispatcher& dispatch, const input& in) {
-  if (!touches_device(in.parts)) return reader_of(in);
+  if (!touches_device(in.parts)) {
+    dispatch.guard().acquire(in.parts);
+    return reader_of(in);
+  }
   call_costs& costs = dispatch.report().costs;
   std::array<buffer, 4> copies;
   for (std::size_t i = 0; i < in.parts.size(); ++i) {
     const buffer& part = in.parts[i];
     copies[i] = to_read(downloads_[i].reserve<std::byte>(part.size_bytes, costs), part.size_bytes);
-    dispatch.download(copies[i].data, part.data, part.size_bytes);
+    dispatch.copy({part.data, part.size_bytes, part.memory}, {copies[i].data, part.size_bytes});
   }
   return reader_of({copies, in.encoding, in.events});
 }

@@ -94,6 +94,8 @@ void planned_sample::run_in_order(const buffer& output) {
   if (!what_.patches) return splat(in.get(), output);
   patch_operation op = *what_.patches;
   op.output_type = op_.output_type;
+  // No pair is older than the span, and the greatest age sets the precision of the sums.
+  op.max_age_us = std::min(op.max_age_us, result.windows.back().end - result.windows.front().begin);
   dispatch_.run(op, std::array{output, what_.table()}, in.get());
 }
 

@@ -6,6 +6,8 @@
 #include "core/costs.hpp"
 #include "core/event_math.hpp"
 #include "core/thread_count.hpp"
+#include "events/event_input.hpp"
+#include "events/outputs.hpp"
 
 namespace densefold::detail {
 
@@ -19,11 +21,28 @@ void sample_crew::totals::add(const call_costs& more_costs, const event_tally& m
 sample_crew::sample_crew(dispatcher& owner)
     : owner_(owner), pool_(thread_count(owner.options().threads), owner.report().costs) {}
 
-void sample_crew::run_erased(std::uint64_t num_samples, bool on_host, const void* task,
+bool sample_crew::prepare_to_share(std::uint64_t num_samples, std::span<const events::view> inputs,
+                                   const mutable_tensor_view& output) {
+  const auto is_on_device = [](const auto& each) { return each.memory == memory_kind::device; };
+  if (pool_.size() < 2 || num_samples < pool_.size() ||
+      (owner_.name() != "cpu" && owner_.name() != "auto") || is_on_device(output) ||
+      std::ranges::any_of(inputs, is_on_device)) {
+    return false;
+  }
+  memory_guard& guard = owner_.guard();
+  const buffer written = buffer_of(output);
+  pending_work work = guard.check({&written, 1});
+  for (const events::view& each : inputs) {
+    const event_input in("batch", each, coordinates::fractional);
+    work = std::max(work, guard.check(in.get().parts));
+  }
+  guard.wait_for(work);
+  return true;
+}
+
+void sample_crew::run_erased(std::uint64_t num_samples, bool is_shared, const void* task,
                              task_function call) {
   report& result = owner_.report();
-  const bool is_shared = on_host && pool_.size() > 1 && num_samples >= pool_.size() &&
-                         (owner_.name() == "cpu" || owner_.name() == "auto");
   totals all;
   if (is_shared) {
     all = share(num_samples, task, call);
@@ -47,6 +66,7 @@ sample_crew::totals sample_crew::share(std::uint64_t num_samples, const void* ta
   alone.threads = 1;
   while (members_.size() < pool_.size()) {
     members_.push_back({std::make_unique<dispatcher>("cpu", alone)});
+    members_.back().own->guard().switch_off();
     ++owner_.report().costs.allocations;
   }
   // Each begins with a sample of its own, so that one call warms them all.

@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/dispatcher.hpp"
 #include "core/thread_pool.hpp"
+#include "densefold/events/view.hpp"
+#include "densefold/tensor.hpp"
 
 namespace densefold::detail {
 
@@ -18,10 +21,12 @@ class sample_crew {
 
   /// Calls `task(dispatcher&, i)` for each sample, as a call of its own, and throws the error of
   /// the first that fails. The owner's report is left with its costs so far plus theirs, and the
-  /// sum of their tallies. Only samples that are all `on_host`, input and output, are shared.
+  /// sum of their tallies. The tasks read `inputs` and write `output`, and threads share them only
+  /// if the host can reach all of those.
   template <class Task>
-  void run(std::uint64_t num_samples, bool on_host, const Task& task) {
-    run_erased(num_samples, on_host, &task,
+  void run(std::uint64_t num_samples, std::span<const events::view> inputs,
+           const mutable_tensor_view& output, const Task& task) {
+    run_erased(num_samples, prepare_to_share(num_samples, inputs, output), &task,
                [](const void* erased, dispatcher& own, std::uint64_t i) {
                  (*static_cast<const Task*>(erased))(own, i);
                });
@@ -44,7 +49,10 @@ class sample_crew {
     std::uint64_t failed_sample = 0;
   };
 
-  void run_erased(std::uint64_t num_samples, bool on_host, const void* task, task_function call);
+  /// Returns whether threads are to share the samples. If so, they may now touch the memory.
+  bool prepare_to_share(std::uint64_t num_samples, std::span<const events::view> inputs,
+                        const mutable_tensor_view& output);
+  void run_erased(std::uint64_t num_samples, bool is_shared, const void* task, task_function call);
   totals share(std::uint64_t num_samples, const void* task, task_function call);
 
   dispatcher& owner_;

@@ -104,6 +104,9 @@ void stream_driver::lend(const events::view& events, phase wanted) {
 
 void stream_driver::lend(const events::raw_view& packet, phase wanted) {
   check_phase(wanted);
+  check_packet(what_.call, packet.bytes);
+  // The host itself joins a word that two packets share.
+  backend_->guard().acquire(to_read(packet.bytes.data, packet.bytes.size, packet.bytes.memory));
   chunks_.load(packet);
   enter(wanted, events::table());
   move_to(wanted, [&] { admit_chunk(); });

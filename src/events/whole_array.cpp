@@ -52,9 +52,7 @@ void planned_call::run_windows(const window_plan& windows, const mutable_tensor_
   }
   state.coverage.settle(events_.size);
 
-  const bool on_host =
-      all.events.memory != memory_kind::device && out.memory != memory_kind::device;
-  state.crew.run(places.size(), on_host, [&](dispatcher& own, std::uint64_t k) {
+  state.crew.run(places.size(), {&all.events, 1}, out, [&](dispatcher& own, std::uint64_t k) {
     run_window(own, what_, places[k], subrange(all.events, places[k].first, places[k].end),
                item_of(out, k));
   });

@@ -36,7 +36,8 @@ void ordered_worker::run(const splat_operation& op, buffers arguments, const inp
 void ordered_worker::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
   const pixel_mover mover = mover_of(op, arguments);
   const event_reader events = reader_of(in);
-  const std::span sums = filled<double>(cells_, op.groups() * op.patch_values(), 0);
+  const std::span sums = filled<patch_sum>(cells_, op.groups() * op.patch_values(), {});
+  const double unit = op.unit();
   const std::span sizes = filled<std::uint32_t>(counts_, op.groups(), 0);
   // The latest event of each group, and for each event the one before it in its group.
   const std::span links = filled<std::int32_t>(links_, op.groups() + events.count, -1);
@@ -49,14 +50,14 @@ void ordered_worker::run(const patch_operation& op, buffers arguments, const inp
     previous[i] = std::exchange(latest[own.group], i);
     for (std::int32_t j = i; j >= 0 && own.time_us - events.t[j] <= op.max_age_us;
          j = previous[j]) {
-      op.pair(own, op.event_at(mover, events, j),
-              [&](std::uint64_t place, double weight) { sums[place] += weight; });
+      op.pair(own, op.event_at(mover, events, j), unit,
+              [&](std::uint64_t place, std::int64_t weight) { sums[place].add(weight); });
     }
   }
   visit_float_output(op.output_type, [&]<class Out>(Out) {
     const std::span out = arguments[patch_operation::output].as<Out>();
     for (std::size_t i = 0; i < sums.size(); ++i) {
-      out[i] = finish_patch<Out>(sums[i], sizes[i / op.patch_values()]);
+      out[i] = finish_patch<Out>(sums[i], unit, sizes[i / op.patch_values()]);
     }
   });
 }

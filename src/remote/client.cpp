@@ -153,8 +153,13 @@ class remote_backend final : public backend {
   bool send(link& to, verb kind, const contents& held) {
     call_costs& costs = settings_.costs;
     to.regions.start_request();
-    if (held.arguments) to.arguments.place(*held.arguments, kind == verb::run, to.regions, costs);
-    if (held.in != nullptr) to.parts.place(held.in->parts, false, to.regions, costs);
+    using enum outgoing_buffers::outputs;
+    if (held.arguments) {
+      const auto usual = kind == verb::run ? in_reply : staged;
+      to.arguments.place(*held.arguments, has_gaps_in_output(*op_) ? staged_both_ways : usual,
+                         to.regions, costs);
+    }
+    if (held.in != nullptr) to.parts.place(held.in->parts, staged, to.regions, costs);
 
     frame_writer& request = to.peer.start_request();
     request(to.regions.changes());
@@ -173,6 +178,7 @@ class remote_backend final : public backend {
   void receive(link& from, verb kind, outcome* result) try {
     payload_reader reply = from.peer.receive();
     from.regions.confirm();
+    ++settings_.costs.waits;
     add_to(settings_.costs, reply.take<call_costs>());
     const auto given = reply.take<outcome>();
     if (kind == verb::run) from.arguments.take_inline_outputs(reply);

@@ -59,7 +59,7 @@ region_changes offered_regions::changes() {
   return {held_ & ~new_, new_};
 }
 
-void outgoing_buffers::place(buffers list, bool replies_at_once, offered_regions& regions,
+void outgoing_buffers::place(buffers list, outputs way_back, offered_regions& regions,
                              call_costs& costs) {
   // So little is copied sooner than it is looked up.
   constexpr std::uint64_t tiny_bytes = 256;
@@ -71,8 +71,9 @@ void outgoing_buffers::place(buffers list, bool replies_at_once, offered_regions
     route& way =
         routes_.emplace_back(route{{each.is_output, buffer_place::in_frame, 0, each.size_bytes}});
     const std::uint64_t padded_bytes = round_up(each.size_bytes, word_bytes);
-    const bool fits_frame = inline_bytes + padded_bytes <= max_inline_bytes &&
-                            (!each.is_output || replies_at_once || each.size_bytes == 0);
+    const bool fits_frame =
+        inline_bytes + padded_bytes <= max_inline_bytes &&
+        (!each.is_output || way_back == outputs::in_reply || each.size_bytes == 0);
     const bool is_tiny = fits_frame && each.size_bytes <= tiny_bytes;
     if (const auto block = is_tiny || !regions.has_room()
                                ? nullptr
@@ -87,10 +88,10 @@ void outgoing_buffers::place(buffers list, bool replies_at_once, offered_regions
       staged_bytes += round_up(each.size_bytes, cache_line_bytes);
     }
   }
-  if (staged_bytes > 0) stage(staged_bytes, regions, costs);
+  if (staged_bytes > 0) stage(staged_bytes, way_back, regions, costs);
 }
 
-void outgoing_buffers::stage(std::uint64_t size_bytes, offered_regions& regions,
+void outgoing_buffers::stage(std::uint64_t size_bytes, outputs way_back, offered_regions& regions,
                              call_costs& costs) {
   if (size_bytes > regions.max_bytes()) {
     fail<limit_error>("the call has ", size_bytes, " bytes of buffers, past the server's limit of ",
@@ -108,7 +109,7 @@ void outgoing_buffers::stage(std::uint64_t size_bytes, offered_regions& regions,
   for (std::size_t i = 0; i < list_.size(); ++i) {
     if (!routes_[i].is_staged) continue;
     routes_[i].place.region = region;
-    if (list_[i].is_output) continue;
+    if (list_[i].is_output && way_back != outputs::staged_both_ways) continue;
     copy_and_count(staged(routes_[i]), list_[i].data, list_[i].size_bytes, costs.to_device);
   }
 }

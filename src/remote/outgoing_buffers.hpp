@@ -52,9 +52,16 @@ class offered_regions {
 /// One list: an operation's arguments, or the parts of a push.
 class outgoing_buffers {
  public:
+  /// How outputs that are not in shared memory travel.
+  enum class outputs : std::uint8_t {
+    in_reply,  ///< If they are small, and else staged.
+    staged,
+    staged_both_ways,  ///< For bytes that the operation leaves as they are.
+  };
+
   /// Chooses each buffer's way, and stages what must be. `list` stays valid until its outputs are
-  /// back. These can come in a frame only with `replies_at_once`.
-  void place(buffers list, bool replies_at_once, offered_regions& regions, call_costs& costs);
+  /// back.
+  void place(buffers list, outputs way_back, offered_regions& regions, call_costs& costs);
   void write(frame_writer& request) const;
 
   void take_inline_outputs(payload_reader& reply) const;
@@ -68,7 +75,8 @@ class outgoing_buffers {
     bool is_staged = false;
   };
 
-  void stage(std::uint64_t size_bytes, offered_regions& regions, call_costs& costs);
+  void stage(std::uint64_t size_bytes, outputs way_back, offered_regions& regions,
+             call_costs& costs);
   std::byte* staged(const route& each) const { return area_->mapping.data() + each.place.offset; }
 
   buffers list_;

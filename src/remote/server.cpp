@@ -29,11 +29,13 @@ std::string served_backend(std::string_view name) {
   return std::string(chosen);
 }
 
-/// Throws if the backend cannot do the least of operations.
-void try_backend(const server_options& options) {
+/// Throws if the backend cannot do the least of operations. Returns its GPU, if it has chosen one.
+std::optional<int> try_backend(const server_options& options) {
   const std::byte bits{1};
   const std::array parts{to_read(&bits, 1)};
-  dispatcher(options.backend, options.context).run(highest_bit_operation{1}, {}, {parts});
+  dispatcher tried(options.backend, options.context);
+  tried.run(highest_bit_operation{1}, {}, {parts});
+  return tried.options().cuda_device;
 }
 
 /// A thread of its own for each, so that one that is slow or stalled delays no other.
@@ -144,7 +146,8 @@ server::server(const std::string& socket_path, const server_options& options)
     fail<argument_error>("max_clients and max_client_bytes must be at least 1");
   }
   state_->options.backend = remote::served_backend(options.backend);
-  remote::try_backend(state_->options);
+  // The clients' threads have no current device of their own.
+  state_->options.context.cuda_device = remote::try_backend(state_->options);
   state_->door.emplace(socket_path);
 }
 

@@ -42,31 +42,50 @@ target_link_libraries(emulated_conformance_test PRIVATE
   densefold_conformance densefold_test_support densefold_emulated)
 add_emulated_tests(emulated_conformance)
 
+# densefold_io has this too, but would bring the real CUDA backend with it.
+add_library(densefold_test_encoder STATIC ${PROJECT_SOURCE_DIR}/src/io/evt_encoder.cpp)
+
 # The backend's own cases, for a GPU and for the emulator alike.
 add_library(densefold_cuda_cases OBJECT
-  context_test.cpp events_test.cpp fold_test.cpp jobs.cpp large_test.cpp)
-target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest)
+  allocator_test.cpp context_test.cpp events_test.cpp every_kernel_test.cpp fold_test.cpp jobs.cpp
+  large_test.cpp ordering_test.cpp public_calls.cpp)
+target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest densefold_test_encoder)
 
 # Those that choose managed memory for themselves belong here, and never reach a GPU.
 add_executable(emulated_cuda_test
   auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp
-  server_test.cpp)
+  other_machines_test.cpp server_test.cpp)
 target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
 add_emulated_tests(emulated_cuda)
 
 densefold_test_cases(densefold_cuda_cases emulated_cuda_test)
 
-# The benchmark checks its results, and nothing else would run it.
-add_executable(emulated_memory_sweep
-  ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp ${PROJECT_SOURCE_DIR}/src/io/evt_encoder.cpp
-  $<TARGET_OBJECTS:densefold_scene>)
-target_link_libraries(emulated_memory_sweep PRIVATE densefold_emulated)
-add_test(NAME emulated_memory_sweep COMMAND emulated_memory_sweep --toy --risk-managed)
-set_tests_properties(emulated_memory_sweep PROPERTIES LABELS optimised_only)
+if(NOT DENSEFOLD_SANITIZE)
+  # The benchmark checks its results, and nothing else would run it.
+  add_executable(emulated_memory_sweep
+    ${PROJECT_SOURCE_DIR}/bench/memory_sweep.cpp $<TARGET_OBJECTS:densefold_scene>)
+  target_link_libraries(emulated_memory_sweep PRIVATE densefold_test_encoder densefold_emulated)
+  add_test(NAME emulated_memory_sweep COMMAND emulated_memory_sweep --toy --risk-managed)
+
+  add_executable(densefold_gpu_costs
+    ${PROJECT_SOURCE_DIR}/bench/gpu_costs.cpp $<TARGET_OBJECTS:densefold_scene>)
+  target_link_libraries(densefold_gpu_costs PRIVATE
+    densefold_test_encoder densefold_emulated nlohmann_json::nlohmann_json)
+  add_test(NAME gpu_costs
+    COMMAND densefold_gpu_costs --budget ${PROJECT_SOURCE_DIR}/bench/gpu_costs_budget.jsonl)
+endif()
 
 if(DENSEFOLD_HAS_CUDA)
   add_executable(cuda_test hardware_backends.cpp)
   target_link_libraries(cuda_test PRIVATE densefold_cuda_cases densefold_test_support densefold)
   add_test(NAME cuda COMMAND cuda_test)
+
+  add_test(NAME cuda_architectures
+    COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/architectures_test.cmake)
+  add_test(NAME host_code_on_device COMMAND_EXPAND_LISTS
+    COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${CMAKE_CXX_COMPILER} -std=c++20 -ptx -o /dev/null
+      "$<TARGET_GENEX_EVAL:densefold_cuda_kernels,$<TARGET_PROPERTY:densefold_cuda_kernels,COMPILE_OPTIONS>>"
+      ${CMAKE_CURRENT_SOURCE_DIR}/host_code_on_device.cu)
+  set_tests_properties(host_code_on_device PROPERTIES PASS_REGULAR_EXPRESSION "error.*countr_zero")
 endif()

@@ -42,8 +42,13 @@ class auto_choice : public ::testing::Test {
     return ctx.last_report().backend;
   }
 
-  const events::table columns{std::vector<std::int64_t>(pushed), std::vector<std::uint16_t>(pushed),
-                              std::vector<std::uint16_t>(pushed), std::vector<std::int8_t>(pushed)};
+  /// Four bytes an event, which are sent sooner than they are counted.
+  const std::vector<std::uint8_t> zeros = std::vector<std::uint8_t>(4 * pushed);
+  const events::view columns{{&zeros[0], dtype::uint8},
+                             {&zeros[pushed], dtype::uint8},
+                             {&zeros[2 * pushed], dtype::uint8},
+                             {&zeros[3 * pushed], dtype::uint8},
+                             pushed};
 };
 
 TEST_F(auto_choice, cuda_starts_only_for_work_that_repays_it_and_then_takes_less) {
@@ -91,6 +96,27 @@ TEST_F(auto_choice, events_in_cudas_memory_show_that_it_has_started) {
     events::frames(ctx, placed, {.sensor = {1, 1}, .bins = 1});
     EXPECT_EQ(ctx.last_report().backend, "cuda");
   }
+}
+
+TEST_F(auto_choice, columns_in_ordinary_memory_take_longer_to_send_than_to_count) {
+  const events::table wide{std::vector<std::int64_t>(pushed), std::vector<std::uint16_t>(pushed),
+                           std::vector<std::uint16_t>(pushed), std::vector<std::int8_t>(pushed)};
+  const event_input in("test", wide);
+  for (const unsigned threads : {1, 2, 8}) {
+    context ctx = open(threads);
+    EXPECT_EQ(backend_for(ctx, worth_starting, &in.get()), "cpu");
+  }
+}
+
+TEST_F(auto_choice, an_output_in_ordinary_memory_is_priced_as_a_staged_copy) {
+  context ctx = open();
+  const events::stored pinned = copy_to(ctx, columns, memory_kind::pinned);
+  const auto backend_for_output_in = [&](memory_kind memory) {
+    events::frames(ctx, pinned, {.sensor = {640, 480}, .bins = 1, .memory = memory});
+    return ctx.last_report().backend;
+  };
+  EXPECT_EQ(backend_for_output_in(memory_kind::pinned), "cuda");
+  EXPECT_EQ(backend_for_output_in(memory_kind::host), "cpu");
 }
 
 TEST_F(auto_choice, a_gpu_that_is_missing_or_broken_is_tried_once) {

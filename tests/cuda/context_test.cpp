@@ -3,10 +3,12 @@
 #include <cuda_runtime_api.h>
 #include <unistd.h>
 
-#include <chrono>
+#include <algorithm>
 #include <memory>
 #include <thread>
 
+#include "cuda/callers_stream.hpp"
+#include "cuda/public_calls.hpp"
 #include "events/oracle.hpp"
 #include "support/backends.hpp"
 #include "support/errors.hpp"
@@ -25,42 +27,6 @@ class gpu_context : public backend_test {
   const values expected = oracle::compute(input, options);
 };
 DENSEFOLD_ON_EVERY_BACKEND(gpu_context);
-
-view view_of(const storage& records) {
-  return from_records(
-      std::span(static_cast<const event*>(records.data()), records.size_bytes() / sizeof(event)),
-      records.memory());
-}
-
-TEST_P(gpu_context, work_waits_for_what_the_callers_stream_is_still_writing) {
-  cudaStream_t created = nullptr;
-  ASSERT_EQ(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), cudaSuccess);
-  const std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> owner(created,
-                                                                         cudaStreamDestroy);
-  storage source = ctx().allocate(input_bytes, memory_kind::device);
-  const auto dawdle = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); };
-  ctx().copy({input.data(), input_bytes}, source.bytes());
-
-  // With a stated span there is no survey, so the upload itself has to wait.
-  voxel_options with_span = options;
-  with_span.start_us = input.front().t;
-  with_span.end_us = input.back().t;
-  for (cudaStream_t callers : {created, cudaStream_t{nullptr}}) {
-    context gpu = context::open("cuda", {.cuda_stream = callers});
-    tensor grid = voxel_grid(gpu, input, options);
-    for (const memory_kind memory : {memory_kind::device, memory_kind::pinned}) {
-      for (const voxel_options& asked : {options, with_span}) {
-        storage late = gpu.allocate(input_bytes, memory);
-        gpu.copy({stream(input.size()).data(), input_bytes}, late.bytes());
-        cudaLaunchHostFunc(callers, dawdle, nullptr);
-        cudaMemcpyAsync(late.data(), source.data(), input_bytes, cudaMemcpyDefault, callers);
-        voxel_grid_into(gpu, view_of(late), asked, grid);
-        EXPECT_EQ(values_of(grid), expected) << to_string(memory);
-      }
-    }
-  }
-  EXPECT_EQ(cudaStreamSynchronize(created), cudaSuccess) << "the stream is still the caller's";
-}
 
 TEST_P(gpu_context, resident_data_stays_on_the_device_and_host_data_travels_once) {
   context gpu = context::open("cuda");
@@ -101,16 +67,108 @@ TEST_P(gpu_context, an_owner_outlives_its_context) {
   EXPECT_EQ(values_of(copy_to(ctx(), grid, memory_kind::host)), expected);
 }
 
-TEST_P(gpu_context, a_mislabelled_pointer_is_refused_and_does_no_harm) {
+TEST_P(gpu_context, a_wrong_label_is_refused_by_every_call_and_does_no_harm) {
+  using enum memory_kind;
+  std::vector<std::pair<memory_kind, memory_kind>> labels_and_places{
+      {device, host}, {managed, host},  {pinned, host},   {device, pinned}, {managed, pinned},
+      {host, device}, {shared, device}, {pinned, device}, {managed, device}};
+  if (GetParam().options.memory == gpu_memory::managed)
+    labels_and_places.emplace_back(pinned, managed);
+  for (const char* name : {"cuda", "auto", "cpu"}) {
+    context tested = context::open(name, {.threads = 2});
+    for (const auto& [label, place] : labels_and_places) {
+      // The CPU takes ordinary memory at its word, since it must not start CUDA for that.
+      if (tested.name() == "cpu" && (label == host || label == shared)) continue;
+      const std::string said = "said to be in " + std::string(to_string(label));
+      const std::string is = "but is in " + std::string(to_string(place));
+      for (const public_call& call : public_calls()) {
+        if (label == device && !call.takes_device_input) continue;
+        SCOPED_TRACE(call.name + " on " + name + ": " + said + ", " + is);
+        const storage wrong_input = placed(ctx(), call.input, place);
+        storage wrong_output = ctx().allocate(call.expected.size(), place);
+        storage output = ctx().allocate(call.expected.size());
+        EXPECT_TRUE(fails_with<argument_error>({said, is}, [&] {
+          call.run(tested, {wrong_input.data(), call.input.size(), label}, output.bytes());
+        }));
+        EXPECT_TRUE(fails_with<argument_error>({said, is}, [&] {
+          call.run(tested, {call.input.data(), call.input.size()},
+                   {wrong_output.data(), call.expected.size(), label});
+        }));
+      }
+    }
+    EXPECT_EQ(values_of(voxel_grid(tested, input, options)), expected);
+  }
+}
+
+TEST_P(gpu_context, a_stream_that_is_being_captured_is_refused_and_the_capture_goes_on) {
+  const public_call& call = public_calls().front();
+  const storage pinned = placed(ctx(), call.input, memory_kind::pinned);
+  storage output = ctx().allocate(call.expected.size());
+  for (const char* name : {"cuda", "auto", "cpu"}) {
+    for (const bool is_given : {true, false}) {
+      const callers_stream captured(is_given ? cudaStreamNonBlocking : cudaStreamDefault);
+      context_options settings;
+      if (is_given) settings.cuda_stream = captured;
+      context tested = context::open(name, settings);
+      ASSERT_EQ(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal), cudaSuccess);
+      EXPECT_TRUE(fails_with<argument_error>(
+          {"captured into a graph"}, [&] { call.run(tested, pinned.bytes(), output.bytes()); }));
+      cudaGraph_t graph = nullptr;
+      ASSERT_EQ(cudaStreamEndCapture(captured, &graph), cudaSuccess);
+      cudaGraphDestroy(graph);
+      call.run(tested, pinned.bytes(), output.bytes());
+      EXPECT_TRUE(call.is_right(ctx(), output.bytes()));
+    }
+  }
+}
+
+TEST_P(gpu_context, a_call_leaves_the_capture_of_another_stream_alone) {
   const stored resident = copy_to(ctx(), input, memory_kind::device);
-  view on_host = input;
-  view on_device = resident;
-  std::swap(on_host.memory, on_device.memory);
-  EXPECT_TRUE(fails_with<argument_error>({"said to be in device memory", "is in host memory"},
-                                         [&] { voxel_grid(ctx(), on_host, options); }));
-  EXPECT_TRUE(fails_with<argument_error>({"said to be in host memory", "is in device memory"},
-                                         [&] { voxel_grid(ctx(), on_device, options); }));
-  EXPECT_EQ(values_of(voxel_grid(ctx(), input, options)), expected);
+  const callers_stream captured;
+  ASSERT_EQ(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal), cudaSuccess);
+  tensor grid;
+  std::jthread([&] { EXPECT_NO_THROW(grid = voxel_grid(ctx(), resident, options)); }).join();
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(captured, &graph), cudaSuccess);
+  cudaGraphDestroy(graph);
+  EXPECT_EQ(values_of(copy_to(ctx(), grid, memory_kind::host)), expected);
+}
+
+TEST_P(gpu_context, a_filter_keeps_the_other_fields_of_records_in_any_memory) {
+  struct labelled {
+    std::int64_t t, x, label, y, p;
+  };
+  const std::vector<labelled> before(input.size(), {0, 0, 7, 0, 0});
+  const std::uint64_t size_bytes = before.size() * sizeof(labelled);
+  for (const char* name : {"cuda", "auto", "cpu"}) {
+    for (const memory_kind memory : {memory_kind::host, memory_kind::pinned, memory_kind::device}) {
+      context tested = context::open(name);
+      storage room = tested.allocate(size_bytes, memory);
+      tested.copy({before.data(), size_bytes}, room.bytes());
+      const auto field = [&](int i) {
+        return mutable_column{static_cast<std::int64_t*>(room.data()) + i, dtype::int64,
+                              sizeof(labelled)};
+      };
+      filter_into(tested, input, {},
+                  {field(0), field(1), field(3), field(4), input.size(), memory});
+      std::vector<labelled> after(input.size());
+      tested.copy(room.bytes(), {after.data(), size_bytes});
+      EXPECT_EQ(std::ranges::count(after, 7, &labelled::label), input.size())
+          << name << ", " << to_string(memory);
+      EXPECT_EQ(after.back().t, input.back().t);
+    }
+  }
+}
+
+TEST_P(gpu_context, hats_gives_the_same_bits_in_every_run) {
+  const hats_options patches{.sensor = {8, 8},
+                             .cell_size = 4,
+                             .patch_size = 3,
+                             .max_age_us = 100,
+                             .dtype = dtype::float64};
+  const values first = values_of(hats(ctx(), input, patches));
+  EXPECT_TRUE(are_close(first, oracle::compute(input, patches), 1e-12, 1e-12));
+  for (int run = 0; run < 3; ++run) EXPECT_EQ(values_of(hats(ctx(), input, patches)), first);
 }
 
 TEST_P(gpu_context, running_out_of_memory_leaves_it_usable) {

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "cuda/callers_stream.hpp"
 #include "cuda_emulator/control.hpp"
 #include "support/backends.hpp"
 
@@ -26,6 +27,8 @@ class runtime_audit : public ::testing::EmptyTestEventListener {
 }();
 
 }  // namespace
+
+bool is_emulated() { return true; }
 
 std::vector<backend_case> backends_under_test() {
   using cuda_emulator::schedule;

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "cuda/callers_stream.hpp"
 #include "cuda_emulator/control.hpp"
 #include "densefold/bitmap.hpp"
 #include "events/oracle.hpp"
@@ -196,6 +197,7 @@ TEST_F(emulated_machine, the_report_is_what_the_runtime_saw_and_warm_calls_alloc
   const cuda_emulator::activity seen = activity_so_far();
   EXPECT_EQ(seen.allocations, 0);
   EXPECT_EQ(costs.launches, seen.launches);
+  EXPECT_EQ(costs.waits, seen.waits);
   EXPECT_EQ(costs.to_device.bytes, seen.bytes_to_device);
   EXPECT_EQ(costs.to_host.bytes, seen.bytes_to_host);
 }
@@ -210,12 +212,13 @@ TEST_F(emulated_machine, a_warm_call_waits_once_and_not_for_other_streams) {
 
   const int source = 1;
   int copied = 0;
-  cudaMemcpyAsync(&copied, &source, sizeof source, cudaMemcpyDefault, nullptr);
+  const callers_stream other;
+  copy_late({&source, sizeof source}, {&copied, sizeof copied}, other);
   const std::size_t waits_before = activity_so_far().waits;
   voxel_grid_into(ctx, resident, options, grid);
   EXPECT_EQ(activity_so_far().waits - waits_before, 1);
   EXPECT_EQ(copied, 0);
-  cudaStreamSynchronize(nullptr);
+  cudaStreamSynchronize(other);
   EXPECT_EQ(copied, 1);
 }
 

@@ -208,13 +208,12 @@ TEST_F(small_card, the_managed_pool_reuses_blocks_and_keeps_no_more_than_the_bud
   EXPECT_EQ(survivor.data(), first);
   EXPECT_EQ(activity_so_far().managed_allocations, 1);
 
-  const std::size_t objects = cuda_emulator::live_objects();
   gpu->allocate(card_bytes, memory_kind::managed);
-  EXPECT_EQ(cuda_emulator::live_objects(), objects);
+  EXPECT_EQ(cuda_emulator::live_allocations(), 1);
   gpu->allocate(1, memory_kind::managed);
-  EXPECT_EQ(cuda_emulator::live_objects(), objects + 1);
+  EXPECT_EQ(cuda_emulator::live_allocations(), 2);
   gpu.reset();
-  EXPECT_EQ(cuda_emulator::live_objects(), 1);
+  EXPECT_EQ(cuda_emulator::live_allocations(), 1);
 }
 
 TEST_F(small_card, a_device_that_cannot_oversubscribe_says_so_and_points_to_the_device_mode) {

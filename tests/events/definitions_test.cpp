@@ -258,6 +258,24 @@ TEST_P(event_definitions, hats_averages_each_events_patch_of_its_own_cell) {
   EXPECT_TRUE(are_close(middle_row(), {29.0 / 90, 1, -1.0 / 3}, 1e-7));
 }
 
+TEST_P(event_definitions, hats_sums_a_hot_pixels_pairs_exactly) {
+  // Event i is at 3i us, and tau is 1 us, so a pair that is k apart weighs 1 - k.
+  constexpr std::int64_t n = 600;
+  stream input(n);
+  for (std::int64_t i = 0; i < n; ++i) input[i].t = 3 * i;
+  const hats_options options{.sensor = {1, 1},
+                             .cell_size = 1,
+                             .patch_size = 1,
+                             .max_age_us = no_limit,
+                             .tau_us = 1,
+                             .decay = decay::linear,
+                             .convention = convention::tonic,
+                             .dtype = dtype::float64};
+  constexpr std::int64_t total = n * (n + 1) / 2 - (n - 1) * n * (n + 1) / 6;
+  EXPECT_EQ(values_of(hats(ctx(), input, options)), (values{0, static_cast<double>(total) / n}));
+  EXPECT_EQ(values_of(hats(ctx(), stream(n), options)), (values{0, (n + 1) / 2.0}));
+}
+
 TEST_P(event_definitions, the_bounding_sensor_holds_every_event) {
   EXPECT_EQ(bounding_sensor(ctx(), stream{{0, 7, -3}, {1, 2, 4}}), (sensor_size{8, 5}));
   EXPECT_EQ(bounding_sensor(ctx(), stream{}), (sensor_size{1, 1}));

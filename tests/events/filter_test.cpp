@@ -223,5 +223,24 @@ TEST_P(event_filters, downsampling_rounds_its_factor_as_tonic_does) {
             (stream{{0, 2}, {0, 3}}));
 }
 
+TEST_P(event_filters, the_other_fields_of_the_outputs_records_are_left_alone) {
+  struct labelled {
+    std::int64_t t, x, label, y, p;
+  };
+  // Another process gets a small output in another way than a large one.
+  for (const std::size_t size : {3, 1000}) {
+    random_source random(4);
+    const stream input = random_stream(random, {{8, 8}, size});
+    std::vector<labelled> out(size, {0, 0, 7, 0, 0});
+    const auto field = [](std::int64_t& first) {
+      return mutable_column{&first, dtype::int64, sizeof(labelled)};
+    };
+    filter_into(ctx(), input, {},
+                {field(out[0].t), field(out[0].x), field(out[0].y), field(out[0].p), size});
+    EXPECT_EQ(std::ranges::count(out, 7, &labelled::label), size);
+    EXPECT_EQ(out.back().t, input.back().t);
+  }
+}
+
 }  // namespace
 }  // namespace densefold::test

@@ -7,7 +7,7 @@ function(add_python_test name folder)
     ENVIRONMENT "PYTHONPATH=${folder};DENSEFOLD_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endfunction()
 
-find_package(Python REQUIRED COMPONENTS Interpreter)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 add_python_test(python ${PROJECT_BINARY_DIR}/python --ignore=test_emulated_cuda.py)
 
 # The same bindings, linked with the emulator in place of the CUDA runtime.
@@ -15,7 +15,7 @@ if(DENSEFOLD_HAS_CUDA AND TARGET densefold_emulated)
   add_library(densefold_python_emulated MODULE emulated_gpu.cpp $<TARGET_OBJECTS:densefold_python>)
   add_dependencies(densefold_python_emulated densefold_io)
   target_link_libraries(densefold_python_emulated PRIVATE
-    nanobind-static $<TARGET_FILE:densefold_io> densefold_emulated)
+    nanobind-static $<TARGET_FILE:densefold_io> densefold_emulated Python::Module)
   find_package(PNG REQUIRED)
   target_link_libraries(densefold_python_emulated PRIVATE ${densefold_io_libraries})
   set_target_properties(densefold_python_emulated PROPERTIES PREFIX "")

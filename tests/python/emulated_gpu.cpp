@@ -1,20 +1,35 @@
-// What a DLPack producer does with its stream, for test_emulated_cuda.py to call through ctypes.
+// What another library does with CUDA, for test_emulated_cuda.py to call through ctypes.
 
+#include <Python.h>
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
 
 #include "cuda_emulator/control.hpp"
 
+using cuda_emulator::activity_so_far;
+
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// Queues a copy on a new stream. The lazy schedule runs it only if something waits for it.
-cudaStream_t queue_copy(void* to, const void* from, std::size_t size_bytes) {
+cudaStream_t new_stream() {
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream);
   return stream;
+}
+
+cudaError_t destroy_stream(cudaStream_t stream) { return cudaStreamDestroy(stream); }
+cudaError_t wait_for_stream(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+
+/// The lazy schedule runs the copy only if something waits for it.
+cudaError_t queue_copy(void* to, const void* from, std::size_t size_bytes, cudaStream_t stream) {
+  return cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream);
+}
+
+/// Likewise. It runs on the thread that waits, and notes whether that holds the GIL.
+cudaError_t queue_gil_check(int* is_held, cudaStream_t stream) {
+  const auto check = [](void* answer) { *static_cast<int*>(answer) = PyGILState_Check(); };
+  return cudaLaunchHostFunc(stream, check, is_held);
 }
 
 cudaError_t make_wait(cudaStream_t consumer, cudaStream_t producer) {
@@ -26,6 +41,24 @@ cudaError_t make_wait(cudaStream_t consumer, cudaStream_t producer) {
   return status;
 }
 
-std::size_t live_objects() { return cuda_emulator::live_objects(); }
+void* allocate(std::size_t size_bytes, bool is_managed) {
+  void* data = nullptr;
+  is_managed ? cudaMallocManaged(&data, size_bytes) : cudaMallocHost(&data, size_bytes);
+  return data;
+}
+
+cudaError_t set_device(int device) { return cudaSetDevice(device); }
+
+int current_device() {
+  int device = -1;
+  cudaGetDevice(&device);
+  return device;
+}
+
+void start_counting() { cuda_emulator::reset({.order = cuda_emulator::schedule::lazy}); }
+bool has_context(int device) { return activity_so_far().contexts.contains(device); }
+std::size_t device_waits() { return activity_so_far().device_waits; }
+std::size_t page_faults() { return activity_so_far().pages.device_faults; }
+std::size_t live_allocations() { return cuda_emulator::live_allocations(); }
 }
 #pragma GCC visibility pop

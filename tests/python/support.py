@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
+import densefold as df
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,3 +32,15 @@ def peer(module: str) -> Any:
 def program() -> Path:
     """The densefold command."""
     return Path(os.environ.get("DENSEFOLD_BUILD_DIR") or missing("the build"), "bin/densefold")
+
+
+def no_gpu(reason: str) -> NoReturn:
+    if os.environ.get("DENSEFOLD_REQUIRE_GPU"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def require_gpu() -> None:
+    cuda = next(each for each in df.backends() if each.name == "cuda")
+    if not cuda.available:
+        no_gpu(f"no GPU: {cuda.detail}")

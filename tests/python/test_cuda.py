@@ -2,8 +2,8 @@
 
 import gc
 import importlib.util
-import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from samples import (
     expected_voxel_grid,
     random_events,
 )
+from support import no_gpu, require_gpu
 
 EVENTS = random_events(300_000)
 FRAMES = expected_frames(EVENTS, 50_000)
@@ -29,15 +30,12 @@ BUSY_CYCLES = 300_000_000  # About 0.2 s: far longer than the calls that must wa
 
 @pytest.fixture(scope="module")
 def torch() -> Any:
-    cuda = next(each for each in df.backends() if each.name == "cuda")
-    refuse = pytest.fail if os.environ.get("DENSEFOLD_REQUIRE_GPU") else pytest.skip
-    if not cuda.available:
-        refuse(f"no GPU: {cuda.detail}")
+    require_gpu()
     if importlib.util.find_spec("torch") is None:
-        refuse("PyTorch is missing")
+        no_gpu("PyTorch is missing")
     module = importlib.import_module("torch")
     if not module.cuda.is_available():
-        refuse("this PyTorch cannot use the GPU")
+        no_gpu("this PyTorch cannot use the GPU")
     return module
 
 
@@ -133,6 +131,92 @@ def test_memory_is_not_reused_under_a_queued_reader(torch: Any, on_gpu: Any) -> 
     df.frames(others, **BY_WINDOW)
     torch.cuda.synchronize()
     assert_array_equal(kept.cpu().numpy(), FRAMES)
+
+
+def test_a_lent_array_is_not_overwritten_under_its_reader(torch: Any, on_gpu: Any) -> None:
+    kept = torch.zeros(FRAMES.shape, dtype=torch.int16, device="cuda")
+    flipped = {**BY_WINDOW, "transform": df.Transform(SENSOR).flip_polarity()}
+    out = df.frames(on_gpu, **flipped)
+    tensor = torch.from_dlpack(out)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        kept.copy_(tensor)
+    assert not stream.query()
+    df.frames(on_gpu, **BY_WINDOW, out=out)
+    torch.cuda.synchronize()
+    assert_array_equal(kept.cpu().numpy(), FRAMES[:, ::-1])
+    assert_array_equal(out.numpy(), FRAMES)
+
+
+def test_a_lent_array_is_read_after_its_borrower_has_written_it(torch: Any, on_gpu: Any) -> None:
+    result = df.frames(on_gpu, **BY_WINDOW)
+    tensor = torch.from_dlpack(result).add_(1)
+    result.numpy()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        tensor.add_(1)
+    assert not stream.query()
+    assert_array_equal(result.numpy(), FRAMES + 2)
+
+
+def test_results_come_and_go_while_another_stream_is_busy(torch: Any, on_gpu: Any) -> None:
+    # The pool must have grown, which may wait.
+    grown = [df.frames(on_gpu, **BY_WINDOW) for _ in range(8)]
+    grown.pop().numpy()
+    del grown[1:]
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(5 * BUSY_CYCLES)
+    for _ in range(3):
+        assert_array_equal(df.frames(on_gpu, **BY_WINDOW).numpy(), FRAMES)
+    assert not stream.query()
+    stream.synchronize()
+
+
+def test_pinned_tensors_are_not_staged(torch: Any) -> None:
+    def allocations_of(place: Any) -> int:
+        events = {name: place(torch.from_numpy(EVENTS[name].astype(np.int64))) for name in "txyp"}
+        out = place(torch.empty(FRAMES.shape, dtype=torch.int16))
+        assert_array_equal(df.frames(events, **BY_WINDOW, backend="cuda", out=out).numpy(), FRAMES)
+        return df.last_report().allocations
+
+    def on_a_new_backend(place: Any) -> int:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(allocations_of, place).result()
+
+    # Ordinary memory needs a pinned ring for each direction.
+    assert on_a_new_backend(torch.Tensor.pin_memory) == on_a_new_backend(torch.Tensor.clone) - 2
+
+
+@pytest.mark.parametrize("backend", ["cuda", "auto", "cpu"])
+def test_a_copy_to_a_pinned_tensor_is_waited_for(torch: Any, on_gpu: Any, backend: str) -> None:
+    late = {name: torch.zeros_like(on_gpu[name], device="cpu").pin_memory() for name in on_gpu}
+    df.frames(EVENTS, **BY_WINDOW, backend=backend)
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        for name, column in on_gpu.items():
+            late[name].copy_(column, non_blocking=True)
+        assert not stream.query()
+        assert_array_equal(df.frames(late, **BY_WINDOW, backend=backend), FRAMES)
+
+
+def test_a_copy_is_made_only_on_request(torch: Any, on_gpu: Any) -> None:
+    result = df.frames(on_gpu, **BY_WINDOW)
+    torch.from_dlpack(result.__dlpack__(copy=True)).zero_()
+    assert_array_equal(np.from_dlpack(result, device="cpu"), FRAMES)
+    torch.from_dlpack(result.__dlpack__(copy=False)).zero_()
+    assert not result.numpy().any()
+
+
+def test_cuda_is_pytorchs_current_device(torch: Any, on_gpu: Any) -> None:
+    if torch.cuda.device_count() < 2:
+        pytest.skip("there is only one GPU")
+    with torch.cuda.device(1):
+        assert df.frames(EVENTS, **BY_WINDOW, backend="cuda", device="cuda").device == "cuda:1"
+        assert df.frames(on_gpu, **BY_WINDOW).device == "cuda:0"
+    on_second = df.frames({name: on_gpu[name].to("cuda:1") for name in on_gpu}, **BY_WINDOW)
+    assert (on_second.device, torch.cuda.current_device()) == ("cuda:1", 0)
+    assert_array_equal(on_second.numpy(), FRAMES)
 
 
 def test_inputs_are_given_back(torch: Any, on_gpu: Any) -> None:

@@ -39,7 +39,9 @@ struct hats_options {
 /// Histograms of averaged time surfaces, as (cells, 2, patch_size, patch_size), with the cells row
 /// by row. Each event has a patch centred on it: 1 in the middle, plus the decayed weight of every
 /// earlier event there of its cell and polarity. The result is the mean patch of each cell and
-/// polarity. Backends agree within 1e-7 of the value, or of 1 if that is more.
+/// polarity. Weights are summed in fixed point, so every run gives the same bits. With a linear
+/// decay so does every backend; with `exp`, they agree within 1e-7 of the value, or of 1 if that is
+/// more.
 ///
 /// The cost is that of the pairs: of each event with those of its cell within `max_age_us`.
 ///

@@ -27,7 +27,8 @@ json_value costs_as_json(const measurement& found) {
           {"to_host", copies(found.costs.to_host)},
           {"allocations", found.per_call(found.costs.allocations)},
           {"scratch_bytes", found.costs.scratch_bytes},
-          {"launches", found.per_call(found.costs.launches)}};
+          {"launches", found.per_call(found.costs.launches)},
+          {"waits", found.per_call(found.costs.waits)}};
 }
 
 json_value contender_as_json(const heat& in, std::size_t i, double noop_seconds) {

@@ -68,6 +68,7 @@ void add_costs(call_costs& total, const call_costs& more) {
   }
   total.allocations += more.allocations;
   total.launches += more.launches;
+  total.waits += more.waits;
   total.scratch_bytes = std::max(total.scratch_bytes, more.scratch_bytes);
 }
 

@@ -35,12 +35,13 @@ struct patch_share {
   patch_operation op;
   pixel_mover mover;
   event_reader events;
-  double* sums;
+  patch_sum* sums;
   patch_group* groups;
 
   void pair_events(unsigned thread, unsigned num_threads, std::span<linked_event> ring) const {
     constexpr std::uint32_t groups_together = 16;  // so that few cache lines are shared
     const std::size_t wrap = ring.size() - 1;
+    const double unit = op.unit();
     std::uint32_t count = 0;
     for (std::uint64_t i = 0; i < events.count; ++i) {
       const grouped_event own = op.event_at(mover, events, i);
@@ -51,8 +52,8 @@ struct patch_share {
       for (std::uint32_t link = count; link != 0 && count - link <= wrap;) {
         const linked_event& earlier = ring[link & wrap];
         if (own.time_us - earlier.time_us > op.max_age_us) break;
-        op.pair(own, {earlier.time_us, own.group, earlier.x, earlier.y},
-                [this](std::uint64_t place, double weight) { sums[place] += weight; });
+        op.pair(own, {earlier.time_us, own.group, earlier.x, earlier.y}, unit,
+                [this](std::uint64_t place, std::int64_t weight) { sums[place].add(weight); });
         link = earlier.previous;
       }
     }
@@ -65,9 +66,9 @@ void patch_worker::run(const patch_operation& op, buffers arguments, const input
   constexpr std::uint64_t events_per_thread = 1 << 13;
   const std::uint64_t size = op.groups() * op.patch_values();
   const patch_share share{op, mover_of(op, arguments), reader_of(in),
-                          sums_.reserve<double>(size, shared_.costs),
+                          sums_.reserve<patch_sum>(size, shared_.costs),
                           groups_.reserve<patch_group>(op.groups(), shared_.costs)};
-  std::fill_n(share.sums, size, 0);
+  std::fill_n(share.sums, size, patch_sum{});
   std::fill_n(share.groups, op.groups(), patch_group{});
 
   const unsigned threads = shared_.threads_for(share.events.count, events_per_thread);
@@ -79,10 +80,11 @@ void patch_worker::run(const patch_operation& op, buffers arguments, const input
 
   visit_float_output(op.output_type, [&]<class Out>(Out) {
     Out* out = arguments[patch_operation::output].as<Out>().data();
-    const double* sum = share.sums;
+    const double unit = op.unit();
+    const patch_sum* sum = share.sums;
     for (const patch_group& group : std::span(share.groups, op.groups())) {
       for (std::uint64_t i = 0; i < op.patch_values(); ++i) {
-        *out++ = finish_patch<Out>(*sum++, group.size);
+        *out++ = finish_patch<Out>(*sum++, unit, group.size);
       }
     }
   });

@@ -35,8 +35,8 @@ CUresult driver_call(function body) {
   machine& gpu = machine::instance();
   const std::scoped_lock locked(gpu.lock);
   // What was allocated before a `reset` is still in use.
-  const bool has_started = gpu.started_in == 0 ? gpu.memory.count() + gpu.live_handles > 0
-                                               : gpu.started_in == getpid();
+  const bool has_started =
+      gpu.started_in == 0 ? gpu.memory.count() + gpu.live_handles > 0 : gpu.started_in == getpid();
   if (!has_started) return CUDA_ERROR_NOT_INITIALIZED;
   ++gpu.seen.calls;
   return body(gpu);

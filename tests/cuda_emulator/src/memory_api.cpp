@@ -83,8 +83,7 @@ cudaError_t prefetch(const void* start, std::size_t bytes, int processor, cudaSt
     if (!gpu.config.can_oversubscribe) return cudaErrorInvalidDevice;
     if (!is_managed(gpu, start, bytes)) return cudaErrorInvalidValue;
     const side target = processor == cudaCpuDeviceId ? side::host : side::device;
-    gpu.enqueue(gpu.use(stream),
-                [=, &gpu] { gpu.memory.pages().prefetch(start, bytes, target); });
+    gpu.enqueue(gpu.use(stream), [=, &gpu] { gpu.memory.pages().prefetch(start, bytes, target); });
     return cudaSuccess;
   });
 }

@@ -68,8 +68,8 @@ struct activity {
   std::size_t allocations = 0;  ///< Of memory, streams and events, failed ones included.
   std::size_t managed_allocations = 0;
   std::size_t launches = 0;
-  std::size_t blocks = 0;  ///< Of all launches.
-  std::size_t waits = 0;   ///< Times that the host waited for a stream, an event or a device.
+  std::size_t blocks = 0;        ///< Of all launches.
+  std::size_t waits = 0;         ///< Times that the host waited for a stream, an event or a device.
   std::size_t device_waits = 0;  ///< Times that it waited for a whole device, as cudaFree does.
   std::set<int> contexts{};      ///< The devices on which a context was made.
   /// Copies, counted when they are queued.

@@ -1,7 +1,6 @@
 /// CUDA's built-in variables and device functions, as far as the backend uses them.
 #pragma once
 
-#include <atomic>
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -92,10 +91,6 @@ value __ldg(const value* address) {
 template <cuda_emulator::atomic_integer value>
 value atomicAdd(value* cell, std::type_identity_t<value> amount) {
   return __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
-}
-
-inline double atomicAdd(double* cell, double amount) {
-  return std::atomic_ref(*cell).fetch_add(amount, std::memory_order_relaxed);
 }
 
 template <cuda_emulator::atomic_integer value>

@@ -1,0 +1,21 @@
+# Sets `variable` to the GPUs that a build is for unless it is told otherwise: machine code for each
+# generation since Turing, and PTX of the newest for those to come.
+function(densefold_default_cuda_architectures variable processor toolkit_version)
+  set(architectures 75 80 90)
+  if(toolkit_version VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100 120)
+  endif()
+  # A Jetson runs only the machine code of its own GPU. CUDA 13 renamed Thor's.
+  if(processor MATCHES "^(aarch64|arm64)$")
+    list(APPEND architectures 87)
+    if(toolkit_version VERSION_GREATER_EQUAL 13)
+      list(APPEND architectures 110)
+    elseif(toolkit_version VERSION_GREATER_EQUAL 12.8)
+      list(APPEND architectures 101)
+    endif()
+  endif()
+  list(SORT architectures COMPARE NATURAL)
+  list(POP_BACK architectures newest)
+  list(TRANSFORM architectures APPEND -real)
+  set(${variable} ${architectures} ${newest} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,21 @@
+// Stands in for cuda_access.cpp in a build without CUDA, where no GPU is ever usable.
+
+#include "core/backends.hpp"
+#include "core/fail.hpp"
+#include "cuda_access.hpp"
+
+namespace densefold::python {
+namespace {
+
+[[noreturn]] void refuse_gpu() {
+  detail::fail<backend_error>("the cuda backend is unavailable: ",
+                              detail::probe_cuda_backend().detail);
+}
+
+}  // namespace
+
+std::shared_ptr<void> make_cuda_stream(int) { refuse_gpu(); }
+void follow_device(void*, int) { refuse_gpu(); }
+void call_on_device(int, const std::function<void()>&) { refuse_gpu(); }
+
+}  // namespace densefold::python
