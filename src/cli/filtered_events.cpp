@@ -1,6 +1,7 @@
 #include "cli/filtered_events.hpp"
 
 #include "cli/recording_input.hpp"
+#include "core/event_operation.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
@@ -11,6 +12,9 @@ filtered_events::filtered_events(context& ctx, const filter_flags& flags,
     : ctx_(ctx), flags_(flags), file_(file), source_(std::move(source)) {
   events::filter_options last = shared;
   last.rules = flags.rules;
+  // Only tonic has filters of its own. The others' rule for a step back holds all the same.
+  last.rules.max_backstep_us = detail::settled(flags.rules, shared.convention).max_backstep_us;
+  if (last.convention != events::convention::tonic) last.convention = events::convention::densefold;
   last.denoise_us = flags.denoise_us;
   if (flags.denoise_us && flags.refractory_us) {
     events::filter_options first = last;

@@ -209,6 +209,11 @@ TEST_F(recording_commands, filter_alike_for_tensors_and_for_convert) {
     ASSERT_EQ(run((frames + "kept.csv -o kept.npy --sensor ").append(size)).status, 0);
     EXPECT_EQ(bytes_of(values<char>(frames + flags)), npy_data(contents_of(folder / "kept.npy")));
   }
+  for (const std::string tensor : {"histogram --convention rvt", "voxel --convention dsec"}) {
+    EXPECT_EQ(run(tensor + " --bins 2 --denoise 10us in.raw -o out.npy").status, 0) << tensor;
+  }
+  EXPECT_EQ(values<std::uint8_t>("histogram --bins 1 --convention rvt --denoise 10us"),
+            (bytes{0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0}));
   values<float>("voxel --bins 2 --refractory 3us --sensor 2x2 --png out.png");
   EXPECT_TRUE(mentions(last.err, "dropped 1 event outside the 2x2 sensor"));
   EXPECT_TRUE(mentions(last.out, "from 3 events"));
