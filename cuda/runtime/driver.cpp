@@ -14,7 +14,8 @@ namespace cuda {
 namespace {
 
 constexpr const char* fork_advice =
-    "this process was forked after CUDA had started; spawn it instead, or use the cpu backend";
+    "this process was forked after CUDA had started, and so has no GPU and no managed memory; "
+    "spawn it instead, or use the cpu backend on ordinary memory";
 
 std::atomic<pid_t> started_in = 0;
 

@@ -55,9 +55,7 @@ memory_kind locate_memory(const void* data, memory_kind label, std::optional<int
     if (is_pageable(label)) return label;
     const cuda::device_census devices = cuda::count_devices();
     if (devices.is_forked && label == memory_kind::managed) {
-      fail<backend_error>(
-          "cuda: a process that was forked after CUDA had started has no managed memory; spawn it "
-          "instead, or copy the data to host memory before the fork");
+      fail<backend_error>("cuda: ", devices.why_none);
     }
     if (devices.count == 0) return label;
   }

@@ -83,7 +83,7 @@ TEST_F(auto_choice, raw_words_are_worth_sending_where_columns_are_not) {
   words[1] = evt3::addr_y << 12;
   const buffer part = to_read(words.data(), words.size() * sizeof(evt3::word));
   const input raw{{&part, 1}, encoding::evt3};
-  context ctx = open(3);
+  context ctx = open(2);
   EXPECT_EQ(backend_for(ctx, worth_starting), "cpu");
   EXPECT_EQ(backend_for(ctx, worth_starting, &raw), "cuda");
 }

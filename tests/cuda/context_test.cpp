@@ -70,10 +70,14 @@ TEST_P(gpu_context, an_owner_outlives_its_context) {
 TEST_P(gpu_context, a_wrong_label_is_refused_by_every_call_and_does_no_harm) {
   using enum memory_kind;
   std::vector<std::pair<memory_kind, memory_kind>> labels_and_places{
-      {device, host}, {managed, host},  {pinned, host},   {device, pinned}, {managed, pinned},
-      {host, device}, {shared, device}, {pinned, device}, {managed, device}};
-  if (GetParam().options.memory == gpu_memory::managed)
-    labels_and_places.emplace_back(pinned, managed);
+      {device, host}, {pinned, host},   {device, pinned},
+      {host, device}, {shared, device}, {pinned, device}};
+  // A call may allocate its result like its input, before it looks at that.
+  if (GetParam().options.memory == gpu_memory::managed) {
+    labels_and_places.insert(
+        labels_and_places.end(),
+        {{managed, host}, {managed, pinned}, {managed, device}, {pinned, managed}});
+  }
   for (const char* name : {"cuda", "auto", "cpu"}) {
     context tested = context::open(name, {.threads = 2});
     for (const auto& [label, place] : labels_and_places) {

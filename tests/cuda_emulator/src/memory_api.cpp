@@ -1,6 +1,7 @@
 // The runtime's functions for memory.
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
@@ -152,6 +153,10 @@ cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPoo
   return allocate(result, bytes, cudaMemoryTypeDevice);
 }
 
+cudaError_t cudaMallocAsync(void** result, std::size_t bytes, cudaStream_t) {
+  return allocate(result, bytes, cudaMemoryTypeDevice);
+}
+
 cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
   return releasing_call([&](machine& gpu) {
     const allocation* memory = gpu.memory.find(start);
@@ -171,6 +176,8 @@ cudaError_t cudaMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
   return runtime_call([&](machine& gpu) {
     *total_bytes = gpu.config.device_bytes;
     *free_bytes = gpu.memory.pages().free_bytes(this_host_thread().device());
+    // Reading a large file has filled the page cache, which CUDA counts as taken.
+    if (gpu.config.is_integrated) *free_bytes = std::min<std::size_t>(*free_bytes, 4096);
     return cudaSuccess;
   });
 }
