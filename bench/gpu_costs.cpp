@@ -134,7 +134,8 @@ void count_stream(trial& on, events::representation what, const Chunks& chunks) 
   };
   play([&](const events::window& made) { on.keep(made.values.bytes()); });
   windows.reset();
-  on.count_warm([&] { play([](const events::window&) {}); }, [&] { return windows.report().costs; });
+  on.count_warm([&] { play([](const events::window&) {}); },
+                [&] { return windows.report().costs; });
 }
 
 constexpr std::uint64_t chunks_per_stream = 8;

@@ -1,5 +1,7 @@
 // Gives each of the manual's C++ samples what its page takes for granted, and checks what it says.
 
+#include <cuda_runtime_api.h>
+
 #include <iostream>
 
 #include "densefold/densefold.hpp"
@@ -87,6 +89,12 @@ TEST_F(manual, cuda) {
   void* stream = nullptr;
 #include "cuda_1.inc"
   EXPECT_EQ(grid.memory(), memory_kind::device);
+}
+
+TEST_F(manual, allocator) {
+  using namespace densefold;
+#include "memory_3.inc"
+  EXPECT_NE(gpu.allocate(1, memory_kind::device).data(), nullptr);
 }
 
 TEST_F(manual, memory) {

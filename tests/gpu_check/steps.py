@@ -1,0 +1,74 @@
+"""What the two runs consist of. What has never run on a GPU comes first.
+
+No step may use managed memory: the GPU may be shared, and oversubscribing it can hang it.
+"""
+
+import shutil
+
+from .bundle import Bundle
+from .programs import GoogleTest, Pytest, Script
+from .runner import Step
+
+
+def every_kernel(bundle: Bundle) -> GoogleTest:
+    return GoogleTest(bundle.programs / "cuda_test", "*every_kernel*")
+
+
+def right(bundle: Bundle, is_emulated: bool) -> list[Step]:
+    env = bundle.environment()
+    no_gpu = "needs a real GPU" if is_emulated else ""
+    cuda_test = bundle.programs / "cuda_test"
+    conformance = bundle.programs / "conformance_test"
+    folds = "on/fold_*/cuda:on/prompt_*/cuda"
+    dlpack = Pytest(bundle.root / "tests/test_cuda.py")
+    expandable = {**env, "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+
+    def sanitizer(tool: str) -> Step:
+        # Some calls of the runtime are expected to fail.
+        flags = [f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
+        return Step(tool, every_kernel(bundle), env, ["compute-sanitizer", *flags], no_gpu)
+
+    return [
+        Step("every kernel", every_kernel(bundle), env),
+        Step("commands", Pytest(bundle.root / "tests/test_cuda_commands.py"), env),
+        Step("DLPack", dlpack, env, why_skipped=no_gpu),
+        *map(sanitizer, ["memcheck", "initcheck", "synccheck", "racecheck"]),
+        Step("conformance of events", GoogleTest(conformance, f"*/cuda-{folds}"), env),
+        Step("the backend's own tests", GoogleTest(cuda_test, "-*every_kernel*"), env),
+        Step("conformance of folds", GoogleTest(conformance, folds), env),
+        Step("DLPack with expandable segments", dlpack, expandable, why_skipped=no_gpu),
+        # This is the longest by far, and CI runs the emulator with small chunks in any case.
+        Step(
+            "conformance in small chunks",
+            GoogleTest(conformance, "*/cuda_small_chunks"),
+            env,
+            max_cases=3 if is_emulated else None,
+        ),
+    ]
+
+
+def fast(bundle: Bundle, is_emulated: bool) -> list[Step]:
+    env = bundle.environment()
+
+    def benchmarks(*prefixes: str) -> Script:
+        return Script(bundle.root / "gpu_speed.py", ["--toy"] if is_emulated else [], prefixes)
+
+    profiler = ["ncu", "--clock-control=none", "--launch-count=6"]
+    can_profile = shutil.which("ncu") is not None and not is_emulated
+    return [
+        Step("batches and windows", benchmarks("batch/", "windows/"), env),
+        Step("calls", benchmarks("call/"), env),
+        Step("streams", benchmarks("stream/"), env),
+        Step("folds", benchmarks("fold/"), env),
+        Step("ceilings", benchmarks("ceiling/"), env),
+        Step(
+            "profile",
+            benchmarks("call/large_voxel"),
+            env,
+            profiler,
+            why_skipped="" if can_profile else "needs ncu and a real GPU",
+        ),
+    ]
+
+
+RUNS = {"right": right, "fast": fast}
