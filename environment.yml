@@ -19,6 +19,7 @@ dependencies:
   - zlib
   - hdf5
   - blosc
+  - libaec
   - libdeflate
   - lz4-c
   - liblzf

@@ -32,6 +32,7 @@ densefold_find_library(deflate libdeflate.h)
 densefold_find_library(lz4 lz4frame.h)
 densefold_find_library(lzf lzf.h)
 densefold_find_library(pugixml pugixml.hpp)
+densefold_find_library(sz szlib.h)
 densefold_find_library(zip zip.h)
 densefold_find_library(zstd zstd.h)
 

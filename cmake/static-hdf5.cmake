@@ -7,9 +7,7 @@
 include(CheckCXXSourceCompiles)
 
 string(REGEX REPLACE "\\.so$" ".a" hdf5_archive ${densefold_hdf5_LIBRARY})
-find_library(densefold_sz_LIBRARY sz)
-mark_as_advanced(densefold_sz_LIBRARY)
-if(NOT EXISTS ${hdf5_archive} OR NOT densefold_sz_LIBRARY)
+if(NOT EXISTS ${hdf5_archive})
   return()
 endif()
 set(hdf5_needs ${densefold_sz_LIBRARY} ${ZLIB_LIBRARIES} ${CMAKE_DL_LIBS})

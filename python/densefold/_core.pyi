@@ -400,7 +400,7 @@ class PushedStream:
     def report(self) -> Report: ...
 
 class OpenOptions:
-    def __init__(self, columns: str, stream: str, time_unit: int | None, sensor: tuple[int, int] | None) -> None: ...
+    def __init__(self, columns: str, stream: str, time_unit: int | None, sensor: tuple[int, int] | None, shift_time: bool) -> None: ...
 
 class Reader:
     def __init__(self, path: str | os.PathLike, options: OpenOptions) -> None: ...
@@ -447,10 +447,10 @@ class FileStream:
 def preset_options(preset: str, representation: str | None) -> str:
     """As JSON."""
 
-def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool) -> bytes: ...
+def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool, max_output_bytes: int, stall_timeout_us: int) -> bytes: ...
 
-def find_tasks(job: bytes) -> list[bytes]:
-    """Largest first."""
+def find_tasks(job: bytes) -> tuple[list[bytes], JobTally]:
+    """Largest first, and a tally for them."""
 
 def run_tasks(engine: Engine, job: bytes, tasks: Sequence[bytes], on_outcome: Callable) -> None: ...
 
@@ -458,8 +458,6 @@ def fail_task(task: bytes, reason: bytes) -> bytes:
     """Returns its outcome."""
 
 class JobTally:
-    def __init__(self, num_tasks: int) -> None: ...
-
     def add(self, outcome: bytes) -> tuple:
         """A line of progress, and the fields of an Outcome."""
 

@@ -40,9 +40,14 @@ class DataWarning(UserWarning):
     __module__ = "densefold"
 
 
+def printable(text: str) -> str:
+    """With each control character as its code, so that a file's name cannot steer a terminal."""
+    return text.translate({code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))})
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warns, blaming the first caller outside this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "densefold":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)

@@ -14,27 +14,33 @@ _MIN_FILE_BYTES = 1 << 18
 _MAX_KEPT_BYTES = 1 << 28
 _MAX_KEPT_FILES = 1 << 14
 
-_kept: dict[Hashable, tuple[_core.TimeIndex, int]] = {}
+_kept: dict[Hashable, _core.TimeIndex] = {}
+# Threads may put this a little out, so it is counted afresh before anything is forgotten.
+_kept_bytes = 0
 
 
 def index_of(key: Hashable, reader: _core.Reader) -> _core.TimeIndex | None:
     """None for a pipe or a small file."""
     if (reader.size_bytes or 0) < _MIN_FILE_BYTES:
         return None
-    index, _ = _kept.get(key, (None, 0))
+    index = _kept.get(key)
     if index is None or not index.fits(reader):
         index = _core.TimeIndex(reader)
         _make_room(index.size_bytes)
-        _kept[key] = index, index.size_bytes
+        _kept[key] = index
     return index
 
 
 def _make_room(needed_bytes: int) -> None:
-    """Forgets the oldest."""
+    """Forgets the oldest, and enough of them that it seldom has to."""
+    global _kept_bytes  # noqa: PLW0603
+    _kept_bytes += needed_bytes
+    if _kept_bytes <= _MAX_KEPT_BYTES and len(_kept) < _MAX_KEPT_FILES:
+        return
     kept = _kept.copy()
-    total_bytes = needed_bytes + sum(size_bytes for _, size_bytes in kept.values())
-    for key, (_, size_bytes) in kept.items():
-        if total_bytes <= _MAX_KEPT_BYTES and len(_kept) < _MAX_KEPT_FILES:
+    _kept_bytes = needed_bytes + sum(index.size_bytes for index in kept.values())
+    for key, index in kept.items():
+        if _kept_bytes <= 0.9 * _MAX_KEPT_BYTES and len(_kept) < 0.9 * _MAX_KEPT_FILES:
             return
         _kept.pop(key, None)
-        total_bytes -= size_bytes
+        _kept_bytes -= index.size_bytes

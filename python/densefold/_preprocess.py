@@ -19,7 +19,7 @@ from ._backend import Backend, as_backend, open_engine
 from ._call import refuse_keywords
 from ._cluster import run_on_cluster
 from ._errors import ArgumentError, warn
-from ._options import flag, text
+from ._options import Time, flag, text, whole_us
 from ._recording import TimeUnit, checked_open_options
 from ._request import Representation, Request, function_of
 from ._transform import Transform
@@ -37,8 +37,8 @@ class PreprocessOutcome:
 
     Attributes:
         input: The recording.
-        status: "skipped" if it was done already; "planned" in a dry run; "left_out" if none of its
-            labels passes RVT's filter.
+        status: "skipped" if it was done already; "planned" in a dry run; "left_out" if it has no
+            labels that pass RVT's filter, in a split that has labels.
         output: The file of tensors, unless it failed or was left out.
         shape: Of all its tensors, stacked.
         size_bytes: Of that file. If it is only planned, before compression.
@@ -73,6 +73,8 @@ def preprocess(
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
     stream: str | None = None,
+    shift_time: bool = False,
+    stall_timeout_us: Time = 60_000_000,
     **options: Any,
 ) -> list[PreprocessOutcome]:
     """Writes the tensors of each recording into a folder of its own, whole or not at all.
@@ -91,11 +93,12 @@ def preprocess(
         match: Which files in the folders are recordings, as in "left/*.h5". By default their
             extensions tell.
         overwrite: Replaces results of another input or with other parameters.
-        dry_run: Only finds what would be written, and how large it is.
+        dry_run: Does everything but write.
         progress: Prints a line for each recording, and a summary, to standard error.
         client: Runs it on this Dask cluster, whose workers must see the same paths.
         backend: On a cluster, by default each worker's own GPU, or else the CPU.
-        sensor, columns, time_unit, stream: As for `densefold.open`.
+        sensor, columns, time_unit, stream, shift_time: As for `densefold.open`.
+        stall_timeout_us: A recording that makes no progress for so long fails.
         options: Those of the representation.
 
     Returns:
@@ -109,18 +112,25 @@ def preprocess(
     times_pattern = _take_times_pattern(function, ends, options)
     map_pattern = options.pop("rectify_map") if _is_path(options.get("rectify_map")) else ""
     sensor = _sensor_of_options(options) if sensor is None else sensor
+    if (stall_us := whole_us("stall_timeout_us", stall_timeout_us) or 0) <= 0:
+        raise ArgumentError(f"stall_timeout_us is {stall_timeout_us}; expected a time above 0")
     job = _core.pack_job(
         [os.fsencode(each) for each in _as_paths(inputs)],
         os.fsencode(match or ""),
         os.fsencode(output),
         preset_name,
         Request.of(function, (1, 1) if sensor is None else sensor, options).recipe,
-        _core.OpenOptions(*checked_open_options(columns, time_unit, sensor, stream)),
+        _core.OpenOptions(
+            *checked_open_options(columns, time_unit, sensor, stream),
+            flag("shift_time", shift_time),
+        ),
         os.fsencode(times_pattern),
         os.fsencode(map_pattern),
         text("format", format),
         flag("overwrite", overwrite),
         flag("dry_run", dry_run),
+        as_backend(backend).max_output_bytes,
+        stall_us,
     )
 
     def show(line: str, _: PreprocessOutcome | None) -> None:
@@ -144,8 +154,7 @@ def run_job(
 ) -> list[PreprocessOutcome]:
     """`show` is given a line for each outcome, and then the summary."""
     started = time.monotonic()
-    tasks = _core.find_tasks(job)
-    tally = _core.JobTally(len(tasks))
+    tasks, tally = _core.find_tasks(job)
     outcomes = []
 
     def take(packed: bytes) -> None:

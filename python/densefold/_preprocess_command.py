@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from ._backend import Backend
-from ._errors import Error
+from ._errors import Error, printable
 from ._preprocess import PreprocessOutcome, run_job
 from ._report import counted
 
@@ -43,6 +43,6 @@ def _show(line: str, outcome: PreprocessOutcome | None) -> None:
     if outcome is None:
         return
     for warning in outcome.warnings:
-        print(f"densefold: warning: {outcome.input}: {warning}", file=sys.stderr)
+        print(printable(f"densefold: warning: {outcome.input}: {warning}"), file=sys.stderr)
     if outcome.status == "failed":
-        print(f"densefold: error: {outcome.input}: {outcome.reason}", file=sys.stderr)
+        print(printable(f"densefold: error: {outcome.input}: {outcome.reason}"), file=sys.stderr)

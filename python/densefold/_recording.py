@@ -17,7 +17,7 @@ from ._call import Feed
 from ._errors import ArgumentError, warn
 from ._events import Events
 from ._indexes import index_of
-from ._options import Time, sensor_size, text, whole_us
+from ._options import Time, flag, sensor_size, text, whole_us
 from ._report import to_report
 from ._request import Representation, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows
@@ -66,6 +66,8 @@ class Recording(Feed):
         format: Such as "evt3", "dat" or "text".
     """
 
+    _shift_time = False  # For a pickle that does not have it.
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -74,11 +76,13 @@ class Recording(Feed):
         time_unit: TimeUnit | None = None,
         sensor: tuple[int, int] | None = None,
         stream: str | None = None,
+        shift_time: bool = False,
     ) -> None:
         self._options = checked_open_options(columns, time_unit, sensor, stream)
+        self._shift_time = flag("shift_time", shift_time)
         self.path = Path(path).absolute()
         self.path.stat()  # For Python's own errors, such as FileNotFoundError.
-        reader = _core.Reader(self.path, _core.OpenOptions(*self._options))
+        reader = _core.Reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
         self.sensor = reader.sensor
         self.format = reader.format
         self._pipe = [reader] if reader.size_bytes is None else None
@@ -98,7 +102,7 @@ class Recording(Feed):
             raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
         reader = self._reader()
         is_whole = start_us is None and end_us is None
-        index = None if is_whole else index_of((self.path, self._options), reader)
+        index = None if is_whole else index_of((self.path, self._options, self._shift_time), reader)
         t, x, y, p, warnings = reader.read(start_us, end_us, index)
         self._warn_of(warnings)
         return Events(t, x, y, p, reader.sensor)
@@ -139,7 +143,7 @@ class Recording(Feed):
 
     def _reader(self) -> _core.Reader:
         if self._pipe is None:
-            return _core.Reader(self.path, _core.OpenOptions(*self._options))
+            return _core.Reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
         if not self._pipe:
             raise OSError(f"cannot read {self.path} a second time: it is not a file")
         return self._pipe.pop()
@@ -178,6 +182,7 @@ def open(
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
     stream: str | None = None,
+    shift_time: bool = False,
 ) -> Recording:
     """Reads a recording's header. The content decides the format.
 
@@ -187,8 +192,17 @@ def open(
         time_unit: For text, NumPy and HDF5.
         sensor: (width, height), for a file that does not say.
         stream: For a file with several recordings: "left", "right", or an id or a name.
+        shift_time: For Prophesee's files, gives times on the clock that Metavision shows by
+            default, which starts near the first event.
     """
-    return Recording(path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream)
+    return Recording(
+        path,
+        columns=columns,
+        time_unit=time_unit,
+        sensor=sensor,
+        stream=stream,
+        shift_time=shift_time,
+    )
 
 
 def read(
@@ -198,8 +212,14 @@ def read(
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
     stream: str | None = None,
+    shift_time: bool = False,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
     return Recording(
-        path, columns=columns, time_unit=time_unit, sensor=sensor, stream=stream
+        path,
+        columns=columns,
+        time_unit=time_unit,
+        sensor=sensor,
+        stream=stream,
+        shift_time=shift_time,
     ).read()

@@ -2,6 +2,7 @@
 // Paths and messages are bytes too, since a file's name need not be UTF-8.
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -26,7 +27,7 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                    const nb::bytes& output, std::string_view preset, const recipe& tensor,
                    const io::open_options& reading, const nb::bytes& times_pattern,
                    const nb::bytes& map_pattern, std::string_view format, bool overwrite,
-                   bool dry_run) {
+                   bool dry_run, std::uint64_t max_output_bytes, std::int64_t stall_timeout_us) {
   preprocess::job whole{.match = std::string(view_of(match)),
                         .output = view_of(output),
                         .preset = preprocess::parse_preset(preset),
@@ -36,22 +37,26 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                         .map_pattern = std::string(view_of(map_pattern)),
                         .container = preprocess::parse_container(format),
                         .overwrites = overwrite,
-                        .is_dry_run = dry_run};
+                        .is_dry_run = dry_run,
+                        .stall_timeout = std::chrono::microseconds(stall_timeout_us)};
+  if (max_output_bytes != context_options{}.max_output_bytes)
+    whole.max_output_bytes = max_output_bytes;
   for (const nb::bytes& input : inputs) whole.inputs.emplace_back(view_of(input));
   return as_bytes(preprocess::pack(whole));
 }
 
-std::vector<nb::bytes> find_packed_tasks(const nb::bytes& job) {
+std::pair<std::vector<nb::bytes>, preprocess::tally> find_packed_tasks(const nb::bytes& job) {
   const preprocess::job whole = preprocess::unpack_job(view_of(job));
-  std::vector<preprocess::task> tasks;
+  preprocess::task_list found;
   {
     const gil_released released;
-    tasks = preprocess::find_tasks(whole);
+    found = preprocess::find_tasks(whole);
   }
   std::vector<nb::bytes> packed;
-  packed.reserve(tasks.size());
-  for (const preprocess::task& part : tasks) packed.push_back(as_bytes(preprocess::pack(part)));
-  return packed;
+  packed.reserve(found.tasks.size());
+  for (const preprocess::task& part : found.tasks)
+    packed.push_back(as_bytes(preprocess::pack(part)));
+  return {packed, preprocess::tally(found)};
 }
 
 void run_packed_tasks(engine& owner, const nb::bytes& job, const std::vector<nb::bytes>& packed,
@@ -62,7 +67,10 @@ void run_packed_tasks(engine& owner, const nb::bytes& job, const std::vector<nb:
   for (const nb::bytes& part : packed) tasks.push_back(preprocess::unpack_task(view_of(part)));
   const gil_released released;
   signal_poll poll;
-  preprocess::run(owner.ctx, whole, tasks,
+  // Neither a GPU nor a connection to a server can be used after a fork.
+  const preprocess::backend_source backend{[&]() -> const context& { return owner.ctx; },
+                                           !owner.may_use_gpu && !owner.always_waits};
+  preprocess::run(backend, whole, tasks,
                   {[&](const io::progress&) { poll(); },
                    [&](const preprocess::outcome& done) {
                      with_gil([&] { on_outcome(as_bytes(preprocess::pack(done))); });
@@ -91,12 +99,11 @@ void bind_preprocess(nb::module_& module) {
   module.def("preset_options", &preset_options, "preset"_a, "representation"_a, "As JSON.");
   module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
              "reading"_a, "times_pattern"_a, "map_pattern"_a, "format"_a, "overwrite"_a,
-             "dry_run"_a);
-  module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first.");
+             "dry_run"_a, "max_output_bytes"_a, "stall_timeout_us"_a);
+  module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");
   nb::class_<preprocess::tally>(module, "JobTally")
-      .def(nb::init<std::uint64_t>(), "num_tasks"_a)
       .def("add", &add_to_tally, "outcome"_a, "A line of progress, and the fields of an Outcome.")
       .def("summary", &preprocess::tally::summary, "seconds"_a);
 }

@@ -216,8 +216,8 @@ auto read_triggers(io::reader& file) {
 
 void make_open_options(io::open_options* self, const std::string& columns,
                        const std::string& stream, std::optional<int> time_unit,
-                       std::optional<std::pair<int, int>> sensor) {
-  new (self) io::open_options{.columns = columns, .stream = stream};
+                       std::optional<std::pair<int, int>> sensor, bool shift_time) {
+  new (self) io::open_options{.columns = columns, .stream = stream, .shift_time = shift_time};
   if (time_unit) self->time_unit = static_cast<io::time_unit>(*time_unit);
   if (sensor) self->sensor = {sensor->first, sensor->second};
 }
@@ -275,7 +275,8 @@ void bind_pushed_stream(nb::module_& module) {
 void bind_files(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<io::open_options>(module, "OpenOptions")
-      .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a);
+      .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a,
+           "shift_time"_a);
   nb::class_<io::reader>(module, "Reader")
       .def("__init__", &open_reader, "path"_a, "options"_a)
       .def_prop_ro("format", &io::reader::format)

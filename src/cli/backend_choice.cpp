@@ -32,6 +32,15 @@ flag_group backend_choice::limit_flags() {
             [this](auto text) { options.max_buffered_events = parse_integer(text, 1); }}}};
 }
 
+flag_group backend_choice::output_limit_flags() {
+  flag_group limits = limit_flags();
+  limits.flags.push_back(
+      {"--max-output", "SIZE",
+       "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
+       [this](auto text) { max_output_bytes = options.max_output_bytes = parse_bytes(text); }});
+  return limits;
+}
+
 context backend_choice::open() const {
   context opened = with_flag_names([&] { return context::open(name, options); });
   if (opened.last_report().backend.ends_with("noop")) {

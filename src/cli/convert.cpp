@@ -131,11 +131,13 @@ struct convert {
                          const std::filesystem::path& output) {
     context ctx = context::open("cpu");
     events::filter_options shared;
-    std::optional<events::sensor_size> sensor;
+    // What is inferred serves the filters, but is not stored.
+    std::optional<events::sensor_size> sensor =
+        input.options.sensor ? input.options.sensor : file.sensor();
     if (filters.needs_sensor()) {
-      sensor = shared.sensor = input.sensor_of(file);
+      shared.sensor = input.sensor_of(file, !filters.needs_true_size());
       shared.transform = filters.transform_for(ctx, file, shared.sensor, shared.convention);
-      if (filters.has_transform()) sensor = shared.transform.output_size();
+      if (sensor && filters.has_transform()) sensor = shared.transform.output_size();
     } else if (format == output_format::hdf5 || format == output_format::evt3) {
       sensor = input.stated_sensor(file);
     }
@@ -171,7 +173,8 @@ struct convert {
            (filters.needs_sensor() ? " to keep" : ""));
     }
     if (is_standard_output(output)) return;
-    std::cout << output.string() << ": " << detail::counted(count, "event") << '\n';
+    std::cout << detail::printable(output.string()) << ": " << detail::counted(count, "event")
+              << '\n';
   }
 };
 

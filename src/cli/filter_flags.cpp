@@ -1,5 +1,6 @@
 #include "cli/filter_flags.hpp"
 
+#include "cli/output_path.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_input.hpp"
 #include "cli/values.hpp"
@@ -48,7 +49,7 @@ std::int64_t parse_period_us(std::string_view text) {
 }
 
 transform_step mask_step(std::string_view path) {
-  const io::array file = io::read_array(path);
+  const io::array file = io::read_array(guarded_input(path));
   std::vector<std::uint8_t> is_kept;
   is_kept.reserve(file.values.size());
   for (const double value : file.values) is_kept.push_back(value != 0 ? 1 : 0);
@@ -65,8 +66,10 @@ transform_step crop_step(std::string_view text) {
   };
 }
 
+bool is_a_size(std::string_view text) { return text.find_first_of("xX") != text.npos; }
+
 transform_step downsample_step(std::string_view text) {
-  if (text.find_first_of("xX") != text.npos) {
+  if (is_a_size(text)) {
     return [size = parse_sensor(text)](const auto& before) { return before.downsample(size); };
   }
   const double factor = parse_number(text);
@@ -99,12 +102,16 @@ flag_group filter_flags::step_flags() {
   };
   return {
       "Filters, taken in this order",
-      {{"--mask", "PATH", "A (height, width) array, as .npy or text: drop the pixels that are 0",
+      {{"--mask", "PATH",
+        "A (height, width) array, as .npy, HDF5 or text: drop the pixels that are 0",
         [this](auto text) { steps_[place::mask] = mask_step(mask_path = text); }},
        {"--crop", "WxH[+X+Y]", "Keep this region, by default in the middle",
         [this](auto text) { steps_[place::crop] = crop_step(text); }},
        {"--downsample", "WxH|FACTOR", "Merge pixels, to this size or by a factor such as 0.5",
-        [this](auto text) { steps_[place::downsample] = downsample_step(text); }},
+        [this](auto text) {
+          steps_[place::downsample] = downsample_step(text);
+          downsamples_to_a_size_ = is_a_size(text);
+        }},
        {"--halve", "", "Keep the pixels whose x and y are odd, as RVT does",
         step(place::halve, &transform::halve)},
        {"--flip-left-right", "", "Mirror x", step(place::flip_x, &transform::flip_left_right)},

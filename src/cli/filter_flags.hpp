@@ -32,6 +32,11 @@ class filter_flags {
   /// Whether some steps do not, and so need `filtered_events`.
   bool looks_at_other_events() const { return denoise_us || refractory_us || holds_all(); }
   bool needs_sensor() const { return denoise_us || refractory_us || has_transform(); }
+  /// Whether events would land in the wrong place if the sensor's size were guessed too small.
+  bool needs_true_size() const {
+    return downsamples_to_a_size_ || steps_.contains(place::crop) ||
+           steps_.contains(place::flip_x) || steps_.contains(place::flip_y);
+  }
   bool holds_all() const { return sorts || reverses; }
 
   std::optional<std::int64_t> denoise_us;
@@ -45,6 +50,7 @@ class filter_flags {
   enum class place : std::uint8_t { mask, crop, downsample, halve, flip_x, flip_y, flip_p };
 
   std::optional<double> hot_rate_hz_;
+  bool downsamples_to_a_size_ = false;
   std::map<place, transform_step> steps_;
 };
 

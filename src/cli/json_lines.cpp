@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 #include <iostream>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
@@ -49,9 +50,12 @@ void for_each_json_line(const std::string& path, const std::function<void(const 
   std::ifstream file;
   if (path != "-") file.open(path);
   std::istream& lines = path == "-" ? std::cin : file;
-  std::string line;
-  for (std::uint64_t number = 1; std::cout && std::getline(lines, line); ++number) {
-    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+  constexpr std::streamsize max_line_bytes = 128 << 20;
+  const auto room = std::make_unique_for_overwrite<char[]>(max_line_bytes);
+  std::uint64_t number = 1;
+  for (; std::cout && lines.getline(room.get(), max_line_bytes); ++number) {
+    std::string_view line(room.get(), lines.gcount() - (lines.eof() ? 0 : 1));
+    if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
     if (line.find_first_not_of(" \t\r") == line.npos) continue;
     try {
       const json object = parse_json(line);
@@ -60,6 +64,9 @@ void for_each_json_line(const std::string& path, const std::function<void(const 
     } catch (const error& wrong) {
       fail<data_error>(name, ", line ", number, ": ", wrong.what());
     }
+  }
+  if (lines.fail() && lines.gcount() == max_line_bytes - 1) {
+    fail<limit_error>(name, ", line ", number, " is longer than the limit of 128 MiB");
   }
   if (lines.bad() || (lines.fail() && !lines.eof())) {
     fail<io_error>("cannot read ", name, ": ", std::generic_category().message(errno));

@@ -7,6 +7,7 @@
 #include "cli/flag_names.hpp"
 #include "densefold/context.hpp"
 #include "densefold/error.hpp"
+#include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -91,11 +92,11 @@ exit_status run(int argc, char** argv) {
 }  // namespace
 
 void warn(std::string_view message) {
-  std::cerr << "densefold: warning: " << in_input_flag_names(message) << '\n';
+  std::cerr << "densefold: warning: " << detail::printable(in_input_flag_names(message)) << '\n';
 }
 
 void report_error(std::string_view message) {
-  std::cerr << "densefold: error: " << in_input_flag_names(message) << '\n';
+  std::cerr << "densefold: error: " << detail::printable(in_input_flag_names(message)) << '\n';
 }
 
 }  // namespace densefold::cli

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <vector>
 
 #include "cli/values.hpp"
 #include "core/fail.hpp"
+#include "io/ascii.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -16,9 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 using detail::fail;
 
-constexpr std::array<std::string_view, 14> format_extensions{
-    ".npy",  ".png", ".npz", ".csv", ".txt", ".json", ".h5",
-    ".hdf5", ".mat", ".pt",  ".raw", ".dat", ".jpg",  ".jpeg"};
+constexpr auto format_extensions = std::to_array<std::string_view>(
+    {".npy",    ".npz",    ".csv",    ".tsv", ".txt",     ".json", ".h5",  ".hdf5", ".hdf",
+     ".mat",    ".pt",     ".pth",    ".pkl", ".parquet", ".xlsx", ".raw", ".dat",  ".aedat",
+     ".aedat2", ".aedat3", ".aedat4", ".es",  ".bin",     ".bs2",  ".bag", ".mcap", ".db3",
+     ".png",    ".jpg",    ".jpeg",   ".bmp", ".tif",     ".tiff", ".svg", ".pdf",  ".gif",
+     ".mp4",    ".avi",    ".mkv",    ".mov", ".webm",    ".zip",  ".gz",  ".zst"});
+
+std::vector<fs::path> guarded_inputs;
 
 /// Unlike `fs::equivalent`, this also compares pipes and devices.
 bool is_same_file(const fs::path& a, const fs::path& b) {
@@ -37,7 +44,7 @@ fs::path folder_of(const fs::path& path) {
 fs::path parse_output(std::string_view text, std::initializer_list<std::string_view> extensions) {
   if (text == "-") return "/dev/stdout";
   const auto is_another_format = [&](std::string_view each) {
-    return std::ranges::count(extensions, each) == 0 && text.ends_with(each);
+    return std::ranges::count(extensions, each) == 0 && detail::lower_case(text).ends_with(each);
   };
   if (text.empty() || std::ranges::any_of(format_extensions, is_another_format)) {
     std::string kinds;
@@ -48,9 +55,12 @@ fs::path parse_output(std::string_view text, std::initializer_list<std::string_v
   return text;
 }
 
+fs::path guarded_input(std::string_view path) { return guarded_inputs.emplace_back(path); }
+
 void check_output(std::string_view flag_name, const fs::path& output, const fs::path& input,
                   bool is_text) {
-  if (collide(output, input)) {
+  const auto is_output = [&](const fs::path& path) { return collide(output, path); };
+  if (is_output(input) || std::ranges::any_of(guarded_inputs, is_output)) {
     fail<argument_error>(flag_name, " ", output.string(), " is the input; choose another name");
   }
   std::error_code absent;

@@ -11,7 +11,10 @@ namespace densefold::cli {
 std::filesystem::path parse_output(std::string_view text,
                                    std::initializer_list<std::string_view> extensions);
 
-/// That `output`, given with `flag_name`, can be written, and is not `input`.
+/// Returns the path of a mask, a map or a list, and keeps any output from replacing it.
+std::filesystem::path guarded_input(std::string_view path);
+
+/// That `output`, given with `flag_name`, can be written, and is neither `input` nor a guarded one.
 void check_output(std::string_view flag_name, const std::filesystem::path& output,
                   const std::filesystem::path& input, bool is_text = false);
 

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cmath>
 #include <csignal>
 #include <iostream>
 
@@ -9,6 +10,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/recording_input.hpp"
 #include "cli/tensor_choice.hpp"
+#include "cli/values.hpp"
 #include "cli/window_flags.hpp"
 #include "io/wording.hpp"
 
@@ -18,7 +20,7 @@ namespace {
 /// Shows how a run goes, and ends it on Ctrl-C.
 class run_display {
  public:
-  explicit run_display(std::size_t num_tasks) : tally_(num_tasks) {}
+  explicit run_display(const preprocess::task_list& found) : tally_(found) {}
 
   void on_progress(const io::progress& now) {
     if (pending_stop() != 0) throw cancelled_error("stopped");
@@ -80,6 +82,11 @@ struct preprocess_data_set {
           [this](auto) { job.is_dry_run = true; }},
          {"--overwrite", "", "Replace results of another input or with other parameters",
           [this](auto) { job.overwrites = true; }},
+         {"--stall-timeout", "DURATION", "Give up a recording that makes no progress so long [60s]",
+          [this](auto text) {
+            job.stall_timeout =
+                std::chrono::microseconds(std::llround(std::min(parse_length_us(text), 1e18)));
+          }},
          {"--scheduler", "ADDRESS", "Run on this Dask cluster, as in tcp://head:8786",
           [this](auto text) { scheduler = text; }}}};
     flag_group tensor_flags = tensor.flags();
@@ -91,7 +98,7 @@ struct preprocess_data_set {
             filters.step_flags(),
             input.option_flags(),
             filters.awkward_input_flags("Awkward input"),
-            backend.limit_flags(),
+            backend.output_limit_flags(),
             backend.flags()};
   }
 
@@ -99,6 +106,7 @@ struct preprocess_data_set {
     if (filters.sorts) throw argument_error("preprocess cannot sort; convert can");
     job.preset = tensor.preset;
     job.reading = input.options;
+    job.max_output_bytes = backend.max_output_bytes;
     job.mask_path = filters.mask_path;
     job.tensor.options = tensor.options();
     std::visit(
@@ -115,14 +123,15 @@ struct preprocess_data_set {
 
   void run() {
     complete_job();
-    const auto tasks = with_flag_names([&] { return preprocess::find_tasks(job); });
+    const auto found = with_flag_names([&] { return preprocess::find_tasks(job); });
     if (!scheduler.empty()) continue_on_cluster(scheduler, job, backend);
 
-    const context ctx = backend.open();
-    run_display display(tasks.size());
+    std::optional<context> ctx;  // Opened only by the process that does the work.
+    const auto open = [&]() -> const context& { return ctx ? *ctx : ctx.emplace(backend.open()); };
+    run_display display(found);
     defer_interrupts();
     try {
-      preprocess::run(ctx, job, tasks,
+      preprocess::run({open}, job, found.tasks,
                       {[&](const io::progress& now) { display.on_progress(now); },
                        [&](const preprocess::outcome& done) { display.on_outcome(done); }});
     } catch (const cancelled_error&) {

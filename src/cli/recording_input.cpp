@@ -32,7 +32,7 @@ flag_group recording_input::option_flags() {
           {{"--sensor", "WxH", "The sensor's size [what the file says]",
             [this](auto text) { options.sensor = parse_sensor(text); }},
            {"--stream", "NAME",
-            "In AEDAT 4, HDF5 or .npz with several: left, right, an id or a name [the first]",
+            "In AEDAT, HDF5 or .npz with several: left, right, an id or a name [the first]",
             [this](auto text) { options.stream = text; }},
            {"--columns", "LIST",
             "For text, NumPy and HDF5, as in x,y,p,t; _ skips a column [by names, or else values]",
@@ -42,7 +42,9 @@ flag_group recording_input::option_flags() {
             [this](auto text) {
               options.time_unit =
                   parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
-            }}}};
+            }},
+           {"--shift-time", "", "For Prophesee's files: the clock that Metavision shows by default",
+            [this](auto) { options.shift_time = true; }}}};
 }
 
 std::optional<events::sensor_size> recording_input::stated_sensor(const io::reader& file) const {
@@ -54,8 +56,13 @@ std::optional<events::sensor_size> recording_input::stated_sensor(const io::read
   return sensor ? sensor : files_own;
 }
 
-events::sensor_size recording_input::sensor_of(io::reader& file) const {
+events::sensor_size recording_input::sensor_of(io::reader& file, bool may_guess) const {
   if (const std::optional<events::sensor_size> stated = stated_sensor(file)) return *stated;
+  if (!may_guess) {
+    detail::fail<data_error>(path.string(),
+                             " does not give the sensor's size, on which a flip, a "
+                             "crop or a new size depends; set it with the option sensor");
+  }
   file.make_rewindable();
   recording_figures found;
   read_through(file, true,

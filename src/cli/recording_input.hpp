@@ -40,8 +40,8 @@ struct recording_input {
 
   /// That of --sensor, with a warning if the file differs, else the file's.
   std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;
-  /// That, or else what a first pass finds.
-  events::sensor_size sensor_of(io::reader& file) const;
+  /// That, or else what a first pass finds, if it `may_guess`.
+  events::sensor_size sensor_of(io::reader& file, bool may_guess) const;
   void warn_of(const std::vector<std::string>& warnings) const;
 };
 

@@ -54,21 +54,14 @@ std::vector<flag_group> tensor_job::flags_with(std::vector<flag> own, std::strin
                      [this](auto text) { png_ = parse_output(text, {".png"}); }},
                     {"--report", "", "Print as JSON what was done, with the edges of every window",
                      [this](auto) { wants_report_ = true; }}}};
-  return {std::move(files),      {"Tensor", std::move(own)},
-          windows_.flags(),      filters_.flags(),
-          input_.option_flags(), filters_.awkward_input_flags("Awkward input"),
-          limit_flags(),         backend_.flags()};
-}
-
-flag_group tensor_job::limit_flags() {
-  flag_group limits = backend_.limit_flags();
-  limits.flags.push_back(
-      {"--max-output", "SIZE",
-       "Refuse to write a larger tensor [8GiB, or 100 times the recording if that is more]",
-       [this](auto text) {
-         max_output_bytes_ = backend_.options.max_output_bytes = parse_bytes(text);
-       }});
-  return limits;
+  return {std::move(files),
+          {"Tensor", std::move(own)},
+          windows_.flags(),
+          filters_.flags(),
+          input_.option_flags(),
+          filters_.awkward_input_flags("Awkward input"),
+          backend_.output_limit_flags(),
+          backend_.flags()};
 }
 
 flag bins_flag(std::int64_t& bins, bool is_required) {

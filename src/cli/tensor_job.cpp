@@ -5,6 +5,7 @@
 
 #include "cli/flag_names.hpp"
 #include "cli/output_path.hpp"
+#include "io/output_limit.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::cli {
@@ -18,7 +19,7 @@ void tensor_job::run(events::representation what, const fitter& fit) const {
 
   const std::string told = paths_.size() == 1 ? run_one(ctx, what, fit) : run_batch(ctx, what, fit);
   if (writes_to_standard_output()) return;
-  std::cout << (wants_report_ ? "" : npy_.string() + ": ") << told << '\n';
+  std::cout << (wants_report_ ? "" : detail::printable(npy_.string()) + ": ") << told << '\n';
 }
 
 bool tensor_job::writes_to_standard_output() const {
@@ -56,7 +57,7 @@ recording_input tensor_job::input_at(const std::filesystem::path& path) const {
 
 tensor_source tensor_job::source_for(context& ctx, const recording_input& input, io::reader& file,
                                      events::representation what, const fitter& fit) const {
-  const events::sensor_size sensor = input.sensor_of(file);
+  const events::sensor_size sensor = input.sensor_of(file, !filters_.needs_true_size());
   const events::transform steps = filters_.transform_for(ctx, file, sensor, common_.convention);
   std::visit(
       [&](auto& options) {
@@ -64,7 +65,7 @@ tensor_source tensor_job::source_for(context& ctx, const recording_input& input,
         options.transform = steps;
       },
       what);
-  if (fit) fit(what, filters_.has_transform() ? steps.output_size() : sensor);
+  if (fit) fit(what, sensor);
   return {ctx,
           filters_,
           input,
@@ -73,12 +74,9 @@ tensor_source tensor_job::source_for(context& ctx, const recording_input& input,
           common_.end_us || windows_.are_listed()};
 }
 
-// A slip such as 50us for 50ms should not fill the disk, but a long recording may need terabytes.
 output_limits tensor_job::limits_for(std::uint64_t input_bytes) const {
-  constexpr std::uint64_t plausible_growth = 100;
   return {backend_.options.max_windows,
-          max_output_bytes_.value_or(
-              std::max(backend_.options.max_output_bytes, plausible_growth * input_bytes))};
+          detail::output_limit(backend_.max_output_bytes, input_bytes)};
 }
 
 tensor_report tensor_job::write(const tensor_source& source, io::reader& file,

@@ -14,7 +14,7 @@ namespace densefold::cli {
 /// What the tensor commands share: from recordings, through filters and a stream, to files.
 class tensor_job {
  public:
-  /// Sets any options that depend on the size of the picture, as the filters leave it.
+  /// Sets any options that depend on the size of the sensor.
   using fitter = std::function<void(events::representation&, events::sensor_size)>;
 
   /// All the flags of a subcommand, given those that are its own, and the help for any --dtype.
@@ -34,7 +34,6 @@ class tensor_job {
   std::string run_one(context& ctx, const events::representation& what, const fitter& fit) const;
   std::string run_batch(context& ctx, const events::representation& what, const fitter& fit) const;
   output_limits limits_for(std::uint64_t input_bytes) const;
-  flag_group limit_flags();
 
   recording_input input_;
   std::vector<std::filesystem::path> paths_;
@@ -43,7 +42,6 @@ class tensor_job {
   backend_choice backend_;
   std::filesystem::path npy_;
   std::optional<std::filesystem::path> png_;
-  std::optional<std::uint64_t> max_output_bytes_;
   bool wants_report_ = false;
   common_tensor_flags common_;
 };

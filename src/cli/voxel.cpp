@@ -1,3 +1,4 @@
+#include "cli/output_path.hpp"
 #include "cli/tensor_job.hpp"
 #include "densefold/io/array.hpp"
 
@@ -25,7 +26,7 @@ struct voxel {
   }
 
   void read_map(std::string_view path) {
-    const io::array file = io::read_array(path);
+    const io::array file = io::read_array(guarded_input(path));
     map_shape = file.shape;
     map.assign(file.values.begin(), file.values.end());
   }

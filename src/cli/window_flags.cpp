@@ -2,9 +2,10 @@
 
 #include <cmath>
 
+#include "cli/output_path.hpp"
 #include "cli/values.hpp"
 #include "core/fail.hpp"
-#include "io/window_times.hpp"
+#include "densefold/io/array.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -27,10 +28,10 @@ flag_group window_flags::flags() {
            {"--overlap", "AMOUNT",
             "Shared with the next: a duration with --window, events with --count, else a fraction",
             [this](auto text) { overlap_ = text; }},
-           {"--ends", "PATH", "Text or .npy: the microseconds at which those windows end",
-            [this](auto text) { ends_us_ = detail::read_window_ends(text); }},
-           {"--windows", "PATH", "Text or .npy: a row of start,end in microseconds for each window",
-            [this](auto text) { list_ = detail::read_window_list(text); }}}};
+           {"--ends", "PATH", "A table of the microseconds at which those windows end",
+            [this](auto text) { ends_us_ = io::read_window_ends(guarded_input(text)); }},
+           {"--windows", "PATH", "A table with a row of start,end in microseconds for each window",
+            [this](auto text) { list_ = io::read_windows(guarded_input(text)); }}}};
 }
 
 flag_group window_flags::flags_with_pattern(std::string& pattern) {

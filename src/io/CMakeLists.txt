@@ -11,7 +11,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT BUILD_SHARED_LIBS)
 endif()
 
 add_library(densefold_io
-  arrays.cpp
   block_source.cpp
   event_keeper.cpp
   event_source.cpp
@@ -21,7 +20,9 @@ add_library(densefold_io
   input_file.cpp
   read.cpp
   reader.cpp
+  shifted_source.cpp
   time_index.cpp
+  window_lists.cpp
   window_reader.cpp
   zip_archive.cpp
 
@@ -46,26 +47,39 @@ add_library(densefold_io
   formats/text_layout.cpp
   formats/text_pieces.cpp
   formats/text_rows.cpp
+  formats/text_table.cpp
 
-  hdf5/array.cpp
   hdf5/column.cpp
   hdf5/dataset.cpp
-  hdf5/driver.cpp
   hdf5/ecf.cpp
   hdf5/event_place.cpp
-  hdf5/file.cpp
   hdf5/filters.cpp
   hdf5/layout.cpp
   hdf5/library.cpp
   hdf5/milestones.cpp
+  hdf5/new_file.cpp
   hdf5/node.cpp
+  hdf5/number_table.cpp
   hdf5/output.cpp
   hdf5/row_window.cpp
+  hdf5/scale_offset.cpp
   hdf5/source.cpp
   hdf5/writer.cpp
 
+  hdf5/format/attributes.cpp
+  hdf5/format/btree.cpp
+  hdf5/format/chunk_index.cpp
+  hdf5/format/cursor.cpp
+  hdf5/format/elements.cpp
+  hdf5/format/entry_arrays.cpp
+  hdf5/format/file.cpp
+  hdf5/format/heaps.cpp
+  hdf5/format/links.cpp
+  hdf5/format/object_header.cpp
+
   tables/column_names.cpp
   tables/column_values.cpp
+  tables/number_table.cpp
   tables/record_loader.cpp
   tables/stored_records.cpp
   tables/stored_values.cpp

@@ -2,6 +2,7 @@
 
 #include <any>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,6 +57,16 @@ class event_source {
   /// Passes some events and triggers, and bounds their times, loosely if need be. Nothing at the
   /// end. By default it decodes a block; a format may know a quicker way.
   virtual std::optional<time_bounds> skim();
+  /// Whether skimming has believed an index in the file, which may be wrong.
+  virtual bool has_believed_an_index() const { return false; }
+  /// Of the first event at a place that was marked. Called only if it `has_believed_an_index`.
+  virtual std::optional<std::int64_t> time_at(const bookmark& /*place*/) { return std::nullopt; }
+  /// Whether any event can be had only by decompressing a great many others.
+  virtual bool is_one_piece() const { return false; }
 };
+
+/// The same source, with `shift_us` added to every time.
+std::unique_ptr<event_source> shifted_by(std::int64_t shift_us,
+                                         std::unique_ptr<event_source> source);
 
 }  // namespace densefold::detail

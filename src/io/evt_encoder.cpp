@@ -33,17 +33,15 @@ std::string evt_encoder::header(std::optional<events::sensor_size> sensor) const
   return lines + "\n% end\n";
 }
 
-std::string evt_encoder::encode(const events::table& events,
+std::string evt_encoder::encode(const events::table& events, std::size_t first, std::size_t end,
                                 std::span<const events::trigger> triggers) {
-  const std::size_t count = events::view(events).size;
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = first; i < end; ++i) {
     if (std::max(events.x[i], events.y[i]) <= max_coordinate) continue;
     cannot_hold("the event at ", events.t[i], " us: it is at (", events.x[i], ", ", events.y[i],
                 "), and coordinates go up to ", max_coordinate);
   }
   words_.clear();
-  words_.reserve(4 * count);
-  std::size_t first = 0;
+  words_.reserve(4 * (end - first));
   const auto encode_up_to = [&](std::size_t last) {
     format_ == events::raw_format::evt2 ? encode_evt2(events, first, last)
                                         : encode_evt3(events, first, last);
@@ -51,11 +49,11 @@ std::string evt_encoder::encode(const events::table& events,
   };
   for (const events::trigger& edge : triggers) {
     std::size_t later = first;
-    while (later < count && events.t[later] < edge.t) ++later;
+    while (later < end && events.t[later] < edge.t) ++later;
     encode_up_to(later);
     encode_trigger(edge);
   }
-  encode_up_to(count);
+  encode_up_to(end);
   return std::exchange(words_, {});
 }
 
@@ -144,10 +142,12 @@ void evt_encoder::encode_evt3(const events::table& events, std::size_t first, st
       next_base = no_base;
     }
 
+    const std::uint32_t column = x[i] - x[i] % group_columns;
+    const bool has_room = column + group_columns <= vector_columns_;
     std::uint32_t mask = 0;
     do {
       mask |= 1U << x[end++] % group_columns;
-    } while (end < last && extends_group(events, end));
+    } while (has_room && end < last && extends_group(events, end));
 
     const std::uint32_t polarity = p[i] > 0 ? 1 << 11 : 0;
     if (end == i + 1) {
@@ -155,7 +155,6 @@ void evt_encoder::encode_evt3(const events::table& events, std::size_t first, st
       next_base = no_base;
       continue;
     }
-    const std::uint32_t column = x[i] - x[i] % group_columns;
     if ((polarity | column) != next_base) put<evt3>(evt3::vect_base_x, polarity | column);
     put<evt3>(evt3::vect_12, bits_of(mask, 11, 0));
     put<evt3>(evt3::vect_12, bits_of(mask, 23, 12));

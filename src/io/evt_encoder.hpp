@@ -22,9 +22,11 @@ class evt_encoder {
   /// these 19 hours EVT3 needs 34 MB.
   static constexpr std::int64_t max_gap_us = std::int64_t{1} << 36;
 
-  /// Times are sent less `origin_us`.
-  explicit evt_encoder(events::raw_format format, std::int64_t origin_us = 0)
-      : format_(format), origin_us_(origin_us) {}
+  /// Times are sent less `origin_us`. No vector reaches past `vector_columns`, since OpenEB drops
+  /// one that passes the sensor's edge.
+  explicit evt_encoder(events::raw_format format, std::int64_t origin_us = 0,
+                       std::uint32_t vector_columns = 2048)
+      : format_(format), origin_us_(origin_us), vector_columns_(vector_columns) {}
 
   /// What a RAW file has before the words.
   std::string header(std::optional<events::sensor_size> sensor) const;
@@ -32,7 +34,12 @@ class evt_encoder {
   /// The words of the stream's next events, with the triggers among them by time. Time may step
   /// back by up to a second, but not across a wrap. Throws `data_error` for what cannot be sent:
   /// that, a longer gap, a coordinate over 2047, or a trigger's channel over 15.
-  std::string encode(const events::table& events, std::span<const events::trigger> triggers = {});
+  std::string encode(const events::table& events, std::span<const events::trigger> triggers = {}) {
+    return encode(events, 0, events::view(events).size, triggers);
+  }
+  /// Of the events from `first` to before `end`.
+  std::string encode(const events::table& events, std::size_t first, std::size_t end,
+                     std::span<const events::trigger> triggers);
 
   /// How often a step back has lowered TIME_HIGH, which decoders take for damage.
   std::uint64_t setbacks() const { return setbacks_; }
@@ -52,6 +59,7 @@ class evt_encoder {
 
   events::raw_format format_;
   std::int64_t origin_us_;
+  std::uint32_t vector_columns_;
   std::int64_t last_us_ = origin_us_;
   std::int64_t tick_ = -1;  ///< Of 16 us: when the last TIME_HIGH was sent.
   std::uint64_t setbacks_ = 0;

@@ -23,14 +23,6 @@ void warn_of(const events::raw_tally& tally, std::vector<std::string>& warnings)
   }
 }
 
-void refuse(const input_file& file, std::string_view what) {
-  fail<data_error>(
-      file.name(), " is ", what,
-      ", which is not supported; densefold reads Prophesee RAW (EVT2, EVT2.1, EVT3) "
-      "and DAT, AEDAT 2.0, 3.1 and 4, Event Stream, N-MNIST files named *.bin, .npy, .npz, and "
-      "text");
-}
-
 void fail_in_cut_header(const input_file& file) {
   fail<data_error>(file.name(), " was cut short inside its header");
 }

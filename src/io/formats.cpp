@@ -5,6 +5,8 @@
 
 #include "io/ascii.hpp"
 #include "io/flaws.hpp"
+#include "io/hdf5/format/file.hpp"
+#include "io/table_columns.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -30,8 +32,7 @@ bool is_named_bin(const input_file& file, std::string_view /*start*/) {
   return lower_case(file.name()).ends_with(".bin");
 }
 
-std::unique_ptr<event_source> open_prophesee(input_file& file,
-                                             const io::open_options& /*options*/) {
+std::unique_ptr<event_source> open_prophesee(input_file& file, const io::open_options& options) {
   const prophesee_header header(file);
   if (header.empty()) refuse(file, "in an unknown format");
   const bool has_raw_key = header.has("format") || header.has("evt") || header.has("system_id");
@@ -39,43 +40,48 @@ std::unique_ptr<event_source> open_prophesee(input_file& file,
     return open_dat(file, header);
   }
   if (header.is_cut() && !has_raw_key) fail_in_cut_header(file);
-  return open_raw(file, header);
+  return open_raw(file, header, options);
 }
 
-struct file_format {
-  std::string_view signature;
-  std::string_view what;
-  /// Null for a format that is only named in an error.
-  std::unique_ptr<event_source> (*open)(input_file&, const io::open_options&) = nullptr;
-  /// Where the signature is not enough.
-  bool (*is_recognised)(const input_file&, std::string_view start) = nullptr;
-  /// Whether it takes the options `columns` and `time_unit`.
-  bool is_table = false;
-  /// Whether it takes the option `stream`.
-  bool has_streams = false;
-};
+bool has_superblock(const input_file& file, std::string_view start) {
+  return find_superblock(file, start).has_value();
+}
+
+constexpr file_format hdf5_format{.signature = "\x89HDF\r\n\x1A\n",
+                                  .what = "an HDF5 file",
+                                  .open = open_hdf5,
+                                  .name = "HDF5",
+                                  .is_table = true,
+                                  .has_streams = true};
 
 /// The first that matches is taken.
 constexpr auto file_formats = std::to_array<file_format>({
-    {"% ", "a Prophesee recording", open_prophesee, has_prophesee_header},
-    {"#!AER-DAT2.", "an AEDAT 2.0 file", open_aedat2},
-    {"#!AER-DAT3.1", "an AEDAT 3.1 file", open_aedat3},
+    {"% ", "a Prophesee recording", open_prophesee, "Prophesee RAW (EVT2, EVT2.1, EVT3) and DAT",
+     has_prophesee_header},
+    {.signature = "#!AER-DAT2.",
+     .what = "an AEDAT 2.0 file",
+     .open = open_aedat2,
+     .name = "AEDAT 2.0",
+     .has_streams = true},
+    {"#!AER-DAT3.1", "an AEDAT 3.1 file", open_aedat3, "AEDAT 3.1"},
     {"#!AER-DAT1.", "an AEDAT 1.0 file"},
     {"#!AER-DAT3.0", "an AEDAT 3.0 file"},
     {.signature = "#!AER-DAT4.",
      .what = "an AEDAT 4 file",
      .open = open_aedat4,
+     .name = "AEDAT 4",
      .has_streams = true},
     {"#!AER-DAT", "an AEDAT file of an unknown version"},
-    {.signature = "\x93NUMPY", .what = "a NumPy .npy file", .open = open_npy, .is_table = true},
-    {.signature = "\x89HDF\r\n\x1A\n",
-     .what = "an HDF5 file",
-     .open = open_hdf5,
-     .is_table = true,
-     .has_streams = true},
+    {.signature = "\x93NUMPY",
+     .what = "a NumPy .npy file",
+     .open = open_npy,
+     .name = ".npy",
+     .is_table = true},
+    hdf5_format,
     {.signature = "PK\x03\x04",
      .what = "a NumPy .npz file",
      .open = open_npz,
+     .name = ".npz",
      .is_table = true,
      .has_streams = true},
     {"#ROSBAG", "a ROS bag"},
@@ -87,13 +93,18 @@ constexpr auto file_formats = std::to_array<file_format>({
     {"\xFF\xFE", "text in UTF-16 rather than UTF-8"},
     {"\xFE\xFF", "text in UTF-16 rather than UTF-8"},
     {"version https://git-lfs", "a Git LFS pointer rather than the recording itself"},
+    // A user's block may come before HDF5, and hold anything.
+    {"", hdf5_format.what, open_hdf5, "", has_superblock, true, true},
     {.signature = "",
      .what = "text",
      .open = open_text,
+     .name = "text",
      .is_recognised = is_text,
      .is_table = true},
-    {"Event Stream", "an Event Stream file", open_event_stream},  // Text may have this title.
-    {"", "an N-MNIST .bin file", open_atis_bin, is_named_bin},
+    // After text, which may have this title.
+    {"Event Stream", "an Event Stream file", open_event_stream, "Event Stream"},
+    {"", "an N-MNIST .bin file", open_atis_bin, "N-MNIST files named *.bin", is_named_bin},
+    {"", "in an unknown format"},
 });
 
 void check_sensor_option(const io::open_options& options) {
@@ -104,27 +115,70 @@ void check_sensor_option(const io::open_options& options) {
   }
 }
 
+void check_options_apply(const input_file& file, const file_format& format,
+                         const io::open_options& options) {
+  const auto require = [&](bool applies, std::string_view option, std::string_view formats) {
+    if (applies) return;
+    fail<argument_error>("the option ", option, " is for ", formats, ", and ", file.name(), " is ",
+                         format.what);
+  };
+  require(format.is_table || !options.time_unit, "time_unit", "text, NumPy and HDF5");
+  require(format.is_table || options.columns.empty(), "columns", "text, NumPy and HDF5");
+  require(format.has_streams || options.stream.empty(), "stream", "AEDAT 2.0 and 4, HDF5 and .npz");
+  require(format.open == open_prophesee || format.open == open_hdf5 || !options.shift_time,
+          "shift_time", "Prophesee's RAW, DAT and HDF5");
+}
+
+/// Whether the recording, as far as it takes to tell, has the pace of a camera.
+bool keeps_a_usual_pace(event_source& source) {
+  constexpr std::uint64_t enough_events = std::uint64_t{1} << 22;
+  pace_judge pace;
+  for (std::uint64_t count = 0; count < enough_events;) {
+    const auto [t, x, y, p] = table_columns(source.next_events(nullptr, 0));
+    if (t.empty()) break;
+    for (std::size_t i = 0; i < t.size(); ++i) pace.add(static_cast<double>(t[i]), x[i], y[i]);
+    count += t.size();
+    if (count > 1024 && pace.objection().empty()) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+const file_format& format_of(input_file& file) {
+  const std::string_view start = file.peek();
+  return *std::ranges::find_if(file_formats, [&](const file_format& format) {
+    return start.starts_with(format.signature) &&
+           (format.is_recognised == nullptr || format.is_recognised(file, start));
+  });
+}
 
 std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_options& options) {
   check_sensor_option(options);
-  const std::string_view start = file.peek();
-  if (start.empty()) fail<data_error>(file.name(), " is empty");
-  for (const file_format& format : file_formats) {
-    if (!start.starts_with(format.signature)) continue;
-    if (format.is_recognised != nullptr && !format.is_recognised(file, start)) continue;
-    if (format.open == nullptr) refuse(file, format.what);
-    if (!format.is_table && (!options.columns.empty() || options.time_unit)) {
-      fail<argument_error>("the option ", options.time_unit ? "time_unit" : "columns",
-                           " is for text, NumPy and HDF5, and ", file.name(), " is ", format.what);
-    }
-    if (!format.has_streams && !options.stream.empty()) {
-      fail<argument_error>("the option stream is for AEDAT 4, HDF5 and .npz, and ", file.name(),
-                           " is ", format.what);
-    }
+  if (file.peek().empty()) fail<data_error>(file.name(), " is empty");
+  const file_format& format = format_of(file);
+  if (format.open == nullptr) refuse(file, format.what);
+  check_options_apply(file, format, options);
+  try {
     return format.open(file, options);
+  } catch (const odd_pace& doubt) {
+    // A recording may begin with a quiet stretch, or with a burst.
+    if (!file.size_bytes()) throw;
+    io::open_options settled = options;
+    settled.time_unit = doubt.unit;
+    file.rewind();
+    if (!keeps_a_usual_pace(*format.open(file, settled))) throw;
+    file.rewind();
+    return format.open(file, settled);
   }
-  refuse(file, "in an unknown format");
+}
+
+void refuse(const input_file& file, std::string_view what) {
+  std::string names;
+  for (const file_format& format : file_formats) {
+    if (!format.name.empty()) names.append(names.empty() ? "" : ", ").append(format.name);
+  }
+  fail<data_error>(file.name(), " is ", what, ", which is not supported; densefold reads ", names);
 }
 
 }  // namespace densefold::detail

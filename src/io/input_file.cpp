@@ -14,7 +14,6 @@
 #include "io/write_all.hpp"
 
 namespace densefold::detail {
-namespace {}  // namespace
 
 input_file::input_file(const std::filesystem::path& path) : name_(path.string()) {
   do {
@@ -47,14 +46,22 @@ std::string_view input_file::peek(std::size_t wanted) {
         std::max(block_bytes, std::min(wanted, std::max(capacity_, 2 * (end_ - begin_))));
     if (begin_ + room > capacity_ || begin_ == end_) move_to_front(room);
     const std::span<char> free(buffer_.get() + end_, begin_ + room - end_);
-    const ssize_t size = descriptor_ < 0 ? static_cast<ssize_t>(supply_(free))
-                                         : ::read(descriptor_, free.data(), free.size());
+    const ssize_t size = read_next(free);
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) fail_to_read(errno);
     end_ += size;
     has_ended_ = size == 0;
   }
   return {buffer_.get() + begin_, end_ - begin_};
+}
+
+/// A file is read by offset, since its descriptor's position is shared with every forked child.
+ssize_t input_file::read_next(std::span<char> room) {
+  if (size_bytes_) {
+    return ::pread(descriptor_, room.data(), room.size(), position_bytes_ + (end_ - begin_));
+  }
+  return descriptor_ < 0 ? static_cast<ssize_t>(supply_(room))
+                         : ::read(descriptor_, room.data(), room.size());
 }
 
 /// Leaves `room` bytes from the first unconsumed one on. That keeps its place in a cache line,
@@ -99,7 +106,6 @@ std::size_t input_file::read_at(std::uint64_t offset, std::span<char> bytes) con
 }
 
 void input_file::seek(std::uint64_t offset) {
-  if (::lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_read(errno);
   position_bytes_ = offset;
   begin_ = end_ = 0;
   has_ended_ = false;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <cstdint>
 #include <cstdlib>
@@ -83,6 +85,7 @@ class input_file {
     void operator()(char* bytes) const { std::free(bytes); }
   };
 
+  ssize_t read_next(std::span<char> room);
   void move_to_front(std::size_t room);
   [[noreturn]] void fail_to_read(int code) const;
 

@@ -36,7 +36,21 @@ struct raw_writer::state {
 
   void write(const events::table& events, std::size_t num_triggers) {
     if (!encoder) begin(events);
-    file.write(encoder->encode(events, {triggers.data(), num_triggers}));
+    // The clock's ticks take room, so the words are written after each minute that has passed.
+    constexpr std::int64_t minute_us = 60'000'000;
+    std::span<const events::trigger> due(triggers.data(), num_triggers);
+    for (std::size_t first = 0; first < events.size() || !due.empty();) {
+      const std::int64_t start_us = std::min(first < events.size() ? events.t[first] : INT64_MAX,
+                                             due.empty() ? INT64_MAX : due[0].t);
+      const auto is_soon = [&](std::int64_t t) { return t / 2 - start_us / 2 < minute_us / 2; };
+      const std::size_t end =
+          std::find_if_not(events.t.begin() + first, events.t.end(), is_soon) - events.t.begin();
+      const std::size_t count =
+          std::ranges::find_if_not(due, is_soon, &events::trigger::t) - due.begin();
+      file.write(encoder->encode(events, first, end, due.first(count)));
+      due = due.subspan(count);
+      first = end;
+    }
     triggers.erase(triggers.begin(), triggers.begin() + static_cast<std::ptrdiff_t>(num_triggers));
   }
 
@@ -45,7 +59,9 @@ struct raw_writer::state {
     for (const std::int64_t t : first.t) earliest_us = std::min(earliest_us, t);
     const bool is_within_reach = earliest_us >= 0 && earliest_us <= detail::evt_encoder::max_gap_us;
     if (!is_within_reach && earliest_us != INT64_MAX) origin_us = earliest_us;
-    encoder = std::make_unique<detail::evt_encoder>(events::raw_format::evt3, origin_us);
+    // Without a width, no vector is known to be safe.
+    encoder = std::make_unique<detail::evt_encoder>(events::raw_format::evt3, origin_us,
+                                                    sensor ? sensor->width : 0);
     file.write(encoder->header(sensor));
   }
 
@@ -88,9 +104,9 @@ void raw_writer::commit() {
 std::vector<std::string> raw_writer::warnings() const {
   std::vector<std::string> all;
   if (state_->origin_us != 0) {
-    all.push_back(
-        detail::concat("EVT3's clock cannot start at ", state_->origin_us,
-                       " us, so times count from then; the header's line t0 has that time"));
+    all.push_back(detail::concat(
+        "EVT3's clock cannot start at ", state_->origin_us,
+        " us, so the header's line t0 has that time; Metavision does not add it back"));
   }
   if (const std::uint64_t count = state_->encoder ? state_->encoder->setbacks() : 0; count > 0) {
     all.push_back(detail::concat("kept ", detail::counted(count, "step"),

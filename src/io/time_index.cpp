@@ -56,15 +56,17 @@ std::vector<const stretch*> overlapping(std::span<const stretch> all, const time
   return found;
 }
 
-/// A block may run on into later stretches, so `source` never has to go back.
-void read_stretches(event_source& source, const std::vector<const stretch*>& parts,
-                    event_keeper& kept) {
+/// A block may run on into later stretches, so `source` never has to go back. Returns the time of
+/// the last event that it read.
+std::int64_t read_stretches(event_source& source, const std::vector<const stretch*>& parts,
+                            event_keeper& kept) {
   std::uint64_t length = 0;
   for (const stretch* part : parts) {
     if (part->end_position) length += *part->end_position - part->start.position;
   }
   std::uint64_t length_read = 0;
   std::uint64_t position = 0;
+  std::int64_t last_us = INT64_MIN;
   for (const stretch* part : parts) {
     if (position < part->start.position) {
       source.resume(part->start);
@@ -72,18 +74,79 @@ void read_stretches(event_source& source, const std::vector<const stretch*>& par
     }
     while (position < part->end_position.value_or(UINT64_MAX)) {
       const events::view block = source.next_events(&kept.triggers(), 0);
-      if (block.size == 0) return;
+      if (block.size == 0) return last_us;
       if (const std::optional<bookmark> place = source.mark()) {
         length_read += place->position - position;
         position = place->position;
       }
       kept.take(block, length_read, length);
+      last_us = table_columns(block).t.back();
     }
+  }
+  return last_us;
+}
+
+/// The file's own index only says where to look. This reads from an event before the wanted times
+/// to one after them, which an index that is right leaves nothing to add to.
+void read_around(event_source& source, std::span<const stretch> all, event_keeper& kept) {
+  const time_bounds& wanted = kept.times();
+  const stretch* first = std::to_address(std::ranges::lower_bound(
+      all.first(all.size() - 1), wanted.earliest_us, {}, &stretch::latest_so_far_us));
+  while (first != all.data() && source.time_at(first->start) >= wanted.earliest_us) --first;
+  std::vector<const stretch*> parts{first};
+  while (parts.back() != &all.back() && parts.back()[1].earliest_to_come_us <= wanted.latest_us) {
+    parts.push_back(parts.back() + 1);
+  }
+  for (std::int64_t last_us = read_stretches(source, parts, kept); last_us <= wanted.latest_us;) {
+    const events::view block = source.next_events(&kept.triggers(), 0);
+    if (block.size == 0) return;
+    kept.take(block, 0, 0);
+    last_us = table_columns(block).t.back();
   }
 }
 
+/// The events of a file that can only be read whole, in pieces with their times.
+class held_events {
+ public:
+  /// Nothing for more events than are worth the memory.
+  static std::optional<held_events> from(event_source& source,
+                                         const std::function<void()>& on_block) {
+    constexpr std::size_t most_events = std::size_t{1} << 25, piece_events = std::size_t{1} << 14;
+    held_events held;
+    for (events::view block; (block = source.next_events(&held.triggers_, 0)).size > 0;) {
+      if ((held.count_ += block.size) > most_events) return std::nullopt;
+      const auto [t, x, y, p] = table_columns(block);
+      for (std::size_t first = 0; first < block.size; first += piece_events) {
+        const std::size_t end = std::min(block.size, first + piece_events);
+        const auto copy = [&](auto all) {
+          return std::vector(all.begin() + first, all.begin() + end);
+        };
+        const auto [earliest, latest] = std::ranges::minmax(t.subspan(first, end - first));
+        held.pieces_.push_back({{earliest, latest}, {copy(t), copy(x), copy(y), copy(p)}});
+      }
+      if (on_block) on_block();
+    }
+    return held;
+  }
+
+  void give_to(event_keeper& kept) const {
+    kept.triggers() = triggers_;
+    for (const auto& [times, events] : pieces_) {
+      if (times.overlaps(kept.times())) kept.take(events, 0, 0);
+    }
+  }
+
+  std::uint64_t size_bytes() const { return 13 * count_; }
+
+ private:
+  std::vector<std::pair<time_bounds, events::table>> pieces_;
+  std::vector<events::trigger> triggers_;
+  std::size_t count_ = 0;
+};
+
 auto meaning_of(const open_options& options) {
-  return std::tie(options.columns, options.time_unit, options.sensor, options.stream);
+  return std::tie(options.columns, options.time_unit, options.sensor, options.stream,
+                  options.shift_time);
 }
 
 /// A skim may not see all that a slice does. Warnings of one kind differ only from their count on.
@@ -112,14 +175,23 @@ struct time_index::state {
 
   file_stamp stamp;
   open_options options;
-  std::vector<stretch> stretches;
-  std::vector<std::string> warnings;
+  std::optional<held_events> held{};
+  std::vector<stretch> stretches{};  ///< If the events are not held.
+  bool is_from_own_index = false;
+  std::vector<std::string> warnings{};
 };
 
 time_index::time_index(reader& file, const std::function<void()>& on_block) {
-  std::vector<stretch> stretches = skim_all(state::begin_pass(file), on_block);
-  state_ = std::make_shared<const state>(
-      state{file.state_->stamp, file.state_->options, std::move(stretches), file.warnings()});
+  event_source* source = &state::begin_pass(file);
+  state made{file.state_->stamp, file.state_->options};
+  if (source->is_one_piece()) {
+    made.held = held_events::from(*source, on_block);
+    if (!made.held) source = &state::begin_pass(file);
+  }
+  if (!made.held) made.stretches = skim_all(*source, on_block);
+  made.is_from_own_index = source->has_believed_an_index();
+  made.warnings = file.warnings();
+  state_ = std::make_shared<const state>(std::move(made));
 }
 
 bool time_index::fits(const reader& file) const {
@@ -134,7 +206,13 @@ recording time_index::slice(reader& file, const read_options& options) const try
   }
   event_source& source = state::begin_pass(file);
   event_keeper kept(options);
-  read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
+  if (state_->held) {
+    state_->held->give_to(kept);
+  } else if (state_->is_from_own_index) {
+    read_around(source, state_->stretches, kept);
+  } else {
+    read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
+  }
   recording found = std::move(kept).finish(file);
   found.num_triggers = found.triggers.size();
   found.warnings = with_new_kinds(state_->warnings, found.warnings);
@@ -145,7 +223,8 @@ recording time_index::slice(reader& file, const read_options& options) const try
 
 std::uint64_t time_index::size_bytes() const {
   constexpr std::size_t usual_state_bytes = 64;
-  return sizeof(state) + state_->stretches.size() * (sizeof(stretch) + usual_state_bytes);
+  return sizeof(state) + state_->stretches.size() * (sizeof(stretch) + usual_state_bytes) +
+         (state_->held ? state_->held->size_bytes() : 0);
 }
 
 }  // namespace densefold::io

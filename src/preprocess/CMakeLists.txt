@@ -14,7 +14,9 @@ add_library(densefold_preprocess OBJECT
   rvt_layout.cpp
   staging.cpp
   tally.cpp
-  tensor_writer.cpp)
+  task_run.cpp
+  tensor_writer.cpp
+  worker.cpp)
 target_link_libraries(densefold_preprocess PRIVATE
   densefold::lib::deflate densefold::lib::hdf5 densefold::lib::zip nlohmann_json::nlohmann_json)
 # The long loops are all in what this calls.

@@ -19,21 +19,40 @@ namespace {
 namespace fs = std::filesystem;
 
 bool has_recording_extension(const fs::path& path) {
-  constexpr std::string_view known[] = {".raw", ".dat",  ".aedat", ".aedat4", ".es",  ".bin",
-                                        ".h5",  ".hdf5", ".npy",   ".npz",    ".txt", ".csv"};
+  constexpr std::string_view known[] = {".raw",    ".dat", ".aedat", ".aedat2", ".aedat3",
+                                        ".aedat4", ".es",  ".bin",   ".h5",     ".hdf5",
+                                        ".npy",    ".npz", ".txt",   ".csv"};
   return std::ranges::count(known, detail::lower_case(path.extension().native())) > 0;
 }
 
-/// By its name. Data sets keep these others beside their recordings.
-bool looks_like_recording(const fs::path& path) {
+bool holds_labels(const fs::path& file) { return file.native().ends_with(layout::boxes_suffix); }
+
+/// Data sets keep notes, times and maps beside their recordings. A file that is named like one of
+/// those is a recording only if it opens as one.
+bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
+  if (!has_recording_extension(path) || holds_labels(path)) return false;
   const std::string name = detail::lower_case(path.filename().native());
   const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
-  // A camera's own file may well be called license_plate.dat.
   const bool may_be_notes =
       name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
   constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
-  return has_recording_extension(path) && !is_in_name(layout::boxes_suffix) &&
-         !is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name));
+  if (!is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
+    return true;
+  }
+  try {
+    // A doubt about the unit is for the task to report.
+    io::open_options lenient = reading;
+    lenient.time_unit = reading.time_unit.value_or(io::time_unit::us);
+    std::error_code absent;
+    return fs::is_regular_file(path, absent) && io::reader(path, lenient).can_rewind();
+  } catch (const error&) {
+    return false;
+  }
+}
+
+bool has_any_labels(const fs::path& folder) {
+  std::error_code unreadable;
+  return std::ranges::any_of(fs::directory_iterator(folder, unreadable), holds_labels);
 }
 
 bool holds_results(const fs::path& folder) {
@@ -108,6 +127,17 @@ class input_search {
     return tasks;
   }
 
+  /// The files that are neither a recording nor go with one.
+  std::vector<fs::path> unused_by(std::span<const task> tasks) const {
+    std::set<fs::path> unused = others_;
+    if (!job_.mask_path.empty()) unused.erase(tidied(job_.mask_path));
+    for (const task& part : tasks) {
+      for (const fs::path& used : {part.input, part.times, part.map}) unused.erase(used);
+      if (is_rvt(job_.preset)) unused.erase(labels_of(part.input, job_.preset));
+    }
+    return {unused.begin(), unused.end()};
+  }
+
  private:
   fs::path short_name(const fs::path& input) const {
     return input.lexically_relative(root_).replace_filename(stem_of(input, job_.preset));
@@ -130,7 +160,7 @@ class input_search {
   }
 
   bool is_wanted(const fs::path& file) const {
-    if (job_.match.empty()) return looks_like_recording(file);
+    if (job_.match.empty()) return looks_like_recording(file, job_.reading);
     fs::path above = file.parent_path();
     for (auto i = std::ranges::count(job_.match, '/'); i > 0; --i) above = above.parent_path();
     return ::fnmatch(job_.match.c_str(), file.lexically_relative(above).c_str(), FNM_PATHNAME) == 0;
@@ -146,7 +176,7 @@ class input_search {
       std::error_code broken_link;
       if (path.filename().native().starts_with('.')) continue;
       if (!entry.is_directory(broken_link)) {
-        if (is_wanted(path)) found_.insert(path);
+        (is_wanted(path) ? found_ : others_).insert(path);
       } else if (!holds_results(path) && !is_same_file(path, job_.output)) {
         search(path);
       }
@@ -157,6 +187,7 @@ class input_search {
 
   const job& job_;
   std::set<fs::path> found_;
+  std::set<fs::path> others_;
   fs::path root_;                ///< The deepest folder that has all the inputs.
   std::vector<fs::path> above_;  ///< A link may lead back to one of these.
 };
@@ -173,7 +204,11 @@ std::string stem_of(const fs::path& recording, preset which) {
   return text.empty() || text.starts_with('.') ? recording.filename().native() : text;
 }
 
-std::vector<task> find_tasks(const job& whole) {
+fs::path labels_of(const fs::path& recording, preset which) {
+  return recording.parent_path() / stem_of(recording, which).append(layout::boxes_suffix);
+}
+
+task_list find_tasks(const job& whole) {
   check_job(whole);
   const auto is_empty = [](const fs::path& path) { return path.empty(); };
   if (whole.inputs.empty() || std::ranges::any_of(whole.inputs, is_empty) || whole.output.empty()) {
@@ -184,7 +219,9 @@ std::vector<task> find_tasks(const job& whole) {
     detail::fail<argument_error>("the output, ", output.string(), ", is not a folder");
   }
 
-  std::vector<task> tasks = input_search(whole).named_tasks();
+  const input_search search(whole);
+  std::vector<task> tasks = search.named_tasks();
+  std::map<fs::path, bool> is_labelled;
   const bool has_own_map =
       whole.preset == preset::dsec && whole.map_pattern.empty() &&
       std::get<events::voxel_options>(whole.tensor.options).rectify_map.empty();
@@ -196,6 +233,10 @@ std::vector<task> find_tasks(const job& whole) {
     std::error_code unreadable;
     part.input_bytes = fs::file_size(part.input, unreadable);
     if (unreadable) part.input_bytes = 0;
+    if (!is_rvt(whole.preset)) continue;
+    const auto [split, is_new] = is_labelled.try_emplace(part.input.parent_path());
+    if (is_new) split->second = has_any_labels(split->first);
+    part.is_in_labelled_split = split->second;
   }
   if (tasks.empty()) {
     detail::fail<data_error>("found no recordings in ", whole.inputs[0].string(),
@@ -203,7 +244,7 @@ std::vector<task> find_tasks(const job& whole) {
                              "; the option match says which files are");
   }
   std::ranges::stable_sort(tasks, std::greater(), &task::input_bytes);
-  return tasks;
+  return {tasks, search.unused_by(tasks)};
 }
 
 }  // namespace densefold::preprocess

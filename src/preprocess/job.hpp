@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -65,6 +66,9 @@ struct job {
   preprocess::container container = container::hdf5;
   bool overwrites = false;
   bool is_dry_run = false;
+  /// For one recording's tensors, before compression. By default as for the tensor commands.
+  std::optional<std::uint64_t> max_output_bytes{};
+  std::chrono::microseconds stall_timeout = std::chrono::seconds(60);
 };
 
 /// One recording of a job. Its paths are absolute, and so the same on another machine.
@@ -75,17 +79,24 @@ struct task {
   std::filesystem::path times{};
   std::filesystem::path map{};
   std::uint64_t input_bytes = 0;
+  bool is_in_labelled_split = false;  ///< Whether its folder has RVT's labels for any recording.
+};
+
+struct task_list {
+  std::vector<task> tasks{};
+  /// The files in the job's folders that it does not use.
+  std::vector<std::filesystem::path> passed_over{};
 };
 
 /// Checks the job, and lists its recordings, largest first. An input that cannot be read becomes a
 /// task that fails. Throws `data_error` if there are none.
-std::vector<task> find_tasks(const job& whole);
+task_list find_tasks(const job& whole);
 
 enum class status : std::uint8_t {
   written,
   skipped,   ///< It was there already, from the same input and parameters.
   planned,   ///< A dry run would write it.
-  left_out,  ///< None of its labels passes RVT's filter.
+  left_out,  ///< It has no labels that pass RVT's filter, in a split that has labels.
   failed,
 };
 std::string_view name_of(status state);
@@ -99,7 +110,7 @@ struct outcome {
   std::vector<std::int64_t> shape{};
   densefold::dtype dtype = dtype::uint8;
   std::uint64_t output_bytes = 0;  ///< Of that file; if it is only planned, before compression.
-  std::uint64_t num_events = 0;    ///< 0 if it is only planned.
+  std::uint64_t num_events = 0;
 };
 
 /// Both are called on the caller's thread, and may end the run with a `cancelled_error`, or with
@@ -110,14 +121,22 @@ struct observer {
   std::function<void(const outcome&)> on_outcome;
 };
 
+struct backend_source {
+  /// Gives the same context each time, within one process.
+  std::function<const context&()> open;
+  /// If so, the work is done in a child, where a crash or a stall costs only one recording.
+  bool survives_a_fork = true;
+};
+
 /// Does the tasks in turn, each whole or not at all. Those that another process is working on are
 /// left to the end, and then waited for.
-void run(const context& ctx, const job& whole, std::span<const task> tasks, const observer& told);
+void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
+         const observer& told);
 
 /// Counts outcomes, and words them.
 class tally {
  public:
-  explicit tally(std::uint64_t num_tasks) : num_tasks_(num_tasks) {}
+  explicit tally(const task_list& found);
 
   /// Returns a line such as "[2/18] train/a: uint8 (1198, 20, 360, 640), 412 MB".
   std::string add(const outcome& done);
@@ -132,6 +151,7 @@ class tally {
   };
 
   std::uint64_t num_tasks_;
+  std::string passed_over_;  ///< For the summary.
   std::uint64_t num_done_ = 0;
   std::array<total, static_cast<int>(status::failed) + 1> totals_{};
 };

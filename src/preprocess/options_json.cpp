@@ -56,6 +56,7 @@ void each_option(Options& options, Visitor& visit) {
   DENSEFOLD_OPTION(time_jump);
   // open_options
   DENSEFOLD_OPTION(columns);
+  DENSEFOLD_OPTION(shift_time);
   DENSEFOLD_OPTION(stream);
   DENSEFOLD_OPTION(time_unit);
   // sensor_size, transform_tables and remap

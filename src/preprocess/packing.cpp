@@ -39,7 +39,8 @@ std::string pack(const job& whole) {
   return parcel::of(to_parameters(whole, whole.tensor.options),
                     std::vector<std::string>(whole.inputs.begin(), whole.inputs.end()),
                     whole.output.native(), whole.match, whole.times_pattern, whole.map_pattern,
-                    whole.mask_path, whole.overwrites, whole.is_dry_run);
+                    whole.mask_path, whole.overwrites, whole.is_dry_run,
+                    whole.max_output_bytes.value_or(0), whole.stall_timeout.count());
 }
 
 job unpack_job(std::string_view bytes) {
@@ -47,8 +48,13 @@ job unpack_job(std::string_view bytes) {
   json parameters;
   std::vector<std::string> inputs;
   std::string output;
+  std::uint64_t max_output_bytes = 0;
+  std::int64_t stall_timeout_us = 0;
   parcel(bytes).take(parameters, inputs, output, whole.match, whole.times_pattern,
-                     whole.map_pattern, whole.mask_path, whole.overwrites, whole.is_dry_run);
+                     whole.map_pattern, whole.mask_path, whole.overwrites, whole.is_dry_run,
+                     max_output_bytes, stall_timeout_us);
+  if (max_output_bytes != 0) whole.max_output_bytes = max_output_bytes;
+  whole.stall_timeout = std::chrono::microseconds(stall_timeout_us);
   take_parameters(parameters, whole);
   whole.inputs.assign(inputs.begin(), inputs.end());
   whole.output = output;
@@ -57,14 +63,15 @@ job unpack_job(std::string_view bytes) {
 
 std::string pack(const task& part) {
   return parcel::of(part.input.native(), part.name, part.output_root.native(), part.times.native(),
-                    part.map.native(), part.input_bytes);
+                    part.map.native(), part.input_bytes, part.is_in_labelled_split);
 }
 
 task unpack_task(std::string_view bytes) {
   std::string input, name, output_root, times, map;
   std::uint64_t input_bytes = 0;
-  parcel(bytes).take(input, name, output_root, times, map, input_bytes);
-  return {input, name, output_root, times, map, input_bytes};
+  bool is_in_labelled_split = false;
+  parcel(bytes).take(input, name, output_root, times, map, input_bytes, is_in_labelled_split);
+  return {input, name, output_root, times, map, input_bytes, is_in_labelled_split};
 }
 
 std::string pack(const outcome& done) {

@@ -1,8 +1,8 @@
 #include "preprocess/plan.hpp"
 
 #include "core/fail.hpp"
+#include "densefold/io/array.hpp"
 #include "io/npy_header.hpp"
-#include "io/window_times.hpp"
 #include "preprocess/discovery.hpp"
 #include "preprocess/layout.hpp"
 #include "preprocess/presets.hpp"
@@ -29,10 +29,10 @@ void take_times(const std::filesystem::path& path, owned_representation& tensor)
   std::visit(
       [&](auto& options) {
         if (options.windows.list) {
-          options.windows.list = tensor.keep(detail::read_window_list(path));
+          options.windows.list = tensor.keep(io::read_windows(path));
           return;
         }
-        const std::span ends = tensor.keep(detail::read_window_ends(path));
+        const std::span ends = tensor.keep(io::read_window_ends(path));
         if constexpr (requires { options.times_us; }) {
           if (!options.times_us.empty()) return void(options.times_us = ends);
         }
@@ -43,8 +43,7 @@ void take_times(const std::filesystem::path& path, owned_representation& tensor)
 
 void take_map(const std::filesystem::path& path, owned_representation& tensor) {
   auto& options = std::get<events::voxel_options>(tensor.options);
-  const events::sensor_size moved = options.transform.output_size();
-  const auto [width, height] = moved.width == 0 ? options.sensor : moved;
+  const auto [width, height] = options.sensor;
   const io::array map = io::read_array(path);
   if (const extents expected{height, width, 2}; map.shape != expected) {
     fail<data_error>(path.string(), " has the shape ", to_string(map.shape),

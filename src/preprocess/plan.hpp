@@ -26,6 +26,8 @@ struct plan {
   std::string_view data_name{};
   small_files beside_tensors{};
   small_files labels{};  ///< For a folder that all of a recording's representations share.
+  /// The times of the first and the last label.
+  std::optional<interval> labelled{};
   std::string why_left_out{};
   std::vector<std::string> warnings{};
 };

@@ -28,7 +28,10 @@ json identity_of(const fs::path& input) {
   for (std::uint64_t offset = 0; offset < size; offset += step) {
     crc = libdeflate_crc32(crc, sample.data(), file.read_at(offset, sample));
   }
-  return {{"size_bytes", size}, {"modified_s", stamp.written[0]}, {"sample_crc32", crc}};
+  return {{"size_bytes", size},
+          {"modified_s", stamp.written[0]},
+          {"modified_us", stamp.written[1] / 1000},
+          {"sample_crc32", crc}};
 }
 
 json digest_of(const void* bytes, std::size_t size) {
@@ -68,6 +71,14 @@ std::string first_difference(const json& there, const json& here, const std::str
   return {};
 }
 
+/// An archive, or an older record, may lack the microseconds within the second.
+std::string difference_of_inputs(json there, const json& here) {
+  constexpr const char* fraction = "modified_us";
+  if (there.value(fraction, 0) == 0 || here.at(fraction) == 0)
+    there.at(fraction) = here.at(fraction);
+  return first_difference(there, here);
+}
+
 bool has_files(const fs::path& folder) {
   return fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder));
 }
@@ -100,9 +111,9 @@ bool record::has_own_tensors(const fs::path& folder, outcome& done) const {
   std::string why;
   try {
     const json stored = json::parse(content_of(folder / layout::record));
-    if (stored.at("input") != input_) {
-      why = concat("results of another input, or of this one before it changed (",
-                   first_difference(stored.at("input"), input_), ")");
+    if (const std::string change = difference_of_inputs(stored.at("input"), input_);
+        !change.empty()) {
+      why = concat("results of another input, or of this one before it changed (", change, ")");
     } else if (stored.at("parameters") != parameters_) {
       why = concat("results with other parameters (",
                    first_difference(stored.at("parameters"), parameters_), ")");

@@ -104,6 +104,7 @@ void take_labels(plan& made, preset which, const std::filesystem::path& path,
     window_indices.push_back(window_ending_at[boxes.time_us(rows[i])]);
   }
   made.beside_tensors[layout::rvt_index] = npy_of(window_indices);
+  made.labelled = {times.front(), times.back()};
   made.labels[layout::timestamps] = npy_of(times);
   made.labels[layout::rvt_labels] = npz_of(
       {{"labels.npy", boxes.to_npy(rows)}, {"objframe_idx_2_label_idx.npy", npy_of(first_rows)}});
@@ -123,8 +124,7 @@ void lay_out_for_rvt(plan& made, preset which, const task& part, io::reader& fil
                      std::uint64_t max_windows) {
   const bool halves = which == preset::rvt_gen4;
   made.data_name = halves ? layout::rvt_halved_data : layout::rvt_data;
-  const std::filesystem::path boxes =
-      part.input.parent_path() / stem_of(part.input, which).append(layout::boxes_suffix);
+  const std::filesystem::path boxes = labels_of(part.input, which);
   std::visit(
       [&](auto& options) {
         events::windowing& windows = options.windows;
@@ -133,6 +133,12 @@ void lay_out_for_rvt(plan& made, preset which, const task& part, io::reader& fil
         if (halves) options.transform = events::transform(options.sensor).halve();
         if (exists(symlink_status(boxes))) {
           return take_labels(made, which, boxes, options.sensor, windows, max_windows);
+        }
+        // RVT's loader refuses a whole split if one recording in it has no labels.
+        if (part.is_in_labelled_split) {
+          made.why_left_out = "others beside it have labels, but there is no " +
+                              detail::printable(boxes.filename().native());
+          return;
         }
         made.warnings.push_back("found no labels, " + boxes.filename().string() + ", beside it");
         if (!windows.ends_us && windows.duration_us != 0 && !options.start_us) {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 
 #include "core/fail.hpp"
@@ -26,6 +27,32 @@ bool is_file_at(int descriptor, const fs::path& path) {
   struct stat open{}, named{};
   return ::fstat(descriptor, &open) == 0 && ::stat(path.c_str(), &named) == 0 &&
          open.st_ino == named.st_ino;
+}
+
+/// Among the processes with one such name, an id means the same process.
+std::string name_of_this_machine() {
+  std::error_code absent;
+  const std::string facts = concat(std::ifstream("/proc/sys/kernel/random/boot_id").rdbuf()) +
+                            fs::read_symlink("/proc/self/ns/pid", absent).native();
+  return concat("new-", libdeflate_crc32(0, facts.data(), facts.size()), "-");
+}
+
+bool is_running(std::string_view process_id) {
+  const std::string status = concat(std::ifstream(concat("/proc/", process_id, "/stat")).rdbuf());
+  const std::size_t name_end = status.rfind(") ");
+  return name_end != status.npos && status[name_end + 2] != 'Z';
+}
+
+/// A folder's name is that of its maker's machine, the maker's id, a dash, and more.
+bool is_abandoned(const fs::path& folder, const std::string& this_machine) {
+  const std::string name = folder.filename();
+  if (name.starts_with(this_machine)) {
+    const std::string rest = name.substr(this_machine.size());
+    return !is_running(rest.substr(0, rest.find('-')));
+  }
+  std::error_code gone;
+  return fs::last_write_time(folder, gone) <
+         fs::file_time_type::clock::now() - std::chrono::days(1);
 }
 
 }  // namespace
@@ -60,18 +87,23 @@ bool staging::try_lock() {
                    std::generic_category().message(code));
   }
   // Some network file systems have no locks. There, two jobs at worst do the same work.
-  const bool is_locked = ::flock(file, LOCK_EX | LOCK_NB) == 0;
-  if ((!is_locked && errno == EWOULDBLOCK) || !is_file_at(file, path)) {
+  if ((::flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !is_file_at(file, path)) {
     ::close(file);
     return false;
   }
   lock_ = file;
-  for (const fs::directory_entry& left : fs::directory_iterator(shared_)) {
-    if (is_locked && left.path() != path) fs::remove_all(left);
+  const std::string machine = name_of_this_machine();
+  std::error_code gone;
+  for (const fs::directory_entry& left : fs::directory_iterator(shared_, gone)) {
+    if (left.path() != path && is_abandoned(left, machine)) fs::remove_all(left, gone);
   }
-  std::random_device random;
-  folder_ = shared_ / concat("new-", random(), "-", random());
+  folder_ = shared_ / concat(machine, ::getpid(), "-", std::random_device()());
   return true;
+}
+
+void staging::clear_leftovers() noexcept try {
+  if (is_there()) try_lock();
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next job will try again
 }
 
 void staging::publish(std::span<const fs::path> parts) {

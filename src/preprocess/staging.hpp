@@ -11,7 +11,8 @@ namespace densefold::preprocess {
 
 /// A hidden place in the output folder, where one recording's results are put together, and a lock
 /// that keeps other processes from doing the same. The lock dies with its process, and the next to
-/// take it removes what that one left.
+/// take it removes what that one left. A lock may hold only within one machine, so nothing is
+/// removed that a living process could own.
 class staging {
  public:
   explicit staging(const task& part);
@@ -22,6 +23,8 @@ class staging {
 
   /// False while another process, or thread, has it.
   bool try_lock();
+  /// Removes what a process that died has left, if it can.
+  void clear_leftovers() noexcept;
   /// Whether another has it, or was killed while it had.
   bool is_there() const { return exists(shared_); }
   /// Stands for the recording's folder. Once locked.

@@ -29,13 +29,20 @@ std::string in_units(std::uint64_t bytes) {
 
 std::string_view name_of(status state) { return name_in(state); }
 
+tally::tally(const task_list& found) : num_tasks_(found.tasks.size()) {
+  if (found.passed_over.empty()) return;
+  passed_over_ = concat("; passed over ", detail::counted(found.passed_over.size(), "other file"),
+                        found.passed_over.size() > 1 ? ", such as " : ", ",
+                        detail::printable(found.passed_over[0].filename().native()));
+}
+
 std::string tally::add(const outcome& done) {
   total& sums = totals_[static_cast<int>(done.status)];
   ++sums.count;
   sums.bytes += done.output_bytes;
   sums.num_events += done.num_events;
-  std::string start =
-      concat("[", ++num_done_, "/", num_tasks_, "] ", done.task.name, ": ", name_of(done.status));
+  std::string start = concat("[", ++num_done_, "/", num_tasks_, "] ",
+                             detail::printable(done.task.name), ": ", name_of(done.status));
   if (done.status == status::failed) return start;
   if (done.status == status::left_out) return concat(start, ", since ", done.reason);
   return concat(start, ", ", to_string(done.dtype), " ", to_string(extents(done.shape)), ", ",
@@ -58,7 +65,7 @@ std::string tally::summary(double seconds) const {
       text += " as already done";
     }
   }
-  return text;
+  return text + passed_over_;
 }
 
 }  // namespace densefold::preprocess

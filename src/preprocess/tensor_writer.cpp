@@ -9,15 +9,18 @@ namespace densefold::preprocess {
 using detail::concat;
 using detail::counted;
 
-tensor_writer::tensor_writer(const context& ctx, const events::representation& what,
-                             io::reader& file, unsigned threads, progress_callback on_progress)
+tensor_writer::tensor_writer(const context& ctx, const plan& wanted, io::reader& file,
+                             unsigned threads, std::uint64_t max_bytes,
+                             progress_callback on_progress)
     : file_(file),
       threads_(threads),
       on_progress_(std::move(on_progress)),
       max_windows_(ctx.options().max_windows),
-      stream_(events::open_stream(ctx, what)),
-      is_dense_(std::holds_alternative<events::surface_options>(what) ||
-                std::holds_alternative<events::tore_options>(what)) {
+      max_bytes_(max_bytes),
+      labelled_(wanted.labelled),
+      stream_(events::open_stream(ctx, wanted.tensor.options)),
+      is_dense_(std::holds_alternative<events::surface_options>(wanted.tensor.options) ||
+                std::holds_alternative<events::tore_options>(wanted.tensor.options)) {
   std::visit(
       [this](const auto& options) {
         sensor_ = options.sensor;
@@ -29,31 +32,47 @@ tensor_writer::tensor_writer(const context& ctx, const events::representation& w
           is_by_count_ |= !has_windows && (options.count != 0 || options.count_bins != 0);
         }
       },
-      what);
+      wanted.tensor.options);
 }
 
-void tensor_writer::preview() {
-  {
-    read_ahead blocks(file_, threads_);
-    for (auto next = blocks.next(); next.events.size > 0 && stream_.preview(next.events);
-         next = blocks.next()) {
-      on_progress_(read_);
-    }
-  }
-  stream_.end_preview();
+/// By the pace of the first events. It only decides whether the windows are counted beforehand.
+bool tensor_writer::may_pass_the_limit() {
+  if (windows_.duration_us == 0) return false;
+  const std::span<const std::int64_t> times = detail::table_columns(file_.next_events()).t;
+  const double span_us = times.empty() ? 0 : static_cast<double>(times.back() - times.front());
+  const double share = static_cast<double>(file_.position_bytes()) /
+                       static_cast<double>(file_.size_bytes().value_or(1));
   file_.rewind();
+  const auto step_us =
+      static_cast<double>(windows_.step != 0 ? windows_.step : windows_.duration_us);
+  return span_us / step_us * static_cast<double>(window_bytes()) >
+         share * static_cast<double>(max_bytes_) / 4;
 }
 
-void tensor_writer::measure(outcome& done) {
-  if (!stream_.total_windows()) preview();
-  const std::uint64_t num_windows = stream_.total_windows().value_or(0);
-  check_count(num_windows);
-  describe(num_windows, done);
-  done.output_bytes = num_windows * stream_.window_shape().num_elements() * size_of(done.dtype);
+/// Reads the file once more if the stream needs that, or if it may spare work that is refused.
+void tensor_writer::look_ahead() {
+  if (stream_.needs_preview() || (!stream_.total_windows() && may_pass_the_limit())) {
+    {
+      read_ahead blocks(file_, threads_);
+      for (auto next = blocks.next(); next.events.size > 0 && stream_.preview(next.events);
+           next = blocks.next()) {
+        on_progress_(read_);
+      }
+    }
+    stream_.end_preview();
+    file_.rewind();
+  }
+  check_count(stream_.total_windows().value_or(0));
+}
+
+void tensor_writer::rehearse(outcome& done) {
+  look_ahead();
+  pass(done);
+  done.output_bytes = ends_us_.size() * window_bytes();
 }
 
 void tensor_writer::write(const std::filesystem::path& path, container format, outcome& done) {
-  if (stream_.needs_preview()) preview();
+  look_ahead();
   const extents& shape = stream_.window_shape();
   if (format == container::npy) {
     npy_.emplace(path, shape, stream_.dtype());
@@ -66,7 +85,13 @@ void tensor_writer::write(const std::filesystem::path& path, container format, o
                     .shuffles = is_dense_ || size_of(stream_.dtype()) == 1,
                     .block_bytes = 128 << 10});
   }
+  pass(done);
+  if (npy_) npy_->commit();
+  if (hdf5_) hdf5_->commit();
+  done.output_bytes = file_size(path);
+}
 
+void tensor_writer::pass(outcome& done) {
   const auto on_window = [this](const events::window& next) { take(next); };
   read_ahead blocks(file_, threads_);
   for (auto next = blocks.next(); next.events.size > 0; next = blocks.next()) {
@@ -84,11 +109,10 @@ void tensor_writer::write(const std::filesystem::path& path, container format, o
     done.warnings.insert(done.warnings.end(), more.begin(), more.end());
   }
   check_coverage(done);
-  if (npy_) npy_->commit();
-  if (hdf5_) hdf5_->commit();
-  describe(ends_us_.size(), done);
+  done.shape = {std::ssize(ends_us_)};
+  done.shape.insert(done.shape.end(), stream_.window_shape().begin(), stream_.window_shape().end());
+  done.dtype = stream_.dtype();
   done.num_events = read_.num_events;
-  done.output_bytes = file_size(path);
 }
 
 void tensor_writer::take(const events::window& next) {
@@ -112,14 +136,19 @@ std::int64_t tensor_writer::end_of(const events::window& next) const {
 }
 
 void tensor_writer::check_count(std::uint64_t num_windows) const {
-  if (num_windows <= max_windows_) return;
-  detail::fail<limit_error>("it would have more windows than max_windows (", max_windows_, ")");
+  if (num_windows > max_windows_) {
+    detail::fail<limit_error>("it would have more windows than max_windows (", max_windows_, ")");
+  }
+  if (num_windows > max_bytes_ / window_bytes()) {
+    detail::fail<limit_error>("it would have ", counted(num_windows, "window"), " of ",
+                              window_bytes(), " bytes, past the limit of ", max_bytes_,
+                              " bytes; max_output_bytes raises it");
+  }
 }
 
-void tensor_writer::describe(std::uint64_t num_windows, outcome& done) const {
-  done.shape = {static_cast<std::int64_t>(num_windows)};
-  done.shape.insert(done.shape.end(), stream_.window_shape().begin(), stream_.window_shape().end());
-  done.dtype = stream_.dtype();
+std::uint64_t tensor_writer::window_bytes() const {
+  return std::max<std::uint64_t>(stream_.window_shape().num_elements() * size_of(stream_.dtype()),
+                                 1);
 }
 
 /// Times in another unit, or on another clock, would otherwise give a data set of zeros.
@@ -134,6 +163,14 @@ void tensor_writer::check_coverage(outcome& done) const {
              ends_us_.empty() ? ""
                               : concat(", and the windows end from ", ends_us_.front(), " to ",
                                        ends_us_.back(), " us"));
+  // A quiet scene may have a label a little outside its events.
+  constexpr std::int64_t early_us = 100'000, late_us = 1'000'000;
+  if (labelled_ && (labelled_->begin < report.times->begin - early_us ||
+                    labelled_->end > report.times->end + late_us)) {
+    detail::fail<data_error>("its labels run from ", labelled_->begin, " to ", labelled_->end,
+                             " us, but ", spans,
+                             "; if they were made with Metavision, use the option shift_time");
+  }
   const std::uint64_t num_outside = report.events.outside_windows;
   if (num_outside >= report.num_events) {
     detail::fail<data_error>("no event is in any window: ", spans);

@@ -8,7 +8,8 @@
 
 #include "densefold/io/write.hpp"
 #include "io/hdf5/output.hpp"
-#include "preprocess/job.hpp"
+#include "preprocess/plan.hpp"
+#include "preprocess/task_run.hpp"
 
 namespace densefold::preprocess {
 
@@ -16,16 +17,14 @@ namespace densefold::preprocess {
 /// each have threads of their own.
 class tensor_writer {
  public:
-  using progress_callback = std::function<void(const io::progress&)>;
-
   /// `file` is at its start.
-  tensor_writer(const context& ctx, const events::representation& what, io::reader& file,
-                unsigned threads, progress_callback on_progress);
+  tensor_writer(const context& ctx, const plan& wanted, io::reader& file, unsigned threads,
+                std::uint64_t max_bytes, progress_callback on_progress);
 
-  /// Finds the shape and the size of the output, and writes nothing. It may have to read the file.
-  void measure(outcome& done);
   /// Writes it, and adds its figures and warnings to `done`.
   void write(const std::filesystem::path& path, container format, outcome& done);
+  /// Does all of that but the writing.
+  void rehearse(outcome& done);
 
   /// Each window's start and end in turn, as in `report::windows`.
   const std::vector<std::int64_t>& edges() const { return edges_; }
@@ -33,17 +32,21 @@ class tensor_writer {
   const std::vector<std::int64_t>& ends_us() const { return ends_us_; }
 
  private:
-  void preview();
+  void look_ahead();
+  bool may_pass_the_limit();
+  void pass(outcome& done);
   void take(const events::window& next);
   std::int64_t end_of(const events::window& next) const;
   void check_count(std::uint64_t num_windows) const;
-  void describe(std::uint64_t num_windows, outcome& done) const;
+  std::uint64_t window_bytes() const;
   void check_coverage(outcome& done) const;
 
   io::reader& file_;
   unsigned threads_;
   progress_callback on_progress_;
   std::uint64_t max_windows_;
+  std::uint64_t max_bytes_;
+  std::optional<interval> labelled_;
   events::stream stream_;
   bool is_dense_;  ///< The other tensors are mostly zeros.
   events::sensor_size sensor_;

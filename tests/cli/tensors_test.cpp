@@ -121,7 +121,7 @@ TEST_F(recording_commands, voxel_normalised_rectified_and_in_float16) {
             (std::vector<float>{1.25, 0.25}));
   EXPECT_EQ(values<float>("voxel --bins 1 --end 1250us --rectify map.npy --normalize"),
             (std::vector<float>{1, -1}));
-  EXPECT_TRUE(refuses(1, "voxel in.raw --bins 1 --rectify map.npy --crop 1x2 -o a.npy",
+  EXPECT_TRUE(refuses(1, "voxel in.raw --bins 1 --rectify map.npy --sensor 1x2 -o a.npy",
                       "--rectify is (1, 2, 2); the sensor calls for (2, 1, 2)"));
 }
 

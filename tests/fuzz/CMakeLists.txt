@@ -17,9 +17,10 @@ target_include_directories(fuzz_reader PRIVATE ..)
 target_link_libraries(fuzz_reader PRIVATE densefold::io)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,${sanitizers})
 
-add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/io/hdf5/ecf.cpp ../../src/io/hdf5/filters.cpp)
+add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/io/hdf5/ecf.cpp ../../src/io/hdf5/filters.cpp
+  ../../src/io/hdf5/scale_offset.cpp)
 target_include_directories(fuzz_chunk PRIVATE ../../include ../../src)
-foreach(library blosc deflate lz4 lzf zstd)
+foreach(library blosc deflate lz4 lzf sz zstd)
   target_link_libraries(fuzz_chunk PRIVATE densefold::lib::${library})
 endforeach()
 target_link_options(fuzz_chunk PRIVATE -fsanitize=fuzzer,${sanitizers})

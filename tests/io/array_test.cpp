@@ -57,12 +57,12 @@ TEST_F(number_arrays, come_from_hdf5_as_dsec_stores_its_map) {
 }
 
 TEST_F(number_arrays, name_what_is_wrong) {
-  EXPECT_TRUE(refuses("1 2\n3\n", "line 2 has 1 numbers"));
-  EXPECT_TRUE(refuses("1ms\n", "line 1 is not all numbers"));
-  EXPECT_TRUE(refuses("1\nend\n", "line 2 is not all numbers"));
+  EXPECT_TRUE(refuses("1 2\n3\n", "line 2 has nothing in column 2"));
+  EXPECT_TRUE(refuses("1ms\n", R"(line 1: "1ms" is not a number)"));
+  EXPECT_TRUE(refuses("1\nend\n", R"(line 2: "end" is not a number)"));
   EXPECT_TRUE(refuses(npy_file("'<i8'", "(2,)", "12345678"), "cut short"));
   EXPECT_TRUE(refuses(npy_file("'<i8'", "()", "12345678"), "0 axes"));
-  EXPECT_TRUE(refuses(npy_file("[('t', '<i8')]", "(1,)", "12345678"), "plain numbers"));
+  EXPECT_TRUE(refuses(npy_file("'<U2'", "(1,)", "12345678"), "plain numbers"));
   EXPECT_TRUE(refuses<limit_error>(npy_file("'<i8'", "(0, 4294967296, 4294967296)", ""), "2^27"));
 }
 

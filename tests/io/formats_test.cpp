@@ -31,7 +31,7 @@ TEST_F(formats, evt21_is_read_in_both_word_orders) {
   const event_rows expected{{69, 32, 7, 1}, {69, 34, 7, 1}, {69, 63, 7, 1}, {71, 0, 2, 0}};
   for (const std::string& file :
        {"% evt 2.1\n" + little, "% format EVT21;endianness=little\n% endianness legacy\n" + little,
-        "% evt 2.1\n% integrator_name Prophesee\n% system_ID 55\n" + little,
+        "% evt 2.1\n% integrator_name Prophesee\n% system_ID 55\n" + little, "% evt 2.1\n" + legacy,
         "% evt 2.1\n% endianness legacy\n" + legacy,
         "% evt 2.1\n% integrator_name Prophesee\n" + legacy,
         "% evt 2.1\n% integrator_name Prophesee\n% system_ID 49\n" + legacy}) {

@@ -59,10 +59,10 @@ TEST_F(raw_writing, keeps_gaps_and_steps_back) {
   EXPECT_FALSE(io::read(path).sensor);
 }
 
-TEST_F(raw_writing, reports_a_start_that_the_clock_cannot_reach) {
+TEST_F(raw_writing, keeps_a_start_that_the_clock_cannot_reach) {
   for (const std::int64_t start_us : {1'589'163'147'368'868LL, -70LL, -(1LL << 62)}) {
     EXPECT_TRUE(mentions(write({start_us + 2, start_us, start_us + 90}), std::to_string(start_us)));
-    EXPECT_EQ(times_read(), (std::vector<std::int64_t>{2, 0, 90}));
+    EXPECT_EQ(times_read(), (std::vector<std::int64_t>{start_us + 2, start_us, start_us + 90}));
     EXPECT_TRUE(mentions(contents_of(path), "\n% t0 " + std::to_string(start_us) + "\n"));
   }
 }

@@ -103,13 +103,15 @@ TEST_F(tables, what_is_ambiguous_names_its_option) {
   }
 }
 
-TEST_F(tables, what_is_in_doubt_gives_a_warning) {
-  EXPECT_TRUE(gives("3.811 1 2 1\n", {{3'811'000, 1, 2, 1}}, "as milliseconds would"));
-  EXPECT_TRUE(
-      gives("1589163147368 1 2 1\n", {{1589163147368, 1, 2, 1}}, "Unix times in milliseconds"));
-  EXPECT_TRUE(gives("# time in ms\n5000 1 2 1\n", {{5000, 1, 2, 1}}, "names another unit"));
-  EXPECT_TRUE(gives("Zeit;Zeile;Spalte;Art\n5000;1;2;1\n", {{5000, 1, 2, 1}},
-                    "took the columns for t,x,y,p"));
+TEST_F(tables, what_is_in_doubt_is_refused) {
+  EXPECT_TRUE(is_refused("3.811 1 2 1\n", {"as milliseconds would", "time_unit"}));
+  EXPECT_TRUE(is_refused("1589163147368 1 2 1\n", {"Unix times in milliseconds", "time_unit"}));
+  EXPECT_TRUE(is_refused("# time in ms\n5000 1 2 1\n", {"names another unit", "time_unit"}));
+  EXPECT_TRUE(is_refused("Zeit;Zeile;Spalte;Art\n5000;1;2;1\n", {"fit t,x,y,p", "option columns"}));
+  EXPECT_TRUE(gives("# exposure time: 20 ms\n5000 1 2 1\n", {{5000, 1, 2, 1}}));
+}
+
+TEST_F(tables, what_is_repaired_gives_a_warning) {
   EXPECT_TRUE(gives("t x y p\n5 -1 65536 1\n", {{5, 65535, 65535, 1}}, "set 2 coordinates"));
   for (const char* cut : {"9", "9,9,", "9,9,1,", "9,9,1,38"}) {
     EXPECT_TRUE(gives(std::string("96,133,0,3811\n27,71,1,3820\n") + cut, two_events, "cut short"))
@@ -167,8 +169,9 @@ TEST_F(tables, npy_reports_what_is_wrong) {
                     "holds 1 of its"));
 
   const std::string header = npy_file("'<f8'", "(2, 4)", "");
-  EXPECT_TRUE(is_refused(header + little_endian({0.1, 1., 2., 1., __builtin_nan(""), 1., 2., 1.}),
-                         {"event 1 (byte " + std::to_string(header.size() + 32), "t = nan"}));
+  EXPECT_TRUE(
+      is_refused(header + little_endian({0.1234, 1., 2., 1., __builtin_nan(""), 1., 2., 1.}),
+                 {"event 1 (byte " + std::to_string(header.size() + 32), "t = nan"}));
   EXPECT_TRUE(is_refused(npy_file("'<f4'", "(5, 720, 1280)", ""), {"shape (5, 720, 1280)"}));
   EXPECT_TRUE(is_refused(npy_file("'|O'", "()", ""), {"pickled"}));
   EXPECT_TRUE(is_refused(npy_file("'<c8'", "(1, 4)", ""), {"\"<c8\""}));

@@ -72,19 +72,19 @@ def is_writing(pid: int, folder: Path) -> bool:
     return any(path.startswith(str(folder)) and "/new-" in path for path in opened)
 
 
-def stop_while_writing(pids: list[int], folder: Path) -> int:
-    """Leaves one of the processes stopped, with a recording finished and another begun."""
+def stop_while_writing(pids: list[int], folder: Path) -> Any:
+    """Returns a child of one of the jobs, stopped with a recording finished and another begun."""
     psutil = peer("psutil")
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 20
     while time.monotonic() < deadline:
-        for process in map(psutil.Process, pids):
+        for process in (child for pid in pids for child in psutil.Process(pid).children()):
             if not any(folder.glob("[!.]*")) or not is_writing(process.pid, folder):
                 continue
             process.suspend()
             while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
                 time.sleep(0.001)
             if is_writing(process.pid, folder):
-                return process.pid
+                return process
             process.resume()
         time.sleep(0.002)
     raise AssertionError("no process was caught writing")

@@ -2,10 +2,12 @@
 
 import importlib
 import os
+import subprocess
 from pathlib import Path
 from typing import Any, NoReturn
 
 import densefold as df
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,3 +46,30 @@ def require_gpu() -> None:
     cuda = next(each for each in df.backends() if each.name == "cuda")
     if not cuda.available:
         no_gpu(f"no GPU: {cuda.detail}")
+
+
+def command(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs the densefold command, and fails the test if it crashes or hangs."""
+    words = [str(each) for each in (program(), *arguments)]
+    done = subprocess.run(
+        words, capture_output=True, text=True, errors="replace", timeout=60, check=False, **options
+    )
+    assert done.returncode in (0, 1, 2), done.stderr
+    return done
+
+
+def random_events(
+    count: int, sensor: tuple[int, int] = (32, 32), span_us: int = 10**6, first_us: int = 0
+) -> Any:
+    """Records, in the order of their times."""
+    draw = np.random.default_rng(0).integers
+    made = np.zeros(count, [("t", "i8"), ("x", "u2"), ("y", "u2"), ("p", "i1")])
+    made["t"] = np.sort(draw(0, span_us, count)) + first_us
+    for name, size in zip("xyp", (*sensor, 2), strict=True):
+        made[name] = draw(0, size, count)
+    return made
+
+
+def assert_same_events(found: Any, expected: Any) -> None:
+    for name in "txyp":
+        np.testing.assert_array_equal(found[name], expected[name], name)

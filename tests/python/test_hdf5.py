@@ -241,7 +241,7 @@ def test_a_damaged_structure_is_an_error_and_prints_nothing(path: Path, capfd: A
     whole = save(path, COLUMNS, chunks=(5000,)).read_bytes()
     for mark in re.finditer(b"TREE|SNOD|HEAP", whole):
         path.write_bytes(whole[: mark.start()] + b"????" + whole[mark.end() :])
-        with pytest.raises(df.DataError, match=f"damaged, probably near byte {mark.start()}: "):
+        with pytest.raises(df.DataError, match=f"damaged at byte {mark.start()}: "):
             df.read(path)
     assert capfd.readouterr() == ("", "")
 
@@ -263,7 +263,7 @@ def test_a_matrix_that_was_cut_short(path: Path) -> None:
         (MATRIX, {}, df.DataError, r"shape \(100003, 4\)"),
         (None, {"shape": COUNT, "dtype": "u2"}, df.DataError, "never written"),
         (None, {"shape": COUNT, "dtype": "u2", "chunks": 99}, df.DataError, "never written"),
-        (None, {"shape": 2**40, "dtype": "u2", "chunks": 2**28}, df.LimitError, "limits are"),
+        (None, {"shape": 2**40, "dtype": "u2", "chunks": 2**28}, df.LimitError, "limit is"),
         (None, {"shape": COUNT, "dtype": "u2", "external": "x.bin"}, df.DataError, "other files"),
     ],
 )
@@ -279,6 +279,11 @@ def test_links_lead_only_within_the_file(path: Path, tmp_path: Path) -> None:
         file["outside"] = h5py.ExternalLink(other, "/events")
         file["events"] = h5py.SoftLink("/outside")
         file["circle"] = file
+    with pytest.raises(df.DataError, match="link to another file"):
+        df.read(path)
+    with h5py.File(path, "a") as file:
+        del file["events"]
+        file["events"] = h5py.SoftLink("/events")
     with pytest.raises(df.DataError, match="found no events"):
         df.read(path)
 

@@ -125,7 +125,6 @@ def test_a_killed_job_resumes(slow_set: Path, clean_run: Any, stop: int) -> None
     process = start(*job, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     stop_while_writing([process.pid], out)
     process.send_signal(stop)
-    process.send_signal(signal.SIGCONT)
     process.communicate()
     assert process.returncode == -stop
 
@@ -137,6 +136,35 @@ def test_a_killed_job_resumes(slow_set: Path, clean_run: Any, stop: int) -> None
     assert contents(out) == clean_run
 
 
+@pytest.mark.parametrize("fate", ["died: Segmentation fault", "no progress for 0.5 s"])
+def test_a_crash_or_a_stall_fails_one_recording(slow_set: Path, clean_run: Any, fate: str) -> None:
+    out = Path("out").absolute()
+    job = [slow_set, "-o", out, *FRAMES]
+    process = start(*job, "--stall-timeout", "500ms" if "progress" in fate else "60s")
+    worker = stop_while_writing([process.pid], out)
+    if "died" in fate:
+        worker.rlimit(resource.RLIMIT_CORE, (0, 0))
+        worker.send_signal(signal.SIGSEGV)
+        worker.resume()
+    printed = "".join(process.communicate())
+    assert process.returncode == 1 and fate in printed and "4 written" in printed
+    assert not any(out.glob(".*"))
+    command(*job)
+    assert contents(out) == clean_run
+
+
+def test_two_jobs_whose_locks_do_not_meet(slow_set: Path, clean_run: Any) -> None:
+    out = Path("out").absolute()
+    first = start(slow_set, "-o", out, *FRAMES)
+    worker = stop_while_writing([first.pid], out)
+    for lock in out.glob(".densefold-*/lock"):
+        lock.unlink()  # The second job then takes its own, as on another machine.
+    command(slow_set, "-o", out, *FRAMES)
+    worker.resume()
+    assert "failed" not in first.communicate()[0] and first.returncode == 0
+    assert contents(out) == clean_run
+
+
 def test_ctrl_c_in_python(slow_set: Path) -> None:
     out = Path("out").absolute()
     code = "import densefold as df, signal, sys; signal.signal(2, signal.default_int_handler);"
@@ -144,7 +172,6 @@ def test_ctrl_c_in_python(slow_set: Path) -> None:
     process = subprocess.Popen([sys.executable, "-c", code, slow_set, out], stderr=subprocess.PIPE)
     stop_while_writing([process.pid], out)
     process.send_signal(signal.SIGINT)
-    process.send_signal(signal.SIGCONT)
     assert b"KeyboardInterrupt" in process.communicate()[1]
     assert not any(out.glob(".*")) and not (out / "4").exists()
 
@@ -152,11 +179,11 @@ def test_ctrl_c_in_python(slow_set: Path) -> None:
 def test_two_jobs_share_the_work(slow_set: Path, clean_run: Any) -> None:
     out = Path("out").absolute()
     first = start(slow_set, "-o", out, *FRAMES)
-    stop_while_writing([first.pid], out)
+    worker = stop_while_writing([first.pid], out)
     second = start(slow_set, "-o", out, *FRAMES)
     lines = [second.stdout.readline() for _ in range(4)]
     assert second.poll() is None, "it waits for the recording that the first has"
-    first.send_signal(signal.SIGCONT)
+    worker.resume()
     printed = "".join([*lines, second.stdout.read(), first.stdout.read()])
     assert (first.wait(), second.wait()) == (0, 0)
     assert printed.count(": written") == printed.count(": skipped") == 5
@@ -177,7 +204,7 @@ def test_a_cluster_that_loses_a_worker(client: Any, slow_set: Path, clean_run: A
     pids = list(client.run(os.getpid).values())
     with ThreadPoolExecutor() as threads:
         job = threads.submit(df.preprocess, slow_set, out, df.frames, window_us=1000, client=client)
-        os.kill(stop_while_writing(pids, out), signal.SIGKILL)
+        os.kill(stop_while_writing(pids, out).ppid(), signal.SIGKILL)
         assert [each.status in ("written", "skipped") for each in job.result()] == [True] * 5
     assert contents(out) == clean_run
 

@@ -26,15 +26,19 @@ struct open_options {
   /// "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
   std::string columns{};
   /// For the same. By default the column's name tells; or else whole numbers are
-  /// microseconds, and fractions are seconds.
+  /// microseconds, and fractions are seconds, unless that is in doubt.
   std::optional<io::time_unit> time_unit{};
   /// For a file that does not give the size.
   std::optional<events::sensor_size> sensor{};
-  /// For a file with several recordings: "left" or "right"; in AEDAT 4 also a stream's id or its
+  /// For a file with several recordings: "left" or "right"; in AEDAT 2.0 a camera's number, in
+  /// AEDAT 4 also a stream's id or its
   /// camera's name, in .npz a member's name, and in HDF5 the path of a group or a dataset.
   std::string stream{};
   /// How many threads may decompress or parse. With 0, as many as a context would take.
   unsigned threads = 0;
+  /// For Prophesee's files: whether times are on the clock that Metavision shows by default, which
+  /// starts near the first event. Labels that were made with Metavision are on that clock.
+  bool shift_time = false;
 };
 
 /// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.
@@ -58,7 +62,8 @@ class reader {
   /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "aedat4", "es", "hdf5", "atis-bin",
   /// "npy", "npz" or "text".
   std::string_view format() const;
-  /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give.
+  /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give. Unset also if their times
+  /// are to be shifted, by the option or by the header's line t0.
   std::optional<events::raw_format> raw_format() const;
 
   /// The next events, as arrays of the types of an `events::table`. Empty only at the end. By

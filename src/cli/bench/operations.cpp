@@ -174,7 +174,7 @@ subject generated_tensors(const tensor_kind& kind, events::sensor_size sensor) {
 
 subject tensors_from_file(const tensor_kind& kind, const recording_input& input) {
   io::reader file = input.open();
-  const events::sensor_size sensor = input.sensor_of(file);
+  const events::sensor_size sensor = input.sensor_of(file, true);
   const auto recording = std::make_shared<const io::recording>(io::read(file));
   input.warn_of(recording->warnings);
   const std::uint64_t count = recording->events.size();

@@ -55,6 +55,7 @@ class aedat4_source final : public block_source {
                            warnings_);
     roles_ = std::move(streams.roles);
     sensor_ = streams.sensor;
+    bottom_row_ = streams.bottom_row;
     file.consume(size);
   }
 
@@ -118,6 +119,9 @@ class aedat4_source final : public block_source {
       const auto event = load_little<aedat4_event>(records + i * sizeof(aedat4_event));
       out.set(i, event.t, event.x, event.y, event.is_on != 0 ? 1 : 0);
       are_sane &= is_sane_time(event.t);
+    }
+    if (const std::optional<std::uint16_t> bottom = bottom_row_) {
+      for (std::size_t i = 0; i < count; ++i) out.y[i] = *bottom - out.y[i];
     }
     if (!are_sane) fail_in(packet, "an event's time is out of range");
     packet.records.remove_prefix(count * sizeof(aedat4_event));
@@ -251,12 +255,14 @@ class aedat4_source final : public block_source {
   bool is_table_whole() {
     aedat4_packet table;
     table.stored = file_.peek(aedat4_packet::max_bytes);
+    if (is_aedat4_table(table.stored)) return true;  // jAER does not compress it.
     const auto [buffer, is_whole, damage] = decompress(table, 0);
     return is_whole && damage.empty() && is_aedat4_table(buffer);
   }
 
   std::optional<frame_decompressor::codec> codec_;
   std::map<std::int32_t, role> roles_;
+  std::optional<std::uint16_t> bottom_row_;
   std::uint64_t table_offset_ = no_table;
 
   std::vector<aedat4_packet> batch_{max_batch_size};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <pugixml.hpp>
+#include <span>
 
 #include "io/ascii.hpp"
 #include "io/flaws.hpp"
@@ -18,8 +19,8 @@ struct described_stream {
     id = node.attribute("name").as_int(-1);
     type = value(node, "typeIdentifier").get();
     camera = value(info, "source").get();
-    origin = concat(value(node, "originalModuleName").get(), " ",
-                    value(node, "originalOutputName").get(), " ", camera);
+    module = value(node, "originalModuleName").get();
+    origin = concat(module, " ", value(node, "originalOutputName").get(), " ", camera);
     sensor = {value(info, "sizeX").as_int(), value(info, "sizeY").as_int()};
   }
 
@@ -32,16 +33,18 @@ struct described_stream {
   std::int32_t id;
   std::string type;
   std::string camera;
+  std::string module;  ///< The program, or its part, that made it.
   std::string origin;  ///< Every name that it has.
   events::sensor_size sensor;
 };
 
 std::string ids_and_cameras(const std::vector<described_stream>& streams) {
+  constexpr std::size_t enough = 8;
   std::string list;
-  for (const described_stream& each : streams) {
+  for (const described_stream& each : std::span(streams).first(std::min(streams.size(), enough))) {
     list += concat(list.empty() ? "" : ", ", each.id, " (", excerpt(each.camera), ")");
   }
-  return list;
+  return streams.size() > enough ? concat(list, " and ", streams.size() - enough, " more") : list;
 }
 
 const described_stream& chosen_stream(const input_file& file,
@@ -88,6 +91,7 @@ aedat4_streams::aedat4_streams(const input_file& file, std::string_view descript
   }
   const auto [width, height] = chosen.sensor;
   if (std::min(width, height) >= 1 && std::max(width, height) <= UINT16_MAX) sensor = chosen.sensor;
+  if (chosen.module == "jAER" && sensor) bottom_row = sensor->height - 1;
   if (choice.empty() && event_streams.size() > 1) {
     warnings.push_back(concat("read only the first of the streams of events ",
                               ids_and_cameras(event_streams), "; the option stream chooses"));

@@ -23,6 +23,8 @@ struct aedat4_streams {
 
   std::map<std::int32_t, role> roles;  ///< By id.
   std::optional<events::sensor_size> sensor;
+  /// Set if rows count up from this one, as jAER has them.
+  std::optional<std::uint16_t> bottom_row;
 };
 
 }  // namespace densefold::detail

@@ -36,6 +36,8 @@ std::optional<inivation_chip> chip_named(std::string_view name) {
       {"tmpdiff128", {{128, 128}, false}},
       {"davis240", {{240, 180}, true}},
       {"davis346", {{346, 260}, true}},
+      {"multidavis240", {{240, 180}, true}},
+      {"multidavis346", {{346, 260}, true}},
       {"davis640", {{640, 480}, true}},
   });
   const std::string last_part = lower_case(name.substr(name.rfind('.') + 1));

@@ -14,7 +14,7 @@ namespace {
 class evt21_source final : public block_source {
  public:
   evt21_source(input_file& file, const prophesee_header& header) : block_source(file, "evt21") {
-    const std::string_view order = evt21_word_order(header);
+    const std::string_view order = evt21_word_order(header, file.peek());
     if (order != "little" && order != "legacy") {
       refuse(file, concat("EVT2.1 with the endianness ", excerpt(order)));
     }

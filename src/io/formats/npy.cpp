@@ -20,7 +20,7 @@ class npy_source final : public table_source {
       file.seek(data_offset_);
     }
     choose_columns(options);
-    choose_unit(options);
+    choose_unit_and_polarities(options);
     find_record_format();
   }
 
@@ -88,18 +88,19 @@ class npy_source final : public table_source {
     for (const std::size_t place : places_) type_of(columns_[place]);
   }
 
-  void choose_unit(const io::open_options& options) {
+  void choose_unit_and_polarities(const io::open_options& options) {
     const npy_field& times = columns_[places_[t_field]];
     std::optional<io::time_unit> stated = options.time_unit ? options.time_unit : times.unit;
     if (!stated) stated = unit_by_name(file_, times.name);
-    scale_ = stated
-                 ? time_scale{*stated}
-                 : time_scale{unit_by_value(file_, sample_of(load(times, rows_ahead())), warnings_),
-                              true};
+    const auto sample = [&](event_field field) {
+      return sample_of(load(columns_[places_[field]], rows_ahead()));
+    };
+    scale_ = stated ? time_scale{*stated} : time_scale{unit_by_value(file_, sample), true};
+    polarities_ = polarity_code_of(sample(p_field));
   }
 
   void find_record_format() {
-    record_format format{.record_bytes = row_bytes_, .scale = scale_};
+    record_format format{.record_bytes = row_bytes_, .scale = scale_, .polarities = polarities_};
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
       const npy_field& column = columns_[places_[field]];
       if (is_by_column_ || column.is_big_endian) return;
@@ -155,7 +156,7 @@ class npy_source final : public table_source {
   void convert_columns(std::size_t count, event_block out) {
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
       const npy_field& column = columns_[places_[field]];
-      if (const std::optional<bad_value> bad = convert(field, load(column, count), scale_, out)) {
+      if (const std::optional<bad_value> bad = convert(field, load(column, count), out)) {
         fail<data_error>(file_.name(), ", event ", row_ + bad->index, " (byte ",
                          offset_of(column, bad->index), "): ", field_letters[field], " = ",
                          bad->value, " ", bad->why);
@@ -193,7 +194,6 @@ class npy_source final : public table_source {
 
   std::vector<npy_field> columns_;  ///< Offsets are those of the first row.
   column_places places_{0, 1, 2, 3};
-  time_scale scale_;
   std::uint64_t data_offset_ = 0;
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;

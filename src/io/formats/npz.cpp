@@ -120,14 +120,18 @@ class npz_columns_source final : public table_source {
     for (const std::size_t place : places) add_column(contents.members[place]);
     sensor_ = npz_sensor(file, contents);
 
-    npz_column& times = columns_[t_field];
+    const npz_column& times = columns_[t_field];
     std::optional<io::time_unit> stated =
         options.time_unit ? options.time_unit : times.field().unit;
     if (!stated) stated = unit_by_name(file, contents.names[places[t_field]]);
-    const column_sample first_times = sample_of(times.peek(rows_left(event_block::capacity)));
-    scale_ = stated ? time_scale{*stated}
-                    : time_scale{unit_by_value(file, first_times, warnings_), true};
+    const auto sample = [&](event_field field) {
+      return sample_of(columns_[field].peek(rows_left(event_block::capacity)));
+    };
+    scale_ = stated ? time_scale{*stated} : time_scale{unit_by_value(file, sample), true};
+    polarities_ = polarity_code_of(sample(p_field));
   }
+
+  bool is_one_piece() const override { return true; }
 
  private:
   /// Enough to be worth the threads, and few enough for their caches.
@@ -158,7 +162,7 @@ class npz_columns_source final : public table_source {
     if (row_ % fetched_rows == 0 && rows_left(fetched_rows) > count) fetch_in_parallel();
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
       npz_column& column = columns_[field];
-      if (const std::optional<bad_value> bad = convert(field, column.peek(count), scale_, out)) {
+      if (const std::optional<bad_value> bad = convert(field, column.peek(count), out)) {
         fail<data_error>(column.name(), ", event ", row_ + bad->index, ": ", field_letters[field],
                          " = ", bad->value, " ", bad->why);
       }
@@ -185,7 +189,6 @@ class npz_columns_source final : public table_source {
   }
 
   std::vector<npz_column> columns_;  ///< By `event_field`.
-  time_scale scale_;
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;
   unsigned threads_;
@@ -208,6 +211,7 @@ class npz_array_source final : public event_source {
   std::string_view format() const override { return "npz"; }
   std::optional<events::sensor_size> sensor() const override { return sensor_; }
   events::raw_tally tally() const override { return {}; }
+  bool is_one_piece() const override { return true; }
 
   events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) override {
     const events::view block = array_->next_events(triggers, wanted);

@@ -1,13 +1,14 @@
 // Prophesee RAW in EVT2 and EVT3, whose words the core library decodes.
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 
 #include "core/decoder_access.hpp"
 #include "core/evt_words.hpp"
 #include "core/fail.hpp"
 #include "densefold/events/decoder.hpp"
-#include "io/flaws.hpp"
+#include "io/block_source.hpp"
 #include "io/formats.hpp"
 #include "io/formats/raw_camera.hpp"
 
@@ -98,9 +99,42 @@ class raw_source final : public event_source {
   bool has_time_ = false;
 };
 
-}  // namespace
+/// What Metavision subtracts by default: the time of the first TIME_HIGH, in EVT3 less one step.
+std::int64_t metavision_shift_us(input_file& file, const prophesee_header& header) {
+  const std::string encoding = raw_encoding(header);
+  const std::string_view words = file.peek();
+  if (encoding == "EVT3") {
+    for (std::size_t at = 0; at + 2 <= words.size(); at += 2) {
+      const auto word = load_little<std::uint16_t>(&words[at]);
+      if (evt3::type_of(word) == evt3::time_high) return std::max((word & 0xFFF) - 1, 0) << 12;
+    }
+  } else {
+    // Half of a word of EVT2.1 is as in EVT2.
+    const std::size_t stride = encoding == "EVT2" ? 4 : 8;
+    const std::size_t first = stride == 8 && evt21_word_order(header, words) != "legacy" ? 4 : 0;
+    for (std::size_t at = first; at + 4 <= words.size(); at += stride) {
+      const auto word = load_little<std::uint32_t>(&words[at]);
+      if (evt2::type_of(word) == evt2::time_high) return std::int64_t{bits_of(word, 27, 0)} << 6;
+    }
+  }
+  if (words.size() < input_file::block_bytes) return 0;
+  fail<data_error>(file.name(), " gives no time in its first 128 KiB, so it cannot be shifted");
+}
 
-std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header) {
+/// The line "% t0" has the time at which the clock of the words began. faery writes it too.
+std::int64_t clock_origin_us(const input_file& file, const prophesee_header& header) {
+  const std::string_view stated = header["t0"];
+  if (stated.empty()) return 0;
+  constexpr std::int64_t farthest_us = std::int64_t{1} << 62;
+  const char* const end = std::to_address(stated.end());
+  std::int64_t origin_us = INT64_MAX;
+  const bool is_whole = std::from_chars(std::to_address(stated.begin()), end, origin_us).ptr == end;
+  if (is_whole && origin_us >= -farthest_us && origin_us <= farthest_us) return origin_us;
+  fail<data_error>(file.name(), ": the header's t0, ", excerpt(stated),
+                   ", is not a whole number of microseconds");
+}
+
+std::unique_ptr<event_source> open_words(input_file& file, const prophesee_header& header) {
   const std::string encoding = raw_encoding(header);
   if (encoding == "EVT2") return std::make_unique<raw_source<evt2>>(file, header);
   if (encoding == "EVT21") return open_evt21(file, header);
@@ -111,6 +145,16 @@ std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header&
                      "known system_ID; begin the file with \"% evt 2.0\" or \"% evt 3.0\"");
   }
   refuse(file, concat("Prophesee RAW in the encoding ", excerpt(encoding)));
+}
+
+}  // namespace
+
+std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header,
+                                       const io::open_options& options) {
+  std::unique_ptr<event_source> source = open_words(file, header);
+  return shifted_by(
+      options.shift_time ? -metavision_shift_us(file, header) : clock_origin_us(file, header),
+      std::move(source));
 }
 
 }  // namespace densefold::detail

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "io/ascii.hpp"
+#include "io/block_source.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -48,14 +49,15 @@ std::optional<sensor_size> stated_sensor(const prophesee_header& header,
   const auto consider = [&](std::string_view key, std::string_view width, std::string_view height) {
     if (width.empty() && height.empty()) return;
     const sensor_size size{small_number(width), small_number(height)};
-    const std::string ignored = concat("ignored the sensor size in \"% ", key, " ", header[key]);
+    const std::string ignored =
+        "ignored the sensor size in " + excerpt(concat("% ", key, " ", header[key]));
     if (size.width == 0 || size.height == 0) {
-      warnings.push_back(ignored + "\": expected a width and a height from 1 to 65535");
+      warnings.push_back(ignored + ": expected a width and a height from 1 to 65535");
     } else if (!sensor) {
       sensor = size;
     } else if (size != *sensor) {
       warnings.push_back(
-          concat(ignored, "\": the format line gives ", sensor->width, "x", sensor->height));
+          concat(ignored, ": the format line gives ", sensor->width, "x", sensor->height));
     }
   };
   const std::string_view format = header["format"];
@@ -106,15 +108,24 @@ std::string raw_encoding(const prophesee_header& header) {
   return std::string(system ? system->encoding : "");
 }
 
-std::string_view evt21_word_order(const prophesee_header& header) {
+std::string_view evt21_word_order(const prophesee_header& header, std::string_view words) {
   const std::string_view option = trimmed(format_option(header["format"], "endianness"));
   if (!option.empty()) return option;
   if (!header["endianness"].empty()) return header["endianness"];
+  if (maker_of(header).empty()) {
+    // One half of a TIME_HIGH has its type, 8, and the other nothing.
+    std::int64_t lead_of_little = 0;
+    for (; words.size() >= 8; words.remove_prefix(8)) {
+      const auto first = load_little<std::uint32_t>(words.data());
+      const auto second = load_little<std::uint32_t>(words.data() + 4);
+      lead_of_little += int{first == 0 && second >> 28 == 8} - int{second == 0 && first >> 28 == 8};
+    }
+    if (lead_of_little != 0) return lead_of_little > 0 ? "little" : "legacy";
+  }
   // As the vendor's library decides, for which a missing number is -1.
   constexpr int first_little_system = 55;
   const int system = header.has("system_id") ? small_number(header["system_id"]) : -1;
-  const bool is_legacy =
-      maker_of(header) == "Prophesee" && system != 0 && system < first_little_system;
+  const bool is_legacy = is_by_prophesee(header) && system != 0 && system < first_little_system;
   return is_legacy ? "legacy" : "little";
 }
 

@@ -13,8 +13,9 @@ namespace densefold::detail {
 /// As the format line spells it: "EVT2", "EVT21", "EVT3" and so on. Empty if nothing tells.
 std::string raw_encoding(const prophesee_header& header);
 
-/// "little" or "legacy", unless the header says something else.
-std::string_view evt21_word_order(const prophesee_header& header);
+/// "little" or "legacy", unless the header says something else. If it says nothing at all, the
+/// first `words` tell.
+std::string_view evt21_word_order(const prophesee_header& header, std::string_view words);
 
 /// From the first that tells: the format line, the geometry line, the system's number, the names
 /// of the plugin and the sensor. Lines that make no sense, or that disagree, add to `warnings`.

@@ -14,7 +14,7 @@ class text_source final : public table_source {
  public:
   text_source(input_file& file, const io::open_options& options)
       : table_source(file, "text"),
-        layout_(find_text_layout(file, options, warnings_)),
+        layout_(find_text_layout(file, options)),
         pieces_(file, layout_, options.threads) {
     sensor_ = layout_.sensor;
     rows_.progress = {.offset = file.position_bytes(), .lines = layout_.lines_above};

@@ -24,6 +24,11 @@ bool take_sign(std::string_view& text) {
 
 }  // namespace
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file) {
   const std::size_t length =
       std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
@@ -39,7 +44,8 @@ std::optional<std::string_view> comment_in(std::string_view line) {
   // A spreadsheet's "#N/A" and "#DIV/0!" are values that went wrong.
   const bool is_cell_error = line.starts_with("#N/A") || line.starts_with("#DIV/") ||
                              line.starts_with("#VALUE!") || line.starts_with("#REF!") ||
-                             line.starts_with("#NUM!") || line.starts_with("#NAME?");
+                             line.starts_with("#NUM!") || line.starts_with("#NAME?") ||
+                             line.starts_with("#NULL!") || line.starts_with("#SPILL!");
   if (line.starts_with('%') || (line.starts_with('#') && !is_cell_error)) return line.substr(1);
   if (line.starts_with("//")) return line.substr(2);
   return std::nullopt;
@@ -64,6 +70,23 @@ void split_fields(std::string_view line, char separator, std::vector<std::string
   }
 }
 
+void join_units_to_names(std::vector<std::string_view>& names, char separator) {
+  const auto is_open = [](std::string_view name) {
+    const std::size_t last = name.find_last_of("()[]");
+    return last != name.npos && (name[last] == '(' || name[last] == '[');
+  };
+  std::vector<std::string_view> joined;
+  for (const std::string_view name : names) {
+    const bool is_unit = separator == ' ' && (name.starts_with('(') || name.starts_with('['));
+    if (!joined.empty() && (is_unit || is_open(joined.back()))) {
+      joined.back() = {joined.back().data(), name.data() + name.size()};
+    } else {
+      joined.push_back(name);
+    }
+  }
+  names = std::move(joined);
+}
+
 std::size_t filled_size(const std::vector<std::string_view>& fields) {
   std::size_t size = fields.size();
   while (size > 0 && fields[size - 1].empty()) --size;
@@ -86,6 +109,13 @@ std::optional<double> parse_number(std::string_view text) {
       return sign * size;
   }
   return std::nullopt;
+}
+
+bool could_be_grouped(std::string_view number) {
+  const std::size_t mark = number.find_first_of(".,");
+  if (mark == number.npos) return number.size() <= 3;
+  return mark >= 1 && mark <= 3 && number[0] != '0' && number.size() == mark + 4 &&
+         std::ranges::all_of(number.substr(mark + 1), is_digit);
 }
 
 std::optional<decimal> decimal::parse(std::string_view text) {

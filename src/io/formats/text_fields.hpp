@@ -8,6 +8,8 @@
 // Text's lines, their fields, and the numbers in those.
 namespace densefold::detail {
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// Takes a line off `text`, and returns it without its LF, CR LF or CR. Nothing if it may go on,
 /// which it cannot if `text` is the end of the file.
 std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file);
@@ -18,11 +20,18 @@ std::optional<std::string_view> comment_in(std::string_view line);
 /// Gives the fields without their quotes and blanks. A space as `separator` is any run of blanks.
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields);
 
+/// A separator may also stand before or inside a name's brackets, as in "time [s]" and "polarity
+/// (0=off, 1=on)". This joins such parts, which must lie in one line.
+void join_units_to_names(std::vector<std::string_view>& names, char separator);
+
 /// The number of fields up to the last that is not empty.
 std::size_t filled_size(const std::vector<std::string_view>& fields);
 
 /// From "-12", "0.5", "0,5", "6.5e-05", "true" or "false".
 std::optional<double> parse_number(std::string_view text);
+
+/// As "2,999" and "311.175" could, where there is no "0.125" or "1234".
+bool could_be_grouped(std::string_view number);
 
 /// A time as it was written. A double would lose digits: it has 15 or 16, and Unix times in
 /// nanoseconds have 19. It would also put a half, such as 0.0000005 s, on either side.

@@ -1,5 +1,7 @@
 #include "io/formats/text_layout.hpp"
 
+#include <cmath>
+
 #include "io/ascii.hpp"
 #include "io/formats/text_fields.hpp"
 #include "io/tables/column_values.hpp"
@@ -48,24 +50,13 @@ std::optional<events::sensor_size> sensor_from(const text_row& fields) {
   return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
 }
 
-/// As "2,999" and "311.175" could, where there is no "0.125" or "1234".
-bool could_be_grouped(std::string_view number) {
-  const std::size_t mark = number.find_first_of(".,");
-  if (mark == number.npos) return number.size() <= 3;
-  return mark >= 1 && mark <= 3 && number[0] != '0' && number.size() == mark + 4 &&
-         std::ranges::all_of(number.substr(mark + 1), is_digit);
-}
-
 class layout_finder {
  public:
-  layout_finder(input_file& file, const io::open_options& options,
-                std::vector<std::string>& warnings)
-      : file_(file), options_(options), warnings_(warnings) {
+  layout_finder(input_file& file, const io::open_options& options)
+      : file_(file), options_(options) {
     start_ = file.peek().substr(0, input_file::block_bytes);
     is_whole_file_ = start_.size() < input_file::block_bytes;
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    std::string_view rest =
-        start_.substr(start_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    std::string_view rest = without_byte_order_mark(start_);
     while (const auto line = take_text_line(rest, is_whole_file_)) {
       lines_.push_back(*line);
       if (!first_row_ && find_separator(*line)) first_row_ = lines_.size() - 1;
@@ -79,6 +70,7 @@ class layout_finder {
     read_lines_above();
     choose_columns();
     choose_unit();
+    layout_.polarities = polarity_code_of(sample(layout_.places[p_field]));
     file_.consume(layout_.lines_above < lines_.size()
                       ? lines_[layout_.lines_above].data() - start_.data()
                       : start_.size());
@@ -192,17 +184,8 @@ class layout_finder {
   /// The names of the columns, if `line` has one for each, and some are of an event's fields.
   std::optional<text_row> names_in(std::string_view line, bool is_comment) const {
     for (const char separator : layout_.separator + std::string(text_separators)) {
-      text_row names;
-      for (const std::string_view name : fields_of(line, separator)) {
-        // Blanks also part a name from its unit, as in "time [s]".
-        const bool is_unit =
-            separator == ' ' && !names.empty() && (name.starts_with('(') || name.starts_with('['));
-        if (is_unit) {
-          names.back() = {names.back().data(), name.data() + name.size()};
-        } else {
-          names.push_back(name);
-        }
-      }
+      text_row names = fields_of(line, separator);
+      join_units_to_names(names, separator);
       names.resize(filled_size(names));
       const bool fits = names.size() >= layout_.min_fields && names.size() <= written_fields_;
       if (fits && count_named_fields(names) >= (is_comment ? 3 : 2)) return names;
@@ -231,16 +214,17 @@ class layout_finder {
     layout_.places =
         hinted && values_fit(samples, *hinted) ? *hinted : places_by_value(file_, samples);
     if (layout_.places != hinted && (mentioned_ || is_unread_header())) {
-      warnings_.push_back(concat(
-          "took the columns for ", to_string(layout_.places),
-          " by their values, and not by the text above them; the option columns settles it"));
+      fail<data_error>(file_.name(), ": the order of the columns is ambiguous. Their values fit ",
+                       to_string(layout_.places),
+                       ", which the text above them does not bear out; give it with the option "
+                       "columns");
     }
     for (std::size_t& place : layout_.places) place = filled[place];
   }
 
   bool is_unread_header() const {
     return unread_line_ &&
-           filled_size(fields_of(*unread_line_, layout_.separator)) >= layout_.min_fields;
+           filled_size(fields_of(*unread_line_, layout_.separator)) == layout_.min_fields;
   }
 
   void choose_unit() {
@@ -255,17 +239,17 @@ class layout_finder {
       return;
     }
     const column_sample times = sample(column);
-    const std::size_t num_warnings = warnings_.size();
-    const io::time_unit unit = unit_by_value(file_, times, warnings_);
+    const bool are_whole = std::ranges::all_of(times, [](double t) { return t == std::trunc(t); });
+    const io::time_unit unit = are_whole ? io::time_unit::us : io::time_unit::s;
     layout_.scale = {unit, true};
-    if (mentioned_unit_ == unit) {
-      warnings_.resize(num_warnings);
-    } else if (mentioned_unit_) {
-      warnings_.push_back(doubt_of(unit, "the text above them names another unit"));
-    } else if (unit == io::time_unit::us && !times.empty() && std::ranges::max(times) < 1000 &&
-               has_mark(column) && !has_mark(layout_.places[x_field])) {
-      warnings_.push_back(doubt_of(unit, "they are written with decimals, as seconds would be"));
+    if (mentioned_unit_ == unit) return;
+    if (mentioned_unit_) fail_in_doubt(file_, unit, "the text above them names another unit");
+    if (are_whole && !times.empty() && std::ranges::max(times) < 1000 && has_mark(column) &&
+        !has_mark(layout_.places[x_field])) {
+      fail_in_doubt(file_, unit, "they are written with decimals, as seconds would be");
     }
+    layout_.scale.unit =
+        unit_by_value(file_, [this](event_field field) { return sample(layout_.places[field]); });
   }
 
   bool has_mark(std::size_t column) const {
@@ -282,7 +266,7 @@ class layout_finder {
       if (row[column].size() > 3) marked = row[column];
       has_unmarked |= row[column].size() <= 3;
     }
-    // Plain "1.250" throughout gets a warning instead.
+    // Plain "1.250" throughout is refused later, as possible milliseconds.
     if (marked.empty() || !(is_unit_stated || has_unmarked || contains(marked, ","))) return;
     fail<data_error>(file_.name(), ": the time ", excerpt(marked),
                      " is ambiguous. If it has a thousands separator, save the file without those; "
@@ -300,7 +284,6 @@ class layout_finder {
 
   input_file& file_;
   const io::open_options& options_;
-  std::vector<std::string>& warnings_;
   std::string_view start_;
   bool is_whole_file_ = false;
   std::vector<std::string_view> lines_;
@@ -320,9 +303,8 @@ class layout_finder {
 
 }  // namespace
 
-text_layout find_text_layout(input_file& file, const io::open_options& options,
-                             std::vector<std::string>& warnings) {
-  return layout_finder(file, options, warnings).find();
+text_layout find_text_layout(input_file& file, const io::open_options& options) {
+  return layout_finder(file, options).find();
 }
 
 }  // namespace densefold::detail

@@ -20,12 +20,12 @@ struct text_layout {
   std::size_t max_fields = 4;
   column_places places{0, 1, 2, 3};
   time_scale scale{};
+  polarity_code polarities{};
   std::optional<events::sensor_size> sensor{};
   std::uint64_t lines_above = 0;
 };
 
 /// Consumes all that lies above the first row. Throws `data_error` if that leaves the layout open.
-text_layout find_text_layout(input_file& file, const io::open_options& options,
-                             std::vector<std::string>& warnings);
+text_layout find_text_layout(input_file& file, const io::open_options& options);
 
 }  // namespace densefold::detail

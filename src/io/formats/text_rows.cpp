@@ -18,7 +18,8 @@ std::size_t text_row_reader::read(std::string_view& text, bool is_end_of_file, e
     if (!line) break;
     if (const auto row = read_row(*line, line->data() + line->size() == end)) {
       const auto [t, x, y, p] = *row;
-      out.set(count++, t, strays.to_coordinate(x), strays.to_coordinate(y), strays.to_polarity(p));
+      out.set(count++, t, strays.to_coordinate(x), strays.to_coordinate(y),
+              strays.to_polarity(p, layout_->polarities));
       progress.last_us = t;
     }
     ++progress.lines;
@@ -33,14 +34,15 @@ std::size_t text_row_reader::take_plain_rows(std::string_view& text, event_block
   const plain_row_reader reader(*layout_);
   if (text.size() < plain_row_reader::reach || !reader.is_usable()) return count;
   const auto [t, x, y, p] = layout_->places;
+  const polarity_code polarities = layout_->polarities;
   const char* const last_start = text.data() + (text.size() - plain_row_reader::reach);
   const char* at = text.data();
   const std::size_t first = count;
   for (plain_row_reader::row columns; count < event_block::capacity && at <= last_start; ++count) {
     const char* const next = reader.read(at, columns);
-    if (next == nullptr) break;
+    if (next == nullptr || contradicts(polarities, columns[p])) break;
     out.set(count, columns[t], strays.to_coordinate(columns[x]), strays.to_coordinate(columns[y]),
-            strays.to_polarity(columns[p]));
+            strays.to_polarity(columns[p], polarities));
     at = next;
   }
   if (count > first) progress.last_us = out.t[count - 1];
@@ -100,9 +102,11 @@ std::int64_t text_row_reader::whole_number(event_field field) const {
   const std::string_view text = text_of(field);
   const std::optional<double> number = parse_number(text);
   if (!number || (field != p_field && text[0] > '9')) fail_in_field(field, "is not a number");
+  if (field == p_field && *number == 0x1p64) return INT64_MAX;
   if (std::abs(*number) >= 1e18) fail_in_field(field, "is out of range");
   const auto whole = static_cast<std::int64_t>(*number);
   if (static_cast<double>(whole) != *number) fail_in_field(field, "is not a whole number");
+  if (field == p_field && contradicts(layout_->polarities, whole)) fail_in_field(field, late_two);
   return whole;
 }
 

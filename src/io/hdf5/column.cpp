@@ -8,13 +8,6 @@
 namespace densefold::detail {
 namespace {
 
-dtype number_type_of(const hdf5_dataset& dataset, const hdf5_field& field) {
-  if (field.type) return *field.type;
-  fail<data_error>(dataset.node.file().input().name(), ": ", dataset.node.path(),
-                   field.name.empty() ? "" : ", field " + excerpt(field.name) + ",",
-                   " is of another type; expected integers, bool, float32 or float64");
-}
-
 bool is_ecf(const hdf5_dataset& dataset) {
   return !dataset.filters.empty() && dataset.filters[0].id == filter_id::ecf;
 }
@@ -24,7 +17,7 @@ enum ecf_offset : std::size_t { ecf_x = 0, ecf_y = 2, ecf_p = 4, ecf_t = 8 };
 
 bool is_field_of_ecf(const hdf5_dataset& dataset, std::size_t offset, dtype type) {
   const bool is_short = offset == ecf_x || offset == ecf_y || offset == ecf_p;
-  return dataset.shape.size() == 1 && dataset.element_bytes == 16 &&
+  return dataset.space.shape.size() == 1 && dataset.type.size_bytes == 16 &&
          (is_short ? size_of(type) == 2 : offset == ecf_t && type == dtype::int64);
 }
 
@@ -44,48 +37,47 @@ hdf5_column::hdf5_column(std::shared_ptr<const hdf5_dataset> dataset, std::size_
       field_(field),
       row_axis_(row_axis),
       line_(line),
-      type_(number_type_of(*dataset_, dataset_->fields.at(field))) {
+      type_(dataset_->number_type_of(dataset_->type.fields.at(field))) {
   dataset_->require_readable();
   if (is_ecf(*dataset_) && !is_field_of_ecf(*dataset_, this->field().offset, type_)) {
     fail<data_error>(file().input().name(), ": ", dataset_->node.path(),
                      " is compressed with ECF, but its records are not Prophesee's");
   }
-  std::ranges::copy(dataset_->shape, shape_.begin());
+  std::ranges::copy(dataset_->space.shape, shape_.begin());
   choose_chunk_shape();
 }
 
 void hdf5_column::choose_chunk_shape() {
   const auto bytes_of = [this](const coordinates& shape) {
     return static_cast<double>(shape[0]) * static_cast<double>(shape[1]) *
-           static_cast<double>(dataset_->element_bytes);
+           static_cast<double>(dataset_->type.size_bytes);
   };
-  if (dataset_->storage == H5D_CHUNKED) {
-    std::ranges::copy(dataset_->chunk_shape, chunk_shape_.begin());
+  if (dataset_->chunks) {
+    std::ranges::copy(dataset_->chunks->chunk_shape(), chunk_shape_.begin());
   } else {
     constexpr std::size_t piece_bytes = std::size_t{256} << 10, piece_rows = std::size_t{1} << 15;
     if (row_axis_ == 0) chunk_shape_[1] = shape_[1];
     const double rows_that_fit = piece_bytes / std::max(bytes_of(chunk_shape_), 1.0);
     chunk_shape_[row_axis_] =
-        static_cast<hsize_t>(std::clamp<double>(rows_that_fit, 1, piece_rows));
+        static_cast<std::uint64_t>(std::clamp<double>(rows_that_fit, 1, piece_rows));
   }
   const std::string& name = file().input().name();
   if (bytes_of(shape_) > 0x1p60 || bytes_of(chunk_shape_) == 0) {
     fail<data_error>(name, " is damaged: ", dataset_->node.path(), " has an impossible shape");
   }
-  if (bytes_of(chunk_shape_) > max_chunk_bytes || rows_per_chunk() > max_chunk_rows) {
+  if (rows_per_chunk() > max_chunk_rows) {
     fail<limit_error>(name, ": a chunk of ", dataset_->node.path(), " has ", rows_per_chunk(),
-                      " rows in ", bytes_of(chunk_shape_), " bytes; the limits are ",
-                      max_chunk_rows, " and ", max_chunk_bytes,
+                      " rows; the limit is ", max_chunk_rows,
                       ". Make them smaller, as h5repack can");
   }
 }
 
 std::string_view hdf5_column::name() const {
-  return dataset_->has_records ? field().name : dataset_->node.name();
+  return dataset_->has_records() ? field().name : dataset_->node.name();
 }
 
 std::size_t hdf5_column::chunk_bytes() const {
-  return chunk_shape_[0] * chunk_shape_[1] * dataset_->element_bytes;
+  return chunk_shape_[0] * chunk_shape_[1] * dataset_->type.size_bytes;
 }
 
 bool hdf5_column::shares_chunks_with(const hdf5_column& other) const {
@@ -93,19 +85,18 @@ bool hdf5_column::shares_chunks_with(const hdf5_column& other) const {
 }
 
 std::optional<stored_records> hdf5_column::records() const {
-  const std::uint64_t offset = dataset_->contiguous_offset;
+  const std::uint64_t offset = dataset_->contiguous_offset.value_or(no_address);
   const std::uint64_t file_bytes = file().input().size_bytes().value_or(0);
-  if (dataset_->needs_library() || dataset_->storage == H5D_CHUNKED || row_axis_ != 0 ||
-      field().is_big_endian || offset > file_bytes) {
+  if (row_axis_ != 0 || field().is_big_endian || offset > file_bytes) {
     return std::nullopt;
   }
-  const std::size_t record_bytes = shape_[1] * dataset_->element_bytes;
+  const std::size_t record_bytes = shape_[1] * dataset_->type.size_bytes;
   const std::uint64_t count = std::min(rows(), (file_bytes - offset) / record_bytes);
   return stored_records{&file().input(), offset, count, {record_bytes}};
 }
 
 record_format::field hdf5_column::record_field() const {
-  return {line_ * dataset_->element_bytes + field().offset, type_};
+  return {line_ * dataset_->type.size_bytes + field().offset, type_};
 }
 
 hdf5_column::coordinates hdf5_column::corner_of(const loaded_chunk& chunk) const {
@@ -120,15 +111,13 @@ loaded_chunk hdf5_column::load(std::uint64_t row, chunk_scratch& scratch,
   loaded_chunk chunk{.first_row = row - row % rows_per_chunk()};
   chunk.rows = std::min(rows_per_chunk(), rows() - chunk.first_row);
   try {
-    if (dataset_->needs_library()) {
-      load_by_library(chunk, scratch);
-    } else if (dataset_->storage == H5D_CHUNKED) {
-      load_chunked(chunk, scratch, wants_only_times);
+    if (dataset_->chunks) {
+      load_chunked(*dataset_->chunks, chunk, scratch, wants_only_times);
     } else {
       const coordinates corner = corner_of(chunk);
-      const std::uint64_t start = (corner[0] * shape_[1] + corner[1]) * dataset_->element_bytes;
+      const std::uint64_t start = (corner[0] * shape_[1] + corner[1]) * dataset_->type.size_bytes;
       const std::size_t size = chunk_bytes() / rows_per_chunk() * chunk.rows;
-      load_plain({dataset_->contiguous_offset + start, size}, chunk, scratch);
+      load_plain({dataset_->contiguous_offset.value_or(0) + start, size}, chunk, scratch);
     }
   } catch (const past_the_cut&) {
     chunk.rows = 0;
@@ -139,81 +128,58 @@ loaded_chunk hdf5_column::load(std::uint64_t row, chunk_scratch& scratch,
   return chunk;
 }
 
-void hdf5_column::load_plain(byte_range place, loaded_chunk& chunk, chunk_scratch& scratch) const {
-  chunk.file_offset = place.offset;
-  const std::span<char> bytes = scratch.stored.take(place.size);
-  const bool is_inside = place.offset < file().input().size_bytes();
-  const std::size_t size = is_inside ? file().input().read_at(place.offset, bytes) : 0;
+void hdf5_column::load_plain(stored_chunk place, loaded_chunk& chunk,
+                             chunk_scratch& scratch) const {
+  chunk.file_offset = place.file_offset;
+  const std::span<char> bytes = scratch.stored.take(place.size_bytes);
+  const bool is_inside = place.file_offset < file().input().size_bytes();
+  const std::size_t size = is_inside ? file().input().read_at(place.file_offset, bytes) : 0;
   chunk.elements = bytes.data();
-  if (size == place.size) return;
-  if (!file().is_cut() && place.offset + place.size > file().input().size_bytes()) {
+  if (size == bytes.size()) return;
+  if (!file().is_cut() && place.file_offset + bytes.size() > file().input().size_bytes()) {
     fail<damaged_chunk>("lies past the end of the file");
   }
   const bool has_whole_rows = row_axis_ == 0 || chunk_shape_[0] == 1;
   chunk.rows = has_whole_rows ? std::min(chunk.rows, size / (chunk_bytes() / rows_per_chunk())) : 0;
 }
 
-void hdf5_column::load_chunked(loaded_chunk& chunk, chunk_scratch& scratch,
-                               bool wants_only_times) const {
+void hdf5_column::load_chunked(const chunk_index& chunks, loaded_chunk& chunk,
+                               chunk_scratch& scratch, bool wants_only_times) const {
   const coordinates corner = corner_of(chunk);
-  auto [place, skipped] = file().locate(dataset_->node.id(), dataset_->node.path(), corner.data());
-  const bool is_partial =
-      corner[0] + chunk_shape_[0] > shape_[0] || corner[1] + chunk_shape_[1] > shape_[1];
-  if (is_partial && !dataset_->filters_partial_chunks) skipped = UINT32_MAX;
-  if (dataset_->filters.empty() && place.size == chunk_bytes()) {
-    load_plain(place, chunk, scratch);
+  const std::optional<stored_chunk> place =
+      chunks.locate(std::span(corner).first(dataset_->space.shape.size()), scratch.index_blocks);
+  if (!place) {
+    fail<data_error>(file().input().name(), " is damaged: the chunk of ", dataset_->node.path(),
+                     " from row ", chunk.first_row, " is lost, or was never written");
+  }
+  if (dataset_->filters.empty() && place->size_bytes == chunk_bytes()) {
+    load_plain(*place, chunk, scratch);
     return;
   }
 
-  chunk.file_offset = place.offset;
-  if (place.size > 2 * max_chunk_bytes) fail<damaged_chunk>("claims ", place.size, " bytes");
-  const bool is_inside = place.offset + place.size <= file().input().size_bytes();
-  if (!is_inside ||
-      file().input().read_at(place.offset, scratch.stored.take(place.size)) < place.size) {
+  chunk.file_offset = place->file_offset;
+  const std::optional<std::string_view> stored = dataset_->read_stored(*place, scratch.stored);
+  if (!stored) {
     chunk.rows = 0;
     return;
   }
-  const std::string_view stored(scratch.stored.data(), place.size);
-  if (!is_ecf(*dataset_) || (skipped & 1) != 0) {
-    chunk.elements =
-        undo_filters(dataset_->filters, skipped, stored, chunk_bytes(), scratch.unfiltered).data();
+  if (!is_ecf(*dataset_) || (place->skipped_filters & 1) != 0) {
+    chunk.elements = undo_filters(dataset_->filters, place->skipped_filters, *stored, chunk_bytes(),
+                                  scratch.unfiltered)
+                         .data();
     return;
   }
   if (!scratch.ecf) scratch.ecf = std::make_unique_for_overwrite<ecf_events>();
-  decode_ecf(stored, wants_only_times, *scratch.ecf);
+  decode_ecf(*stored, wants_only_times, *scratch.ecf);
   if (scratch.ecf->count < chunk.rows) {
     fail<damaged_chunk>("holds ", counted(scratch.ecf->count, "event"), ", not ", chunk.rows);
   }
 }
 
-void hdf5_column::load_by_library(loaded_chunk& chunk, chunk_scratch& scratch) const {
-  const hid_t dataset = dataset_->node.id();
-  const coordinates origin{}, corner = corner_of(chunk);
-  const coordinates size{std::min(chunk_shape_[0], shape_[0] - corner[0]),
-                         std::min(chunk_shape_[1], shape_[1] - corner[1])};
-  const hdf5_lock lock;
-  // For a chunk that was never written, libhdf5 would make up values.
-  if (dataset_->storage == H5D_CHUNKED) {
-    chunk.file_offset = file().locate(dataset, dataset_->node.path(), corner.data()).bytes.offset;
-  }
-  const auto select = [&](hid_t new_space, const coordinates& from) {
-    hdf5_id space = file().own(new_space);
-    file().check(
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, from.data(), nullptr, size.data(), nullptr));
-    return space;
-  };
-  const hdf5_id in_file = select(H5Dget_space(dataset), corner);
-  const hdf5_id in_memory =
-      select(H5Screate_simple(dataset_->shape.size(), chunk_shape_.data(), nullptr), origin);
-  char* const elements = scratch.stored.take(chunk_bytes()).data();
-  file().check(H5Dread(dataset, dataset_->type, in_memory, in_file, H5P_DEFAULT, elements));
-  chunk.elements = elements;
-}
-
 stored_values hdf5_column::values_in(const loaded_chunk& chunk, chunk_scratch& scratch) const {
   if (chunk.rows == 0) return {};
   if (chunk.elements == nullptr) return ecf_values(*scratch.ecf, field().offset, chunk.rows);
-  const coordinates strides{chunk_shape_[1] * dataset_->element_bytes, dataset_->element_bytes};
+  const coordinates strides{chunk_shape_[1] * dataset_->type.size_bytes, dataset_->type.size_bytes};
   const std::size_t to_line = line_ % chunk_shape_[1 - row_axis_] * strides[1 - row_axis_];
   const stored_values values{chunk.elements + to_line + field().offset, strides[row_axis_],
                              chunk.rows, type_};
@@ -223,7 +189,7 @@ stored_values hdf5_column::values_in(const loaded_chunk& chunk, chunk_scratch& s
 void hdf5_column::fail_at(const loaded_chunk& chunk, const bad_value& bad) const {
   fail<data_error>(file().input().name(), ", row ", chunk.first_row + bad.index, " of ",
                    dataset_->node.path(), " (in the chunk at byte ", chunk.file_offset,
-                   "): ", dataset_->has_records ? field().name + " = " : "", bad.value, " ",
+                   "): ", dataset_->has_records() ? field().name + " = " : "", bad.value, " ",
                    bad.why);
 }
 
@@ -231,11 +197,13 @@ void integer_lookup::load(std::uint64_t row) {
   const loaded_chunk chunk = column_.load(row, scratch_);
   first_row_ = chunk.first_row;
   values_.resize(chunk.rows);
-  if (row - first_row_ >= chunk.rows) fail<past_the_cut>("row ", row, " is lost");
-  constexpr time_scale whole_numbers{.unit = io::time_unit::us, .is_inferred = true};
-  if (auto bad = convert_times(column_.values_in(chunk, scratch_), whole_numbers, values_.data())) {
+  if (row - first_row_ >= chunk.rows) {
     values_.clear();
-    bad->why = "is out of range, or not a whole number";
+    fail<past_the_cut>(column_.dataset().node.file().input().name(), " was cut short before row ",
+                       row, " of ", column_.dataset().node.path());
+  }
+  if (const auto bad = convert_whole_numbers(column_.values_in(chunk, scratch_), values_.data())) {
+    values_.clear();
     column_.fail_at(chunk, *bad);
   }
 }

@@ -15,6 +15,7 @@ namespace densefold::detail {
 
 /// One thread's room for loading a chunk.
 struct chunk_scratch {
+  block_cache index_blocks;
   scratch_bytes stored;
   std::array<scratch_bytes, 2> unfiltered;
   std::unique_ptr<ecf_events> ecf;
@@ -34,8 +35,6 @@ struct loaded_chunk {
 /// matrix. What is not chunked is loaded in pieces all the same. Threads may load at the same time.
 class hdf5_column {
  public:
-  /// Limits on a chunk, once it is decompressed.
-  static constexpr std::uint64_t max_chunk_bytes = std::uint64_t{256} << 20;
   static constexpr std::uint64_t max_chunk_rows = std::uint64_t{1} << 25;
 
   /// In a matrix, rows are counted along `row_axis`, and this is number `line` along the other.
@@ -47,7 +46,7 @@ class hdf5_column {
   /// The field's, or else the dataset's.
   std::string_view name() const;
   dtype type() const { return type_; }
-  std::uint64_t rows() const { return dataset_->shape[row_axis_]; }
+  std::uint64_t rows() const { return shape_[row_axis_]; }
   std::uint64_t rows_per_chunk() const { return chunk_shape_[row_axis_]; }
   bool shares_chunks_with(const hdf5_column& other) const;
 
@@ -64,23 +63,23 @@ class hdf5_column {
   [[noreturn]] void fail_at(const loaded_chunk& chunk, const bad_value& bad) const;
 
  private:
-  using coordinates = std::array<hsize_t, 2>;
+  using coordinates = std::array<std::uint64_t, 2>;
 
-  const hdf5_field& field() const { return dataset_->fields[field_]; }
+  const hdf5_field& field() const { return dataset_->type.fields[field_]; }
   const hdf5_file& file() const { return dataset_->node.file(); }
   std::size_t chunk_bytes() const;
   coordinates corner_of(const loaded_chunk& chunk) const;
   void choose_chunk_shape();
-  void load_plain(byte_range place, loaded_chunk& chunk, chunk_scratch& scratch) const;
-  void load_chunked(loaded_chunk& chunk, chunk_scratch& scratch, bool wants_only_times) const;
-  void load_by_library(loaded_chunk& chunk, chunk_scratch& scratch) const;
+  void load_plain(stored_chunk place, loaded_chunk& chunk, chunk_scratch& scratch) const;
+  void load_chunked(const chunk_index& chunks, loaded_chunk& chunk, chunk_scratch& scratch,
+                    bool wants_only_times) const;
 
   std::shared_ptr<const hdf5_dataset> dataset_;
   std::size_t field_;
   unsigned row_axis_;
   std::uint64_t line_;
   dtype type_;
-  /// One dimension counts as N x 1.
+  /// One dimension counts as N x 1, and a single value as 1 x 1.
   coordinates shape_{1, 1};
   coordinates chunk_shape_{1, 1};
 };

@@ -1,133 +1,141 @@
 #include "io/hdf5/dataset.hpp"
 
 #include <algorithm>
-#include <array>
 
-#include "core/fail.hpp"
+#include "io/hdf5/damaged_chunk.hpp"
 #include "io/wording.hpp"
 
 namespace densefold::detail {
 namespace {
 
-hdf5_field describe_field(const hdf5_file& file, hid_t type) {
-  const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_ENUM) return describe_field(file, file.own(H5Tget_super(type)));  // h5py's bool
-  struct known_type {
-    dtype type;
-    hid_t little, big;
-  };
-  const auto known_types = std::to_array<known_type>({
-      {dtype::int8, H5T_STD_I8LE, H5T_STD_I8BE},
-      {dtype::int16, H5T_STD_I16LE, H5T_STD_I16BE},
-      {dtype::int32, H5T_STD_I32LE, H5T_STD_I32BE},
-      {dtype::int64, H5T_STD_I64LE, H5T_STD_I64BE},
-      {dtype::uint8, H5T_STD_U8LE, H5T_STD_U8BE},
-      {dtype::uint16, H5T_STD_U16LE, H5T_STD_U16BE},
-      {dtype::uint32, H5T_STD_U32LE, H5T_STD_U32BE},
-      {dtype::uint64, H5T_STD_U64LE, H5T_STD_U64BE},
-      {dtype::float32, H5T_IEEE_F32LE, H5T_IEEE_F32BE},
-      {dtype::float64, H5T_IEEE_F64LE, H5T_IEEE_F64BE},
-      {dtype::uint8, H5T_STD_B8LE, H5T_STD_B8BE},  // PyTables' bool
-  });
-  for (const known_type& known : known_types) {
-    if (H5Tequal(type, known.little) > 0) return {.type = known.type};
-    if (H5Tequal(type, known.big) > 0) return {.type = known.type, .is_big_endian = true};
+template <class Error = data_error, class... Parts>
+[[noreturn]] void refuse_dataset(const hdf5_node& node, const Parts&... why) {
+  fail<Error>(node.file().input().name(), ": ", node.path(), concat(why...));
+}
+
+hdf5_cursor required_message(const hdf5_node& node, message_type type) {
+  std::optional<hdf5_cursor> message = node.header().find(type);
+  if (!message) refuse_dataset(node, " is not a dataset");
+  return *std::move(message);
+}
+
+hdf5_type element_type_of(const hdf5_node& node) {
+  hdf5_cursor message = required_message(node, message_type::datatype);
+  return hdf5_type(message);
+}
+
+std::vector<chunk_filter> read_filters(hdf5_cursor message) {
+  constexpr std::size_t most_filters = 32, first_named_id = 256;
+  const bool is_version1 = message.version(2) == 1;
+  std::vector<chunk_filter> filters(message.byte());
+  message.require(filters.size() <= most_filters, "has too many filters");
+  if (is_version1) message.skip(6);
+  for (chunk_filter& filter : filters) {
+    const std::uint64_t id = message.number(2);
+    filter.id = static_cast<filter_id>(id);
+    const std::size_t name_bytes = is_version1 || id >= first_named_id ? message.number(2) : 0;
+    filter.parameters.resize(message.skip(2).number(2));
+    const std::string_view name = message.bytes(name_bytes);
+    filter.name = name.substr(0, name.find('\0'));
+    for (std::uint32_t& parameter : filter.parameters) parameter = message.number(4);
+    if (is_version1 && filter.parameters.size() % 2 != 0) message.skip(4);
   }
-  return {};
+  return filters;
 }
 
-bool has_fixed_size(hid_t type) {
-  const H5T_class_t kind = H5Tget_class(type);
-  return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM || kind == H5T_BITFIELD ||
-         kind == H5T_OPAQUE || (kind == H5T_STRING && H5Tis_variable_str(type) == 0);
-}
-
-void describe_elements(hdf5_dataset& dataset) {
-  const hdf5_file& file = dataset.node.file();
-  const hid_t type = dataset.type;
-  dataset.element_bytes = H5Tget_size(type);
-  dataset.has_records = H5Tget_class(type) == H5T_COMPOUND;
-  if (!dataset.has_records) {
-    dataset.fields = {describe_field(file, type)};
+void describe_storage(hdf5_cursor layout, hdf5_dataset& dataset) {
+  enum storage : std::uint8_t { in_the_header, contiguous, chunked, made_of_others };
+  const unsigned version = layout.version(5);
+  // Before version 3, the number of axes comes first, and their sizes follow the address.
+  hdf5_cursor from_axes = layout;
+  const std::size_t old_shape_bytes = version < 3 ? 4 * layout.byte() : 0;
+  const unsigned kind = layout.byte();
+  layout.require(kind <= made_of_others, "has an unknown kind of storage");
+  dataset.lies_in_other_files =
+      kind == made_of_others || dataset.node.header().has(message_type::external_files);
+  if (dataset.lies_in_other_files) return;
+  if (kind == chunked) {
+    dataset.chunks.emplace(version < 3 ? from_axes : layout, version, dataset.space,
+                           dataset.type.size_bytes, !dataset.filters.empty());
     return;
   }
-  for (int i = 0, count = file.check(H5Tget_nmembers(type)); i < count; ++i) {
-    const hdf5_id member = file.own(H5Tget_member_type(type, i));
-    const std::unique_ptr<char, herr_t (*)(void*)> name(H5Tget_member_name(type, i), H5free_memory);
-    hdf5_field& field = dataset.fields.emplace_back(describe_field(file, member));
-    field.name = name ? name.get() : "";
-    field.offset = H5Tget_member_offset(type, i);
-    dataset.has_plain_fields &=
-        has_fixed_size(member) && field.offset + H5Tget_size(member) <= dataset.element_bytes;
-  }
-}
 
-void describe_storage(hdf5_dataset& dataset) {
-  const hdf5_file& file = dataset.node.file();
-  const hdf5_id list = file.own(H5Dget_create_plist(dataset.node.id()));
-  dataset.storage = file.check(H5Pget_layout(list));
-  dataset.lies_in_other_files = dataset.storage == H5D_VIRTUAL || H5Pget_external_count(list) != 0;
-  if (dataset.storage == H5D_CONTIGUOUS) {
-    dataset.contiguous_offset = H5Dget_offset(dataset.node.id());
+  const std::uint64_t count = dataset.space.num_elements();
+  layout.require(count <= (std::uint64_t{1} << 60) / dataset.type.size_bytes,
+                 "has an impossible shape");
+  const std::uint64_t needed_bytes = count * dataset.type.size_bytes;
+  std::uint64_t stated_bytes = needed_bytes;
+  if (version < 3) layout.skip(5);
+  if (kind == in_the_header) {
+    stated_bytes = layout.skip(old_shape_bytes).number(version < 3 ? 4 : 2);
+    dataset.contiguous_offset = layout.part(stated_bytes).file_offset();
+  } else if (const std::uint64_t address = layout.address(); address != no_address) {
+    if (version >= 3) stated_bytes = layout.length();
+    dataset.contiguous_offset = layout.file().offset_of(address);
   }
-  if (dataset.storage != H5D_CHUNKED) return;
-
-  dataset.chunk_shape.resize(dataset.shape.size());
-  file.check(H5Pget_chunk(list, dataset.chunk_shape.size(), dataset.chunk_shape.data()));
-  unsigned options = 0;
-  file.check(H5Pget_chunk_opts(list, &options));
-  dataset.filters_partial_chunks = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
-  for (int i = 0, count = file.check(H5Pget_nfilters(list)); i < count; ++i) {
-    std::size_t num_parameters = 1;
-    unsigned parameter = 0;
-    std::array<char, 48> name{};
-    const H5Z_filter_t id = file.check(H5Pget_filter2(list, i, nullptr, &num_parameters, &parameter,
-                                                      name.size() - 1, name.data(), nullptr));
-    dataset.filters.push_back({static_cast<filter_id>(id), parameter, name.data()});
-  }
-}
-
-bool is_built_in(const chunk_filter& filter) {
-  return filter.id >= filter_id::gzip && filter.id <= filter_id::scale_offset;
+  layout.require(stated_bytes == needed_bytes, "has a shape that does not fit its bytes");
 }
 
 }  // namespace
 
 hdf5_dataset::hdf5_dataset(hdf5_node dataset)
-    : node(std::move(dataset)), type(node.file().own(H5Dget_type(node.id()))) {
-  const hdf5_id space = node.file().own(H5Dget_space(node.id()));
-  shape.resize(node.file().check(H5Sget_simple_extent_ndims(space)));
-  node.file().check(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
-  describe_elements(*this);
-  describe_storage(*this);
-}
-
-bool hdf5_dataset::needs_library() const {
-  const auto is_only_built_in = [](const chunk_filter& filter) {
-    return is_built_in(filter) && !can_undo(filter.id);
-  };
-  return storage == H5D_COMPACT || std::ranges::any_of(filters, is_only_built_in);
+    : node(std::move(dataset)),
+      type(element_type_of(node)),
+      space(required_message(node, message_type::dataspace)) {
+  if (const auto message = node.header().find(message_type::filters)) {
+    filters = read_filters(*message);
+  }
+  describe_storage(required_message(node, message_type::layout), *this);
 }
 
 void hdf5_dataset::require_readable() const {
-  const auto refuse = [this](const auto&... why) {
-    fail<data_error>(node.file().input().name(), ": ", node.path(), concat(why...));
-  };
-  if (lies_in_other_files) refuse(" is virtual, or stored in other files, which is not supported");
-  if (!has_plain_fields) refuse(" has records with a member that is not a number or fixed text");
-  if (storage == H5D_CONTIGUOUS && contiguous_offset == HADDR_UNDEF &&
-      std::ranges::count(shape, 0) == 0) {
-    refuse(" was never written");
+  if (lies_in_other_files) {
+    refuse_dataset(node, " is virtual, or stored in other files, which is not supported");
   }
-  const bool is_for_library = needs_library();
+  if (!chunks && !contiguous_offset && space.num_elements() > 0) {
+    refuse_dataset(node, " was never written");
+  }
   for (const chunk_filter& filter : filters) {
-    const bool is_plain_ecf = filter.id == filter_id::ecf && filters.size() == 1;
-    if (is_for_library ? is_built_in(filter) : can_undo(filter.id) || is_plain_ecf) continue;
-    refuse(" needs the HDF5 filter ", static_cast<int>(filter.id),
-           filter.name.empty() ? "" : " (" + excerpt(filter.name) + ")", ", which is not supported",
-           filters.size() > 1 ? " among its others" : "",
-           "; save it with gzip, LZF, Blosc, LZ4 or zstd");
+    if (can_undo(filter) || (filter.id == filter_id::ecf && filters.size() == 1)) continue;
+    refuse_dataset(node, " needs the HDF5 filter ", static_cast<int>(filter.id),
+                   filter.name.empty() ? "" : " (" + excerpt(filter.name) + ")",
+                   ", which is not supported", filters.size() > 1 ? " among its others" : "",
+                   "; save it with gzip, LZF, Blosc, LZ4 or zstd");
   }
+  if (chunks && chunks->chunk_bytes() > max_chunk_bytes) {
+    refuse_dataset<limit_error>(node, " has chunks of ", chunks->chunk_bytes(),
+                                " bytes; the limit is ", max_chunk_bytes,
+                                ". Make them smaller, as h5repack can");
+  }
+}
+
+dtype hdf5_dataset::number_type_of(const hdf5_field& field) const {
+  if (field.type) return *field.type;
+  refuse_dataset(node, field.name.empty() ? "" : ", field " + excerpt(field.name) + ",",
+                 " is of another type; expected integers, bool, float32 or float64");
+}
+
+std::string hdf5_dataset::fill_value() const {
+  std::string element(type.size_bytes, '\0');
+  std::optional<hdf5_cursor> message = node.header().find(message_type::fill_value);
+  if (!message) return element;
+  const bool is_defined =
+      message->version(3) < 3 ? message->skip(2).byte() != 0 : (message->byte() & 32) != 0;
+  if (is_defined && message->number(4) == element.size()) element = message->bytes(element.size());
+  return element;
+}
+
+std::optional<std::string_view> hdf5_dataset::read_stored(const stored_chunk& chunk,
+                                                          scratch_bytes& room) const {
+  const input_file& input = node.file().input();
+  const std::uint64_t size = chunk.size_bytes;
+  if (size > 2 * max_chunk_bytes) fail<damaged_chunk>("claims ", size, " bytes");
+  if (chunk.file_offset + size > input.size_bytes()) {
+    if (!node.file().is_cut()) fail<damaged_chunk>("lies past the end of the file");
+    return std::nullopt;
+  }
+  if (input.read_at(chunk.file_offset, room.take(size)) < size) return std::nullopt;
+  return std::string_view(room.data(), size);
 }
 
 }  // namespace densefold::detail

@@ -5,44 +5,37 @@
 #include <string>
 #include <vector>
 
-#include "densefold/dtype.hpp"
 #include "io/hdf5/filters.hpp"
+#include "io/hdf5/format/chunk_index.hpp"
 #include "io/hdf5/node.hpp"
 
 namespace densefold::detail {
 
-/// A member of a record, or all of a plain element.
-struct hdf5_field {
-  std::string name{};
-  std::size_t offset = 0;
-  std::optional<dtype> type{};  ///< Unset for what is not a number that we know.
-  bool is_big_endian = false;
-};
-
-/// What a dataset holds, and how it is stored. It is made under an `hdf5_lock`.
+/// What a dataset holds, and how it is stored.
 struct hdf5_dataset {
+  /// The limit on a chunk, once it is decompressed.
+  static constexpr std::uint64_t max_chunk_bytes = std::uint64_t{256} << 20;
+
   explicit hdf5_dataset(hdf5_node dataset);
 
-  /// Throws `data_error`, with the cause, unless its values can be had.
+  bool has_records() const { return type.is == hdf5_type::kind::record; }
+  /// Throws `data_error` or `limit_error`, with the cause, unless its values can be had.
   void require_readable() const;
-  /// Whether only libhdf5 can get at its values, one thread at a time.
-  bool needs_library() const;
+  /// The type of a field. Throws `data_error` unless that is a number.
+  dtype number_type_of(const hdf5_field& field) const;
+  /// The element that stands for those that were never written.
+  std::string fill_value() const;
+  /// A chunk's bytes as they are stored. Nothing if the file ends before they do.
+  std::optional<std::string_view> read_stored(const stored_chunk& chunk, scratch_bytes& room) const;
 
   hdf5_node node;
-  hdf5_id type;
-  std::vector<hsize_t> shape;
-  std::size_t element_bytes = 0;
-  bool has_records = false;
-  std::vector<hdf5_field> fields;
-
-  H5D_layout_t storage = H5D_CONTIGUOUS;
-  haddr_t contiguous_offset = HADDR_UNDEF;
-  std::vector<hsize_t> chunk_shape;  ///< Empty unless it is chunked.
+  hdf5_type type;
+  hdf5_space space;
   std::vector<chunk_filter> filters;
-  bool filters_partial_chunks = true;
+  std::optional<chunk_index> chunks;
+  /// Where in the file the elements begin, if they are not chunked, and were written.
+  std::optional<std::uint64_t> contiguous_offset;
   bool lies_in_other_files = false;
-  /// Where some member is of variable length, a record in the file is not as `fields` describe it.
-  bool has_plain_fields = true;
 };
 
 }  // namespace densefold::detail

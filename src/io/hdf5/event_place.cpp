@@ -21,12 +21,12 @@ bool holds_events(const hdf5_node& node) {
   if (!node.is_dataset()) return false;
   if (node.name() == "events" && node.parent().name() != "EXT_TRIGGER") return true;
   const hdf5_dataset dataset(node);
-  if (!dataset.has_records) {
-    return contains(lower_case(node.name()), "event") && dataset.shape.size() == 2 &&
-           std::ranges::count(dataset.shape, 4) > 0;
+  if (!dataset.has_records()) {
+    return contains(lower_case(node.name()), "event") && dataset.space.shape.size() == 2 &&
+           std::ranges::count(dataset.space.shape, 4) > 0;
   }
-  std::vector<std::string> names(dataset.fields.size());
-  std::ranges::transform(dataset.fields, names.begin(), &hdf5_field::name);
+  std::vector<std::string> names(dataset.type.fields.size());
+  std::ranges::transform(dataset.type.fields, names.begin(), &hdf5_field::name);
   return names_all_fields(names);
 }
 
@@ -52,6 +52,7 @@ std::vector<hdf5_node> all_places_in(const hdf5_node& top) {
     if (std::cmp_greater(std::ranges::count(group.path(), '/'), max_depth)) break;
     for (const std::string& name : group.names()) {
       if (nodes_left-- == 0) return places;
+      if (group.links_outside(name)) continue;
       const std::optional<hdf5_node> node = group.find(name);
       if (node && holds_events(*node)) {
         places.push_back(*node);

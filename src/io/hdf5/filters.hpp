@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/hdf5/scratch_bytes.hpp"
 
@@ -28,18 +29,21 @@ enum class filter_id : int {
 };
 
 struct chunk_filter {
-  filter_id id;
-  unsigned first_parameter = 0;  ///< For shuffle, the size of an element.
+  filter_id id{};
+  std::vector<std::uint32_t> parameters{};
   std::string name{};
 };
 
 /// Whether `undo_filters` knows it.
-bool can_undo(filter_id id);
+bool can_undo(const chunk_filter& filter);
 
 /// Returns the `size` bytes that `stored` was made from. They are in `stored` or in `scratch`. Bit
 /// i of `skipped` says that filter i was not applied. Throws `damaged_chunk`.
 std::string_view undo_filters(std::span<const chunk_filter> filters, std::uint32_t skipped,
                               std::string_view stored, std::size_t size,
                               std::array<scratch_bytes, 2>& scratch);
+
+/// What the filter Fletcher-32 appends to `data`, in little-endian order.
+std::uint32_t fletcher32(std::string_view data);
 
 }  // namespace densefold::detail

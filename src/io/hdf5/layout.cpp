@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "io/ascii.hpp"
+#include "io/formats/text_fields.hpp"
 #include "io/hdf5/event_place.hpp"
 #include "io/wording.hpp"
 
@@ -23,10 +24,11 @@ shared_dataset open_dataset(const hdf5_node& node) {
 
 [[noreturn]] void refuse_shape(const hdf5_dataset& dataset, std::string_view expected) {
   std::string sizes;
-  for (const hsize_t size : dataset.shape) sizes += concat(sizes.empty() ? "" : ", ", size);
+  for (const std::uint64_t size : dataset.space.shape)
+    sizes += concat(sizes.empty() ? "" : ", ", size);
   fail<data_error>(input_of(dataset.node).name(), ": ", dataset.node.path(), " holds ",
-                   dataset.has_records ? "records" : "values", " of shape (", sizes, "); expected ",
-                   expected);
+                   dataset.has_records() ? "records" : "values", " of shape (", sizes,
+                   "); expected ", expected);
 }
 
 hdf5_column required_column(const hdf5_node& group, std::string_view path) {
@@ -36,9 +38,14 @@ hdf5_column required_column(const hdf5_node& group, std::string_view path) {
 }
 
 column_sample first_values_of(const hdf5_column& column) {
-  if (column.rows() == 0) return {};
   chunk_scratch scratch;
-  return sample_of(column.values_in(column.load(0, scratch), scratch));
+  column_sample sample;
+  for (std::uint64_t row = 0; row < std::min<std::uint64_t>(column.rows(), sample_size);
+       row += column.rows_per_chunk()) {
+    const column_sample more = sample_of(column.values_in(column.load(row, scratch), scratch));
+    sample.insert(sample.end(), more.begin(), more.end());
+  }
+  return sample;
 }
 
 column_places places_among(const input_file& file, const std::vector<std::string>& names,
@@ -58,8 +65,8 @@ std::vector<hdf5_column> columns_of_group(const hdf5_node& group, std::string_vi
 
 std::vector<hdf5_column> columns_of_records(const shared_dataset& records,
                                             std::string_view option) {
-  std::vector<std::string> names(records->fields.size());
-  std::ranges::transform(records->fields, names.begin(), &hdf5_field::name);
+  std::vector<std::string> names(records->type.fields.size());
+  std::ranges::transform(records->type.fields, names.begin(), &hdf5_field::name);
   std::vector<hdf5_column> columns;
   for (const std::size_t place : places_among(input_of(records->node), names, option)) {
     columns.emplace_back(records, place);
@@ -70,14 +77,14 @@ std::vector<hdf5_column> columns_of_records(const shared_dataset& records,
 bool is_mvsec(const hdf5_dataset& dataset) {
   const std::string& path = dataset.node.path();
   return (path == "/davis/left/events" || path == "/davis/right/events") &&
-         dataset.fields.at(0).type == dtype::float64 && dataset.shape.back() == 4;
+         dataset.type.fields.at(0).type == dtype::float64 && dataset.space.shape.back() == 4;
 }
 
 std::vector<hdf5_column> columns_of_matrix(const shared_dataset& matrix, std::string_view option) {
   const input_file& file = input_of(matrix->node);
-  const std::vector<hsize_t>& shape = matrix->shape;
-  const auto could_be_lines = [](hsize_t size) { return size >= 4 && size <= 16; };
-  if (matrix->has_records || shape.size() != 2 || std::ranges::none_of(shape, could_be_lines)) {
+  const std::vector<std::uint64_t>& shape = matrix->space.shape;
+  const auto could_be_lines = [](std::uint64_t size) { return size >= 4 && size <= 16; };
+  if (matrix->has_records() || shape.size() != 2 || std::ranges::none_of(shape, could_be_lines)) {
     refuse_shape(*matrix, "N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
   }
   const unsigned row_axis = shape[1] != 4 && (shape[0] == 4 || !could_be_lines(shape[1])) ? 1 : 0;
@@ -123,7 +130,7 @@ std::vector<hdf5_column> choose_columns(const hdf5_node& root, const io::open_op
   const hdf5_node place = find_events(root, options.stream, warnings);
   if (place.is_group()) return columns_of_group(place, options.columns);
   const shared_dataset dataset = open_dataset(place);
-  return dataset->has_records && dataset->shape.size() == 1
+  return dataset->has_records() && dataset->space.shape.size() == 1
              ? columns_of_records(dataset, options.columns)
              : columns_of_matrix(dataset, options.columns);
 }
@@ -139,11 +146,22 @@ std::optional<std::vector<std::int64_t>> integers_in(const hdf5_node& group, con
   const std::optional<hdf5_node> node = group.find(name);
   if (!node || !node->is_dataset()) return group.integers(name);
   const shared_dataset dataset = open_dataset(*node);
-  if (dataset->shape.empty()) return node->scalar();
   std::vector<std::int64_t> values;
-  if (dataset->shape.size() == 1 && dataset->shape[0] <= 4 && dataset->fields.at(0).type) {
-    integer_lookup stored{hdf5_column(dataset)};
-    while (values.size() < stored.rows()) values.push_back(stored[values.size()]);
+  if (dataset->space.shape.size() > 1 || dataset->space.num_elements() > 4 ||
+      !dataset->type.fields[0].type) {
+    return values;
+  }
+  const hdf5_column column(dataset);
+  chunk_scratch scratch;
+  while (values.size() < column.rows()) {
+    const loaded_chunk chunk = column.load(values.size(), scratch);
+    if (chunk.rows == 0) {
+      fail<past_the_cut>(input_of(group).name(), " was cut short before ", node->path());
+    }
+    values.resize(chunk.first_row + chunk.rows);
+    if (convert_whole_numbers(column.values_in(chunk, scratch), &values[chunk.first_row])) {
+      return std::vector<std::int64_t>();
+    }
   }
   return values;
 }
@@ -160,6 +178,18 @@ std::optional<std::int64_t> time_offset_of(const hdf5_layout& layout) {
                      "/t_offset is not a whole number of microseconds");
   }
   return std::nullopt;
+}
+
+/// Metavision writes the attribute as text.
+std::int64_t metavision_shift_of(const hdf5_node& root) {
+  constexpr std::string_view name = "time_shift";
+  const std::optional<std::vector<std::int64_t>> numbers = root.integers(name);
+  if (!numbers) return 0;
+  if (numbers->size() == 1) return numbers->front();
+  const std::optional<decimal> written = decimal::parse(root.text(name));
+  if (const auto shift = written ? written->times_power_of_ten(0) : std::nullopt)
+    return shift->value;
+  fail<data_error>(input_of(root).name(), ": the attribute time_shift is not a number");
 }
 
 std::optional<io::time_unit> stated_unit(const hdf5_layout& layout, bool has_offset) {
@@ -211,7 +241,6 @@ void find_sensor(hdf5_layout& layout) {
 }  // namespace
 
 hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options) {
-  const hdf5_lock lock;
   columns = choose_columns(hdf5_node(file), options, warnings);
   const hdf5_column& times = columns[t_field];
   if (const hdf5_column* odd = odd_one_in_length(columns)) {
@@ -225,8 +254,13 @@ hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options)
   const std::optional<std::int64_t> offset = time_offset_of(*this);
   offset_us = offset.value_or(0);
   const auto unit = options.time_unit ? options.time_unit : stated_unit(*this, offset.has_value());
-  scale = unit ? time_scale{*unit}
-               : time_scale{unit_by_value(file.input(), first_values_of(times), warnings), true};
+  if (options.shift_time) offset_us -= metavision_shift_of(groups.back());
+  const auto sample = [this](event_field field) { return first_values_of(columns[field]); };
+  scale = unit ? time_scale{*unit} : time_scale{unit_by_value(file.input(), sample), true};
+  // Prophesee's polarities are 0 and 1, and their chunks are slow to decode.
+  if (times.dataset().node.path() != "/CD/events") polarities = polarity_code_of(sample(p_field));
+  if (file.is_unclosed())
+    warnings.emplace_back("the file was not closed, so its end may be missing");
   try {
     find_sensor(*this);
     if (const std::optional<hdf5_node> table = find_nearby("EXT_TRIGGER/events")) {
@@ -250,9 +284,9 @@ std::vector<hdf5_column> columns_named(const hdf5_node& table,
   std::vector<hdf5_column> columns;
   for (const std::string_view name : names) {
     if (records) {
-      const auto field = std::ranges::find(records->fields, name, &hdf5_field::name);
-      if (field == records->fields.end() || records->shape.size() != 1) return {};
-      columns.emplace_back(records, field - records->fields.begin());
+      const auto field = std::ranges::find(records->type.fields, name, &hdf5_field::name);
+      if (field == records->type.fields.end() || records->space.shape.size() != 1) return {};
+      columns.emplace_back(records, field - records->type.fields.begin());
     } else if (const std::optional<hdf5_node> node = table.find(name)) {
       columns.push_back(as_column(*node));
     } else {
@@ -265,9 +299,9 @@ std::vector<hdf5_column> columns_named(const hdf5_node& table,
 
 hdf5_column as_column(const hdf5_node& node) {
   const shared_dataset dataset = open_dataset(node);
-  const std::vector<hsize_t>& shape = dataset->shape;
+  const std::vector<std::uint64_t>& shape = dataset->space.shape;
   const bool is_line = shape.size() == 1 || (shape.size() == 2 && std::ranges::count(shape, 1) > 0);
-  if (!is_line || dataset->has_records) refuse_shape(*dataset, "one number for each event");
+  if (!is_line || dataset->has_records()) refuse_shape(*dataset, "one number for each event");
   return hdf5_column(dataset, 0, shape.size() == 2 && shape[1] != 1 ? 1 : 0);
 }
 

@@ -81,20 +81,17 @@ file_milestones read_milestones(const hdf5_layout& layout) try {
   const hdf5_column& times = layout.columns[t_field];
   if (layout.scale.unit != io::time_unit::us || times.dataset().node.file().is_cut()) return {};
   file_milestones found{.all = {}, .max_backstep_us = usual_backstep_us};
-  {
-    const hdf5_lock lock;
-    std::optional<hdf5_node> index = layout.find_nearby("ms_to_idx");
-    if (!index) index = layout.find_nearby("ms_map_idx");
-    if (index) {
-      if (const auto stated = index->integers("max_backstep_us"); stated && stated->size() == 1) {
-        found.max_backstep_us = stated->front();
-      }
-      if (found.max_backstep_us < 0 || found.max_backstep_us > usual_backstep_us) return {};
-      found.all = from_milliseconds(layout, as_column(*index));
-    } else if (const std::optional<hdf5_node> table = layout.groups[0].find("indexes")) {
-      const std::vector<hdf5_column> columns = columns_named(*table, {"id", "ts"});
-      if (!columns.empty()) found.all = from_prophesee(layout, columns, table->text("offset"));
+  std::optional<hdf5_node> index = layout.find_nearby("ms_to_idx");
+  if (!index) index = layout.find_nearby("ms_map_idx");
+  if (index) {
+    if (const auto stated = index->integers("max_backstep_us"); stated && stated->size() == 1) {
+      found.max_backstep_us = stated->front();
     }
+    if (found.max_backstep_us < 0 || found.max_backstep_us > usual_backstep_us) return {};
+    found.all = from_milliseconds(layout, as_column(*index));
+  } else if (const std::optional<hdf5_node> table = layout.groups[0].find("indexes")) {
+    const std::vector<hdf5_column> columns = columns_named(*table, {"id", "ts"});
+    if (!columns.empty()) found.all = from_prophesee(layout, columns, table->text("offset"));
   }
   if (!fit_the_times(found.all, times)) return {};
   for (milestone& each : found.all) {

@@ -1,103 +1,129 @@
 #include "io/hdf5/node.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "io/hdf5/format/heaps.hpp"
+#include "io/tables/stored_values.hpp"
+#include "io/wording.hpp"
 
 namespace densefold::detail {
-namespace {
 
-/// `read(memory_type, out)` reads all the values, which are of `type` and fill `space`.
-template <class Read>
-std::vector<std::int64_t> read_few_integers(hid_t type, hid_t space, const Read& read) {
-  constexpr hssize_t few = 4;
-  const hssize_t count = H5Sget_simple_extent_npoints(space);
-  if (count < 1 || count > few) return {};
-  std::vector<std::int64_t> integers(count);
-  if (H5Tget_class(type) == H5T_INTEGER) {
-    read(H5T_NATIVE_INT64, integers.data());
-    return integers;
+hdf5_node::hdf5_node(const hdf5_file& file)
+    : file_(&file),
+      objects_(std::make_shared<std::map<std::uint64_t, object>>()),
+      object_(object_at(file.root_address())) {}
+
+hdf5_node::object* hdf5_node::object_at(std::uint64_t address) const {
+  auto found = objects_->find(address);
+  if (found == objects_->end()) {
+    found = objects_->emplace(address, object{object_header(*file_, address)}).first;
   }
-  if (H5Tget_class(type) != H5T_FLOAT) return {};
-  std::vector<double> reals(count);
-  read(H5T_NATIVE_DOUBLE, reals.data());
-  const auto is_whole = [](double v) { return std::abs(v) < 0x1p62 && v == std::trunc(v); };
-  if (!std::ranges::all_of(reals, is_whole)) return {};
-  std::ranges::copy(reals, integers.begin());
-  return integers;
+  return &found->second;
 }
 
-}  // namespace
+bool hdf5_node::is_group() const {
+  return header().has(message_type::symbol_table) || header().has(message_type::link_info);
+}
 
-hdf5_node::hdf5_node(const hdf5_file& file) : hdf5_node(file, file.id(), "/", "") {}
-
-hdf5_node::hdf5_node(const hdf5_file& file, hid_t group, const std::string& name, std::string path)
-    : file_(&file),
-      id_(std::make_shared<hdf5_id>(file.own(H5Oopen(group, name.c_str(), H5P_DEFAULT)))),
-      path_(std::move(path)) {}
+const link_table& hdf5_node::links() const {
+  std::optional<link_table>& known = object_->links;
+  return known ? *known : known.emplace(read_links(header()));
+}
 
 std::optional<hdf5_node> hdf5_node::find(std::string_view path) const {
-  path.remove_prefix(std::min(path.find_first_not_of('/'), path.size()));
-  if (path.empty()) return *this;
-  const std::string name(path.substr(0, path.find('/')));
-  if (!is_group() || name == "." || file_->check(H5Lexists(id(), name.c_str(), H5P_DEFAULT)) == 0) {
-    return std::nullopt;
-  }
-  H5L_info_t link{};
-  file_->check(H5Lget_info(id(), name.c_str(), &link, H5P_DEFAULT));
-  const bool leads_somewhere =
-      link.type == H5L_TYPE_HARD ||
-      (link.type == H5L_TYPE_SOFT && H5Oexists_by_name(id(), name.c_str(), H5P_DEFAULT) > 0);
-  if (!leads_somewhere) return std::nullopt;
-  return hdf5_node(*file_, id(), name, path_ + '/' + name).find(path.substr(name.size()));
+  unsigned soft_links_left = 16;  // They may form a circle.
+  return follow(path, soft_links_left);
 }
 
-hdf5_node hdf5_node::parent() const {
-  const std::string path = path_.substr(0, path_.rfind('/'));
-  return {*file_, file_->id(), path + '/', path};
+std::optional<hdf5_node> hdf5_node::follow(std::string_view path, unsigned& soft_links_left) const {
+  constexpr std::ptrdiff_t deepest = 256;
+  if (std::ranges::count(path, '/') > deepest) return std::nullopt;
+  std::optional<hdf5_node> node = *this;
+  while (node && !path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    path.remove_prefix(std::min(name.size() + 1, path.size()));
+    if (!name.empty() && name != ".") node = node->child(name, soft_links_left);
+  }
+  return node;
 }
+
+std::optional<hdf5_node> hdf5_node::child(std::string_view name, unsigned& soft_links_left) const {
+  const auto found = links().find(name);
+  if (found == links().end()) return std::nullopt;
+  const hdf5_link& link = found->second;
+  hdf5_node node = *this;
+  node.parent_ = std::make_shared<const hdf5_node>(*this);
+  node.path_.append("/").append(name);
+  file_->spend(node.path_.size() + sizeof node);
+  if (link.leads == hdf5_link::kind::external) {
+    fail<data_error>(file_->input().name(), ": ", excerpt(node.path_),
+                     " is a link to another file, which is not followed; copy it in, as "
+                     "h5repack --merge does");
+  }
+  if (link.leads == hdf5_link::kind::hard) {
+    node.object_ = object_at(link.address);
+    return node;
+  }
+  if (soft_links_left == 0) return std::nullopt;
+  const hdf5_node start = link.path.starts_with('/') ? root() : *this;
+  const std::optional<hdf5_node> target = start.follow(link.path, --soft_links_left);
+  if (!target) return std::nullopt;
+  node.object_ = target->object_;
+  return node;
+}
+
+hdf5_node hdf5_node::root() const { return parent_ ? parent_->root() : *this; }
 
 std::vector<std::string> hdf5_node::names() const {
   std::vector<std::string> all;
-  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* out) noexcept -> herr_t {
-    static_cast<std::vector<std::string>*>(out)->emplace_back(name);
-    return 0;
-  };
-  file_->check(H5Literate(id(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &all));
+  for (const auto& [name, link] : links()) {
+    file_->spend(name.size() + sizeof name);
+    all.push_back(name);
+  }
   return all;
 }
 
-std::string hdf5_node::text(const char* attribute) const {
-  if (file_->check(H5Aexists(id(), attribute)) == 0) return {};
-  const hdf5_id stored = file_->own(H5Aopen(id(), attribute, H5P_DEFAULT));
-  const hdf5_id type = file_->own(H5Aget_type(stored));
-  const hdf5_id space = file_->own(H5Aget_space(stored));
-  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1) return {};
-  if (H5Tis_variable_str(type) > 0) {
-    char* characters = nullptr;
-    file_->check(H5Aread(stored, type, static_cast<void*>(&characters)));
-    const std::unique_ptr<char, herr_t (*)(void*)> owner(characters, H5free_memory);
-    return characters == nullptr ? "" : characters;
+bool hdf5_node::links_outside(std::string_view name) const {
+  const auto found = links().find(name);
+  return found != links().end() && found->second.leads == hdf5_link::kind::external;
+}
+
+std::optional<hdf5_attribute> hdf5_node::attribute_named(std::string_view name) const {
+  std::optional<attribute_table>& known = object_->attributes;
+  const attribute_table& all = known ? *known : known.emplace(read_attributes(header()));
+  const auto found = all.find(name);
+  if (found == all.end()) return std::nullopt;
+  return hdf5_attribute::parse(found->second);
+}
+
+std::string hdf5_node::text(std::string_view attribute) const {
+  std::optional<hdf5_attribute> stored = attribute_named(attribute);
+  if (!stored || stored->space.num_elements() != 1) return {};
+  std::string padded;
+  if (stored->type.is == hdf5_type::kind::variable_string) {
+    padded = read_global_string(stored->values);
+  } else if (stored->type.is == hdf5_type::kind::fixed_string) {
+    padded = stored->values.bytes(stored->type.size_bytes);
   }
-  if (H5Tget_size(type) > H5Aget_storage_size(stored) || H5Tget_size(type) > UINT16_MAX) return {};
-  std::string padded(H5Tget_size(type), '\0');
-  file_->check(H5Aread(stored, type, padded.data()));
   return padded.substr(0, padded.find('\0'));
 }
 
-std::vector<std::int64_t> hdf5_node::scalar() const {
-  if (H5Pget_external_count(file_->own(H5Dget_create_plist(id()))) != 0) return {};
-  const auto read = [this](hid_t type, void* out) {
-    file_->check(H5Dread(id(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out));
-  };
-  return read_few_integers(file_->own(H5Dget_type(id())), file_->own(H5Dget_space(id())), read);
-}
+std::optional<std::vector<std::int64_t>> hdf5_node::integers(std::string_view attribute) const {
+  std::optional<hdf5_attribute> stored = attribute_named(attribute);
+  if (!stored) return std::nullopt;
+  constexpr std::uint64_t few = 4;
+  const std::uint64_t count = stored->space.num_elements();
+  const hdf5_field& field = stored->type.fields[0];
+  std::vector<std::int64_t> numbers;
+  if (count > few || stored->type.is != hdf5_type::kind::plain || !field.type) return numbers;
 
-std::optional<std::vector<std::int64_t>> hdf5_node::integers(const char* attribute) const {
-  if (file_->check(H5Aexists(id(), attribute)) == 0) return std::nullopt;
-  const hdf5_id stored = file_->own(H5Aopen(id(), attribute, H5P_DEFAULT));
-  return read_few_integers(
-      file_->own(H5Aget_type(stored)), file_->own(H5Aget_space(stored)),
-      [&](hid_t type, void* out) { file_->check(H5Aread(stored, type, out)); });
+  const std::size_t size = stored->type.size_bytes;
+  stored_values values{stored->values.bytes(count * size).data(), size, count, *field.type};
+  std::vector<char> turned;
+  if (field.is_big_endian) values = from_big_endian(values, turned);
+  numbers.resize(count);
+  if (convert_whole_numbers(values, numbers.data())) numbers.clear();
+  return numbers;
 }
 
 }  // namespace densefold::detail

@@ -29,7 +29,7 @@ hid_t stored_type_of(dtype type) {
 }
 
 /// libhdf5 names half precision only from 1.14.4 on. h5py knows it by these fields.
-hdf5_id make_stored_type(const hdf5_file& file, dtype type) {
+hdf5_id make_stored_type(const new_hdf5_file& file, dtype type) {
   if (type != dtype::float16) return file.own(H5Tcopy(stored_type_of(type)));
   hdf5_id half = file.own(H5Tcopy(H5T_IEEE_F32LE));
   file.check(H5Tset_fields(half, 15, 10, 5, 0, 10));
@@ -109,6 +109,7 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
                                            BLOSC_ZSTD};
   file_.check(H5Pset_filter(list, static_cast<H5Z_filter_t>(filter_id::blosc), H5Z_FLAG_OPTIONAL,
                             parameters.size(), parameters.data()));
+  file_.check(H5Pset_fletcher32(list));
   arrays_.push_back({spec,
                      create_dataset(spec.path, make_stored_type(file_, spec.type), space, list),
                      chunk_bytes / spec.items_per_chunk,
@@ -118,18 +119,26 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
 
 hdf5_id hdf5_output::create_dataset(const std::string& path, hid_t type, hid_t space,
                                     hid_t creation_list) {
-  const hdf5_id links = file_.own(H5Pcreate(H5P_LINK_CREATE));
-  file_.check(H5Pset_create_intermediate_group(links, 1));
+  // With no times in them, two runs give the same bytes.
+  const hdf5_id group_list = file_.own(H5Pcreate(H5P_GROUP_CREATE));
+  file_.check(H5Pset_obj_track_times(group_list, false));
+  for (std::size_t end = path.find('/', 1); end != path.npos; end = path.find('/', end + 1)) {
+    const std::string group = path.substr(0, end);
+    if (file_.check(H5Lexists(file_.id(), group.c_str(), H5P_DEFAULT)) > 0) continue;
+    file_.own(H5Gcreate2(file_.id(), group.c_str(), H5P_DEFAULT, group_list, H5P_DEFAULT));
+  }
   file_.check(H5Pset_obj_track_times(creation_list, false));
   return file_.own(
-      H5Dcreate2(file_.id(), path.c_str(), type, space, links, creation_list, H5P_DEFAULT));
+      H5Dcreate2(file_.id(), path.c_str(), type, space, H5P_DEFAULT, creation_list, H5P_DEFAULT));
 }
 
 void hdf5_output::add_scalar(const std::string& path, std::int64_t value) {
   write_whole_chunks();
   const hdf5_lock lock;
-  const hdf5_id dataset = create_dataset(path, H5T_STD_I64LE, file_.own(H5Screate(H5S_SCALAR)),
-                                         file_.own(H5Pcreate(H5P_DATASET_CREATE)));
+  const hdf5_id list = file_.own(H5Pcreate(H5P_DATASET_CREATE));
+  file_.check(H5Pset_layout(list, H5D_COMPACT));  // In the header, which has a checksum.
+  const hdf5_id dataset =
+      create_dataset(path, H5T_STD_I64LE, file_.own(H5Screate(H5S_SCALAR)), list);
   file_.check(H5Dwrite(dataset, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value));
 }
 
@@ -143,9 +152,9 @@ void hdf5_output::set_attribute(array_id array, const char* name, const std::str
   write_whole_chunks();
   const hdf5_lock lock;
   const hdf5_id type = file_.own(H5Tcopy(H5T_C_S1));
-  file_.check(H5Tset_size(type, H5T_VARIABLE));  // Which h5py gives as a str.
-  const char* const characters = value.c_str();
-  set_attribute(array, name, type, static_cast<const void*>(&characters));
+  // A string of variable length would lie in a heap that has no checksum.
+  file_.check(H5Tset_size(type, value.size() + 1));
+  set_attribute(array, name, type, value.c_str());
 }
 
 void hdf5_output::set_attribute(array_id array, const char* name, hid_t type, const void* value) {
@@ -228,13 +237,16 @@ void hdf5_output::write_batch() {
 void hdf5_output::compress(chunk& piece) const {
   const growing_array& array = arrays_[piece.array];
   const std::span<const char> plain(piece.plain.data(), array.chunk_bytes());
-  const std::span<char> packed = piece.packed.take(plain.size() + BLOSC_MAX_OVERHEAD);
-  const int size = blosc_compress_ctx(
-      array.spec.zstd_level, shuffle_of(array.spec), size_of(array.spec.type), plain.size(),
-      plain.data(), packed.data(), packed.size(), "zstd", array.spec.block_bytes, 1);
+  const std::size_t room = plain.size() + BLOSC_MAX_OVERHEAD;
+  char* const packed = piece.packed.take(room + sizeof(std::uint32_t)).data();
+  const int size = blosc_compress_ctx(array.spec.zstd_level, shuffle_of(array.spec),
+                                      size_of(array.spec.type), plain.size(), plain.data(), packed,
+                                      room, "zstd", array.spec.block_bytes, 1);
   if (size <= 0)
     fail<io_error>("cannot write ", output_.path().string(), ": Blosc failed to use zstd");
-  piece.packed_bytes = size;
+  const std::uint32_t checksum = fletcher32(std::string_view(packed, size));
+  std::memcpy(packed + size, &checksum, sizeof checksum);
+  piece.packed_bytes = size + sizeof checksum;
 }
 
 void hdf5_output::write(chunk& piece) {

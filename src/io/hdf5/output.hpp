@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "densefold/dtype.hpp"
-#include "io/hdf5/file.hpp"
+#include "io/hdf5/new_file.hpp"
 #include "io/hdf5/scratch_bytes.hpp"
 #include "io/worker_team.hpp"
 
@@ -28,8 +28,8 @@ struct array_spec {
 };
 
 /// Writes an HDF5 file whole or not at all, in bounded memory. Chunks are compressed with Blosc and
-/// zstd, in parallel and while the caller goes on, so an error may come from a later call. The file
-/// does not depend on the number of threads.
+/// zstd and given a checksum, in parallel and while the caller goes on, so an error may come from a
+/// later call. The file does not depend on the number of threads.
 class hdf5_output {
  public:
   using array_id = std::size_t;
@@ -85,7 +85,7 @@ class hdf5_output {
   void require_open() const;
 
   output_file output_;
-  hdf5_file file_;
+  new_hdf5_file file_;
   std::vector<growing_array> arrays_;
   worker_team team_;
   batch filling_;

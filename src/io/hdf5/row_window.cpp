@@ -123,7 +123,8 @@ void row_window::run(chunk_task& task, chunk_scratch& scratch) const {
         for (std::int64_t& t : times) t += offset_us;
       }
     } else if (field == p_field) {
-      bad = convert_polarities(values, place_of<std::int8_t>(field, row), task.tally);
+      bad = convert_polarities(values, layout_.polarities, place_of<std::int8_t>(field, row),
+                               task.tally);
     } else {
       bad = convert_coordinates(values, place_of<std::uint16_t>(field, row), task.tally);
     }

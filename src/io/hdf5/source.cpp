@@ -91,6 +91,7 @@ class hdf5_source final : public event_source {
     std::optional<stored_records> records = times.records();
     if (!records || !layout_.triggers.empty() || layout_.offset_us != 0) return std::nullopt;
     records->format.scale = layout_.scale;
+    records->format.polarities = layout_.polarities;
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
       const hdf5_column& column = layout_.columns[field];
       if (!column.shares_chunks_with(times) || !column.records()) return std::nullopt;
@@ -121,13 +122,32 @@ class hdf5_source final : public event_source {
     return bounds;
   }
 
+  bool has_believed_an_index() const override { return milestones_ && !milestones_->all.empty(); }
+
+  std::optional<std::int64_t> time_at(const bookmark& place) override {
+    const events::view rows =
+        window_.from(place.position, fewest_rows_ahead, row_window::content::events);
+    if (rows.size == 0) return std::nullopt;
+    return *static_cast<const std::int64_t*>(rows.t.data);
+  }
+
+  bool is_one_piece() const override {
+    return std::ranges::any_of(layout_.columns, [](const hdf5_column& column) {
+      constexpr std::uint64_t many_rows = std::uint64_t{1} << 19;
+      return std::min(column.rows_per_chunk(), column.rows()) >= many_rows &&
+             column.rows() <= 4 * column.rows_per_chunk();
+    });
+  }
+
  private:
+  static constexpr std::size_t fewest_rows_ahead = std::size_t{1} << 14;
+
   std::uint64_t num_rows() const { return layout_.columns[t_field].rows(); }
 
   /// A slice may end at any moment, so what is loaded in vain is kept to a share of what was used.
   std::size_t rows_ahead() const {
-    constexpr std::size_t fewest = std::size_t{1} << 14;
-    return std::clamp<std::size_t>((row_ - resumed_at_) / 4, fewest, window_.efficient_rows());
+    return std::clamp<std::size_t>((row_ - resumed_at_) / 4, fewest_rows_ahead,
+                                   window_.efficient_rows());
   }
 
   void go_to(std::uint64_t row) {
@@ -168,7 +188,6 @@ class hdf5_source final : public event_source {
 }  // namespace
 
 std::unique_ptr<event_source> open_hdf5(input_file& file, const io::open_options& options) {
-  if (!file.size_bytes()) file.copy_to_file();
   return std::make_unique<hdf5_source>(file, options);
 }
 

@@ -18,6 +18,10 @@ constexpr std::string_view everyday_words = " col column row on sign ";
 constexpr std::array<std::string_view, 4> unit_words{
     " s sec secs second seconds ", " ms msec millis millisecond milliseconds ",
     " us usec micros microsecond microseconds ", " ns nsec nanos nanosecond nanoseconds "};
+/// In the order of `time_role`.
+constexpr std::array<std::string_view, 3> role_words{
+    " start starts begin begins beginning from onset tstart starttime ",
+    " end ends stop stops finish to until tend endtime ", " duration durations length dt "};
 constexpr std::string_view foreign_unit_words =
     " min mins minutes h hours days ticks samples frames picoseconds ";
 
@@ -45,7 +49,7 @@ std::vector<std::string> words_of(std::string_view text) {
   return words;
 }
 
-std::optional<std::size_t> list_with(const std::array<std::string_view, 4>& lists,
+std::optional<std::size_t> list_with(std::span<const std::string_view> lists,
                                      const std::string& word) {
   for (std::size_t i = 0; i < lists.size(); ++i) {
     if (is_among(lists[i], word)) return i;
@@ -160,7 +164,27 @@ std::optional<io::time_unit> unit_by_mention(std::string_view sentence) {
   const std::vector<std::string> words = words_of(sentence);
   const bool is_about_time = std::ranges::any_of(
       words, [](const auto& word) { return is_among(field_words[t_field], word); });
-  return is_about_time ? unit_among(words) : std::nullopt;
+  const bool has_number = std::ranges::any_of(sentence, is_digit) && !places_by_mention(sentence);
+  return is_about_time && !has_number ? unit_among(words) : std::nullopt;
+}
+
+std::optional<time_role> time_role_of(std::string_view name) {
+  const std::vector<std::string> words = words_of(name);
+  for (const std::string& word : words) {
+    if (const auto role = list_with(role_words, word)) return static_cast<time_role>(*role);
+  }
+  return mentions_time(name) ? std::optional(time_role::moment) : std::nullopt;
+}
+
+bool mentions_time(std::string_view name) {
+  return std::ranges::any_of(words_of(name), [](const std::string& word) {
+    return is_among(field_words[t_field], word) || list_with(unit_words, word);
+  });
+}
+
+bool is_unit_or_blank(std::string_view cell) {
+  const std::vector<std::string> words = words_of(cell);
+  return words.empty() || (words.size() == 1 && list_with(unit_words, words[0]));
 }
 
 std::string to_string(const column_places& places) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,8 +38,20 @@ column_places places_by_option(const input_file& file, std::string_view columns,
 /// minutes.
 std::optional<io::time_unit> unit_by_name(const input_file& file, std::string_view name);
 
-/// The unit in a sentence about time, such as "timestamps are in milliseconds".
+/// The unit in a sentence about time, such as "timestamps are in milliseconds". One with a number
+/// is about something else, as "exposure time: 20 ms" is.
 std::optional<io::time_unit> unit_by_mention(std::string_view sentence);
+
+/// What a column says about a window.
+enum class time_role : std::uint8_t { start, end, duration, moment };
+
+/// From a name such as "startTime_usec", "to" or "timestamp".
+std::optional<time_role> time_role_of(std::string_view name);
+inline bool is_time_name(std::string_view name) { return time_role_of(name).has_value(); }
+/// Whether a name has a word for time, or a unit of time.
+bool mentions_time(std::string_view name);
+/// As the cells in a row of units are: "us", "[ms]" or "".
+bool is_unit_or_blank(std::string_view cell);
 
 /// As in "x,y,p,t".
 std::string to_string(const column_places& places);

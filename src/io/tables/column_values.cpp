@@ -23,8 +23,17 @@ bool could_be_coordinates(const column_sample& values) {
                     [](double v) { return v >= 0 && v < widest_sensor && is_whole_number(v); });
 }
 
+bool are_ones_and_twos(const column_sample& values) {
+  return std::ranges::count(values, 2) > 0 && std::ranges::count(values, 0) == 0 &&
+         nearly_all(values, [](double v) { return v == 1 || v == 2; });
+}
+
 bool could_be_polarities(const column_sample& values) {
-  return nearly_all(values, [](double v) { return v == 0 || std::abs(v) == 1; });
+  const auto is_one_or_wrapped = [](double v) {
+    return v == 1 || v == UINT8_MAX || v == UINT16_MAX || v == UINT32_MAX || v >= 0x1p63;
+  };
+  return nearly_all(values, [](double v) { return v == 0 || std::abs(v) == 1; }) ||
+         are_ones_and_twos(values) || nearly_all(values, is_one_or_wrapped);
 }
 
 std::size_t count_steps(const column_sample& values, int direction) {
@@ -37,6 +46,38 @@ std::size_t count_steps(const column_sample& values, int direction) {
 /// Values that are no coordinates can only be times, sorted or not.
 bool could_be_times(const column_sample& values) {
   return !could_be_coordinates(values) || 8 * count_steps(values, -1) < values.size();
+}
+
+constexpr std::size_t enough_steps = 16;
+
+std::string_view doubt_of_us(const column_sample& times) {
+  const auto [first, last] = std::ranges::minmax(times);
+  if (last >= 1e17) return "they are too large for microseconds";
+  if (first >= 1e12 && last < 3e12) return "they look like Unix times in milliseconds";
+  const auto is_on_grid = [start = first](double t) { return std::fmod(t - start, 1000) == 0; };
+  if (count_steps(times, 1) >= enough_steps && std::ranges::all_of(times, is_on_grid)) {
+    return "they go in steps of 1000, as nanoseconds would";
+  }
+  return {};
+}
+
+std::string_view doubt_of_seconds(const column_sample& times) {
+  const auto [first, last] = std::ranges::minmax(times);
+  if (last >= 1e11) return "they are too large for seconds";
+  if (std::ranges::all_of(
+          times, [](double t) { return std::abs(t * 1e3 - std::round(t * 1e3)) < 5e-4; })) {
+    return "they have three decimals at most, as milliseconds would";
+  }
+  const std::size_t steps = count_steps(times, 1);
+  const bool is_slow = steps >= enough_steps && last - first > static_cast<double>(steps);
+  // Of a full sample, the pace tells more.
+  return is_slow && times.size() < 1000 ? "events are then seconds apart" : "";
+}
+
+std::string doubt_of(const input_file& file, io::time_unit unit, std::string_view reason) {
+  return concat(file.name(), ": the unit of time is ambiguous. They would be taken for ",
+                unit == io::time_unit::s ? "seconds" : "microseconds", ", but ", reason,
+                "; give it with the option time_unit");
 }
 
 }  // namespace
@@ -56,6 +97,11 @@ column_places places_by_value(const input_file& file, std::span<const column_sam
   }
   std::vector<column_places> orders{{0, 1, 2, 3}, {3, 0, 1, 2}, {2, 0, 1, 3}};
   std::erase_if(orders, [&](const column_places& order) { return !values_fit(columns, order); });
+  // Small coordinates may look like the rarer ways to write polarities.
+  const auto has_rare_code = [&](const column_places& order) {
+    return std::ranges::any_of(columns[order[p_field]], [](double p) { return p > 1; });
+  };
+  if (!std::ranges::all_of(orders, has_rare_code)) std::erase_if(orders, has_rare_code);
   if (orders.size() == 1) return orders[0];
   fail<data_error>(
       file.name(),
@@ -65,40 +111,66 @@ column_places places_by_value(const input_file& file, std::span<const column_sam
       "; give it with the option columns");
 }
 
-io::time_unit unit_by_value(const input_file& file, const column_sample& times,
-                            std::vector<std::string>& warnings) {
+polarity_code polarity_code_of(const column_sample& polarities) {
+  if (are_ones_and_twos(polarities)) return polarity_code::one;
+  const bool has_off = std::ranges::any_of(polarities, [](double p) { return p <= 0 || p == 2; });
+  return has_off ? polarity_code::zero_or_below : polarity_code::wrapped;
+}
+
+io::time_unit unit_by_value(const input_file& file,
+                            const std::function<column_sample(event_field)>& sample) {
+  const column_sample times = sample(t_field);
   if (times.empty()) return io::time_unit::us;
   const bool are_whole = std::ranges::all_of(times, is_whole_number);
   const io::time_unit unit = are_whole ? io::time_unit::us : io::time_unit::s;
-  const auto [first, last] = std::ranges::minmax(times);
-
-  // The year 5138, on the Unix clock.
-  if (last >= (are_whole ? 1e17 : 1e11)) {
-    fail<data_error>(file.name(), ": the unit of time is ambiguous. ", last, " is too large for ",
-                     are_whole ? "microseconds" : "seconds", "; give it with the option time_unit");
+  if (const std::string_view reason = are_whole ? doubt_of_us(times) : doubt_of_seconds(times);
+      !reason.empty()) {
+    fail_in_doubt(file, unit, reason);
   }
-  const auto are_multiples_of = [&](double step) {
-    return std::ranges::all_of(
-        times, [step](double t) { return std::abs(t / step - std::round(t / step)) < 5e-4; });
+  const auto objection = [&](const column_sample& x, const column_sample& y) {
+    pace_judge pace;
+    for (std::size_t i = 0; i < std::min({times.size(), x.size(), y.size()}); ++i) {
+      pace.add(times[i] * (are_whole ? 1 : 1e6), x[i], y[i]);
+    }
+    return pace.objection();
   };
-  const auto doubt = [&](std::string_view reason) { warnings.push_back(doubt_of(unit, reason)); };
-  constexpr std::size_t enough_steps = 16;
-  const std::size_t steps = count_steps(times, 1);
-  if (!are_whole && are_multiples_of(1e-3)) {
-    doubt("they have three decimals at most, as milliseconds would");
-  } else if (!are_whole && steps >= enough_steps && last - first > static_cast<double>(steps)) {
-    doubt("events are then seconds apart");
-  } else if (are_whole && steps >= enough_steps && are_multiples_of(1e3)) {
-    doubt("they all end in 000, as nanoseconds would");
-  } else if (are_whole && first >= 1e12 && last < 3e12) {
-    doubt("they look like Unix times in milliseconds");
-  }
+  // The coordinates are loaded only if the pace is odd for a large sensor or for a small one.
+  const column_sample far(times.size(), UINT16_MAX), near(times.size(), 0);
+  if (objection(far, far).empty() && objection(near, near).empty()) return unit;
+  const std::string_view reason = objection(sample(x_field), sample(y_field));
+  if (!reason.empty()) throw odd_pace(doubt_of(file, unit, reason), unit);
   return unit;
 }
 
-std::string doubt_of(io::time_unit unit, std::string_view reason) {
-  return concat("took the times for ", unit == io::time_unit::s ? "seconds" : "microseconds",
-                ", though ", reason, "; the option time_unit settles it");
+void fail_in_doubt(const input_file& file, io::time_unit unit, std::string_view reason) {
+  throw data_error(doubt_of(file, unit, reason));
+}
+
+void pace_judge::add(double t_us, double x, double y) {
+  constexpr double short_gap_us = 1500;
+  if (count_++ == 0) first_us_ = last_us_ = t_us;
+  steps_ += int{t_us > last_us_};
+  short_gaps_ += int{std::abs(t_us - last_us_) < short_gap_us};
+  last_us_ = t_us;
+  width_ = std::max(width_, x + 1);
+  height_ = std::max(height_, y + 1);
+}
+
+std::string_view pace_judge::objection() const {
+  constexpr std::uint64_t enough_events = 1000;
+  if (count_ < enough_events || steps_ < enough_steps || last_us_ <= first_us_) return {};
+  const double per_second = static_cast<double>(count_) / (last_us_ - first_us_) * 1e6;
+  // Noise alone gives a pixel ten times this. A filtered recording may have less, but in bursts.
+  const double fewest_per_second = std::max(0.005 * width_ * height_, 25.0);
+  if (per_second < fewest_per_second && 2 * short_gaps_ < count_) {
+    return "events are then too far apart for a camera, as they are if the unit is a finer one";
+  }
+  // No sensor up to the size of a DAVIS346 reads out more.
+  if (per_second > 12e6 && width_ <= 346 && height_ <= 260) {
+    return "events then come too fast for so small a sensor, as they do if the unit is a coarser "
+           "one";
+  }
+  return {};
 }
 
 }  // namespace densefold::detail

@@ -9,7 +9,7 @@ namespace densefold::detail {
 namespace {
 
 bool split_with_vectors(std::string_view records, const record_format& format, event_block out) {
-  if (format.scale.unit != io::time_unit::us ||
+  if (format.scale.unit != io::time_unit::us || format.polarities == polarity_code::one ||
       std::ranges::any_of(format.fields, [](const auto& each) { return is_float(each.type); })) {
     return false;
   }
@@ -35,7 +35,8 @@ bool convert_flawless(std::string_view records, const record_format& format, eve
   return !convert_times(values_of(t_field), format.scale, out.t) &&
          !convert_coordinates(values_of(x_field), out.x, strays) &&
          !convert_coordinates(values_of(y_field), out.y, strays) &&
-         !convert_polarities(values_of(p_field), out.p, strays) && strays == value_tally{};
+         !convert_polarities(values_of(p_field), format.polarities, out.p, strays) &&
+         strays == value_tally{};
 }
 
 }  // namespace densefold::detail

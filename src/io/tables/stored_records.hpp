@@ -23,6 +23,7 @@ struct record_format {
   std::size_t record_bytes = 0;
   std::array<field, 4> fields{};  ///< By `event_field`.
   time_scale scale{};
+  polarity_code polarities{};
 };
 
 /// Records that follow one another in a file.

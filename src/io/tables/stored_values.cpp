@@ -168,19 +168,31 @@ std::optional<bad_value> convert_coordinates(stored_values values, std::uint16_t
       values, [out, &tally](std::size_t i, std::int64_t x) { out[i] = tally.to_coordinate(x); });
 }
 
-std::optional<bad_value> convert_polarities(stored_values values, std::int8_t* out,
-                                            value_tally& tally) {
-  const auto is_on = [](auto p) {
-    return static_cast<std::int8_t>(static_cast<std::int8_t>(p) > 0);
+std::optional<bad_value> convert_polarities(stored_values values, polarity_code code,
+                                            std::int8_t* out, value_tally& tally) {
+  const auto is_above = [](std::int8_t off) {
+    return [off](auto p) { return static_cast<std::int8_t>(static_cast<std::int8_t>(p) > off); };
   };
-  if (convert_if_within<-1, 1>(values, out, is_on)) return std::nullopt;
-  return for_each_whole_number(
-      values, [out, &tally](std::size_t i, std::int64_t p) { out[i] = tally.to_polarity(p); });
+  if (code == polarity_code::one ? convert_if_within<1, 2>(values, out, is_above(1))
+                                 : convert_if_within<-1, 1>(values, out, is_above(0))) {
+    return std::nullopt;
+  }
+  std::optional<bad_value> first_two;
+  const auto bad = for_each_whole_number(values, [&](std::size_t i, std::int64_t p) {
+    if (contradicts(code, p) && !first_two) first_two = {i, 2, late_two};
+    out[i] = tally.to_polarity(p, code);
+  });
+  return bad ? bad : first_two;
+}
+
+std::optional<bad_value> convert_whole_numbers(stored_values values, std::int64_t* out) {
+  std::optional<bad_value> bad = convert_times(values, {io::time_unit::us, true}, out);
+  if (bad) bad->why = "is out of range, or not a whole number";
+  return bad;
 }
 
 column_sample sample_of(stored_values values) {
-  constexpr std::size_t enough = 1024;
-  values.count = std::min(values.count, enough);
+  values.count = std::min(values.count, sample_size);
   column_sample sample;
   for_each_value(values, [&](std::size_t, auto value) {
     if (std::isfinite(value)) sample.push_back(static_cast<double>(value));

@@ -28,6 +28,13 @@ struct time_scale {
   bool is_inferred = false;
 };
 
+/// A 2 after nothing but 1s shows that those were OFF, when they have been given out as ON.
+constexpr bool contradicts(polarity_code code, std::int64_t value) {
+  return code == polarity_code::wrapped && value == 2;
+}
+inline constexpr std::string_view late_two =
+    "comes after a thousand that are all 1, which were taken for ON; save polarities as 0 and 1";
+
 /// Counts the values for which an event has no room.
 struct value_tally {
   /// What does not fit is put outside every sensor, where making a tensor drops and counts it.
@@ -38,9 +45,16 @@ struct value_tally {
     return UINT16_MAX;
   }
 
-  std::int8_t to_polarity(std::int64_t value) {
-    if (static_cast<std::uint64_t>(value) + 1 > 2) [[unlikely]]
-      ++odd_polarities;
+  /// Not for a value that `contradicts` the code.
+  std::int8_t to_polarity(std::int64_t value, polarity_code code) {
+    value -= int{code == polarity_code::one};
+    if (static_cast<std::uint64_t>(value) + 1 <= 2) [[likely]]
+      return value > 0 ? 1 : 0;
+    // An unsigned value of 64 bits comes as the largest signed one.
+    const bool is_wrapped =
+        value == UINT8_MAX || value == UINT16_MAX || value == UINT32_MAX || value == INT64_MAX;
+    if (is_wrapped && code == polarity_code::wrapped) return 0;
+    ++odd_polarities;
     return value > 0 ? 1 : 0;
   }
 
@@ -75,8 +89,10 @@ struct bad_value {
                                                      std::int64_t* out);
 [[nodiscard]] std::optional<bad_value> convert_coordinates(stored_values values, std::uint16_t* out,
                                                            value_tally& tally);
-[[nodiscard]] std::optional<bad_value> convert_polarities(stored_values values, std::int8_t* out,
-                                                          value_tally& tally);
+[[nodiscard]] std::optional<bad_value> convert_polarities(stored_values values, polarity_code code,
+                                                          std::int8_t* out, value_tally& tally);
+[[nodiscard]] std::optional<bad_value> convert_whole_numbers(stored_values values,
+                                                             std::int64_t* out);
 
 /// The first thousand or so.
 column_sample sample_of(stored_values values);

@@ -3,9 +3,9 @@
 namespace densefold::detail {
 
 std::optional<bad_value> table_source::convert(event_field field, stored_values values,
-                                               time_scale scale, event_block& out) {
-  if (field == t_field) return convert_times(values, scale, out.t);
-  if (field == p_field) return convert_polarities(values, out.p, strays_);
+                                               event_block& out) {
+  if (field == t_field) return convert_times(values, scale_, out.t);
+  if (field == p_field) return convert_polarities(values, polarities_, out.p, strays_);
   return convert_coordinates(values, field == x_field ? out.x : out.y, strays_);
 }
 

@@ -12,10 +12,12 @@ class table_source : public block_source {
 
   /// Fills one column of `out`.
   [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
-                                                 time_scale scale, event_block& out);
+                                                 event_block& out);
 
   void add_running_warnings(std::vector<std::string>& warnings) const override;
 
+  time_scale scale_;
+  polarity_code polarities_{};
   value_tally strays_;
 };
 
