@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 # All of the library but the CUDA backend, which the tests replace with an emulated one.
 add_library(densefold_host OBJECT
   core/auto_backend.cpp
+  core/cancellation.cpp
   core/context.cpp
   core/dispatcher.cpp
   core/host_finish.cpp

@@ -11,8 +11,14 @@ constexpr unsigned cells_per_block = cells_per_thread * block_threads;
 template <class Out>
 struct count_finisher {
   bool wraps;
+  stream_state* state;
 
-  __device__ Out operator()(std::uint64_t cell) const { return finish_count<Out>(cell, wraps); }
+  __device__ Out operator()(std::uint64_t cell) const {
+    if (const std::uint64_t excess = excess_count<Out>(cell, wraps); excess > 0) {
+      atomicAdd(as_atomic(&state->saturated), excess);
+    }
+    return finish_count<Out>(cell, wraps);
+  }
 };
 
 template <class Out>
@@ -119,7 +125,7 @@ void finish_sums(gpu& device, const std::uint64_t* sums, std::uint64_t count, st
 }
 
 void finish_planes(gpu& device, const accumulate_operation& op, const closed_planes& planes,
-                   void* output) {
+                   stream_state* state, void* output) {
   const std::uint64_t count = planes.count * op.cells();
   const std::uint64_t blocks = divide_up(op.cells(), block_threads);
   const auto finish_carried = [&]<class Out, class Finisher>(Out, Finisher finish) {
@@ -129,7 +135,8 @@ void finish_planes(gpu& device, const accumulate_operation& op, const closed_pla
   switch (op.accumulator) {
     case accumulator::count:
       return visit_output(op.output_type, [&]<class Out>(Out) {
-        finish_cells<Out>(device, planes.cells, count, count_finisher<Out>{op.wraps}, output);
+        finish_cells<Out>(device, planes.cells, count, count_finisher<Out>{op.wraps, state},
+                          output);
       });
     case accumulator::weighted:
       return finish_sums(device, planes.cells, count, op.span, op.output_type, output);

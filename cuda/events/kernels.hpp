@@ -27,7 +27,7 @@ struct event_chunk {
   }
 };
 
-/// The members of `event_tally`, as indices.
+/// The members of `event_tally` that the rules count, as indices.
 struct tallied {
   enum : unsigned {
     outside_sensor,
@@ -66,7 +66,11 @@ struct stream_state {
   std::int64_t first_us = 0;
   std::uint64_t max_t = 0;  ///< An `unsigned_time`.
   std::uint64_t max_x = 0;
-  std::uint64_t max_y = 0;
+  // The state is copied to the host often, and no pass needs both of these.
+  union {
+    std::uint64_t max_y = 0;
+    std::uint64_t saturated;  ///< By `finish_planes`.
+  };
   std::uint64_t tally[tallied::kinds] = {};
   std::uint64_t first_faulty = UINT64_MAX;
   event_fault fault;  ///< What is wrong with `first_faulty`, after `describe_fault`.
@@ -81,7 +85,8 @@ inline event_tally tally_of(const stream_state& state) {
           .odd_polarity = state.tally[tallied::odd_polarity],
           .time_held = state.tally[tallied::time_held],
           .time_dropped = state.tally[tallied::time_dropped],
-          .clock_restarts = state.tally[tallied::clock_restarts]};
+          .clock_restarts = state.tally[tallied::clock_restarts],
+          .saturated = state.saturated};
 }
 
 inline constexpr unsigned raw_words_per_thread = 16;
@@ -207,7 +212,7 @@ struct closed_planes {
 };
 
 void finish_planes(gpu& device, const accumulate_operation& op, const closed_planes& planes,
-                   void* output);
+                   stream_state* state, void* output);
 
 /// `finish_weighted` of sums in two's complement.
 void finish_sums(gpu& device, const std::uint64_t* sums, std::uint64_t count, std::int64_t span,

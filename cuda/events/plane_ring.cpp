@@ -40,7 +40,7 @@ scatter_pass plane_ring::pass_over(std::uint64_t first, std::uint64_t end) const
           .first_slot = size_ == 0 ? 0 : first % size_};
 }
 
-void plane_ring::finish_until(std::uint64_t end, const slice_list& slices) {
+void plane_ring::finish_until(std::uint64_t end, const slice_list& slices, stream_state* state) {
   while (num_finished_ < end) {
     const std::uint64_t first = num_finished_;
     const std::uint64_t slot = first % size_;
@@ -49,7 +49,7 @@ void plane_ring::finish_until(std::uint64_t end, const slice_list& slices) {
     std::uint64_t* const carried = carries_ ? planes_ + size_ * op_.values() : nullptr;
 
     void* const output = outlet_.open(is_stream() ? first % op_.slots : first, count);
-    finish_planes(device_, op_, {cells, slices, first, count, carried}, output);
+    finish_planes(device_, op_, {cells, slices, first, count, carried}, state, output);
     outlet_.send();
     if (first + size_ < num_outputs_) {
       device_.work().zero(cells, count * op_.values() * sizeof *cells);

@@ -32,7 +32,7 @@ class plane_ring {
   scatter_pass pass_over(std::uint64_t first, std::uint64_t end) const;
 
   /// Queues the finishing of all outputs before `end`.
-  void finish_until(std::uint64_t end, const slice_list& slices);
+  void finish_until(std::uint64_t end, const slice_list& slices, stream_state* state);
 
   /// The finished outputs are complete after this, and a wait for the work stream.
   void flush() { outlet_.flush(); }

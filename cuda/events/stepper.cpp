@@ -43,10 +43,12 @@ void stepper::step(const open_step& next, outcome&) {
   ++num_opened_;
 }
 
-void stepper::step(const close_step&, outcome&) {
-  planes_.finish_until(planes_.num_finished() + 1, {.is_open = true, .open = newest_slice_});
+void stepper::step(const close_step&, outcome& result) {
+  planes_.finish_until(planes_.num_finished() + 1, {.is_open = true, .open = newest_slice_},
+                       feed_.state());
   planes_.flush();
-  device_.wait_for_work();
+  if (op_.accumulator != accumulator::count) return device_.wait_for_work();
+  result.tally.saturated = feed_.read_state().saturated;
 }
 
 void stepper::step(const tick_step& next, outcome&) {

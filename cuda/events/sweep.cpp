@@ -65,7 +65,8 @@ bool sweep::make_room_for(std::int64_t key) {
   if (!has_waiting_outputs() || opening_key(live_end()) > key) return false;
   const auto live = slices_.subspan(planes_.num_finished(), planes_.size());
   const auto first_open = std::ranges::upper_bound(live, key, {}, &slice::end);
-  planes_.finish_until(planes_.num_finished() + (first_open - live.begin()), resident_slices_);
+  planes_.finish_until(planes_.num_finished() + (first_open - live.begin()), resident_slices_,
+                       feed_.state());
   return true;
 }
 
@@ -95,7 +96,7 @@ void sweep::add_chunk(const event_chunk& chunk) {
 }
 
 void sweep::finish(outcome& result) {
-  if (!knows_of_fault_) planes_.finish_until(slices_.size(), resident_slices_);
+  if (!knows_of_fault_) planes_.finish_until(slices_.size(), resident_slices_, feed_.state());
   planes_.flush();
   const stream_state& state = feed_.read_state();
   result.fault = state.fault;

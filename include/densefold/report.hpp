@@ -30,6 +30,8 @@ struct event_tally {
   std::uint64_t time_held = 0;        ///< Stepped back, and were held at the latest time so far.
   std::uint64_t time_dropped = 0;     ///< Jumped back, under `on_time_jump::drop`.
   std::uint64_t clock_restarts = 0;   ///< Jumped back, under `on_time_jump::restart`.
+  /// In frames of a type that the caller named: left out, since their cell was full.
+  std::uint64_t saturated = 0;
 
   bool operator==(const event_tally&) const = default;
 };

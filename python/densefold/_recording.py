@@ -154,7 +154,7 @@ class Recording(Feed):
             made = stream.next()
             report = stream.report()
             this_thread.make_report = functools.partial(to_report, report)
-            yield from watch.news(report, is_final=not made)
+            yield from watch.news(report)
             if not made:
                 break
             yield from to_windows(made)

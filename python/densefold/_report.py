@@ -22,6 +22,7 @@ class Report:
         time_held: Events that stepped back, and were held at the latest time so far.
         time_dropped: Events that jumped back, under `time_jump="drop"`.
         clock_restarts: Jumps back, under `time_jump="restart"`.
+        saturated: Events left out of frames of a named `dtype`, since their cell was full.
         launches: Of GPU kernels, or of rounds of work for the CPU's threads.
         waits: Times that the host waited for a GPU, or for another process.
         samples: For a batch, each sample's report. The counts are then their sums.
@@ -35,6 +36,7 @@ class Report:
     time_held: int
     time_dropped: int
     clock_restarts: int
+    saturated: int = 0
     bytes_to_device: int
     bytes_to_host: int
     allocations: int
@@ -54,6 +56,7 @@ def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Repor
         time_held=tally.time_held,
         time_dropped=tally.time_dropped,
         clock_restarts=tally.clock_restarts,
+        saturated=tally.saturated,
         bytes_to_device=made.bytes_to_device,
         bytes_to_host=made.bytes_to_host,
         allocations=made.allocations,
@@ -75,17 +78,20 @@ def counted(count: int, noun: str = "event") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+_REPAIRS = {
+    "outside_sensor": "dropped events outside the {}x{} sensor",
+    "odd_polarity": "read a polarity other than -1, 0 or 1 as ON if positive",
+    "time_held": "held events that stepped back in time at the latest time so far",
+    "time_dropped": "dropped events that jumped back in time by more than max_backstep_us",
+    "clock_restarts": "shifted later events past a clock restart",
+    "saturated": "left out events where a count saturates in its dtype",
+}
+
+
 def describe_repairs(report: _core.Report, sensor: tuple[int, int]) -> dict[str, str]:
-    """A sentence for each of the report's counts that deserves a warning."""
-    sentences = {
-        "outside_sensor": f"dropped {{events}} outside the {sensor[0]}x{sensor[1]} sensor",
-        "odd_polarity": "read {events} with a polarity other than -1, 0 or 1 as ON if positive",
-        "time_held": "held {events} that stepped back in time at the latest time so far",
-        "time_dropped": "dropped {events} that jumped back in time by more than max_backstep_us",
-        "clock_restarts": "shifted later events past {restarts}",
-    }
+    """A sentence for each count that deserves a warning. It leaves the count out, and so shows once."""
     return {
-        kind: sentence.format(events=counted(count), restarts=counted(count, "clock restart"))
-        for kind, sentence in sentences.items()
-        if (count := getattr(report.events, kind))
+        kind: f"{sentence.format(*sensor)}; the report's {kind} counts them"
+        for kind, sentence in _REPAIRS.items()
+        if getattr(report.events, kind)
     }

@@ -60,8 +60,7 @@ def voxel_grid(
     recipe = _core.voxel_grid(whole("bins", bins), flag("normalize", normalize), rectified)
     request = Request("voxel_grid", recipe, events, options)
     if rectified is not None:
-        transform = options.get("transform")
-        width, height = request.sensor if transform is None else transform.output_size
+        width, height = request.sensor
         if rectified.shape != (height, width, 2):
             raise ArgumentError(
                 f"rectify_map has the shape {rectified.shape}; expected {(height, width, 2)}"
@@ -228,6 +227,7 @@ def hats(
     max_age_us: Time = 1000,
     tau_us: Time = 100,
     decay: Literal["exponential", "linear"] = "exponential",
+    only_last_quadrant: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
     """Histograms of averaged time surfaces, as (cells, 2, patch_size, patch_size) float32.
@@ -241,6 +241,8 @@ def hats(
         patch_size: Odd, and at most `cell_size`.
         max_age_us: The greatest age that counts.
         decay: exp(-age / tau_us), or 1 - age / (3 tau_us), which stops at 0 except for tonic.
+        only_last_quadrant: Leaves out earlier events above or to the left, as tonic does by
+            mistake when its coordinates are unsigned.
     """
     recipe = _core.hats(
         whole("cell_size", cell_size, INT32),
@@ -248,6 +250,7 @@ def hats(
         whole("max_age_us", max_age_us, is_time=True),
         real("tau_us", tau_us),
         text("decay", decay),
+        flag("only_last_quadrant", only_last_quadrant),
     )
     return Request("hats", recipe, events, options).run(events)
 

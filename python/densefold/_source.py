@@ -15,7 +15,6 @@ from ._arrow import ArrowColumn, Bits, is_arrow, read_arrow
 from ._dlpack import capsule_of, gpu_of, wait_if_pinned
 from ._errors import ArgumentError, DataError, warn
 from ._events import Columns
-from ._report import counted
 
 BLOCK_EVENTS = 1 << 19
 _KINDS = {"t": "iubmM", "x": "iubf", "y": "iubf", "p": "iub"}
@@ -23,11 +22,24 @@ _MICROSECOND = np.timedelta64(1, "us")
 _LATEST_US = 1 << 61
 
 
+def _from_pandas(column: Any, role: str) -> Any:
+    """NumPy would turn a null into NaN, and times with a zone into objects."""
+    if column.ndim != 1 or isinstance(column.dtype, np.dtype):
+        return column
+    if (is_null := column.isna().to_numpy()).any():
+        raise DataError(f"the column {role} has a null, in row {is_null.argmax()}")
+    if getattr(getattr(column, "dt", None), "tz", None) is not None:
+        return column.dt.tz_convert(None)
+    return column
+
+
 def _chunks_of(column: Any, role: str) -> list[NDArray[Any] | Bits]:
     if is_arrow(column) and not hasattr(column, "iloc"):  # pandas would import pyarrow for it.
         column = read_arrow(column)[0]
     if isinstance(column, ArrowColumn):
         return column.chunks(role)
+    if hasattr(column, "iloc"):
+        column = _from_pandas(column, role)
     wait_if_pinned(column)
     if hasattr(column, "__dlpack__") and not hasattr(column, "__array__"):
         column = np.from_dlpack(column)
@@ -159,5 +171,5 @@ class Source:
             yield self.view(start, min(start + step, self.size))
 
     def warn_of_rounding(self) -> None:
-        if self._host and self._host[0] and (count := self._host[0].num_rounded):
-            warn(f"rounded {counted(count, 'time')} down to whole microseconds")
+        if self._host and self._host[0] and self._host[0].num_rounded:
+            warn("rounded times down to whole microseconds")

@@ -50,17 +50,17 @@ def request_windows(representation: Representation, sensor: Any, options: Any) -
 
 
 class RepairWatch:
-    """Has a warning for each kind of repair when it first happens, and at the end for its total."""
+    """Has a warning for each kind of repair, when it first happens."""
 
     def __init__(self, request: Call[Any]) -> None:
         self._request = request
-        self._told: dict[str, str] = {}
+        self._told: set[str] = set()
 
-    def news(self, report: _core.Report, is_final: bool = False) -> Iterator[str]:
+    def news(self, report: _core.Report) -> Iterator[str]:
         for kind, sentence in self._request.repairs(report).items():
-            if kind not in self._told or (is_final and sentence != self._told[kind]):
-                self._told[kind] = sentence
-                yield f"{self._request.name}: {sentence}{'' if is_final else ' (and counting)'}"
+            if kind not in self._told:
+                self._told.add(kind)
+                yield f"{self._request.name}: {sentence}"
 
 
 class Stream:
@@ -111,7 +111,7 @@ class Stream:
         """Ends the stream, with the windows that are left."""
         with self._lock:
             self._stream.flush()
-            return self._hand_over(is_final=True)
+            return self._hand_over()
 
     def reset(self) -> list[Window]:
         """Starts again, and returns what a failed call had completed. Open windows are dropped."""
@@ -135,9 +135,9 @@ class Stream:
         self._stream = _core.PushedStream(self._engine, self._request.recipe)
         self._watch = RepairWatch(self._request)
 
-    def _hand_over(self, is_final: bool = False) -> list[Window]:
+    def _hand_over(self) -> list[Window]:
         report = self._stream.report()
         this_thread.make_report = lambda: report
-        for sentence in self._watch.news(report, is_final):
+        for sentence in self._watch.news(report):
             warn(sentence)
         return to_windows(self._stream.take())  # Last, since a warning may raise.

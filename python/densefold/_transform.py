@@ -55,7 +55,7 @@ class Transform:
         return self._then("center_crop", _whole_pair("size", size))
 
     def downsample(self, x_factor: float, y_factor: float | None = None) -> Transform:
-        """x becomes int(x * x_factor), and y likewise, by default with the same factor."""
+        """x becomes int(x * x_factor), and y likewise, by default with the same factor, up to 1."""
         x_factor = real("x_factor", x_factor, is_time=False)
         y_factor = x_factor if y_factor is None else real("y_factor", y_factor, is_time=False)
         return self._then("downsample", x_factor, y_factor)
@@ -63,6 +63,12 @@ class Transform:
     def downsample_to(self, size: tuple[int, int]) -> Transform:
         """`downsample` with the factors w / W and h / H."""
         return self._then("downsample_to", _whole_pair("size", size))
+
+    def scale(self, x_factor: float, y_factor: float | None = None) -> Transform:
+        """As `downsample`, but it may enlarge, which leaves a lattice of pixels without events."""
+        x_factor = real("x_factor", x_factor, is_time=False)
+        y_factor = x_factor if y_factor is None else real("y_factor", y_factor, is_time=False)
+        return self._then("scale", x_factor, y_factor)
 
     def halve(self) -> Transform:
         """As RVT halves: keeps only the pixels whose x and y are both odd."""
@@ -94,7 +100,8 @@ class Transform:
 
     def __setstate__(self, history: _History) -> None:
         for step, arguments in history:
-            self._steps = getattr(self._steps, step)(*arguments)
+            # A stored step may enlarge, and otherwise the two are the same.
+            self._steps = getattr(self._steps, step.replace("downsample", "scale"))(*arguments)
         self._history = history
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ bool is_long_call(engine& self, const recipe& what, const events::view& events) 
 nb::object compute(engine& self, const recipe& what, const borrowed_events& events) {
   tensor result;
   {
-    const gil_released released(is_long_call(self, what, events.view));
+    const interruptible released(is_long_call(self, what, events.view));
     result = events::compute(self.ctx, events.view, what.options);
   }
   return to_python(std::move(result), self.device);
@@ -38,7 +38,7 @@ nb::object compute(engine& self, const recipe& what, const borrowed_events& even
 
 void compute_into(engine& self, const recipe& what, const borrowed_events& events, nb::handle out) {
   const borrowed_output target(out);
-  const gil_released released(is_long_call(self, what, events.view));
+  const interruptible released(is_long_call(self, what, events.view));
   events::compute_into(self.ctx, events.view, what.options, target.view);
 }
 
@@ -50,14 +50,14 @@ nb::object compute_batch(engine& self, const recipe& what,
   if (!out.is_none()) {
     const borrowed_output target(out);
     {
-      const gil_released released;
+      const interruptible released;
       events::batch_into(self.ctx, views, what.options, target.view, &self.sample_reports);
     }
     return nb::none();
   }
   tensor result;
   {
-    const gil_released released;
+    const interruptible released;
     result = events::batch(self.ctx, views, what.options, &self.sample_reports);
   }
   return to_python(std::move(result), self.device);
@@ -100,7 +100,8 @@ void bind_reports(nb::module_& module) {
       .def_ro("odd_polarity", &event_tally::odd_polarity)
       .def_ro("time_held", &event_tally::time_held)
       .def_ro("time_dropped", &event_tally::time_dropped)
-      .def_ro("clock_restarts", &event_tally::clock_restarts);
+      .def_ro("clock_restarts", &event_tally::clock_restarts)
+      .def_ro("saturated", &event_tally::saturated);
   nb::class_<report>(module, "Report")
       .def_ro("backend", &report::backend)
       .def_ro("events", &report::events)

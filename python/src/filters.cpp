@@ -92,6 +92,9 @@ void bind_transform(nb::module_& module) {
       .def("center_crop",
            [](const transform& self, int_pair size) { return self.center_crop(to_size(size)); })
       .def("downsample", nb::overload_cast<double, double>(&transform::downsample, nb::const_))
+      .def("scale", nb::overload_cast<double, double>(&transform::scale, nb::const_))
+      .def("scale_to",
+           [](const transform& self, int_pair size) { return self.scale(to_size(size)); })
       .def("downsample_to",
            [](const transform& self, int_pair size) { return self.downsample(to_size(size)); })
       .def("halve", &transform::halve)

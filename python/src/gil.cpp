@@ -49,9 +49,16 @@ void with_gil(const std::function<void()>& call) {
 }
 
 void run_signal_handlers() {
-  if (released_state == nullptr) return;
+  // Only the main thread runs them.
+  if (released_state == nullptr || gettid() != getpid()) return;
   const gil_retaken held;
+  // A handler's own calls must not use an engine that is at work. If it raises, the engines are
+  // not put back, since one that waited for a server has then hung up.
+  const nb::object state = nb::module_::import_("densefold._backend").attr("this_thread");
+  const nb::object engines = state.attr("engines");
+  state.attr("engines") = nb::dict();
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  state.attr("engines") = engines;
 }
 
 }  // namespace densefold::python

@@ -4,8 +4,10 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 
 #include "bindings.hpp"
+#include "core/cancellation.hpp"
 
 namespace densefold::python {
 
@@ -27,6 +29,18 @@ void with_gil(const std::function<void()>& call);
 
 /// Within a `gil_released`, takes the GIL to run Python's signal handlers. Throws what they raise.
 void run_signal_handlers();
+
+/// A `gil_released` within which Ctrl-C ends a call of the library.
+class interruptible {
+ public:
+  explicit interruptible(bool is_long = true) : released_(is_long) {
+    if (is_long) scope_.emplace(run_signal_handlers);
+  }
+
+ private:
+  gil_released released_;
+  std::optional<detail::cancel_scope> scope_;
+};
 
 /// Lets Ctrl-C end a loop that runs without the GIL. It looks seldom, since it must take the GIL.
 class signal_poll {

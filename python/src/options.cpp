@@ -174,7 +174,8 @@ void bind_recipes(nb::module_& module) {
   using A = hats_options;
   define_recipe(module, "hats", option("cell_size", &A::cell_size),
                 option("patch_size", &A::patch_size), option("max_age_us", &A::max_age_us),
-                option("tau_us", &A::tau_us), option("decay", &A::decay));
+                option("tau_us", &A::tau_us), option("decay", &A::decay),
+                option("only_last_quadrant", &A::only_last_quadrant));
 }
 
 void make_filter(filter_options* self, std::optional<std::int64_t> denoise_us,

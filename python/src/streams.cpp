@@ -120,7 +120,7 @@ struct pushed_stream {
   ~pushed_stream() { sink.close_backend(stream); }
 
   void step(std::uint64_t num_events, const auto& action) const {
-    const gil_released released(is_always_long || has_many_events(num_events));
+    const interruptible released(is_always_long || has_many_events(num_events));
     action();
   }
 
@@ -150,7 +150,7 @@ struct file_stream {
 
   std::vector<python_window> next() {
     {
-      const gil_released released;
+      const interruptible released;
       pull();
     }
     return sink.take();
@@ -158,12 +158,12 @@ struct file_stream {
 
   nb::object stack(nb::handle out) {
     {
-      const gil_released released;
+      const interruptible released;
       windows.preview_file();
     }
     nb::object result = sink.stack(windows.stream(), memory, out);
     {
-      const gil_released released;
+      const interruptible released;
       while (pull()) continue;
     }
     sink.close(windows.stream());

@@ -81,8 +81,7 @@ output_limits tensor_job::limits_for(std::uint64_t input_bytes) const {
 
 tensor_report tensor_job::write(const tensor_source& source, io::reader& file,
                                 events::stream stream, tensor_output& output) const {
-  tensor_report done{.sensor = source.shared.sensor,
-                     .has_counts = std::holds_alternative<events::frame_options>(source.what)};
+  tensor_report done{.sensor = source.shared.sensor};
   if (wants_report_) done.windows.emplace();
   const auto limits = [this](const io::reader& read) {
     return limits_for(read.size_bytes().value_or(read.position_bytes()));

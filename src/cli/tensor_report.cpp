@@ -1,13 +1,10 @@
 #include "cli/tensor_report.hpp"
 
-#include <algorithm>
-#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
 #include "cli/flag_names.hpp"
 #include "core/fail.hpp"
-#include "core/visit_dtype.hpp"
 #include "io/repair_wording.hpp"
 
 namespace densefold::cli {
@@ -16,18 +13,6 @@ namespace {
 using detail::concat;
 using detail::counted;
 using nlohmann::ordered_json;
-
-constexpr std::uint64_t most_in_float16 = 2048;
-constexpr std::uint16_t most_in_float16_bits = 0x6800;
-
-template <class T>
-std::uint64_t count_saturated(std::span<const T> counts) {
-  constexpr T most = std::numeric_limits<T>::max();
-  // This loop is far quicker than counting, and nearly always settles it.
-  T largest = 0;
-  for (const T count : counts) largest = std::max(largest, count);
-  return largest < most ? 0 : std::ranges::count(counts, most);
-}
 
 ordered_json json_of(const copy_tally& tally) {
   return {{"copies", tally.copies}, {"bytes", tally.bytes}};
@@ -40,17 +25,6 @@ void tensor_report::note(const events::window& written) {
   window_shape = values.shape;
   type = values.dtype;
   if (windows) windows->push_back(written.range);
-  if (has_counts && type == dtype::float16 && written.num_events >= most_in_float16) {
-    num_saturated += std::ranges::count_if(
-        std::span(static_cast<const float16*>(values.data), values.shape.num_elements()),
-        [](float16 count) { return count.bits == most_in_float16_bits; });
-  }
-  if (!has_counts || is_float(type)) return;
-  detail::visit_integer(type, [&]<class T>(T) {
-    if (written.num_events < static_cast<std::uint64_t>(std::numeric_limits<T>::max())) return;
-    num_saturated +=
-        count_saturated<T>({static_cast<const T*>(values.data), values.shape.num_elements()});
-  });
 }
 
 extents tensor_report::shape() const {
@@ -75,14 +49,6 @@ void tensor_report::warn_of_losses(std::string_view prefix) const {
                 call.times->begin, has_read_all ? "us to " : "us to at least ", call.times->end - 1,
                 "us"));
   }
-  if (num_saturated == 0) return;
-  const std::uint64_t most = type == dtype::float16
-                                 ? most_in_float16
-                                 : detail::visit_integer(type, []<class T>(T) -> std::uint64_t {
-                                     return std::numeric_limits<T>::max();
-                                   });
-  warn(concat(prefix, counted(num_saturated, "count"), " reached ", most, ", where ",
-              densefold::to_string(type), " saturates; choose a wider --dtype"));
 }
 
 std::string tensor_report::summary() const {
@@ -108,7 +74,8 @@ std::string tensor_report::to_json() const {
                              {"odd_polarity", call.events.odd_polarity},
                              {"time_held", call.events.time_held},
                              {"time_dropped", call.events.time_dropped},
-                             {"clock_restarts", call.events.clock_restarts}}},
+                             {"clock_restarts", call.events.clock_restarts},
+                             {"saturated", call.events.saturated}}},
                            {"costs",
                             {{"to_device", json_of(call.costs.to_device)},
                              {"to_host", json_of(call.costs.to_host)},

@@ -11,11 +11,9 @@ namespace densefold::cli {
 /// Tells the user what a stream made of the events.
 struct tensor_report {
   events::sensor_size sensor{};
-  bool has_counts = false;  ///< Which a wider type would keep from saturating.
   std::optional<std::vector<interval>> windows{};  ///< Kept only if it is set at the start.
   extents window_shape{};
   dtype type = dtype::int16;
-  std::uint64_t num_saturated = 0;
   events::stream_report call{};
   bool has_read_all = true;
 

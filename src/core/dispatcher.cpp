@@ -95,6 +95,7 @@ const outcome& dispatcher::run_guarded(const operation& op, buffers arguments, c
                          guard_.check(in.parts, &located_parts_)));
   select(touches_device(arguments) || touches_device(in.parts))
       .run(op, located_arguments_, {located_parts_, in.encoding, in.events}, outcome_);
+  throw_if_cancelled();
   return outcome_;
 }
 
@@ -116,18 +117,21 @@ void dispatcher::push(const input& in) {
   was_pushed_ = true;
   located_input_ = {located_parts_, in.encoding, in.events};
   active_->push(located_input_);
+  throw_if_cancelled();
 }
 
 // Between two steps, a stream's callback may have queued more work.
 const outcome& dispatcher::step(const stream_step& next) {
   hold_host_for(work_before_step_);
   active_->step(next, outcome_);
+  throw_if_cancelled();
   return outcome_;
 }
 
 const outcome& dispatcher::finish() {
   hold_host_for(work_before_output_);
   active_->finish(outcome_);
+  throw_if_cancelled();
   return outcome_;
 }
 

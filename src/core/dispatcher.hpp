@@ -7,6 +7,7 @@
 
 #include "core/auto_backend.hpp"
 #include "core/backend.hpp"
+#include "core/cancellation.hpp"
 #include "core/host_memory.hpp"
 #include "core/memory_guard.hpp"
 #include "densefold/context.hpp"
@@ -40,6 +41,7 @@ class dispatcher {
     if (guard_.concerns(arguments) || guard_.concerns(in.parts))
       return run_guarded(op, arguments, in);
     select(false).run(op, arguments, in, outcome_);
+    throw_if_cancelled();
     return outcome_;
   }
 

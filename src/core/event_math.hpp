@@ -188,6 +188,7 @@ inline void add_to(event_tally& total, const event_tally& more) {
   total.time_held += more.time_held;
   total.time_dropped += more.time_dropped;
   total.clock_restarts += more.clock_restarts;
+  total.saturated += more.saturated;
 }
 
 /// One event after the rules.
@@ -264,6 +265,12 @@ inline constexpr std::uint64_t max_count<double> = std::uint64_t{1} << 53;
 template <class Out>
 DENSEFOLD_HOST_DEVICE inline Out finish_count(std::uint64_t count, bool wraps) {
   return to_output<Out>(wraps || count < max_count<Out> ? count : max_count<Out>);
+}
+
+/// How many events that leaves out.
+template <class Out>
+DENSEFOLD_HOST_DEVICE inline std::uint64_t excess_count(std::uint64_t count, bool wraps) {
+  return wraps || count <= max_count<Out> ? 0 : count - max_count<Out>;
 }
 
 DENSEFOLD_HOST_DEVICE constexpr std::int8_t finish_net(std::int32_t sum, bool wraps,

@@ -46,12 +46,21 @@ struct pixel_mover {
   /// Where an event goes, if `is_kept`. None that is outside the sensor is.
   DENSEFOLD_HOST_DEVICE constexpr events::pixel operator()(std::int64_t x, std::int64_t y) const {
     if (!is_inside(sensor, x, y)) return {-1, -1};
-    if (!rule.has_table()) return {static_cast<std::int32_t>(x), static_cast<std::int32_t>(y)};
-    const auto bit = static_cast<std::uint32_t>(y * sensor.width + x);
-    const std::int32_t* mask = table + sensor.width + sensor.height;
-    const bool is_masked = rule.has_mask && (mask[bit / 32] >> bit % 32 & 1) == 0;
-    return {is_masked ? -1 : table[x], table[sensor.width + y]};
+    const events::pixel to = moved(x, y);
+    return {rule.has_table() && is_masked(x, y) ? -1 : to.x, to.y};
   }
+
+  /// The two parts of that, for a pixel of the sensor.
+  /// @{
+  DENSEFOLD_HOST_DEVICE constexpr events::pixel moved(std::int64_t x, std::int64_t y) const {
+    if (!rule.has_table()) return {static_cast<std::int32_t>(x), static_cast<std::int32_t>(y)};
+    return {table[x], table[sensor.width + y]};
+  }
+  DENSEFOLD_HOST_DEVICE constexpr bool is_masked(std::int64_t x, std::int64_t y) const {
+    const auto bit = static_cast<std::uint32_t>(y * sensor.width + x);
+    return rule.has_mask && (table[sensor.width + sensor.height + bit / 32] >> bit % 32 & 1) == 0;
+  }
+  /// @}
 
   /// The same as an index, or `no_cell`.
   DENSEFOLD_HOST_DEVICE constexpr std::uint32_t index_of(std::int64_t x, std::int64_t y) const {

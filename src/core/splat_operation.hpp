@@ -25,8 +25,9 @@ struct splat_operation {
   enum argument : std::size_t {
     output,  ///< (bins, height, width).
     table,   ///< Of the remap.
-    /// Float32 x and y for each pixel, on the host. If it is empty, the events' own x and y are
-    /// fractional, and there is no table.
+    /// Float32 x and y for each of the sensor's pixels, on the host. The remap's mask comes before
+    /// it, and its moves after it. If it is empty, the events' own x and y are fractional, and
+    /// there is no table.
     map,
   };
 
@@ -65,13 +66,15 @@ struct splatter {
     float x, y;
   };
 
-  DENSEFOLD_HOST_DEVICE point mapped(std::uint32_t pixel) const {
-    if (pixel == no_cell) return {NAN, NAN};
-    return {map[std::size_t{2} * pixel], map[std::size_t{2} * pixel + 1]};
+  DENSEFOLD_HOST_DEVICE point mapped(std::int64_t x, std::int64_t y) const {
+    if (!is_inside(op.sensor, x, y) || (op.remap.has_table() && mover.is_masked(x, y)))
+      return {NAN, NAN};
+    const float* const place = map + 2 * (y * op.sensor.width + x);
+    return {place[0], place[1]};
   }
 
   DENSEFOLD_HOST_DEVICE point point_of(std::uint64_t i) const {
-    if (map != nullptr) return mapped(mover.index_of(events.x[i], events.y[i]));
+    if (map != nullptr) return mapped(events.x[i], events.y[i]);
     return {events.x.real_at(i), events.y.real_at(i)};
   }
 
@@ -85,7 +88,7 @@ struct splatter {
 
   /// Whether any pixel could have a share.
   DENSEFOLD_HOST_DEVICE bool is_near(point at) const {
-    const auto [width, height] = mover.size();
+    const auto [width, height] = op.sensor;
     return at.x > -2 && at.x < static_cast<float>(width) && at.y > -2 &&
            at.y < static_cast<float>(height);
   }
@@ -98,8 +101,10 @@ struct splatter {
     const std::int32_t left = corner_of(at.x);
     const std::int32_t top = corner_of(at.y);
     const auto give = [&](std::int32_t column, std::int32_t row, double share) {
-      if (!is_inside(size, column, row)) return;
-      add(row * size.width + column, static_cast<std::int64_t>(weight * share));
+      if (!is_inside(op.sensor, column, row)) return;
+      const events::pixel to = mover.moved(column, row);
+      if (!pixel_mover::is_kept(to)) return;
+      add(to.y * size.width + to.x, static_cast<std::int64_t>(weight * share));
     };
     if (op.footprint == footprint::truncated) return give(left, top, 1);
     const auto nearness = [](double whole, double value) { return 1 - fabs(whole - value); };

@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/cancellation.hpp"
 #include "core/stop_signals.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -47,8 +48,12 @@ class alignas(64) doorbell {
     while (!has_rung() && std::chrono::steady_clock::now() < give_up) std::this_thread::yield();
     while (!has_rung()) {
       asleep_.store(true);
-      syscall(SYS_futex, &rings_, FUTEX_WAIT_PRIVATE, heard_, nullptr, nullptr, 0);
+      // A caller that has done its share must still notice if the call is cancelled.
+      constexpr timespec nap{0, 50'000'000};
+      const timespec* const limit = cancel_scope::current() != nullptr ? &nap : nullptr;
+      syscall(SYS_futex, &rings_, FUTEX_WAIT_PRIVATE, heard_, limit, nullptr, 0);
       asleep_.store(false);
+      is_cancelled();
     }
     ++heard_;
   }
@@ -95,6 +100,7 @@ class thread_pool::crew {
   void run(unsigned num_threads, std::size_t num_tasks, const void* task, task_function call) {
     task_ = task;
     call_ = call;
+    scope_ = cancel_scope::current();
     num_tasks_ = num_tasks;
     next_task_.store(num_threads, std::memory_order_relaxed);
     busy_workers_.store(num_threads - 1, std::memory_order_relaxed);
@@ -121,7 +127,9 @@ class thread_pool::crew {
     // Ctrl-C is for the program's own threads, which may be holding it back.
     block_stop_signals();
     for (start->wait(); !stopping_; start->wait()) {
+      cancel_scope::help_with(scope_);
       work_from(first_task);
+      cancel_scope::help_with(nullptr);
       if (busy_workers_.fetch_sub(1, std::memory_order_acq_rel) == 1) done_.ring();
     }
   }
@@ -130,6 +138,7 @@ class thread_pool::crew {
   std::deque<worker> workers_;
   const void* task_ = nullptr;
   task_function call_ = nullptr;
+  cancel_scope* scope_ = nullptr;
   std::size_t num_tasks_ = 0;
   std::atomic<std::size_t> next_task_ = 0;
   std::atomic<unsigned> busy_workers_ = 0;

@@ -39,7 +39,7 @@ void buffered_stream::restart() {
   lent_words_ = {};
   is_lent_managed_ = false;
   coverage_.reset();
-  outside_slices_ = num_made_ = num_delivered_ = 0;
+  saturated_ = outside_slices_ = num_made_ = num_delivered_ = 0;
 }
 
 void buffered_stream::begin_pass(phase, memory_kind input_memory) {
@@ -156,6 +156,7 @@ void buffered_stream::make_tensor() {
   place_ = place_of(num_made_++);
   backend_->report().costs.scratch_bytes = 0;  // Each window uses the same again.
   run_window(*backend_, what_, place_, held_.view(place_.first, place_.end), tensor_);
+  saturated_ += backend_->report().events.saturated;
   coverage_.add(place_.first, place_.end);
   if (!what_.windows.is_set()) outside_slices_ = backend_->report().events.outside_windows;
 }
@@ -166,6 +167,7 @@ events::stream_report buffered_stream::progress() const {
                                .num_windows = num_delivered_,
                                .times = held_.figures().times};
   result.events.outside_windows = coverage_.num_uncovered() + outside_slices_;
+  result.events.saturated = saturated_;
   if (!decoder_) return result;
   result.raw = decoder_->tally();
   result.camera_time_us = decoder_->camera_time_us();

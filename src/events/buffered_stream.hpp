@@ -52,6 +52,7 @@ class buffered_stream final : public stream_driver {
   std::span<const std::byte> lent_words_;
   bool is_lent_managed_ = false;
   detail::coverage coverage_;
+  std::uint64_t saturated_ = 0;
   std::uint64_t outside_slices_ = 0;  ///< Of a tensor without windows.
 
   mutable_tensor_view tensor_;

@@ -22,7 +22,8 @@ recipe recipe_for(const events::hats_options& options) {
                   .max_age_us = options.max_age_us,
                   .tau_us = options.tau_us,
                   .is_linear = options.decay == events::decay::linear,
-                  .may_be_negative = options.convention == tonic};
+                  .may_be_negative = options.convention == tonic,
+                  .only_last_quadrant = options.only_last_quadrant};
   what.shape = {what.patches->groups() / 2, 2, options.patch_size, options.patch_size};
   return what;
 }

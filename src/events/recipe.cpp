@@ -104,6 +104,7 @@ void recipe::slice_by(slicing_mode mode, std::int64_t bins) {
 void recipe::prepare(std::optional<densefold::dtype> fallback) {
   densefold::dtype& type = finish ? finish->output_type : operation.output_type;
   type = dtype.value_or(fallback.value_or(type));
+  has_named_type = dtype || fallback;
   validate_output_type(*this);
   if (!finish) return;
   if (finish->finisher == finisher::normalize) {
@@ -116,9 +117,42 @@ void recipe::adapt_to(const events::view& events) {
   if (is_checked || slicing.convention != events::convention::tonic) return;
   // tonic stores -1 in the polarity column, which a bool reads as true.
   operation.off_is_negative = events.p.dtype != dtype::boolean;
-  // It subtracts coordinates in their own type.
-  const densefold::dtype x = events.x.dtype;
-  if (patches) patches->only_last_quadrant = x >= dtype::uint8 && x <= dtype::uint64;
+}
+
+std::uint64_t recipe::accept_saturation(std::uint64_t num_events) const {
+  // A finisher has a limit of its own, by definition.
+  if (operation.accumulator != accumulator::count || finish) return 0;
+  if (num_events == 0 || has_named_type) return num_events;
+  fail<data_error>(call, ": a pixel has more events in one frame than ", to_string(output_type()),
+                   " can count; choose a wider type with the option dtype, or name this one to let "
+                   "counts saturate");
+}
+
+std::optional<interval> recipe::asked_times() const {
+  const detail::slicing& span = windows.regular ? *windows.regular : slicing;
+  interval asked{span.start_us.value_or(INT64_MIN), span.end_us.value_or(INT64_MAX)};
+  if (!windows.list.empty()) {
+    asked = {std::ranges::min(windows.list, {}, &interval::begin).begin,
+             std::ranges::max(windows.list, {}, &interval::end).end};
+  } else if (!windows.ends_us.empty()) {
+    const auto [first, last] = std::ranges::minmax(windows.ends_us);
+    asked = {windows.count != 0 ? INT64_MIN : first - windows.duration_us, last};
+  } else if (!slicing.times_us.empty()) {
+    asked.end = std::ranges::max(slicing.times_us);
+  }
+  if (asked == interval{INT64_MIN, INT64_MAX}) return std::nullopt;
+  return asked;
+}
+
+void recipe::require_shared_clock(interval asked, interval events) const {
+  // Some conventions take an event at a window's very end.
+  if (events.begin <= asked.end && events.end > asked.begin) return;
+  fail<data_error>(call, ": no event is in any window. The windows run",
+                   asked.begin == INT64_MIN ? "" : concat(" from ", asked.begin),
+                   asked.end == INT64_MAX ? "" : concat(" to ", asked.end),
+                   " us, and the events from ", events.begin,
+                   events.end == INT64_MAX ? "" : concat(" to ", events.end - 1),
+                   " us; give both on one clock, in microseconds");
 }
 
 recipe recipe::for_window(std::optional<interval> times) const {

@@ -36,6 +36,7 @@ struct recipe {
   bool is_checked = false;             ///< The events need no repair, and have been tallied.
   events::transform transform{};
   std::optional<densefold::dtype> dtype{};
+  bool has_named_type = false;  ///< By `dtype`, or by an output that the caller gave.
   std::optional<memory_kind> memory{};
 
   /// What all options have in common. `conventions` are those that it has besides ours.
@@ -53,6 +54,15 @@ struct recipe {
   void prepare(std::optional<densefold::dtype> fallback = {});
   /// Takes on what tonic does differently for some types of column.
   void adapt_to(const events::view& events);
+
+  /// Of the events that a backend found no room for, those to report. Throws `data_error` if there
+  /// are any, and the type is the default.
+  std::uint64_t accept_saturation(std::uint64_t num_events) const;
+  /// From the earliest window to the latest, as far as the caller has placed them. An open side is
+  /// at the limit of int64.
+  std::optional<interval> asked_times() const;
+  /// Throws `data_error` if the two do not meet, as when they are on different clocks.
+  void require_shared_clock(interval asked, interval events) const;
 
   /// For the checked events of one window, which is one of time if it has `times`.
   recipe for_window(std::optional<interval> times) const;

@@ -75,6 +75,7 @@ void planned_sample::accumulate(const buffer& output) {
   const outcome& done = dispatch_.run(op_, arguments, input_.get());
   if (done.fault.kind != fault_kind::none) throw_fault(what_.call, op_, done.fault);
   result.events = done.tally;
+  result.events.saturated = what_.accept_saturation(done.tally.saturated);
 }
 
 /// For the operations that leave slicing and repairs to their caller.

@@ -112,7 +112,10 @@ void stepped_stream::take_until(std::int64_t key) {
   if (result.fault.kind != fault_kind::none) throw_fault(what_.call, op_, result.fault);
   const auto [num_taken, is_paused, time_us, shift_us] = result.position;
   if (!is_paused) {
+    // Backends differ in when they count it, but all have once the window is closed.
+    const std::uint64_t saturated = pass_.tally.saturated;
     pass_.tally = result.tally;
+    pass_.tally.saturated = saturated;
     pass_.words = result.words;
     pass_.shift_us = shift_us;
   }
@@ -143,7 +146,7 @@ void stepped_stream::open_window(const slice& next) {
 }
 
 void stepped_stream::close_window() {
-  backend_->step(close_step{});
+  pass_.tally.saturated = what_.accept_saturation(backend_->step(close_step{}).tally.saturated);
   slot_of(pass_.num_closed++).end = pass_.num_taken;
 }
 

@@ -26,6 +26,7 @@ stream_driver::stream_driver(const context& like, recipe what, const extents& wi
       options_(like.options()),
       chunks_(what_.call),
       window_shape_(window_shape),
+      asked_times_(what_.asked_times()),
       backend_name_(like.name()) {
   const auto keep = [](auto& borrowed, auto& copy) {
     copy.assign(borrowed.begin(), borrowed.end());
@@ -154,6 +155,14 @@ std::optional<events::window> stream_driver::next() {
     return std::nullopt;
   }
   std::optional<events::window> complete = next_window();
+  // Until the end, events that are too early may be followed by some that are not.
+  if (asked_times_ && phase_ != phase::previewing) {
+    const auto [times, count] = seen();
+    if (times && count > 0 && (phase_ == phase::flushed || times->begin > asked_times_->end)) {
+      what_.require_shared_clock(*asked_times_,
+                                 {times->begin, phase_ == phase::flushed ? times->end : INT64_MAX});
+    }
+  }
   is_handing_over_ = complete.has_value();
   return complete;
 }

@@ -91,6 +91,7 @@ class stream_driver {
   std::vector<float> rectify_map_;
 
   extents window_shape_;
+  std::optional<interval> asked_times_;
   std::string backend_name_;
   std::uint64_t max_events_ = UINT64_MAX;
   std::optional<std::uint64_t> count_at_tick_;

@@ -86,6 +86,12 @@ events::transform with_pixels_moved(std::string_view step, const events::transfo
   return transform_tables::wrap(std::move(tables));
 }
 
+void require_factors(std::string_view step, double x_factor, double y_factor, double most) {
+  if (x_factor > 0 && x_factor <= most && y_factor > 0 && y_factor <= most) return;
+  fail<argument_error>(step, ": the factors are ", x_factor, " and ", y_factor,
+                       "; expected above 0 and at most ", most);
+}
+
 auto scaled_by(double factor) {
   return
       [=](std::int64_t at) { return static_cast<std::int64_t>(static_cast<double>(at) * factor); };
@@ -128,10 +134,21 @@ transform transform::center_crop(sensor_size size) const {
 }
 
 transform transform::downsample(double x_factor, double y_factor) const {
-  if (!(x_factor > 0 && x_factor <= 1024 && y_factor > 0 && y_factor <= 1024)) {
-    fail<argument_error>("downsample: the factors are ", x_factor, " and ", y_factor,
-                         "; expected above 0 and at most 1024");
+  require_factors("downsample", x_factor, y_factor, 1);
+  return scale(x_factor, y_factor);
+}
+
+transform transform::downsample(sensor_size size) const {
+  const auto [width, height] = output_size();
+  if (width != 0 && (size.width > width || size.height > height)) {
+    fail<argument_error>("downsample: ", size.width, "x", size.height, " is larger than ", width,
+                         "x", height, ", and would have pixels that no event can reach");
   }
+  return scale(size);
+}
+
+transform transform::scale(double x_factor, double y_factor) const {
+  require_factors("scale", x_factor, y_factor, 1024);
   const auto side_after = [](std::int32_t side, double factor) {
     return static_cast<std::int32_t>(scaled_by(factor)(side - 1) + 1);
   };
@@ -141,7 +158,7 @@ transform transform::downsample(double x_factor, double y_factor) const {
                            scaled_by(x_factor), scaled_by(y_factor));
 }
 
-transform transform::downsample(sensor_size size) const {
+transform transform::scale(sensor_size size) const {
   const auto [width, height] = output_size();
   return with_pixels_moved("downsample", *this, size,
                            scaled_by(static_cast<double>(size.width) / width),

@@ -35,6 +35,14 @@ void planned_call::blame_events_first() const {
 void planned_call::run(const mutable_tensor_view& out) {
   if (sample_) sample_->run(out);
   if (windows_) run_windows(*windows_, out);
+  const event_tally tally = dispatch_.report().events;
+  const std::uint64_t num_unused =
+      tally.outside_windows + tally.outside_sensor + tally.time_dropped;
+  if (events_.size == 0 || num_unused < events_.size) return;
+  if (const std::optional<interval> asked = what_.asked_times()) {
+    const stream_figures found = survey_events(dispatch_, what_.call, what_.operation, events_);
+    if (found.times) what_.require_shared_clock(*asked, *found.times);
+  }
 }
 
 void planned_call::run_windows(const window_plan& windows, const mutable_tensor_view& out) {
@@ -56,7 +64,9 @@ void planned_call::run_windows(const window_plan& windows, const mutable_tensor_
     run_window(own, what_, places[k], subrange(all.events, places[k].first, places[k].end),
                item_of(out, k));
   });
+  const std::uint64_t saturated = result.events.saturated;
   result.events = all.tally;
+  result.events.saturated = saturated;
   result.events.outside_windows = state.coverage.num_uncovered();
   for (const window_place& place : places) result.windows.push_back(place.keys);
 }

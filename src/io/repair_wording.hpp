@@ -23,6 +23,7 @@ inline std::vector<std::string> describe_repairs(const event_tally& tally,
   tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
   tell("held", tally.time_held, "that stepped back in time at the latest time so far");
   tell("dropped", tally.time_dropped, "that jumped back in time by more than max_backstep_us");
+  tell("left out", tally.saturated, "where a count saturates; the option dtype has wider types");
   if (tally.clock_restarts > 0) {
     sentences.push_back("shifted later events past " +
                         counted(tally.clock_restarts, "clock restart"));

@@ -33,6 +33,7 @@ void each_option(Options& options, Visitor& visit) {
   DENSEFOLD_OPTION(max_age_us);
   DENSEFOLD_OPTION(merge_polarities);
   DENSEFOLD_OPTION(normalize);
+  DENSEFOLD_OPTION(only_last_quadrant);
   DENSEFOLD_OPTION(overlap);
   DENSEFOLD_OPTION(patch_size);
   DENSEFOLD_OPTION(rectify_map);

@@ -74,8 +74,9 @@ std::string first_difference(const json& there, const json& here, const std::str
 /// An archive, or an older record, may lack the microseconds within the second.
 std::string difference_of_inputs(json there, const json& here) {
   constexpr const char* fraction = "modified_us";
-  if (there.value(fraction, 0) == 0 || here.at(fraction) == 0)
-    there.at(fraction) = here.at(fraction);
+  if (there.value(fraction, 0) == 0 || here.at(fraction) == 0) {
+    there[fraction] = here.at(fraction);
+  }
   return first_difference(there, here);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/visit_dtype.hpp"
 
 namespace densefold::detail::reference {
@@ -67,7 +68,10 @@ void accumulate_engine::step(const take_step& next, outcome& result) {
   result.words = words_;
 }
 
-void accumulate_engine::step(const close_step&, outcome&) { close_oldest(); }
+void accumulate_engine::step(const close_step&, outcome& result) {
+  close_oldest();
+  result.tally.saturated = tally_.saturated;
+}
 
 void accumulate_engine::step(const tick_step& next, outcome&) {
   if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(next.now_us);
@@ -96,6 +100,7 @@ event_reader accumulate_engine::decode(const buffer& words) {
 stream_position accumulate_engine::take(std::int64_t until) {
   for (; next_lent_ < lent_.count && fault_.kind == fault_kind::none; ++next_lent_, ++num_taken_) {
     const std::uint64_t i = next_lent_;
+    if (i % 4096 == 0) throw_if_cancelled();
     if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(lent_.t[i]);
     event_clock clock = clock_;
     event_tally tally = tally_;
@@ -161,7 +166,10 @@ void accumulate_engine::close_oldest() {
     });
   } else if (op_.accumulator == accumulator::count) {
     visit_output(op_.output_type, [&]<class Out>(Out type) {
-      write(type, [&](std::int64_t cell) { return finish_count<Out>(cell, op_.wraps); });
+      write(type, [&](std::int64_t cell) {
+        tally_.saturated += excess_count<Out>(cell, op_.wraps);
+        return finish_count<Out>(cell, op_.wraps);
+      });
     });
   } else {
     visit_float_output(op_.output_type, [&]<class Out>(Out type) {

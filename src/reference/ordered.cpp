@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/visit_dtype.hpp"
 
 namespace densefold::detail::reference {
@@ -19,6 +20,7 @@ void ordered_worker::run(const splat_operation& op, buffers arguments, const inp
   splat.events = reader_of(in);
   const std::span sums = filled<std::int64_t>(cells_, op.bins * op.pixels(), 0);
   for (std::uint64_t i = 0; i < splat.events.count; ++i) {
+    if (i % 4096 == 0) throw_if_cancelled();
     const std::int64_t first = op.bin_of(splat.events.t[i]);
     for (std::int64_t bin = first; bin < std::min(first + 2, op.bins); ++bin) {
       splat.spread(splat.point_of(i), splat.weight_of(splat.events.t[i], splat.events.p[i], bin),
@@ -44,6 +46,7 @@ void ordered_worker::run(const patch_operation& op, buffers arguments, const inp
   const std::span latest = links.first(op.groups());
   const std::span previous = links.subspan(op.groups());
   for (std::int32_t i = 0; i < std::ssize(previous); ++i) {
+    if (i % 256 == 0) throw_if_cancelled();
     const grouped_event own = op.event_at(mover, events, i);
     if (own.group == no_cell) continue;
     ++sizes[own.group];

@@ -65,6 +65,10 @@ bool channel::wait_for(short event, patience limit) const {
   }
 }
 
+bool channel::has_hung_up() const { return wait_for(0, patience{0}); }
+
+bool channel::has_news(patience limit) const { return wait_for(POLLIN, limit); }
+
 bool channel::send(std::span<const std::byte> bytes, std::span<const int> descriptors) {
   while (!bytes.empty()) {
     socket_message message(bytes.data(), bytes.size());

@@ -19,6 +19,11 @@ class channel {
   /// `mid_frame` is how long the peer may stall once a frame is under way.
   channel(descriptor socket, patience mid_frame);
 
+  /// Whether the peer has closed its socket.
+  bool has_hung_up() const;
+  /// Waits for something to receive, or for the end.
+  bool has_news(patience limit) const;
+
   /// False if the peer has gone, or stalls.
   bool send(std::span<const std::byte> bytes, std::span<const int> descriptors = {});
 

@@ -180,8 +180,9 @@ class remote_backend final : public backend {
     from.regions.confirm();
     ++settings_.costs.waits;
     add_to(settings_.costs, reply.take<call_costs>());
-    const auto given = reply.take<outcome>();
+    auto given = reply.take<outcome>();
     if (kind == verb::run) from.arguments.take_inline_outputs(reply);
+    if (!reply.is_at_end()) reply(given.tally.saturated);
     reply.expect_end();
     if (kind == verb::run || kind == verb::finish) {
       if (!is_plausible(*op_, given)) fail<protocol_error>("a reply has a result out of range");

@@ -2,9 +2,12 @@
 
 #include <sys/socket.h>
 
+#include <sys/socket.h>
+
 #include <chrono>
 
 #include "core/backends.hpp"
+#include "core/cancellation.hpp"
 #include "remote/runners.hpp"
 #include "remote/unix_socket.hpp"
 
@@ -59,6 +62,13 @@ bool connection::send(verb kind, std::span<const int> descriptors) {
 }
 
 payload_reader connection::receive(patience limit) {
+  while (limit == forever && cancel_scope::current() != nullptr &&
+         !channel_.has_news(patience{50})) {
+    if (!is_cancelled()) continue;
+    is_broken_ = true;
+    ::shutdown(channel_.socket().number(), SHUT_RDWR);  // So that the other side stops too.
+    throw_if_cancelled();
+  }
   const std::optional<frame> reply = channel_.receive(limit);
   if (!reply) {
     give_up(runner_ ? "the runner " + runner_->how_it_ended() : "the server has gone");

@@ -119,7 +119,8 @@ input_terms check_operation(const splat_operation& op, buffers arguments) {
   const buffer& map = arguments[splat_operation::map];
   const bool has_map = map.size_bytes > 0;
   require(has_map || !op.remap.has_table(), "fractional coordinates cannot go through a table");
-  check_array<float>("the map", map, access::read, has_map ? 2 * op.pixels() : 0);
+  check_array<float>("the map", map, access::read,
+                     has_map ? std::uint64_t{2} * op.sensor.width * op.sensor.height : 0);
   check_tensor(arguments[splat_operation::output], op.bins * op.pixels(), op.output_type);
   return {.takes_events = true,
           .takes_fractions = !has_map,

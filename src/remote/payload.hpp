@@ -122,6 +122,7 @@ class payload_reader {
     return std::exchange(rest_, rest_.subspan(round_up(size, word_bytes))).first(size);
   }
 
+  bool is_at_end() const { return rest_.empty(); }
   void expect_end() const {
     if (!rest_.empty()) fail<protocol_error>("a payload has ", rest_.size(), " bytes too many");
   }

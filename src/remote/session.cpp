@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/cancellation.hpp"
 #include "core/thread_count.hpp"
 
 namespace densefold::detail::remote {
@@ -112,6 +113,7 @@ std::span<const std::byte> session::answer(const frame& request,
     const outcome& result = call(*backend_, kind, payload);
     reply_(backend_->report().costs, result);
     if (kind == verb::run) arguments_.write_inline_outputs(reply_);
+    if (result.tally.saturated != 0) reply_(result.tally.saturated);
   }
   return reply_.finish(request.header);
 } catch (...) {
@@ -127,6 +129,9 @@ bool converse(channel& client, const server_options& options, ownership owner) {
       const std::optional<frame> request = client.receive(limit);
       if (!request) return true;
       asked = request->header;
+      const cancel_scope while_wanted([&] {
+        if (client.has_hung_up()) throw cancelled_error("the client has gone");
+      });
       const std::span reply = served.answer(*request, client.descriptors());
       client.descriptors().clear();
       if (!client.send(reply)) return true;

@@ -250,12 +250,15 @@ TEST_F(recording_commands, draw_every_tensor_with_and_without_windows) {
 }
 
 TEST_F(recording_commands, report_exact_window_edges) {
-  totals("--window 1.1ms --start 1589163147.368868s --end 1589163147371068us --report");
+  const std::string far = "--window 1.1ms --start 1589163147.368868s --end 1589163147371068us";
+  EXPECT_TRUE(refuses(1, "frames in.raw -o a.npy " + far, "the events from 1000 to 2000 us"));
+  folder.write("unix.csv", "t,x,y,p\n1589163147368867,0,0,1\n1589163147368900,1,0,1\n");
+  last = run("frames unix.csv -o a.npy --report " + far);
   EXPECT_TRUE(mentions(last.out, R"("windows":[[1589163147368868,1589163147369968],)"
                                  R"([1589163147369968,1589163147371068]])"));
-  EXPECT_TRUE(mentions(last.out, R"("shape":[2,1,1,2],"dtype":"int16")"));
-  EXPECT_TRUE(mentions(last.out, R"("outside_windows":4)"));
-  EXPECT_TRUE(mentions(last.err, "the recording runs from 1000us to 2000us"));
+  EXPECT_TRUE(mentions(last.out, R"("shape":[2,2,1,2],"dtype":"int16")"));
+  EXPECT_TRUE(mentions(last.out, R"("outside_windows":1)"));
+  EXPECT_TRUE(mentions(last.err, "runs from 1589163147368867us to 1589163147368900us"));
 }
 
 TEST_F(recording_commands, draw_pictures_also_of_no_events) {
@@ -303,11 +306,11 @@ TEST_F(recording_commands, tell_of_saturation_and_of_a_cut_file) {
   folder.write("in.raw", contents_of(folder / "in.raw") + "x");
   EXPECT_EQ(values<std::uint8_t>("frames --bins 1 --dtype uint8"),
             (std::vector<std::uint8_t>{255, 0}));
-  EXPECT_TRUE(mentions(last.err, "1 count reached 255"));
+  EXPECT_TRUE(mentions(last.err, "left out 45 events where a count saturates"));
   EXPECT_TRUE(mentions(last.err, "in.raw: the file was cut short"));
   record_one_pixel(std::vector<std::uint32_t>(2050, 5));
   values<char>("frames --bins 1 --dtype float16");
-  EXPECT_TRUE(mentions(last.err, "1 count reached 2048"));
+  EXPECT_TRUE(mentions(last.err, "left out 2 events where a count saturates"));
 }
 
 TEST_F(recording_commands, name_the_flag_that_raises_a_limit) {

@@ -93,7 +93,7 @@ TEST_F(auto_choice, events_in_cudas_memory_show_that_it_has_started) {
   for (const memory_kind memory : {memory_kind::pinned, memory_kind::managed}) {
     const events::stored placed = copy_to(other, columns, memory);
     context ctx = open();
-    events::frames(ctx, placed, {.sensor = {1, 1}, .bins = 1});
+    events::frames(ctx, placed, {.sensor = {1, 1}, .bins = 1, .dtype = dtype::int16});
     EXPECT_EQ(ctx.last_report().backend, "cuda");
   }
 }
@@ -112,7 +112,8 @@ TEST_F(auto_choice, an_output_in_ordinary_memory_is_priced_as_a_staged_copy) {
   context ctx = open();
   const events::stored pinned = copy_to(ctx, columns, memory_kind::pinned);
   const auto backend_for_output_in = [&](memory_kind memory) {
-    events::frames(ctx, pinned, {.sensor = {640, 480}, .bins = 1, .memory = memory});
+    events::frames(ctx, pinned,
+                   {.sensor = {640, 480}, .bins = 1, .dtype = dtype::int16, .memory = memory});
     return ctx.last_report().backend;
   };
   EXPECT_EQ(backend_for_output_in(memory_kind::pinned), "cuda");

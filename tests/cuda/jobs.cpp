@@ -252,6 +252,7 @@ answer accumulate_in_steps(context& ctx, const job& work, placement where) {
 
   job_taker events(ctx, work, where.input);
   values all;
+  std::uint64_t saturated = 0;
   for (std::size_t opened = 0, closed = 0; closed < slices.size();) {
     const bool opens = opened < slices.size() && slices[opened].begin < slices[closed].end;
     if (!events.take_until(opens ? slices[opened].begin : slices[closed].end))
@@ -260,12 +261,13 @@ answer accumulate_in_steps(context& ctx, const job& work, placement where) {
       seam.step(open_step{slices[opened++]});
       continue;
     }
-    seam.step(close_step{});
+    saturated = seam.step(close_step{}).tally.saturated;
     const values slots = values_of(copy_to(ctx, output, memory_kind::host));
     const auto first = slots.begin() + closed++ % streamed.slots * cells;
     all.insert(all.end(), first, first + cells);
   }
   events.take_until(INT64_MAX);
+  events.found.tally.saturated = saturated;
   return {events.found, all, false};
 }
 

@@ -147,7 +147,70 @@ TEST_P(awkward_events, times_that_would_overflow_are_refused) {
             (values{1, 0, 1, 1}));
 }
 
-TEST_P(awkward_events, counts_saturate) {
+TEST_P(awkward_events, windows_on_another_clock_are_refused) {
+  const stream input{{5000, 0, 0, 1}, {9000, 0, 0, 1}};
+  const std::vector<interval> early{{0, 100}}, late{{20'000, 30'000}}, quiet{{6000, 7000}};
+  const std::vector<std::int64_t> ends{100};
+  for (const frame_options& options :
+       {frame_options{.sensor = {1, 1}, .bins = 2, .start_us = 0, .end_us = 100},
+        frame_options{.sensor = {1, 1}, .window_us = 10, .start_us = 20'000, .end_us = 20'050},
+        frame_options{.sensor = {1, 1}, .windows = {.list = early}},
+        frame_options{.sensor = {1, 1}, .windows = {.list = late}},
+        frame_options{.sensor = {1, 1}, .windows = {.count = 5, .ends_us = ends}}}) {
+    EXPECT_TRUE(fails_with<data_error>({"The windows run", "events from 5000 to 9000"},
+                                       [&] { frames(ctx(), input, options); }));
+    EXPECT_TRUE(fails_with<data_error>({"events from 5000"}, [&] {
+      events::stream live = stream_frames(ctx(), options);
+      const auto take = [](const window&) { ADD_FAILURE() << "it gave a window of zeros"; };
+      live.push(input, take);
+      live.flush(take);
+    }));
+    EXPECT_NO_THROW(frames(ctx(), stream(), options));
+  }
+  EXPECT_EQ(totals_of(frames(ctx(), input, {.sensor = {1, 1}, .windows = {.list = quiet}})),
+            values{0});
+}
+
+TEST_P(awkward_events, counts_beyond_the_default_type_are_refused) {
+  const stream hot(32'770);
+  for (frame_options options :
+       {frame_options{.sensor = {1, 1}, .window_us = 10, .keep_partial = true},
+        frame_options{.sensor = {1, 1}, .windows = {.count = 32'770}}}) {
+    const auto streamed = [&] {
+      events::stream live = stream_frames(ctx(), options);
+      live.push(hot, [](const window&) {});
+      live.flush([](const window&) {});
+      return live.report().events.saturated;
+    };
+    EXPECT_TRUE(fails_with<data_error>({"int16", "dtype"}, [&] { frames(ctx(), hot, options); }));
+    EXPECT_TRUE(fails_with<data_error>({"int16", "dtype"}, streamed));
+    options.dtype = dtype::int16;
+    frames(ctx(), hot, options);
+    EXPECT_EQ(tally().saturated, 3U);
+    EXPECT_EQ(streamed(), 3U);
+  }
+  EXPECT_EQ(totals_of(frames(ctx(), stream(32'767), {.sensor = {1, 1}, .bins = 1})),
+            values{32'767});
+}
+
+TEST_P(awkward_events, a_transform_moves_the_rectified_picture) {
+  const sensor_size sensor{4, 1};
+  const std::vector<float> map{1.25, 0, 2.25, 0, 3.25, 0, 4.25, 0};
+  const stream input{{0, 0, 0, 1}, {0, 1, 0, 1}};
+  const auto grid = [&](const transform& steps) {
+    return values_of(voxel_grid(ctx(), input, {.bins = 1, .rectify_map = map, .transform = steps}));
+  };
+  EXPECT_EQ(grid(transform(sensor)), (values{0, 0.75, 1, 0.25}));
+  EXPECT_EQ(grid(transform(sensor).flip_left_right()), (values{0.25, 1, 0.75, 0}));
+  EXPECT_EQ(grid(transform(sensor).crop({2, 0}, {2, 1})), (values{1, 0.25}));
+  EXPECT_EQ(grid(transform(sensor).downsample({2, 1})), (values{0.75, 1.25}));
+  const std::vector<pixel> hot{{0, 0}};
+  EXPECT_EQ(grid(transform(sensor).drop(hot).crop({2, 0}, {2, 1})), (values{0.75, 0.25}));
+  EXPECT_TRUE(fails_with<argument_error>(
+      {"before any crop"}, [&] { grid(transform(sensor).crop({2, 0}, {2, 1}).drop(hot)); }));
+}
+
+TEST_P(awkward_events, counts_saturate_in_a_named_type) {
   const stream hot(66'000);
   const auto count_as = [&](dtype type) {
     return values_of(frames(ctx(), hot, {.sensor = {1, 1}, .bins = 1, .dtype = type}))[1];

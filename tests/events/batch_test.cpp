@@ -21,8 +21,14 @@ TEST_P(event_batches, are_the_separate_calls_padded_with_zeros) {
         random, sensor, input,
         {seed % num_representations, seed >= num_representations, random.one_in(2)});
     const std::uint64_t cut = random.between(0, std::ssize(input));
-    const std::vector<view> samples{subrange(input, 0, cut), input, subrange(input, 0, 0),
-                                    subrange(input, cut, input.size())};
+    std::vector<view> samples{subrange(input, 0, cut), input, subrange(input, 0, 0),
+                              subrange(input, cut, input.size())};
+    // A part may miss all the windows.
+    std::erase_if(samples, [&](const view& part) -> bool {
+      return fails_with<data_error>({"no event is in any window"},
+                                    [&] { compute(ctx(), part, asked.what); });
+    });
+    ASSERT_GE(samples.size(), 2U);
     std::vector<report> reports;
     tensor stacked = batch(ctx(), samples, asked.what, &reports);
     const event_tally total = ctx().last_report().events;

@@ -104,8 +104,8 @@ TEST_P(event_definitions, the_callers_span_fixes_the_windows) {
         (values{1, 1, 0, 0, 1}));
     EXPECT_EQ(ctx().last_report().events.outside_windows, 1);
   }
-  EXPECT_EQ(counts(input, {.window_us = 10, .start_us = 2'000'000}), values{0});
-  EXPECT_EQ(counts(input, {.bins = 2, .end_us = 5}), (values{0, 0}));
+  EXPECT_THROW(counts(input, {.window_us = 10, .start_us = 2'000'000}), data_error);
+  EXPECT_THROW(counts(input, {.bins = 2, .end_us = 5}), data_error);
 }
 
 TEST_P(event_definitions, fractional_windows_lose_no_event_to_rounding) {

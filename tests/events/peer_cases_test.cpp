@@ -155,7 +155,8 @@ representation options_for(const peer_case& given, sensor_size sensor) {
                         .max_age_us = params["time_window"],
                         .tau_us = params["tau"],
                         .decay = params["decay"] == "lin" ? decay::linear : decay::exponential,
-                        .convention = convention::tonic};
+                        .convention = convention::tonic,
+                        .only_last_quadrant = params.value("xy_dtype", "") == "uint16"};
   }
   return frame_options{
       .sensor = sensor,
@@ -168,7 +169,8 @@ representation options_for(const peer_case& given, sensor_size sensor) {
       .start_us = given.optional<std::int64_t>("start_time"),
       .end_us = given.optional<std::int64_t>("end_time"),
       .merge_polarities = given.has("sensor_size") && params["sensor_size"][2] == 1,
-      .convention = convention::tonic};
+      .convention = convention::tonic,
+      .dtype = dtype::int16};
 }
 
 filter_options filter_for(context& ctx, const peer_case& given) {

@@ -79,7 +79,8 @@ TEST_P(event_properties, voxel_grids) {
         .sensor = given.sensor, .bins = given.random.between(1, 9), .dtype = type};
     if (given.random.one_in(3)) {
       options.start_us = given.input[0].t + given.random.between(-50, given.span() / 2);
-      options.end_us = *options.start_us + given.random.between(0, given.span());
+      options.end_us =
+          std::max(*options.start_us + given.random.between(0, given.span()), given.input[0].t);
     }
     EXPECT_TRUE(are_close(guarded(given.input, options, type, voxel_grid_shape, voxel_grid_into),
                           oracle::compute(given.repaired, options)));

@@ -127,7 +127,7 @@ request::request(random_source& random, sensor_size sensor, const stream& input,
         options.transform = transform_.chain;
         options.memory = memory_kind::host;
         if (has_span || has_start) options.start_us = std::min(span.begin, times_.end);
-        if (has_span) options.end_us = span.end;
+        if (has_span) options.end_us = std::max(span.end, times_.begin);
       },
       what);
 }
@@ -153,6 +153,7 @@ representation request::random_options(std::size_t kind, bool has_windows) {
     if (mode == 2) {
       for (std::int64_t k = 0; k < bins; ++k) instants_.push_back(random_time());
       std::ranges::sort(instants_);
+      instants_.back() = std::max(instants_.back(), times_.begin);
       options.times_us = instants_;
     }
     return options;
@@ -164,7 +165,8 @@ representation request::random_options(std::size_t kind, bool has_windows) {
           .convention = random_.pick({convention::densefold, convention::e2vid, convention::dsec})};
       const auto [width, height] = transform_.size;
       options.normalize = random_.one_in(3);
-      if (!options.normalize && random_.one_in(2)) {
+      // The oracle moves events, whereas a transform moves a rectified picture.
+      if (!options.normalize && transform_.chain.input_size().width == 0 && random_.one_in(2)) {
         for (std::int32_t i = 0; i < 2 * width * height; ++i) {
           const std::int32_t own = i % 2 == 0 ? i / 2 % width : i / 2 / width;
           rectify_map_.push_back(own + random_.between(-250, 250) / 100.0F);
@@ -209,6 +211,8 @@ windowing request::random_windows() {
       const std::int64_t other = random_.one_in(8) ? one : random_time();
       list_.push_back({std::min(one, other), std::max(one, other)});
     }
+    // Windows that all miss the events are refused.
+    list_[0] = {std::min(list_[0].begin, times_.end), std::max(list_[0].end, times_.begin)};
     return {.list = list_};
   }
   const bool by_count = random_.one_in(2);
@@ -217,6 +221,7 @@ windowing request::random_windows() {
   windowing windows{.duration_us = by_count ? 0 : length, .count = by_count ? length : 0};
   if (random_.one_in(2)) {
     while (std::ssize(instants_) < number) instants_.push_back(random_time());
+    instants_[0] = std::clamp(instants_[0], times_.begin, times_.end);
     windows.ends_us = instants_;
   } else {
     windows.step = random_.pick({0L, length / 2 + 1, length * 3 / 2});

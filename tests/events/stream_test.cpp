@@ -45,7 +45,9 @@ events::representation random_slicing(random_source& random, events::sensor_size
     if (random.one_in(3)) options.convention = events::convention::tonic;
     const std::int64_t start = times.begin + random.between(-span / 4, span / 2);
     if (is_by_time && random.one_in(3)) options.start_us = start;
-    if (is_by_time && random.one_in(3)) options.end_us = start + random.between(0, span);
+    if (is_by_time && random.one_in(3)) {
+      options.end_us = std::max(start + random.between(0, span), times.begin);
+    }
     return options;
   };
   const double share = random.pick({0.0, 0.0, 0.25, 0.7, -0.4});

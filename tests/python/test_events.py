@@ -15,7 +15,7 @@ from densefold import _source
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import RECORD, SENSOR, Array, columns, expected_frames, expected_voxel_grid
 from samples import random_events as make_events
-from support import peer
+from support import peer, random_events
 
 pytestmark = pytest.mark.filterwarnings("error::densefold.DataWarning")
 EVENTS = make_events(5000)
@@ -133,7 +133,7 @@ def test_units_of_time() -> None:
 
     df.frames(at([1, 3], "m8[ms]"), sensor=(1, 1), bins=1)
     assert report().windows == [(1000, 3001)]
-    with pytest.warns(df.DataWarning, match="rounded 1 time down"):
+    with pytest.warns(df.DataWarning, match="rounded times down"):
         frames(at([1000, 2999], "M8[ns]"))
     with pytest.raises(df.DataError, match=r"2\^61"):
         frames(at([0, 1 << 50], "m8[s]"))
@@ -274,16 +274,16 @@ def test_events_are_selected_only_along_their_axis() -> None:
             events[which]
 
 
-def test_repairs_warn_the_caller_with_counts() -> None:
+def test_repairs_warn_the_caller_and_are_counted() -> None:
     events = df.Events([0, 50_000, 49_999, 5], [0, 99, 0, 0], [0, 0, 0, 0], [1, 1, 2, 1])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert frames(events, time_jump="drop").sum() == 2
-    assert [" ".join(str(each.message).split()[1:5]) for each in caught] == [
-        "dropped 1 event outside",
-        "read 1 event with",
-        "held 1 event that",
-        "dropped 1 event that",
+    assert [" ".join(str(each.message).split()[1:4]) for each in caught] == [
+        "dropped events outside",
+        "read a polarity",
+        "held events that",
+        "dropped events that",
     ]
     assert {(each.category, each.filename) for each in caught} == {(df.DataWarning, __file__)}
     assert (report().outside_sensor, report().time_held, report().time_dropped) == (1, 1, 1)
@@ -318,7 +318,43 @@ def test_a_batch_is_its_samples_padded(threads: int) -> None:
         batch(EVENTS)
     samples[3] = samples[3].copy()
     samples[3]["x"][5] = 99
-    with pytest.warns(df.DataWarning, match="dropped 1 event"):
+    with pytest.warns(df.DataWarning, match="dropped events"):
         batch(samples)
     with pytest.raises(df.DataError, match="sample 3: frames: event 5"):
         batch(samples, outside_sensor="error")
+
+
+def test_an_epoch_of_awkward_samples_warns_once() -> None:
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("default")
+        for count in range(100, 110):
+            df.frames(random_events(count, (40, 40)), sensor=(32, 32), bins=2)
+    assert len(seen) == 1
+
+
+def test_pandas_nulls_are_refused_and_zones_are_read() -> None:
+    pd = peer("pandas")
+    times = pd.to_datetime([0, 5, 10], unit="us", utc=True).tz_convert("Etc/GMT-2")
+    table = pd.DataFrame({"t": times, "x": pd.array([1, None, 2], "Int64"), "y": 0, "p": 1})
+    with pytest.raises(df.DataError, match="x has a null, in row 1"):
+        df.voxel_grid(table, sensor=(4, 1), bins=2)
+    df.frames(table.dropna(), sensor=(4, 1), bins=1)
+    assert df.last_report().windows == [(0, 11)]
+
+
+def test_only_scale_may_enlarge() -> None:
+    start = df.Transform((4, 4))
+    for enlarge in (lambda: start.downsample_to((5, 4)), lambda: start.downsample(1.5)):
+        with pytest.raises(df.ArgumentError, match="downsample"):
+            enlarge()
+    assert start.scale(2).output_size == (7, 7)
+    stored = df.Transform((4, 4))
+    stored.__setstate__((("downsample_to", ((8, 8),)),))
+    assert stored.output_size == (8, 8)
+
+
+def test_hats_does_not_depend_on_the_type_of_coordinates() -> None:
+    unsigned = random_events(2000, (30, 30), 100_000)
+    signed = unsigned.astype([(name, "i8") for name in "txyp"])
+    options = {"sensor": (30, 30), "max_age_us": 10**5, "tau_us": 10**5, "convention": "tonic"}
+    np.testing.assert_array_equal(df.hats(unsigned, **options), df.hats(signed, **options))

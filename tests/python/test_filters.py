@@ -98,10 +98,10 @@ def test_hot_pixels() -> None:
 
 def test_dropped_events_are_counted() -> None:
     outside = np.count_nonzero(EVENTS["x"] >= 30)
-    with pytest.warns(df.DataWarning, match=f"filter: dropped {outside} events outside the 30x24"):
+    with pytest.warns(df.DataWarning, match="filter: dropped events outside the 30x24"):
         assert len(df.filter(EVENTS, sensor=(30, 24))) == len(EVENTS) - outside
     chunks = df.ChunkFilter(sensor=(30, 24))
-    with pytest.warns(df.DataWarning, match="and counting"):
+    with pytest.warns(df.DataWarning, match="dropped events"):
         chunks.push(EVENTS[:1000])
     chunks.push(EVENTS[1000:])
     assert chunks.report().outside_sensor == outside and df.last_report() == chunks.report()

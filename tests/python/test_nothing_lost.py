@@ -76,7 +76,7 @@ def test_the_limit_on_output_can_be_set():
     assert (
         "past the limit"
         in command(
-            "preprocess", "in", "-o", "o", *FRAMES, "--window", "1ms", "--max-output", "100kB"
+            "preprocess", "in", "-o", "o", *FRAMES[:4], "--window", "1ms", "--max-output", "100kB"
         ).stderr
     )
     with pytest.warns(df.DataWarning, match="past the limit of 100000 bytes"):

@@ -195,7 +195,7 @@ def test_ends_however_they_were_saved(saved: Any) -> None:
     ("saved", "phrase"),
     [
         ("0.003\n0.005\n", "expected whole microseconds"),
-        ("3000000\n5000000\n", "no event is in any window: the recording runs from"),
+        ("3000000\n5000000\n", "no event is in any window"),
         ("1000,2000\n3000,4000\n", "For pairs, use --windows"),
     ],
 )

@@ -166,9 +166,7 @@ def test_a_warning_that_raises_loses_no_window(path: Path) -> None:
     with pytest.raises(df.DataWarning):
         stream.push(EVENTS[:100_000])
     windows = stream.push(EVENTS[100_000:])
-    with pytest.raises(df.DataWarning):
-        stream.flush()
-    assert_array_equal([each.values for each in windows + stream.reset()], FRAMES[..., :8, :8])
+    assert_array_equal([each.values for each in windows + stream.flush()], FRAMES[..., :8, :8])
 
     of_file = df.open(path).windows(df.frames, **options)
     windows.clear()

@@ -66,7 +66,7 @@ def test_rvt_wraps_counts_and_takes_any_step_back() -> None:
     events = df.Events([50_000] + [0] * (count - 1), [0] * count, None, [1] * count, (1, 1))
     with pytest.raises(df.DataError, match="event 1"):
         df.stacked_histogram(events)
-    with pytest.warns(df.DataWarning, match="held 258 events"):
+    with pytest.warns(df.DataWarning, match="held events"):
         assert df.stacked_histogram(events, convention="rvt").sum() == 3
     for cutoff, expected in ((10, 10), (None, 255)):
         assert df.stacked_histogram(events, cutoff=cutoff, max_backstep_us=None).sum() == expected

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:the result differs from that of tonic")
 
 SIZE = (3, 2, 2)
 EACH = [
@@ -81,7 +81,8 @@ def test_start_and_end_fix_the_frames() -> None:
 
 
 def test_a_count_saturates() -> None:
-    assert T.ToImage(SIZE)(np.repeat(events_of((0, 0, 0, 0)), 40_000))[0, 0, 0] == 32767
+    with pytest.warns(df.DataWarning, match="saturates"):
+        assert T.ToImage(SIZE)(np.repeat(events_of((0, 0, 0, 0)), 40_000))[0, 0, 0] == 32767
 
 
 @pytest.mark.parametrize(("p", "off"), [("i8", -1), ("i1", -1), ("u1", 0), ("f4", -1)])
@@ -112,6 +113,32 @@ def test_float_seconds_are_not_truncated() -> None:
     frames = T.ToFrame(SIZE, time_window=0.01, include_incomplete=True)(events)
     assert totals(frames) == [2] + [0] * 69 + [1]
     assert totals(T.ToFrame(SIZE, n_time_bins=2)(events)) == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("transform", "events", "bug"),
+    [
+        (T.ToImage(SIZE), events_of(), "swaps the width"),
+        (T.ToImage(SIZE), events_of((0, 0, 0, -1)), "in one channel"),
+        (T.ToVoxelGrid(SIZE, 2), events_of((0, 0, 0, 0), (9, 0, 0, 1), p="u1"), "unsigned"),
+        (T.ToFrame(SIZE, n_time_bins=4), events_of((0, 0, 0, 0), (2, 0, 0, 1)), "too short"),
+        (T.ToFrame(SIZE, n_time_bins=2, end_time=9), events_of((0, 0, 0, 0)), "ignores start_time"),
+        (T.RandomFlipPolarity(p=1), events_of((0, 0, 0, -1)), "into 0"),
+        (T.DropPixel(hot_pixel_frequency=1), events_of((0, 0, 0, 1), (5, 1, 0, 1)), "for hot"),
+        (T.ToAveragedTimesurface(SIZE), events_of((2**25, 0, 0, 1)), "float32"),
+    ],
+)
+def test_a_bug_of_tonics_gives_one_warning(transform: Any, events: Any, bug: str) -> None:
+    with pytest.warns(df.DataWarning, match=f"differs from that of tonic, which .*{bug}") as seen:
+        transform(events)
+    assert len(seen) == 1
+
+
+def test_crop_time_warns_where_tonic_would_cut() -> None:
+    crop = T.CropTime()
+    crop(events_of((5, 0, 0, 1)))
+    with pytest.warns(df.DataWarning, match="at the end of the first"):
+        assert len(crop(events_of((5, 0, 0, 1), (9, 0, 0, 1)))) == 2
 
 
 def test_times_out_of_order() -> None:

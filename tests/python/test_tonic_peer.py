@@ -215,10 +215,26 @@ def test_fractional_times() -> None:
         assert_allclose(*both("ToVoxelGrid", events, size, 5), rtol=1e-9, atol=1e-9)
 
 
-def test_surfaces_keep_the_fractions_that_tonic_cuts_off() -> None:
-    events = np.array([(0.5, 0, 0, 1), (10.5, 0, 0, 1)], [("t", "f8"), *((n, "i8") for n in "xyp")])
-    ours, theirs = both("ToTimesurface", events, (1, 1, 2), 10, 5)
-    assert_allclose([ours.sum(), theirs.sum()], np.exp([-10 / 5, -10.5 / 5]), rtol=1e-14)
+@pytest.mark.parametrize("channels", [2, 3])
+def test_surfaces_cut_off_fractions_of_time(channels: int) -> None:
+    events = sample(np.random.default_rng(0), LAYOUTS[0], (9, 9, channels))
+    events = events.astype([(name, "f8") for name in events.dtype.names])
+    events["t"] = np.linspace(0.3, 95.1, len(events))
+    assert_allclose(*both("ToTimesurface", events, (9, 9, channels), 10, 5), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "factor"), [("f8", 0.5), ("i8", 3)])
+def test_a_voxels_polarity_is_its_weight(dtype: str, factor: float) -> None:
+    events = sample(np.random.default_rng(0), LAYOUTS[0], (9, 9, 2))
+    events = events.astype([(name, dtype) for name in events.dtype.names])
+    events["p"] *= factor
+    assert_allclose(*both("ToVoxelGrid", events, (9, 9, 2), 3), atol=1e-9)
+
+
+def test_frames_that_miss_the_events_are_zeros() -> None:
+    events = np.array([(5, 0, 0, 1), (9, 0, 0, 1)], [(name, "i8") for name in "txyp"])
+    options = {"time_window": 10, "start_time": 100, "end_time": 130}
+    assert_array_equal(*both("ToFrame", events, (1, 1, 2), **options))
 
 
 def test_frames_after_a_large_jitter() -> None:

@@ -34,6 +34,9 @@ struct hats_options {
   std::optional<densefold::dtype> dtype{};  ///< A float type; float32 by default.
   std::optional<memory_kind> memory{};
   input_rules rules{};
+  /// Leaves out earlier events above or to the left, as tonic does by mistake when its coordinates
+  /// are unsigned.
+  bool only_last_quadrant = false;
 };
 
 /// Histograms of averaged time surfaces, as (cells, 2, patch_size, patch_size), with the cells row

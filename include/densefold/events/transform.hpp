@@ -36,10 +36,15 @@ class transform {
   [[nodiscard]] transform center_crop(sensor_size size) const;
 
   /// x becomes trunc(x `x_factor`), and y likewise. No event is dropped. The size is the smallest
-  /// that holds every pixel.
+  /// that holds every pixel. The factors are at most 1.
   [[nodiscard]] transform downsample(double x_factor, double y_factor) const;
   /// With the factors w / W and h / H.
   [[nodiscard]] transform downsample(sensor_size size) const;
+  /// As `downsample`, but it may also enlarge, which leaves a lattice of pixels without events.
+  /// @{
+  [[nodiscard]] transform scale(double x_factor, double y_factor) const;
+  [[nodiscard]] transform scale(sensor_size size) const;
+  /// @}
   /// As RVT halves: keeps only the pixels whose x and y are both odd.
   [[nodiscard]] transform halve() const;
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import ArgumentError
+from ._differences import warn_of_bug
 from ._order import Array
 from ._records import ANY_SENSOR, Size, filtered, glance, hot_pixels
 
@@ -77,11 +78,13 @@ def downsample(events: Array, time_factor: float, x_factor: float, y_factor: flo
 
 def find_hot_pixels(events: Array, rate_hz: float) -> Array:
     require_fields(events, "txy")
+    span = events["t"][-1].item() - events["t"][0].item() if len(events) > 0 else None
+    if span is not None and rate_hz * span < 1e6:
+        warn_of_bug("takes a pixel with one event for hot when the sample is short")
     if (found := hot_pixels(events, float(rate_hz))) is not None:
         return np.array(found, np.int64).reshape(-1, 2)
     pixels, counts = np.unique(np.stack(_pixels(events), 1), axis=0, return_counts=True)
-    span = events["t"][-1].item() - events["t"][0].item()
-    hot: Array = pixels[counts > max(rate_hz * span * 1e-6, 1)]
+    hot: Array = pixels[counts > max(rate_hz * (span or 0) * 1e-6, 1)]
     return hot
 
 
@@ -111,6 +114,8 @@ def flip(events: Array, sensor: Size, axis: str) -> Array:
 def flip_polarity(events: Array, reverse_time: bool = False) -> Array:
     require_fields(events, "p")
     is_signed = _off_is_negative(events)
+    if is_signed:
+        warn_of_bug("turns both -1 and +1 into 0 when it flips them")
     options = {"off_is_negative": is_signed, "reverse_time": reverse_time}
     if (kept := filtered(events, None, ("flip_polarity",), None, **options)) is not None:
         return kept

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import DataError, hats
 from ._filters import require_fields
+from ._differences import warn_of_bug, warn_of_minus_one
 from ._order import Array, sorted_parts, steps_back
 from ._render import (
     SensorSize,
@@ -27,6 +28,11 @@ def averaged_surfaces(
     _, is_plain = inspect_fields(events.dtype)
     width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
     options.update(sensor=(width, height), convention="tonic", max_backstep_us=0, max_gap_us=None)
+    options["only_last_quadrant"] = events.dtype["x"].kind == "u"
+    if channels == 2:
+        warn_of_minus_one(events)
+    if len(events) > 0 and events["t"][-1].item() > 2**24:
+        warn_of_bug("rounds times past 2^24 to float32")
     if channels == 2 and is_plain:
         try:
             return _call(events, options)

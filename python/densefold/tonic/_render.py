@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import ArgumentError, DataError, LimitError, voxel_grid
+from .. import ArgumentError, DataError, LimitError, frames, time_surface, voxel_grid
+from ._differences import count_windows, has_weights, warn_of_bugs, weighted_grid, with_whole_times
 from ._order import Array, Parts, sorted_parts, steps_back
 from ._times import checked_times, is_by_count, span_of_unsorted, with_times
 
@@ -48,9 +49,16 @@ def render(
         if channels == 1:
             require_one_polarity(events["p"])
     options.update(sensor=(width, height * (channels if channels > 2 else 1)), convention="tonic")
+    if function is frames:
+        options["dtype"] = "int16"  # Named, so that it saturates where tonic wraps.
     options.update(max_backstep_us=None if is_by_count(options) else 0, max_gap_us=None)
 
+    warn_of_bugs(function, events, options, start is not None or end is not None)
+    is_weighted = function is voxel_grid and has_weights(events["p"])
+    asked = dict(options)
+
     is_direct = is_plain and channels <= 2 and (start or 0) % 1 == 0 and (end or 0) % 1 == 0
+    is_direct &= not is_weighted
     result = from_records(function, [events], options, start, end) if is_direct else None
     if result is None:
         parts = [events]
@@ -63,7 +71,17 @@ def render(
         columns = {name: as_integers(name, events[name]) for name in ("xyp" if has_y else "xp")}
         if channels > 2:
             stack_polarities(columns, height)
-        result = function(with_times(columns, events, options, start, end), **options)
+        if is_weighted:
+            result = weighted_grid(columns, events, options)
+        else:
+            result = function(with_times(columns, events, options, start, end), **options)
+        if function is time_surface and (events["t"] % 1 != 0).any():
+            times = events["t"].astype(np.float64)
+            result = with_whole_times(np.asarray(result), columns, times, asked)
+    if asked.get("window_us", 0) % 1 != 0 and len(events) > 0 and not asked.get("keep_partial"):
+        first, last = events["t"][[0, -1]].tolist()
+        span = (last if end is None else end) - (first if start is None else start)
+        result = result[: count_windows(span, asked)]
     shape = (-1, channels, height, width) if has_y else (-1, channels, width)
     return np.asarray(result).reshape(shape)
 

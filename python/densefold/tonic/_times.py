@@ -31,6 +31,9 @@ def with_times(
     start = first if start is None else start
     end = max(last if end is None else end, start)
 
+    if start > last or end < first:  # densefold would suspect another clock. tonic gives zeros.
+        columns, times = {name: values[:0] for name, values in columns.items()}, times[:0]
+
     if times.dtype.kind == "f" or start % 1 != 0 or end % 1 != 0:
         if {"bins", "overlap"} <= options.keys():
             end = bins_as_windows(start, end, options)

@@ -17,8 +17,10 @@ from .._options import pair, whole_array
 from . import _filters
 from ._fallback import from_tonic, names_in_tonic
 from ._hats import averaged_surfaces
+from ._differences import warn_of_bug
 from ._order import Array
 from ._render import SensorSize, positive, render, whole
+from ._times import checked_times
 
 
 class _Transform:
@@ -84,6 +86,10 @@ class CropTime(_Transform):
     max: float | None = None
 
     def __call__(self, events: Array) -> Array:
+        if self.max is None and len(events) > 0:
+            last = checked_times(events).max()
+            if last > vars(self).setdefault("_first_end", last):
+                warn_of_bug("cuts every sample at the end of the first")
         return _filters.crop_time(events, self.min, math.inf if self.max is None else self.max)
 
 

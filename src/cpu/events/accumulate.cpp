@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "core/cancellation.hpp"
+
 namespace densefold::detail::cpu {
 
 void accumulate_engine::begin(const accumulate_operation& op, buffers arguments) {
@@ -47,6 +49,7 @@ void accumulate_engine::push(const input& in) {
   }
   feed_.lend(in);
   do {
+    throw_if_cancelled();
     feed_.advance(sweeps_.size(), sweeps_.size(), [&](std::size_t i) {
       for (const piece& next : feed_.staged()) sweeps_[i].take(next);
     });
@@ -62,6 +65,7 @@ void accumulate_engine::finish(outcome& result) {
   if (result.fault.kind != fault_kind::none) return;
   shared_.pool.run(sweeps_.size(), sweeps_.size(), [&](std::size_t i) { sweeps_[i].finish(); });
   result.tally.outside_windows = sweeps_[0].outside_windows();
+  result.tally.saturated = stores_.saturated();
 }
 
 }  // namespace densefold::detail::cpu

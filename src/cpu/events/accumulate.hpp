@@ -34,6 +34,7 @@ class accumulate_engine {
   template <class Step>
   void step(const Step& next, outcome& result) {
     stream_.step(next, result);
+    result.tally.saturated = stores_.saturated();
   }
 
  private:

@@ -17,6 +17,7 @@ class cell_stores {
       store.begin(job, scratch_, costs);
       return store;
     };
+    counts_.begin(job);
     switch (job.op.accumulator) {
       case accumulator::weighted: return begun(weights_);
       case accumulator::latest: return begun(stamps_);
@@ -24,9 +25,11 @@ class cell_stores {
       case accumulator::net: return begun(nets_);
       case accumulator::count: break;
     }
-    counts_.begin(job);
     return counts_;
   }
+
+  /// Of the job, if it counts.
+  std::uint64_t saturated() const { return counts_.saturated(); }
 
  private:
   host_scratch scratch_;

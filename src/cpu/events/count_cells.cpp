@@ -9,19 +9,22 @@
 namespace densefold::detail::cpu {
 namespace {
 
+/// Returns false if the count is at its greatest.
 template <class Count>
-void count_up(Count& count) {
-  if (count < static_cast<Count>(max_count<Count>)) [[likely]] {
-    ++count;
-  }
+bool count_up(Count& count) {
+  if (count >= static_cast<Count>(max_count<Count>)) [[unlikely]]
+    return false;
+  ++count;
+  return true;
 }
 
 /// Adds to the fraction what 1 is worth at this exponent, which may carry into it.
-void count_up(float16& count) {
+bool count_up(float16& count) {
   constexpr std::uint16_t one = 0x3C00;
   constexpr std::uint16_t greatest = 0x6800;  // max_count
-  if (count.bits == greatest) return;
+  if (count.bits == greatest) return false;
   count.bits = count.bits == 0 ? one : count.bits + (1024 >> (count.bits - one) / 1024);
+  return true;
 }
 
 }  // namespace
@@ -41,7 +44,12 @@ void count_cells::add(band_state&, std::size_t slice_index, const staged_events&
   }
   visit_output(frame.type, [&]<class Count>(Count) {
     const std::span counts(static_cast<Count*>(frame.data), frame.size);
-    scatter(counts, events, [](Count& count, std::size_t) { count_up(count); });
+    std::uint64_t left_out = 0;
+    scatter(counts, events, [&](Count& count, std::size_t) {
+      if (!count_up(count)) [[unlikely]]
+        ++left_out;
+    });
+    if (left_out > 0) saturated_ += left_out;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/cancellation.hpp"
 #include "cpu/events/cell_store.hpp"
 #include "cpu/events/stager.hpp"
 
@@ -48,6 +49,7 @@ struct alignas(64) event_run {
       next.cells = cells;
       next.times = times;
       next.size = std::min<std::uint64_t>({room, piece_events, size - next.first});
+      if (is_cancelled()) return;
       rules.write(next);
       rules.confirm(next);
       if (rules.fault().kind != fault_kind::none || rules.tally().clock_restarts > 0) return;

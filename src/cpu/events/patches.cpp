@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cancellation.hpp"
 #include "core/visit_dtype.hpp"
 
 namespace densefold::detail::cpu {
@@ -44,6 +45,7 @@ struct patch_share {
     const double unit = op.unit();
     std::uint32_t count = 0;
     for (std::uint64_t i = 0; i < events.count; ++i) {
+      if (i % 256 == 0 && is_cancelled()) return;
       const grouped_event own = op.event_at(mover, events, i);
       if (own.group == no_cell || own.group / groups_together % num_threads != thread) continue;
       patch_group& group = groups[own.group];

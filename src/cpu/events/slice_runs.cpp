@@ -32,6 +32,7 @@ void count_run(event_run& mine, const accumulation& job, const event_reader& eve
   mine.take(job, events, piece_events, [&](const piece& next) { sweep.take(next); });
   sweep.finish();
   mine.tally.outside_windows = sweep.outside_windows();
+  mine.tally.saturated = counts.saturated();
 }
 
 }  // namespace

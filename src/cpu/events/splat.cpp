@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/cancellation.hpp"
 #include "core/field_values.hpp"
 #include "cpu/prefetch.hpp"
 
@@ -23,8 +24,7 @@ constexpr std::size_t splat_block = 256;
     std::uint16_t y[splat_block];
     read_coordinates(splat.events.x, first, size, x);
     read_coordinates(splat.events.y, first, size, y);
-    for (std::size_t i = 0; i < size; ++i)
-      points[i] = splat.mapped(splat.mover.index_of(x[i], y[i]));
+    for (std::size_t i = 0; i < size; ++i) points[i] = splat.mapped(x[i], y[i]);
   } else {
     for (std::size_t i = 0; i < size; ++i) points[i] = splat.point_of(first + i);
   }
@@ -33,10 +33,10 @@ constexpr std::size_t splat_block = 256;
   std::int64_t p[splat_block];
   read_integers(splat.events.t, first, size, t);
   read_integers(splat.events.p, first, size, p);
-  const std::int64_t width = splat.mover.size().width;
+  const std::int64_t width = splat.op.sensor.width;
   for (std::size_t i = 0; i < size; ++i) {
     const splatter::point soon = points[std::min(i + lead, size - 1)];
-    if (splat.is_near(soon)) {
+    if (splat.is_near(soon) && !splat.op.remap.has_table()) {
       const std::int64_t pixel =
           static_cast<std::int64_t>(soon.y) * width + static_cast<std::int64_t>(soon.x);
       prefetch_for_write(sums, pixel);
@@ -54,7 +54,7 @@ void splat_bin(const splatter& splat, std::int64_t bin, std::span<std::int64_t> 
     });
   };
   std::ranges::fill(sums, 0);
-  for (std::uint64_t i = first_from(bin - 1), end = first_from(bin + 1); i < end;
+  for (std::uint64_t i = first_from(bin - 1), end = first_from(bin + 1); i < end && !is_cancelled();
        i += splat_block) {
     splat_events(splat, i, std::min<std::uint64_t>(splat_block, end - i), bin, sums.data());
   }
@@ -74,7 +74,7 @@ void splat_worker::run(const splat_operation& op, buffers arguments, const input
   std::atomic<std::int64_t> next_bin = 0;
   shared_.pool.run(threads, threads, [&](std::size_t thread) {
     const std::span sums(planes + thread * pixels, pixels);
-    for (std::int64_t bin = next_bin++; bin < op.bins; bin = next_bin++) {
+    for (std::int64_t bin = next_bin++; bin < op.bins && !is_cancelled(); bin = next_bin++) {
       splat_bin(splat, bin, sums);
       visit_float_output(op.output_type, [&]<class Out>(Out) {
         std::ranges::transform(

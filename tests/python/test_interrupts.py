@@ -1,0 +1,73 @@
+"""Long calls stop when nobody wants them any more. Left alone, each would take many minutes."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from support import peer, program
+
+SCRIPT = """
+import signal, sys
+import densefold as df, numpy as np
+signal.signal(signal.SIGINT, signal.default_int_handler)
+zeros = np.zeros(2_000_000, np.int64)
+events = dict(t=zeros, x=zeros, y=zeros, p=zeros)
+options = dict(sensor=(20, 20), backend=df.Backend(sys.argv[1], threads=2))
+try:
+    print(flush=True)
+    {call}
+except KeyboardInterrupt:
+    print(df.frames(events, bins=1, dtype="int32", **options).sum())
+"""
+CALLS = [
+    "df.hats(events, **options)",
+    "df.batch(df.hats, [events] * 4, **options)",
+    "df.hats(events, windows=df.Windowing(count=1_000_000), **options)",
+]
+
+
+def wait_until_busy(process):
+    spent = peer("psutil").Process(process.pid).cpu_times
+    before = spent().user
+    while spent().user < before + 0.2:
+        assert process.poll() is None
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def launch(*words):
+        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("call", CALLS)
+def test_ctrl_c_ends_a_call_and_the_next_one_works(start, call, backend):
+    caller = start(sys.executable, "-c", SCRIPT.format(call=call), backend)
+    caller.stdout.readline()
+    wait_until_busy(caller)
+    caller.send_signal(signal.SIGINT)
+    assert caller.communicate(timeout=20)[0] == b"2000000\n"
+
+
+@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
+def test_a_server_stops_working_for_a_client_that_has_gone(start, tmp_path_factory, end):
+    socket = tmp_path_factory.mktemp("s") / "s"
+    server = start(program(), "serve", "--socket", socket)
+    server.stderr.readline()
+    caller = start(sys.executable, "-c", SCRIPT.format(call=CALLS[0]), f"unix:{socket}")
+    wait_until_busy(server)
+    caller.send_signal(end)
+    assert caller.communicate(timeout=20)[0].split() == [b"2000000"] * (end == signal.SIGINT)
+    server.terminate()  # It first finishes what it is working on.
+    server.communicate(timeout=20)
