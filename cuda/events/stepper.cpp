@@ -2,7 +2,17 @@
 
 #include <algorithm>
 
+#include "core/visit_dtype.hpp"
+
 namespace densefold::detail::cuda {
+namespace {
+
+bool may_saturate(const accumulate_operation& op, std::uint64_t num_events) {
+  return op.accumulator == accumulator::count &&
+         visit_output(op.output_type, [&]<class Out>(Out) { return num_events > max_count<Out>; });
+}
+
+}  // namespace
 namespace {
 
 /// Each open slice has a plane, and a weighted one also adds to that of the next.
@@ -20,6 +30,7 @@ void stepper::begin(const accumulate_operation& op, const buffer& output,
   clock_.reset();
   fault_ = {};
   num_taken_ = sound_end_ = first_index;
+  saturated_ = 0;
   pause_.reset();
 
   planes_.aim(op, plane_ring::endless, output);
@@ -39,6 +50,7 @@ void stepper::push(const input& in) {
 }
 
 void stepper::step(const open_step& next, outcome&) {
+  if (num_opened_ == planes_.num_finished()) first_in_open_ = num_taken_;
   newest_slice_ = next.opened;
   ++num_opened_;
 }
@@ -47,8 +59,12 @@ void stepper::step(const close_step&, outcome& result) {
   planes_.finish_until(planes_.num_finished() + 1, {.is_open = true, .open = newest_slice_},
                        feed_.state());
   planes_.flush();
-  if (op_.accumulator != accumulator::count) return device_.wait_for_work();
-  result.tally.saturated = feed_.read_state().saturated;
+  if (may_saturate(op_, num_taken_ - first_in_open_)) {
+    saturated_ = feed_.read_state().saturated;
+  } else {
+    device_.wait_for_work();
+  }
+  result.tally.saturated = saturated_;
 }
 
 void stepper::step(const tick_step& next, outcome&) {

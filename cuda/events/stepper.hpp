@@ -43,13 +43,15 @@ class stepper {
 
   std::optional<event_clock> clock_;  ///< After the chunk.
   event_fault fault_;
+  std::uint64_t saturated_ = 0;
   host_scratch start_scratch_;
   tile_start* tile_starts_ = nullptr;  ///< The host's copy.
 
   // Indices are counted over all pushes.
   event_chunk chunk_;
   std::uint64_t num_taken_ = 0;
-  std::uint64_t sound_end_ = 0;  ///< The chunk's end, or its first fault.
+  std::uint64_t first_in_open_ = 0;  ///< No open slice has an earlier event.
+  std::uint64_t sound_end_ = 0;      ///< The chunk's end, or its first fault.
   std::optional<located_event> pause_;
 };
 

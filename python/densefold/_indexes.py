@@ -19,6 +19,11 @@ _kept: dict[Hashable, _core.TimeIndex] = {}
 _kept_bytes = 0
 
 
+def known_index(key: Hashable) -> _core.TimeIndex | None:
+    """The file may have changed since."""
+    return _kept.get(key)
+
+
 def index_of(key: Hashable, reader: _core.Reader) -> _core.TimeIndex | None:
     """None for a pipe or a small file."""
     if (reader.size_bytes or 0) < _MIN_FILE_BYTES:

@@ -16,7 +16,7 @@ from ._backend import engine_for, this_thread
 from ._call import Feed
 from ._errors import ArgumentError, warn
 from ._events import Events
-from ._indexes import index_of
+from ._indexes import index_of, known_index
 from ._options import Time, flag, sensor_size, text, whole_us
 from ._report import to_report
 from ._request import Representation, Request, Tensor
@@ -100,12 +100,17 @@ class Recording(Feed):
         start_us, end_us = whole_us("start_us", start_us), whole_us("end_us", end_us)
         if start_us is not None and end_us is not None and start_us > end_us:
             raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
-        reader = self._reader()
-        is_whole = start_us is None and end_us is None
-        index = None if is_whole else index_of((self.path, self._options, self._shift_time), reader)
-        t, x, y, p, warnings = reader.read(start_us, end_us, index)
+        key, sensor = (self.path, self._options, self._shift_time), self.sensor
+        known = known_index(key)
+        found = known.held_slice(self.path, start_us, end_us) if known else None
+        if found is None:
+            reader = self._reader()
+            is_whole = start_us is None and end_us is None
+            found = reader.read(start_us, end_us, None if is_whole else index_of(key, reader))
+            sensor = reader.sensor
+        t, x, y, p, warnings = found
         self._warn_of(warnings)
-        return Events(t, x, y, p, reader.sensor)
+        return Events(t, x, y, p, sensor)
 
     def chunks(self) -> Iterator[Events]:
         """All the events in turn, in bounded memory, as for a `ChunkFilter`."""

@@ -182,6 +182,12 @@ nb::ndarray<nb::numpy> to_numpy(std::vector<T> values) {
   return {kept->data(), {kept->size()}, owner, {}, nb::dtype<T>()};
 }
 
+auto to_columns(io::recording found) {
+  auto& [t, x, y, p] = found.events;
+  return std::tuple(to_numpy(std::move(t)), to_numpy(std::move(x)), to_numpy(std::move(y)),
+                    to_numpy(std::move(p)), std::move(found.warnings));
+}
+
 auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
                  std::optional<std::int64_t> end_us, const io::time_index* index) {
   io::recording found;
@@ -190,9 +196,13 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
     const io::read_options options{start_us, end_us, signal_poll()};
     found = index != nullptr ? index->slice(file, options) : io::read(file, options);
   }
-  auto& [t, x, y, p] = found.events;
-  return std::tuple(to_numpy(std::move(t)), to_numpy(std::move(x)), to_numpy(std::move(y)),
-                    to_numpy(std::move(p)), std::move(found.warnings));
+  return to_columns(std::move(found));
+}
+
+auto read_held_events(const io::time_index& index, const std::filesystem::path& path,
+                      std::optional<std::int64_t> start_us, std::optional<std::int64_t> end_us) {
+  std::optional<io::recording> found = index.held_slice(path, {start_us, end_us});
+  return found ? std::optional(to_columns(*std::move(found))) : std::nullopt;
 }
 
 nb::list read_chunk(io::reader& file, engine& owner) {
@@ -300,6 +310,7 @@ void bind_files(nb::module_& module) {
             new (self) io::time_index(file, signal_poll());
           },
           "reader"_a)
+      .def("held_slice", &read_held_events, "path"_a, "start_us"_a, "end_us"_a)
       .def("fits", &io::time_index::fits, "reader"_a)
       .def_prop_ro("size_bytes", &io::time_index::size_bytes);
 

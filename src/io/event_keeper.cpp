@@ -103,11 +103,16 @@ void fail_for_want_of_memory() {
       "time");
 }
 
-io::recording event_keeper::finish(const io::reader& file) && {
+io::recording facts_of(const io::reader& file) {
+  return {{}, file.sensor(), std::string(file.format()), file.num_triggers(), file.warnings(), {}};
+}
+
+io::recording event_keeper::finish(io::recording facts) && {
   std::erase_if(triggers_,
                 [&](const events::trigger& edge) { return !times_.overlaps({edge.t, edge.t}); });
-  return {std::move(events_),  file.sensor(),   std::string(file.format()),
-          file.num_triggers(), file.warnings(), std::move(triggers_)};
+  facts.events = std::move(events_);
+  facts.triggers = std::move(triggers_);
+  return facts;
 }
 
 }  // namespace densefold::detail

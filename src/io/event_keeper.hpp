@@ -25,7 +25,8 @@ class event_keeper {
   /// With this block, `done` of `total` has been read, in any unit. That tells how much room to
   /// make. A `total` of 0 is unknown.
   void take(const events::view& block, std::uint64_t done, std::uint64_t total);
-  io::recording finish(const io::reader& file) &&;
+  /// Adds the events and the triggers to the `facts_of` their file.
+  io::recording finish(io::recording facts) &&;
 
  private:
   void append(const table_columns& block, std::size_t first, std::size_t end);
@@ -38,6 +39,9 @@ class event_keeper {
   std::size_t num_passed_ = 0;
   std::size_t num_expected_ = 0;
 };
+
+/// All of a recording but its events and triggers, as far as `file` has been read.
+io::recording facts_of(const io::reader& file);
 
 /// In place of a `std::bad_alloc` while events are kept.
 [[noreturn]] void fail_for_want_of_memory();

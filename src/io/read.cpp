@@ -19,7 +19,7 @@ recording read(reader& file, const read_options& options) try {
        block = file.next_events(kept.triggers())) {
     kept.take(block, file.position_bytes(), total);
   }
-  return std::move(kept).finish(file);
+  return std::move(kept).finish(detail::facts_of(file));
 } catch (const std::bad_alloc&) {
   detail::fail_for_want_of_memory();
 }

@@ -129,11 +129,15 @@ class held_events {
     return held;
   }
 
-  void give_to(event_keeper& kept) const {
+  recording slice(const read_options& options, const recording& facts) const {
+    event_keeper kept(options);
     kept.triggers() = triggers_;
     for (const auto& [times, events] : pieces_) {
       if (times.overlaps(kept.times())) kept.take(events, 0, 0);
     }
+    recording found = std::move(kept).finish(facts);
+    found.num_triggers = found.triggers.size();
+    return found;
   }
 
   std::uint64_t size_bytes() const { return 13 * count_; }
@@ -178,7 +182,7 @@ struct time_index::state {
   std::optional<held_events> held{};
   std::vector<stretch> stretches{};  ///< If the events are not held.
   bool is_from_own_index = false;
-  std::vector<std::string> warnings{};
+  recording facts{};
 };
 
 time_index::time_index(reader& file, const std::function<void()>& on_block) {
@@ -190,7 +194,7 @@ time_index::time_index(reader& file, const std::function<void()>& on_block) {
   }
   if (!made.held) made.stretches = skim_all(*source, on_block);
   made.is_from_own_index = source->has_believed_an_index();
-  made.warnings = file.warnings();
+  made.facts = facts_of(file);
   state_ = std::make_shared<const state>(std::move(made));
 }
 
@@ -204,19 +208,26 @@ recording time_index::slice(reader& file, const read_options& options) const try
     fail<argument_error>("slice: the index is not of ", file.state_->file.name(),
                          " as it is now, or was made with other options; make another");
   }
+  if (state_->held) return state_->held->slice(options, state_->facts);
   event_source& source = state::begin_pass(file);
   event_keeper kept(options);
-  if (state_->held) {
-    state_->held->give_to(kept);
-  } else if (state_->is_from_own_index) {
+  if (state_->is_from_own_index) {
     read_around(source, state_->stretches, kept);
   } else {
     read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
   }
-  recording found = std::move(kept).finish(file);
+  recording found = std::move(kept).finish(facts_of(file));
   found.num_triggers = found.triggers.size();
-  found.warnings = with_new_kinds(state_->warnings, found.warnings);
+  found.warnings = with_new_kinds(state_->facts.warnings, found.warnings);
   return found;
+} catch (const std::bad_alloc&) {
+  fail_for_want_of_memory();
+}
+
+std::optional<recording> time_index::held_slice(const std::filesystem::path& path,
+                                                const read_options& options) const try {
+  if (!state_->held || input_file(path).stamp() != state_->stamp) return std::nullopt;
+  return state_->held->slice(options, state_->facts);
 } catch (const std::bad_alloc&) {
   fail_for_want_of_memory();
 }

@@ -1,4 +1,4 @@
-// libFuzzer's target for the chunks of HDF5, whose other parts libhdf5 parses.
+// libFuzzer's target for the chunks of HDF5.
 // DENSEFOLD_FUZZ_FORMAT is hdf5-ecf or hdf5-filters.
 
 #include <algorithm>
@@ -45,8 +45,8 @@ void undo_any_filters(std::string_view bytes) try {
   const auto byte = [bytes](std::size_t i) -> unsigned {
     return static_cast<std::uint8_t>(bytes[i]);
   };
-  const std::vector<chunk_filter> filters{{ids[byte(0) % ids.size()], byte(2)},
-                                          {ids[byte(1) % ids.size()], byte(2)}};
+  const std::vector<chunk_filter> filters{{ids[byte(0) % ids.size()], {byte(2)}},
+                                          {ids[byte(1) % ids.size()], {byte(2)}}};
   std::array<scratch_bytes, 2> scratch;
   const std::string plain(undo_filters(filters, byte(0) >> 6, bytes.substr(4), byte(3), scratch));
   require(plain.size() == byte(3));

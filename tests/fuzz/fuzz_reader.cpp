@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
     if (format != chosen_format) continue;
     std::ofstream("corpus/sample-" + std::to_string(count++), std::ios::binary) << contents;
   }
-  if (count > 0) return 0;
+  if (!std::filesystem::is_empty("corpus")) return 0;
   std::cerr << "Set DENSEFOLD_FUZZ_FORMAT to a format, as densefold info names them\n";
   std::exit(2);
 }
@@ -53,8 +53,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::ofstream(path, std::ios::binary) << stretched(input);
   if (is_in_another_format(path)) return -1;
   densefold::test::read_any_bytes(path);
-  // libhdf5 is not ours to fuzz.
-  if ((chosen_format == "npy" || chosen_format == "text") && !input.starts_with("\x89HDF")) {
+  if (chosen_format == "npy" || chosen_format == "text" || chosen_format == "hdf5") {
     densefold::test::read_any_array(path);
   }
   return 0;

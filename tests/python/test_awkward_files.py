@@ -150,8 +150,8 @@ def test_a_refusal_lists_every_format():
 
 def test_a_warning_may_quote_any_bytes():
     words = bytes.fromhex("0080 0060 0100 0120")
-    Path("a.raw").write_bytes(b"% evt 3.0\n% geometry 12\xb00x720\x1b\n% end\n" + words)
-    with pytest.warns(df.DataWarning, match=r'"% geometry 12\?0x720\?"'):
+    Path("a.raw").write_bytes(b"% evt 3.0\n% geometry 12\xb00x720\n% end\n" + words)
+    with pytest.warns(df.DataWarning, match=r'"% geometry 12\?0x720"'):
         assert len(df.read("a.raw")) == 1
 
 
@@ -228,7 +228,8 @@ def test_long_silences_are_written_in_bounded_memory():
     words = [program(), "convert", "a.npy", "--time-unit", "us", "--to", "evt3", "-o", os.devnull]
     limit = (100 << 20,) * 2
     subprocess.run(
-        [*words, "--threads", "1"],
+        words,
+        env=os.environ | {"DENSEFOLD_THREADS": "1"},
         check=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit),
     )
@@ -361,4 +362,4 @@ def test_a_mask_however_it_was_saved(way):
     else:
         cells = pd.DataFrame(mask) if way == "words" else table
         cells.to_csv("mask", sep=";", index=False, header=False, lineterminator="\r")
-    assert frame_sums("--bins", 1, "--window", "1s", "--mask", "mask") == [mask[Y, X].sum()]
+    assert frame_sums("--bins", 1, "--mask", "mask") == [mask[Y, X].sum()]

@@ -112,7 +112,8 @@ def test_bad_files_say_so(path: Path) -> None:
         df.read(path.with_name("none"))
     with pytest.warns(df.DataWarning, match="outside the 8x8") as caught:
         list(df.open(path).windows(df.frames, window_us=40_000, sensor=(8, 8)))
-    assert f"{np.count_nonzero((EVENTS['x'] > 7) | (EVENTS['y'] > 7)):,}" in str(caught[-1].message)
+    assert len(caught) == 1
+    assert df.last_report().outside_sensor == ((EVENTS["x"] > 7) | (EVENTS["y"] > 7)).sum()
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.warns(df.DataWarning, match=r"a\.raw"):
         assert len(df.read(path)) == len(EVENTS) - 1

@@ -149,7 +149,6 @@ void fail_in_doubt(const input_file& file, io::time_unit unit, std::string_view 
 void pace_judge::add(double t_us, double x, double y) {
   constexpr double short_gap_us = 1500;
   if (count_++ == 0) first_us_ = last_us_ = t_us;
-  steps_ += int{t_us > last_us_};
   short_gaps_ += int{std::abs(t_us - last_us_) < short_gap_us};
   last_us_ = t_us;
   width_ = std::max(width_, x + 1);
@@ -158,7 +157,7 @@ void pace_judge::add(double t_us, double x, double y) {
 
 std::string_view pace_judge::objection() const {
   constexpr std::uint64_t enough_events = 1000;
-  if (count_ < enough_events || steps_ < enough_steps || last_us_ <= first_us_) return {};
+  if (count_ < enough_events || last_us_ <= first_us_) return {};
   const double per_second = static_cast<double>(count_) / (last_us_ - first_us_) * 1e6;
   // Noise alone gives a pixel ten times this. A filtered recording may have less, but in bursts.
   const double fewest_per_second = std::max(0.005 * width_ * height_, 25.0);

@@ -49,7 +49,6 @@ class pace_judge {
 
  private:
   std::uint64_t count_ = 0;
-  std::uint64_t steps_ = 0;
   std::uint64_t short_gaps_ = 0;
   double first_us_ = 0;
   double last_us_ = 0;
