@@ -46,7 +46,7 @@ void ordered_worker::run(const patch_operation& op, buffers arguments, const inp
   const std::span latest = links.first(op.groups());
   const std::span previous = links.subspan(op.groups());
   for (std::int32_t i = 0; i < std::ssize(previous); ++i) {
-    if (i % 256 == 0) throw_if_cancelled();
+    throw_if_cancelled();
     const grouped_event own = op.event_at(mover, events, i);
     if (own.group == no_cell) continue;
     ++sizes[own.group];

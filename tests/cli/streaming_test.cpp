@@ -65,7 +65,7 @@ TEST_F(streaming_commands, leave_nothing_that_loads_when_they_fail) {
 
 TEST_F(streaming_commands, tell_what_they_left_out_though_they_stop_early) {
   record_burst(6);
-  const run_result result = run("frames in.raw --bins 2 --start -2s --end 0us -o a.npy");
+  const run_result result = run("frames in.raw --window 1s --start -2s --end 0us -o a.npy");
   EXPECT_TRUE(mentions(result.err, "left out at least"));
   EXPECT_TRUE(mentions(result.err, "runs from 0us"));
   EXPECT_TRUE(mentions(result.out, "from the first"));

@@ -9,7 +9,8 @@ set(DENSEFOLD_CLI OFF CACHE BOOL "")
 
 set(sanitizers address,undefined,float-cast-overflow)
 add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,${sanitizers} -fno-sanitize-recover=all)
-add_compile_definitions(HWY_COMPILE_ONLY_STATIC _GLIBCXX_ASSERTIONS)
+add_compile_definitions(HWY_COMPILE_ONLY_STATIC _GLIBCXX_ASSERTIONS
+  FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 add_subdirectory(../.. densefold EXCLUDE_FROM_ALL)
 
 add_executable(fuzz_reader fuzz_reader.cpp)

@@ -56,6 +56,30 @@ TEST_F(number_arrays, come_from_hdf5_as_dsec_stores_its_map) {
   EXPECT_TRUE(refuses(contents.substr(0, contents.size() - 4), "cut short"));
 }
 
+TEST_F(number_arrays, come_from_hdf5_with_shared_messages_and_short_addresses) {
+  const std::vector<std::int32_t> stored{1, -2, 3, 4};
+  const std::array<hsize_t, 1> shape{4}, chunk{3};
+  const hid_t settings = H5Pcreate(H5P_FILE_CREATE), storage = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_sizes(settings, 4, 4);
+  H5Pset_shared_mesg_nindexes(settings, 1);
+  H5Pset_shared_mesg_index(settings, 0, H5O_SHMESG_ALL_FLAG, 0);
+  H5Pset_chunk(storage, 1, chunk.data());
+  H5Pset_nbit(storage);
+  H5Pset_deflate(storage, 1);
+  const hid_t file = H5Fcreate((folder / "a.h5").c_str(), H5F_ACC_TRUNC, settings, H5P_DEFAULT);
+  const hid_t space = H5Screate_simple(1, shape.data(), nullptr);
+  for (const char* name : {"a", "b"}) {
+    const hid_t dataset =
+        H5Dcreate2(file, name, H5T_STD_I32BE, space, H5P_DEFAULT, storage, H5P_DEFAULT);
+    H5Dwrite(dataset, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored.data());
+    H5Dclose(dataset);
+  }
+  for (const hid_t open : {space, file, storage, settings}) H5Idec_ref(open);
+  ASSERT_TRUE(mentions(contents_of(folder / "a.h5"), "SMTB"));
+  EXPECT_EQ(io::read_array(folder / "a.h5").values,
+            (std::vector<double>{1, 1, -2, -2, 3, 3, 4, 4}));
+}
+
 TEST_F(number_arrays, name_what_is_wrong) {
   EXPECT_TRUE(refuses("1 2\n3\n", "line 2 has nothing in column 2"));
   EXPECT_TRUE(refuses("1ms\n", R"(line 1: "1ms" is not a number)"));

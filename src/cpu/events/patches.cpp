@@ -43,14 +43,20 @@ struct patch_share {
     constexpr std::uint32_t groups_together = 16;  // so that few cache lines are shared
     const std::size_t wrap = ring.size() - 1;
     const double unit = op.unit();
+    constexpr std::uint64_t work_between_checks = 1 << 22;
+    std::uint64_t work = 0;
     std::uint32_t count = 0;
     for (std::uint64_t i = 0; i < events.count; ++i) {
-      if (i % 256 == 0 && is_cancelled()) return;
       const grouped_event own = op.event_at(mover, events, i);
       if (own.group == no_cell || own.group / groups_together % num_threads != thread) continue;
       patch_group& group = groups[own.group];
       ring[++count & wrap] = {own.time_us, group.newest, own.x, own.y};
       group = {group.size + 1, count};
+      // An event has no more pairs than its group has events, or than the ring holds.
+      if ((work += std::min<std::size_t>(group.size, wrap)) > work_between_checks) {
+        if (is_cancelled()) return;
+        work = 0;
+      }
       for (std::uint32_t link = count; link != 0 && count - link <= wrap;) {
         const linked_event& earlier = ring[link & wrap];
         if (own.time_us - earlier.time_us > op.max_age_us) break;

@@ -12,8 +12,7 @@ namespace densefold::detail {
 namespace {
 
 struct dvs128_address {
-  /// Bits 15 and 31 mark special events.
-  static bool is_pixel(std::uint32_t address) { return (address & (1U << 31 | 1U << 15)) == 0; }
+  static constexpr std::uint32_t special_bits = 1U << 31 | 1U << 15;
   static std::uint32_t x(std::uint32_t address) { return bits_of(address, 7, 1); }
   static std::uint32_t y(std::uint32_t address) { return bits_of(address, 14, 8); }
   static std::uint32_t p(std::uint32_t address) { return 1 - bits_of(address, 0, 0); }
@@ -21,7 +20,7 @@ struct dvs128_address {
 
 struct davis_address {
   /// Bit 31 marks a sample of a frame or of the IMU, and bit 10 an external input.
-  static bool is_pixel(std::uint32_t address) { return (address & (1U << 31 | 1U << 10)) == 0; }
+  static constexpr std::uint32_t special_bits = 1U << 31 | 1U << 10;
   static std::uint32_t x(std::uint32_t address) { return bits_of(address, 21, 12); }
   static std::uint32_t y(std::uint32_t address) { return bits_of(address, 30, 22); }
   static std::uint32_t p(std::uint32_t address) { return bits_of(address, 11, 11); }
@@ -29,7 +28,7 @@ struct davis_address {
 
 /// As v2e writes events of 640 x 480 pixels.
 struct dvs640_address {
-  static bool is_pixel(std::uint32_t address) { return bits_of(address, 31, 31) == 0; }
+  static constexpr std::uint32_t special_bits = 1U << 31;
   static std::uint32_t x(std::uint32_t address) { return bits_of(address, 10, 1); }
   static std::uint32_t y(std::uint32_t address) { return bits_of(address, 19, 11); }
   static std::uint32_t p(std::uint32_t address) { return bits_of(address, 0, 0); }
@@ -55,7 +54,7 @@ class aedat2_source final : public block_source {
     const aedat_header_end end =
         read_aedat_header(file, "End Of ASCII Header", [&](std::string_view line) {
           if (line.starts_with(chip_key)) name = trimmed(line.substr(chip_key.size()));
-          is_by_v2e |= contains(line, "in v2e");
+          is_by_v2e |= line.starts_with("This is") && contains(line, "in v2e");
         });
     choose_camera(name, options.stream);
     std::optional<inivation_chip> chip = chip_named(name);
@@ -133,13 +132,13 @@ class aedat2_source final : public block_source {
   std::size_t split(std::string_view records, event_block out) const {
     const std::uint32_t last_column = size_.width - 1;
     const std::uint32_t last_row = size_.height - 1;
-    const std::uint32_t camera_mask = camera_mask_, camera = camera_;
+    const std::uint32_t tested_bits = Address::special_bits | camera_mask_, camera = camera_;
     std::size_t count = 0;
     for (std::size_t at = 0; at < records.size(); at += record_bytes) {
       const std::uint32_t address = load_big32(&records[at]);
       out.set(count, load_big32(&records[at + 4]), last_column - Address::x(address),
               last_row - Address::y(address), Address::p(address));
-      count += int{Address::is_pixel(address)} & int{(address & camera_mask) == camera};
+      count += int{(address & tested_bits) == camera};
     }
     return count;
   }

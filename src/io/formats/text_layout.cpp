@@ -70,7 +70,7 @@ class layout_finder {
     read_lines_above();
     choose_columns();
     choose_unit();
-    layout_.polarities = polarity_code_of(sample(layout_.places[p_field]));
+    choose_polarity_code();
     file_.consume(layout_.lines_above < lines_.size()
                       ? lines_[layout_.lines_above].data() - start_.data()
                       : start_.size());
@@ -248,8 +248,18 @@ class layout_finder {
         !has_mark(layout_.places[x_field])) {
       fail_in_doubt(file_, unit, "they are written with decimals, as seconds would be");
     }
-    layout_.scale.unit =
-        unit_by_value(file_, [this](event_field field) { return sample(layout_.places[field]); });
+    layout_.scale.unit = unit_by_value(file_, [&](event_field field) {
+      return field == t_field ? times : sample(layout_.places[field]);
+    });
+  }
+
+  void choose_polarity_code() {
+    const std::size_t column = layout_.places[p_field];
+    const auto is_off = [&](const text_row& row) {
+      return column < row.size() && (row[column] == "0" || row[column] == "-1");
+    };
+    // Nearly always one of the first rows settles it, and the rest need not be parsed.
+    if (std::ranges::none_of(rows_, is_off)) layout_.polarities = polarity_code_of(sample(column));
   }
 
   bool has_mark(std::size_t column) const {

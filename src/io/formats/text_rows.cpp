@@ -34,15 +34,15 @@ std::size_t text_row_reader::take_plain_rows(std::string_view& text, event_block
   const plain_row_reader reader(*layout_);
   if (text.size() < plain_row_reader::reach || !reader.is_usable()) return count;
   const auto [t, x, y, p] = layout_->places;
-  const polarity_code polarities = layout_->polarities;
+  const std::int64_t off = layout_->polarities == polarity_code::one ? 1 : 0;
   const char* const last_start = text.data() + (text.size() - plain_row_reader::reach);
   const char* at = text.data();
   const std::size_t first = count;
   for (plain_row_reader::row columns; count < event_block::capacity && at <= last_start; ++count) {
     const char* const next = reader.read(at, columns);
-    if (next == nullptr || contradicts(polarities, columns[p])) break;
+    if (next == nullptr || std::abs(columns[p] - off) > 1) break;
     out.set(count, columns[t], strays.to_coordinate(columns[x]), strays.to_coordinate(columns[y]),
-            strays.to_polarity(columns[p], polarities));
+            columns[p] > off ? 1 : 0);
     at = next;
   }
   if (count > first) progress.last_us = out.t[count - 1];

@@ -49,13 +49,16 @@ bool could_be_times(const column_sample& values) {
 }
 
 constexpr std::size_t enough_steps = 16;
+constexpr double short_gap_us = 1500;
+/// No sensor up to the size of a DAVIS346 reads out more events.
+constexpr double most_per_second = 12e6;
 
 std::string_view doubt_of_us(const column_sample& times) {
   const auto [first, last] = std::ranges::minmax(times);
   if (last >= 1e17) return "they are too large for microseconds";
   if (first >= 1e12 && last < 3e12) return "they look like Unix times in milliseconds";
   const auto is_on_grid = [start = first](double t) { return std::fmod(t - start, 1000) == 0; };
-  if (count_steps(times, 1) >= enough_steps && std::ranges::all_of(times, is_on_grid)) {
+  if (std::ranges::all_of(times, is_on_grid) && count_steps(times, 1) >= enough_steps) {
     return "they go in steps of 1000, as nanoseconds would";
   }
   return {};
@@ -112,9 +115,11 @@ column_places places_by_value(const input_file& file, std::span<const column_sam
 }
 
 polarity_code polarity_code_of(const column_sample& polarities) {
+  if (std::ranges::any_of(polarities, [](double p) { return p <= 0; }))
+    return polarity_code::zero_or_below;
   if (are_ones_and_twos(polarities)) return polarity_code::one;
-  const bool has_off = std::ranges::any_of(polarities, [](double p) { return p <= 0 || p == 2; });
-  return has_off ? polarity_code::zero_or_below : polarity_code::wrapped;
+  return std::ranges::count(polarities, 2) > 0 ? polarity_code::zero_or_below
+                                               : polarity_code::wrapped;
 }
 
 io::time_unit unit_by_value(const input_file& file,
@@ -127,17 +132,16 @@ io::time_unit unit_by_value(const input_file& file,
       !reason.empty()) {
     fail_in_doubt(file, unit, reason);
   }
-  const auto objection = [&](const column_sample& x, const column_sample& y) {
-    pace_judge pace;
-    for (std::size_t i = 0; i < std::min({times.size(), x.size(), y.size()}); ++i) {
-      pace.add(times[i] * (are_whole ? 1 : 1e6), x[i], y[i]);
-    }
-    return pace.objection();
-  };
-  // The coordinates are loaded only if the pace is odd for a large sensor or for a small one.
-  const column_sample far(times.size(), UINT16_MAX), near(times.size(), 0);
-  if (objection(far, far).empty() && objection(near, near).empty()) return unit;
-  const std::string_view reason = objection(sample(x_field), sample(y_field));
+  // Most samples have gaps at which no sensor's size could make their pace odd.
+  const double mean_gap_us =
+      (times.back() - times.front()) * (are_whole ? 1 : 1e6) / static_cast<double>(times.size());
+  if (mean_gap_us > 1e6 / most_per_second && mean_gap_us < short_gap_us / 2) return unit;
+  const column_sample x = sample(x_field), y = sample(y_field);
+  pace_judge pace;
+  for (std::size_t i = 0; i < std::min({times.size(), x.size(), y.size()}); ++i) {
+    pace.add(times[i] * (are_whole ? 1 : 1e6), x[i], y[i]);
+  }
+  const std::string_view reason = pace.objection();
   if (!reason.empty()) throw odd_pace(doubt_of(file, unit, reason), unit);
   return unit;
 }
@@ -147,7 +151,6 @@ void fail_in_doubt(const input_file& file, io::time_unit unit, std::string_view 
 }
 
 void pace_judge::add(double t_us, double x, double y) {
-  constexpr double short_gap_us = 1500;
   if (count_++ == 0) first_us_ = last_us_ = t_us;
   short_gaps_ += int{std::abs(t_us - last_us_) < short_gap_us};
   last_us_ = t_us;
@@ -164,8 +167,7 @@ std::string_view pace_judge::objection() const {
   if (per_second < fewest_per_second && 2 * short_gaps_ < count_) {
     return "events are then too far apart for a camera, as they are if the unit is a finer one";
   }
-  // No sensor up to the size of a DAVIS346 reads out more.
-  if (per_second > 12e6 && width_ <= 346 && height_ <= 260) {
+  if (per_second > most_per_second && width_ <= 346 && height_ <= 260) {
     return "events then come too fast for so small a sensor, as they do if the unit is a coarser "
            "one";
   }

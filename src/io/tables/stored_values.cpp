@@ -194,6 +194,7 @@ std::optional<bad_value> convert_whole_numbers(stored_values values, std::int64_
 column_sample sample_of(stored_values values) {
   values.count = std::min(values.count, sample_size);
   column_sample sample;
+  sample.reserve(values.count);
   for_each_value(values, [&](std::size_t, auto value) {
     if (std::isfinite(value)) sample.push_back(static_cast<double>(value));
     return std::string_view();

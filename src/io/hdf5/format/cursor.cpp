@@ -34,6 +34,13 @@ std::uint32_t lookup3(std::string_view bytes) {
   return state[2];
 }
 
+bool has_checksum(std::string_view bytes, std::uint64_t stored) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  stored = lookup3(bytes);  // A fuzzer would never get past one.
+#endif
+  return stored == lookup3(bytes);
+}
+
 }  // namespace
 
 hdf5_cursor::hdf5_cursor(const hdf5_file& file, std::uint64_t file_offset, std::string bytes,
@@ -91,12 +98,13 @@ unsigned hdf5_cursor::version(unsigned newest) {
 void hdf5_cursor::verify_checksum() {
   hdf5_cursor whole = *this;
   rest_ = whole.bytes(rest_.size() - 4);
-  require(whole.number(4) == lookup3(rest_), "fails its checksum");
+  require(has_checksum(rest_, whole.number(4)), "fails its checksum");
 }
 
 void hdf5_cursor::verify_inner_checksum(std::size_t ahead) const {
   const std::uint64_t stored = hdf5_cursor(*this).skip(ahead).number(4);
-  require(stored == lookup3(std::string(rest_).replace(ahead, 4, 4, '\0')), "fails its checksum");
+  require(has_checksum(std::string(rest_).replace(ahead, 4, 4, '\0'), stored),
+          "fails its checksum");
 }
 
 void hdf5_cursor::fail_as(std::string_view why) const {
