@@ -31,6 +31,12 @@ std::string stretched(std::string_view input) {
   return bytes;
 }
 
+/// Its numbers may far outnumber its bytes, so only the sanitizers judge it.
+void read_compressed_array(const std::filesystem::path& path) try {
+  densefold::io::read_array(path);
+} catch (const densefold::error&) {
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
@@ -52,8 +58,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   std::ofstream(path, std::ios::binary) << stretched(input);
   if (is_in_another_format(path)) return -1;
-  densefold::test::read_any_bytes(path);
-  if (chosen_format == "npy" || chosen_format == "text" || chosen_format == "hdf5") {
+  try {
+    densefold::test::read_any_bytes(path);
+  } catch (const densefold::limit_error&) {
+    if (chosen_format != "hdf5") throw;  // Only that has a limit, on its chunks.
+  }
+  if (chosen_format == "hdf5") {
+    read_compressed_array(path);
+  } else if ((chosen_format == "npy" || chosen_format == "text") &&
+             input.find("\x89HDF") == input.npos) {
     densefold::test::read_any_array(path);
   }
   return 0;

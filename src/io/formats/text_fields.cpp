@@ -71,17 +71,17 @@ void split_fields(std::string_view line, char separator, std::vector<std::string
 }
 
 void join_units_to_names(std::vector<std::string_view>& names, char separator) {
-  const auto is_open = [](std::string_view name) {
-    const std::size_t last = name.find_last_of("()[]");
-    return last != name.npos && (name[last] == '(' || name[last] == '[');
-  };
   std::vector<std::string_view> joined;
+  bool is_open = false;
   for (const std::string_view name : names) {
     const bool is_unit = separator == ' ' && (name.starts_with('(') || name.starts_with('['));
-    if (!joined.empty() && (is_unit || is_open(joined.back()))) {
+    if (!joined.empty() && (is_unit || is_open)) {
       joined.back() = {joined.back().data(), name.data() + name.size()};
     } else {
       joined.push_back(name);
+    }
+    if (const std::size_t last = name.find_last_of("()[]"); last != name.npos) {
+      is_open = name[last] == '(' || name[last] == '[';
     }
   }
   names = std::move(joined);
