@@ -212,7 +212,8 @@ class Benchmarks:
         windows = df.Windowing(duration_us=(events["t"][-1] - events["t"][0]) // 20 + 1)
         with tempfile.TemporaryDirectory() as folder:
             table, words = Path(folder, "events.npy"), Path(folder, "events.raw")
-            np.save(table, np.rec.fromarrays(list(events.values()), names=",".join(events)))
+            fields = np.dtype([(name, column.dtype) for name, column in events.items()])
+            np.save(table, np.rec.fromarrays(list(events.values()), dtype=fields))
             size = f"--sensor={sensor[0]}x{sensor[1]}"
             subprocess.run([COMMAND, "convert", table, size, "-o", words], check=True)
             call = functools.partial(make, windows=windows, sensor=sensor, **options)

@@ -52,6 +52,7 @@ add_custom_target(densefold_python_stubs
   COMMENT "Writing the stubs of densefold._core"
   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
     ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --recursive --module densefold._core
+    --pattern-file ${CMAKE_CURRENT_SOURCE_DIR}/stub-patterns.txt
     --output-dir ${CMAKE_CURRENT_SOURCE_DIR}/densefold
   DEPENDS densefold_python)
 

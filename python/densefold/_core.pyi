@@ -23,10 +23,7 @@ class Bitmap:
     def __init__(self, size: int, prefix_bits: int = 0) -> None:
         """The first `prefix_bits` bits are set."""
 
-    def __buffer__(self, flags, /):
-        """
-        Return a buffer object that exposes the underlying memory of the object.
-        """
+    def __buffer__(self, flags: int, /) -> memoryview: ...
 
     def copy(self) -> Bitmap:
         """An independent duplicate."""

@@ -38,7 +38,7 @@ def index_of(key: Hashable, reader: _core.Reader) -> _core.TimeIndex | None:
 
 def _make_room(needed_bytes: int) -> None:
     """Forgets the oldest, and enough of them that it seldom has to."""
-    global _kept_bytes  # noqa: PLW0603
+    global _kept_bytes
     _kept_bytes += needed_bytes
     if _kept_bytes <= _MAX_KEPT_BYTES and len(_kept) < _MAX_KEPT_FILES:
         return

@@ -89,7 +89,7 @@ _REPAIRS = {
 
 
 def describe_repairs(report: _core.Report, sensor: tuple[int, int]) -> dict[str, str]:
-    """A sentence for each count that deserves a warning. It leaves the count out, and so shows once."""
+    """A sentence for each count that deserves a warning. It is constant, and so shows once."""
     return {
         kind: f"{sentence.format(*sensor)}; the report's {kind} counts them"
         for kind, sentence in _REPAIRS.items()

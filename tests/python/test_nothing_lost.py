@@ -68,7 +68,8 @@ def test_preprocess_takes_recordings_by_content_and_counts_the_rest():
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
 def test_preprocess_refuses_terabytes_from_a_small_file(flags):
     np.save("in/a.npy", random_events(20_000, (1280, 720), 30 * 10**9))
-    job = "--representation voxel --sensor 1280x720 --time-unit us --bins 5 --window 50ms".split()
+    job = ["--representation=voxel", "--sensor=1280x720", "--time-unit=us", "--bins=5"]
+    job += ["--window=50ms"]
     assert "--max-output raises it" in command("preprocess", "in", "-o", "out", *job, *flags).stderr
 
 

@@ -15,9 +15,9 @@ from .. import ArgumentError, frames, time_surface, voxel_grid
 from .._backend import engine_for
 from .._options import pair, whole_array
 from . import _filters
+from ._differences import warn_of_bug
 from ._fallback import from_tonic, names_in_tonic
 from ._hats import averaged_surfaces
-from ._differences import warn_of_bug
 from ._order import Array
 from ._render import SensorSize, positive, render, whole
 from ._times import checked_times
