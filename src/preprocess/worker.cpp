@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/cancellation.hpp"
 #include "core/fail.hpp"
 #include "core/stop_signals.hpp"
 #include "preprocess/staging.hpp"
@@ -125,12 +126,17 @@ void worker::serve(int socket) const try {
     }
   };
   auto told_at = std::chrono::steady_clock::now();
+  io::progress latest;
   const auto on_progress = [&](const io::progress& within) {
+    latest = within;
     const auto now = std::chrono::steady_clock::now();
     if (now - told_at < 20ms) return;
     told_at = now;
     tell({news::progress, within.done_bytes, within.num_events});
   };
+
+  // A window that takes long to compute has not stalled.
+  const detail::cancel_scope while_computing([&] { on_progress(latest); });
 
   const context* ctx = nullptr;
   try {
@@ -139,6 +145,7 @@ void worker::serve(int socket) const try {
     tell({news::no_backend});
   }
   for (std::size_t number = 0; ctx != nullptr && receive_whole(socket, &number, sizeof number);) {
+    latest = {};
     const auto done = preprocess::attempt(*ctx, job_, tasks_[number], on_progress);
     done ? tell({news::outcome}, pack(*done)) : tell({news::busy});
   }

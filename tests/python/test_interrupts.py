@@ -5,8 +5,9 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
-from support import peer, program
+from support import peer, program, random_events
 
 SCRIPT = """
 import signal, sys
@@ -71,3 +72,13 @@ def test_a_server_stops_working_for_a_client_that_has_gone(start, tmp_path_facto
     assert caller.communicate(timeout=20)[0].split() == [b"2000000"] * (end == signal.SIGINT)
     server.terminate()  # It first finishes what it is working on.
     server.communicate(timeout=20)
+
+
+def test_preprocess_does_not_take_a_long_computation_for_a_stall(start, tmp_path):
+    np.save(tmp_path / "a.npy", random_events(2_000_000, (5, 5)))
+    job = [tmp_path / "a.npy", "-o", tmp_path / "out", "--representation=hats", "--sensor=20x20"]
+    caller = start(program(), "preprocess", *job, "--max-age=1s", "--stall-timeout=1s")
+    with pytest.raises(subprocess.TimeoutExpired):
+        caller.wait(2)
+    caller.terminate()
+    assert b"the same command goes on" in caller.communicate(timeout=20)[1]

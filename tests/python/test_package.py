@@ -16,7 +16,8 @@ def run(*command: object, **environment: str) -> str:
 
 def test_the_stubs_are_those_of_the_module(tmp_path: Path) -> None:
     peer("nanobind")
-    run(sys.executable, "-m", "nanobind.stubgen", "-q", "-m", "densefold._core", "-O", tmp_path)
+    options = ["-q", "-m", "densefold._core", "-p", ROOT / "python/stub-patterns.txt"]
+    run(sys.executable, "-m", "nanobind.stubgen", *options, "-O", tmp_path)
     stubs = (ROOT / "python/densefold/_core.pyi").read_text()
     assert stubs == (tmp_path / "_core.pyi").read_text(), "build the target densefold_python_stubs"
 
