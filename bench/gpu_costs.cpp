@@ -273,6 +273,7 @@ workload prompt_against(std::uint64_t num_workers) {
   const auto run = [=](trial& on) {
     constexpr std::uint64_t block_tokens = 512;
     std::vector<bitmap::group> groups;
+    groups.reserve(std::size(scene::standard_windows));
     for (const std::int64_t window : scene::standard_windows) {
       groups.push_back(window < 0 ? bitmap::group{bitmap::attention::full, block_tokens}
                                   : bitmap::group{bitmap::attention::sliding_window, block_tokens,

@@ -95,6 +95,7 @@ void device_pool::trim(call_costs& costs) {
 void device_pool::release(mutable_bytes_view bytes, std::int64_t tag) noexcept {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const std::unique_ptr<std::shared_ptr<device_pool>> owner(
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the tag was made from this pointer
       reinterpret_cast<std::shared_ptr<device_pool>*>(tag));
   // In a child, the lock may be held by a thread that was left behind.
   if (is_forked()) return;

@@ -71,7 +71,7 @@ memory_kind locate_memory(const void* data, memory_kind label, std::optional<int
                          " memory, but is in ", to_string(actual->memory), " memory");
   }
   if (actual->memory == memory_kind::device) {
-    if (device.value_or(actual->device) != actual->device) {
+    if (device && *device != actual->device) {
       fail<argument_error>("cuda: the data at ", data, " is on device ", actual->device,
                            ", but the context uses device ", *device,
                            "; open \"cuda:", actual->device, "\"");

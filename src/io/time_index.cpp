@@ -114,7 +114,8 @@ class held_events {
     constexpr std::size_t most_events = std::size_t{1} << 25, piece_events = std::size_t{1} << 14;
     held_events held;
     for (events::view block; (block = source.next_events(&held.triggers_, 0)).size > 0;) {
-      if ((held.count_ += block.size) > most_events) return std::nullopt;
+      held.count_ += block.size;
+      if (held.count_ > most_events) return std::nullopt;
       const auto [t, x, y, p] = table_columns(block);
       for (std::size_t first = 0; first < block.size; first += piece_events) {
         const std::size_t end = std::min(block.size, first + piece_events);
@@ -208,7 +209,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
     fail<argument_error>("slice: the index is not of ", file.state_->file.name(),
                          " as it is now, or was made with other options; make another");
   }
-  if (state_->held) return state_->held->slice(options, state_->facts);
+  if (const auto& held = state_->held) return held->slice(options, state_->facts);
   event_source& source = state::begin_pass(file);
   event_keeper kept(options);
   if (state_->is_from_own_index) {
@@ -226,16 +227,18 @@ recording time_index::slice(reader& file, const read_options& options) const try
 
 std::optional<recording> time_index::held_slice(const std::filesystem::path& path,
                                                 const read_options& options) const try {
-  if (!state_->held || input_file(path).stamp() != state_->stamp) return std::nullopt;
-  return state_->held->slice(options, state_->facts);
+  const auto& held = state_->held;
+  if (!held || input_file(path).stamp() != state_->stamp) return std::nullopt;
+  return held->slice(options, state_->facts);
 } catch (const std::bad_alloc&) {
   fail_for_want_of_memory();
 }
 
 std::uint64_t time_index::size_bytes() const {
   constexpr std::size_t usual_state_bytes = 64;
+  const auto& held = state_->held;
   return sizeof(state) + state_->stretches.size() * (sizeof(stretch) + usual_state_bytes) +
-         (state_->held ? state_->held->size_bytes() : 0);
+         (held ? held->size_bytes() : 0);
 }
 
 }  // namespace densefold::io

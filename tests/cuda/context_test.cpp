@@ -87,7 +87,8 @@ TEST_P(gpu_context, a_wrong_label_is_refused_by_every_call_and_does_no_harm) {
       const std::string is = "but is in " + std::string(to_string(place));
       for (const public_call& call : public_calls()) {
         if (label == device && !call.takes_device_input) continue;
-        SCOPED_TRACE(call.name + " on " + name + ": " + said + ", " + is);
+        SCOPED_TRACE(::testing::Message()
+                     << call.name << " on " << name << ": " << said << ", " << is);
         const storage wrong_input = placed(ctx(), call.input, place);
         storage wrong_output = ctx().allocate(call.expected.size(), place);
         storage output = ctx().allocate(call.expected.size());

@@ -162,7 +162,9 @@ const std::vector<word_stream>& word_streams() {
 
 /// A word_decoder with threads of its own.
 struct threaded_decoder {
-  explicit threaded_decoder(context_options chosen) : options(chosen) { decoder.begin(); }
+  explicit threaded_decoder(context_options chosen) : options(std::move(chosen)) {
+    decoder.begin();
+  }
 
   void push(raw_format format, std::string_view words,
             const std::function<void(const detail::event_reader&)>& take) {
@@ -239,7 +241,7 @@ void expect_packets_to_agree(const word_stream& stream) {
   EXPECT_EQ(decoder.tally(), stream.state.tally);
 }
 
-void expect_threads_to_agree(const word_stream& stream, context_options options) {
+void expect_threads_to_agree(const word_stream& stream, const context_options& options) {
   SCOPED_TRACE(::testing::Message() << options.threads << " threads");
   threaded_decoder threaded(options);
   events::table got;

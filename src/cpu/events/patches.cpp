@@ -53,7 +53,8 @@ struct patch_share {
       ring[++count & wrap] = {own.time_us, group.newest, own.x, own.y};
       group = {group.size + 1, count};
       // An event has no more pairs than its group has events, or than the ring holds.
-      if ((work += std::min<std::size_t>(group.size, wrap)) > work_between_checks) {
+      work += std::min<std::size_t>(group.size, wrap);
+      if (work > work_between_checks) {
         if (is_cancelled()) return;
         work = 0;
       }

@@ -52,8 +52,8 @@ void hdf5_column::choose_chunk_shape() {
     return static_cast<double>(shape[0]) * static_cast<double>(shape[1]) *
            static_cast<double>(dataset_->type.size_bytes);
   };
-  if (dataset_->chunks) {
-    std::ranges::copy(dataset_->chunks->chunk_shape(), chunk_shape_.begin());
+  if (const auto& chunks = dataset_->chunks) {
+    std::ranges::copy(chunks->chunk_shape(), chunk_shape_.begin());
   } else {
     constexpr std::size_t piece_bytes = std::size_t{256} << 10, piece_rows = std::size_t{1} << 15;
     if (row_axis_ == 0) chunk_shape_[1] = shape_[1];
@@ -111,8 +111,8 @@ loaded_chunk hdf5_column::load(std::uint64_t row, chunk_scratch& scratch,
   loaded_chunk chunk{.first_row = row - row % rows_per_chunk()};
   chunk.rows = std::min(rows_per_chunk(), rows() - chunk.first_row);
   try {
-    if (dataset_->chunks) {
-      load_chunked(*dataset_->chunks, chunk, scratch, wants_only_times);
+    if (const auto& chunks = dataset_->chunks) {
+      load_chunked(*chunks, chunk, scratch, wants_only_times);
     } else {
       const coordinates corner = corner_of(chunk);
       const std::uint64_t start = (corner[0] * shape_[1] + corner[1]) * dataset_->type.size_bytes;

@@ -77,7 +77,7 @@ hdf5_node hdf5_node::root() const { return parent_ ? parent_->root() : *this; }
 std::vector<std::string> hdf5_node::names() const {
   std::vector<std::string> all;
   for (const auto& [name, link] : links()) {
-    file_->spend(name.size() + sizeof name);
+    file_->spend(name.size() + sizeof link);
     all.push_back(name);
   }
   return all;

@@ -14,7 +14,8 @@ using hdf5_place = std::vector<std::uint64_t>;
 /// Moves `place` on in row-major order, by `steps`. Returns false after the last.
 bool step_through(hdf5_place& place, const hdf5_place& steps, const hdf5_place& shape) {
   for (std::size_t axis = place.size(); axis-- > 0;) {
-    if ((place[axis] += steps[axis]) < shape[axis]) return true;
+    place[axis] += steps[axis];
+    if (place[axis] < shape[axis]) return true;
     place[axis] = 0;
   }
   return false;

@@ -28,6 +28,7 @@ number_table read_npy_table(input_file& file) {
     fail<data_error>(file.name(), " is not an array of plain numbers");
   }
   std::vector<stored_field> fields;
+  fields.reserve(header.fields.size());
   for (const npy_field& each : header.fields) {
     fields.push_back({each.name, each.offset, each.type, each.is_big_endian, each.unit});
   }
