@@ -215,7 +215,9 @@ class Benchmarks:
             fields = np.dtype([(name, column.dtype) for name, column in events.items()])
             np.save(table, np.rec.fromarrays(list(events.values()), dtype=fields))
             size = f"--sensor={sensor[0]}x{sensor[1]}"
-            subprocess.run([COMMAND, "convert", table, size, "-o", words], check=True)
+            subprocess.run(
+                [COMMAND, "convert", table, size, "--time-unit=us", "-o", words], check=True
+            )
             call = functools.partial(make, windows=windows, sensor=sensor, **options)
             expected, times = call(events, backend="cpu"), {}
             for backend in ("cuda", "cpu"):

@@ -66,6 +66,16 @@ def test_whole_milliseconds_are_too_fast_for_microseconds(kind):
         df.read(save(kind, t=T // 1000))
 
 
+def test_our_own_npy_is_never_in_doubt():
+    command("convert", save("csv", t=T // 1000), "--time-unit", "ms", "-o", "ours.npy")
+    np.testing.assert_array_equal(df.read("ours.npy").t, T // 1000 * 1000)
+
+
+def test_a_busy_recording_that_was_scaled_down_needs_no_option():
+    events = random_events(200_000, (320, 180), 10_000)
+    assert_same_events(df.read(save("npz", **{name: events[name] for name in "txyp"})), events)
+
+
 @in_every_table
 @pytest.mark.parametrize("per_us", [1, 1e-6])
 @pytest.mark.parametrize("pace", ["noise", "quiet start", "rare bursts"])

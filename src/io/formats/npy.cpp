@@ -45,6 +45,9 @@ class npy_source final : public table_source {
     is_structured_ = array.is_structured;
     if (is_structured_ && shape.size() == 1) {
       columns_ = array.fields;
+      if (array.is_our_own && columns_[0].name == "t" && !columns_[0].unit) {
+        columns_[0].unit = io::time_unit::us;
+      }
       num_rows_ = shape[0];
       row_bytes_ = array.item_bytes;
       return;

@@ -178,6 +178,7 @@ npy_array::npy_array(input_file& file) {
   // A wrong length would shift every record.
   if (!header.ends_with('\n'))
     fail_as_damaged(file, header.size() - 1, "the .npy header does not end with a line feed");
+  is_our_own = is_structured && header.find(", )}") != header.npos;
   file.consume(header.size());
 }
 

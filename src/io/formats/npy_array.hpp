@@ -34,6 +34,8 @@ struct npy_array {
   std::size_t item_bytes = 0;
   bool is_structured = false;
   bool is_fortran_order = false;
+  /// Whether densefold wrote it as events, and so in microseconds. NumPy closes a shape otherwise.
+  bool is_our_own = false;
   std::vector<std::uint64_t> shape;
 };
 

@@ -167,7 +167,9 @@ std::string_view pace_judge::objection() const {
   if (per_second < fewest_per_second && 2 * short_gaps_ < count_) {
     return "events are then too far apart for a camera, as they are if the unit is a finer one";
   }
-  if (per_second > most_per_second && width_ <= 346 && height_ <= 260) {
+  // A larger sensor's events, scaled down to this size, may be faster than that for a while.
+  const bool is_brief = last_us_ - first_us_ < 2000;
+  if (per_second > (is_brief ? 1 : 4) * most_per_second && width_ <= 346 && height_ <= 260) {
     return "events then come too fast for so small a sensor, as they do if the unit is a coarser "
            "one";
   }
