@@ -16,7 +16,7 @@
 #include "cuda_emulator/control.hpp"
 #include "densefold/bitmap.hpp"
 #include "densefold/events.hpp"
-#include "io/evt_encoder.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/scene.hpp"
 #include "scene/workloads.hpp"
 

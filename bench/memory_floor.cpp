@@ -5,8 +5,7 @@
 #include <cstring>
 #include <memory>
 
-#include "core/thread_count.hpp"
-#include "core/thread_pool.hpp"
+#include "base/thread_pool.hpp"
 
 namespace densefold::bench {
 namespace {

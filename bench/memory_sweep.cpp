@@ -15,7 +15,7 @@
 #include <utility>
 
 #include "densefold/events.hpp"
-#include "io/evt_encoder.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/scene.hpp"
 
 namespace densefold::bench {

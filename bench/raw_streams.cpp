@@ -5,7 +5,7 @@
 #include "densefold/error.hpp"
 #include "densefold/events/decoder.hpp"
 #include "densefold/io/reader.hpp"
-#include "io/evt_encoder.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/laps.hpp"
 #include "scene/scene.hpp"
 

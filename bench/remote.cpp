@@ -10,7 +10,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "core/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "densefold/bitmap.hpp"
 #include "densefold/events.hpp"
 #include "densefold/server.hpp"

@@ -38,7 +38,7 @@ if(cuda_obstacle)
   endif()
   message(STATUS "densefold: building without CUDA: ${cuda_obstacle}")
   set(DENSEFOLD_HAS_CUDA FALSE)
-  target_sources(densefold PRIVATE ${PROJECT_SOURCE_DIR}/src/core/no_cuda.cpp)
+  target_sources(densefold PRIVATE ${PROJECT_SOURCE_DIR}/src/dispatch/no_cuda.cpp)
   return()
 endif()
 

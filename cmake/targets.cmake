@@ -6,12 +6,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-# One translation unit a target compiles in half the time from cold, and is what CI checks.
-if(NOT DEFINED CMAKE_UNITY_BUILD OR NOT PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_UNITY_BUILD ON)
-endif()
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# Ten files to a translation unit compile in half the time from cold, and an edit still costs little.
+# A parent project decides for itself.
 if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile files in groups")
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "Files in a group; 0 for a whole target")
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
 
@@ -40,6 +39,13 @@ if(DENSEFOLD_SANITIZE)
   add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:DENSEFOLD_TEST_CASES>>>:${sanitizer_flags}>")
   add_link_options(-fsanitize=${DENSEFOLD_SANITIZE})
 endif()
+
+# Sets `result` to the .cpp files in and below the folders, which are relative to the caller's.
+function(densefold_sources result)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
 
 function(densefold_test_cases)
   set_target_properties(${ARGV} PROPERTIES DENSEFOLD_TEST_CASES ON)

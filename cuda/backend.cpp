@@ -2,10 +2,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/backends.hpp"
-#include "core/engine_set.hpp"
-#include "core/fail.hpp"
-#include "core/one_push_engine.hpp"
+#include "base/errors.hpp"
 #include "cuda/bitmap/fold.hpp"
 #include "cuda/events/accumulate.hpp"
 #include "cuda/events/survey.hpp"
@@ -14,6 +11,8 @@
 #include "cuda/runtime/kernel_code.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/whole/worker.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/engine_set.hpp"
 
 namespace densefold::detail {
 namespace cuda {
@@ -43,6 +42,9 @@ class cuda_backend final : closing_scope, public cuda_engines {
   }
 
   std::string_view name() const override { return "cuda"; }
+  backend_capabilities capabilities() const override {
+    return {.runs_on_gpu = true, .may_use_gpu = true};
+  }
 
   void require_kernels() override {
     if (!has_kernels_) on_device([](gpu& device) { load_a_kernel(device.device()); });

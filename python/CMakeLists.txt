@@ -3,21 +3,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind 3 CONFIG REQUIRED)
 
-nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
-  src/arrays.cpp
-  src/arrow.cpp
-  src/dlpack.cpp
-  src/engine.cpp
-  src/errors.cpp
-  src/filters.cpp
-  src/gil.cpp
-  src/lmcache_bitmap.cpp
-  src/lmcache_folds.cpp
-  src/module.cpp
-  src/options.cpp
-  src/preprocess.cpp
-  src/prompts.cpp
-  src/streams.cpp)
+densefold_sources(sources src)
+list(FILTER sources EXCLUDE REGEX cuda_access.cpp$)
+nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(densefold_python PRIVATE densefold_io)
 if(DENSEFOLD_HAS_CUDA)
   target_sources(densefold_python PRIVATE src/cuda_access.cpp)

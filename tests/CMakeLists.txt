@@ -67,9 +67,8 @@ elseif(DENSEFOLD_SANITIZE)
 endif()
 add_test(NAME conformance COMMAND conformance_test ${conformance_filter})
 
-add_executable(core_test
-  core/context_test.cpp core/event_arguments_test.cpp core/long_stream_test.cpp
-  core/spare_blocks_test.cpp core/threads_test.cpp)
+densefold_sources(sources base dispatch)
+add_executable(core_test ${sources})
 target_link_libraries(core_test PRIVATE densefold_test_support densefold)
 set(left_out long_streams.*)
 if(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "core/backend.hpp"
 #include "cuda/bitmap/plan.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

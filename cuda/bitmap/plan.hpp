@@ -16,13 +16,13 @@
 #include <cstdint>
 #include <span>
 
-#include "core/bit_words.hpp"
-#include "core/fold_operation.hpp"
-#include "core/host_device.hpp"
-#include "core/host_memory.hpp"
-#include "core/prompt_operation.hpp"
+#include "base/bit_words.hpp"
+#include "base/host_device.hpp"
+#include "base/host_memory.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
+#include "dispatch/operations/fold.hpp"
+#include "dispatch/operations/prompt.hpp"
 
 namespace densefold::detail::cuda {
 

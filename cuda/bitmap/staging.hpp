@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/buffer.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/backend.hpp"
 #include "cuda/events/feed.hpp"
 #include "cuda/events/plane_ring.hpp"
 #include "cuda/events/stepper.hpp"
 #include "cuda/events/sweep.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

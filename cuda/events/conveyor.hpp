@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/buffer.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

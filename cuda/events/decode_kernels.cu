@@ -4,9 +4,9 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "core/evt_summary.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/runtime/kernel.cuh"
+#include "dispatch/operations/evt_summary.hpp"
 
 namespace densefold::detail::cuda {
 namespace {

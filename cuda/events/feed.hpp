@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/buffer.hpp"
 #include "cuda/events/conveyor.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 
-#include "core/event_math.hpp"
-#include "core/evt_words.hpp"
-#include "core/host_device.hpp"
+#include "base/host_device.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
+#include "dispatch/operations/event_math.hpp"
+#include "dispatch/operations/evt_words.hpp"
 
 namespace densefold::detail::cuda {
 

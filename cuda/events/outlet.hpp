@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "core/buffer.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

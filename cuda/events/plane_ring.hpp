@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <span>
 
-#include "core/buffer.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/events/outlet.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/backend.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cuda/events/feed.hpp"
 #include "cuda/events/plane_ring.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

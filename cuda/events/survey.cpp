@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/memory.hpp"
 
 namespace densefold::detail::cuda {

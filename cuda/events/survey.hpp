@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/backend.hpp"
-#include "core/host_survey.hpp"
 #include "cuda/events/feed.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/backend.hpp"
+#include "dispatch/host_survey.hpp"
 
 namespace densefold::detail::cuda {
 

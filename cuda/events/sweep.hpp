@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "core/backend.hpp"
 #include "cuda/events/feed.hpp"
 #include "cuda/events/plane_ring.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -4,8 +4,8 @@
 #include <new>
 #include <utility>
 
-#include "core/fail.hpp"
-#include "core/host_memory.hpp"
+#include "base/errors.hpp"
+#include "base/host_memory.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/paging.hpp"

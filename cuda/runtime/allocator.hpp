@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "core/backends.hpp"
 #include "cuda/runtime/block_cache.hpp"
 #include "cuda/runtime/device_pool.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail::cuda {
 

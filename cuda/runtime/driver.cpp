@@ -4,10 +4,10 @@
 
 #include <atomic>
 
-#include "core/cuda_queries.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/driver_api.hpp"
 #include "cuda/runtime/status.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail {
 namespace cuda {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
-#include "core/thread_count.hpp"
+#include "base/errors.hpp"
+#include "base/thread_pool.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/paging.hpp"
@@ -14,8 +14,6 @@ namespace {
 constexpr std::uint64_t default_chunk_events = std::uint64_t{1} << 24;
 /// Lets kernels index a chunk with 32 bits, even the 12 events of each of that many raw words.
 constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 28;
-/// At about 10 GB/s each, more than any bus carries.
-constexpr unsigned max_copy_threads = 8;
 
 gpu_memory checked_mode(const context_options& options, int device) {
   if (options.memory == gpu_memory::managed && !can_oversubscribe(device)) {
@@ -51,7 +49,7 @@ gpu::gpu(backend_settings settings, int device)
       work_(work_stream_for(settings.options)),
       allocator_(settings, device, workspace::budget_for(settings.options, device)),
       scratch_(settings.options, device, allocator_, costs_),
-      threads_(std::min(thread_count(settings.options.threads), max_copy_threads), thread_costs_),
+      threads_(settings.pool.counted_in(nullptr)),
       upload_ring_(device, uploads_, threads_, costs_),
       download_ring_(device, downloads_, threads_, costs_) {}
 

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "core/backends.hpp"
-#include "core/thread_pool.hpp"
+#include "base/thread_pool.hpp"
 #include "cuda/runtime/allocator.hpp"
 #include "cuda/runtime/pinned_ring.hpp"
 #include "cuda/runtime/stream.hpp"
 #include "cuda/runtime/workspace.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail::cuda {
 
@@ -80,8 +80,7 @@ class gpu {
   stream downloads_;
   allocator allocator_;
   workspace scratch_;
-  call_costs thread_costs_;  ///< Left out of the report, where launches are kernels.
-  thread_pool threads_;
+  thread_pool threads_;  ///< Its rounds are left out of the report, where launches are kernels.
   pinned_ring upload_ring_;
   pinned_ring download_ring_;
 };

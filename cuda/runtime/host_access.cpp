@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "core/buffer.hpp"
-#include "core/cuda_queries.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/driver_api.hpp"
 #include "cuda/runtime/paging.hpp"
 #include "cuda/runtime/status.hpp"
 #include "cuda/runtime/stream.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail {
 namespace cuda {

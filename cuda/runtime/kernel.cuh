@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "core/host_device.hpp"
+#include "base/host_device.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
 #include "cuda/runtime/status.hpp"

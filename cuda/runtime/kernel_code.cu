@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/bitmap/kernels.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/kernel_code.hpp"

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <string>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/status.hpp"
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/buffer.hpp"
 #include "densefold/memory.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "core/buffer.hpp"
 #include "cuda/runtime/stream.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -17,7 +17,9 @@ constexpr std::uint64_t bytes_per_task = std::uint64_t{256} << 10;
 }  // namespace
 
 void copy_on_host(thread_pool& threads, void* to, const void* from, std::uint64_t size_bytes) {
-  threads.run(threads.size(), divide_up(size_bytes, bytes_per_task), [=](std::size_t task) {
+  // At about 10 GB/s each, more than any bus carries.
+  constexpr unsigned max_copy_threads = 8;
+  threads.run(max_copy_threads, divide_up(size_bytes, bytes_per_task), [=](std::size_t task) {
     const std::uint64_t offset = task * bytes_per_task;
     std::memcpy(static_cast<std::byte*>(to) + offset, static_cast<const std::byte*>(from) + offset,
                 std::min(bytes_per_task, size_bytes - offset));

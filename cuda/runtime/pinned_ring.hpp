@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/thread_pool.hpp"
+#include "base/thread_pool.hpp"
 #include "cuda/runtime/stream.hpp"
 #include "densefold/memory.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/host_device.hpp"
+#include "base/host_device.hpp"
 
 namespace densefold::detail::cuda {
 

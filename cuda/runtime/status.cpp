@@ -1,6 +1,6 @@
 #include "cuda/runtime/status.hpp"
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #include "cuda/runtime/stream.hpp"
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/driver_api.hpp"
 #include "cuda/runtime/status.hpp"

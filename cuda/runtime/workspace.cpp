@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda/runtime/memory.hpp"
 
 namespace densefold::detail::cuda {
@@ -31,7 +31,7 @@ void workspace::require_room(term which, const arrangement& least, std::string_v
   if (least.charged_bytes() <= room_for(which)) return;
   fail<limit_error>("cuda: the budget of ", budget_bytes_, " bytes is too small for ", purpose,
                     ": at least ", budget_bytes_ - room_for(which) + least.charged_bytes(),
-                    " are needed. Raise budget_bytes, or use the cpu backend");
+                    " are needed. Raise ", option("budget_bytes"), ", or use the cpu backend");
 }
 
 std::uint64_t workspace::available_bytes() const {

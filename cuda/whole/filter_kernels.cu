@@ -28,13 +28,14 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 /// Any earlier event of its own epoch is within reach. Of the epoch before, the last is nearest.
-__device__ bool likes_company(const filter_job& job, std::uint64_t i, const plain_event& own) {
+__device__ bool passes_noise_filter(const filter_job& job, std::uint64_t i,
+                                    const plain_event& own) {
   const auto index = index_pixels(job);
   const std::int64_t epoch = index.epoch_of(i);
   const auto is_company = [&](std::int32_t j) {
     return j >= 0 && static_cast<std::uint64_t>(j) < i && own.t - job.events.t[j] < job.op.reach_us;
   };
-  return job.op.likes_company(own.t, own.x, own.y, [&](std::int64_t x, std::int64_t y) {
+  return job.op.passes_noise_filter(own.t, own.x, own.y, [&](std::int64_t x, std::int64_t y) {
     const auto pixel = static_cast<std::uint32_t>(y * job.op.sensor.width + x);
     return is_company(index.find({epoch, pixel}).first) ||
            is_company(index.find({epoch - 1, pixel}).last);
@@ -49,7 +50,7 @@ __device__ bool keeps(const filter_job& job, std::uint64_t i) {
   }
   plain_event changed = own;
   return job.op.apply(job.mover, changed) &&
-         (job.op.company == company::ignored || likes_company(job, i, own));
+         (job.op.noise_filter == noise_filter::none || passes_noise_filter(job, i, own));
 }
 
 /// Leaves each block's count where its start will be.
@@ -95,7 +96,7 @@ __global__ void __launch_bounds__(block_threads)
 }  // namespace
 
 void filter_events(gpu& device, const filter_job& job) {
-  if (job.op.company != company::ignored) {
+  if (job.op.noise_filter != noise_filter::none) {
     launch(device, index_pixels_kernel, divide_up(job.events.count, block_threads), job);
   }
   const std::uint64_t blocks = divide_up(job.events.count - job.op.first, block_threads);

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "core/backend.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

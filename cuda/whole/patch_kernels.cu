@@ -1,4 +1,4 @@
-#include "core/visit_dtype.hpp"
+#include "base/types.hpp"
 #include "cuda/whole/epochs.cuh"
 
 namespace densefold::detail::cuda {

@@ -95,12 +95,12 @@ void whole_worker::run(const filter_operation& op, buffers arguments, const inpu
                        outcome& result) {
   const std::uint64_t size = in.events.count - op.first;
   if (size == 0) return;
-  const bool minds_company = op.company != company::ignored;
+  const bool filters_noise = op.noise_filter != noise_filter::none;
   filter_job job;
   const resident_call call(
       device_, "all the events that are filtered at once", arguments, in,
       [&](arrangement& memory) {
-        if (minds_company) job.epochs = arrange_epochs(memory, in, op.reach_us);
+        if (filters_noise) job.epochs = arrange_epochs(memory, in, op.reach_us);
         job.places = memory.take<std::int16_t>(size);
         job.block_starts = memory.take<std::uint64_t>(divide_up(size, block_threads));
         job.totals = memory.take<filter_totals>(1);
@@ -110,7 +110,7 @@ void whole_worker::run(const filter_operation& op, buffers arguments, const inpu
   job.mover = mover_of(op, call.arguments);
   job.events = reader_of(call.in);
   job.out = event_writer::of(op.output, call.arguments.subspan(filter_operation::first_part));
-  if (minds_company) empty_epochs(device_, job.epochs);
+  if (filters_noise) empty_epochs(device_, job.epochs);
   device_.work().zero(job.totals, sizeof *job.totals);
   filter_events(device_, job);
 

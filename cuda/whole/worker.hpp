@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/backend.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cuda/runtime/gpu.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -52,6 +52,15 @@ struct context_options {
   std::shared_ptr<device_allocator> allocator{};
 };
 
+/// What a backend can do. Ask this, rather than comparing names.
+struct backend_capabilities {
+  bool computes = true;       ///< False for "noop", which leaves outputs as they are.
+  bool uses_threads = false;  ///< It computes on the context's threads.
+  bool runs_on_gpu = false;   ///< Every call does, in this process.
+  bool may_use_gpu = false;   ///< Some calls do, in this process. CUDA does not survive a fork.
+  bool is_remote = false;     ///< It is in another process.
+};
+
 /// A backend with its threads, stream and scratch. Use one per calling thread. Every call that
 /// takes a context blocks until its result is complete.
 class context {
@@ -69,6 +78,7 @@ class context {
   /// The name that was opened.
   std::string_view name() const;
   const context_options& options() const;
+  backend_capabilities capabilities() const;
 
   /// What the latest operation did. The next one overwrites it.
   const report& last_report() const;

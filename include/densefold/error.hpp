@@ -1,14 +1,62 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace densefold {
 
+/// Text that knows where it mentions an option, so that a front end can put its own name there.
+struct message {
+  enum class role : std::uint8_t {
+    call,  ///< The opening that names the function, as in "frames: ".
+    name,  ///< Words that stand for the option.
+    unit,  ///< The place after the option's value, where a unit could go.
+    hint,  ///< The place after advice that the option carries out.
+  };
+
+  struct mention {
+    message::role role = role::name;
+    std::string name{};  ///< Of the option, as in "max_gap_us"; or of the function.
+    std::size_t begin = 0;
+    std::size_t end = 0;
+  };
+
+  message() = default;
+  message(std::string plain) : text(std::move(plain)) {}
+  message(const char* plain) : text(plain) {}
+
+  std::string text;
+  std::vector<mention> mentions;  ///< In the order of the text.
+};
+
 /// The base of what densefold throws. After any error the context is still usable, and the
 /// contents of the call's output are unspecified.
-struct error : std::runtime_error {
-  using std::runtime_error::runtime_error;
+class error : public std::runtime_error {
+ public:
+  explicit error(densefold::message cause)
+      : std::runtime_error(cause.text),
+        message_(std::make_shared<const densefold::message>(std::move(cause))) {}
+
+  /// The option that it blames, or that would settle it, as in "bins". Empty if there is none.
+  std::string_view parameter() const noexcept {
+    for (const densefold::message::mention& each : message_->mentions) {
+      if (each.role != densefold::message::role::call) return each.name;
+    }
+    return {};
+  }
+
+  /// The text of `what`, with all the options that it mentions.
+  const densefold::message& message() const noexcept { return *message_; }
+
+ private:
+  std::shared_ptr<const densefold::message> message_;  ///< Shared, so that a copy cannot throw.
 };
 
 /// The call is wrong whatever the data: an option, a shape or a type.

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::python {
 namespace {

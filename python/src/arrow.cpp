@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "arrays.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::python {
 namespace {

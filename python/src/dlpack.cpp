@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "bindings.hpp"
-#include "core/cuda_queries.hpp"
 #include "cuda_access.hpp"
+#include "dispatch/backends.hpp"
 #include "gil.hpp"
 
 namespace densefold::python {

@@ -6,9 +6,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/cuda_queries.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda_access.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::python {
 namespace {
@@ -148,8 +148,8 @@ tensor engine::allocate(const extents& shape, dtype type, memory_kind memory) {
   const std::uint64_t size_bytes = shape.num_elements() * size_of(type);
   if (size_bytes > ctx.options().max_output_bytes) {
     detail::fail<limit_error>("the output would take ", size_bytes, " bytes, past the limit of ",
-                              ctx.options().max_output_bytes,
-                              "; ask for less, or raise max_output_bytes");
+                              ctx.options().max_output_bytes, "; ask for less, or raise ",
+                              detail::option("max_output_bytes"));
   }
   return {ctx, shape, type, memory};
 }

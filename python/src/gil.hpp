@@ -6,8 +6,8 @@
 #include <functional>
 #include <optional>
 
+#include "base/cancellation.hpp"
 #include "bindings.hpp"
-#include "core/cancellation.hpp"
 
 namespace densefold::python {
 

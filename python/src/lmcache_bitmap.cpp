@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "lmcache.hpp"
 
 namespace densefold::python::lmcache {

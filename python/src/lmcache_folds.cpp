@@ -6,7 +6,7 @@
 #include <utility>
 #include <variant>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "lmcache.hpp"
 
 namespace densefold::python {

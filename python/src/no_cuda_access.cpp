@@ -1,8 +1,8 @@
 // Stands in for cuda_access.cpp in a build without CUDA, where no GPU is ever usable.
 
-#include "core/backends.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "cuda_access.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::python {
 namespace {

@@ -3,8 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
+#include "base/errors.hpp"
 #include "bindings.hpp"
-#include "core/fail.hpp"
 #include "events/choice_names.hpp"
 #include "recipe.hpp"
 

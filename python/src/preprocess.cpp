@@ -8,7 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "engine.hpp"
-#include "preprocess/job.hpp"
+#include "pipeline/preprocess/job.hpp"
 
 namespace densefold::python {
 namespace {

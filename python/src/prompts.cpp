@@ -5,7 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "densefold/bitmap/prompt.hpp"
 #include "engine.hpp"
 

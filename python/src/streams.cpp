@@ -8,8 +8,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/fail.hpp"
-#include "core/tensor_items.hpp"
+#include "base/errors.hpp"
+#include "base/tensor.hpp"
 #include "densefold/io.hpp"
 #include "engine.hpp"
 

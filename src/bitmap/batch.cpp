@@ -29,7 +29,7 @@ constexpr const char* call = "fold_unfold";
 void require_whole_batch(const char* name, const view& given, const batch_plan& plan) {
   require_size(call, name, given, plan.num_bits);
   if (address_of(given.data()) % 8 != 0) {
-    fail<argument_error>(call, ": the address of ", name,
+    fail<argument_error>(during(call), "the address of ", name,
                          " is not a multiple of 8, as a batch's must be");
   }
 }

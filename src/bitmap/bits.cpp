@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <functional>
 
+#include "base/bit_words.hpp"
+#include "base/host_memory.hpp"
 #include "bitmap/checks.hpp"
-#include "core/bit_words.hpp"
-#include "core/host_memory.hpp"
 
 namespace densefold::bitmap {
 

@@ -14,7 +14,7 @@ namespace {
 
 void check_group(const group& each, std::size_t index) {
   const auto refuse = [index](const auto&... cause) {
-    fail<argument_error>("model: group ", index, " ", cause...);
+    fail<argument_error>(during("model"), "group ", index, " ", cause...);
   };
   const bool slides = each.attention == attention::sliding_window;
   const bool is_local = each.attention == attention::chunked_local;
@@ -43,12 +43,12 @@ std::uint64_t checked_alignment(std::span<const group> groups, std::uint64_t giv
   for (const group& each : groups) {
     const std::uint64_t factor = each.block_tokens / std::gcd(least, each.block_tokens);
     if (__builtin_mul_overflow(least, factor, &least) || std::max(least, given) > max_bits) {
-      fail<limit_error>("model: the alignment passes the fixed limit of 2^60 tokens");
+      fail<limit_error>(during("model"), "the alignment passes the fixed limit of 2^60 tokens");
     }
   }
   if (given % least != 0) {
-    fail<argument_error>("model: alignment_tokens is ", given, "; expected a multiple of ", least,
-                         ", so as to be one of every block");
+    fail<argument_error>(during("model"), setting("alignment_tokens", given),
+                         "; expected a multiple of ", least, ", so as to be one of every block");
   }
   return std::max(least, given);
 }
@@ -64,16 +64,18 @@ std::uint64_t window_blocks(const group& each, window_rounding rounding) {
 
 void require_group(const char* call, const model_plan& plan, std::size_t group) {
   if (group >= plan.groups.size()) {
-    fail<argument_error>(call, ": there is no group ", group, " among ", plan.groups.size());
+    fail<argument_error>(during(call), "there is no group ", group, " among ", plan.groups.size());
   }
 }
 
 }  // namespace
 
 model::model(std::vector<group> groups, const model_options& options) {
-  if (groups.empty()) fail<argument_error>("model: there are no groups; expected at least 1");
+  if (groups.empty())
+    fail<argument_error>(during("model"), "there are no groups; expected at least 1");
   if (options.rounding > window_rounding::vllm) {
-    fail<argument_error>("model: there is no rounding number ", static_cast<int>(options.rounding));
+    fail<argument_error>(during("model"), "there is no rounding number ",
+                         static_cast<int>(options.rounding));
   }
   checked_num_rows("model", groups.size(), options.num_ranks, options.layout);
   for (std::size_t i = 0; i < groups.size(); ++i) check_group(groups[i], i);
@@ -98,7 +100,8 @@ model::model(std::vector<group> groups, const model_options& options) {
     size->num_rows += options.num_ranks;
   }
   if (options.layout == layout::chunk_major && sizes.size() > 1) {
-    fail<argument_error>("model: chunk_major needs one block size, but there are blocks of ",
+    fail<argument_error>(during("model"),
+                         "chunk_major needs one block size, but there are blocks of ",
                          sizes[0].tokens, " and ", sizes[1].tokens, "; use group_major or rows");
   }
   plan->groups = std::move(groups);
@@ -120,7 +123,7 @@ std::uint64_t model::position(std::uint64_t num_tokens, std::size_t group, std::
   require_group(call, *plan_, group);
   const std::uint64_t num_blocks = num_tokens / plan_->rules[group].block_tokens;
   if (block >= num_blocks || rank >= plan_->op.num_ranks) {
-    fail<argument_error>(call, ": group ", group, " has no rank ", rank, " of block ", block,
+    fail<argument_error>(during(call), "group ", group, " has no rank ", rank, " of block ", block,
                          ", but ", plan_->op.num_ranks, " ranks of ", num_blocks, " whole blocks");
   }
   key_walk walk(plan_->op, num_tokens);

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/bit_words.hpp"
 #include "bitmap/checks.hpp"
-#include "core/bit_words.hpp"
-#include "core/prompt_operation.hpp"
 #include "densefold/bitmap/model.hpp"
+#include "dispatch/operations/prompt.hpp"
 
 namespace densefold::detail {
 
@@ -29,7 +29,7 @@ struct model_plan {
 
   std::uint64_t num_bits(const char* call, std::uint64_t num_tokens) const {
     if (num_tokens > bitmap::max_bits) {
-      fail<limit_error>(call, ": ", num_tokens, " tokens pass the fixed limit of 2^60");
+      fail<limit_error>(during(call), num_tokens, " tokens pass the fixed limit of 2^60");
     }
     std::uint64_t total = 0;
     for (const block_size& each : block_sizes) {

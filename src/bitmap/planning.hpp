@@ -6,10 +6,10 @@
 #include <array>
 #include <cstdint>
 
-#include "core/bit_words.hpp"
-#include "core/dispatcher.hpp"
+#include "base/bit_words.hpp"
 #include "densefold/bitmap/bits.hpp"
 #include "densefold/bitmap/shape.hpp"
+#include "dispatch/dispatcher.hpp"
 
 namespace densefold::detail {
 

@@ -21,7 +21,7 @@ class rows_call {
         request_(request),
         num_rows_(checked_num_rows(call, request)) {
     if (request.layout != layout::rows) {
-      fail<argument_error>(call, ": separate rows need a shape whose layout is layout::rows");
+      fail<argument_error>(during(call), "separate rows need a shape whose layout is layout::rows");
     }
     checked_num_bits(call, request.num_chunks, num_rows_, request.layout);
   }
@@ -29,7 +29,7 @@ class rows_call {
   template <class View>
   void require_rows(const char* name, std::span<const View> rows) const {
     if (rows.size() != num_rows_) {
-      fail<argument_error>(call_, ": ", name, " has ", rows.size(), " rows; expected ", num_rows_,
+      fail<argument_error>(during(call_), name, " has ", rows.size(), " rows; expected ", num_rows_,
                            ", one for each rank of each group");
     }
     for (std::size_t i = 0; i < rows.size(); ++i) {

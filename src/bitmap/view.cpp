@@ -5,8 +5,8 @@
 #include <bit>
 #include <span>
 
+#include "base/bit_words.hpp"
 #include "bitmap/checks.hpp"
-#include "core/bit_words.hpp"
 
 namespace densefold::bitmap {
 
@@ -42,8 +42,8 @@ void fill(const char* call, const mutable_view& target, std::uint64_t begin, std
           bool value) {
   require_on_host(call, target);
   if (begin > end || end > target.size()) {
-    fail<argument_error>(call, ": [", begin, ", ", end, ") is not a range within ", target.size(),
-                         " bits");
+    fail<argument_error>(during(call), "[", begin, ", ", end, ") is not a range within ",
+                         target.size(), " bits");
   }
   fill_bits(target.data(), begin, end, value);
 }

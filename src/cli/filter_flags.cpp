@@ -1,16 +1,16 @@
 #include "cli/filter_flags.hpp"
 
+#include "base/wording.hpp"
 #include "cli/output_path.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/recording_input.hpp"
 #include "cli/values.hpp"
-#include "core/event_operation.hpp"
 #include "densefold/events/frames.hpp"
 #include "densefold/events/hot_pixels.hpp"
 #include "densefold/io/array.hpp"
+#include "dispatch/operations/accumulate.hpp"
 #include "events/choice_names.hpp"
-#include "events/hot_pixels.hpp"
-#include "io/wording.hpp"
+#include "events/filter/hot_pixels.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/filtered_events.hpp"
 
+#include "base/wording.hpp"
 #include "cli/recording_input.hpp"
-#include "core/event_operation.hpp"
-#include "io/wording.hpp"
+#include "dispatch/operations/accumulate.hpp"
 
 namespace densefold::cli {
 

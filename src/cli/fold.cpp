@@ -2,10 +2,10 @@
 
 #include <iostream>
 
+#include "base/wording.hpp"
 #include "cli/backend_choice.hpp"
 #include "cli/fold_case.hpp"
 #include "cli/json_lines.hpp"
-#include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "base/errors.hpp"
 #include "cli/json_lines.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <climits>
 #include <csignal>
 
-#include "core/stop_signals.hpp"
+#include "base/cancellation.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include <iostream>
 #include <new>
 
+#include "base/wording.hpp"
 #include "cli/command.hpp"
 #include "cli/flag_names.hpp"
 #include "densefold/context.hpp"
 #include "densefold/error.hpp"
-#include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/model_flags.hpp"
 
+#include "base/errors.hpp"
 #include "cli/flag_names.hpp"
 #include "cli/values.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli {
 namespace {

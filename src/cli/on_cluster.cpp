@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/file_descriptor.hpp"
 #include "densefold/error.hpp"
-#include "io/write_all.hpp"
 
 namespace densefold::cli {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/backend_choice.hpp"
-#include "preprocess/job.hpp"
+#include "pipeline/preprocess/job.hpp"
 
 namespace densefold::cli {
 

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <vector>
 
+#include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "cli/values.hpp"
-#include "core/fail.hpp"
-#include "io/ascii.hpp"
 
 namespace densefold::cli {
 namespace {

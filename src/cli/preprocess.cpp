@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/wording.hpp"
 #include "cli/filter_flags.hpp"
 #include "cli/flag_names.hpp"
 #include "cli/interrupt.hpp"
@@ -12,7 +13,6 @@
 #include "cli/tensor_choice.hpp"
 #include "cli/values.hpp"
 #include "cli/window_flags.hpp"
-#include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/errors.hpp"
 #include "cli/backend_choice.hpp"
 #include "cli/cache_replay.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/values.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli {
 namespace {

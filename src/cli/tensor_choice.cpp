@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/errors.hpp"
 #include "cli/values.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli {
 namespace {

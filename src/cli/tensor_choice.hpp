@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/tensor_flags.hpp"
-#include "preprocess/job.hpp"
+#include "pipeline/preprocess/job.hpp"
 
 namespace densefold::cli {
 

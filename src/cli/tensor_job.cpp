@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/wording.hpp"
 #include "cli/flag_names.hpp"
 #include "cli/output_path.hpp"
-#include "io/output_limit.hpp"
-#include "io/wording.hpp"
+#include "pipeline/limits.hpp"
 
 namespace densefold::cli {
 

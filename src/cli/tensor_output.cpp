@@ -1,7 +1,7 @@
 #include "cli/tensor_output.hpp"
 
+#include "base/errors.hpp"
 #include "cli/interrupt.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/visit_dtype.hpp"
+#include "base/types.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/errors.hpp"
 #include "cli/command.hpp"
 #include "cli/flag_names.hpp"
-#include "core/fail.hpp"
-#include "io/repair_wording.hpp"
+#include "pipeline/warnings.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "cli/command.hpp"
 #include "cli/json_lines.hpp"
-#include "core/fail.hpp"
-#include "io/wording.hpp"
 
 namespace densefold::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "densefold/events/options.hpp"
 
 namespace densefold::cli {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "base/errors.hpp"
 #include "cli/output_path.hpp"
 #include "cli/values.hpp"
-#include "core/fail.hpp"
 #include "densefold/io/array.hpp"
 
 namespace densefold::cli {

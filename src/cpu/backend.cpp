@@ -1,17 +1,16 @@
 #include <hwy/targets.h>
 
-#include "core/backends.hpp"
-#include "core/engine_set.hpp"
-#include "core/fail.hpp"
-#include "core/host_finish.hpp"
-#include "core/host_survey.hpp"
-#include "core/one_push_engine.hpp"
+#include "base/errors.hpp"
 #include "cpu/events/accumulate.hpp"
 #include "cpu/events/filter.hpp"
 #include "cpu/events/patches.hpp"
 #include "cpu/events/splat.hpp"
 #include "cpu/fold/engine.hpp"
 #include "cpu/resources.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/engine_set.hpp"
+#include "dispatch/host_finish.hpp"
+#include "dispatch/host_survey.hpp"
 
 namespace densefold::detail {
 namespace cpu {
@@ -27,6 +26,7 @@ class cpu_backend final : public engine_set<backend, resources, fold_engine, hig
   using engine_set::engine_set;
 
   std::string_view name() const override { return "cpu"; }
+  backend_capabilities capabilities() const override { return {.uses_threads = true}; }
 };
 
 }  // namespace

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
-#include "core/backends.hpp"
-#include "core/thread_count.hpp"
-#include "core/thread_pool.hpp"
+#include "base/thread_pool.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail::cpu {
 
 /// What the CPU's engines share.
 struct resources : backend_settings {
-  explicit resources(backend_settings settings)
-      : backend_settings(settings), pool(thread_count(options.threads), costs) {}
+  explicit resources(backend_settings settings) : backend_settings(std::move(settings)) {}
 
   /// How many threads are worth waking for so many events, of which one is to take at least
   /// `share`.
@@ -20,8 +19,6 @@ struct resources : backend_settings {
     if (options.chunk_events != 0) share = std::min(share, options.chunk_events);
     return std::clamp<std::uint64_t>(num_events / share, 1, pool.size());
   }
-
-  thread_pool pool;
 };
 
 }  // namespace densefold::detail::cpu

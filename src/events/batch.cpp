@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "events/call_state.hpp"
-#include "events/outputs.hpp"
-#include "events/whole_array.hpp"
+#include "events/plan/call.hpp"
+#include "events/plan/checks.hpp"
+#include "events/plan/sample_runner.hpp"
 
 namespace densefold::events {
 namespace {
@@ -52,7 +52,7 @@ class planned_batch {
       : dispatch_(dispatcher::start_call(ctx)),
         samples_(samples),
         what_(prepared_recipe(what, fallback)) {
-    if (samples.empty()) fail<argument_error>("batch: there are no samples");
+    if (samples.empty()) fail<argument_error>(during("batch"), "there are no samples");
     extents longest;
     for (std::uint64_t i = 0; i < samples.size(); ++i) {
       naming_sample(i, [&] {
@@ -68,7 +68,7 @@ class planned_batch {
 
   void run(const mutable_tensor_view& out, std::vector<report>* reports) const {
     if (reports != nullptr) reports->resize(samples_.size());
-    call_state::of(dispatch_).crew.run(
+    call_state::of(dispatch_).runner.run(
         samples_.size(), samples_, out, [&](dispatcher& own, std::uint64_t i) {
           naming_sample(i, [&] { run_sample(own, samples_[i], item_of(out, i)); });
           if (reports != nullptr) (*reports)[i] = own.report();

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "densefold/events/hats.hpp"
 #include "densefold/events/options.hpp"
 

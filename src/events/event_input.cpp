@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -17,9 +17,10 @@ struct located_column {
 
 located_column locate(std::string_view call, char name, const events::column& column, field& target,
                       bool may_be_float = false) {
-  if (column.data == nullptr) fail<argument_error>(call, ": the events' column ", name, " is null");
+  if (column.data == nullptr)
+    fail<argument_error>(during(call), "the events' column ", name, " is null");
   if (is_float(column.dtype) && (!may_be_float || column.dtype == dtype::float16)) {
-    fail<argument_error>(call, ": the events' column ", name, " is ", to_string(column.dtype),
+    fail<argument_error>(during(call), "the events' column ", name, " is ", to_string(column.dtype),
                          "; expected integers",
                          name == 't'   ? " (microseconds: multiply seconds by 1e6 and round)"
                          : name == 'p' ? ""
@@ -28,7 +29,7 @@ located_column locate(std::string_view call, char name, const events::column& co
   }
   const std::uint32_t size = size_of(column.dtype);
   if (column.stride_bytes != 0 && column.stride_bytes < size) {
-    fail<argument_error>(call, ": the events' column ", name, " has a stride of ",
+    fail<argument_error>(during(call), "the events' column ", name, " has a stride of ",
                          column.stride_bytes, " bytes, but values of ", size);
   }
   target.stride = std::max(column.stride_bytes, size);
@@ -65,7 +66,8 @@ event_input::event_input(std::string_view call, const events::view& events, coor
   const auto buffer_of = [&](std::uintptr_t begin, std::uintptr_t end, std::uint64_t stride) {
     std::uint64_t to_last = 0;
     if (__builtin_mul_overflow(events.size - 1, stride, &to_last) || to_last >> 60 != 0) {
-      fail<limit_error>(call, ": ", events.size, " events of ", stride, " bytes cannot fit memory");
+      fail<limit_error>(during(call), events.size, " events of ", stride,
+                        " bytes cannot fit memory");
     }
     // NOLINTNEXTLINE(performance-no-int-to-ptr): addresses of unrelated arrays were compared
     return to_read(reinterpret_cast<const void*>(begin), to_last + (end - begin), events.memory);

@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
-#include "core/buffer.hpp"
 #include "densefold/events/view.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/fail.hpp"
-#include "core/field_values.hpp"
-#include "events/faults.hpp"
+#include "base/errors.hpp"
+#include "dispatch/event_columns.hpp"
+#include "events/plan/checks.hpp"
 
 namespace densefold::detail {
 
@@ -47,7 +47,8 @@ void event_store::append(const event_reader& events, call_costs& costs) {
   if (events.count == 0) return;
   const bool is_fractional = is_float(events.x.type) || is_float(events.y.type);
   if (end_ > 0 && is_fractional != is_fractional_) {
-    fail<argument_error>(call_, ": a stream's coordinates must be all integers, or all floats");
+    fail<argument_error>(during(call_),
+                         "a stream's coordinates must be all integers, or all floats");
   }
   is_fractional_ = is_fractional;
   if (!first_us_) tick(events.t[0]);

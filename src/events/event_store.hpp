@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/dispatcher.hpp"
-#include "core/event_math.hpp"
-#include "events/slicing.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/operations/event_math.hpp"
+#include "events/plan/slicing.hpp"
 
 namespace densefold::detail {
 

@@ -2,8 +2,8 @@
 
 #include "densefold/events/representation.hpp"
 
-#include "events/outputs.hpp"
-#include "events/whole_array.hpp"
+#include "events/plan/call.hpp"
+#include "events/plan/checks.hpp"
 
 namespace densefold::events {
 

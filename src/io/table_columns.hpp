@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "densefold/events/view.hpp"
 
 namespace densefold::detail {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/cancellation.hpp"
-#include "core/visit_dtype.hpp"
+#include "base/cancellation.hpp"
+#include "base/types.hpp"
 
 namespace densefold::detail::reference {
 namespace {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "core/backends.hpp"
-#include "core/event_math.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::reference {
 

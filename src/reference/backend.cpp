@@ -1,7 +1,6 @@
-#include "core/backends.hpp"
-#include "core/engine_set.hpp"
-#include "core/host_finish.hpp"
-#include "core/one_push_engine.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/engine_set.hpp"
+#include "dispatch/host_finish.hpp"
 #include "reference/accumulate.hpp"
 #include "reference/fold.hpp"
 #include "reference/ordered.hpp"
@@ -28,6 +27,7 @@ class reference_backend final
 }  // namespace reference
 
 std::unique_ptr<backend> open_reference_backend(backend_settings settings) {
+  settings.pool = {};
   return std::make_unique<reference::reference_backend>(settings);
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/backends.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail::reference {
 

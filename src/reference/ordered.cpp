@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/cancellation.hpp"
-#include "core/visit_dtype.hpp"
+#include "base/cancellation.hpp"
+#include "base/types.hpp"
 
 namespace densefold::detail::reference {
 
@@ -71,13 +71,13 @@ void ordered_worker::run(const filter_operation& op, buffers arguments, const in
   const event_reader events = reader_of(in);
   const auto out = event_writer::of(op.output, arguments.subspan(filter_operation::first_part));
   const std::span is_liked = filled<bool>(counts_, events.count, true);
-  if (op.company != company::ignored) {
+  if (op.noise_filter != noise_filter::none) {
     const std::int64_t width = op.sensor.width;
     const std::span latest = filled<std::int64_t>(cells_, width * op.sensor.height, INT64_MIN);
     for (std::uint64_t i = 0; i < events.count; ++i) {
       const std::int64_t t = events.t[i];
       if (!is_inside(op.sensor, events.x[i], events.y[i])) continue;
-      is_liked[i] = op.likes_company(
+      is_liked[i] = op.passes_noise_filter(
           t, events.x[i], events.y[i],
           [&](std::int64_t x, std::int64_t y) { return latest[y * width + x] > t - op.reach_us; });
       latest[events.y[i] * width + events.x[i]] = t;

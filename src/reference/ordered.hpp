@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/backend.hpp"
-#include "core/backends.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
+#include "dispatch/backend.hpp"
+#include "dispatch/backends.hpp"
 
 namespace densefold::detail::reference {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/backends.hpp"
-#include "core/event_math.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::reference {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "remote/frame.hpp"
 
 namespace densefold::detail::remote {

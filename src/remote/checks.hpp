@@ -9,9 +9,9 @@
 #include <optional>
 #include <string_view>
 
-#include "core/backend.hpp"
-#include "core/fail.hpp"
-#include "core/time_bounds.hpp"
+#include "base/errors.hpp"
+#include "base/time_bounds.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::remote {
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/backends.hpp"
-#include "core/costs.hpp"
-#include "core/host_survey.hpp"
+#include "dispatch/backends.hpp"
+#include "dispatch/buffer.hpp"
+#include "dispatch/host_survey.hpp"
 #include "remote/connection.hpp"
 #include "remote/outgoing_buffers.hpp"
 
@@ -63,10 +63,15 @@ class remote_backend final : public backend {
  public:
   remote_backend(backend_settings settings, std::string_view address)
       : settings_(settings), address_(address) {
-    name_ = kept_for_ever("remote:" + connect().peer.served_backend());
+    const std::string served = connect().peer.served_backend();
+    name_ = kept_for_ever("remote:" + served);
+    computes_ = backend_name(served).kind != backend_kind::noop;
   }
 
   std::string_view name() const override { return name_; }
+  backend_capabilities capabilities() const override {
+    return {.computes = computes_, .is_remote = true};
+  }
 
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
     // A survey reads only the ends of its input, or reads it as fast as it could be copied.
@@ -207,6 +212,7 @@ class remote_backend final : public backend {
   }
 
   backend_settings settings_;
+  bool computes_ = true;
   std::string address_;
   std::string_view name_;
   std::unique_ptr<link> link_;

@@ -2,12 +2,10 @@
 
 #include <sys/socket.h>
 
-#include <sys/socket.h>
-
 #include <chrono>
 
-#include "core/backends.hpp"
-#include "core/cancellation.hpp"
+#include "base/cancellation.hpp"
+#include "dispatch/backends.hpp"
 #include "remote/runners.hpp"
 #include "remote/unix_socket.hpp"
 

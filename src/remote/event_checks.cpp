@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/event_math.hpp"
-#include "events/recipe.hpp"
+#include "dispatch/operations/event_math.hpp"
+#include "events/plan/recipe.hpp"
 #include "remote/checks.hpp"
 
 namespace densefold::detail::remote {
@@ -145,18 +145,18 @@ input_terms check_operation(const patch_operation& op, buffers arguments) {
 
 input_terms check_operation(const filter_operation& op, buffers arguments) {
   require(!arguments.empty(), "a filter lacks its table");
-  const bool minds_company = op.company != company::ignored;
-  check_geometry(op, arguments, minds_company);
+  const bool filters_noise = op.noise_filter != noise_filter::none;
+  check_geometry(op, arguments, filters_noise);
   validate_range(served_events, "reach_us", op.reach_us, 0, max_time_us + 1);
   require(op.time_factor > 0 && op.time_factor <= 1, "time_factor is out of range");
-  require(minds_company || op.first == 0, "events are skipped, but company is ignored");
+  require(filters_noise || op.first == 0, "events are skipped, but company is ignored");
   const buffers outputs = arguments.subspan(filter_operation::first_part);
   check_format(op.output, outputs, false);
   require(std::ranges::all_of(outputs, &buffer::is_output), "an output is not marked as one");
 
   const std::uint64_t count = op.first + op.output.count;
   input_terms terms{.takes_events = true, .min_events = count, .max_events = count};
-  if (!minds_company) return terms;
+  if (!filters_noise) return terms;
   require(op.first <= INT32_MAX && count <= INT32_MAX, "there are too many events");
   terms.ordered_within = valid_times;
   terms.state_bytes = sizeof(std::int64_t) * op.sensor.width * op.sensor.height;

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "core/backend.hpp"
 #include "densefold/context.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::remote {
 
@@ -69,8 +69,8 @@ void fields(auto& io, patch_operation& v) {
      v.is_linear, v.may_be_negative, v.only_last_quadrant);
 }
 void fields(auto& io, filter_operation& v) {
-  io(v.sensor, v.remap, v.output, v.first, v.company, v.reach_us, v.company_until_us, v.start_us,
-     v.end_us, v.flipped_on, v.reverses, v.mirror_us, v.time_factor);
+  io(v.sensor, v.remap, v.output, v.first, v.noise_filter, v.reach_us, v.all_active_until_us,
+     v.start_us, v.end_us, v.flipped_on, v.reverses, v.mirror_us, v.time_factor);
 }
 void fields(auto& io, finish_operation& v) {
   io(v.finisher, v.input_type, v.output_type, v.planes, v.plane_size, v.bits, v.cutoff,
@@ -106,7 +106,7 @@ void fields(auto& io, outcome& v) {
 // The last value of each enumeration that travels.
 constexpr auto last_of(accumulator) { return accumulator::net; }
 constexpr auto last_of(bitmap::layout) { return bitmap::layout::rows; }
-constexpr auto last_of(company) { return company::forbidden; }
+constexpr auto last_of(noise_filter) { return noise_filter::refractory; }
 constexpr auto last_of(dtype) { return dtype::float16; }
 constexpr auto last_of(encoding) { return encoding::evt3; }
 constexpr auto last_of(events::on_outside_sensor) { return events::on_outside_sensor::error; }

@@ -1,5 +1,5 @@
+#include "base/bit_words.hpp"
 #include "bitmap/checks.hpp"
-#include "core/bit_words.hpp"
 #include "remote/checks.hpp"
 
 namespace densefold::detail::remote {

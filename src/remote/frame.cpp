@@ -5,7 +5,7 @@
 #include <new>
 #include <string>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 namespace {

@@ -62,7 +62,8 @@ const std::shared_ptr<const shared_mapping>& mapped_regions::holding(
 void mapped_regions::admit(std::uint64_t size_bytes) const {
   if (size_bytes <= max_bytes_ - mapped_bytes_) return;
   fail<limit_error>("the call needs more than the server's limit of ", max_bytes_,
-                    " bytes for a client; give it less at a time, or raise its max_client_bytes");
+                    " bytes for a client; give it less at a time, or raise its ",
+                    option("max_client_bytes"));
 }
 
 buffers incoming_buffers::read(payload_reader& request, const mapped_regions& regions,

@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "core/buffer.hpp"
-#include "core/host_memory.hpp"
-#include "core/shared_memory.hpp"
+#include "base/host_memory.hpp"
+#include "base/shared_memory.hpp"
+#include "dispatch/buffer.hpp"
 #include "remote/payload.hpp"
 
 namespace densefold::detail::remote {

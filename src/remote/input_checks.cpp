@@ -2,7 +2,7 @@
 #include <array>
 
 #include "bitmap/checks.hpp"
-#include "core/event_math.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "remote/checks.hpp"
 
 namespace densefold::detail::remote {

@@ -5,7 +5,7 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/bit_words.hpp"
-#include "core/host_memory.hpp"
+#include "base/bit_words.hpp"
+#include "base/host_memory.hpp"
 
 namespace densefold::detail::remote {
 namespace {
@@ -95,8 +95,8 @@ void outgoing_buffers::stage(std::uint64_t size_bytes, outputs way_back, offered
                              call_costs& costs) {
   if (size_bytes > regions.max_bytes()) {
     fail<limit_error>("the call has ", size_bytes, " bytes of buffers, past the server's limit of ",
-                      regions.max_bytes(),
-                      "; give it less at a time, or raise its max_client_bytes");
+                      regions.max_bytes(), "; give it less at a time, or raise its ",
+                      option("max_client_bytes"));
   }
   if (!area_ || area_->mapping.size_bytes() < size_bytes) {
     // With room to spare, since sizes vary. Pages cost nothing until they are used.

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "core/buffer.hpp"
-#include "core/shared_memory.hpp"
+#include "base/shared_memory.hpp"
+#include "dispatch/buffer.hpp"
 #include "remote/payload.hpp"
 
 namespace densefold::detail::remote {

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 #include "remote/fields.hpp"
 #include "remote/frame.hpp"
 

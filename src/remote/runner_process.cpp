@@ -13,7 +13,7 @@
 #include <future>
 #include <thread>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "core/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "remote/runners.hpp"
 
 namespace densefold::detail::remote {

@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "core/backends.hpp"
-#include "core/fail.hpp"
+#include "base/errors.hpp"
+#include "dispatch/backends.hpp"
 #include "remote/frame.hpp"
 #include "remote/manifest.hpp"
 

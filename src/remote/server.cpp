@@ -10,7 +10,7 @@
 #include <list>
 #include <thread>
 
-#include "core/backends.hpp"
+#include "dispatch/backends.hpp"
 #include "remote/session.hpp"
 #include "remote/unix_socket.hpp"
 
@@ -22,7 +22,7 @@ constexpr patience client_may_stall = std::chrono::seconds(2);
 
 std::string served_backend(std::string_view name) {
   const std::string_view chosen = name_or_default(name);
-  if (is_remote(chosen)) {
+  if (backend_name(chosen).kind == backend_kind::remote) {
     fail<argument_error>("cannot serve ", chosen, ", which is itself in another process; name ",
                          "a backend such as cpu or cuda");
   }
@@ -101,7 +101,8 @@ struct server::state {
       remote::require_same_user(client.link.socket());
       if (clients.size() > options.max_clients) {
         fail<limit_error>("the server has its limit of ", options.max_clients,
-                          " clients; close a context or a stream, or raise its max_clients");
+                          " clients; close a context or a stream, or raise its ",
+                          option("max_clients"));
       }
       client.thread = std::jthread([this, &client] { attend(client); });
     } catch (const std::exception& refusal) {
@@ -143,7 +144,8 @@ server::server(const std::string& socket_path, const server_options& options)
     : state_(std::make_unique<state>(options)) {
   if (!state_->wake_up.is_open()) fail<limit_error>("cannot serve: ", system_message(errno));
   if (options.max_clients == 0 || options.max_client_bytes == 0) {
-    fail<argument_error>("max_clients and max_client_bytes must be at least 1");
+    fail<argument_error>(option("max_clients"), " and ", option("max_client_bytes"),
+                         " must be at least 1");
   }
   state_->options.backend = remote::served_backend(options.backend);
   // The clients' threads have no current device of their own.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/cancellation.hpp"
-#include "core/thread_count.hpp"
+#include "base/cancellation.hpp"
+#include "base/thread_pool.hpp"
 
 namespace densefold::detail::remote {
 namespace {

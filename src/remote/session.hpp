@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "core/dispatcher.hpp"
 #include "densefold/server.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "remote/call_order.hpp"
 #include "remote/channel.hpp"
 #include "remote/incoming_buffers.hpp"

@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace densefold::detail::remote {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/fail.hpp"
+#include "base/errors.hpp"
 
 namespace densefold::detail::remote {
 namespace {

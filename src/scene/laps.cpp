@@ -3,8 +3,8 @@
 #include <cstring>
 #include <utility>
 
-#include "core/evt_words.hpp"
 #include "densefold/error.hpp"
+#include "dispatch/operations/evt_words.hpp"
 
 namespace densefold::scene {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
+#include "base/file_descriptor.hpp"
 #include "cli/program.hpp"
-#include "io/write_all.hpp"
 
 namespace densefold::test {
 namespace {

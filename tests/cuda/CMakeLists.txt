@@ -43,7 +43,7 @@ target_link_libraries(emulated_conformance_test PRIVATE
 add_emulated_tests(emulated_conformance)
 
 # densefold_io has this too, but would bring the real CUDA backend with it.
-add_library(densefold_test_encoder STATIC ${PROJECT_SOURCE_DIR}/src/io/evt_encoder.cpp)
+add_library(densefold_test_encoder STATIC ${PROJECT_SOURCE_DIR}/src/io/write/evt_encoder.cpp)
 
 # The backend's own cases, for a GPU and for the emulator alike.
 add_library(densefold_cuda_cases OBJECT

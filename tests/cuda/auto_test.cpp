@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "core/dispatcher.hpp"
 #include "cuda_emulator/control.hpp"
 #include "densefold/bitmap.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
 #include "events/streams.hpp"
 

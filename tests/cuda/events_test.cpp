@@ -4,9 +4,9 @@
 #include <array>
 #include <tuple>
 
-#include "core/dispatcher.hpp"
 #include "cuda/events/kernels.hpp"
 #include "cuda/jobs.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
 #include "support/backends.hpp"
 

@@ -8,7 +8,7 @@
 #include "cuda/public_calls.hpp"
 #include "densefold/bitmap.hpp"
 #include "events/streams.hpp"
-#include "io/evt_encoder.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "support/backends.hpp"
 #include "support/errors.hpp"
 

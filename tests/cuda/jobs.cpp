@@ -6,8 +6,8 @@
 #include <optional>
 #include <tuple>
 
-#include "core/dispatcher.hpp"
-#include "core/event_math.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "events/event_input.hpp"
 #include "events/oracle.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "dispatch/backend.hpp"
 #include "events/streams.hpp"
 
 namespace densefold::test {
@@ -13,7 +13,7 @@ namespace densefold::test {
 struct job {
   detail::accumulate_operation op{};
   std::vector<detail::slice> slices{};
-  stream input{};                        ///< With raw words, what core/evt_words.hpp makes of them.
+  stream input{};  ///< With raw words, what dispatch/operations/evt_words.hpp makes of them.
   std::vector<std::size_t> push_ends{};  ///< In events, or in words.
 
   detail::encoding format = detail::encoding::records;

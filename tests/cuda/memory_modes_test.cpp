@@ -4,9 +4,9 @@
 #include <array>
 #include <span>
 
-#include "core/dispatcher.hpp"
 #include "cuda/jobs.hpp"
 #include "cuda_emulator/control.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
 #include "support/errors.hpp"
 

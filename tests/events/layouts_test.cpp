@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "core/dispatcher.hpp"
-#include "core/visit_dtype.hpp"
+#include "base/types.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
 #include "events/oracle.hpp"
 #include "events/streams.hpp"

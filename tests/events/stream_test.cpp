@@ -5,7 +5,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "core/evt_words.hpp"
+#include "dispatch/operations/evt_words.hpp"
 #include "events/request.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/backends.hpp"

@@ -18,8 +18,8 @@ target_include_directories(fuzz_reader PRIVATE ..)
 target_link_libraries(fuzz_reader PRIVATE densefold::io)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,${sanitizers})
 
-add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/io/hdf5/ecf.cpp ../../src/io/hdf5/filters.cpp
-  ../../src/io/hdf5/scale_offset.cpp)
+add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/io/read/hdf5/ecf.cpp ../../src/io/read/hdf5/filters.cpp
+  ../../src/io/read/hdf5/scale_offset.cpp)
 target_include_directories(fuzz_chunk PRIVATE ../../include ../../src)
 foreach(library blosc deflate lz4 lzf sz zstd)
   target_link_libraries(fuzz_chunk PRIVATE densefold::lib::${library})

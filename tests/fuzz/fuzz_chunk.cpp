@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <vector>
 
-#include "io/hdf5/damaged_chunk.hpp"
-#include "io/hdf5/ecf.hpp"
-#include "io/hdf5/filters.hpp"
+#include "io/read/hdf5/damaged_chunk.hpp"
+#include "io/read/hdf5/ecf.hpp"
+#include "io/read/hdf5/filters.hpp"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // The kernels, the public decoder and the threaded one, on every instruction set, against the
-// definition in core/evt_words.hpp.
+// definition in dispatch/operations/evt_words.hpp.
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -10,8 +10,8 @@
 #include "cpu/decode/word_decoder.hpp"
 #include "densefold/events/decoder.hpp"
 #include "densefold/io/reader.hpp"
-#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/scene.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/data.hpp"

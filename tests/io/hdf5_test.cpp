@@ -6,8 +6,8 @@
 #include <random>
 
 #include "io/format_fixture.hpp"
-#include "io/hdf5/damaged_chunk.hpp"
-#include "io/hdf5/ecf.hpp"
+#include "io/read/hdf5/damaged_chunk.hpp"
+#include "io/read/hdf5/ecf.hpp"
 
 namespace densefold::test {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "densefold/events/decoder.hpp"
 #include "io/event_rows.hpp"
-#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/scene.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/errors.hpp"

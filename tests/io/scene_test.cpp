@@ -6,8 +6,8 @@
 
 #include "densefold/events/decoder.hpp"
 #include "io/event_rows.hpp"
-#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "scene/laps.hpp"
 #include "support/errors.hpp"
 

@@ -6,8 +6,8 @@
 
 #include "densefold/io.hpp"
 #include "events/streams.hpp"
-#include "io/evt_encoder.hpp"
 #include "io/files.hpp"
+#include "io/write/evt_encoder.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {

@@ -11,7 +11,7 @@
 
 #include "densefold/io.hpp"
 #include "io/files.hpp"
-#include "io/output_file.hpp"
+#include "io/write/output_file.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {

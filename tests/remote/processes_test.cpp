@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "core/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "remote/running_server.hpp"
 #include "support/errors.hpp"
 

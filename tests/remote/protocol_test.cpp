@@ -6,7 +6,7 @@
 #include <cstring>
 #include <random>
 
-#include "core/event_math.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "remote/conversations.hpp"
 #include "remote/counting.hpp"
 #include "support/errors.hpp"

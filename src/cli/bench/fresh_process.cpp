@@ -12,8 +12,8 @@
 #include <memory>
 #include <new>
 
+#include "base/errors.hpp"
 #include "cli/bench/fixed_text.hpp"
-#include "core/fail.hpp"
 
 namespace densefold::cli::bench {
 namespace {

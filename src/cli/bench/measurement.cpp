@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/errors.hpp"
 #include "cli/bench/peak_memory.hpp"
-#include "core/fail.hpp"
 #include "scene/workloads.hpp"
 
 namespace densefold::cli::bench {

@@ -5,13 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "base/wording.hpp"
 #include "cli/fold_case.hpp"
 #include "cli/json_lines.hpp"
 #include "cli/tensor_report.hpp"
 #include "densefold/bitmap/batch.hpp"
 #include "densefold/bitmap/fold.hpp"
 #include "densefold/io/read.hpp"
-#include "io/wording.hpp"
 #include "scene/workloads.hpp"
 
 namespace densefold::cli::bench {

@@ -4,11 +4,11 @@
 #include <functional>
 #include <set>
 
+#include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "cli/bench/figures.hpp"
 #include "cli/bench/results.hpp"
 #include "cli/bench/sweep.hpp"
-#include "core/fail.hpp"
-#include "io/wording.hpp"
 
 namespace densefold::cli::bench {
 namespace {

@@ -4,11 +4,10 @@
 #include <cstring>
 #include <utility>
 
-#include "core/decoder_access.hpp"
-#include "core/fail.hpp"
-#include "core/host_memory.hpp"
-#include "core/word_joiner.hpp"
+#include "base/errors.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/decode/event_buffer.hpp"
+#include "dispatch/raw_packets.hpp"
 
 namespace densefold::events {
 

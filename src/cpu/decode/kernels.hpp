@@ -1,16 +1,17 @@
 #pragma once
 
-// Vector kernels for whole words at any alignment. They give what core/evt_words.hpp defines.
+// Vector kernels for whole words at any alignment. They give what dispatch/operations/evt_words.hpp
+// defines.
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 
-#include "core/event_columns.hpp"
-#include "core/evt_summary.hpp"
-#include "core/evt_words.hpp"
-#include "core/time_bounds.hpp"
+#include "base/time_bounds.hpp"
+#include "dispatch/event_columns.hpp"
+#include "dispatch/operations/evt_summary.hpp"
+#include "dispatch/operations/evt_words.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -17,8 +17,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/event_math.hpp"
 #include "cpu/decode/kernels.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();

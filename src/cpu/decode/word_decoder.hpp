@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <span>
 
-#include "core/buffer.hpp"
-#include "core/event_math.hpp"
-#include "core/evt_words.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/decode/event_buffer.hpp"
 #include "cpu/resources.hpp"
+#include "dispatch/buffer.hpp"
+#include "dispatch/operations/event_math.hpp"
+#include "dispatch/operations/evt_words.hpp"
 
 namespace densefold::detail::cpu {
 

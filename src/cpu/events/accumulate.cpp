@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/cancellation.hpp"
+#include "base/cancellation.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -3,8 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "core/backend.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/events/band_sweep.hpp"
 #include "cpu/events/cell_stores.hpp"
 #include "cpu/events/piece_feed.hpp"
@@ -12,6 +11,7 @@
 #include "cpu/events/stream_steps.hpp"
 #include "cpu/events/time_shares.hpp"
 #include "cpu/resources.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "core/event_math.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/cell_kernels.cpp"

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/event_operation.hpp"
 #include "cpu/events/staged.hpp"
+#include "dispatch/operations/accumulate.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <span>
 
-#include "core/buffer.hpp"
-#include "core/event_operation.hpp"
 #include "cpu/events/cell_kernels.hpp"
 #include "cpu/events/staged.hpp"
+#include "dispatch/buffer.hpp"
+#include "dispatch/operations/accumulate.hpp"
 
 namespace densefold::detail::cpu {
 

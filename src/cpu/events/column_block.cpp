@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/field_values.hpp"
+#include "dispatch/event_columns.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

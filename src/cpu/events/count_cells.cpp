@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "core/event_math.hpp"
-#include "core/visit_dtype.hpp"
+#include "base/types.hpp"
 #include "cpu/events/scatter.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

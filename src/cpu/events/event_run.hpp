@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/cancellation.hpp"
+#include "base/cancellation.hpp"
 #include "cpu/events/cell_store.hpp"
 #include "cpu/events/stager.hpp"
 

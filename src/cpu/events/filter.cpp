@@ -30,7 +30,7 @@ constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
       const std::size_t ahead = std::min(i + lead, size - 1);
       const std::int64_t soon = block.y[ahead] * width + block.x[ahead];
       prefetch_for_write(latest.data(), soon);
-      if (op.company == company::needed) {
+      if (op.noise_filter == noise_filter::denoise) {
         prefetch_for_write(latest.data(), soon - width);
         prefetch_for_write(latest.data(), soon + width);
       }
@@ -41,7 +41,7 @@ constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
       };
       if (first >= begin) {
         is_liked[first + i - op.first] =
-            is_real && op.likes_company(t, block.x[i], block.y[i], had_event);
+            is_real && op.passes_noise_filter(t, block.x[i], block.y[i], had_event);
       }
       if (is_real) latest[block.y[i] * width + block.x[i]] = t;
     }
@@ -50,7 +50,8 @@ constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
 
 }  // namespace
 
-const bool* filter_worker::judge_company(const filter_operation& op, const event_reader& events) {
+const bool* filter_worker::apply_noise_filter(const filter_operation& op,
+                                              const event_reader& events) {
   const std::uint64_t size = events.count - op.first;
   const std::size_t pixels = static_cast<std::size_t>(op.sensor.width) * op.sensor.height;
   const unsigned threads = shared_.threads_for(size, filter_events_per_thread + pixels / 8);
@@ -68,8 +69,9 @@ void filter_worker::run(const filter_operation& op, buffers arguments, const inp
   const event_reader events = reader_of(in);
   const std::uint64_t size = events.count - op.first;
   if (size == 0) return;
-  const piece_filter job(op, arguments, in,
-                         op.company == company::ignored ? nullptr : judge_company(op, events));
+  const piece_filter job(
+      op, arguments, in,
+      op.noise_filter == noise_filter::none ? nullptr : apply_noise_filter(op, events));
 
   const unsigned threads = shared_.threads_for(size, filter_events_per_thread);
   const std::uint64_t piece_events = std::min(kept_piece::capacity, (size + threads - 1) / threads);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/backend.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/resources.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cpu {
 
@@ -16,7 +16,7 @@ class filter_worker {
 
  private:
   /// For each event from `op.first` on, whether its company lets it stay.
-  const bool* judge_company(const filter_operation& op, const event_reader& events);
+  const bool* apply_noise_filter(const filter_operation& op, const event_reader& events);
 
   resources& shared_;
   host_scratch verdicts_;

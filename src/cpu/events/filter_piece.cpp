@@ -4,8 +4,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/field_values.hpp"
 #include "cpu/events/filter_block.hpp"
+#include "dispatch/event_columns.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/filter_operation.hpp"
 #include "cpu/events/staged.hpp"
+#include "dispatch/operations/filter.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/events/cell_store.hpp"
 
 namespace densefold::detail::cpu {

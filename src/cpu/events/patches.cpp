@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/cancellation.hpp"
-#include "core/visit_dtype.hpp"
+#include "base/cancellation.hpp"
+#include "base/types.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/decode/word_decoder.hpp"
 #include "cpu/events/stager.hpp"
 #include "cpu/resources.hpp"

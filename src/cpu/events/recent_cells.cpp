@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/event_math.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/event_math.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::cpu {
 

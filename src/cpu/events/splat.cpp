@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/cancellation.hpp"
-#include "core/field_values.hpp"
+#include "base/cancellation.hpp"
 #include "cpu/prefetch.hpp"
+#include "dispatch/event_columns.hpp"
 
 namespace densefold::detail::cpu {
 namespace {

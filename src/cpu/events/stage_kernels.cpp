@@ -6,8 +6,8 @@
 #include <functional>
 #include <numeric>
 
-#include "core/split_records.hpp"
 #include "cpu/prefetch.hpp"
+#include "dispatch/event_columns.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/events/stage_kernels.cpp"

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/event_operation.hpp"
+#include "dispatch/operations/accumulate.hpp"
 
 namespace densefold::detail::cpu {
 

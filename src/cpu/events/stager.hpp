@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/event_math.hpp"
 #include "cpu/events/stage_kernels.hpp"
 #include "cpu/events/staged.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <span>
 
-#include "core/backend.hpp"
 #include "cpu/events/cell_stores.hpp"
 #include "cpu/events/piece_feed.hpp"
+#include "dispatch/backend.hpp"
 
 namespace densefold::detail::cpu {
 
-/// Takes all bands through a stream together, as core/stream_step.hpp directs. A step with little
-/// to do stays on the calling thread.
+/// Takes all bands through a stream together, as dispatch/operations/stream_step.hpp directs. A
+/// step with little to do stays on the calling thread.
 class stream_steps {
  public:
   stream_steps(resources& shared, piece_feed& feed, cell_stores& stores)

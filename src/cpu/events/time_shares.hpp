@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/events/event_run.hpp"
 #include "cpu/resources.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/visit_dtype.hpp"
+#include "base/types.hpp"
 #include "cpu/events/scatter.hpp"
 
 namespace densefold::detail::cpu {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/event_math.hpp"
-#include "core/host_memory.hpp"
+#include "base/host_memory.hpp"
 #include "cpu/events/cell_store.hpp"
+#include "dispatch/operations/event_math.hpp"
 
 namespace densefold::detail::cpu {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/buffer.hpp"
 #include "cpu/fold/model.hpp"
+#include "dispatch/buffer.hpp"
 
 namespace densefold::detail::cpu::fold {
 

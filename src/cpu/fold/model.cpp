@@ -4,7 +4,7 @@
 #include <numeric>
 #include <type_traits>
 
-#include "core/bit_words.hpp"
+#include "base/bit_words.hpp"
 
 namespace densefold::detail::cpu::fold {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <span>
 
-#include "core/fold_operation.hpp"
-#include "core/host_memory.hpp"
-#include "core/prompt_operation.hpp"
+#include "base/host_memory.hpp"
+#include "dispatch/operations/fold.hpp"
+#include "dispatch/operations/prompt.hpp"
 
 namespace densefold::detail::cpu::fold {
 

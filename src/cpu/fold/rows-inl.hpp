@@ -7,8 +7,8 @@
 #define DENSEFOLD_CPU_FOLD_ROWS
 #endif
 
-#include "core/buffer.hpp"
 #include "cpu/fold/scan-inl.hpp"
+#include "dispatch/buffer.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::fold::HWY_NAMESPACE {

@@ -14,7 +14,7 @@
 #include <span>
 #include <utility>
 
-#include "core/bit_words.hpp"
+#include "base/bit_words.hpp"
 #include "cpu/fold/model.hpp"
 
 HWY_BEFORE_NAMESPACE();

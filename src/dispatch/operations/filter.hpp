@@ -1,0 +1,135 @@
+#pragma once
+
+// From events to fewer events, and the arithmetic of one.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/host_device.hpp"
+#include "dispatch/operations/event_math.hpp"
+
+namespace densefold::detail {
+
+/// A pixel is *active* for an event if it had an earlier one, less than `reach_us` before it.
+enum class noise_filter : std::uint8_t {
+  none,
+  denoise,     ///< Keeps an event if one of the four pixels beside it is active.
+  refractory,  ///< Drops an event if its own pixel is active.
+};
+
+struct plain_event {
+  std::int64_t t, x, y, p;
+};
+
+/// Takes one push, and writes the events that it keeps, whose number is the outcome's `num_kept`.
+/// It tallies only `outside_sensor`, and raises no faults. With a noise filter there are
+/// fewer than 2^31 events, and their times never fall.
+struct filter_operation {
+  enum argument : std::size_t {
+    table,       ///< Of the remap.
+    first_part,  ///< The buffers that `output` refers to. Only the kept events need be written.
+  };
+
+  events::sensor_size sensor{};
+  detail::remap remap{};
+  event_format output{};  ///< A value that its type cannot hold saturates; p, as int16 too.
+  /// Events before this index are the halo: they only set the filter's state, and are not output.
+  std::uint64_t first = 0;
+
+  detail::noise_filter noise_filter = noise_filter::none;
+  std::int64_t reach_us = 0;
+  std::int64_t all_active_until_us = INT64_MIN;  ///< Before this time, every pixel is active.
+
+  std::int64_t start_us = INT64_MIN;  ///< Both ends are kept.
+  std::int64_t end_us = INT64_MAX;
+  std::int16_t flipped_on = 0;  ///< The polarity of an ON event that the remap flips.
+  bool reverses = false;        ///< The order, and the times about `mirror_us`.
+  std::int64_t mirror_us = 0;
+  double time_factor = 1;
+
+  /// For an event inside the sensor. `had_event(x, y)` says whether that pixel is active.
+  template <class HadEvent>
+  DENSEFOLD_HOST_DEVICE bool passes_noise_filter(std::int64_t t, std::int64_t x, std::int64_t y,
+                                                 const HadEvent& had_event) const {
+    if (noise_filter == noise_filter::refractory)
+      return t >= all_active_until_us && !had_event(x, y);
+    const auto beside = [&](std::int64_t column, std::int64_t row) -> unsigned {
+      return is_inside(sensor, column, row) && had_event(column, row);
+    };
+    // All four, since which has an event is unpredictable.
+    return t < all_active_until_us ||
+           (beside(x - 1, y) | beside(x + 1, y) | beside(x, y - 1) | beside(x, y + 1)) != 0;
+  }
+
+  DENSEFOLD_HOST_DEVICE constexpr bool keeps_time(std::int64_t t) const {
+    return t >= start_us && t <= end_us;
+  }
+
+  DENSEFOLD_HOST_DEVICE constexpr std::int64_t new_time(std::int64_t t) const {
+    // Unsigned, since these times were not checked, and may have to wrap.
+    if (reverses) t = static_cast<std::int64_t>(static_cast<std::uint64_t>(mirror_us) - t);
+    return time_factor == 1 ? t : static_cast<std::int64_t>(static_cast<double>(t) * time_factor);
+  }
+
+  DENSEFOLD_HOST_DEVICE constexpr std::int16_t new_polarity(std::int16_t p) const {
+    if (!remap.flips_polarity) return p;
+    return is_on(p) ? flipped_on : std::int16_t{1};
+  }
+
+  /// Every step but the noise filter. Returns whether the event is kept.
+  DENSEFOLD_HOST_DEVICE constexpr bool apply(const pixel_mover& mover, plain_event& event) const {
+    const events::pixel at = mover(event.x, event.y);
+    const bool is_kept = pixel_mover::is_kept(at) && keeps_time(event.t);
+    event = {new_time(event.t), at.x, at.y, new_polarity(saturated<std::int16_t>(event.p))};
+    return is_kept;
+  }
+};
+
+template <class T, class From>
+DENSEFOLD_HOST_DEVICE inline void store_saturated(std::byte* address, From value) {
+  const T stored = saturated<T>(value);
+  memcpy(address, &stored, sizeof stored);
+}
+
+/// The counterpart of `field_reader`.
+struct field_writer {
+  std::byte* first = nullptr;
+  std::uint32_t stride = 0;  ///< 0 for a field that is not wanted.
+  dtype type = dtype::int8;
+
+  DENSEFOLD_HOST_DEVICE void set(std::uint64_t index, std::int64_t value) const {
+    if (stride == 0) return;
+    std::byte* address = first + index * stride;
+    switch (type) {
+      case dtype::int64: return store_saturated<std::int64_t>(address, value);
+      case dtype::int32: return store_saturated<std::int32_t>(address, value);
+      case dtype::int16: return store_saturated<std::int16_t>(address, value);
+      case dtype::int8: return store_saturated<std::int8_t>(address, value);
+      case dtype::uint64: return store_saturated<std::uint64_t>(address, value);
+      case dtype::uint32: return store_saturated<std::uint32_t>(address, value);
+      case dtype::uint16: return store_saturated<std::uint16_t>(address, value);
+      default: return store_saturated<std::uint8_t>(address, value);
+    }
+  }
+};
+
+struct event_writer {
+  field_writer t, x, y, p;
+
+  static event_writer of(const event_format& format, buffers parts) {
+    const auto resolve = [&](const field& f) {
+      if (f.stride == 0) return field_writer{};
+      return field_writer{parts[f.part].data + f.offset, f.stride, f.type};
+    };
+    return {resolve(format.t), resolve(format.x), resolve(format.y), resolve(format.p)};
+  }
+
+  DENSEFOLD_HOST_DEVICE void set(std::uint64_t index, const plain_event& event) const {
+    t.set(index, event.t);
+    x.set(index, event.x);
+    y.set(index, event.y);
+    p.set(index, event.p);
+  }
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,261 @@
+#include "events/filter/filter.hpp"
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+#include "base/errors.hpp"
+#include "base/types.hpp"
+#include "densefold/events/filter.hpp"
+#include "events/event_input.hpp"
+#include "events/event_store.hpp"
+#include "events/plan/checked_events.hpp"
+#include "events/plan/checks.hpp"
+#include "events/plan/recipe.hpp"
+#include "events/table.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// The rules under which times stay as they are stored.
+event_rules without_time_rules(const events::input_rules& rules) {
+  return {rules.outside_sensor, events::on_time_jump::error, events::no_limit, events::no_limit};
+}
+
+}  // namespace
+
+event_rules rules_of(const events::filter_options& options) {
+  return settled(options.rules, options.convention);
+}
+
+filter_operation filter_operation_for(const events::filter_options& options) {
+  const bool filters_noise = options.denoise_us || options.refractory_us;
+  if (options.denoise_us && options.refractory_us) {
+    fail<argument_error>(during("filter"), option("denoise_us"), " and ", option("refractory_us"),
+                         " are both set; filter twice");
+  }
+  const std::int64_t period_us = options.denoise_us.value_or(options.refractory_us.value_or(0));
+  validate_range(filter_call, options.denoise_us ? "denoise_us" : "refractory_us", period_us, 0,
+                 max_time_us);
+  if (!(options.time_factor > 0 && options.time_factor <= 1)) {
+    fail<argument_error>(during("filter"), "time_factor is ", options.time_factor,
+                         "; expected above 0 and at most 1");
+  }
+  require_convention(filter_call, options.convention, {events::convention::tonic});
+  validate(filter_call, rules_of(options));
+
+  const bool is_any_sensor = !filters_noise && options.sensor == events::sensor_size{} &&
+                             options.transform.input_size() == events::sensor_size{};
+  filter_operation op{
+      .sensor = is_any_sensor ? events::sensor_size{max_sensor_side, max_sensor_side}
+                              : sensor_for(filter_call, options.sensor, options.transform),
+      .remap = transform_tables::of(options.transform).remap,
+      .start_us = options.start_us.value_or(INT64_MIN),
+      .end_us = options.end_us ? std::max(*options.end_us, -INT64_MAX) - 1 : INT64_MAX,
+      .flipped_on = static_cast<std::int16_t>(options.off_is_negative ? -1 : 0),
+      .reverses = options.reverse_time,
+      .time_factor = options.time_factor};
+  if (options.end_us && *options.end_us < op.start_us) {
+    fail<argument_error>(during("filter"), option("end_us"), " (",
+                         value_of("end_us", *options.end_us), ") is before ", option("start_us"),
+                         " (", value_of("start_us", op.start_us), ")");
+  }
+  if (!filters_noise) return op;
+  op.noise_filter = options.denoise_us ? noise_filter::denoise : noise_filter::refractory;
+  op.reach_us = options.denoise_us ? period_us : period_us + 1;
+  const bool has_neighbours = options.refractory_us || op.sensor != events::sensor_size{1, 1};
+  if (options.convention == events::convention::tonic && has_neighbours) {
+    op.all_active_until_us = options.denoise_us.value_or(1);
+  }
+  return op;
+}
+
+events::sensor_size sensor_after(const events::filter_options& options) {
+  const events::sensor_size transformed = options.transform.output_size();
+  return transformed.width != 0 ? transformed : options.sensor;
+}
+
+events::view readable(const events::mutable_view& room, std::uint64_t size) {
+  const auto of = [](const events::mutable_column& c) {
+    return events::column{c.data, c.dtype, c.stride_bytes};
+  };
+  return {of(room.t), of(room.x), of(room.y), of(room.p), size, room.memory};
+}
+
+events::mutable_view table_in(storage& memory, std::uint64_t size) {
+  auto* t = static_cast<std::int64_t*>(memory.data());
+  auto* x = reinterpret_cast<std::uint16_t*>(t + size);
+  return {{t, dtype::int64},
+          {x, dtype::uint16},
+          {x + size, dtype::uint16},
+          {x + 2 * size, dtype::int8},
+          size,
+          memory.memory()};
+}
+
+const outcome& run_filter(dispatcher& dispatch, filter_operation op, const events::transform& steps,
+                          const events::view& events, const events::mutable_view& out) {
+  const event_input target("filter's output", readable(out, events.size - op.first));
+  const input& room = target.get();
+  op.output = room.events;
+  std::array<buffer, 5> arguments{transform_tables::of(steps).table_buffer()};
+  for (std::size_t i = 0; i < room.parts.size(); ++i) {
+    arguments[filter_operation::first_part + i] = room.parts[i];
+    arguments[filter_operation::first_part + i].is_output = true;
+  }
+  // A backend may copy whole buffers, which must then not interleave.
+  for (const field& each : {op.output.t, op.output.x, op.output.y, op.output.p}) {
+    if (room.encoding == encoding::records || each.stride <= size_of(each.type)) continue;
+    fail<argument_error>(during("filter"),
+                         "the output must be one array of records, or contiguous columns");
+  }
+  if (op.noise_filter != noise_filter::none) check_event_count(filter_call, events.size);
+  return dispatch.run(op, std::span(arguments).first(1 + room.parts.size()),
+                      event_input(filter_call, events).get());
+}
+
+std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
+                           const events::filter_options& options, events::view events,
+                           const events::mutable_view& out) {
+  const event_input valid(filter_call, events);
+  const bool needs_order = op.noise_filter != noise_filter::none;
+  accumulate_operation checks{
+      .sensor = op.sensor,
+      .rules = needs_order ? rules_of(options) : without_time_rules(options.rules)};
+  event_tally tally;
+  if (needs_order) {
+    const auto checked = checked_events::from(dispatch, filter_call, checks, events);
+    events = checked.events;
+    tally = checked.tally;
+    checks.rules = {.max_backstep_us = 0};
+  } else if (options.rules.outside_sensor == events::on_outside_sensor::error) {
+    check_events(dispatch, filter_call, checks, events);
+  }
+  if (op.reverses) {
+    const stream_figures all = survey_events(dispatch, filter_call, checks, events);
+    op.mirror_us = all.times ? all.times->end - 1 : 0;
+  }
+  const outcome& done = run_filter(dispatch, op, options.transform, events, out);
+  dispatch.report().events = needs_order ? tally : done.tally;
+  return done.num_kept;
+}
+
+}  // namespace densefold::detail
+
+namespace densefold::events {
+namespace {
+
+using namespace densefold::detail;
+
+void check_room(const filter_operation& op, const view& events, const mutable_view& out) {
+  if (out.size < events.size) {
+    fail<argument_error>(during("filter"), "the output has room for ", out.size,
+                         " events; expected ", events.size);
+  }
+  const auto require = [](bool holds, char name, dtype type) {
+    if (holds) return;
+    fail<argument_error>(during("filter"), "the output's column ", name, " is ", to_string(type),
+                         ", which cannot hold all of its values");
+  };
+  const auto holds = [](dtype type, std::int64_t value) {
+    if (type == dtype::boolean) return value == 0 || value == 1;
+    return visit_integer(type, [=]<class T>(T) { return std::in_range<T>(value); });
+  };
+  const auto holds_side = [&](const column& from, const mutable_column& to, std::int32_t side) {
+    return holds(to.dtype, side - 1) || (!op.remap.has_table() && to.dtype == from.dtype);
+  };
+  const auto [width, height] = op.remap.size_from(op.sensor);
+  require(out.t.dtype == events.t.dtype || out.t.dtype == dtype::int64, 't', out.t.dtype);
+  require(holds_side(events.x, out.x, width), 'x', out.x.dtype);
+  require(out.y.data == nullptr || holds_side(events.y, out.y, height), 'y', out.y.dtype);
+  require(op.remap.flips_polarity ? holds(out.p.dtype, op.flipped_on)
+                                  : out.p.dtype == events.p.dtype || holds(out.p.dtype, -1),
+          'p', out.p.dtype);
+}
+
+}  // namespace
+
+filtered filter(context& ctx, const view& events, const filter_options& options) {
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  const filter_operation op = filter_operation_for(options);
+  const event_input valid(filter_call, events);
+  dispatch.admit_output(filter_call, events.size * table_event_bytes);
+  storage memory =
+      dispatch.allocate(events.size * table_event_bytes, options.memory.value_or(events.memory));
+  const mutable_view out = table_in(memory, events.size);
+  const view kept = readable(out, filter_array(dispatch, op, options, events, out));
+  return {stored_access::adopt({std::move(memory)}, kept), sensor_after(options)};
+}
+
+std::uint64_t filter_into(context& ctx, const view& events, const filter_options& options,
+                          const mutable_view& out) {
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  const filter_operation op = filter_operation_for(options);
+  if (events.size > 0) check_room(op, events, out);
+  return filter_array(dispatch, op, options, events, out);
+}
+
+using namespace densefold::detail;
+
+struct chunk_filter::state {
+  filter_options options;
+  filter_operation op;
+  event_store recent{};  ///< If company matters.
+  event_tally tally{};
+  storage output{};
+
+  view push(dispatcher& dispatch, const view& events) {
+    const event_input chunk(filter_call, events);
+    // With room to spare, since chunks vary in size.
+    const std::uint64_t room = std::bit_ceil(events.size);
+    dispatch.check_output_size(filter_call, events.size * table_event_bytes);
+    dispatch.reserve(output, room * table_event_bytes, options.memory.value_or(events.memory));
+    const mutable_view out = table_in(output, room);
+    if (op.noise_filter != noise_filter::none) {
+      return readable(out, push_with_halo(dispatch, chunk.get(), out));
+    }
+    const view kept = readable(out, filter_array(dispatch, op, options, events, out));
+    add_to(tally, dispatch.report().events);
+    return kept;
+  }
+
+  std::uint64_t push_with_halo(dispatcher& dispatch, const input& chunk, const mutable_view& out) {
+    op.first = recent.end_index() - recent.first_index();
+    check_buffer(filter_call, op.first, dispatch.options().max_buffered_events);
+    recent.append(recent.on_host(dispatch, chunk), dispatch.report().costs);
+    tally = recent.tally();
+    const view held = recent.view(recent.first_index(), recent.end_index());
+    const std::uint64_t num_kept = run_filter(dispatch, op, options.transform, held, out).num_kept;
+    if (const std::optional<interval> times = recent.figures().times) {
+      recent.discard_before(recent.count_before(times->end - op.reach_us));
+    }
+    return num_kept;
+  }
+};
+
+chunk_filter::chunk_filter(const filter_options& options)
+    : state_(std::make_unique<state>(state{options, filter_operation_for(options)})) {
+  if (options.reverse_time) {
+    fail<argument_error>(during("filter"),
+                         "reverse_time needs the whole array, and cannot take chunks");
+  }
+  reset();
+}
+
+chunk_filter::chunk_filter(chunk_filter&&) noexcept = default;
+chunk_filter& chunk_filter::operator=(chunk_filter&&) noexcept = default;
+chunk_filter::~chunk_filter() = default;
+
+view chunk_filter::push(context& ctx, const view& events) {
+  return state_->push(dispatcher::start_call(ctx), events);
+}
+
+void chunk_filter::reset() {
+  state_->recent.begin(filter_call,
+                       {.sensor = state_->op.sensor, .rules = rules_of(state_->options)});
+  state_->tally = {};
+}
+
+sensor_size chunk_filter::sensor() const { return sensor_after(state_->options); }
+event_tally chunk_filter::tally() const { return state_->tally; }
+
+}  // namespace densefold::events

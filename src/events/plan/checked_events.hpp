@@ -1,0 +1,33 @@
+#pragma once
+
+// Events that are all there at once, for work that needs their times in order.
+
+#include <cstdint>
+#include <string_view>
+
+#include "dispatch/dispatcher.hpp"
+#include "events/plan/slicing.hpp"
+
+namespace densefold::detail {
+
+/// Has the backend apply `op`'s rules to every event. Throws the `data_error` of a fault.
+/// Fractional coordinates are not looked at.
+event_tally check_events(dispatcher& dispatch, std::string_view call,
+                         const accumulate_operation& op, const events::view& events);
+
+/// The span of the repaired times, and the number of events.
+stream_figures survey_events(dispatcher& dispatch, std::string_view call,
+                             const accumulate_operation& op, const events::view& events);
+
+struct checked_events {
+  /// The caller's own, unless a time needed repair: then a copy on the host, until the next call.
+  events::view events;
+  event_tally tally{};
+
+  static checked_events from(dispatcher& dispatch, std::string_view call,
+                             const accumulate_operation& op, const events::view& events);
+
+  std::uint64_t count_before(dispatcher& dispatch, std::int64_t time_us) const;
+};
+
+}  // namespace densefold::detail

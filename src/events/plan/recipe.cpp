@@ -1,0 +1,218 @@
+#include "events/plan/recipe.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "events/choice_names.hpp"
+
+namespace densefold::detail {
+namespace {
+
+void validate_output_type(const recipe& what) {
+  const dtype type = what.output_type();
+  const auto require = [&](bool is_allowed, std::string_view expected) {
+    if (is_allowed) return;
+    fail<argument_error>(during(what.call), option("dtype", "the output type"), " is ",
+                         to_string(type), "; expected ", expected);
+  };
+  if (what.finish && what.finish->finisher == finisher::stack_polarities) {
+    require(type == dtype::uint8, "uint8");
+  } else if (what.operation.accumulator == accumulator::net) {
+    require(type == dtype::int8, "int8");
+  } else if (what.operation.accumulator == accumulator::count && !what.finish && !what.patches) {
+    require(type != dtype::boolean, "an integer or float type");
+  } else {
+    require(is_float(type), "float16, float32 or float64");
+  }
+}
+
+}  // namespace
+
+void validate(std::string_view call, const event_rules& rules) {
+  if (rules.max_backstep_us >= 0 && rules.max_gap_us >= 0) return;
+  fail<argument_error>(during(call), setting("max_backstep_us", rules.max_backstep_us), " and ",
+                       option("max_gap_us"), " ", value_of("max_gap_us", rules.max_gap_us),
+                       "; neither may be negative");
+}
+
+void require_convention(std::string_view call, events::convention chosen,
+                        std::initializer_list<events::convention> others) {
+  if (chosen == events::convention::densefold || std::ranges::count(others, chosen) > 0) return;
+  std::string expected(name_in(events::convention::densefold));
+  for (const events::convention each : others) expected += concat(" or ", name_in(each));
+  fail<argument_error>(during(call), "the convention ", name_in(chosen),
+                       " has no such thing; expected ", expected);
+}
+
+// Within these bounds a backend can hold 1 / tau in a float.
+void validate_tau(std::string_view call, double tau_us) {
+  if (tau_us >= 1e-30 && tau_us <= 1e30) return;
+  fail<argument_error>(during(call), setting("tau_us", tau_us),
+                       "; expected a positive number, from 1e-30 to 1e30");
+}
+
+void recipe::start(const events::windowing& wanted,
+                   std::initializer_list<events::convention> conventions) {
+  require_convention(call, slicing.convention, conventions);
+  operation.sensor = sensor_for(call, operation.sensor, transform);
+  operation.remap = transform_tables::of(transform).remap;
+  validate(call, operation.rules);
+
+  windows = window_rule::from(call, wanted, slicing);
+  if (windows.is_set()) slicing.start_us = slicing.end_us = std::nullopt;
+}
+
+void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::int64_t count_bins,
+                      std::string_view names) {
+  const std::array<std::pair<bool, slicing_mode>, 5> choices{
+      {{wanted.number != 0, slicing_mode::time_bins},
+       {wanted.window_us != 0, slicing_mode::time_window},
+       {!wanted.times_us.empty(), slicing_mode::time_list},
+       {count != 0, slicing_mode::count},
+       {count_bins != 0, slicing_mode::count_bins}}};
+  const auto is_set = [](const auto& choice) { return choice.first; };
+  const auto given = std::ranges::count_if(choices, is_set);
+  if (given == 0 && windows.is_set()) {
+    is_one_slice_a_window = true;
+    slicing.convention = events::convention::densefold;
+    return slice_by(slicing_mode::time_bins, 1);
+  }
+  if (given != 1) {
+    fail<argument_error>(during(call), "exactly one of ", names, " must be above 0, but ", given,
+                         " are set");
+  }
+  slice_by(std::ranges::find_if(choices, is_set)->second, wanted.number + count + count_bins);
+  slicing.window_us = wanted.window_us;
+  slicing.times_us = wanted.times_us;
+  slicing.overlap = wanted.overlap;
+  slicing.keep_partial = wanted.keep_partial;
+  if (windows.is_set() && !slicing.divides_whole()) {
+    fail<argument_error>(during(call),
+                         "windows can be divided only into bins, so that all have one shape");
+  }
+  validate(call, slicing);
+}
+
+void recipe::slice_by(slicing_mode mode, std::int64_t bins) {
+  slicing.mode = mode;
+  slicing.number = bins;
+  operation.axis = slicing.axis();
+  if (slicing.divides_whole()) validate(call, slicing);
+}
+
+void recipe::prepare(std::optional<densefold::dtype> fallback) {
+  densefold::dtype& type = finish ? finish->output_type : operation.output_type;
+  type = dtype.value_or(fallback.value_or(type));
+  has_named_type = dtype || fallback;
+  validate_output_type(*this);
+  if (!finish) return;
+  if (finish->finisher == finisher::normalize) {
+    operation.output_type = type == dtype::float64 ? type : dtype::float32;
+  }
+  finish->input_type = operation.output_type;
+}
+
+void recipe::adapt_to(const events::view& events) {
+  if (is_checked || slicing.convention != events::convention::tonic) return;
+  // tonic stores -1 in the polarity column, which a bool reads as true.
+  operation.off_is_negative = events.p.dtype != dtype::boolean;
+}
+
+std::uint64_t recipe::accept_saturation(std::uint64_t num_events) const {
+  // A finisher has a limit of its own, by definition.
+  if (operation.accumulator != accumulator::count || finish) return 0;
+  if (num_events == 0 || has_named_type) return num_events;
+  fail<data_error>(during(call), "a pixel has more events in one frame than ",
+                   to_string(output_type()), " can count; choose a wider type with ",
+                   the_option("dtype"), ", or name this one to let counts saturate");
+}
+
+std::optional<interval> recipe::asked_times() const {
+  const detail::slicing& span = windows.regular ? *windows.regular : slicing;
+  interval asked{span.start_us.value_or(INT64_MIN), span.end_us.value_or(INT64_MAX)};
+  if (!windows.list.empty()) {
+    asked = {std::ranges::min(windows.list, {}, &interval::begin).begin,
+             std::ranges::max(windows.list, {}, &interval::end).end};
+  } else if (!windows.ends_us.empty()) {
+    const auto [first, last] = std::ranges::minmax(windows.ends_us);
+    asked = {windows.count != 0 ? INT64_MIN : first - windows.duration_us, last};
+  } else if (!slicing.times_us.empty()) {
+    asked.end = std::ranges::max(slicing.times_us);
+  }
+  if (asked == interval{INT64_MIN, INT64_MAX}) return std::nullopt;
+  return asked;
+}
+
+void recipe::require_shared_clock(interval asked, interval events) const {
+  // Some conventions take an event at a window's very end.
+  if (events.begin <= asked.end && events.end > asked.begin) return;
+  fail<data_error>(during(call), "no event is in any window. The windows run",
+                   asked.begin == INT64_MIN ? "" : concat(" from ", asked.begin),
+                   asked.end == INT64_MAX ? "" : concat(" to ", asked.end),
+                   " us, and the events from ", events.begin,
+                   events.end == INT64_MAX ? "" : concat(" to ", events.end - 1),
+                   " us; give both on one clock, in microseconds");
+}
+
+recipe recipe::for_window(std::optional<interval> times) const {
+  recipe part = *this;
+  part.windows = {};
+  part.is_checked = true;
+  part.operation.rules = {.max_backstep_us = 0, .max_gap_us = events::no_limit};
+  if (times && slicing.convention == events::convention::densefold &&
+      slicing.axis() == slice_axis::time) {
+    part.slicing.start_us = times->begin;
+    part.slicing.end_us = times->end;
+  }
+  return part;
+}
+
+accumulate_operation recipe::operation_for(const slice_grid& grid) const {
+  accumulate_operation op = operation;
+  if (const auto* steps = std::get_if<voxel_steps>(&grid.pattern)) {
+    op.scale = steps->scale;
+    op.span = steps->span;
+  }
+  return op;
+}
+
+slice recipe::slice_after(slice planned, std::int64_t previous_end) const {
+  // What windows share is already in the memory that carries over.
+  if (carries_over(operation.accumulator)) planned.begin = std::max(planned.begin, previous_end);
+  return planned;
+}
+
+interval recipe::range_of(const slice_grid& grid, std::uint64_t k) const {
+  // A slice may also make several items: two for a histogram, and all for HATS.
+  const std::uint64_t slices_each = finish ? finish->bits : 1;
+  const std::uint64_t first = k * slices_each % grid.size;
+  const slice edges = grid[first];
+  return {edges.begin, slices_each == 1 ? edges.end : grid[first + slices_each - 1].end};
+}
+
+extents recipe::shape_of(std::uint64_t num_slices) const {
+  if (shape) return *shape;
+  const auto [width, height] = operation.picture();
+  return {static_cast<std::int64_t>(num_slices), std::int64_t{operation.channels} * operation.depth,
+          height, width};
+}
+
+extents recipe::window_shape() const {
+  const extents whole = shape_of(slicing.number);
+  return is_one_slice_a_window ? whole.without_first() : whole;
+}
+
+bool recipe::takes_fractions() const {
+  return operation.accumulator == accumulator::weighted && rectify_map.empty() &&
+         !operation.remap.has_table();
+}
+
+recipe prepared_recipe(const events::representation& what, std::optional<dtype> fallback) {
+  recipe made = std::visit([](const auto& options) { return recipe_for(options); }, what);
+  made.prepare(fallback);
+  return made;
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,57 @@
+#include "base/errors.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "events/plan/checks.hpp"
+#include "events/plan/recipe.hpp"
+
+namespace densefold {
+
+detail::recipe detail::recipe_for(const events::bina_rep_options& options) {
+  recipe what = recipe::from("bina_rep", options, {events::convention::tonic});
+  validate_range(what.call, "frames", options.frames, 1, INT32_MAX);
+  validate_range(what.call, "bits", options.bits, 1, 64);
+  what.slice_by(slicing_mode::time_bins, options.frames * options.bits);
+  what.operation.accumulator = accumulator::count;
+  what.operation.output_type = dtype::uint8;
+  what.operation.channels = 2;
+
+  what.shape = what.shape_of(options.frames);
+  what.finish = {.finisher = finisher::pack_bits,
+                 .output_type = dtype::float32,
+                 .planes = static_cast<std::uint64_t>(options.frames),
+                 .plane_size = what.operation.cells(),
+                 .bits = static_cast<std::uint32_t>(options.bits)};
+  return what;
+}
+
+void events::pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
+                              const mutable_tensor_view& out) {
+  using namespace densefold::detail;
+  constexpr std::string_view call = "pack_frames";
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  validate_range(call, "bits", bits, 1, 64);
+  if (counts.shape.rank() == 0 || counts.shape[0] % bits != 0) {
+    fail<argument_error>(during(call), "the counts' shape is ", to_string(counts.shape),
+                         "; expected a multiple of ", bits, " frames");
+  }
+  if (counts.dtype == dtype::float16 || !is_float(out.dtype)) {
+    fail<argument_error>(during(call), "cannot make ", to_string(out.dtype), " from ",
+                         to_string(counts.dtype), "; expected floats from any type but float16");
+  }
+  const std::uint64_t planes = counts.shape[0] / bits;
+  const extents plane = counts.shape.without_first();
+  check_output(call, out, stacked(planes, plane), out.dtype);
+  if (counts.shape.num_elements() == 0) return;
+  check_address(call, "counts'", counts);
+
+  const finish_operation op{.finisher = finisher::pack_bits,
+                            .input_type = counts.dtype,
+                            .output_type = out.dtype,
+                            .planes = planes,
+                            .plane_size = counts.shape.num_elements() / counts.shape[0],
+                            .bits = static_cast<std::uint32_t>(bits)};
+  const buffer source = to_read(counts.data, counts.size_bytes(), counts.memory);
+  const buffer target = buffer_of(out);
+  dispatch.run(op, {&target, 1}, {{&source, 1}});
+}
+
+}  // namespace densefold

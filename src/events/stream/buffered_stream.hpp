@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "densefold/events/decoder.hpp"
+#include "events/event_store.hpp"
+#include "events/plan/window_plan.hpp"
+#include "events/stream/stream_driver.hpp"
+
+namespace densefold::detail {
+
+/// Holds the events of the windows still to come, on the host, and makes each window's tensor as a
+/// call on a whole array does. Without windows there is one tensor, at the end, which it gives an
+/// item at a time.
+class buffered_stream final : public stream_driver {
+ public:
+  buffered_stream(const context& like, const recipe& what);
+
+  bool needs_preview() const override { return false; }
+  bool needs_more_preview() const override { return true; }
+  std::optional<std::uint64_t> total_windows() const override;
+
+ private:
+  void restart() override;
+  void begin_pass(phase wanted, memory_kind input_memory) override;
+  void move_clock(std::int64_t now_us) override;
+  void settle_plan(const stream_figures& whole) override;
+  void end_plan(const stream_figures& whole) override;
+  std::optional<events::window> next_window() override;
+  stream_figures seen() const override { return held_.figures(); }
+  events::stream_report progress() const override;
+
+  /// Appends a block of the lent chunks, if they have one.
+  bool take_block();
+  bool load_block();
+  void follow_events();
+  window_place place_of(std::uint64_t k) const;
+  void discard_unneeded();
+  void make_tensor();
+
+  /// For each listed window, the one from there on that starts first.
+  std::vector<std::uint64_t> earliest_from_;
+  window_plan plan_;
+  std::optional<std::uint64_t> previewed_size_;
+
+  event_store held_;
+  events::raw_format raw_format_ = events::raw_format::evt3;
+  std::optional<events::decoder> decoder_;
+  event_reader lent_events_;
+  std::span<const std::byte> lent_words_;
+  bool is_lent_managed_ = false;
+  detail::coverage coverage_;
+  std::uint64_t saturated_ = 0;
+  std::uint64_t outside_slices_ = 0;  ///< Of a tensor without windows.
+
+  mutable_tensor_view tensor_;
+  window_place place_;  ///< Of the tensor.
+  std::uint64_t num_made_ = 0;
+  std::uint64_t num_delivered_ = 0;
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "dispatch/operations/evt_words.hpp"
+#include "dispatch/raw_packets.hpp"
+#include "events/event_input.hpp"
+
+namespace densefold::detail {
+
+/// A stream's latest chunk, checked and put in the seam's terms. Raw bytes can make two inputs.
+class chunk_queue {
+ public:
+  explicit chunk_queue(std::string_view call) : call_(call) {}
+
+  void reset();
+
+  /// These throw `argument_error`, and then change nothing.
+  void load(const events::view& events, coordinates taken);
+  void load(const events::raw_view& packet);
+
+  /// Null when there are no more. Valid until the next call.
+  const input* next();
+
+  /// The most events that the chunk can hold.
+  std::uint64_t max_events() const { return max_events_; }
+  std::uint64_t partial_bytes() const { return joiner_.num_held(); }
+  std::optional<std::int64_t> camera_time_us(const evt_state& words) const;
+
+ private:
+  void keep_to(encoding kind);
+
+  std::string_view call_;
+  std::optional<encoding> encoding_;  ///< `columns` stands for records too.
+  std::uint64_t max_events_ = 0;
+
+  std::optional<event_input> events_;
+  bool has_events_ = false;
+
+  word_joiner joiner_;
+  std::array<word_joiner::bytes, 2> runs_;
+  buffer run_;
+  memory_kind packet_memory_ = memory_kind::host;
+  input raw_;
+};
+
+}  // namespace densefold::detail

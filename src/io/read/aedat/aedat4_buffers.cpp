@@ -1,0 +1,131 @@
+#include "io/read/aedat/aedat4_buffers.hpp"
+
+#include <flatbuffers/flatbuffers.h>
+
+#include <algorithm>
+#include <span>
+
+#include "io/read/block_source.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Reads fields by their numbers, each after FlatBuffers' verifier has passed it. Once something
+/// has failed, every field is absent.
+class verified_buffer {
+ public:
+  using table = const flatbuffers::Table*;
+
+  verified_buffer(std::string_view bytes, const char* identifier, bool is_cut = false)
+      : bytes_(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()),
+        verifier_(bytes_.data(), bytes_.size(), 1, UINT32_MAX),
+        is_cut_(is_cut) {
+    if (!require(bytes.size() >= 3 * word_bytes)) return;
+    require(is_cut || load_little<std::uint32_t>(bytes.data()) == bytes.size() - word_bytes);
+    require(flatbuffers::BufferHasIdentifier(bytes.data(), identifier, true));
+    root_ = table_at(follow(word_bytes));
+  }
+
+  table root() const { return root_; }
+
+  template <class T>
+  T scalar(table owner, int field, T fallback = {}) {
+    const std::size_t at = place_of(owner, field);
+    if (at == 0 || !require(verifier_.Verify(at, sizeof(T)))) return fallback;
+    return load_little<T>(text_at(at));
+  }
+
+  /// The bytes of a string's, or a vector's, items.
+  std::string_view items(table owner, int field, std::size_t item_bytes) {
+    const std::size_t at = follow(place_of(owner, field));
+    if (at == 0 || !require(verifier_.Verify<std::uint32_t>(at))) return {};
+    if (!is_cut_ && !require(verifier_.VerifyVectorOrString(&bytes_[at], item_bytes))) return {};
+    const std::size_t count = load_little<std::uint32_t>(text_at(at));
+    const std::size_t room = (bytes_.size() - at - word_bytes) / item_bytes;
+    return {text_at(at + word_bytes), std::min(count, room) * item_bytes};
+  }
+
+  /// Calls `use` with each of a vector of tables.
+  template <class Use>
+  void for_each_table(table owner, int field, const Use& use) {
+    const std::string_view offsets = items(owner, field, word_bytes);
+    for (std::size_t i = 0; i < offsets.size() && is_sound_; i += word_bytes) {
+      use(table_at(follow(&offsets[i] - text_at(0))));
+    }
+  }
+
+  template <class T>
+  std::optional<T> if_sound(T result) const {
+    return is_sound_ ? std::optional(std::move(result)) : std::nullopt;
+  }
+
+ private:
+  static constexpr std::size_t word_bytes = sizeof(flatbuffers::uoffset_t);
+
+  // Places count from the start of the buffer, and 0 is none.
+
+  std::size_t place_of(table owner, int field) const {
+    if (!is_sound_) return 0;
+    const auto offset = owner->GetOptionalFieldOffset(flatbuffers::FieldIndexToOffset(field));
+    return offset == 0 ? 0 : reinterpret_cast<const std::uint8_t*>(owner) - bytes_.data() + offset;
+  }
+
+  std::size_t follow(std::size_t at) {
+    if (at == 0) return 0;
+    const std::size_t offset = verifier_.VerifyOffset(at);
+    return require(offset != 0) ? at + offset : 0;
+  }
+
+  table table_at(std::size_t at) {
+    require(at != 0 && verifier_.VerifyTableStart(&bytes_[at]) && verifier_.EndTable());
+    return is_sound_ ? reinterpret_cast<table>(&bytes_[at]) : nullptr;
+  }
+
+  const char* text_at(std::size_t at) const {
+    return reinterpret_cast<const char*>(bytes_.data()) + at;
+  }
+
+  bool require(bool holds) { return is_sound_ = is_sound_ && holds; }
+
+  std::span<const std::uint8_t> bytes_;
+  flatbuffers::Verifier verifier_;
+  table root_ = nullptr;
+  bool is_cut_;
+  bool is_sound_ = true;
+};
+
+}  // namespace
+
+std::optional<aedat4_header> aedat4_header_in(std::string_view buffer) {
+  verified_buffer header(buffer, "IOHE");
+  return header.if_sound(
+      aedat4_header{.compression = header.scalar<std::int32_t>(header.root(), 0),
+                    .table_offset = header.scalar<std::int64_t>(header.root(), 1, -1),
+                    .description = header.items(header.root(), 2, 1)});
+}
+
+std::optional<std::string_view> aedat4_events_in(std::string_view buffer, bool is_cut) {
+  verified_buffer packet(buffer, "EVTS", is_cut);
+  return packet.if_sound(packet.items(packet.root(), 0, sizeof(aedat4_event)));
+}
+
+std::optional<std::vector<events::trigger>> aedat4_triggers_in(std::string_view buffer) {
+  // The other kinds mark frames, and resets of the clock.
+  enum kind : std::uint8_t { rising = 1, falling, pulse, generator_rising, generator_falling };
+  verified_buffer packet(buffer, "TRIG");
+  std::vector<events::trigger> edges;
+  packet.for_each_table(packet.root(), 0, [&](verified_buffer::table trigger) {
+    const auto type = packet.scalar<std::uint8_t>(trigger, 1);
+    if (type < rising || type > generator_falling) return;
+    edges.push_back({.t = packet.scalar<std::int64_t>(trigger, 0),
+                     .channel = static_cast<std::uint8_t>(type >= generator_rising),
+                     .is_rising = type != falling && type != generator_falling});
+  });
+  return packet.if_sound(std::move(edges));
+}
+
+bool is_aedat4_table(std::string_view buffer) {
+  return verified_buffer(buffer, "FTAB").root() != nullptr;
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+
+#include "io/read/event_source.hpp"
+#include "io/read/flaws.hpp"
+#include "io/read/input_file.hpp"
+
+namespace densefold::detail {
+
+/// From bytes at any alignment.
+template <class T>
+T load_little(const char* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+inline std::uint32_t load_big32(const char* bytes) {
+  return __builtin_bswap32(load_little<std::uint32_t>(bytes));
+}
+
+/// Borrowed room for the events of one `decode`, which stay in the second cache with their bytes.
+/// It goes by value, since stores of polarities may alias anything that is not local.
+struct event_block {
+  static constexpr std::size_t capacity = std::size_t{1} << 14;
+
+  void set(std::size_t i, std::int64_t time_us, std::uint32_t column, std::uint32_t row,
+           std::uint32_t polarity) const {
+    t[i] = time_us;
+    x[i] = column;
+    y[i] = row;
+    p[i] = polarity;
+  }
+
+  event_block from(std::size_t i) const { return {t + i, x + i, y + i, p + i}; }
+
+  std::int64_t* __restrict t = nullptr;
+  std::uint16_t* __restrict x = nullptr;
+  std::uint16_t* __restrict y = nullptr;
+  std::int8_t* __restrict p = nullptr;
+};
+
+/// Columns that are not initialised.
+class event_storage {
+ public:
+  /// Room for `capacity` events or more. If it has to grow, what it held is lost.
+  event_block reserve(std::size_t capacity);
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::size_t capacity_ = 0;
+  event_block columns_;
+};
+
+/// What formats share that are decoded a block at a time: the block, the end of the file, and the
+/// warnings. The block's size does not depend on what a header says.
+class block_source : public event_source {
+ public:
+  std::string_view format() const final { return format_; }
+  std::optional<events::sensor_size> sensor() const final { return sensor_; }
+  events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) final;
+  events::raw_tally tally() const override { return {.triggers = num_triggers_}; }
+  std::vector<std::string> warnings(const events::raw_tally& decoded) const final;
+
+ protected:
+  /// `file` must outlive the source.
+  block_source(input_file& file, std::string_view format) : file_(file), format_(format) {}
+
+  /// Consumes some of the file or calls `finish`. Returns the number of events, which may be 0.
+  virtual std::size_t decode(event_block out) = 0;
+  /// Adds the warnings whose counts grow as the file is read.
+  virtual void add_running_warnings(std::vector<std::string>& /*warnings*/) const {}
+
+  /// Shows from 1 to `most` whole records. At the end it shows none, and finishes.
+  std::string_view peek_records(std::size_t record_bytes, std::size_t most, std::string_view noun);
+  /// There is nothing more to decode.
+  void finish() { has_finished_ = true; }
+  void warn(std::string_view warning) { warnings_.emplace_back(warning); }
+  void pass_trigger(const events::trigger& edge);
+
+  /// For a format in which only `state` carries over from one byte to the next.
+  bookmark mark_with(std::any state) const { return {file_.position_bytes(), std::move(state)}; }
+  template <class State>
+  void resume_with(const bookmark& place, State& state) {
+    file_.seek(place.position);
+    state = std::any_cast<State>(place.state);
+  }
+
+  /// The damage lies `ahead` bytes after what was consumed.
+  template <class... Parts>
+  [[noreturn]] void fail_ahead(std::size_t ahead, const Parts&... why) const {
+    fail_as_damaged(file_, file_.position_bytes() + ahead, why...);
+  }
+
+  input_file& file_;
+  std::optional<events::sensor_size> sensor_;
+  std::vector<std::string> warnings_;
+
+ private:
+  std::string_view format_;
+  event_storage storage_;
+  std::vector<events::trigger>* kept_triggers_ = nullptr;
+  std::uint64_t num_triggers_ = 0;
+  bool has_finished_ = false;
+};
+
+}  // namespace densefold::detail

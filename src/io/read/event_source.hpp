@@ -1,0 +1,72 @@
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time_bounds.hpp"
+#include "densefold/events/raw.hpp"
+#include "densefold/events/view.hpp"
+#include "io/read/tables/stored_records.hpp"
+
+namespace densefold::detail {
+
+/// A place between two blocks, from which any source of the same file can go on.
+struct bookmark {
+  /// Tells which of two places has more events behind it: a byte offset, say, or an event's number.
+  std::uint64_t position = 0;
+  std::any state{};  ///< What else carries over. It is small, and refers to no source.
+};
+
+/// One format's part of an `io::reader`, for one pass over a file. The calls are the reader's.
+class event_source {
+ public:
+  event_source() = default;
+  event_source(const event_source&) = delete;
+  event_source& operator=(const event_source&) = delete;
+  virtual ~event_source() = default;
+
+  virtual std::string_view format() const = 0;
+  virtual std::optional<events::sensor_size> sensor() const = 0;
+  /// `triggers` is null if they are only to be counted. The caller would like about `wanted`
+  /// events, or with 0 whatever is least work; any number but none will do.
+  virtual events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) = 0;
+  /// Of `next_events`.
+  virtual events::raw_tally tally() const = 0;
+  virtual std::vector<std::string> warnings(const events::raw_tally& decoded) const = 0;
+
+  virtual std::optional<events::raw_format> raw_format() const { return std::nullopt; }
+  /// Called only if there is a `raw_format`.
+  virtual events::raw_view next_raw(std::uint64_t /*max_bytes*/) { return {}; }
+
+  /// All events, if they are records that any thread could read. A bookmark's position is then an
+  /// event's number, and the rest of it holds for any position.
+  virtual std::optional<stored_records> all_records() const { return std::nullopt; }
+
+  // Slices. One source is skimmed and marked from start to end, for an index. For each slice a new
+  // one then resumes where it matters, and gives blocks, which need not end where the skims did.
+
+  /// Where the source stands. Nothing if it could not resume there, as inside a packet.
+  virtual std::optional<bookmark> mark() const { return std::nullopt; }
+  /// Goes forward to a place that was marked in this file.
+  virtual void resume(const bookmark& /*place*/) {}
+  /// Passes some events and triggers, and bounds their times, loosely if need be. Nothing at the
+  /// end. By default it decodes a block; a format may know a quicker way.
+  virtual std::optional<time_bounds> skim();
+  /// Whether skimming has believed an index in the file, which may be wrong.
+  virtual bool has_believed_an_index() const { return false; }
+  /// Of the first event at a place that was marked. Called only if it `has_believed_an_index`.
+  virtual std::optional<std::int64_t> time_at(const bookmark& /*place*/) { return std::nullopt; }
+  /// Whether any event can be had only by decompressing a great many others.
+  virtual bool is_one_piece() const { return false; }
+};
+
+/// The same source, with `shift_us` added to every time.
+std::unique_ptr<event_source> shifted_by(std::int64_t shift_us,
+                                         std::unique_ptr<event_source> source);
+
+}  // namespace densefold::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/read/hdf5/dataset.hpp"
+#include "io/read/hdf5/ecf.hpp"
+#include "io/read/tables/stored_records.hpp"
+
+namespace densefold::detail {
+
+/// One thread's room for loading a chunk.
+struct chunk_scratch {
+  block_cache index_blocks;
+  scratch_bytes stored;
+  std::array<scratch_bytes, 2> unfiltered;
+  std::unique_ptr<ecf_events> ecf;
+  std::vector<char> little_endian;
+};
+
+/// It is valid until its scratch is used again.
+struct loaded_chunk {
+  std::uint64_t first_row = 0;
+  /// Fewer than there should be if the file was cut short.
+  std::size_t rows = 0;
+  const char* elements = nullptr;  ///< Null if the events are in the scratch's `ecf`.
+  std::uint64_t file_offset = 0;
+};
+
+/// A number for each row: a dataset of one dimension, a field of its records, or a line of a
+/// matrix. What is not chunked is loaded in pieces all the same. Threads may load at the same time.
+class hdf5_column {
+ public:
+  static constexpr std::uint64_t max_chunk_rows = std::uint64_t{1} << 25;
+
+  /// In a matrix, rows are counted along `row_axis`, and this is number `line` along the other.
+  /// Throws `data_error` or `limit_error` if it cannot be read.
+  explicit hdf5_column(std::shared_ptr<const hdf5_dataset> dataset, std::size_t field = 0,
+                       unsigned row_axis = 0, std::uint64_t line = 0);
+
+  const hdf5_dataset& dataset() const { return *dataset_; }
+  /// The field's, or else the dataset's.
+  std::string_view name() const;
+  dtype type() const { return type_; }
+  std::uint64_t rows() const { return shape_[row_axis_]; }
+  std::uint64_t rows_per_chunk() const { return chunk_shape_[row_axis_]; }
+  bool shares_chunks_with(const hdf5_column& other) const;
+
+  /// Its rows as far as the file holds them, if they lie there as they are, one after another. Of
+  /// the format, only the size of a record is set.
+  std::optional<stored_records> records() const;
+  /// Within one of those.
+  record_format::field record_field() const;
+
+  /// The chunk with that row. `wants_only_times` may spare the work for other fields.
+  loaded_chunk load(std::uint64_t row, chunk_scratch& scratch, bool wants_only_times = false) const;
+  /// From a chunk that this loaded, or a column that shares its chunks.
+  stored_values values_in(const loaded_chunk& chunk, chunk_scratch& scratch) const;
+  [[noreturn]] void fail_at(const loaded_chunk& chunk, const bad_value& bad) const;
+
+ private:
+  using coordinates = std::array<std::uint64_t, 2>;
+
+  const hdf5_field& field() const { return dataset_->type.fields[field_]; }
+  const hdf5_file& file() const { return dataset_->node.file(); }
+  std::size_t chunk_bytes() const;
+  coordinates corner_of(const loaded_chunk& chunk) const;
+  void choose_chunk_shape();
+  void load_plain(stored_chunk place, loaded_chunk& chunk, chunk_scratch& scratch) const;
+  void load_chunked(const chunk_index& chunks, loaded_chunk& chunk, chunk_scratch& scratch,
+                    bool wants_only_times) const;
+
+  std::shared_ptr<const hdf5_dataset> dataset_;
+  std::size_t field_;
+  unsigned row_axis_;
+  std::uint64_t line_;
+  dtype type_;
+  /// One dimension counts as N x 1, and a single value as 1 x 1.
+  coordinates shape_{1, 1};
+  coordinates chunk_shape_{1, 1};
+};
+
+/// Looks up whole numbers in a column, and keeps the chunk of the last.
+class integer_lookup {
+ public:
+  explicit integer_lookup(hdf5_column column) : column_(std::move(column)) {}
+
+  std::uint64_t rows() const { return column_.rows(); }
+  /// Throws `past_the_cut` if the row is lost.
+  std::int64_t operator[](std::uint64_t row) {
+    if (row - first_row_ >= values_.size()) load(row);
+    return values_[row - first_row_];
+  }
+
+ private:
+  void load(std::uint64_t row);
+
+  hdf5_column column_;
+  chunk_scratch scratch_;
+  std::uint64_t first_row_ = 0;
+  std::vector<std::int64_t> values_;
+};
+
+}  // namespace densefold::detail

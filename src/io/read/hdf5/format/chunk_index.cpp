@@ -1,0 +1,168 @@
+#include "io/read/hdf5/format/chunk_index.hpp"
+
+#include <algorithm>
+#include <array>
+#include <compare>
+#include <ranges>
+
+#include "io/read/hdf5/format/entry_arrays.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Compares the numbers at `stored`, each times its `scale` if there are any, with `corner`.
+std::strong_ordering compare_corner(hdf5_cursor stored, std::span<const std::uint64_t> corner,
+                                    std::span<const std::uint64_t> scale = {}) {
+  for (std::size_t axis = 0; axis < corner.size(); ++axis) {
+    const std::uint64_t place = stored.number(8) * (scale.empty() ? 1 : scale[axis]);
+    if (place != corner[axis]) return place <=> corner[axis];
+  }
+  return std::strong_ordering::equal;
+}
+
+/// How many of `size` keys, which are in order, are not after the corner that `order` compares
+/// with.
+template <class Order>
+std::size_t count_keys_up_to(std::size_t size, const Order& order) {
+  const auto all = std::views::iota(std::size_t{0}, size);
+  return std::ranges::partition_point(all, [&](std::size_t i) { return std::is_lteq(order(i)); }) -
+         all.begin();
+}
+
+}  // namespace
+
+chunk_index::chunk_index(hdf5_cursor layout, unsigned version, const hdf5_space& space,
+                         std::size_t element_bytes, bool has_filters)
+    : file_(&layout.file()), space_(space), has_filters_(has_filters) {
+  if (version >= 4) {
+    take_newer_layout(layout, element_bytes);
+    return;
+  }
+  const std::size_t count = layout.byte();
+  address_ = layout.skip(version < 3 ? 6 : 0).address();
+  take_chunk_shape(layout, count, 4, element_bytes);
+}
+
+/// The size of an element counts as one more axis.
+void chunk_index::take_chunk_shape(hdf5_cursor& layout, std::size_t count, std::size_t width,
+                                   std::size_t element_bytes) {
+  layout.require(count == space_.shape.size() + 1, "has chunks with the wrong number of axes");
+  double bound = 1;
+  chunk_bytes_ = 1;
+  for (std::size_t axis = 0; axis < count; ++axis) {
+    chunk_bytes_ *= chunk_shape_.emplace_back(layout.number(width));
+    bound *= static_cast<double>(chunk_shape_.back());
+  }
+  layout.require(bound >= 1 && bound < 0x1p60 && chunk_shape_.back() == element_bytes,
+                 "has chunks of an impossible shape");
+  chunk_shape_.pop_back();
+}
+
+void chunk_index::take_newer_layout(hdf5_cursor& layout, std::size_t element_bytes) {
+  const unsigned flags = layout.byte();
+  filters_partial_chunks_ = (flags & 1) == 0;
+  const std::size_t count = layout.byte(), width = layout.byte();
+  take_chunk_shape(layout, count, width, element_bytes);
+  const unsigned stated_kind = layout.byte();
+  // The index's own header repeats these settings.
+  constexpr std::array settings_bytes{0, 0, 0, 1, 5, 6};
+  layout.require(stated_kind < settings_bytes.size(), "has an unknown kind of index");
+  kind_ = static_cast<kind>(stated_kind);
+  single_.size_bytes = chunk_bytes_;
+  if (kind_ == kind::single && (flags & 2) != 0) {
+    single_.size_bytes = layout.length();
+    single_.skipped_filters = layout.number(4);
+  }
+  address_ = layout.skip(settings_bytes[stated_kind]).address();
+  single_.file_offset = file_->offset_of(address_);
+  if (kind_ == kind::tree2 && address_ != no_address) tree2_.emplace(*file_, address_);
+}
+
+std::optional<stored_chunk> chunk_index::locate(corner_span corner, block_cache& blocks) const {
+  std::optional<stored_chunk> chunk = look_up(corner, blocks);
+  for (std::size_t axis = 0; chunk && !filters_partial_chunks_ && axis < corner.size(); ++axis) {
+    if (corner[axis] + chunk_shape_[axis] > space_.shape[axis]) chunk->skipped_filters = UINT32_MAX;
+  }
+  return chunk;
+}
+
+std::optional<stored_chunk> chunk_index::look_up(corner_span corner, block_cache& blocks) const {
+  if (address_ == no_address) return std::nullopt;
+  if (tree2_) return in_tree2(*tree2_, corner, blocks);
+  if (kind_ == kind::tree1) return in_tree1(corner, blocks);
+  const std::uint64_t number = number_of(corner);
+  switch (kind_) {
+    case kind::fixed_array: return described_by(in_fixed_array(*file_, address_, number, blocks));
+    case kind::growing_array:
+      return described_by(in_extensible_array(*file_, address_, number, blocks));
+    case kind::implicit:
+      return stored_chunk{file_->offset_of(address_ + number * chunk_bytes_), chunk_bytes_};
+    default: return number == 0 ? std::optional(single_) : std::nullopt;
+  }
+}
+
+/// Chunks are numbered in row-major order of the largest shape, with an unlimited axis first.
+std::uint64_t chunk_index::number_of(corner_span corner) const {
+  const std::vector<std::uint64_t>& limits = space_.max_shape;
+  const std::size_t unlimited = std::ranges::find(limits, hdf5_space::unlimited) - limits.begin();
+  std::uint64_t number =
+      unlimited < limits.size() ? corner[unlimited] / chunk_shape_[unlimited] : 0;
+  for (std::size_t axis = 0; axis < limits.size(); ++axis) {
+    if (axis == unlimited) continue;
+    const std::uint64_t side = chunk_shape_[axis];
+    number = number * ((limits[axis] + side - 1) / side) + corner[axis] / side;
+  }
+  return number;
+}
+
+/// A key has a chunk's size, its skipped filters, and its corner.
+std::optional<stored_chunk> chunk_index::in_tree1(corner_span corner, block_cache& blocks) const {
+  std::optional<unsigned> level;
+  for (std::uint64_t address = address_;;) {
+    const btree1_node node(*file_, address, 8 * (corner.size() + 2), level, blocks);
+    const auto order = [&](std::size_t i) { return compare_corner(node.key(i).skip(8), corner); };
+    const std::size_t count = count_keys_up_to(node.size, order);
+    if (count == 0) return std::nullopt;
+    address = node.child(count - 1);
+    if (node.level == 0) {
+      if (std::is_neq(order(count - 1))) return std::nullopt;
+      hdf5_cursor key = node.key(count - 1);
+      return stored_chunk{file_->offset_of(address), key.number(4),
+                          static_cast<std::uint32_t>(key.number(4))};
+    }
+    level = node.level - 1;
+  }
+}
+
+/// A record has an entry as in an array, and then the chunk's corner, counted in chunks.
+std::optional<stored_chunk> chunk_index::in_tree2(const btree2& tree, corner_span corner,
+                                                  block_cache& blocks) const {
+  const std::size_t entry_bytes = tree.record_bytes() - 8 * corner.size();
+  for (btree2::place node = tree.root(); node.address != no_address;) {
+    const hdf5_cursor records = tree.read(node, blocks);
+    const auto record = [&](std::size_t i) {
+      return hdf5_cursor(records).skip(i * tree.record_bytes());
+    };
+    const auto order = [&](std::size_t i) {
+      return compare_corner(record(i).skip(entry_bytes), corner, chunk_shape_);
+    };
+    const std::size_t count = count_keys_up_to(node.size, order);
+    if (count > 0 && std::is_eq(order(count - 1))) {
+      return described_by(record(count - 1).part(entry_bytes));
+    }
+    if (node.depth == 0) break;
+    node = tree.child(node, records, count);
+  }
+  return std::nullopt;
+}
+
+/// An entry has an address. With filters, it goes on with the size and the skipped filters.
+std::optional<stored_chunk> chunk_index::described_by(std::optional<hdf5_cursor> entry) const {
+  const std::uint64_t address = entry ? entry->address() : no_address;
+  if (!entry || address == no_address) return std::nullopt;
+  if (!has_filters_) return stored_chunk{file_->offset_of(address), chunk_bytes_};
+  return stored_chunk{file_->offset_of(address), entry->number(entry->rest().size() - 4),
+                      static_cast<std::uint32_t>(entry->number(4))};
+}
+
+}  // namespace densefold::detail

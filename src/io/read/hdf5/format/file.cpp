@@ -1,0 +1,101 @@
+#include "io/read/hdf5/format/file.hpp"
+
+#include <algorithm>
+
+#include "io/read/flaws.hpp"
+
+namespace densefold::detail {
+namespace {
+
+constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1A\n";
+constexpr std::uint64_t max_description_bytes = std::uint64_t{256} << 20;
+
+}  // namespace
+
+std::optional<std::uint64_t> find_superblock(const input_file& input, std::string_view start) {
+  const std::uint64_t size = input.size_bytes().value_or(start.size());
+  for (std::uint64_t at = 0; at < size; at = std::max<std::uint64_t>(512, 2 * at)) {
+    std::string found(start.substr(std::min(at, start.size()), hdf5_signature.size()));
+    if (found.size() < hdf5_signature.size() && input.size_bytes()) {
+      found.resize(hdf5_signature.size());
+      input.read_at(at, found);
+    }
+    if (found == hdf5_signature) return at;
+  }
+  return std::nullopt;
+}
+
+hdf5_file::hdf5_file(input_file& input) : input_(input) {
+  if (!input.size_bytes()) input.copy_to_file();
+  size_bytes_ = input.size_bytes().value_or(0);
+  base_ = find_superblock(input, {}).value_or(0);
+  read_superblock();
+}
+
+void hdf5_file::read_superblock() {
+  constexpr std::string_view what = "the superblock";
+  hdf5_cursor start = read(0, 16, what);
+  start.expect(hdf5_signature);
+  const unsigned version = start.version(3);
+  take_field_sizes(version < 2 ? start.skip(4) : start);
+
+  const std::size_t fixed_bytes = version == 0 ? 24 : version == 1 ? 28 : 12;
+  const std::size_t last_bytes = version < 2 ? length_bytes_ + address_bytes_ : 4;
+  hdf5_cursor block = read(0, fixed_bytes + 4 * address_bytes_ + last_bytes, what);
+  if (version >= 2) block.verify_checksum();
+  const unsigned flags = block.skip(fixed_bytes - 1).byte();
+  is_unclosed_ = version == 3 && (flags & 1) != 0;
+  const std::uint64_t stated_base = block.address();
+  if (const std::uint64_t address = block.address(); version >= 2) extension_address_ = address;
+  is_cut_ = offset_of(block.address() - stated_base) > size_bytes_;
+  // The older versions have the address of a driver's block, and the root's empty name.
+  if (version < 2) block.skip(address_bytes_ + length_bytes_);
+  root_address_ = block.address();
+}
+
+void hdf5_file::take_field_sizes(hdf5_cursor& superblock) {
+  for (std::size_t* size : {&address_bytes_, &length_bytes_}) {
+    *size = superblock.byte();
+    superblock.require(*size == 2 || *size == 4 || *size == 8, "has fields of ", *size, " bytes");
+  }
+}
+
+std::uint64_t hdf5_file::offset_of(std::uint64_t address) const {
+  return base_ + std::min(address, std::uint64_t{1} << 62);
+}
+
+hdf5_cursor hdf5_file::read(std::uint64_t address, std::uint64_t size,
+                            std::string_view what) const {
+  const std::uint64_t offset = offset_of(address);
+  if (size > max_description_bytes) {
+    fail_as_damaged(input_, offset, what, " claims ", size, " bytes");
+  }
+  if (offset + size > size_bytes_) {
+    if (!is_cut_) fail_as_damaged(input_, offset, what, " lies past the end of the file");
+    fail<past_the_cut>(input_.name(), " was cut short at byte ", size_bytes_,
+                       ", before what describes its events");
+  }
+  std::string bytes(size, '\0');
+  if (input_.read_at(offset, bytes) < size) fail<io_error>(input_.name(), ": ", file_shrank);
+  return {*this, offset, std::move(bytes), what};
+}
+
+hdf5_cursor hdf5_file::read_description(std::uint64_t address, std::uint64_t size,
+                                        std::string_view what) const {
+  hdf5_cursor piece = read(address, size, what);
+  constexpr std::uint64_t cost_of_a_read = 256;
+  spend(size + cost_of_a_read);
+  return piece;
+}
+
+void hdf5_file::spend(std::uint64_t bytes) const {
+  constexpr std::uint64_t free_bytes = std::uint64_t{16} << 20;
+  spent_bytes_ += bytes;
+  if (spent_bytes_ <= std::min(free_bytes + 16 * size_bytes_, max_description_bytes)) return;
+  fail<data_error>(input_.name(),
+                   " is damaged: its groups and headers run in a circle, or have "
+                   "over ",
+                   max_description_bytes >> 20, " MiB");
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,104 @@
+#include "io/read/hdf5/format/heaps.hpp"
+
+#include <algorithm>
+
+namespace densefold::detail {
+
+hdf5_cursor read_local_heap(const hdf5_file& file, std::uint64_t address) {
+  constexpr std::string_view what = "a heap of names";
+  hdf5_cursor header =
+      file.read_description(address, 8 + 2 * file.length_bytes() + file.address_bytes(), what);
+  header.expect("HEAP");
+  const std::uint64_t size = header.skip(4).length();
+  return file.read_description(header.skip(file.length_bytes()).address(), size, what);
+}
+
+std::string read_global_string(hdf5_cursor element) {
+  constexpr std::string_view what = "a heap of strings";
+  constexpr std::size_t header_bytes = 16;  // Of the heap, and of each object in it.
+  const hdf5_file& file = element.file();
+  const std::uint64_t size = element.number(4), address = element.address();
+  const std::uint64_t wanted = element.number(4);
+  if (size == 0) return {};
+
+  hdf5_cursor header = file.read_description(address, header_bytes, what);
+  header.expect("GCOL");
+  hdf5_cursor heap = file.read_description(address, header.skip(4).length(), what);
+  for (heap.skip(header_bytes);;) {
+    hdf5_cursor object = heap.part(header_bytes);
+    const std::uint64_t index = object.number(2), stored = object.skip(6).length();
+    heap.require(index != 0, "lacks the text of an attribute");
+    const std::string_view text = heap.bytes(stored);
+    if (index == wanted) {
+      heap.require(stored == size, "has a text of the wrong length");
+      return std::string(text);
+    }
+    heap.skip(padded_to(8, stored) - stored);
+  }
+}
+
+fractal_heap::fractal_heap(const hdf5_file& file, std::uint64_t address) : file_(&file) {
+  const std::size_t statistics_bytes = 10 * file.length_bytes() + 2 * file.address_bytes();
+  hdf5_cursor header = file.read_description(
+      address, 26 + statistics_bytes + 2 * file.length_bytes() + file.address_bytes(), "a heap");
+  header.require(hdf5_cursor(header).skip(7).number(2) == 0, "is compressed");
+  header.verify_checksum();
+  header.expect("FRHP");
+  header.version(0);
+  has_checksums_ = (header.skip(4).byte() & 2) != 0;
+  const std::uint64_t largest_object_bytes = header.number(4);
+  row_width_ = header.skip(statistics_bytes).number(2);
+  first_block_bytes_ = header.length();
+  largest_block_bytes_ = header.length();
+  offset_bytes_ = (header.number(2) + 7) / 8;
+  root_address_ = header.skip(2).address();
+  root_rows_ = header.number(2);
+  size_bytes_ = bytes_to_hold(std::min(largest_block_bytes_ - 1, largest_object_bytes));
+  header.require(std::has_single_bit(row_width_) && std::has_single_bit(first_block_bytes_) &&
+                     first_block_bytes_ <= largest_block_bytes_ &&
+                     largest_block_bytes_ <= UINT32_MAX,
+                 "has impossible blocks");
+}
+
+std::optional<hdf5_cursor> fractal_heap::find(hdf5_cursor id) {
+  enum kind : std::uint8_t { in_a_block, outside, in_the_id };
+  const unsigned first = id.byte();
+  if (first >> 4 == outside) return std::nullopt;
+  if (first >> 4 == in_the_id) return id.part((first & 15) + 1);
+  std::uint64_t offset = id.number(offset_bytes_);
+  const std::uint64_t size = id.number(size_bytes_);
+  file_->spend(size);
+
+  const std::uint64_t first_row_bytes = row_width_ * first_block_bytes_;
+  std::uint64_t address = root_address_, block_bytes = first_block_bytes_;
+  for (std::uint64_t rows = root_rows_; rows > 0;) {
+    // The first two rows have the smallest blocks. Each later one spans as much as all before it.
+    const unsigned row = std::bit_width(offset / first_row_bytes);
+    id.require(row < rows, "points outside its heap");
+    block_bytes = first_block_bytes_ << (std::max(row, 1U) - 1);
+    const std::uint64_t column = offset / block_bytes % row_width_;
+    hdf5_cursor table = block_at(address, rows * row_width_ * file_->address_bytes(), true);
+    address = table.skip((row * row_width_ + column) * file_->address_bytes()).address();
+    offset %= block_bytes;
+    rows = block_bytes > largest_block_bytes_ ? std::bit_width(block_bytes / first_row_bytes) : 0;
+  }
+  return hdf5_cursor(block_at(address, block_bytes, false)).skip(offset).part(size);
+}
+
+/// A table comes without its header. In a block with objects, offsets include the header.
+const hdf5_cursor& fractal_heap::block_at(std::uint64_t address, std::uint64_t size,
+                                          bool is_table) {
+  if (const auto known = blocks_.find(address); known != blocks_.end()) return known->second;
+  hdf5_cursor block =
+      file_->read_description(address, is_table ? block_header_bytes() + size + 4 : size, "a heap");
+  hdf5_cursor(block).expect(is_table ? "FHIB" : "FHDB");
+  if (is_table) {
+    block.verify_checksum();
+    block.skip(block_header_bytes());
+  } else if (has_checksums_) {
+    block.verify_inner_checksum(block_header_bytes());
+  }
+  return blocks_.emplace(address, block).first->second;
+}
+
+}  // namespace densefold::detail

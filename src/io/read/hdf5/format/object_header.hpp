@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "io/read/hdf5/format/file.hpp"
+
+namespace densefold::detail {
+
+enum class message_type : std::uint16_t {
+  dataspace = 0x01,
+  link_info = 0x02,
+  datatype = 0x03,
+  fill_value = 0x05,
+  link = 0x06,
+  external_files = 0x07,
+  layout = 0x08,
+  filters = 0x0B,
+  attribute = 0x0C,
+  shared_table = 0x0F,
+  continuation = 0x10,
+  symbol_table = 0x11,
+  attribute_info = 0x15,
+};
+
+/// The messages that describe a group or a dataset.
+class object_header {
+ public:
+  object_header(const hdf5_file& file, std::uint64_t address);
+
+  bool has(message_type type) const;
+  /// The first of that type.
+  std::optional<hdf5_cursor> find(message_type type) const;
+  std::vector<hdf5_cursor> find_all(message_type type) const;
+
+ private:
+  struct message {
+    message_type type;
+    bool is_shared;  ///< Its bytes only say where it is.
+    hdf5_cursor bytes;
+  };
+  friend std::optional<hdf5_cursor> follow_shared(message_type type, hdf5_cursor reference);
+  friend std::optional<hdf5_cursor> find_shared(message_type type, const hdf5_cursor& id);
+
+  hdf5_cursor read_first_block(const hdf5_file& file, std::uint64_t address);
+  void take_messages(hdf5_cursor block);
+  const message* first_of(message_type type) const;
+
+  bool is_version1_ = false;
+  bool has_creation_order_ = false;
+  std::vector<message> messages_;
+};
+
+/// The message that several objects share, from the reference that stands in its place. Nothing if
+/// it has some kilobytes, and the file's heap of such messages keeps it apart.
+std::optional<hdf5_cursor> follow_shared(message_type type, hdf5_cursor reference);
+
+/// The same, from its id in that heap.
+std::optional<hdf5_cursor> find_shared(message_type type, const hdf5_cursor& id);
+
+}  // namespace densefold::detail

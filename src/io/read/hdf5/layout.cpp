@@ -1,0 +1,307 @@
+#include "io/read/hdf5/layout.hpp"
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+#include "base/wording.hpp"
+#include "io/read/hdf5/event_place.hpp"
+#include "io/read/text/text_fields.hpp"
+
+namespace densefold::detail {
+namespace {
+
+using shared_dataset = std::shared_ptr<const hdf5_dataset>;
+
+const input_file& input_of(const hdf5_node& node) { return node.file().input(); }
+
+shared_dataset open_dataset(const hdf5_node& node) {
+  if (!node.is_dataset()) {
+    fail<data_error>(input_of(node).name(), ": ", node.path(), " is not a dataset");
+  }
+  return std::make_shared<hdf5_dataset>(node);
+}
+
+[[noreturn]] void refuse_shape(const hdf5_dataset& dataset, std::string_view expected) {
+  std::string sizes;
+  for (const std::uint64_t size : dataset.space.shape)
+    sizes += concat(sizes.empty() ? "" : ", ", size);
+  fail<data_error>(input_of(dataset.node).name(), ": ", dataset.node.path(), " holds ",
+                   dataset.has_records() ? "records" : "values", " of shape (", sizes,
+                   "); expected ", expected);
+}
+
+hdf5_column required_column(const hdf5_node& group, std::string_view path) {
+  if (const std::optional<hdf5_node> node = group.find(path)) return as_column(*node);
+  fail<data_error>(input_of(group).name(), " has nothing at ", excerpt(path), " in ", group.path(),
+                   "/");
+}
+
+column_sample first_values_of(const hdf5_column& column) {
+  chunk_scratch scratch;
+  column_sample sample;
+  for (std::uint64_t row = 0; row < std::min<std::uint64_t>(column.rows(), sample_size);
+       row += column.rows_per_chunk()) {
+    const column_sample more = sample_of(column.values_in(column.load(row, scratch), scratch));
+    sample.insert(sample.end(), more.begin(), more.end());
+  }
+  return sample;
+}
+
+column_places places_among(const input_file& file, const std::vector<std::string>& names,
+                           std::string_view option) {
+  if (!option.empty()) return places_by_option(file, option, names.size());
+  return places_by_name(file, std::vector<std::string_view>(names.begin(), names.end()));
+}
+
+std::vector<hdf5_column> columns_of_group(const hdf5_node& group, std::string_view option) {
+  const std::vector<std::string> names = group.names();
+  std::vector<hdf5_column> columns;
+  for (const std::size_t place : places_among(input_of(group), names, option)) {
+    columns.push_back(required_column(group, names[place]));
+  }
+  return columns;
+}
+
+std::vector<hdf5_column> columns_of_records(const shared_dataset& records,
+                                            std::string_view option) {
+  std::vector<std::string> names(records->type.fields.size());
+  std::ranges::transform(records->type.fields, names.begin(), &hdf5_field::name);
+  std::vector<hdf5_column> columns;
+  for (const std::size_t place : places_among(input_of(records->node), names, option)) {
+    columns.emplace_back(records, place);
+  }
+  return columns;
+}
+
+bool is_mvsec(const hdf5_dataset& dataset) {
+  const std::string& path = dataset.node.path();
+  return (path == "/davis/left/events" || path == "/davis/right/events") &&
+         dataset.type.fields.at(0).type == dtype::float64 && dataset.space.shape.back() == 4;
+}
+
+std::vector<hdf5_column> columns_of_matrix(const shared_dataset& matrix, std::string_view option) {
+  const input_file& file = input_of(matrix->node);
+  const std::vector<std::uint64_t>& shape = matrix->space.shape;
+  const auto could_be_lines = [](std::uint64_t size) { return size >= 4 && size <= 16; };
+  if (matrix->has_records() || shape.size() != 2 || std::ranges::none_of(shape, could_be_lines)) {
+    refuse_shape(*matrix, "N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
+  }
+  const unsigned row_axis = shape[1] != 4 && (shape[0] == 4 || !could_be_lines(shape[1])) ? 1 : 0;
+  const std::size_t num_lines = shape[1 - row_axis];
+  const auto line = [&](std::size_t i) { return hdf5_column(matrix, 0, row_axis, i); };
+  column_places places{2, 0, 1, 3};
+  if (!option.empty()) {
+    places = places_by_option(file, option, num_lines);
+  } else if (!is_mvsec(*matrix) && shape[row_axis] > 0) {
+    std::vector<column_sample> samples(num_lines);
+    for (std::size_t i = 0; i < num_lines; ++i) samples[i] = first_values_of(line(i));
+    places = places_by_value(file, samples);
+  }
+  return {line(places[0]), line(places[1]), line(places[2]), line(places[3])};
+}
+
+/// From an option such as "t=/a/time,x=/a/u,y=/a/v,p=/a/sign".
+std::vector<hdf5_column> columns_by_path(const hdf5_node& root, const io::open_options& options) {
+  std::array<std::string_view, 4> paths;
+  std::size_t count = 0;
+  for (std::string_view rest = options.columns; !rest.empty(); ++count) {
+    const std::string_view item = trimmed(rest.substr(0, rest.find(',')));
+    rest.remove_prefix(std::min(rest.find(','), rest.size() - 1) + 1);
+    const std::size_t field = item.find('=') == 1 ? field_letters.find(item[0]) : item.npos;
+    if (field != item.npos) paths[field] = item.substr(2);
+  }
+  if (count != paths.size() || std::ranges::count(paths, "") > 0) {
+    fail<argument_error>(
+        the_option("columns"), " is ", excerpt(options.columns),
+        "; expected a dataset for each of t, x, y and p, as in t=/a/time,x=/a/u,y=/a/v,p=/a/sign");
+  }
+  std::vector<hdf5_column> columns;
+  for (const std::string_view path : paths) {
+    const bool is_whole = path.starts_with('/') || options.stream.empty();
+    columns.push_back(required_column(root, concat(is_whole ? "" : options.stream + '/', path)));
+  }
+  return columns;
+}
+
+std::vector<hdf5_column> choose_columns(const hdf5_node& root, const io::open_options& options,
+                                        std::vector<std::string>& warnings) {
+  if (contains(options.columns, "=")) return columns_by_path(root, options);
+  const hdf5_node place = find_events(root, options.stream, warnings);
+  if (place.is_group()) return columns_of_group(place, options.columns);
+  const shared_dataset dataset = open_dataset(place);
+  return dataset->has_records() && dataset->space.shape.size() == 1
+             ? columns_of_records(dataset, options.columns)
+             : columns_of_matrix(dataset, options.columns);
+}
+
+const hdf5_column* odd_one_in_length(const std::vector<hdf5_column>& columns) {
+  const auto found = std::ranges::find_if(
+      columns, [&](const hdf5_column& column) { return column.rows() != columns[0].rows(); });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+/// Of the dataset or else the attribute of that name. Empty unless they are a few whole numbers.
+std::optional<std::vector<std::int64_t>> integers_in(const hdf5_node& group, const char* name) {
+  const std::optional<hdf5_node> node = group.find(name);
+  if (!node || !node->is_dataset()) return group.integers(name);
+  const shared_dataset dataset = open_dataset(*node);
+  std::vector<std::int64_t> values;
+  if (dataset->space.shape.size() > 1 || dataset->space.num_elements() > 4 ||
+      !dataset->type.fields[0].type) {
+    return values;
+  }
+  const hdf5_column column(dataset);
+  chunk_scratch scratch;
+  while (values.size() < column.rows()) {
+    const loaded_chunk chunk = column.load(values.size(), scratch);
+    if (chunk.rows == 0) {
+      fail<past_the_cut>(input_of(group).name(), " was cut short before ", node->path());
+    }
+    values.resize(chunk.first_row + chunk.rows);
+    if (convert_whole_numbers(column.values_in(chunk, scratch), &values[chunk.first_row])) {
+      return std::vector<std::int64_t>();
+    }
+  }
+  return values;
+}
+
+std::optional<std::int64_t> time_offset_of(const hdf5_layout& layout) {
+  for (const hdf5_node& group : layout.groups) {
+    const std::optional<std::vector<std::int64_t>> offset = integers_in(group, "t_offset");
+    if (!offset) continue;
+    if (offset->size() == 1 && offset->front() > -time_scale::limit_us &&
+        offset->front() < time_scale::limit_us) {
+      return offset->front();
+    }
+    fail<data_error>(input_of(group).name(), ": ", group.path(),
+                     "/t_offset is not a whole number of microseconds");
+  }
+  return std::nullopt;
+}
+
+/// Metavision writes the attribute as text.
+std::int64_t metavision_shift_of(const hdf5_node& root) {
+  constexpr std::string_view name = "time_shift";
+  const std::optional<std::vector<std::int64_t>> numbers = root.integers(name);
+  if (!numbers) return 0;
+  if (numbers->size() == 1) return numbers->front();
+  const std::optional<decimal> written = decimal::parse(root.text(name));
+  if (const auto shift = written ? written->times_power_of_ten(0) : std::nullopt)
+    return shift->value;
+  fail<data_error>(input_of(root).name(), ": the attribute time_shift is not a number");
+}
+
+std::optional<io::time_unit> stated_unit(const hdf5_layout& layout, bool has_offset) {
+  const hdf5_column& times = layout.columns[t_field];
+  const hdf5_node& node = times.dataset().node;
+  for (const std::string& name :
+       {std::string(times.name()), node.text("unit"), node.text("units")}) {
+    if (const std::optional<io::time_unit> unit = unit_by_name(input_of(node), name)) return unit;
+  }
+  if (is_mvsec(times.dataset())) return io::time_unit::s;
+  const bool is_published_layout =
+      has_offset || node.path() == "/CD/events" || node.path().starts_with("/prophesee/");
+  if (is_published_layout && !is_float(times.type())) return io::time_unit::us;
+  return std::nullopt;
+}
+
+/// A width and a height, if the group has anything to say about them.
+std::optional<std::vector<std::int64_t>> sensor_sides_in(const hdf5_node& group) {
+  if (const std::string geometry = group.text("geometry"); contains(geometry, "x")) {
+    const std::size_t by = geometry.find('x');
+    return {{small_number(geometry.substr(0, by)), small_number(geometry.substr(by + 1))}};
+  }
+  auto sides = integers_in(group, "width");
+  if (const auto height = sides ? integers_in(group, "height") : std::nullopt; sides && height) {
+    sides->insert(sides->end(), height->begin(), height->end());
+    return sides;
+  }
+  // That of event_utils is an image's shape, which may end in its channels.
+  if (const auto shape = integers_in(group, "sensor_resolution"); shape && shape->size() >= 2) {
+    return {{(*shape)[1], (*shape)[0]}};
+  }
+  const std::optional<hdf5_node> calibration = group.find("calib");  // M3ED
+  return calibration ? integers_in(*calibration, "resolution") : std::nullopt;
+}
+
+void find_sensor(hdf5_layout& layout) {
+  for (const hdf5_node& group : layout.groups) {
+    const std::optional<std::vector<std::int64_t>> sides = sensor_sides_in(group);
+    if (!sides) continue;
+    const auto fits = [](std::int64_t side) { return side >= 1 && side <= UINT16_MAX; };
+    if (sides->size() == 2 && std::ranges::all_of(*sides, fits)) {
+      layout.sensor = {static_cast<int>((*sides)[0]), static_cast<int>((*sides)[1])};
+      return;
+    }
+    layout.warnings.push_back("ignored a malformed sensor size in " + group.path() + "/");
+  }
+}
+
+}  // namespace
+
+hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options) {
+  columns = choose_columns(hdf5_node(file), options, warnings);
+  const hdf5_column& times = columns[t_field];
+  if (const hdf5_column* odd = odd_one_in_length(columns)) {
+    fail<data_error>(file.input().name(), ": ", times.dataset().node.path(), " has ",
+                     counted(times.rows(), "row"), ", but ", odd->dataset().node.path(), " has ",
+                     odd->rows());
+  }
+  groups = {times.dataset().node.parent()};
+  while (!groups.back().path().empty()) groups.push_back(groups.back().parent());
+
+  const std::optional<std::int64_t> offset = time_offset_of(*this);
+  offset_us = offset.value_or(0);
+  const auto unit = options.time_unit ? options.time_unit : stated_unit(*this, offset.has_value());
+  if (options.shift_time) offset_us -= metavision_shift_of(groups.back());
+  const auto sample = [this](event_field field) { return first_values_of(columns[field]); };
+  scale = unit ? time_scale{*unit} : time_scale{unit_by_value(file.input(), sample), true};
+  // Prophesee's polarities are 0 and 1, and their chunks are slow to decode.
+  if (times.dataset().node.path() != "/CD/events") polarities = polarity_code_of(sample(p_field));
+  if (file.is_unclosed())
+    warnings.emplace_back("the file was not closed, so its end may be missing");
+  try {
+    find_sensor(*this);
+    if (const std::optional<hdf5_node> table = find_nearby("EXT_TRIGGER/events")) {
+      triggers = columns_named(*table, {"t", "id", "p"});
+      if (triggers.empty()) warnings.push_back("ignored " + table->path() + ", which is malformed");
+    }
+  } catch (const past_the_cut&) {  // NOLINT(bugprone-empty-catch): the source warns of the cut
+  }
+}
+
+std::optional<hdf5_node> hdf5_layout::find_nearby(std::string_view path) const {
+  for (const hdf5_node& group : groups) {
+    if (std::optional<hdf5_node> node = group.find(path)) return node;
+  }
+  return std::nullopt;
+}
+
+std::vector<hdf5_column> columns_named(const hdf5_node& table,
+                                       std::initializer_list<std::string_view> names) {
+  const shared_dataset records = table.is_dataset() ? open_dataset(table) : nullptr;
+  std::vector<hdf5_column> columns;
+  for (const std::string_view name : names) {
+    if (records) {
+      const auto field = std::ranges::find(records->type.fields, name, &hdf5_field::name);
+      if (field == records->type.fields.end() || records->space.shape.size() != 1) return {};
+      columns.emplace_back(records, field - records->type.fields.begin());
+    } else if (const std::optional<hdf5_node> node = table.find(name)) {
+      columns.push_back(as_column(*node));
+    } else {
+      return {};
+    }
+  }
+  if (odd_one_in_length(columns) != nullptr) return {};
+  return columns;
+}
+
+hdf5_column as_column(const hdf5_node& node) {
+  const shared_dataset dataset = open_dataset(node);
+  const std::vector<std::uint64_t>& shape = dataset->space.shape;
+  const bool is_line = shape.size() == 1 || (shape.size() == 2 && std::ranges::count(shape, 1) > 0);
+  if (!is_line || dataset->has_records()) refuse_shape(*dataset, "one number for each event");
+  return hdf5_column(dataset, 0, shape.size() == 2 && shape[1] != 1 ? 1 : 0);
+}
+
+}  // namespace densefold::detail

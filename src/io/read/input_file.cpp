@@ -1,0 +1,162 @@
+#include "io/read/input_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "base/errors.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/host_memory.hpp"
+#include "densefold/error.hpp"
+
+namespace densefold::detail {
+
+input_file::input_file(const std::filesystem::path& path) : name_(path.string()) {
+  do {
+    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  } while (descriptor_ < 0 && errno == EINTR);
+  // Some parents give their child a socket for its input, and a socket cannot be opened by name.
+  if (descriptor_ < 0 && errno == ENXIO && path == "/dev/stdin") {
+    descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  }
+  if (descriptor_ < 0) fail_to_read(errno);
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0) return;
+  if (S_ISREG(status.st_mode)) size_bytes_ = status.st_size;
+  if (!size_bytes_) pipe_start_.emplace();
+  if (S_ISDIR(status.st_mode)) {
+    ::close(descriptor_);
+    fail<io_error>(name_, " is a folder; name a recording inside it");
+  }
+}
+
+input_file::input_file(std::string name, byte_supply supply)
+    : name_(std::move(name)), supply_(std::move(supply)), pipe_start_(std::in_place) {}
+
+input_file::~input_file() { ::close(descriptor_); }
+
+std::string_view input_file::peek(std::size_t wanted) {
+  while (end_ - begin_ < wanted && !has_ended_) {
+    // The buffer grows as the bytes come, so that asking for too many costs nothing.
+    const std::size_t room =
+        std::max(block_bytes, std::min(wanted, std::max(capacity_, 2 * (end_ - begin_))));
+    if (begin_ + room > capacity_ || begin_ == end_) move_to_front(room);
+    const std::span<char> free(buffer_.get() + end_, begin_ + room - end_);
+    const ssize_t size = read_next(free);
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) fail_to_read(errno);
+    end_ += size;
+    has_ended_ = size == 0;
+  }
+  return {buffer_.get() + begin_, end_ - begin_};
+}
+
+/// A file is read by offset, since its descriptor's position is shared with every forked child.
+ssize_t input_file::read_next(std::span<char> room) {
+  if (size_bytes_) {
+    return ::pread(descriptor_, room.data(), room.size(), position_bytes_ + (end_ - begin_));
+  }
+  return descriptor_ < 0 ? static_cast<ssize_t>(supply_(room))
+                         : ::read(descriptor_, room.data(), room.size());
+}
+
+/// Leaves `room` bytes from the first unconsumed one on. That keeps its place in a cache line,
+/// since the kernel copies fastest between addresses that are aligned alike.
+void input_file::move_to_front(std::size_t room) {
+  const std::size_t front = position_bytes_ % cache_line_bytes;
+  const std::size_t size = end_ - begin_;
+  if (room > capacity_) {
+    const std::size_t lines = room / cache_line_bytes + 2;
+    decltype(buffer_) larger(
+        static_cast<char*>(std::aligned_alloc(cache_line_bytes, lines * cache_line_bytes)));
+    if (!larger) fail<limit_error>(name_, ": a block of ", room, " bytes does not fit in memory");
+    std::copy_n(buffer_.get() + begin_, size, larger.get() + front);
+    buffer_ = std::move(larger);
+    capacity_ = room;
+  } else if (front != begin_) {
+    std::memmove(buffer_.get() + front, buffer_.get() + begin_, size);
+  }
+  begin_ = front;
+  end_ = front + size;
+}
+
+std::uint64_t input_file::skip(std::uint64_t size) {
+  std::uint64_t done = 0;
+  while (done < size && !peek(1).empty()) {
+    const std::size_t step = std::min<std::uint64_t>(size - done, end_ - begin_);
+    consume(step);
+    done += step;
+  }
+  return done;
+}
+
+std::size_t input_file::read_at(std::uint64_t offset, std::span<char> bytes) const {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t size = ::pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (size < 0 && errno != EINTR) fail_to_read(errno);
+    if (size == 0) break;
+    if (size > 0) done += size;
+  }
+  return done;
+}
+
+void input_file::seek(std::uint64_t offset) {
+  position_bytes_ = offset;
+  begin_ = end_ = 0;
+  has_ended_ = false;
+}
+
+void input_file::rewind() {
+  if (!size_bytes_) fail<io_error>("cannot read ", name_, " a second time: it is not a file");
+  seek(0);
+}
+
+void input_file::copy_to_file() {
+  if (!pipe_start_) fail<io_error>("cannot go back in ", name_, ": it is a pipe, and partly read");
+  const auto fail_to_copy = [&](const std::string& folder) {
+    fail<io_error>("cannot keep a copy of ", name_, " in ", folder,
+                   " for a second pass: ", std::generic_category().message(errno),
+                   "; set TMPDIR, or name a file");
+  };
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
+  std::string path = folder + "/densefold-XXXXXX";
+  struct closer {
+    int descriptor;
+    ~closer() { ::close(descriptor); }
+  } copy{::mkostemp(path.data(), O_CLOEXEC)};
+  if (copy.descriptor < 0) fail_to_copy(folder);
+  ::unlink(path.c_str());
+
+  const std::string start = std::move(*pipe_start_);
+  forget_start();
+  if (!write_all(copy.descriptor, start)) fail_to_copy(folder);
+  for (std::string_view block = peek(); !block.empty(); block = peek()) {
+    if (!write_all(copy.descriptor, block)) fail_to_copy(folder);
+    consume(block.size());
+  }
+  std::swap(descriptor_, copy.descriptor);
+  size_bytes_ = position_bytes_;
+  rewind();
+}
+
+file_stamp input_file::stamp() const {
+  struct stat now{};
+  if (::fstat(descriptor_, &now) != 0) fail_to_read(errno);
+  return {now.st_dev,
+          now.st_ino,
+          now.st_size,
+          {now.st_mtim.tv_sec, now.st_mtim.tv_nsec},
+          {now.st_ctim.tv_sec, now.st_ctim.tv_nsec}};
+}
+
+void input_file::fail_to_read(int code) const {
+  fail<io_error>("cannot read ", name_, ": ", std::generic_category().message(code));
+}
+
+}  // namespace densefold::detail

@@ -1,0 +1,148 @@
+#include "io/read/read.hpp"
+#include <sys/mman.h>
+#include <algorithm>
+#include <new>
+#include "base/errors.hpp"
+#include "base/host_memory.hpp"
+#include "densefold/io/read.hpp"
+#include "io/read/reader.hpp"
+#include "io/read/tables/record_loader.hpp"
+
+namespace densefold::detail {
+namespace {
+
+/// Fresh memory costs more than decoding does, and least when it comes in huge pages.
+template <class T>
+void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
+  std::vector<T> larger;
+  larger.reserve(capacity);
+  auto* first = reinterpret_cast<std::byte*>(larger.data());
+  const std::size_t to_boundary = -reinterpret_cast<std::uintptr_t>(first) % huge_page_bytes;
+  if (const std::size_t size_bytes = capacity * sizeof(T); size_bytes > to_boundary) {
+    const std::size_t whole_pages = (size_bytes - to_boundary) / huge_page_bytes;
+    ::madvise(first + to_boundary, whole_pages * huge_page_bytes, MADV_HUGEPAGE);
+  }
+  larger.assign(values.begin(), values.end());
+  values.swap(larger);
+}
+
+/// Vectorised on any processor, as comparisons of 64 bits are not. It may miss times beyond 2^62.
+bool are_surely_within(std::span<const std::int64_t> times, const time_bounds& bounds) {
+  constexpr std::int64_t limit_us = std::int64_t{1} << 62;
+  const std::int64_t earliest = std::max(bounds.earliest_us, -limit_us);
+  const std::int64_t latest = std::min(bounds.latest_us, limit_us);
+  std::uint64_t margins = 0;
+  for (const std::uint64_t t : times) margins |= (t - earliest) | (latest - t);
+  return earliest <= latest && margins >> 63 == 0;
+}
+
+}  // namespace
+
+event_keeper::event_keeper(const io::read_options& options) : options_(options) {
+  if (options.end_us == INT64_MIN) return;
+  times_ = {options.start_us.value_or(INT64_MIN), options.end_us ? *options.end_us - 1 : INT64_MAX};
+}
+
+void event_keeper::take_records(event_source& source, unsigned threads) {
+  const std::optional<stored_records> all = source.all_records();
+  std::optional<bookmark> place = source.mark();
+  if (!all || !place || options_.start_us || options_.end_us) return;
+  const stored_records ahead = all->without_first(place->position);
+  num_expected_ = ahead.count;
+  make_room(num_expected_);
+  load_records(ahead, threads, options_.on_block, events_);
+  num_passed_ = events_.size();
+  place->position += num_passed_;
+  if (num_passed_ > 0) source.resume(*place);
+}
+
+void event_keeper::take(const events::view& block, std::uint64_t done, std::uint64_t total) {
+  // As dense as so far, and a little more, so that the columns seldom have to move.
+  num_passed_ += block.size;
+  const double growth =
+      done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
+  num_expected_ = static_cast<std::size_t>(growth * static_cast<double>(num_passed_));
+
+  const table_columns all(block);
+  if ((!options_.start_us && !options_.end_us) || are_surely_within(all.t, times_)) {
+    append(all, 0, block.size);
+  } else {
+    const auto is_kept = [bounds = times_](std::int64_t t) { return bounds.overlaps({t, t}); };
+    for (auto end = all.t.begin(); end != all.t.end();) {
+      const auto first = std::find_if(end, all.t.end(), is_kept);
+      end = std::find_if_not(first, all.t.end(), is_kept);
+      append(all, first - all.t.begin(), end - all.t.begin());
+    }
+  }
+  if (options_.on_block) options_.on_block();
+}
+
+void event_keeper::append(const table_columns& block, std::size_t first, std::size_t end) {
+  if (const std::size_t count = events_.size() + (end - first); count > events_.t.capacity()) {
+    make_room(count);
+  }
+  const auto append_to = [&](auto& values, auto more) {
+    values.insert(values.end(), more.begin() + first, more.begin() + end);
+  };
+  append_to(events_.t, block.t);
+  append_to(events_.x, block.x);
+  append_to(events_.y, block.y);
+  append_to(events_.p, block.p);
+}
+
+void event_keeper::make_room(std::size_t count) {
+  const std::size_t capacity = num_expected_ >= count ? num_expected_ : 2 * count;
+  reserve_in_huge_pages(events_.t, capacity);
+  reserve_in_huge_pages(events_.x, capacity);
+  reserve_in_huge_pages(events_.y, capacity);
+  reserve_in_huge_pages(events_.p, capacity);
+}
+
+void fail_for_want_of_memory() {
+  throw limit_error(
+      "the events, at 13 bytes each, do not fit in memory; read them a block or a window at a "
+      "time");
+}
+
+io::recording facts_of(const io::reader& file) {
+  return {{}, file.sensor(), std::string(file.format()), file.num_triggers(), file.warnings(), {}};
+}
+
+io::recording event_keeper::finish(io::recording facts) && {
+  std::erase_if(triggers_,
+                [&](const events::trigger& edge) { return !times_.overlaps({edge.t, edge.t}); });
+  facts.events = std::move(events_);
+  facts.triggers = std::move(triggers_);
+  return facts;
+}
+
+}  // namespace densefold::detail
+
+namespace densefold::io {
+
+recording read(reader& file, const read_options& options) try {
+  detail::event_keeper kept(options);
+  kept.take_records(file.state_->source_for(reader::state::block_kind::events),
+                    file.state_->options.threads);
+  // The file's size says nothing of how many events a slice has.
+  const std::uint64_t total =
+      options.start_us || options.end_us ? 0 : file.size_bytes().value_or(0);
+  for (auto block = file.next_events(kept.triggers()); block.size > 0;
+       block = file.next_events(kept.triggers())) {
+    kept.take(block, file.position_bytes(), total);
+  }
+  return std::move(kept).finish(detail::facts_of(file));
+} catch (const std::bad_alloc&) {
+  detail::fail_for_want_of_memory();
+}
+
+recording read(const std::filesystem::path& path, const open_options& options) {
+  reader file(path, options);
+  try {
+    return read(file);
+  } catch (const limit_error& refusal) {
+    detail::fail<limit_error>(path.string(), ": ", refusal.what());
+  }
+}
+
+}  // namespace densefold::io

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "densefold/error.hpp"
+#include "io/read/tables/column_names.hpp"
+
+// What the first values of a table tell, where no name does.
+namespace densefold::detail {
+
+/// A column's first values. What is not a number is left out.
+using column_sample = std::vector<double>;
+inline constexpr std::size_t sample_size = 1024;
+
+/// Whether four columns can be in that order.
+bool values_fit(std::span<const column_sample> columns, const column_places& places);
+
+/// The only customary order that fits, of t,x,y,p and x,y,p,t and x,y,t,p. Else a `data_error`.
+column_places places_by_value(const input_file& file, std::span<const column_sample> columns);
+
+/// How a column writes OFF.
+enum class polarity_code : std::uint8_t {
+  zero_or_below,
+  one,  ///< ON is then 2, as in SLAYER's files.
+  /// -1 in an unsigned type, such as 255. That is also assumed while every event so far is ON.
+  wrapped,
+};
+
+polarity_code polarity_code_of(const column_sample& polarities);
+
+/// Microseconds for whole numbers, else seconds. If the values speak against that, or fit another
+/// unit as well, it throws `data_error`. `sample(field)` gives the first values of a field.
+io::time_unit unit_by_value(const input_file& file,
+                            const std::function<column_sample(event_field)>& sample);
+
+/// Throws the error for a unit that was inferred, and is in doubt.
+[[noreturn]] void fail_in_doubt(const input_file& file, io::time_unit unit,
+                                std::string_view reason);
+
+/// Tells from events as they come whether a camera could have made them at that pace.
+class pace_judge {
+ public:
+  void add(double t_us, double x, double y);
+  /// Why none could. Empty if one could, or the events are too few to tell.
+  std::string_view objection() const;
+
+ private:
+  std::uint64_t count_ = 0;
+  std::uint64_t short_gaps_ = 0;
+  double first_us_ = 0;
+  double last_us_ = 0;
+  double width_ = 0;
+  double height_ = 0;
+};
+
+/// The first events have a pace that no camera keeps up. Later ones may still bear `unit` out.
+struct odd_pace : data_error {
+  odd_pace(const std::string& message, io::time_unit inferred)
+      : data_error(message), unit(inferred) {}
+
+  io::time_unit unit;
+};
+
+}  // namespace densefold::detail

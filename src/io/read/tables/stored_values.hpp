@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "densefold/dtype.hpp"
+#include "io/read/tables/column_values.hpp"
+
+// From binary numbers of any type to an event's fields. Threads may convert at the same time.
+namespace densefold::detail {
+
+struct time_scale {
+  /// Later times are refused. It is 31,000 years.
+  static constexpr std::int64_t limit_us = 1'000'000'000'000'000'000;
+  static constexpr std::string_view not_whole =
+      "has a fraction, but the first times were whole, and were taken for microseconds; give the "
+      "unit with the option time_unit";
+
+  /// Microseconds are the stored time times 10 to this power.
+  constexpr int exponent() const { return 6 - 3 * static_cast<int>(unit); }
+  /// A fraction would show that the unit was inferred wrongly.
+  constexpr bool must_be_whole() const { return is_inferred && unit == io::time_unit::us; }
+
+  io::time_unit unit = io::time_unit::us;
+  bool is_inferred = false;
+};
+
+/// A 2 after nothing but 1s shows that those were OFF, when they have been given out as ON.
+constexpr bool contradicts(polarity_code code, std::int64_t value) {
+  return code == polarity_code::wrapped && value == 2;
+}
+inline constexpr std::string_view late_two =
+    "comes after a thousand that are all 1, which were taken for ON; save polarities as 0 and 1";
+
+/// Counts the values for which an event has no room.
+struct value_tally {
+  /// What does not fit is put outside every sensor, where making a tensor drops and counts it.
+  std::uint16_t to_coordinate(std::int64_t value) {
+    if (static_cast<std::uint64_t>(value) <= UINT16_MAX) [[likely]]
+      return value;
+    ++held_coordinates;
+    return UINT16_MAX;
+  }
+
+  /// Not for a value that `contradicts` the code.
+  std::int8_t to_polarity(std::int64_t value, polarity_code code) {
+    value -= int{code == polarity_code::one};
+    if (static_cast<std::uint64_t>(value) + 1 <= 2) [[likely]]
+      return value > 0 ? 1 : 0;
+    // An unsigned value of 64 bits comes as the largest signed one.
+    const bool is_wrapped =
+        value == UINT8_MAX || value == UINT16_MAX || value == UINT32_MAX || value == INT64_MAX;
+    if (is_wrapped && code == polarity_code::wrapped) return 0;
+    ++odd_polarities;
+    return value > 0 ? 1 : 0;
+  }
+
+  bool operator==(const value_tally&) const = default;
+  void operator+=(const value_tally& more) {
+    held_coordinates += more.held_coordinates;
+    odd_polarities += more.odd_polarities;
+  }
+
+  std::uint64_t held_coordinates = 0;
+  std::uint64_t odd_polarities = 0;
+};
+
+void warn_of(const value_tally& strays, std::vector<std::string>& warnings);
+
+/// Some little-endian values of one column, in memory, at any alignment.
+struct stored_values {
+  const char* first = nullptr;
+  std::size_t stride = 0;
+  std::size_t count = 0;
+  dtype type = dtype::uint8;
+};
+
+/// The first value that cannot be converted. What was written is then meaningless.
+struct bad_value {
+  std::size_t index;
+  double value;
+  std::string_view why;  ///< As in "is out of range".
+};
+
+[[nodiscard]] std::optional<bad_value> convert_times(stored_values values, time_scale scale,
+                                                     std::int64_t* out);
+[[nodiscard]] std::optional<bad_value> convert_coordinates(stored_values values, std::uint16_t* out,
+                                                           value_tally& tally);
+[[nodiscard]] std::optional<bad_value> convert_polarities(stored_values values, polarity_code code,
+                                                          std::int8_t* out, value_tally& tally);
+[[nodiscard]] std::optional<bad_value> convert_whole_numbers(stored_values values,
+                                                             std::int64_t* out);
+
+/// The first thousand or so.
+column_sample sample_of(stored_values values);
+
+/// Copies big-endian values to `scratch`, which they may already fill, and turns them round.
+stored_values from_big_endian(stored_values values, std::vector<char>& scratch);
+
+}  // namespace densefold::detail

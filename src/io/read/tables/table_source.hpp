@@ -1,0 +1,24 @@
+#pragma once
+
+#include "io/read/block_source.hpp"
+#include "io/read/tables/stored_values.hpp"
+
+namespace densefold::detail {
+
+/// A format whose columns may hold any number, of which an event has room for only some.
+class table_source : public block_source {
+ protected:
+  using block_source::block_source;
+
+  /// Fills one column of `out`.
+  [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
+                                                 event_block& out);
+
+  void add_running_warnings(std::vector<std::string>& warnings) const override;
+
+  time_scale scale_;
+  polarity_code polarities_{};
+  value_tally strays_;
+};
+
+}  // namespace densefold::detail

@@ -1,0 +1,244 @@
+#include "densefold/io/time_index.hpp"
+
+#include <algorithm>
+#include <new>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "io/read/read.hpp"
+#include "io/read/reader.hpp"
+
+namespace densefold::io {
+
+using namespace densefold::detail;
+
+namespace {
+
+/// What lies between two bookmarks.
+struct stretch {
+  bookmark start{};
+  std::optional<std::uint64_t> end_position{};  ///< The last has none.
+  time_bounds times{};
+  // Unlike `times`, these rise through any file, so they can be bisected.
+  std::int64_t latest_so_far_us = 0;
+  std::int64_t earliest_to_come_us = 0;
+};
+
+std::vector<stretch> skim_all(event_source& source, const std::function<void()>& on_block) {
+  std::vector<stretch> all(1);
+  while (const std::optional<time_bounds> times = source.skim()) {
+    all.back().times.include(*times);
+    std::optional<bookmark> place = source.mark();
+    if (place && place->position > all.back().start.position) {
+      all.back().end_position = place->position;
+      all.push_back({.start = *std::move(place)});
+    }
+    if (on_block) on_block();
+  }
+  time_bounds seen;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    stretch& mirrored = all[all.size() - 1 - i];
+    seen.include({mirrored.times.earliest_us, all[i].times.latest_us});
+    all[i].latest_so_far_us = seen.latest_us;
+    mirrored.earliest_to_come_us = seen.earliest_us;
+  }
+  all.shrink_to_fit();
+  return all;
+}
+
+std::vector<const stretch*> overlapping(std::span<const stretch> all, const time_bounds& wanted) {
+  std::vector<const stretch*> found;
+  auto next = std::ranges::lower_bound(all, wanted.earliest_us, {}, &stretch::latest_so_far_us);
+  for (; next != all.end() && next->earliest_to_come_us <= wanted.latest_us; ++next) {
+    if (next->times.overlaps(wanted)) found.push_back(&*next);
+  }
+  return found;
+}
+
+/// A block may run on into later stretches, so `source` never has to go back. Returns the time of
+/// the last event that it read.
+std::int64_t read_stretches(event_source& source, const std::vector<const stretch*>& parts,
+                            event_keeper& kept) {
+  std::uint64_t length = 0;
+  for (const stretch* part : parts) {
+    if (part->end_position) length += *part->end_position - part->start.position;
+  }
+  std::uint64_t length_read = 0;
+  std::uint64_t position = 0;
+  std::int64_t last_us = INT64_MIN;
+  for (const stretch* part : parts) {
+    if (position < part->start.position) {
+      source.resume(part->start);
+      position = part->start.position;
+    }
+    while (position < part->end_position.value_or(UINT64_MAX)) {
+      const events::view block = source.next_events(&kept.triggers(), 0);
+      if (block.size == 0) return last_us;
+      if (const std::optional<bookmark> place = source.mark()) {
+        length_read += place->position - position;
+        position = place->position;
+      }
+      kept.take(block, length_read, length);
+      last_us = table_columns(block).t.back();
+    }
+  }
+  return last_us;
+}
+
+/// The file's own index only says where to look. This reads from an event before the wanted times
+/// to one after them, which an index that is right leaves nothing to add to.
+void read_around(event_source& source, std::span<const stretch> all, event_keeper& kept) {
+  const time_bounds& wanted = kept.times();
+  const stretch* first = std::to_address(std::ranges::lower_bound(
+      all.first(all.size() - 1), wanted.earliest_us, {}, &stretch::latest_so_far_us));
+  while (first != all.data() && source.time_at(first->start) >= wanted.earliest_us) --first;
+  std::vector<const stretch*> parts{first};
+  while (parts.back() != &all.back() && parts.back()[1].earliest_to_come_us <= wanted.latest_us) {
+    parts.push_back(parts.back() + 1);
+  }
+  for (std::int64_t last_us = read_stretches(source, parts, kept); last_us <= wanted.latest_us;) {
+    const events::view block = source.next_events(&kept.triggers(), 0);
+    if (block.size == 0) return;
+    kept.take(block, 0, 0);
+    last_us = table_columns(block).t.back();
+  }
+}
+
+/// The events of a file that can only be read whole, in pieces with their times.
+class held_events {
+ public:
+  /// Nothing for more events than are worth the memory.
+  static std::optional<held_events> from(event_source& source,
+                                         const std::function<void()>& on_block) {
+    constexpr std::size_t most_events = std::size_t{1} << 25, piece_events = std::size_t{1} << 14;
+    held_events held;
+    for (events::view block; (block = source.next_events(&held.triggers_, 0)).size > 0;) {
+      held.count_ += block.size;
+      if (held.count_ > most_events) return std::nullopt;
+      const auto [t, x, y, p] = table_columns(block);
+      for (std::size_t first = 0; first < block.size; first += piece_events) {
+        const std::size_t end = std::min(block.size, first + piece_events);
+        const auto copy = [&](auto all) {
+          return std::vector(all.begin() + first, all.begin() + end);
+        };
+        const auto [earliest, latest] = std::ranges::minmax(t.subspan(first, end - first));
+        held.pieces_.push_back({{earliest, latest}, {copy(t), copy(x), copy(y), copy(p)}});
+      }
+      if (on_block) on_block();
+    }
+    return held;
+  }
+
+  recording slice(const read_options& options, const recording& facts) const {
+    event_keeper kept(options);
+    kept.triggers() = triggers_;
+    for (const auto& [times, events] : pieces_) {
+      if (times.overlaps(kept.times())) kept.take(events, 0, 0);
+    }
+    recording found = std::move(kept).finish(facts);
+    found.num_triggers = found.triggers.size();
+    return found;
+  }
+
+  std::uint64_t size_bytes() const { return 13 * count_; }
+
+ private:
+  std::vector<std::pair<time_bounds, events::table>> pieces_;
+  std::vector<events::trigger> triggers_;
+  std::size_t count_ = 0;
+};
+
+auto meaning_of(const open_options& options) {
+  return std::tie(options.columns, options.time_unit, options.sensor, options.stream,
+                  options.shift_time);
+}
+
+/// A skim may not see all that a slice does. Warnings of one kind differ only from their count on.
+std::vector<std::string> with_new_kinds(std::vector<std::string> known,
+                                        const std::vector<std::string>& more) {
+  const auto kind_of = [](std::string_view text) {
+    return text.substr(0, text.find_first_of("0123456789"));
+  };
+  for (const std::string& warning : more) {
+    if (std::ranges::count(known, kind_of(warning), kind_of) == 0) known.push_back(warning);
+  }
+  return known;
+}
+
+}  // namespace
+
+struct time_index::state {
+  static event_source& begin_pass(reader& file) {
+    using block_kind = reader::state::block_kind;
+    if (!file.can_rewind() || file.state_->pass != block_kind::none) file.rewind();
+    if (file.state_->file.stamp().overwrites(file.state_->stamp)) {
+      fail<io_error>(file.state_->file.name(), " has changed since it was opened; open it again");
+    }
+    return file.state_->source_for(block_kind::events);
+  }
+
+  file_stamp stamp;
+  open_options options;
+  std::optional<held_events> held{};
+  std::vector<stretch> stretches{};  ///< If the events are not held.
+  bool is_from_own_index = false;
+  recording facts{};
+};
+
+time_index::time_index(reader& file, const std::function<void()>& on_block) {
+  event_source* source = &state::begin_pass(file);
+  state made{file.state_->stamp, file.state_->options};
+  if (source->is_one_piece()) {
+    made.held = held_events::from(*source, on_block);
+    if (!made.held) source = &state::begin_pass(file);
+  }
+  if (!made.held) made.stretches = skim_all(*source, on_block);
+  made.is_from_own_index = source->has_believed_an_index();
+  made.facts = facts_of(file);
+  state_ = std::make_shared<const state>(std::move(made));
+}
+
+bool time_index::fits(const reader& file) const {
+  return file.state_->stamp == state_->stamp &&
+         meaning_of(file.state_->options) == meaning_of(state_->options);
+}
+
+recording time_index::slice(reader& file, const read_options& options) const try {
+  if (!fits(file)) {
+    fail<argument_error>("slice: the index is not of ", file.state_->file.name(),
+                         " as it is now, or was made with other options; make another");
+  }
+  if (const auto& held = state_->held) return held->slice(options, state_->facts);
+  event_source& source = state::begin_pass(file);
+  event_keeper kept(options);
+  if (state_->is_from_own_index) {
+    read_around(source, state_->stretches, kept);
+  } else {
+    read_stretches(source, overlapping(state_->stretches, kept.times()), kept);
+  }
+  recording found = std::move(kept).finish(facts_of(file));
+  found.num_triggers = found.triggers.size();
+  found.warnings = with_new_kinds(state_->facts.warnings, found.warnings);
+  return found;
+} catch (const std::bad_alloc&) {
+  fail_for_want_of_memory();
+}
+
+std::optional<recording> time_index::held_slice(const std::filesystem::path& path,
+                                                const read_options& options) const try {
+  const auto& held = state_->held;
+  if (!held || input_file(path).stamp() != state_->stamp) return std::nullopt;
+  return held->slice(options, state_->facts);
+} catch (const std::bad_alloc&) {
+  fail_for_want_of_memory();
+}
+
+std::uint64_t time_index::size_bytes() const {
+  constexpr std::size_t usual_state_bytes = 64;
+  const auto& held = state_->held;
+  return sizeof(state) + state_->stretches.size() * (sizeof(stretch) + usual_state_bytes) +
+         (held ? held->size_bytes() : 0);
+}
+
+}  // namespace densefold::io

@@ -1,0 +1,250 @@
+// From a job's files and folders to its tasks.
+
+#include "pipeline/preprocess/discovery.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/errors.hpp"
+#include "base/wording.hpp"
+#include "pipeline/preprocess/layout.hpp"
+#include "pipeline/preprocess/presets.hpp"
+
+namespace densefold::preprocess {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_recording_extension(const fs::path& path) {
+  constexpr std::string_view known[] = {".raw",    ".dat", ".aedat", ".aedat2", ".aedat3",
+                                        ".aedat4", ".es",  ".bin",   ".h5",     ".hdf5",
+                                        ".npy",    ".npz", ".txt",   ".csv"};
+  return std::ranges::count(known, detail::lower_case(path.extension().native())) > 0;
+}
+
+bool holds_labels(const fs::path& file) { return file.native().ends_with(layout::boxes_suffix); }
+
+/// Data sets keep notes, times and maps beside their recordings. A file that is named like one of
+/// those is a recording only if it opens as one.
+bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
+  if (!has_recording_extension(path) || holds_labels(path)) return false;
+  const std::string name = detail::lower_case(path.filename().native());
+  const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
+  const bool may_be_notes =
+      name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
+  constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
+  if (!is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
+    return true;
+  }
+  try {
+    // A doubt about the unit is for the task to report.
+    io::open_options lenient = reading;
+    lenient.time_unit = reading.time_unit.value_or(io::time_unit::us);
+    std::error_code absent;
+    return fs::is_regular_file(path, absent) && io::reader(path, lenient).can_rewind();
+  } catch (const error&) {
+    return false;
+  }
+}
+
+bool has_any_labels(const fs::path& folder) {
+  std::error_code unreadable;
+  return std::ranges::any_of(fs::directory_iterator(folder, unreadable), holds_labels);
+}
+
+bool holds_results(const fs::path& folder) {
+  std::error_code unreadable;
+  return folder.filename() == layout::rvt_tensors_folder ||
+         folder.filename() == layout::rvt_labels_folder ||
+         fs::exists(folder / layout::record, unreadable);
+}
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code absent;
+  return fs::equivalent(a, b, absent);
+}
+
+/// Absolute, and without ".", ".." or a last slash. Links stay, since users know them by name.
+fs::path tidied(const fs::path& path) {
+  fs::path result;
+  for (const fs::path& part : fs::absolute(path)) {
+    std::error_code absent;
+    if (part == "..") {
+      result = (fs::is_symlink(result, absent) ? fs::weakly_canonical(result, absent) : result)
+                   .parent_path();
+    } else if (part != "." && !part.empty()) {
+      result /= part;
+    }
+  }
+  return result;
+}
+
+fs::path expanded(std::string_view pattern, const task& part, preset which) {
+  if (pattern.empty()) return {};
+  const std::pair<std::string_view, std::string> fields[] = {{"{folder}", part.input.parent_path()},
+                                                             {"{stem}", stem_of(part.input, which)},
+                                                             {"{name}", part.name}};
+  std::string path;
+  while (!pattern.empty()) {
+    const auto* field = std::ranges::find_if(
+        fields, [&](const auto& each) { return pattern.starts_with(each.first); });
+    const bool is_field = field != std::end(fields);
+    path += is_field ? field->second : pattern.substr(0, 1);
+    pattern.remove_prefix(is_field ? field->first.size() : 1);
+  }
+  return tidied(path);
+}
+
+/// The recordings among a job's inputs.
+class input_search {
+ public:
+  explicit input_search(const job& whole) : job_(whole) {
+    for (const fs::path& given : whole.inputs) {
+      const fs::path input = tidied(given);
+      std::error_code absent;
+      const bool is_folder = fs::is_directory(input, absent);
+      include_in_root(is_folder ? input : input.parent_path());
+      is_folder ? search(input) : void(found_.insert(input));
+    }
+    drop_side_files();
+  }
+
+  /// A name keeps its extensions if it would be that of another recording, or of a folder of them.
+  std::vector<task> named_tasks() const {
+    std::map<fs::path, int> uses;
+    for (const fs::path& input : found_) {
+      for (fs::path name = short_name(input); !name.empty(); name = name.parent_path())
+        ++uses[name];
+    }
+    std::vector<task> tasks;
+    for (const fs::path& input : found_) {
+      const fs::path name = short_name(input);
+      tasks.push_back({input, uses[name] == 1 ? name : input.lexically_relative(root_)});
+    }
+    return tasks;
+  }
+
+  /// The files that are neither a recording nor go with one.
+  std::vector<fs::path> unused_by(std::span<const task> tasks) const {
+    std::set<fs::path> unused = others_;
+    if (!job_.mask_path.empty()) unused.erase(tidied(job_.mask_path));
+    for (const task& part : tasks) {
+      for (const fs::path& used : {part.input, part.times, part.map}) unused.erase(used);
+      if (is_rvt(job_.preset)) unused.erase(labels_of(part.input, job_.preset));
+    }
+    return {unused.begin(), unused.end()};
+  }
+
+ private:
+  fs::path short_name(const fs::path& input) const {
+    return input.lexically_relative(root_).replace_filename(stem_of(input, job_.preset));
+  }
+
+  /// Times, maps and masks have the extensions of recordings.
+  void drop_side_files() {
+    if (!job_.mask_path.empty()) found_.erase(tidied(job_.mask_path));
+    for (const fs::path& input : std::vector(found_.begin(), found_.end())) {
+      for (const std::string& pattern : {job_.times_pattern, job_.map_pattern}) {
+        const fs::path side_file = expanded(pattern, {input, short_name(input)}, job_.preset);
+        if (side_file != input) found_.erase(side_file);
+      }
+    }
+  }
+
+  void include_in_root(const fs::path& folder) {
+    if (root_.empty()) root_ = folder;
+    while (std::ranges::mismatch(root_, folder).in1 != root_.end()) root_ = root_.parent_path();
+  }
+
+  bool is_wanted(const fs::path& file) const {
+    if (job_.match.empty()) return looks_like_recording(file, job_.reading);
+    fs::path above = file.parent_path();
+    for (auto i = std::ranges::count(job_.match, '/'); i > 0; --i) above = above.parent_path();
+    return ::fnmatch(job_.match.c_str(), file.lexically_relative(above).c_str(), FNM_PATHNAME) == 0;
+  }
+
+  void search(const fs::path& folder) {
+    const auto is_this = [&](const fs::path& above) { return is_same_file(above, folder); };
+    if (std::ranges::any_of(above_, is_this)) return;
+    above_.push_back(folder);
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+      const fs::path& path = entry.path();
+      std::error_code broken_link;
+      if (path.filename().native().starts_with('.')) continue;
+      if (!entry.is_directory(broken_link)) {
+        (is_wanted(path) ? found_ : others_).insert(path);
+      } else if (!holds_results(path) && !is_same_file(path, job_.output)) {
+        search(path);
+      }
+    }
+    if (unreadable) found_.insert(folder);  // Its task fails, and says why.
+    above_.pop_back();
+  }
+
+  const job& job_;
+  std::set<fs::path> found_;
+  std::set<fs::path> others_;
+  fs::path root_;                ///< The deepest folder that has all the inputs.
+  std::vector<fs::path> above_;  ///< A link may lead back to one of these.
+};
+
+}  // namespace
+
+std::string stem_of(const fs::path& recording, preset which) {
+  fs::path stem = recording.filename();
+  while (has_recording_extension(stem)) stem = stem.stem();
+  std::string text = stem;
+  constexpr std::string_view events_suffix = "_td";
+  if (is_rvt(which) && text.ends_with(events_suffix))
+    text.resize(text.size() - events_suffix.size());
+  return text.empty() || text.starts_with('.') ? recording.filename().native() : text;
+}
+
+fs::path labels_of(const fs::path& recording, preset which) {
+  return recording.parent_path() / stem_of(recording, which).append(layout::boxes_suffix);
+}
+
+task_list find_tasks(const job& whole) {
+  check_job(whole);
+  const auto is_empty = [](const fs::path& path) { return path.empty(); };
+  if (whole.inputs.empty() || std::ranges::any_of(whole.inputs, is_empty) || whole.output.empty()) {
+    detail::fail<argument_error>("give at least one input, and an output folder");
+  }
+  const fs::path output = tidied(whole.output);
+  if (std::error_code absent; fs::exists(output, absent) && !fs::is_directory(output, absent)) {
+    detail::fail<argument_error>("the output, ", output.string(), ", is not a folder");
+  }
+
+  const input_search search(whole);
+  std::vector<task> tasks = search.named_tasks();
+  std::map<fs::path, bool> is_labelled;
+  const bool has_own_map =
+      whole.preset == preset::dsec && whole.map_pattern.empty() &&
+      std::get<events::voxel_options>(whole.tensor.options).rectify_map.empty();
+  for (task& part : tasks) {
+    part.output_root = output;
+    part.times = expanded(whole.times_pattern, part, whole.preset);
+    part.map = has_own_map ? part.input.parent_path() / layout::dsec_map
+                           : expanded(whole.map_pattern, part, whole.preset);
+    std::error_code unreadable;
+    part.input_bytes = fs::file_size(part.input, unreadable);
+    if (unreadable) part.input_bytes = 0;
+    if (!is_rvt(whole.preset)) continue;
+    const auto [split, is_new] = is_labelled.try_emplace(part.input.parent_path());
+    if (is_new) split->second = has_any_labels(split->first);
+    part.is_in_labelled_split = split->second;
+  }
+  if (tasks.empty()) {
+    detail::fail<data_error>("found no recordings in ", whole.inputs[0].string(),
+                             whole.inputs.size() > 1 ? " and the other inputs" : "", "; ",
+                             detail::the_option("match"), " says which files are");
+  }
+  std::ranges::stable_sort(tasks, std::greater(), &task::input_bytes);
+  return {tasks, search.unused_by(tasks)};
+}
+
+}  // namespace densefold::preprocess

@@ -1,0 +1,91 @@
+#include "pipeline/preprocess/plan.hpp"
+
+#include "base/errors.hpp"
+#include "densefold/io/array.hpp"
+#include "io/write/npy.hpp"
+#include "pipeline/preprocess/discovery.hpp"
+#include "pipeline/preprocess/layout.hpp"
+#include "pipeline/preprocess/presets.hpp"
+
+namespace densefold::preprocess {
+namespace {
+
+using detail::fail;
+
+/// It is never inferred from the events, which would give each recording a shape of its own.
+events::sensor_size choose_sensor(const job& whole, const io::reader& file, plan& made) {
+  const std::optional<events::sensor_size> given = given_sensor(whole), own = file.sensor();
+  if (given && own && given != own) {
+    made.warnings.push_back(detail::concat("using the sensor ", given->width, "x", given->height,
+                                           "; the file says ", own->width, "x", own->height));
+  }
+  for (const auto& sensor : {given, own, sensor_of(whole.preset)}) {
+    if (sensor) return *sensor;
+  }
+  fail<data_error>("the file does not give the size of its sensor; set it with ",
+                   detail::the_option("sensor"));
+}
+
+void take_times(const std::filesystem::path& path, owned_representation& tensor) {
+  std::visit(
+      [&](auto& options) {
+        if (options.windows.list) {
+          options.windows.list = tensor.keep(io::read_windows(path));
+          return;
+        }
+        const std::span ends = tensor.keep(io::read_window_ends(path));
+        if constexpr (requires { options.times_us; }) {
+          if (!options.times_us.empty()) return void(options.times_us = ends);
+        }
+        options.windows.ends_us = ends;
+      },
+      tensor.options);
+}
+
+void take_map(const std::filesystem::path& path, owned_representation& tensor) {
+  auto& options = std::get<events::voxel_options>(tensor.options);
+  const auto [width, height] = options.sensor;
+  const io::array map = io::read_array(path);
+  if (const extents expected{height, width, 2}; map.shape != expected) {
+    fail<data_error>(path.string(), " has the shape ", to_string(map.shape),
+                     "; the sensor calls for ", to_string(expected));
+  }
+  options.rectify_map = tensor.keep(std::vector<float>(map.values.begin(), map.values.end()));
+}
+
+void default_to_e2vid_windows(events::voxel_options& options) {
+  constexpr double events_per_pixel = 0.35;
+  events::windowing& windows = options.windows;
+  if (windows.list || windows.duration_us != 0 || windows.count != 0) return;
+  const std::int64_t pixels = std::int64_t{options.sensor.width} * options.sensor.height;
+  windows.count = std::max<std::int64_t>(pixels * events_per_pixel, 1);
+}
+
+}  // namespace
+
+plan plan_for(const job& whole, const task& part, io::reader& file, std::uint64_t max_windows) {
+  plan made{whole.tensor};
+  made.data_name = whole.container == container::hdf5 ? layout::hdf5_data : layout::npy_data;
+  const events::sensor_size sensor = choose_sensor(whole, file, made);
+  std::visit([&](auto& options) { options.sensor = sensor; }, made.tensor.options);
+  if (std::filesystem::path(part.name).filename() != stem_of(part.input, whole.preset)) {
+    made.warnings.push_back(
+        detail::concat("it shares its name with another input, and so is ", part.name,
+                       "; if both hold the same events, choose one with the option match"));
+  }
+  if (!part.times.empty()) take_times(part.times, made.tensor);
+  if (!part.map.empty()) take_map(part.map, made.tensor);
+  if (whole.preset == preset::e2vid) {
+    default_to_e2vid_windows(std::get<events::voxel_options>(made.tensor.options));
+  }
+  if (is_rvt(whole.preset)) lay_out_for_rvt(made, whole.preset, part, file, max_windows);
+  return made;
+}
+
+std::string npy_of(std::span<const std::int64_t> values, const extents& item_shape) {
+  const std::uint64_t count = values.size() / std::max<std::uint64_t>(item_shape.num_elements(), 1);
+  return detail::npy_header(detail::descr_of(dtype::int64), count, item_shape)
+      .append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+}
+
+}  // namespace densefold::preprocess

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "pipeline/preprocess/options_json.hpp"
+#include "pipeline/preprocess/plan.hpp"
+
+namespace densefold::preprocess {
+
+/// densefold.json, beside a recording's tensors: what they were made from, and how. It tells a
+/// later run whether they are finished, and whether they are its own.
+class record {
+ public:
+  /// Of what is about to be made.
+  record(const job& whole, const task& part, const plan& wanted);
+
+  /// Whether the recording's folder has all of that. If so, `done` is filled in. Throws `io_error`
+  /// if something is in the way that the job may not overwrite.
+  bool is_finished(outcome& done) const;
+
+  /// Writes it last into `tensors_folder`. Throws `data_error` if the input has changed meanwhile.
+  void write(const std::filesystem::path& tensors_folder, const outcome& done) const;
+
+ private:
+  bool has_own_tensors(const std::filesystem::path& folder, outcome& done) const;
+  bool has_own_labels(const std::filesystem::path& folder) const;
+  void refuse_if_labels_are_shared(const std::filesystem::path& folder) const;
+  void refuse_unless_overwriting(const std::filesystem::path& folder, const std::string& why) const;
+
+  const task& task_;
+  const plan& plan_;
+  bool overwrites_;
+  json input_;
+  json parameters_;
+};
+
+}  // namespace densefold::preprocess

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "pipeline/preprocess/job.hpp"
+
+namespace densefold::preprocess {
+
+using progress_callback = std::function<void(const io::progress&)>;
+
+/// Does one task in this process, whole or not at all. Nothing if another process is at it.
+std::optional<outcome> attempt(const context& ctx, const job& whole, const task& part,
+                               const progress_callback& on_progress);
+
+}  // namespace densefold::preprocess
