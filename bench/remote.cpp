@@ -33,7 +33,7 @@ class child_process {
       work(ends[1]);
       _exit(0);
     }
-    socket_ = detail::descriptor(ends[0]);
+    socket_ = detail::file_descriptor(ends[0]);
     close(ends[1]);
   }
   child_process(const child_process&) = delete;
@@ -47,7 +47,7 @@ class child_process {
 
  private:
   pid_t id_ = 0;
-  detail::descriptor socket_;
+  detail::file_descriptor socket_;
 };
 
 bool send_byte(int socket) { return write(socket, "", 1) == 1; }

@@ -26,6 +26,7 @@ from ._representations import (
     tore,
     voxel_grid,
 )
+from ._request import Representation
 from ._stream import Stream, Window
 from ._transform import Transform
 from ._windowing import Windowing
@@ -47,6 +48,7 @@ __all__ = [
     "PreprocessOutcome",
     "Recording",
     "Report",
+    "Representation",
     "Stream",
     "Transform",
     "Window",

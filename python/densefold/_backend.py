@@ -102,6 +102,12 @@ def as_backend(backend: Backend | str | None) -> Backend:
     return backend
 
 
+def chosen_output_limit(backend: Backend | str | None) -> int | None:
+    """None for the default, which for a file of tensors grows with the recording."""
+    limit = as_backend(backend).max_output_bytes
+    return None if limit == _core.MAX_OUTPUT_BYTES else limit
+
+
 def name_of(backend: Backend | str | None) -> str | None:
     return as_backend(backend).name or os.environ.get("DENSEFOLD_BACKEND")
 

@@ -15,14 +15,14 @@ from ._errors import ArgumentError, Error
 from ._events import Columns, EventsLike, columns_of
 from ._options import sensor_size, whole
 from ._report import to_report
-from ._request import Representation, Request, Tensor
+from ._request import Representation, RepresentationLike, Request, Tensor
 from ._source import Source
 
 _Result = TypeVar("_Result")
 
 
 def batch(
-    representation: Representation,
+    representation: RepresentationLike,
     samples: Iterable[EventsLike] | EventsLike,
     *,
     offsets: Any = None,
@@ -46,8 +46,11 @@ def batch(
     if not parts:
         raise ArgumentError("batch: there are no samples")
     columns = _for_each_sample(columns_of, parts)
-    sensor = _common_sensor(parts) if options.get("sensor") is None else None
-    request = Request.of(representation, sensor, options)
+    what = Representation(representation, **options)
+    request = Request.of(
+        what, _common_sensor(parts) if what.options.get("sensor") is None else None
+    )
+    request.refuse_filters()
     _for_each_sample(request.check_rows, columns)
 
     borrowed = _for_each_sample(_borrow, columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from types import EllipsisType
 from typing import Any, Generic, Literal, TypedDict, TypeVar
@@ -40,13 +41,16 @@ class SharedOptions(InputOptions, total=False):
     device: Any
 
 
-class Feed:
-    """Given in place of events, this takes over a representation's request: a file does."""
+#: In place of the events of a call that is given them later.
+NO_EVENTS = object()
 
-    sensor: tuple[int, int] | None = None
 
-    def _take(self, request: Any) -> Any:
-        return request
+class Feed(ABC):
+    """Events that are not in one array, as in a file. They take themselves through a request."""
+
+    @abstractmethod
+    def _make(self, request: Any) -> Any:
+        """The request's tensor."""
 
 
 def refuse_keywords(name: str, unknown: Any) -> None:
@@ -108,7 +112,7 @@ class Call(Generic[_Recipe]):
             recipe.set_transform(transform._steps)
             sensor = transform.input_size if sensor is None else sensor
         if sensor is None:
-            if not isinstance(events, Feed) and not hasattr(events, "collect"):
+            if not (events is NO_EVENTS or isinstance(events, Feed) or hasattr(events, "collect")):
                 columns_of(events)  # If these are no events at all, that is the mistake.
             raise ArgumentError(f"{name}: give sensor=(width, height); the events do not say")
         self.sensor = width, height = sensor_size(sensor)

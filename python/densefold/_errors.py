@@ -5,9 +5,14 @@ import warnings
 
 
 class Error(Exception):
-    """The base of densefold's errors. A file that cannot be read is an `OSError` instead."""
+    """The base of densefold's errors. A file that cannot be read is an `OSError` instead.
+
+    Attributes:
+        parameter: The option that it blames, or that would settle it, if that is known.
+    """
 
     __module__ = "densefold"
+    parameter: str | None = None
 
 
 class ArgumentError(Error, ValueError):
@@ -40,9 +45,12 @@ class DataWarning(UserWarning):
     __module__ = "densefold"
 
 
+_CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+
 def printable(text: str) -> str:
     """With each control character as its code, so that a file's name cannot steer a terminal."""
-    return text.translate({code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))})
+    return text.translate(_CONTROL_CODES)
 
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._backend import this_thread
-from ._call import Call, Feed, InputOptions, SharedOptions, refuse_keywords
+from ._call import NO_EVENTS, Call, InputOptions, SharedOptions, refuse_keywords
 from ._dlpack import to_public
 from ._errors import warn
 from ._events import Events, EventsLike
@@ -119,7 +119,7 @@ class ChunkFilter:
     """
 
     def __init__(self, **options: Unpack[FilterOptions]) -> None:
-        self._call = _FilterCall(Feed(), **options)
+        self._call = _FilterCall(NO_EVENTS, **options)
         self._engine = self._call.place(None, is_private=True)
         self._chunks = _core.ChunkFilter(self._call.recipe)
         self._watch = RepairWatch(self._call)

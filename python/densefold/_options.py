@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import numbers
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._errors import ArgumentError
 
 #: Microseconds, or a time with a unit of its own.
@@ -117,6 +120,74 @@ def times(name: str, values: Any, is_pairs: bool = False) -> NDArray[np.int64]:
     if len(array) == 0:  # The library would take that for an option that is not given.
         raise ArgumentError(f"{name} is empty; expected at least one")
     return array
+
+
+def pixel_map(name: str, values: Any) -> NDArray[np.float32]:
+    try:
+        return np.require(values, np.float32, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+    except (TypeError, ValueError) as failure:
+        raise ArgumentError(f"{name} is no array of numbers on the host: {failure}") from None
+
+
+class Keywords:
+    """A representation's own keywords, as its descriptor in the library lists them."""
+
+    def __init__(self, representation: str) -> None:
+        listed = _core.parameters(representation)
+        self._representation = representation
+        self._readers = {name: _reader_for(name, kind) for name, kind, _, _ in listed}
+        self._required = [name for name, _, is_required, _ in listed if is_required]
+        self._optional = {name for name, _, _, takes_none in listed if takes_none}
+        self.maps = [name for name, kind, _, _ in listed if kind == "map"]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._readers
+
+    def take(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Moves them out of `options`."""
+        for name in self._required:
+            if name not in options:
+                raise TypeError(
+                    f"{self._representation}() missing a required keyword-only argument: {name!r}"
+                )
+        return {name: options.pop(name) for name in self._readers if name in options}
+
+    def convert(self, own: dict[str, Any]) -> None:
+        """Gives each value the type that the library takes."""
+        for name, value in own.items():
+            if value is None and name in self._optional:
+                continue
+            try:
+                if name == "overlap":  # It has the unit of the windows.
+                    own[name] = real(name, value, is_time=own.get("window_us") is not None)
+                else:
+                    own[name] = self._readers[name](name, value)
+            except ArgumentError as wrong:
+                wrong.parameter = name
+                raise
+
+    def check_maps(self, own: dict[str, Any], sensor: tuple[int, int]) -> None:
+        expected = (sensor[1], sensor[0], 2)
+        for name in self.maps:
+            if own.get(name) is not None and own[name].shape != expected:
+                raise ArgumentError(f"{name} has the shape {own[name].shape}; expected {expected}")
+
+
+keywords_of = functools.cache(Keywords)
+
+
+def _reader_for(name: str, kind: str) -> Callable[[str, Any], Any]:
+    is_time = name.endswith("_us")
+    readers: dict[str, Callable[[str, Any], Any]] = {
+        "flag": flag,
+        "choice": text,
+        "int32": lambda name, value: whole(name, value, INT32, is_time),
+        "int64": lambda name, value: whole(name, value, INT64, is_time),
+        "real": lambda name, value: real(name, value, is_time),
+        "times": times,
+        "map": pixel_map,
+    }
+    return readers[kind]
 
 
 def _scalar(value: Any) -> Any:

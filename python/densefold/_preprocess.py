@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import json
 import os
 import sys
@@ -14,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _core, _representations
-from ._backend import Backend, as_backend, open_engine
+from . import _core
+from ._backend import Backend, as_backend, chosen_output_limit, open_engine
 from ._call import refuse_keywords
 from ._cluster import run_on_cluster
 from ._errors import ArgumentError, warn
-from ._options import Time, flag, text, whole_us
+from ._options import Time, flag, keywords_of, text, whole_us
 from ._recording import TimeUnit, checked_open_options
-from ._request import Representation, Request, function_of
+from ._request import Representation, RepresentationLike, Request
 from ._transform import Transform
 from ._windowing import Windowing
 
@@ -58,7 +57,7 @@ class PreprocessOutcome:
 def preprocess(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike,
-    representation: Representation | None = None,
+    representation: RepresentationLike | None = None,
     *,
     preset: Literal["rvt-gen1", "rvt-gen4", "e2vid", "dsec"] | None = None,
     ends: PathLike | None = None,
@@ -99,37 +98,39 @@ def preprocess(
         backend: On a cluster, by default each worker's own GPU, or else the CPU.
         sensor, columns, time_unit, stream, shift_time: As for `densefold.open`.
         stall_timeout_us: A recording that makes no progress for so long fails.
-        options: Those of the representation.
+        options: Those of the representation, and the filters that it takes for a `Recording`.
 
     Returns:
         An outcome for each recording, in the order of their paths.
     """
     preset_name = "" if preset is None else text("preset", preset)
-    function, options = _with_defaults(preset_name, representation, options)
-    # A partial may have these two.
+    name, options = _with_defaults(preset_name, representation, options)
+    # The representation may have these two.
     own_sensor, own_backend = options.pop("sensor", None), options.pop("backend", None)
     sensor, backend = own_sensor if sensor is None else sensor, backend or own_backend
-    times_pattern = _take_times_pattern(function, ends, options)
+    times_pattern = _take_times_pattern(name, ends, options)
     map_pattern = options.pop("rectify_map") if _is_path(options.get("rectify_map")) else ""
     sensor = _sensor_of_options(options) if sensor is None else sensor
     if (stall_us := whole_us("stall_timeout_us", stall_timeout_us) or 0) <= 0:
         raise ArgumentError(f"stall_timeout_us is {stall_timeout_us}; expected a time above 0")
+    request = Request.of(Representation(name, **options), (1, 1) if sensor is None else sensor)
     job = _core.pack_job(
         [os.fsencode(each) for each in _as_paths(inputs)],
         os.fsencode(match or ""),
         os.fsencode(output),
         preset_name,
-        Request.of(function, (1, 1) if sensor is None else sensor, options).recipe,
+        request.recipe,
         _core.OpenOptions(
             *checked_open_options(columns, time_unit, sensor, stream),
             flag("shift_time", shift_time),
         ),
+        request.filters or _core.EventFilters(),
         os.fsencode(times_pattern),
         os.fsencode(map_pattern),
         text("format", format),
         flag("overwrite", overwrite),
         flag("dry_run", dry_run),
-        as_backend(backend).max_output_bytes,
+        chosen_output_limit(backend),
         stall_us,
     )
 
@@ -192,24 +193,22 @@ def _as_paths(inputs: Any) -> Iterable[PathLike]:
 
 
 def _with_defaults(
-    preset: str, representation: Representation | None, options: dict[str, Any]
-) -> tuple[Representation, dict[str, Any]]:
-    """The plain function, and its options: those given, else a partial's, else the preset's."""
-    name = None if representation is None else function_of(representation).__name__
-    while isinstance(representation, functools.partial):
-        options = representation.keywords | options
-        representation = representation.func
+    preset: str, representation: RepresentationLike | None, options: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
+    """The representation's name, and its options: those given, else its own, else the preset's."""
+    chosen = None if representation is None else Representation(representation, **options)
+    options = options if chosen is None else chosen.options
     refuse_keywords("preprocess", options.keys() & {"out", "device"})
-    defaults = json.loads(_core.preset_options(preset, name))
-    function: Representation = getattr(_representations, defaults.pop("representation"))
+    defaults = json.loads(_core.preset_options(preset, None if chosen is None else chosen.name))
+    name: str = defaults.pop("representation")
     if not preset:
-        return function, options
+        return name, options
     del defaults["rules"]
     if own_length := defaults.pop("windows", None):
         windows = Windowing() if options.get("windows") is None else options["windows"]
         if isinstance(windows, Windowing) and windows.duration_us is None and windows.count is None:
             options["windows"] = dataclasses.replace(windows, **own_length)
-    return function, defaults | options
+    return name, defaults | options
 
 
 def _sensor_of_options(options: dict[str, Any]) -> Any:
@@ -220,9 +219,7 @@ def _sensor_of_options(options: dict[str, Any]) -> Any:
     return shape[1::-1] if len(shape) == 3 else None
 
 
-def _take_times_pattern(
-    function: Representation, ends: PathLike | None, options: dict[str, Any]
-) -> PathLike:
+def _take_times_pattern(name: str, ends: PathLike | None, options: dict[str, Any]) -> PathLike:
     """The path of each recording's times, if any. One window in `options` stands in for them."""
     windows: Any = options.get("windows")
     if ends is None:
@@ -234,7 +231,7 @@ def _take_times_pattern(
         raise ArgumentError("ends is no path; for an array, give windows=Windowing(ends_us=...)")
     if isinstance(windows, Windowing):
         options["windows"] = dataclasses.replace(windows, ends_us=[0])
-    elif windows is None and function in (_representations.time_surface, _representations.tore):
+    elif windows is None and "times_us" in keywords_of(name):
         options["times_us"] = [0]
     else:
         raise ArgumentError("ends needs windows=Windowing(duration_us=...), or with a count")

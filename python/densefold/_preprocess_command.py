@@ -1,4 +1,4 @@
-"""The rest of `densefold preprocess --scheduler`, which src/cli/on_cluster.cpp hands over to."""
+"""The rest of `densefold preprocess --scheduler`, which src/cli/commands/preprocess.cpp hands over to."""
 
 import os
 import signal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._backend import engine_for, this_thread
+from ._backend import chosen_output_limit, engine_for, this_thread
 from ._call import Feed
 from ._errors import ArgumentError, warn
 from ._events import Events
 from ._indexes import index_of, known_index
 from ._options import Time, flag, sensor_size, text, whole_us
 from ._report import to_report
-from ._request import Representation, Request, Tensor
+from ._request import RepresentationLike, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -58,7 +58,7 @@ class Recording(Feed):
 
     It holds no open file, so it pickles, and threads and forked workers may share it. The exception
     is a pipe, which can be read once. A representation takes it in place of events, and then reads
-    it in bounded memory.
+    it in bounded memory; with a start, an end or a list of windows, only the part that it needs.
 
     Attributes:
         path: The file's, absolute.
@@ -100,7 +100,7 @@ class Recording(Feed):
         start_us, end_us = whole_us("start_us", start_us), whole_us("end_us", end_us)
         if start_us is not None and end_us is not None and start_us > end_us:
             raise ArgumentError(f"slice: start_us is {start_us}, which is after end_us, {end_us}")
-        key, sensor = (self.path, self._options, self._shift_time), self.sensor
+        key, sensor = self._key(), self.sensor
         known = known_index(key)
         found = known.held_slice(self.path, start_us, end_us) if known else None
         if found is None:
@@ -128,13 +128,29 @@ class Recording(Feed):
         self._warn_of(warnings)
         return np.frombuffer(bytearray(records), _TRIGGER)
 
-    def windows(self, representation: Representation, **options: Any) -> Iterator[Window]:
+    def windows(self, representation: RepresentationLike, **options: Any) -> Iterator[Window]:
         """Each window of `representation(self, **options)` in turn, in bounded memory."""
         this_thread.make_report = None
         request = request_windows(representation, self.sensor, options)
         engine = request.place(None, is_private=True)
-        stream = _core.FileStream(engine, request.recipe, self._reader(), ends_at_last_window=True)
+        stream = self._pipeline(engine, request, ends_at_last_window=True)
         return _Windows(self._pull(stream, RepairWatch(request)))
+
+    def write_windows(
+        self, path: str | os.PathLike[str], representation: RepresentationLike, **options: Any
+    ) -> None:
+        """Writes `representation(self, **options)` to a file, in bounded memory.
+
+        A name in .h5 or .hdf5 gives HDF5, with the dataset "data", and any other gives .npy. The
+        file appears whole or not at all. Its limit is that of `densefold.preprocess`.
+        """
+        this_thread.make_report = None
+        request = request_windows(representation, self.sensor, options)
+        if os.path.exists(path) and os.path.samefile(path, self.path):
+            raise ArgumentError(f"{os.fspath(path)} is the recording; choose another name")
+        stream = self._pipeline(request.place(None), request)
+        stream.write(path, chosen_output_limit(request.backend))
+        self._conclude(request, stream)
 
     def __enter__(self) -> Recording:
         return self
@@ -166,14 +182,28 @@ class Recording(Feed):
         for warning in stream.warnings():
             yield f"{self.path}: {warning}"
 
-    def _take(self, request: Request) -> Tensor:
+    def _pipeline(
+        self, engine: _core.Engine, request: Request, ends_at_last_window: bool = False
+    ) -> _core.FileStream:
+        reader, filters = self._reader(), request.filters or _core.EventFilters()
+        index = index_of(self._key(), reader) if request.recipe.places_windows else None
+        return _core.FileStream(engine, request.recipe, reader, filters, index, ends_at_last_window)
+
+    def _key(self) -> Hashable:
+        """What tells this recording's index from others."""
+        return self.path, self._options, self._shift_time
+
+    def _make(self, request: Request) -> Tensor:
         this_thread.make_report = None
         engine = request.place(None)
-        stream = _core.FileStream(engine, request.recipe, self._reader(), ends_at_last_window=False)
+        stream = self._pipeline(engine, request)
         made = stream.stack(request.lend_out(engine))
+        self._conclude(request, stream)
+        return request.deliver(made)
+
+    def _conclude(self, request: Request, stream: _core.FileStream) -> None:
         request.conclude(stream.report())
         self._warn_of(stream.warnings())
-        return request.deliver(made)
 
     def _warn_of(self, warnings: Iterable[str]) -> None:
         for warning in warnings:

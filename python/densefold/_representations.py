@@ -1,22 +1,20 @@
-"""The tensors. Each takes its own options here, and leaves the common ones to `Request`."""
+"""The tensors, as typed functions. What each keyword takes is in the library's descriptors."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from . import _core
-from ._errors import ArgumentError
 from ._events import EventsLike
-from ._options import INT32, Time, flag, real, text, times, whole
-from ._request import Options, Request, Tensor
+from ._options import Time
+from ._request import Options, Tensor, compute, representation
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@representation
 def voxel_grid(
     events: EventsLike,
     *,
@@ -52,22 +50,18 @@ def voxel_grid(
         max_backstep_us: A time at most this far behind is held at the latest so far, with a
             warning. By default 10 ms, or for "rvt" any. None holds any, with no warning.
         max_gap_us: A time further ahead than this is an error. None for no limit.
+        denoise_us, refractory_us, hot_pixel_hz: For a `Recording`, filters that run as it is read.
+            The first two are as for `filter`, and the last is `find_hot_pixels`' rate.
 
     Returns:
         A NumPy array, a `DeviceArray` if the result is on a GPU, or `out`.
     """
-    rectified = None if rectify_map is None else _as_map(rectify_map)
-    recipe = _core.voxel_grid(whole("bins", bins), flag("normalize", normalize), rectified)
-    request = Request("voxel_grid", recipe, events, options)
-    if rectified is not None:
-        width, height = request.sensor
-        if rectified.shape != (height, width, 2):
-            raise ArgumentError(
-                f"rectify_map has the shape {rectified.shape}; expected {(height, width, 2)}"
-            )
-    return request.run(events)
+    return compute(
+        "voxel_grid", events, options, bins=bins, normalize=normalize, rectify_map=rectify_map
+    )
 
 
+@representation
 def frames(
     events: EventsLike,
     *,
@@ -95,14 +89,21 @@ def frames(
         keep_partial: Whether to keep a last, partial window. By default yes, except for tonic.
         merge_polarities: One channel in place of two.
     """
-    recipe = _core.frames(
-        0 if count is None else whole("count", count),
-        0 if count_bins is None else whole("count_bins", count_bins),
-        *_slicing(bins, window_us, keep_partial, overlap, merge_polarities),
+    return compute(
+        "frames",
+        events,
+        options,
+        bins=bins,
+        window_us=window_us,
+        count=count,
+        count_bins=count_bins,
+        overlap=overlap,
+        keep_partial=keep_partial,
+        merge_polarities=merge_polarities,
     )
-    return Request("frames", recipe, events, options).run(events)
 
 
+@representation
 def time_surface(
     events: EventsLike,
     *,
@@ -123,14 +124,21 @@ def time_surface(
     Args:
         times_us: A surface at each of these times, which never fall, from all events before it.
     """
-    recipe = _core.time_surface(
-        real("tau_us", tau_us),
-        None if times_us is None else times("times_us", times_us),
-        *_slicing(bins, window_us, keep_partial, overlap, merge_polarities),
+    return compute(
+        "time_surface",
+        events,
+        options,
+        tau_us=tau_us,
+        bins=bins,
+        window_us=window_us,
+        times_us=times_us,
+        overlap=overlap,
+        keep_partial=keep_partial,
+        merge_polarities=merge_polarities,
     )
-    return Request("time_surface", recipe, events, options).run(events)
 
 
+@representation
 def stacked_histogram(
     events: EventsLike,
     *,
@@ -148,14 +156,10 @@ def stacked_histogram(
         wraps: Whether a count is taken modulo 256 before the cutoff, as in RVT's "fastmode". By
             default it saturates, except for "rvt".
     """
-    recipe = _core.stacked_histogram(
-        whole("bins", bins),
-        255 if cutoff is None else whole("cutoff", cutoff, INT32),
-        None if wraps is None else flag("wraps", wraps),
-    )
-    return Request("stacked_histogram", recipe, events, options).run(events)
+    return compute("stacked_histogram", events, options, bins=bins, cutoff=cutoff, wraps=wraps)
 
 
+@representation
 def mixed_density(
     events: EventsLike,
     *,
@@ -174,14 +178,10 @@ def mixed_density(
         wraps: Whether a sum wraps around in 8 bits before the cutoff. By default it saturates,
             except for "rvt".
     """
-    recipe = _core.mixed_density(
-        whole("bins", bins),
-        None if cutoff is None else whole("cutoff", cutoff, INT32),
-        None if wraps is None else flag("wraps", wraps),
-    )
-    return Request("mixed_density", recipe, events, options).run(events)
+    return compute("mixed_density", events, options, bins=bins, cutoff=cutoff, wraps=wraps)
 
 
+@representation
 def tore(
     events: EventsLike,
     *,
@@ -198,14 +198,19 @@ def tore(
     age A at the window's end gives max(0, ln((min(A, 5e6) + 1) / 151)), and none gives the
     greatest, about 10.41. The rest is as for `time_surface`.
     """
-    recipe = _core.tore(
-        whole("depth", depth, INT32),
-        None if times_us is None else times("times_us", times_us),
-        *_slicing(bins, window_us, keep_partial)[:3],
+    return compute(
+        "tore",
+        events,
+        options,
+        depth=depth,
+        bins=bins,
+        window_us=window_us,
+        times_us=times_us,
+        keep_partial=keep_partial,
     )
-    return Request("tore", recipe, events, options).run(events)
 
 
+@representation
 def bina_rep(
     events: EventsLike, *, frames: int = 1, bits: int = 8, **options: Unpack[Options]
 ) -> Tensor:
@@ -215,10 +220,10 @@ def bina_rep(
     an event, the oldest highest; their number is divided by 2^bits - 1. The rest is as for
     `voxel_grid`.
     """
-    recipe = _core.bina_rep(whole("frames", frames), whole("bits", bits, INT32))
-    return Request("bina_rep", recipe, events, options).run(events)
+    return compute("bina_rep", events, options, frames=frames, bits=bits)
 
 
+@representation
 def hats(
     events: EventsLike,
     *,
@@ -244,31 +249,14 @@ def hats(
         only_last_quadrant: Leaves out earlier events above or to the left, as tonic does by
             mistake when its coordinates are unsigned.
     """
-    recipe = _core.hats(
-        whole("cell_size", cell_size, INT32),
-        whole("patch_size", patch_size, INT32),
-        whole("max_age_us", max_age_us, is_time=True),
-        real("tau_us", tau_us),
-        text("decay", decay),
-        flag("only_last_quadrant", only_last_quadrant),
+    return compute(
+        "hats",
+        events,
+        options,
+        cell_size=cell_size,
+        patch_size=patch_size,
+        max_age_us=max_age_us,
+        tau_us=tau_us,
+        decay=decay,
+        only_last_quadrant=only_last_quadrant,
     )
-    return Request("hats", recipe, events, options).run(events)
-
-
-def _slicing(
-    bins: Any, window_us: Any, keep_partial: Any, overlap: Any = 0, merge_polarities: Any = False
-) -> tuple[int, float, bool | None, float, bool]:
-    return (
-        0 if bins is None else whole("bins", bins),
-        0 if window_us is None else real("window_us", window_us),
-        None if keep_partial is None else flag("keep_partial", keep_partial),
-        real("overlap", overlap, window_us is not None),
-        flag("merge_polarities", merge_polarities),
-    )
-
-
-def _as_map(rectify_map: Any) -> NDArray[np.float32]:
-    try:
-        return np.require(rectify_map, np.float32, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-    except (TypeError, ValueError) as failure:
-        raise ArgumentError(f"rectify_map is no array of numbers on the host: {failure}") from None

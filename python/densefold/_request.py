@@ -1,27 +1,34 @@
-"""A representation with all its options, and how one is run on events."""
+"""A representation as a value, and how one is run on events."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._backend import engine_for, this_thread
-from ._call import Call, Feed, SharedOptions
+from ._call import NO_EVENTS, Call, Feed, SharedOptions
 from ._dlpack import capsule_of, to_public
+from ._errors import ArgumentError
 from ._events import EventsLike, columns_of
+from ._options import Time, keywords_of, real, whole_us
 from ._source import Source
 from ._windowing import Windowing, set_windows
 
 #: A NumPy array, a `DeviceArray` if the result is on a GPU, or the caller's `out`.
 Tensor: TypeAlias = Any
-#: A function such as `voxel_grid`, or a `functools.partial` of one.
-Representation: TypeAlias = Callable[..., Tensor]
+#: A `Representation`, a function such as `voxel_grid`, or a `functools.partial` of either.
+RepresentationLike: TypeAlias = Callable[..., Tensor]
+
+_Function = TypeVar("_Function", bound=RepresentationLike)
+_FILTERS = frozenset(("denoise_us", "refractory_us", "hot_pixel_hz"))
+_functions: dict[str, RepresentationLike] = {}
 
 
 class Options(SharedOptions, total=False):
@@ -30,6 +37,54 @@ class Options(SharedOptions, total=False):
     windows: Windowing | ArrayLike | None
     dtype: DTypeLike | None
     out: Any
+    denoise_us: Time | None
+    refractory_us: Time | None
+    hot_pixel_hz: float | None
+
+
+def representation(function: _Function) -> _Function:
+    """Registers the function of the library's representation of the same name."""
+    _functions[function.__name__] = function
+    return function
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Representation:
+    """A representation with some of its options, as a value that can be kept, called and pickled.
+
+    `Representation(densefold.frames, bins=16)(events)` is `densefold.frames(events, bins=16)`.
+
+    Args:
+        kind: A function such as `densefold.frames`, or its name; another `Representation`; or a
+            `functools.partial` of either.
+        options: The representation's. They replace those that `kind` has.
+    """
+
+    name: str
+    options: dict[str, Any]
+
+    def __init__(self, kind: RepresentationLike | str, /, **options: Any) -> None:
+        inner: Any = kind
+        while isinstance(inner, functools.partial) and not inner.args:
+            inner, options = inner.func, inner.keywords | options
+        if isinstance(inner, Representation):
+            inner, options = inner.name, inner.options | options
+        name = inner if isinstance(inner, str) else getattr(inner, "__name__", "")
+        if name not in _functions or inner not in (name, _functions[name]):
+            raise TypeError(
+                "expected one of densefold's own representations, such as densefold.frames, or a "
+                f"functools.partial of one, not {kind!r}. It is never called on the events, so do "
+                "other work before or after"
+            )
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "options", options)
+
+    def __call__(self, events: EventsLike, **options: Any) -> Tensor:
+        return _functions[self.name](events, **self.options | options)
+
+
+def compute(name: str, events: EventsLike, options: Any, **own: Any) -> Tensor:
+    return Request(name, own, events, options).run(events)
 
 
 @functools.lru_cache(maxsize=64)
@@ -40,30 +95,32 @@ def _name_of(dtype: Any) -> str:
     return str(np.dtype(dtype))
 
 
-def function_of(representation: Representation) -> Representation:
-    """The function inside any partials. Raises `TypeError` unless it is one of ours."""
-    function = representation
-    while isinstance(function, functools.partial):
-        function = function.func
-    if getattr(function, "__module__", None) != "densefold._representations":
-        raise TypeError(
-            "expected one of densefold's own representations, such as densefold.frames, or a "
-            f"functools.partial of one, not {representation!r}. It is never called on the "
-            "events, so do other work before or after"
-        )
-    return function
+def _take_filters(options: dict[str, Any]) -> _core.EventFilters | None:
+    rate = options.pop("hot_pixel_hz", None)
+    values = (
+        whole_us("denoise_us", options.pop("denoise_us", None)),
+        whole_us("refractory_us", options.pop("refractory_us", None)),
+        None if rate is None else real("hot_pixel_hz", rate, is_time=False),
+    )
+    return None if values == (None, None, None) else _core.EventFilters(*values)
 
 
 class Request(Call[_core.Recipe]):
     """What a call on a representation asks for."""
 
-    __slots__ = ()
+    __slots__ = ("filters",)
 
-    def __init__(self, name: str, recipe: _core.Recipe, events: EventsLike, options: Any) -> None:
-        """Takes `options` for its own."""
+    def __init__(self, name: str, own: dict[str, Any], events: EventsLike, options: Any) -> None:
+        """`own` has the representation's own keywords, and `options` the rest. It changes both."""
+        keywords = keywords_of(name)
+        keywords.convert(own)
+        recipe = _core.Recipe(name, own)
         windows, dtype = options.pop("windows", None), options.pop("dtype", None)
         out = options.pop("out", None)
+        self.filters = None if _FILTERS.isdisjoint(options) else _take_filters(options)
         Call.__init__(self, name, recipe, events, **options)
+        if keywords.maps:
+            keywords.check_maps(own, self.sensor)
         if windows is not None:
             set_windows(recipe, windows)
         if out is not None:
@@ -73,13 +130,19 @@ class Request(Call[_core.Recipe]):
             recipe.set_dtype(_name_of(dtype))
 
     @staticmethod
-    def of(representation: Representation, sensor: Any, options: dict[str, Any]) -> Request:
-        """What `representation` would do with these options, and events from this sensor."""
-        function_of(representation)
-        feed = Feed()
-        feed.sensor = sensor
-        request: Request = representation(feed, **options)
-        return request
+    def of(what: Representation, sensor: Any) -> Request:
+        """What it asks of events that are still to come. Its own sensor comes before `sensor`."""
+        options = dict(what.options)
+        if options.get("sensor") is None:
+            options["sensor"] = sensor
+        return Request(what.name, keywords_of(what.name).take(options), NO_EVENTS, options)
+
+    def refuse_filters(self) -> None:
+        if self.filters is not None:
+            raise ArgumentError(
+                f"{self.name}: only a Recording takes denoise_us, refractory_us and hot_pixel_hz; "
+                "for other events, use densefold.filter and densefold.find_hot_pixels"
+            )
 
     def lend_out(self, engine: _core.Engine) -> object:
         out = self.out
@@ -92,8 +155,9 @@ class Request(Call[_core.Recipe]):
 
     def run(self, events: EventsLike) -> Tensor:
         if isinstance(events, Feed):
-            return events._take(self)
+            return events._make(self)
         this_thread.make_report = None
+        self.refuse_filters()
         columns = columns_of(events)
         self.check_rows(columns)
         view = _core.borrow(*columns)

@@ -17,7 +17,7 @@ from ._errors import ArgumentError, warn
 from ._events import EventsLike
 from ._options import Time, whole
 from ._report import Report, to_report
-from ._request import Representation, Request, Tensor
+from ._request import Representation, RepresentationLike, Request, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,8 @@ def to_windows(made: Iterable[tuple[int, int, int, int, object]]) -> list[Window
     return [Window(*each[:4], to_public(each[4])) for each in made]
 
 
-def request_windows(representation: Representation, sensor: Any, options: Any) -> Request:
-    request = Request.of(representation, sensor, options)
+def request_windows(representation: RepresentationLike, sensor: Any, options: Any) -> Request:
+    request = Request.of(Representation(representation, **options), sensor)
     if request.out is not None:
         raise TypeError("each window is an array of its own, so there is no out=")
     return request
@@ -77,8 +77,9 @@ class Stream:
             grid. Windows are on the host, unless `device` says otherwise.
     """
 
-    def __init__(self, representation: Representation, **options: Any) -> None:
+    def __init__(self, representation: RepresentationLike, **options: Any) -> None:
         self._request = request_windows(representation, None, options)
+        self._request.refuse_filters()
         self._engine = self._request.place(None, is_private=True)
         self._lock = threading.RLock()
         self._start()

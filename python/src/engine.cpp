@@ -13,6 +13,11 @@
 namespace densefold::python {
 namespace {
 
+bool names_current_gpu(std::string_view backend) {
+  const detail::backend_name wanted(backend);
+  return wanted.kind == detail::backend_kind::cuda && !wanted.device;
+}
+
 context open_on_stream(std::string_view backend, context_options options, int device,
                        void* cuda_stream) {
   if (cuda_stream != nullptr) {
@@ -122,16 +127,16 @@ void bind_reports(nb::module_& module) {
 }  // namespace
 
 engine::engine(std::string_view backend, std::optional<int> gpu, context_options options)
-    : chooses_gpu(!gpu && (backend == "cuda" || backend == "auto")),
-      device(!gpu && backend == "cuda" ? detail::current_cuda_device().value_or(0)
-                                       : gpu.value_or(0)),
-      cuda_stream(gpu || backend == "cuda" ? make_cuda_stream(device) : nullptr),
+    : device(gpu                          ? *gpu
+             : names_current_gpu(backend) ? detail::current_cuda_device().value_or(0)
+                                          : 0),
+      cuda_stream(gpu || names_current_gpu(backend) ? make_cuda_stream(device) : nullptr),
       ctx(open_on_stream(backend, std::move(options), device, cuda_stream.get())),
-      always_waits(cuda_stream || ctx.last_report().backend.starts_with("remote:")),
-      may_use_gpu(cuda_stream || backend == "auto") {
-  if (ctx.last_report().backend.ends_with("noop")) {
+      chooses_gpu(!gpu && ctx.capabilities().may_use_gpu),
+      always_waits(cuda_stream || ctx.capabilities().is_remote),
+      may_use_gpu(cuda_stream || ctx.capabilities().may_use_gpu) {
+  if (!ctx.capabilities().computes)
     throw argument_error("the noop backend computes nothing; choose another");
-  }
 }
 
 engine::~engine() {
@@ -173,7 +178,8 @@ void bind_engine(nb::module_& module) {
           [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
              std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
              std::uint64_t budget_bytes, std::uint64_t max_buffered_events) {
-            const gil_released released(gpu.has_value() || backend != "cpu");
+            const gil_released released(gpu.has_value() || detail::backend_name(backend).kind !=
+                                                               detail::backend_kind::cpu);
             new (self) engine(backend, gpu,
                               {.threads = threads,
                                .max_output_bytes = max_output_bytes,

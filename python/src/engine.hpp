@@ -22,10 +22,10 @@ struct engine {
   /// Refuses what is past `max_output_bytes`.
   tensor allocate(const extents& shape, dtype type, memory_kind memory);
 
-  bool chooses_gpu;
   int device;
   std::shared_ptr<void> cuda_stream;
   context ctx;
+  bool chooses_gpu;
   bool always_waits;                   ///< For a GPU, or for another process.
   bool may_use_gpu;                    ///< Closing a backend that has used one waits for it.
   std::vector<report> sample_reports;  ///< Of the latest batch.

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <exception>
 
 #include "bindings.hpp"
@@ -7,15 +6,19 @@
 namespace densefold::python {
 namespace {
 
-void raise_as(nb::handle type, const char* message) {
+void raise_as(nb::handle type, const error& failure) {
   // A file's name may be any bytes.
-  const nb::object text =
-      nb::steal(PyUnicode_DecodeUTF8(message, std::strlen(message), "backslashreplace"));
-  if (text.is_valid()) PyErr_SetObject(type.ptr(), text.ptr());
+  const std::string& text = failure.message().text;
+  const nb::object raised =
+      type(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace")));
+  if (const std::string_view blamed = failure.parameter(); !blamed.empty()) {
+    raised.attr("parameter") = nb::str(blamed.data(), blamed.size());
+  }
+  PyErr_SetObject(type.ptr(), raised.ptr());
 }
 
 void raise_as(const char* class_name, const error& failure) {
-  raise_as(nb::module_::import_("densefold._errors").attr(class_name), failure.what());
+  raise_as(nb::module_::import_("densefold._errors").attr(class_name), failure);
 }
 
 void translate(const std::exception_ptr& thrown, void*) {
@@ -30,7 +33,7 @@ void translate(const std::exception_ptr& thrown, void*) {
   } catch (const backend_error& failure) {
     raise_as("BackendError", failure);
   } catch (const io_error& failure) {
-    raise_as(PyExc_OSError, failure.what());
+    raise_as(PyExc_OSError, failure);
   } catch (const error& failure) {
     raise_as("Error", failure);
   }

@@ -2,7 +2,6 @@
 
 // nanobind's own guard aborts the process if a daemon thread is inside a call when Python exits.
 
-#include <chrono>
 #include <functional>
 #include <optional>
 
@@ -30,7 +29,8 @@ void with_gil(const std::function<void()>& call);
 /// Within a `gil_released`, takes the GIL to run Python's signal handlers. Throws what they raise.
 void run_signal_handlers();
 
-/// A `gil_released` within which Ctrl-C ends a call of the library.
+/// A `gil_released` within which Ctrl-C ends a call of the library, or a loop that calls
+/// `detail::throw_if_cancelled`.
 class interruptible {
  public:
   explicit interruptible(bool is_long = true) : released_(is_long) {
@@ -40,20 +40,6 @@ class interruptible {
  private:
   gil_released released_;
   std::optional<detail::cancel_scope> scope_;
-};
-
-/// Lets Ctrl-C end a loop that runs without the GIL. It looks seldom, since it must take the GIL.
-class signal_poll {
- public:
-  void operator()() {
-    if (clock::now() - latest_ < std::chrono::milliseconds(50)) return;
-    run_signal_handlers();
-    latest_ = clock::now();
-  }
-
- private:
-  using clock = std::chrono::steady_clock;
-  clock::time_point latest_ = clock::now();
 };
 
 }  // namespace densefold::python

@@ -2,10 +2,14 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
+#include "base/choice_names.hpp"
 #include "base/errors.hpp"
 #include "bindings.hpp"
-#include "events/choice_names.hpp"
+#include "densefold/io/window_reader.hpp"
+#include "events/plan/recipe.hpp"
 #include "recipe.hpp"
 
 namespace densefold::python {
@@ -24,55 +28,75 @@ std::span<const T> take_loan(recipe& owner, const lent_array<T>& array) {
   return {array->data(), array->size()};
 }
 
-template <class Enum>
-Enum parse_choice(std::string_view keyword, std::string_view chosen) {
-  const auto& names = detail::names_in<Enum>;
-  const auto* found = std::ranges::find(names, chosen);
-  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+std::size_t parse_choice(std::string_view keyword, std::span<const std::string_view> names,
+                         std::string_view chosen) {
+  const auto found = std::ranges::find(names, chosen);
+  if (found != names.end()) return found - names.begin();
   std::string expected;
   for (const std::string_view name : names) {
     expected += detail::concat(expected.empty() ? "" : " or ", '"', name, '"');
   }
-  detail::fail<argument_error>(keyword, " is \"", chosen, "\"; expected ", expected);
+  detail::fail<argument_error>(detail::option(keyword), " is \"", chosen, "\"; expected ",
+                               expected);
 }
 
-/// What Python passes for an option of type `T`, and how that becomes a `T`.
-template <class T>
-struct passed {
-  using type = T;
-  static T convert(recipe&, T value) { return value; }
-};
+template <class Enum>
+Enum parse_choice(std::string_view keyword, std::string_view chosen) {
+  return static_cast<Enum>(parse_choice(keyword, detail::names_in<Enum>, chosen));
+}
+
+/// What Python calls the type of each alternative of `detail::member_pointer`.
+constexpr auto member_kinds =
+    std::to_array({"flag", "flag", "choice", "int32", "int32", "int64", "real", "times", "map"});
+static_assert(member_kinds.size() == std::variant_size_v<detail::member_pointer>);
 
 template <class T>
-struct passed<std::span<const T>> {
-  using type = const lent_array<T>&;
-  static std::span<const T> convert(recipe& owner, type array) { return take_loan(owner, array); }
-};
+concept array_member = requires { typename T::element_type; };
+template <class T>
+concept optional_member = requires(T value) { value.reset(); };
 
-template <>
-struct passed<decay> {
-  using type = std::string_view;
-  static decay convert(recipe&, type name) { return parse_choice<decay>("decay", name); }
-};
+/// For each of a representation's own keywords: its name, its kind, whether it is required, and
+/// whether it may be None.
+auto list_parameters(std::string_view name) {
+  representation what = detail::find_representation(name);
+  std::vector<std::tuple<std::string_view, const char*, bool, bool>> all;
+  for (const detail::parameter& own : detail::descriptor_of(what).parameters) {
+    const detail::member_pointer value = own.in(what);
+    const bool can_be_unset =
+        std::visit([]<class T>(T*) { return array_member<T> || optional_member<T>; }, value);
+    all.emplace_back(own.name, member_kinds.at(value.index()),
+                     own.presence == detail::presence::required,
+                     can_be_unset || own.none || own.presence == detail::presence::alternative);
+  }
+  return all;
+}
 
-template <class Options, class T>
-struct option {
-  option(const char* keyword, T Options::* field) : name(keyword), member(field) {}
-
-  const char* name;
-  T Options::* member;
-};
-
-/// Defines a function that takes a representation's own options, and returns its recipe.
-template <class Options, class... T>
-void define_recipe(nb::module_& module, const char* name, option<Options, T>... options) {
-  const auto make = [=](typename passed<T>::type... values) {
-    recipe made{Options{}};
-    auto& own = std::get<Options>(made.options);
-    ((own.*options.member = passed<T>::convert(made, values)), ...);
-    return made;
+void set_parameter(recipe& self, const detail::parameter& own, nb::handle given) {
+  const auto set = [&]<class T>(T* value) {
+    if constexpr (array_member<T>) {
+      *value = take_loan(self, nb::cast<lent_array<typename T::value_type>>(given));
+    } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+      *value = parse_choice(own.name, own.choices, nb::cast<std::string_view>(given));
+    } else {
+      *value = given.is_none() && own.none ? T(*own.none)
+               : given.is_none()           ? T{}
+                                           : nb::cast<T>(given);
+    }
   };
-  module.def(name, make, nb::arg(options.name)...);
+  std::visit(set, own.in(self.options));
+}
+
+/// Parameters that are not `given` keep their defaults.
+void make_recipe(recipe* self, std::string_view name, const nb::dict& given) {
+  recipe made{detail::find_representation(name)};
+  for (const auto& [keyword, value] : given) {
+    const std::span all = detail::descriptor_of(made.options).parameters;
+    const auto own =
+        std::ranges::find(all, nb::cast<std::string_view>(keyword), &detail::parameter::name);
+    if (own == all.end()) throw nb::key_error(nb::str(keyword).c_str());
+    set_parameter(made, *own, value);
+  }
+  new (self) recipe(std::move(made));
 }
 
 void change(recipe& self, const auto& edit) { std::visit(edit, self.options); }
@@ -118,15 +142,18 @@ nb::class_<Holder> bind_common_options(nb::module_& module, const char* name) {
       .def("place", place);
 }
 
-void require_dtype(dtype asked, dtype only) {
+void set_dtype(recipe& self, std::string_view name) {
+  const dtype asked = parse_dtype(name);
+  if (auto* type = detail::shared_in(self.options).dtype) *type = asked;
+  const dtype only = detail::descriptor_of(self.options).only_type.value_or(asked);
   if (asked == only) return;
-  detail::fail<argument_error>("dtype is ", to_string(asked), ", but this tensor is always ",
+  detail::fail<argument_error>(detail::setting("dtype", name), ", but this tensor is always ",
                                to_string(only));
 }
 
-void set_dtype(auto& options, dtype type) { options.dtype = type; }
-void set_dtype(histogram_options&, dtype type) { require_dtype(type, dtype::uint8); }
-void set_dtype(density_options&, dtype type) { require_dtype(type, dtype::int8); }
+bool places_windows(const recipe& self) {
+  return detail::prepared_recipe(self.options).outer_slicing().asked_times() != detail::all_times;
+}
 
 void set_windows(recipe& self, const lent_array<std::int64_t>& pairs, std::int64_t duration_us,
                  std::int64_t count, const lent_array<std::int64_t>& ends_us, std::int64_t step) {
@@ -135,47 +162,7 @@ void set_windows(recipe& self, const lent_array<std::int64_t>& pairs, std::int64
     windows.list.emplace(reinterpret_cast<const interval*>(edges.data()), edges.size() / 2);
   }
   if (ends_us) windows.ends_us = take_loan(self, ends_us);
-  change(self, [&](auto& options) { options.windows = windows; });
-}
-
-void bind_recipes(nb::module_& module) {
-  using V = voxel_options;
-  define_recipe(module, "voxel_grid", option("bins", &V::bins), option("normalize", &V::normalize),
-                option("rectify_map", &V::rectify_map));
-
-  using F = frame_options;
-  define_recipe(module, "frames", option("count", &F::count), option("count_bins", &F::count_bins),
-                option("bins", &F::bins), option("window_us", &F::window_us),
-                option("keep_partial", &F::keep_partial), option("overlap", &F::overlap),
-                option("merge_polarities", &F::merge_polarities));
-
-  using S = surface_options;
-  define_recipe(module, "time_surface", option("tau_us", &S::tau_us),
-                option("times_us", &S::times_us), option("bins", &S::bins),
-                option("window_us", &S::window_us), option("keep_partial", &S::keep_partial),
-                option("overlap", &S::overlap), option("merge_polarities", &S::merge_polarities));
-
-  using H = histogram_options;
-  define_recipe(module, "stacked_histogram", option("bins", &H::bins), option("cutoff", &H::cutoff),
-                option("wraps", &H::wraps));
-
-  using D = density_options;
-  define_recipe(module, "mixed_density", option("bins", &D::bins), option("cutoff", &D::cutoff),
-                option("wraps", &D::wraps));
-
-  using T = tore_options;
-  define_recipe(module, "tore", option("depth", &T::depth), option("times_us", &T::times_us),
-                option("bins", &T::bins), option("window_us", &T::window_us),
-                option("keep_partial", &T::keep_partial));
-
-  using B = bina_rep_options;
-  define_recipe(module, "bina_rep", option("frames", &B::frames), option("bits", &B::bits));
-
-  using A = hats_options;
-  define_recipe(module, "hats", option("cell_size", &A::cell_size),
-                option("patch_size", &A::patch_size), option("max_age_us", &A::max_age_us),
-                option("tau_us", &A::tau_us), option("decay", &A::decay),
-                option("only_last_quadrant", &A::only_last_quadrant));
+  detail::shared_in(self.options).windows = windows;
 }
 
 void make_filter(filter_options* self, std::optional<std::int64_t> denoise_us,
@@ -197,13 +184,23 @@ void bind_options(nb::module_& module) {
       .def("__init__", &make_filter, "denoise_us"_a = nb::none(), "refractory_us"_a = nb::none(),
            "off_is_negative"_a = false, "reverse_time"_a = false, "time_factor"_a = 1.0);
   bind_common_options<recipe>(module, "Recipe")
-      .def("set_dtype",
-           [](recipe& self, std::string_view name) {
-             change(self, [&](auto& options) { set_dtype(options, parse_dtype(name)); });
-           })
+      .def("__init__", &make_recipe, "name"_a, "given"_a)
+      .def_prop_ro("places_windows", &places_windows, "Whether it has a start, an end or a list.")
+      .def("set_dtype", &set_dtype)
       .def("set_windows", &set_windows, "pairs"_a, "duration_us"_a, "count"_a, "ends_us"_a,
            "step"_a);
-  bind_recipes(module);
+  module.def("parameters", &list_parameters, "representation"_a);
+  nb::class_<io::event_filters>(module, "EventFilters")
+      .def(
+          "__init__",
+          [](io::event_filters* self, std::optional<std::int64_t> denoise_us,
+             std::optional<std::int64_t> refractory_us, std::optional<double> hot_pixel_hz) {
+            new (self) io::event_filters{.denoise_us = denoise_us,
+                                         .refractory_us = refractory_us,
+                                         .hot_pixel_hz = hot_pixel_hz};
+          },
+          "denoise_us"_a = nb::none(), "refractory_us"_a = nb::none(),
+          "hot_pixel_hz"_a = nb::none());
 }
 
 }  // namespace densefold::python

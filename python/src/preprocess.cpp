@@ -18,29 +18,30 @@ nb::bytes as_bytes(std::string_view text) { return nb::bytes(text.data(), text.s
 
 std::string preset_options(std::string_view preset, std::optional<std::string_view> name) {
   std::optional<events::representation> chosen;
-  if (name) chosen = preprocess::parse_representation(*name);
+  if (name) chosen = detail::find_representation(*name);
   return preprocess::describe_options(
       preprocess::preset_tensor(preprocess::parse_preset(preset), chosen));
 }
 
 nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                    const nb::bytes& output, std::string_view preset, const recipe& tensor,
-                   const io::open_options& reading, const nb::bytes& times_pattern,
-                   const nb::bytes& map_pattern, std::string_view format, bool overwrite,
-                   bool dry_run, std::uint64_t max_output_bytes, std::int64_t stall_timeout_us) {
+                   const io::open_options& reading, const io::event_filters& filters,
+                   const nb::bytes& times_pattern, const nb::bytes& map_pattern,
+                   std::string_view format, bool overwrite, bool dry_run,
+                   std::optional<std::uint64_t> max_output_bytes, std::int64_t stall_timeout_us) {
   preprocess::job whole{.match = std::string(view_of(match)),
                         .output = view_of(output),
                         .preset = preprocess::parse_preset(preset),
                         .tensor = {tensor.options},
                         .reading = reading,
+                        .filters = filters,
                         .times_pattern = std::string(view_of(times_pattern)),
                         .map_pattern = std::string(view_of(map_pattern)),
                         .container = preprocess::parse_container(format),
                         .overwrites = overwrite,
                         .is_dry_run = dry_run,
+                        .max_output_bytes = max_output_bytes,
                         .stall_timeout = std::chrono::microseconds(stall_timeout_us)};
-  if (max_output_bytes != context_options{}.max_output_bytes)
-    whole.max_output_bytes = max_output_bytes;
   for (const nb::bytes& input : inputs) whole.inputs.emplace_back(view_of(input));
   return as_bytes(preprocess::pack(whole));
 }
@@ -65,13 +66,12 @@ void run_packed_tasks(engine& owner, const nb::bytes& job, const std::vector<nb:
   std::vector<preprocess::task> tasks;
   tasks.reserve(packed.size());
   for (const nb::bytes& part : packed) tasks.push_back(preprocess::unpack_task(view_of(part)));
-  const gil_released released;
-  signal_poll poll;
+  const interruptible released;
   // Neither a GPU nor a connection to a server can be used after a fork.
-  const preprocess::backend_source backend{[&]() -> const context& { return owner.ctx; },
+  const preprocess::backend_source backend{[&]() -> context& { return owner.ctx; },
                                            !owner.may_use_gpu && !owner.always_waits};
   preprocess::run(backend, whole, tasks,
-                  {[&](const io::progress&) { poll(); },
+                  {[&](const io::progress&) { detail::throw_if_cancelled(); },
                    [&](const preprocess::outcome& done) {
                      with_gil([&] { on_outcome(as_bytes(preprocess::pack(done))); });
                    }});
@@ -86,10 +86,10 @@ nb::bytes fail_packed_task(const nb::bytes& task, const nb::bytes& reason) {
 nb::tuple add_to_tally(preprocess::tally& self, const nb::bytes& packed) {
   const preprocess::outcome done = preprocess::unpack_outcome(view_of(packed));
   nb::list warnings;
-  for (const std::string& warning : done.warnings) warnings.append(as_bytes(warning));
+  for (const message& warning : done.warnings) warnings.append(as_bytes(warning.text));
   return nb::make_tuple(as_bytes(self.add(done)), as_bytes(done.task.input.native()),
                         name_of(done.status), as_bytes(done.output.native()), done.shape,
-                        done.output_bytes, as_bytes(done.reason), warnings);
+                        done.output_bytes, as_bytes(done.reason.text), warnings);
 }
 
 }  // namespace
@@ -98,8 +98,8 @@ void bind_preprocess(nb::module_& module) {
   using namespace nb::literals;
   module.def("preset_options", &preset_options, "preset"_a, "representation"_a, "As JSON.");
   module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
-             "reading"_a, "times_pattern"_a, "map_pattern"_a, "format"_a, "overwrite"_a,
-             "dry_run"_a, "max_output_bytes"_a, "stall_timeout_us"_a);
+             "reading"_a, "filters"_a, "times_pattern"_a, "map_pattern"_a, "format"_a,
+             "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a);
   module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");

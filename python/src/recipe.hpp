@@ -6,15 +6,14 @@
 
 #include "bindings.hpp"
 #include "densefold/events/filter.hpp"
-#include "densefold/events/representation.hpp"
+#include "events/representations/descriptor.hpp"
 
 namespace densefold::python {
 
 /// A representation's options, which keep alive the arrays that they borrow.
 struct recipe {
   memory_kind memory() const {
-    return std::visit([](const auto& each) { return each.memory.value_or(memory_kind::host); },
-                      options);
+    return detail::shared_in(options).memory.value_or(memory_kind::host);
   }
 
   events::representation options;

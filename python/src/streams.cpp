@@ -33,27 +33,27 @@ void check_output(const mutable_tensor_view& out, const extents& shape, dtype ty
 
 /// Copies windows out of a stream, which reuses their memory: each into an array of its own or,
 /// after `stack`, all into one.
-class window_sink {
+class array_sink final : public io::window_sink {
  public:
-  explicit window_sink(engine& owner) : engine_(owner), may_use_gpu_(owner.may_use_gpu) {}
+  explicit array_sink(engine& owner) : engine_(owner), may_use_gpu_(owner.may_use_gpu) {}
 
   /// Returns the array that will hold all windows: a new one, unless `out` is given.
   nb::object stack(const events::stream& previewed, memory_kind memory, nb::handle out) {
-    const extents& item = previewed.window_shape();
-    std::vector<std::int64_t> sizes(item.begin(), item.end());
-    sizes.insert(sizes.begin(), static_cast<std::int64_t>(previewed.total_windows().value_or(0)));
+    const extents shape =
+        detail::stacked(previewed.total_windows().value_or(0), previewed.window_shape());
     if (!out.is_none()) {
       stack_ = lent_.emplace(out).view;
-      check_output(*stack_, extents(sizes), previewed.dtype());
+      check_output(*stack_, shape, previewed.dtype());
       return nb::none();
     }
-    tensor made = engine_.allocate(extents(sizes), previewed.dtype(), memory);
+    tensor made = engine_.allocate(shape, previewed.dtype(), memory);
     stack_ = made;
     return made_ = to_python(std::move(made), engine_.device);
   }
 
   /// Needs no GIL.
-  void operator()(const events::window& window) {
+  void operator()(const events::window& window) { append(window); }
+  void append(const events::window& window) override {
     const mutable_tensor_view& values = window.values;
     if (stack_) {
       if (window.index >= static_cast<std::uint64_t>(stack_->shape[0])) {
@@ -94,8 +94,7 @@ class window_sink {
     [[maybe_unused]] const auto closed = std::move(source);
   }
 
-  report report_of(const events::stream& source) const {
-    const events::stream_report whole = source.report();
+  report report_of(const events::stream_report& whole) const {
     return {whole.backend, whole.costs, whole.events, stacked_ranges_};
   }
 
@@ -125,33 +124,34 @@ struct pushed_stream {
   }
 
   events::stream stream;
-  window_sink sink;
+  array_sink sink;
   memory_kind memory;
   bool is_always_long;
 };
 
+/// The pipeline over a file.
 struct file_stream {
-  file_stream(engine& owner, const recipe& what, io::reader& file, bool ends_at_last_window)
-      : windows(file, events::open_stream(owner.ctx, what.options),
-                {.on_progress = [this](const io::progress&) { poll(); },
-                 .ends_at_last_window = ends_at_last_window}),
+  /// With an index, it seeks.
+  file_stream(engine& owner, const recipe& what, io::reader& file, const io::event_filters& filters,
+              const io::time_index* index, bool ends_at_last_window)
+      : windows([&] {
+          const interruptible released;  // Finding hot pixels takes a pass.
+          return io::window_reader(
+              owner.ctx, file, what.options, filters,
+              {.on_progress = [](const io::progress&) { detail::throw_if_cancelled(); },
+               .ends_at_last_window = ends_at_last_window,
+               .seeks = index != nullptr,
+               .index = index});
+        }()),
         sink(owner),
         memory(what.memory()) {}
 
   ~file_stream() { sink.close_backend(windows); }
 
-  /// Returns false at the end. Needs no GIL.
-  bool pull() {
-    poll();
-    const std::optional<events::window> window = windows.next();
-    if (window) sink(*window);
-    return window.has_value();
-  }
-
   std::vector<python_window> next() {
     {
       const interruptible released;
-      pull();
+      if (const std::optional<events::window> window = windows.next()) sink(*window);
     }
     return sink.take();
   }
@@ -159,20 +159,26 @@ struct file_stream {
   nb::object stack(nb::handle out) {
     {
       const interruptible released;
-      windows.preview_file();
+      windows.count_windows();
     }
     nb::object result = sink.stack(windows.stream(), memory, out);
     {
       const interruptible released;
-      while (pull()) continue;
+      windows.write_to(sink, UINT64_MAX);  // The array has passed the backend's limit already.
     }
     sink.close(windows.stream());
     return result;
   }
 
-  signal_poll poll;
+  void write(const std::filesystem::path& path, std::optional<std::uint64_t> max_bytes) {
+    const interruptible released;
+    io::tensor_writer output(path, windows);
+    windows.write_to(output, max_bytes);
+    output.commit();
+  }
+
   io::window_reader windows;
-  window_sink sink;
+  array_sink sink;
   memory_kind memory;
 };
 
@@ -192,8 +198,8 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
                  std::optional<std::int64_t> end_us, const io::time_index* index) {
   io::recording found;
   {
-    const gil_released released;
-    const io::read_options options{start_us, end_us, signal_poll()};
+    const interruptible released;
+    const io::read_options options{start_us, end_us, detail::throw_if_cancelled};
     found = index != nullptr ? index->slice(file, options) : io::read(file, options);
   }
   return to_columns(std::move(found));
@@ -201,7 +207,11 @@ auto read_events(io::reader& file, std::optional<std::int64_t> start_us,
 
 auto read_held_events(const io::time_index& index, const std::filesystem::path& path,
                       std::optional<std::int64_t> start_us, std::optional<std::int64_t> end_us) {
-  std::optional<io::recording> found = index.held_slice(path, {start_us, end_us});
+  std::optional<io::recording> found;
+  {
+    const gil_released released;
+    found = index.held_slice(path, {start_us, end_us});
+  }
   return found ? std::optional(to_columns(*std::move(found))) : std::nullopt;
 }
 
@@ -217,8 +227,8 @@ nb::list read_chunk(io::reader& file, engine& owner) {
 auto read_triggers(io::reader& file) {
   std::vector<events::trigger> found;
   {
-    const gil_released released;
-    for (signal_poll poll; file.next_events(found).size > 0;) poll();
+    const interruptible released;
+    while (file.next_events(found).size > 0) detail::throw_if_cancelled();
   }
   const auto* first = reinterpret_cast<const char*>(found.data());
   return std::tuple(nb::bytes(first, found.size() * sizeof(events::trigger)), file.warnings());
@@ -279,7 +289,8 @@ void bind_pushed_stream(nb::module_& module) {
           "The windows completed since the last take, even by a call that failed.")
       .def_prop_ro("camera_time_us",
                    [](const pushed_stream& self) { return self.stream.report().camera_time_us; })
-      .def("report", [](const pushed_stream& self) { return self.sink.report_of(self.stream); });
+      .def("report",
+           [](const pushed_stream& self) { return self.sink.report_of(self.stream.report()); });
 }
 
 void bind_files(nb::module_& module) {
@@ -306,8 +317,8 @@ void bind_files(nb::module_& module) {
       .def(
           "__init__",
           [](io::time_index* self, io::reader& file) {
-            const gil_released released;
-            new (self) io::time_index(file, signal_poll());
+            const interruptible released;
+            new (self) io::time_index(file, detail::throw_if_cancelled);
           },
           "reader"_a)
       .def("held_slice", &read_held_events, "path"_a, "start_us"_a, "end_us"_a)
@@ -315,13 +326,17 @@ void bind_files(nb::module_& module) {
       .def_prop_ro("size_bytes", &io::time_index::size_bytes);
 
   nb::class_<file_stream>(module, "FileStream")
-      .def(nb::init<engine&, const recipe&, io::reader&, bool>(), "engine"_a, "recipe"_a,
-           "reader"_a, "ends_at_last_window"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
+      .def(nb::init<engine&, const recipe&, io::reader&, const io::event_filters&,
+                    const io::time_index*, bool>(),
+           "engine"_a, "recipe"_a, "reader"_a, "filters"_a, "index"_a.none(),
+           "ends_at_last_window"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>(),
+           nb::keep_alive<1, 6>())
+      .def("write", &file_stream::write, "path"_a, "max_bytes"_a.none())
       .def("next", &file_stream::next, "The next window, or at the end none.")
       .def("stack", &file_stream::stack, "out"_a.none())
       .def("warnings", [](const file_stream& self) { return self.windows.warnings(); })
       .def("report",
-           [](const file_stream& self) { return self.sink.report_of(self.windows.stream()); });
+           [](const file_stream& self) { return self.sink.report_of(self.windows.report()); });
 }
 
 }  // namespace

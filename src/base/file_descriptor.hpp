@@ -10,16 +10,16 @@
 namespace densefold::detail {
 
 /// Owns a file descriptor, unless its number is negative.
-class descriptor {
+class file_descriptor {
  public:
-  descriptor() = default;
-  explicit descriptor(int number) : number_(number) {}
-  descriptor(descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  descriptor& operator=(descriptor&& other) noexcept {
+  file_descriptor() = default;
+  explicit file_descriptor(int number) : number_(number) {}
+  file_descriptor(file_descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  file_descriptor& operator=(file_descriptor&& other) noexcept {
     std::swap(number_, other.number_);
     return *this;
   }
-  ~descriptor() {
+  ~file_descriptor() {
     if (is_open()) ::close(number_);
   }
 

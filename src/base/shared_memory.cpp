@@ -16,8 +16,8 @@
 namespace densefold::detail {
 namespace {
 
-descriptor sealed_file(std::uint64_t size_bytes) {
-  descriptor file(memfd_create("densefold", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+file_descriptor sealed_file(std::uint64_t size_bytes) {
+  file_descriptor file(memfd_create("densefold", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file.is_open() || ftruncate(file.number(), static_cast<off_t>(size_bytes)) != 0 ||
       fcntl(file.number(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     fail_to_allocate(size_bytes, memory_kind::shared, errno);
@@ -116,7 +116,7 @@ void release_shared(mutable_bytes_view bytes, std::int64_t) noexcept {
 
 }  // namespace
 
-shared_mapping::shared_mapping(const descriptor& file, std::uint64_t size_bytes) {
+shared_mapping::shared_mapping(const file_descriptor& file, std::uint64_t size_bytes) {
   void* data = mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0);
   if (data == MAP_FAILED) fail_to_allocate(size_bytes, memory_kind::shared, errno);
   bytes_ = {static_cast<std::byte*>(data), size_bytes};

@@ -17,7 +17,7 @@ namespace densefold::detail {
 class shared_mapping {
  public:
   /// Throws `limit_error` if it cannot be mapped.
-  shared_mapping(const descriptor& file, std::uint64_t size_bytes);
+  shared_mapping(const file_descriptor& file, std::uint64_t size_bytes);
   shared_mapping(const shared_mapping&) = delete;
   shared_mapping& operator=(const shared_mapping&) = delete;
   ~shared_mapping();
@@ -33,7 +33,7 @@ class shared_mapping {
 struct shared_block {
   explicit shared_block(std::uint64_t size_bytes);
 
-  descriptor file;
+  file_descriptor file;
   shared_mapping mapping;
 };
 

@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <algorithm>
+#include <array>
+
 #include "densefold/tensor.hpp"
 
 namespace densefold::detail {
@@ -15,6 +18,13 @@ View item_of(const View& stack, std::uint64_t index) {
   View item{nullptr, stack.shape.without_first(), stack.dtype, stack.memory};
   item.data = static_cast<byte*>(stack.data) + index * item.size_bytes();
   return item;
+}
+
+/// `size` items, along a new first axis.
+inline extents stacked(std::uint64_t size, const extents& item) {
+  std::array<std::int64_t, extents::max_rank + 1> sizes{static_cast<std::int64_t>(size)};
+  std::ranges::copy(item, sizes.begin() + 1);
+  return extents(std::span(sizes).first(item.rank() + 1));
 }
 
 }  // namespace densefold::detail

@@ -6,6 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/messages.hpp"
+#include "densefold/events/representation.hpp"
+
 // Subcommands describe themselves as plain data, so that only main.cpp has to compile CLI11.
 // Throughout, an `argument_error` means bad usage.
 namespace densefold::cli {
@@ -37,31 +40,22 @@ struct command {
 
 /// From a struct with `flags()`, whose flags set its members, and `run()`.
 template <class Subcommand>
-command make_command(std::string name, std::string summary, std::string notes) {
-  const auto state = std::make_shared<Subcommand>();
-  return {std::move(name), std::move(summary), std::move(notes), state->flags(),
+command make_command(std::string_view name, std::string_view summary, std::string_view notes,
+                     const auto&... arguments) {
+  const auto state = std::make_shared<Subcommand>(arguments...);
+  return {std::string(name), std::string(summary), std::string(notes), state->flags(),
           [state] { state->run(); }};
 }
 
 command backends_command();
 command info_command();
 command convert_command();
-command voxel_command();
-command frames_command();
-command surface_command();
-command histogram_command();
-command density_command();
-command tore_command();
-command bina_rep_command();
-command hats_command();
+/// For the representation whose default options these are.
+command tensor_command(const events::representation& defaults);
 command preprocess_command();
 command fold_command();
 command replay_command();
 command bench_command();
 command serve_command();
-
-/// These print to standard error.
-void warn(std::string_view message);
-void report_error(std::string_view message);
 
 }  // namespace densefold::cli

@@ -3,11 +3,10 @@
 #include <iostream>
 #include <new>
 
-#include "base/wording.hpp"
 #include "cli/command.hpp"
-#include "cli/flag_names.hpp"
 #include "densefold/context.hpp"
 #include "densefold/error.hpp"
+#include "events/representations/descriptor.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -23,7 +22,7 @@ CLI::Option* add_flag(CLI::App& app, const flag& wanted) {
       for (const std::string& value : values) wanted.set(value);
       return true;
     } catch (const argument_error& wrong) {
-      throw CLI::ValidationError(wanted.names, wrong.what());
+      throw CLI::ValidationError(wanted.names, worded(wrong.message()));
     }
   };
   return app.add_option(wanted.names, CLI::callback_t(set), wanted.help)
@@ -42,13 +41,13 @@ void add_command(CLI::App& app, const command& wanted) {
   }
 }
 
-exit_status complain(exit_status status, std::string_view message) {
-  report_error(message);
+exit_status complain(exit_status status, const message& cause) {
+  report_error(cause);
   return status;
 }
 
-exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
-  complain(bad_usage, message);
+exit_status complain_of_usage(const CLI::App& app, const message& cause) {
+  complain(bad_usage, cause);
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   std::cerr << "See: densefold " << (chosen.empty() ? "" : chosen[0]->get_name() + " ")
             << "--help\n";
@@ -56,11 +55,11 @@ exit_status complain_of_usage(const CLI::App& app, std::string_view message) {
 }
 
 exit_status run(int argc, char** argv) {
-  const std::vector<command> commands{
-      backends_command(), info_command(),     convert_command(),   voxel_command(),
-      frames_command(),   surface_command(),  histogram_command(), density_command(),
-      tore_command(),     bina_rep_command(), hats_command(),      preprocess_command(),
-      fold_command(),     replay_command(),   bench_command(),     serve_command()};
+  std::vector<command> commands{backends_command(), info_command(), convert_command()};
+  for (const events::representation& each : detail::all_representations())
+    commands.push_back(tensor_command(each));
+  commands.insert(commands.end(), {preprocess_command(), fold_command(), replay_command(),
+                                   bench_command(), serve_command()});
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",
                "densefold");
   app.set_version_flag("--version", "densefold " + std::string(version()));
@@ -82,7 +81,7 @@ exit_status run(int argc, char** argv) {
     }
     return complain_of_usage(app, wrong.what());
   } catch (const argument_error& wrong) {
-    return complain_of_usage(app, wrong.what());
+    return complain_of_usage(app, wrong.message());
   }
   if (!app.get_subcommands().empty()) return success;
   std::cerr << app.help();
@@ -90,14 +89,6 @@ exit_status run(int argc, char** argv) {
 }
 
 }  // namespace
-
-void warn(std::string_view message) {
-  std::cerr << "densefold: warning: " << detail::printable(in_input_flag_names(message)) << '\n';
-}
-
-void report_error(std::string_view message) {
-  std::cerr << "densefold: error: " << detail::printable(in_input_flag_names(message)) << '\n';
-}
 
 }  // namespace densefold::cli
 
@@ -111,6 +102,6 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     return complain(failure, "out of memory");
   } catch (const std::exception& failed) {
-    return complain(failure, failed.what());
+    return complain(failure, densefold::detail::message_of(failed));
   }
 }

@@ -15,7 +15,7 @@ using namespace densefold::detail;
 template <class Action>
 void naming_sample(std::uint64_t index, const Action& action) {
   const auto named = [&](const error& cause) {
-    return concat("sample ", index, ": ", cause.what());
+    return compose("sample ", index, ": ", cause.message());
   };
   try {
     action();

@@ -1,93 +1,211 @@
 #include "densefold/io/window_reader.hpp"
 
-#include "densefold/error.hpp"
+#include <algorithm>
+
 #include "events/stream/stream_driver.hpp"
+#include "pipeline/checks.hpp"
+#include "pipeline/recording_feed.hpp"
 
 namespace densefold::io {
 
-using detail::stream_access;
+using namespace densefold::detail;
+
+struct window_reader::state {
+  state(reader& source, pull_options chosen)
+      : file(source), options(std::move(chosen)), feed(source, feed_options()) {}
+
+  /// The feed cannot count the events in raw words.
+  pull_options feed_options() const {
+    pull_options own = options;
+    if (!options.on_progress) return own;
+    own.on_progress = [this](progress now) {
+      if (made) now.num_events = std::max(now.num_events, made->report().num_events);
+      options.on_progress(now);
+    };
+    return own;
+  }
+
+  events::stream& stream() { return *made; }  // NOLINT(bugprone-unchecked-optional-access)
+  const stream_driver& driver() { return stream_access::driver(stream()); }
+
+  void begin_pass(bool is_preview) {
+    const stream_driver& plan = driver();
+    const bool has_threads = thread_count(plan.options().threads) > 1;
+    // The CPU wants blocks that stay in its cache. A GPU overlaps copies and kernels within one.
+    constexpr std::uint64_t gpu_block_bytes = std::uint64_t{32} << 20;
+    pass_options pass{.is_preview = is_preview,
+                      .reads_ahead = may_read_ahead && has_threads,
+                      .block_bytes = plan.capabilities().runs_on_gpu ? gpu_block_bytes
+                                                                     : reader::default_raw_bytes};
+    // A stream that buffers would decode raw words itself, on this thread.
+    pass.takes_raw = !options.on_events && !(pass.reads_ahead && plan.what().needs_buffer());
+    const interval needed = options.seeks ? plan.needed_times() : all_times;
+    // After a restart of the clock, a time depends on all that came before.
+    if (plan.what().operation.rules.time_jump != events::on_time_jump::restart) {
+      pass.needed_from_us = needed.begin;
+      pass.first_event_by_us = plan.asked_times().end;
+    }
+    // Events that come back to the windows' times are an error, which must be seen.
+    needed_end_us = feed.returns_before(needed.end) ? INT64_MAX : needed.end;
+    feed.begin(pass);
+  }
+
+  bool is_past_windows() {
+    const events::stream_report so_far = stream().report();
+    if (so_far.times && so_far.times->end > needed_end_us) return true;
+    return options.ends_at_last_window && so_far.num_windows == stream().total_windows();
+  }
+
+  void preview() {
+    begin_pass(true);
+    while (const std::optional<recording_feed::block> block = feed.next()) {
+      if (!std::visit([&](const auto& events) { return stream().preview(events); }, *block)) break;
+    }
+    feed.end();
+    stream().end_preview();
+  }
+
+  std::optional<events::window> pull() {
+    if (stream().needs_preview()) preview();
+    if (!std::exchange(has_begun, true)) begin_pass(false);
+    for (;;) {
+      feed.check_for_stop();
+      if (std::optional<events::window> complete = stream_access::next(stream())) return complete;
+      if (has_ended) return std::nullopt;
+      const std::optional<recording_feed::block> block = feed.next();
+      ended_early = block && is_past_windows();
+      has_ended = !block || ended_early;
+      if (has_ended) {
+        feed.end();
+        stream_access::end_input(stream());
+        continue;
+      }
+      if (options.on_events) options.on_events(std::get<events::view>(*block));
+      std::visit([&](const auto& events) { stream_access::lend(stream(), events); }, *block);
+    }
+  }
+
+  /// Gives up the pass, counts the windows, and is then ready to make them from the first again.
+  void start_again_with_preview() {
+    stream_access::abandon(stream());
+    stream().reset();
+    has_begun = has_ended = false;
+    preview();
+  }
+
+  void write_to(window_sink& sink, std::optional<std::uint64_t> max_bytes) {
+    // A pipe's size is what has come of it so far.
+    const auto limits = [&] {
+      return output_limits(stream(), driver().options().max_windows, max_bytes,
+                           file.size_bytes().value_or(feed.progress().done_bytes));
+    };
+    const bool wants_count = stream().needs_preview() || sink.needs_count() || feed.holds_all();
+    if (wants_count && !stream().total_windows()) preview();
+    if (const std::optional<std::uint64_t> total = stream().total_windows()) {
+      limits().check(*total, true);
+      sink.expect(*total);
+    }
+    for (std::uint64_t num_written = 0; const std::optional<events::window> next = pull();) {
+      if (next->index < num_written) continue;
+      const std::optional<std::uint64_t> total = stream().total_windows();
+      limits().check(std::max(total.value_or(0), num_written + 1), total.has_value());
+      sink.append(*next);
+      ++num_written;
+      if (!total && limits().is_worth_counting(num_written, feed.progress()))
+        start_again_with_preview();
+    }
+  }
+
+  /// After an exception, the backend may still be reading a block, and a thread the file.
+  template <class Action>
+  auto or_abandon(const Action& action) {
+    try {
+      return action();
+    } catch (...) {
+      stream_access::abandon(stream());
+      feed.end();
+      may_read_ahead = has_ended =
+          false;  // So that trying again is an error, and not a short result.
+      throw;
+    }
+  }
+
+  reader& file;
+  pull_options options;
+  recording_feed feed;
+  std::optional<events::stream> made;  ///< After the feed, whose blocks it may be reading.
+  bool may_read_ahead = false;
+  std::int64_t needed_end_us = INT64_MAX;
+  bool has_begun = false;
+  bool has_ended = false;
+  bool ended_early = false;
+};
+
+window_reader::window_reader(context& ctx, reader& file, events::representation what,
+                             const event_filters& filters, pull_options options)
+    : state_(std::make_unique<state>(file, std::move(options))) {
+  const auto shared = shared_in(what);
+  if (shared.sensor == events::sensor_size{}) shared.sensor = shared.transform.input_size();
+  if (shared.sensor == events::sensor_size{}) shared.sensor = file.sensor().value_or(shared.sensor);
+  events::filter_options steps{
+      .sensor = shared.sensor, .convention = shared.convention, .rules = shared.rules};
+  state_->feed.set_filters(ctx, filters, steps);
+  if (filters.hot_pixel_hz) {
+    check_options(ctx, what, filters, shared.sensor);
+    steps.transform = shared.transform;
+    shared.transform = state_->feed.without_hot_pixels(ctx, filters, steps);
+  }
+  state_->made = events::open_stream(ctx, what);
+}
 
 window_reader::window_reader(reader& file, events::stream what, pull_options options)
-    : file_(&file), stream_(std::move(what)), options_(std::move(options)) {}
+    : state_(std::make_unique<state>(file, std::move(options))) {
+  state_->made = std::move(what);
+}
 
-/// Returns false, without calling `use`, at the end of the file.
-template <class Use>
-bool window_reader::with_next_block(const Use& use) {
-  check_for_stop();
-  // The CPU wants blocks that stay in its cache. A GPU overlaps copies and kernels within one.
-  constexpr std::uint64_t gpu_block_bytes = std::uint64_t{32} << 20;
-  const bool is_on_gpu = stream_.report().backend.starts_with("cuda");
-  if (!file_->raw_format()) {
-    constexpr std::uint64_t event_bytes = 13;
-    const std::uint64_t wanted =
-        (is_on_gpu ? gpu_block_bytes : reader::default_raw_bytes) / event_bytes;
-    // A pipe may be live, and then its windows should not wait.
-    const events::view block = file_->next_events(file_->size_bytes() ? wanted : 0);
-    if (block.size > 0) use(block);
-    return block.size > 0;
-  }
-  const events::raw_view block = is_on_gpu ? file_->next_raw(gpu_block_bytes) : file_->next_raw();
-  if (block.bytes.size > 0) use(block);
-  return block.bytes.size > 0;
+window_reader::window_reader(window_reader&&) noexcept = default;
+window_reader& window_reader::operator=(window_reader&&) noexcept = default;
+window_reader::~window_reader() = default;
+
+std::optional<events::window> window_reader::next() {
+  return state_->or_abandon([this] { return state_->pull(); });
+}
+
+void window_reader::write_to(window_sink& sink, std::optional<std::uint64_t> max_bytes) {
+  if (state_->has_begun) throw argument_error("write_to: some windows have been taken already");
+  state_->may_read_ahead = true;
+  state_->or_abandon([&] { state_->write_to(sink, max_bytes); });
 }
 
 void window_reader::preview_file() {
-  try {
-    file_->make_rewindable();
-    bool wants_more = true;
-    while (wants_more &&
-           with_next_block([&](const auto& block) { wants_more = stream_.preview(block); })) {
-      tell_progress(true);
-    }
-    stream_.end_preview();
-    file_->rewind();
-  } catch (...) {
-    stream_access::abandon(stream_);
-    throw;
-  }
+  state_->or_abandon([this] { state_->preview(); });
 }
 
-std::optional<events::window> window_reader::next() {
-  try {
-    return pull();
-  } catch (...) {
-    stream_access::abandon(stream_);
-    has_ended_ = false;  // So that trying again is an error, and not a short result.
-    throw;
-  }
+std::uint64_t window_reader::count_windows() {
+  if (!stream().total_windows()) preview_file();
+  return stream().total_windows().value_or(0);
 }
 
-std::optional<events::window> window_reader::pull() {
-  if (stream_.needs_preview()) preview_file();
-  for (;;) {
-    check_for_stop();
-    if (std::optional<events::window> complete = stream_access::next(stream_)) return complete;
-    if (has_ended_) return std::nullopt;
-    if (has_lent_) tell_progress(false);
-    ended_early_ = false;
-    has_lent_ = with_next_block([&](const auto& block) {
-      ended_early_ =
-          options_.ends_at_last_window && stream_.report().num_windows == stream_.total_windows();
-      if (!ended_early_) stream_access::lend(stream_, block);
-    });
-    has_ended_ = !has_lent_ || ended_early_;
-    if (has_ended_) stream_access::end_input(stream_);
-  }
+const events::stream& window_reader::stream() const { return state_->stream(); }
+
+events::stream_report window_reader::report() const {
+  events::stream_report all = stream().report();
+  state_->feed.add_tally_to(all.events);
+  return all;
 }
 
-void window_reader::check_for_stop() const {
-  if (options_.stop.stop_requested()) throw cancelled_error("cancelled, as the caller asked");
-}
-
-void window_reader::tell_progress(bool is_preview) const {
-  if (!options_.on_progress) return;
-  options_.on_progress(
-      {file_->position_bytes(), file_->size_bytes(), stream_.report().num_events, is_preview});
+std::vector<message> window_reader::warning_messages() const {
+  return state_->feed.warnings(stream().report().raw);
 }
 
 std::vector<std::string> window_reader::warnings() const {
-  return file_->raw_format() ? file_->warnings(stream_.report().raw) : file_->warnings();
+  std::vector<std::string> texts;
+  for (const message& each : warning_messages()) texts.push_back(each.text);
+  return texts;
 }
+
+bool window_reader::started_late() const { return state_->feed.has_skipped_start(); }
+bool window_reader::ended_early() const { return state_->ended_early; }
 
 window_reader::iterator& window_reader::iterator::operator++() {
   if (const std::optional<events::window> complete = source_->next()) {

@@ -33,7 +33,7 @@ struct socket_message {
     std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
   }
 
-  void detach(std::vector<descriptor>& descriptors) {
+  void detach(std::vector<file_descriptor>& descriptors) {
     const cmsghdr* rights = CMSG_FIRSTHDR(&header);
     if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return;
     for (std::size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
@@ -50,7 +50,7 @@ struct socket_message {
 
 }  // namespace
 
-channel::channel(descriptor socket, patience mid_frame)
+channel::channel(file_descriptor socket, patience mid_frame)
     : socket_(std::move(socket)), mid_frame_(mid_frame), received_(3 * max_inline_bytes) {}
 
 bool channel::wait_for(short event, patience limit) const {

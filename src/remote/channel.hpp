@@ -17,7 +17,7 @@ inline constexpr patience forever{-1};
 class channel {
  public:
   /// `mid_frame` is how long the peer may stall once a frame is under way.
-  channel(descriptor socket, patience mid_frame);
+  channel(file_descriptor socket, patience mid_frame);
 
   /// Whether the peer has closed its socket.
   bool has_hung_up() const;
@@ -32,19 +32,19 @@ class channel {
   std::optional<frame> receive(patience until_start = forever);
 
   /// Those that came with the last frame, until they are cleared or the next is received.
-  std::vector<descriptor>& descriptors() { return descriptors_; }
+  std::vector<file_descriptor>& descriptors() { return descriptors_; }
 
-  const descriptor& socket() const { return socket_; }
+  const file_descriptor& socket() const { return socket_; }
 
  private:
   bool wait_for(short event, patience limit) const;
   /// Returns the number of bytes, which is 0 at the end.
   std::size_t receive_some(std::span<std::byte> room);
 
-  descriptor socket_;
+  file_descriptor socket_;
   patience mid_frame_;
   std::vector<std::byte> received_;
-  std::vector<descriptor> descriptors_;
+  std::vector<file_descriptor> descriptors_;
 };
 
 }  // namespace densefold::detail::remote

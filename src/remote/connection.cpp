@@ -36,7 +36,7 @@ connection::~connection() {
   if (getpid() == owner_) shutdown(channel_.socket().number(), SHUT_RDWR);
 }
 
-descriptor connection::open_socket() {
+file_descriptor connection::open_socket() {
   if (name_.starts_with(server_prefix)) return connect_to(name_.substr(server_prefix.size()));
   return runner_.emplace(choose_runner(name_.substr(runner_prefix.size()))).take_socket();
 }

@@ -38,7 +38,7 @@ class connection {
   [[noreturn]] void give_up(std::string_view why);
 
  private:
-  descriptor open_socket();
+  file_descriptor open_socket();
   void greet(const context_options& options);
 
   std::string name_;

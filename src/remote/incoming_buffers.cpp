@@ -11,7 +11,7 @@ namespace densefold::detail::remote {
 namespace {
 
 /// A file that could shrink, or run out of huge pages, would kill the server with SIGBUS.
-std::uint64_t sealed_size_of(const descriptor& file) {
+std::uint64_t sealed_size_of(const file_descriptor& file) {
   const int seals = fcntl(file.number(), F_GET_SEALS);
   struct statfs system{};
   struct stat facts{};
@@ -24,7 +24,7 @@ std::uint64_t sealed_size_of(const descriptor& file) {
 
 }  // namespace
 
-void mapped_regions::apply(region_changes changes, std::span<const descriptor> files) {
+void mapped_regions::apply(region_changes changes, std::span<const file_descriptor> files) {
   if (files.size() != static_cast<std::size_t>(std::popcount(changes.attached))) {
     fail<protocol_error>("a frame attaches ", std::popcount(changes.attached),
                          " regions, but came with ", files.size(), " descriptors");
@@ -35,7 +35,7 @@ void mapped_regions::apply(region_changes changes, std::span<const descriptor> f
   }
   held_ &= ~dropped;
   std::uint64_t set = changes.attached;
-  for (const descriptor& file : files) {
+  for (const file_descriptor& file : files) {
     const std::uint64_t size_bytes = sealed_size_of(file);
     admit(size_bytes);
     mappings_[std::countr_zero(set)] = std::make_shared<shared_mapping>(file, size_bytes);

@@ -19,7 +19,7 @@ class mapped_regions {
  public:
   explicit mapped_regions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
-  void apply(region_changes changes, std::span<const descriptor> files);
+  void apply(region_changes changes, std::span<const file_descriptor> files);
 
   /// The mapping that holds all of `place`. Throws `protocol_error` if there is none.
   const std::shared_ptr<const shared_mapping>& holding(const buffer_place& place) const;

@@ -103,9 +103,9 @@ struct runner_process::keeper {
 runner_process::runner_process(const runner& chosen) : keeper_(std::make_unique<keeper>()) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  socket_ = descriptor(ends[0]);
-  const descriptor theirs(ends[1]);
-  if (theirs.is_open()) watched_ = descriptor(fcntl(ends[0], F_DUPFD_CLOEXEC, 0));
+  socket_ = file_descriptor(ends[0]);
+  const file_descriptor theirs(ends[1]);
+  if (theirs.is_open()) watched_ = file_descriptor(fcntl(ends[0], F_DUPFD_CLOEXEC, 0));
   if (!watched_.is_open()) fail<limit_error>("cannot make a socket: ", system_message(errno));
 
   std::future<pid_t> started = keeper_->started.get_future();

@@ -18,7 +18,7 @@ class runner_process {
   ~runner_process();
 
   /// Our end of its connection. Reading it finds the end once the runner is dead.
-  descriptor take_socket() { return std::move(socket_); }
+  file_descriptor take_socket() { return std::move(socket_); }
 
   /// As in "was killed by signal 11". Kills it if it does not end soon.
   std::string how_it_ended();
@@ -26,8 +26,8 @@ class runner_process {
  private:
   struct keeper;
 
-  descriptor socket_;
-  descriptor watched_;  ///< The keeper's own copy of it.
+  file_descriptor socket_;
+  file_descriptor watched_;  ///< The keeper's own copy of it.
   pid_t owner_ = getpid();
   std::unique_ptr<keeper> keeper_;
 };

@@ -40,7 +40,7 @@ std::optional<int> try_backend(const server_options& options) {
 
 /// A thread of its own for each, so that one that is slow or stalled delays no other.
 struct served_client {
-  explicit served_client(descriptor socket) : link(std::move(socket), client_may_stall) {}
+  explicit served_client(file_descriptor socket) : link(std::move(socket), client_may_stall) {}
 
   channel link;
   bool is_backend_sound = true;
@@ -55,7 +55,7 @@ using namespace detail;
 
 struct server::state {
   server_options options;
-  descriptor wake_up{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  file_descriptor wake_up{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> is_stopping = false;
   std::optional<remote::listener> door{};
   std::list<remote::served_client> clients{};
@@ -94,7 +94,7 @@ struct server::state {
     see_off_leavers();
   }
 
-  void admit(descriptor socket) {
+  void admit(file_descriptor socket) {
     if (clients.size() >= options.max_clients) wait_for_room();
     remote::served_client& client = clients.emplace_back(std::move(socket));
     try {
@@ -121,12 +121,12 @@ struct server::state {
     wake();
   }
 
-  void serve(const descriptor& socket) {
+  void serve(const file_descriptor& socket) {
     while (!is_stopping) {
       const bool has_caller = wait(socket.number(), remote::forever);
       see_off_leavers();
       if (!has_caller) continue;
-      descriptor caller(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
+      file_descriptor caller(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
       // Descriptors may have run out.
       caller.is_open() ? admit(std::move(caller)) : wait_for_room();
     }
@@ -173,7 +173,7 @@ void server::stop() noexcept {
 }
 
 void serve_connection(int socket, const std::string& backend) {
-  remote::channel client(descriptor(socket), remote::forever);
+  remote::channel client(file_descriptor(socket), remote::forever);
   remote::require_same_user(client.socket());
   const server_options options{.backend = remote::served_backend(backend),
                                .max_client_bytes = UINT64_MAX};

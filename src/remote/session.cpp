@@ -98,7 +98,7 @@ const outcome& session::call(dispatcher& backend, verb kind, payload_reader& req
 }
 
 std::span<const std::byte> session::answer(const frame& request,
-                                           std::span<const descriptor> files) try {
+                                           std::span<const file_descriptor> files) try {
   const verb kind = request.header.verb;
   if (request.header.status != status::ok) fail<protocol_error>("a request has a status");
   if ((kind == verb::hello) == backend_.has_value()) {

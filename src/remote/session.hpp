@@ -24,7 +24,7 @@ class session {
   session(const server_options& options, ownership owner);
 
   /// Returns the reply, which is valid until the next. If it throws, the operation is abandoned.
-  std::span<const std::byte> answer(const frame& request, std::span<const descriptor> files);
+  std::span<const std::byte> answer(const frame& request, std::span<const file_descriptor> files);
 
  private:
   void greet(payload_reader& request);

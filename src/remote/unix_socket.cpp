@@ -17,7 +17,7 @@ namespace densefold::detail::remote {
 namespace {
 
 /// Calls `bind` or `connect`, and returns its `errno`, or 0.
-int at_path(decltype(::bind) call, const descriptor& socket, const std::string& path) {
+int at_path(decltype(::bind) call, const file_descriptor& socket, const std::string& path) {
   sockaddr_un address{AF_UNIX, {}};
   if (path.empty() || path.size() >= sizeof address.sun_path || path.find('\0') != path.npos) {
     fail<argument_error>("the socket's path \"", path, "\" has ", path.size(),
@@ -30,24 +30,24 @@ int at_path(decltype(::bind) call, const descriptor& socket, const std::string& 
   return 0;
 }
 
-int connect_at(const descriptor& socket, const std::string& path) {
+int connect_at(const file_descriptor& socket, const std::string& path) {
   const auto call = [](int number, const sockaddr* address, socklen_t size) noexcept {
     return ::connect(number, address, size);
   };
   return at_path(call, socket, path);
 }
 
-descriptor new_socket(int flags) {
-  descriptor made(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
+file_descriptor new_socket(int flags) {
+  file_descriptor made(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
   if (!made.is_open()) fail<limit_error>("cannot make a socket: ", system_message(errno));
   return made;
 }
 
 /// Of two servers that start at once, one could otherwise take the other's new socket for stale.
 /// Any program may hold this lock, so it is not waited for long.
-descriptor lock_folder_of(const std::filesystem::path& path) {
+file_descriptor lock_folder_of(const std::filesystem::path& path) {
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  file_descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   for (int tries = 0; tries < 100; ++tries) {
     if (flock(lock.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -64,8 +64,8 @@ struct stat facts_of(const std::string& path) {
 
 }  // namespace
 
-descriptor connect_to(const std::string& path) {
-  descriptor socket = new_socket(0);
+file_descriptor connect_to(const std::string& path) {
+  file_descriptor socket = new_socket(0);
   const int code = connect_at(socket, path);
   if (code == ENOENT || code == ECONNREFUSED) {
     fail<backend_error>("no server is listening at ", path,
@@ -76,7 +76,7 @@ descriptor connect_to(const std::string& path) {
   return socket;
 }
 
-void require_same_user(const descriptor& socket) {
+void require_same_user(const file_descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (getsockopt(socket.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
@@ -89,7 +89,7 @@ void require_same_user(const descriptor& socket) {
 }
 
 listener::listener(std::string path) : path_(std::move(path)), socket_(new_socket(SOCK_NONBLOCK)) {
-  const descriptor lock = lock_folder_of(path_);
+  const file_descriptor lock = lock_folder_of(path_);
   int code = at_path(::bind, socket_, path_);
   if (code == EADDRINUSE) {
     remove_if_stale();

@@ -9,10 +9,10 @@
 namespace densefold::detail::remote {
 
 /// Throws `backend_error` if no server listens there, or one of another user does.
-descriptor connect_to(const std::string& path);
+file_descriptor connect_to(const std::string& path);
 
 /// Throws `backend_error` unless the process at the other end is of our own user.
-void require_same_user(const descriptor& socket);
+void require_same_user(const file_descriptor& socket);
 
 /// A socket file that only its user can open, and that goes with this object.
 class listener {
@@ -23,13 +23,13 @@ class listener {
   listener& operator=(const listener&) = delete;
   ~listener();
 
-  const descriptor& socket() const { return socket_; }
+  const file_descriptor& socket() const { return socket_; }
 
  private:
   void remove_if_stale() const;
 
   std::string path_;
-  descriptor socket_;
+  file_descriptor socket_;
   ino_t inode_ = 0;
 };
 

@@ -14,6 +14,7 @@ add_executable(cli_test
 foreach(part fresh_process measurement peak_memory sweep timing)
   target_sources(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/bench/${part}.cpp)
 endforeach()
+target_sources(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/messages.cpp)
 target_link_libraries(cli_test PRIVATE
   densefold_scene densefold_test_support nlohmann_json::nlohmann_json)
 set_source_files_properties(program.cpp PROPERTIES

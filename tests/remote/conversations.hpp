@@ -25,7 +25,7 @@ namespace remote = detail::remote;
 inline std::vector<std::string> conversations_of(const std::function<void(context&)>& calls) {
   const std::string path = new_socket_path();
   const remote::listener door(path);
-  const auto record = [](detail::descriptor socket) {
+  const auto record = [](detail::file_descriptor socket) {
     const server_options options{.backend = "reference"};
     remote::channel client(std::move(socket), remote::forever);
     remote::session served(options, remote::ownership::client);
@@ -43,7 +43,7 @@ inline std::vector<std::string> conversations_of(const std::function<void(contex
   });
   std::vector<std::future<std::string>> records;
   while (client.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
-    detail::descriptor socket(accept(door.socket().number(), nullptr, nullptr));
+    detail::file_descriptor socket(accept(door.socket().number(), nullptr, nullptr));
     if (socket.is_open())
       records.push_back(std::async(std::launch::async, record, std::move(socket)));
   }
@@ -132,7 +132,7 @@ inline std::size_t replay(std::string_view said, const std::string& backend) {
       const std::vector<std::byte> bytes(rest.begin(), rest.begin() + size);
       rest = rest.subspan(size);
       const remote::frame request = remote::frame_in(bytes);
-      std::vector<detail::descriptor> files;
+      std::vector<detail::file_descriptor> files;
       if (request.header.verb != remote::verb::hello) {
         const auto changes = remote::payload_reader(request.payload).take<remote::region_changes>();
         files.resize(std::min(std::popcount(changes.attached), 4));

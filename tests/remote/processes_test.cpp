@@ -99,7 +99,7 @@ TEST_F(served, another_user_is_refused_even_if_the_socket_is_open_to_all) {
     if (setuid(65534) != 0) return 1;
     if (!fails_with<backend_error>({"one user"}, [&] { context::open(name); })) return 2;
     // And by the server too, for a client that does not look.
-    const detail::descriptor raw(socket(AF_UNIX, SOCK_STREAM, 0));
+    const detail::file_descriptor raw(socket(AF_UNIX, SOCK_STREAM, 0));
     sockaddr_un address{AF_UNIX, {}};
     path.copy(address.sun_path, path.size());
     if (connect(raw.number(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return 3;

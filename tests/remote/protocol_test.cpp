@@ -137,7 +137,7 @@ TEST_F(protocol, a_buffer_must_be_inside_a_sealed_region) {
   expect_refusal(ask(highest_bit_of(8, {0, 1, 0, 1}, attach)), "0 descriptors");
   expect_refusal(ask(highest_bit_of(8, {0, 0, 0, 8193})), "more than 8192 bytes");
 
-  const detail::descriptor unsealed(memfd_create("test", MFD_CLOEXEC));
+  const detail::file_descriptor unsealed(memfd_create("test", MFD_CLOEXEC));
   ASSERT_EQ(ftruncate(unsealed.number(), 4096), 0);
   expect_refusal(ask(highest_bit_of(8, {0, 1, 0, 1}, attach), std::array{unsealed.number()}),
                  "sealed against shrinking");

@@ -157,7 +157,7 @@ TEST(server, a_wrong_reply_is_an_error_and_not_a_result) {
   const std::jthread liar([&] {
     pollfd caller{door.socket().number(), POLLIN, 0};
     poll(&caller, 1, 30'000);
-    remote::channel client(detail::descriptor(accept(caller.fd, nullptr, nullptr)),
+    remote::channel client(detail::file_descriptor(accept(caller.fd, nullptr, nullptr)),
                            remote::forever);
     remote::frame_writer reply;
     while (const auto request = client.receive()) {

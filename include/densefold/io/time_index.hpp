@@ -8,6 +8,10 @@
 #include "densefold/io/reader.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+class recording_feed;
+}
+
 namespace densefold::io {
 
 /// Where in a file its times lie, so that a slice costs in proportion to its length. It holds no
@@ -35,6 +39,15 @@ class time_index {
   std::uint64_t size_bytes() const;
 
  private:
+  friend class detail::recording_feed;
+
+  /// Moves `file` from its start to a place before which all events are earlier than `time_us`.
+  /// Returns whether that passed over any. Without an index, it skims the file up to there.
+  static bool seek(reader& file, std::int64_t time_us, const time_index* index,
+                   const std::function<void()>& on_block);
+  /// Whether the file comes back to times before `time_us` after it has left them.
+  bool returns_before(std::int64_t time_us) const;
+
   struct state;
   std::shared_ptr<const state> state_;
 };

@@ -1,16 +1,23 @@
 #pragma once
 
+// The pipeline from a recording to its windows' tensors: read, filter, make the windows, and hand
+// them to a loop or a sink. The command, `preprocess` and Python all go through it.
+
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
-#include "densefold/events/stream.hpp"
+#include "densefold/error.hpp"
+#include "densefold/events/representation.hpp"
 #include "densefold/io/reader.hpp"
+#include "densefold/io/time_index.hpp"
 
 #pragma GCC visibility push(default)
 namespace densefold::io {
@@ -23,6 +30,18 @@ struct progress {
   bool is_preview = false;
 };
 
+/// The steps that look at other events too. They come before the representation's own transform,
+/// in this order.
+struct event_filters {
+  bool sort = false;  ///< By time. This holds all events in memory.
+  /// As in `events::filter_options`, but both may be set.
+  std::optional<std::int64_t> denoise_us{};
+  std::optional<std::int64_t> refractory_us{};
+  /// Drops the pixels that fire faster over the whole file, which takes a pass of its own.
+  std::optional<double> hot_pixel_hz{};
+  bool reverse_time = false;  ///< Runs backwards, from time 0. This too holds all events.
+};
+
 struct pull_options {
   /// Called on the pulling thread, after each block of the file.
   std::function<void(const progress&)> on_progress{};
@@ -30,36 +49,79 @@ struct pull_options {
   std::stop_token stop{};
   /// Reads no further than the block that completes the last window.
   bool ends_at_last_window = false;
+  /// Where the options place the windows, by a start, an end or a list, passes over the parts of
+  /// the file before and after them. The tensors are the same. The report and the warnings are then
+  /// of the part that was read, and a fault in the rest goes unseen.
+  bool seeks = false;
+  /// The file's, if there is one, so that a seek need not skim the file. It is borrowed.
+  const time_index* index = nullptr;
+  /// Called with each block of events before its windows are made, as arrays of a `table`'s types.
+  std::function<void(const events::view&)> on_events{};
 };
 
-/// Pulls a stream's windows from a recording, in bounded memory:
+/// What `window_reader::write_to` gives the windows to.
+class window_sink {
+ public:
+  window_sink() = default;
+  window_sink(const window_sink&) = delete;
+  window_sink& operator=(const window_sink&) = delete;
+  virtual ~window_sink() = default;
+
+  /// Whether `expect` must be called, even if counting the windows takes a pass of its own.
+  virtual bool needs_count() const { return false; }
+  /// Called before the first window, if their number is known by then.
+  virtual void expect(std::uint64_t /*num_windows*/) {}
+  /// The values are valid until it returns.
+  virtual void append(const events::window& next) = 0;
+};
+
+/// Makes a recording's windows, in bounded memory:
 ///
 ///     io::reader file("street.raw");
-///     auto frames = events::stream_frames(ctx, {.sensor = *file.sensor(), .window_us = 50'000});
-///     for (const events::window& frame : io::window_reader(file, std::move(frames)))
-///     use(frame.values);
+///     const events::frame_options frames{.window_us = 50'000};
+///     for (const events::window& frame : io::window_reader(ctx, file, frames)) use(frame.values);
 ///
 /// A window is valid until the next. A stream that needs a preview gets one. After an exception
-/// there is no going on.
+/// there is no going on. Move-only.
 class window_reader {
  public:
-  /// `file` is borrowed, and is at its start. `what` is fresh.
+  /// `ctx` and `file` are borrowed, and the file is at its start. The sensor is that of the
+  /// options, else of their transform, else of the file.
+  window_reader(context& ctx, reader& file, events::representation what,
+                const event_filters& filters = {}, pull_options options = {});
+  /// For a fresh stream of your own.
   window_reader(reader& file, events::stream what, pull_options options = {});
+  window_reader(window_reader&&) noexcept;
+  window_reader& operator=(window_reader&&) noexcept;
+  ~window_reader();
 
   /// Nothing at the end.
   std::optional<events::window> next();
 
+  /// In place of `next`: gives `sink` every window, while another thread reads ahead. Throws
+  /// `limit_error`, before much is written, past the context's `max_windows` or past `max_bytes`.
+  /// That is by default 8 GiB, or 100 times the file if that is more.
+  void write_to(window_sink& sink, std::optional<std::uint64_t> max_bytes = {});
+
   /// Reads the file once before the first window, after which the stream's `total_windows` is
   /// known. A pipe is first copied, as `reader::make_rewindable` does.
   void preview_file();
+  /// How many windows there will be. It previews the file only if it must.
+  std::uint64_t count_windows();
 
-  /// For its shape, type and report.
-  const events::stream& stream() const { return stream_; }
+  /// For its shape and type.
+  const events::stream& stream() const;
+  /// The stream's, with what the filters dropped or repaired as awkward.
+  events::stream_report report() const;
 
-  /// The reader's, so far.
+  /// The reader's and the filters', so far.
   std::vector<std::string> warnings() const;
-  /// Whether `ends_at_last_window` has left some of the file unread.
-  bool ended_early() const { return ended_early_; }
+  std::vector<message> warning_messages() const;
+  /// Whether some of the file was left unread, before the first window or after the last.
+  /// @{
+  bool started_late() const;
+  bool ended_early() const;
+  /// @}
 
   class iterator {
    public:
@@ -81,18 +143,34 @@ class window_reader {
   static std::default_sentinel_t end() { return {}; }
 
  private:
-  template <class Use>
-  bool with_next_block(const Use& use);
-  std::optional<events::window> pull();
-  void check_for_stop() const;
-  void tell_progress(bool is_preview) const;
+  struct state;
+  std::unique_ptr<state> state_;
+};
 
-  reader* file_;
-  events::stream stream_;
-  pull_options options_;
-  bool has_lent_ = false;
-  bool has_ended_ = false;
-  bool ended_early_ = false;
+enum class tensor_format : std::uint8_t {
+  hdf5,  ///< The dataset "data", with a chunk for each window, compressed with Blosc and zstd.
+  npy,
+};
+
+/// A sink that stacks the windows in a file, which appears whole or not at all, as in write.hpp.
+class tensor_writer final : public window_sink {
+ public:
+  /// For the windows of `source`. Without a format, a name in .h5 or .hdf5 means HDF5, and any
+  /// other .npy. With an `item_shape`, each item is of that shape in place of a window's.
+  tensor_writer(const std::filesystem::path& path, const window_reader& source,
+                std::optional<tensor_format> format = {}, std::optional<extents> item_shape = {});
+  ~tensor_writer() override;
+
+  bool needs_count() const override;
+  void expect(std::uint64_t num_windows) override;
+  void append(const events::window& next) override;
+  void commit();
+  /// As for an `npy_writer`.
+  const std::filesystem::path& unfinished_path() const;
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
 };
 
 }  // namespace densefold::io

@@ -23,7 +23,7 @@ class Parts(Feed):
 
     parts: list[Any]
 
-    def _take(self, request: Request) -> Any:
+    def _make(self, request: Request) -> Any:
         return request.run_on_parts(self.parts)
 
 

@@ -14,6 +14,7 @@
 
 #include "base/errors.hpp"
 #include "cli/bench/fixed_text.hpp"
+#include "cli/messages.hpp"
 
 namespace densefold::cli::bench {
 namespace {
@@ -32,11 +33,11 @@ child_note attempt(const std::function<void()>& fill) noexcept {
     fill();
     return {success};
   } catch (const argument_error& wrong) {
-    return {bad_usage, fixed_text(wrong.what())};
+    return {bad_usage, fixed_text(worded(wrong.message()))};
   } catch (const std::bad_alloc&) {
     return {failure, fixed_text("out of memory")};
   } catch (const std::exception& failed) {
-    return {failure, fixed_text(failed.what())};
+    return {failure, fixed_text(worded(detail::message_of(failed)))};
   }
 }
 

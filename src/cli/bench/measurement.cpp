@@ -10,14 +10,10 @@
 namespace densefold::cli::bench {
 namespace {
 
-bool is_in_another_process(std::string_view backend) {
-  return backend.starts_with("unix:") || backend.starts_with("runner:");
-}
-
 /// The quickest memory that the host can use too, so that backends are compared on the same terms.
 memory_kind usual_memory(const context& ctx) {
-  if (is_in_another_process(ctx.name())) return memory_kind::shared;
-  if (!ctx.name().starts_with("cuda")) return memory_kind::host;
+  if (ctx.capabilities().is_remote) return memory_kind::shared;
+  if (!ctx.capabilities().runs_on_gpu) return memory_kind::host;
   return ctx.options().memory == gpu_memory::managed ? memory_kind::managed : memory_kind::pinned;
 }
 
@@ -129,14 +125,14 @@ measurement measure(const workload& work, const contender& who, const schedule& 
   found.open_seconds = seconds_of([&] { opened = context::open(who.backend, who.options); });
   context& ctx = *opened;  // NOLINT(bugprone-unchecked-optional-access)
   found.backend = fixed_text(ctx.name());
-  found.is_remote = is_in_another_process(ctx.name());
+  found.is_remote = ctx.capabilities().is_remote;
   found.data = who.data.value_or(usual_memory(ctx));
   {
     trial made;
     found.place_seconds = seconds_of([&] { made = work.place(ctx, found.data); });
     found.first_call_seconds = seconds_of(made.call);
     found.first_ran_on = fixed_text(ctx.last_report().backend);
-    found.is_checked = !computes_nothing(ctx);
+    found.is_checked = ctx.capabilities().computes;
     if (found.is_checked) {
       checker.check(ctx, made, "first");
       checker.spoil(ctx, made);
@@ -148,7 +144,7 @@ measurement measure(const workload& work, const contender& who, const schedule& 
     if (found.is_checked) checker.check(ctx, made, "last");
   }
   found.memcpy_seconds = time_memcpy(ctx, work, found.data);
-  if (!found.is_remote && found.ran_on.str().find("cuda") != std::string::npos) {
+  if (ctx.capabilities().may_use_gpu && ctx.options().cuda_device) {
     found.gpu = fixed_text(gpu_description());
   }
   return found;

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/wording.hpp"
-#include "cli/fold_case.hpp"
+#include "cli/commands/fold_case.hpp"
 #include "cli/json_lines.hpp"
-#include "cli/tensor_report.hpp"
 #include "densefold/bitmap/batch.hpp"
 #include "densefold/bitmap/fold.hpp"
 #include "densefold/io/read.hpp"
+#include "pipeline/checks.hpp"
 #include "scene/workloads.hpp"
 
 namespace densefold::cli::bench {
@@ -153,7 +153,7 @@ workload tensor_workload(const tensor_kind& kind, events::sensor_size sensor, ev
     const auto input = std::make_shared<events::stored>(copy_to(ctx, *on_host, memory));
     // The noop backend finds no span, and so expects other windows.
     const auto output = std::make_shared<tensor>(
-        ctx, computes_nothing(ctx) ? shape_of(ctx, *input, what) : shape, type, memory);
+        ctx, !ctx.capabilities().computes ? shape_of(ctx, *input, what) : shape, type, memory);
     return trial{[=, &ctx] { compute_into(ctx, *input, what, *output); }, {output->bytes()}};
   };
   return solved({on_host->size(), on_host->size() * event_bytes, place, kind.tolerance}, reference);
@@ -190,7 +190,8 @@ subject tensors_from_file(const tensor_kind& kind, const recording_input& input)
       workload work = tensor_workload(kind, sensor,
                                       scene::repeated(recording->events, size, sensor), reference);
       const event_tally& repairs = reference.last_report().events;
-      if (!std::exchange(has_warned, true)) warn_of_repairs(repairs, sensor);
+      if (!std::exchange(has_warned, true))
+        std::ranges::for_each(detail::describe_repairs(repairs, sensor), warn);
       return work;
     } catch (const data_error& fault) {
       // The library's advice is of options that this command lacks.

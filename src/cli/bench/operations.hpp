@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "cli/bench/workload.hpp"
-#include "cli/recording_input.hpp"
+#include "cli/flags/input.hpp"
 
 namespace densefold::cli::bench {
 

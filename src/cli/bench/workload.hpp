@@ -9,11 +9,6 @@
 
 namespace densefold::cli::bench {
 
-/// Whether it is the noop backend, here or in another process.
-inline bool computes_nothing(const context& ctx) {
-  return ctx.name() == "noop" || ctx.last_report().backend.ends_with("noop");
-}
-
 /// A call, ready for one backend.
 struct trial {
   std::function<void()> call;  ///< Owns the buffers, and borrows the context.

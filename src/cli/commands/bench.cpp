@@ -2,13 +2,13 @@
 #include <ranges>
 
 #include "base/wording.hpp"
-#include "cli/backend_choice.hpp"
 #include "cli/bench/fresh_process.hpp"
 #include "cli/bench/operations.hpp"
 #include "cli/bench/results.hpp"
 #include "cli/bench/sweep.hpp"
-#include "cli/flag_names.hpp"
-#include "cli/values.hpp"
+#include "cli/flags/backend.hpp"
+#include "cli/flags/values.hpp"
+#include "cli/messages.hpp"
 
 namespace densefold::cli {
 namespace bench {
@@ -40,8 +40,8 @@ memory_kind parse_memory_kind(std::string_view text) {
 }
 
 measurement measure_afresh(const workload& work, const contender& who, const schedule& plan) {
-  return with_flag_names([&] { return in_fresh_process([&] { return measure(work, who, plan); }); },
-                         who.backend.empty() ? "" : who.backend + ": ");
+  return blaming(who.backend.empty() ? "" : who.backend + ": ",
+                 [&] { return in_fresh_process([&] { return measure(work, who, plan); }); });
 }
 
 void require_no_failures(const results& all) {

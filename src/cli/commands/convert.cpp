@@ -1,14 +1,15 @@
 #include <iostream>
 
 #include "base/wording.hpp"
-#include "cli/filtered_events.hpp"
-#include "cli/flag_names.hpp"
-#include "cli/interrupt.hpp"
-#include "cli/output_path.hpp"
-#include "cli/recording_input.hpp"
-#include "cli/tensor_report.hpp"
-#include "cli/values.hpp"
+#include "cli/flags/filters.hpp"
+#include "cli/flags/input.hpp"
+#include "cli/flags/output.hpp"
+#include "cli/flags/values.hpp"
+#include "cli/messages.hpp"
+#include "cli/terminal.hpp"
 #include "densefold/io/write.hpp"
+#include "pipeline/checks.hpp"
+#include "pipeline/recording_feed.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -66,30 +67,19 @@ struct convert {
     return t >= start_us.value_or(INT64_MIN) && t < end_us.value_or(INT64_MAX);
   }
 
-  /// Gives `use` the events from --start to before --end.
-  void each_wanted(io::reader& file, bool is_first_of_two, const filtered_events::block_user& use) {
-    events::table wanted;
-    const auto use_wanted = [&](events::view block) {
-      if (start_us || end_us) {
-        const detail::table_columns all(block);
-        wanted = {};
-        for (std::size_t i = 0; i < block.size; ++i) {
-          if (is_wanted(all.t[i])) wanted.push_back(all.t[i], all.x[i], all.y[i], all.p[i]);
-        }
-        block = wanted;
-      }
-      use(block);
-    };
-    const bool wants_triggers = !is_first_of_two && !filters.holds_all();
-    read_through(file, is_first_of_two, use_wanted, wants_triggers ? &triggers : nullptr);
+  detail::pass_options pass(bool is_preview) const {
+    detail::pass_options options{.is_preview = is_preview};
+    if (start_us || end_us)
+      options.cut = {start_us.value_or(INT64_MIN), end_us.value_or(INT64_MAX)};
+    return options;
   }
 
-  static io::npy_writer npy_writer_for(filtered_events& source,
-                                       const std::filesystem::path& output) {
+  io::npy_writer npy_writer_for(detail::recording_feed& source,
+                                const std::filesystem::path& output) const {
     io::npy_writer writer(output);
     if (writer.needs_count()) {
       std::uint64_t count = 0;
-      source.each_block(true, [&](const events::view& block) { count += block.size; });
+      source.each_block(pass(true), [&](const events::view& block) { count += block.size; });
       writer.expect(count);
     }
     return writer;
@@ -97,7 +87,7 @@ struct convert {
 
   /// Returns the number of events.
   template <class Writer>
-  std::uint64_t write(const io::reader& file, filtered_events& source, Writer writer) {
+  std::uint64_t write(const io::reader& file, detail::recording_feed& source, Writer writer) {
     remove_if_interrupted(writer.unfinished_path());
     constexpr bool keeps_triggers = requires { writer.append(events::trigger{}); };
     const auto write_triggers = [&] {
@@ -109,7 +99,9 @@ struct convert {
       triggers.clear();
     };
     std::uint64_t count = 0;
-    source.each_block(false, [&](const events::view& block) {
+    detail::pass_options writing = pass(false);
+    if (!source.holds_all()) writing.triggers = &triggers;
+    source.each_block(writing, [&](const events::view& block) {
       writer.append(block);
       write_triggers();
       count += block.size;
@@ -119,7 +111,7 @@ struct convert {
     if constexpr (requires { writer.warnings(); }) {
       for (const std::string& warning : writer.warnings()) warn(warning);
     }
-    if ((!keeps_triggers || filters.holds_all()) && file.num_triggers() > 0) {
+    if ((!keeps_triggers || source.holds_all()) && file.num_triggers() > 0) {
       warn("left out " + detail::counted(file.num_triggers(), "trigger") +
            "; only pixel events are written");
     }
@@ -129,20 +121,21 @@ struct convert {
   std::uint64_t write_as(output_format format, io::reader& file,
                          const std::filesystem::path& output) {
     context ctx = context::open("cpu");
-    events::filter_options shared;
+    events::filter_options shared{.rules = filters.rules};
     // What is inferred serves the filters, but is not stored.
     std::optional<events::sensor_size> sensor =
         input.options.sensor ? input.options.sensor : file.sensor();
     if (filters.needs_sensor()) {
       shared.sensor = input.sensor_of(file, !filters.needs_true_size());
-      shared.transform = filters.transform_for(ctx, file, shared.sensor, shared.convention);
+      shared.transform = filters.transform_for(shared.sensor);
       if (sensor && filters.has_transform()) sensor = shared.transform.output_size();
     } else if (format == output_format::hdf5 || format == output_format::evt3) {
       sensor = input.stated_sensor(file);
     }
-    filtered_events source(ctx, filters, shared, file, [&](bool is_first_of_two, const auto& use) {
-      each_wanted(file, is_first_of_two, use);
-    });
+    progress_bar bar;
+    detail::recording_feed source(file, {.on_progress = std::ref(bar)});
+    shared.transform = source.without_hot_pixels(ctx, filters.chosen, shared);
+    source.set_filters(ctx, filters.chosen, shared);
     const std::uint64_t count = [&] {
       switch (format) {
         case output_format::csv: return write(file, source, io::csv_writer(output));
@@ -153,7 +146,9 @@ struct convert {
     }();
     event_tally repairs;
     source.add_tally_to(repairs);
-    warn_of_repairs(repairs, shared.sensor);
+    bar.clear();
+    for (const message& each : detail::describe_repairs(repairs, shared.sensor)) warn(each);
+    input.warn_of(source.warnings());
     return count;
   }
 
@@ -163,9 +158,7 @@ struct convert {
     const std::filesystem::path output = parse_output_in(output_name, chosen_format);
     check_output("-o", output, input.path, format == output_format::csv);
     io::reader file = input.open();
-    const std::uint64_t count = with_flag_names([&] { return write_as(format, file, output); });
-
-    input.warn_of(file.warnings());
+    const std::uint64_t count = write_as(format, file, output);
     if (count == 0) {
       warn(input.path.string() + " holds no events" +
            (start_us || end_us ? " from --start to --end" : "") +

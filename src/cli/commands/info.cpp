@@ -2,7 +2,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "cli/recording_input.hpp"
+#include "cli/flags/input.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -22,8 +22,7 @@ ordered_json describe(const recording_input& input) {
   const std::optional<events::sensor_size> stated = input.stated_sensor(file);
   recording_figures found;
   std::uint64_t num_outside = 0;
-  read_through(file, false, [&](const events::view& block) {
-    const detail::table_columns columns(block);
+  read_through(file, false, [&](const detail::table_columns& columns) {
     found.add(columns);
     if (stated) num_outside += count_outside(columns, *stated);
   });

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/cancellation.hpp"
-#include "cli/backend_choice.hpp"
 #include "cli/command.hpp"
-#include "cli/flag_names.hpp"
-#include "cli/values.hpp"
+#include "cli/flags/backend.hpp"
+#include "cli/flags/values.hpp"
+#include "cli/messages.hpp"
 #include "densefold/error.hpp"
 #include "densefold/server.hpp"
 
@@ -63,7 +63,7 @@ struct serve {
       throw argument_error("give --socket PATH, or else --fd");
     }
     if (connected_socket) serve_connection(*connected_socket, backend.name);
-    if (socket_path) with_flag_names([&] { listen(*socket_path); });
+    if (socket_path) listen(*socket_path);
   }
 };
 

@@ -40,7 +40,7 @@ filter_operation filter_operation_for(const events::filter_options& options) {
     fail<argument_error>(during("filter"), "time_factor is ", options.time_factor,
                          "; expected above 0 and at most 1");
   }
-  require_convention(filter_call, options.convention, {events::convention::tonic});
+  require_convention(filter_call, options.convention, std::array{events::convention::tonic});
   validate(filter_call, rules_of(options));
 
   const bool is_any_sensor = !filters_noise && options.sensor == events::sensor_size{} &&
@@ -199,7 +199,7 @@ using namespace densefold::detail;
 struct chunk_filter::state {
   filter_options options;
   filter_operation op;
-  event_store recent{};  ///< If company matters.
+  event_store recent{};  ///< The halo of a noise filter: the events that it still looks back on.
   event_tally tally{};
   storage output{};
 

@@ -20,6 +20,22 @@ events::transform transform_tables::wrap(transform_tables tables) {
   return result;
 }
 
+events::transform transform_tables::dropping_first(std::span<const events::pixel> pixels,
+                                                   events::sensor_size sensor,
+                                                   const events::transform& steps) {
+  const events::transform dropping = events::transform(sensor).drop(pixels);
+  transform_tables both = of(dropping);
+  const transform_tables& later = of(steps);
+  both.remap.flips_polarity = later.remap.flips_polarity;
+  if (later.remap.has_table()) both.remap.size = later.remap.size;
+  // A table has each column's and row's new place, and then any mask of the sensor's own pixels.
+  for (std::int32_t i = 0; i < std::ssize(later.table); ++i) {
+    both.table[i] =
+        i < sensor.width + sensor.height ? later.table[i] : both.table[i] & later.table[i];
+  }
+  return wrap(std::move(both));
+}
+
 void validate(std::string_view call, events::sensor_size sensor) {
   const auto [width, height] = sensor;
   if (width < 1 || height < 1) {

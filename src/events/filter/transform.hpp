@@ -1,15 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
+#include "densefold/events/transform.hpp"
 #include "dispatch/buffer.hpp"
 #include "dispatch/operations/remap.hpp"
 
 namespace densefold::detail {
 
-/// What a chain of a transform's steps comes to. It is exported for preprocessing.
+/// What a chain of a transform's steps comes to. It is exported for the pipeline.
 struct __attribute__((visibility("default"))) transform_tables {
   events::sensor_size sensor;
   detail::remap remap;
@@ -18,6 +20,11 @@ struct __attribute__((visibility("default"))) transform_tables {
   /// Empty for the default transform.
   static const transform_tables& of(const events::transform& transform);
   static events::transform wrap(transform_tables tables);
+
+  /// `steps`, which may be the default transform, after dropping some of the sensor's own pixels.
+  static events::transform dropping_first(std::span<const events::pixel> pixels,
+                                          events::sensor_size sensor,
+                                          const events::transform& steps);
 
   buffer table_buffer() const { return to_read(table.data(), table.size() * sizeof table[0]); }
 };

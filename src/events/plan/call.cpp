@@ -9,14 +9,13 @@ namespace densefold::detail {
 planned_call::planned_call(dispatcher& dispatch, const events::view& events, recipe& what)
     : dispatch_(dispatch), events_(events), what_(what) {
   what.adapt_to(events);
-  if (!what.windows.is_set()) {
+  if (!what.windows) {
     shape_ = sample_.emplace(dispatch, events, what).shape();
     return;
   }
   const event_input valid(what.call, events,
                           what.takes_fractions() ? coordinates::fractional : coordinates::whole);
-  const bool needs_times =
-      what.windows.regular && what.windows.regular->need() != input_need::one_pass;
+  const bool needs_times = what.windows->need() != input_need::one_pass;
   const window_plan& windows = windows_.emplace(
       what.windows, needs_times ? survey_events(dispatch, what.call, what.operation, events)
                                 : stream_figures{std::nullopt, events.size});
@@ -38,9 +37,9 @@ void planned_call::run(const mutable_tensor_view& out) {
   const std::uint64_t num_unused =
       tally.outside_windows + tally.outside_sensor + tally.time_dropped;
   if (events_.size == 0 || num_unused < events_.size) return;
-  if (const std::optional<interval> asked = what_.asked_times()) {
+  if (const interval asked = what_.outer_slicing().asked_times(); asked != all_times) {
     const stream_figures found = survey_events(dispatch_, what_.call, what_.operation, events_);
-    if (found.times) what_.require_shared_clock(*asked, *found.times);
+    if (found.times) what_.require_shared_clock(asked, *found.times);
   }
 }
 
@@ -77,3 +76,37 @@ void run_window(dispatcher& dispatch, const recipe& what, const window_place& pl
 }
 
 }  // namespace densefold::detail
+
+namespace densefold::events {
+
+using namespace densefold::detail;
+
+tensor compute(context& ctx, const view& events, const representation& what) {
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  recipe made = prepared_recipe(what);
+  planned_call call(dispatch, events, made);
+  const std::uint64_t size_bytes = call.shape().num_elements() * size_of(made.output_type());
+  if (size_bytes > dispatch.options().max_output_bytes) call.blame_events_first();
+  dispatch.admit_output(made.call, size_bytes);
+  tensor out(ctx, call.shape(), made.output_type(), made.memory.value_or(events.memory));
+  call.run(out);
+  return out;
+}
+
+void compute_into(context& ctx, const view& events, const representation& what,
+                  const mutable_tensor_view& out) {
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  recipe made = prepared_recipe(what, out.dtype);
+  planned_call call(dispatch, events, made);
+  if (out.shape != call.shape()) call.blame_events_first();
+  check_output(made.call, out, call.shape(), made.output_type());
+  call.run(out);
+}
+
+extents shape_of(context& ctx, const view& events, const representation& what) {
+  dispatcher& dispatch = dispatcher::start_call(ctx);
+  recipe made = prepared_recipe(what);
+  return planned_call(dispatch, events, made).shape();
+}
+
+}  // namespace densefold::events

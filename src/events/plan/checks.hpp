@@ -45,13 +45,6 @@ inline void check_exact_sums(std::string_view call, std::uint64_t num_events,
 
 // Checking the caller's tensors, and taking them apart.
 
-/// `size` items, along a new first axis.
-inline extents stacked(std::uint64_t size, const extents& item) {
-  std::array<std::int64_t, extents::max_rank + 1> sizes{static_cast<std::int64_t>(size)};
-  std::ranges::copy(item, sizes.begin() + 1);
-  return extents(std::span(sizes).first(item.rank() + 1));
-}
-
 inline buffer buffer_of(const mutable_tensor_view& out) {
   return to_write(out.data, out.size_bytes(), out.memory);
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "base/choice_names.hpp"
 #include "base/errors.hpp"
-#include "events/choice_names.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -28,6 +28,43 @@ void validate_output_type(const recipe& what) {
   }
 }
 
+void settle_output_type(recipe& what, std::optional<dtype> named) {
+  dtype& type = what.finish ? what.finish->output_type : what.operation.output_type;
+  type = named.value_or(type);
+  what.has_named_type = named.has_value();
+  validate_output_type(what);
+  if (!what.finish) return;
+  if (what.finish->finisher == finisher::normalize) {
+    what.operation.output_type = type == dtype::float64 ? type : dtype::float32;
+  }
+  what.finish->input_type = what.operation.output_type;
+}
+
+void validate_ranges(const events::representation& what, const descriptor& kind) {
+  for (const parameter& own : kind.parameters) {
+    if (own.least == INT64_MIN) continue;
+    read_parameter(what, own, [&]<class T>(const T& value) {
+      if constexpr (std::is_convertible_v<T, std::optional<std::int64_t>>) {
+        const std::optional<std::int64_t> given = value;
+        if (!given || (given == 0 && own.presence == presence::alternative)) return;
+        validate_range(kind.name, own.name, *given, own.least, own.greatest);
+      }
+    });
+  }
+}
+
+/// As in "bins, window_us and times_us".
+message alternatives_in(std::span<const parameter> parameters) {
+  auto left = std::ranges::count(parameters, presence::alternative, &parameter::presence);
+  message names;
+  for (const parameter& own : parameters) {
+    if (own.presence != presence::alternative) continue;
+    --left;
+    names = compose(names, option(own.name), left > 1 ? ", " : "", left == 1 ? " and " : "");
+  }
+  return names;
+}
+
 }  // namespace
 
 void validate(std::string_view call, const event_rules& rules) {
@@ -38,11 +75,14 @@ void validate(std::string_view call, const event_rules& rules) {
 }
 
 void require_convention(std::string_view call, events::convention chosen,
-                        std::initializer_list<events::convention> others) {
-  if (chosen == events::convention::densefold || std::ranges::count(others, chosen) > 0) return;
-  std::string expected(name_in(events::convention::densefold));
-  for (const events::convention each : others) expected += concat(" or ", name_in(each));
-  fail<argument_error>(during(call), "the convention ", name_in(chosen),
+                        std::span<const events::convention> others) {
+  constexpr auto ours = events::convention::densefold;
+  if (chosen == ours || std::ranges::count(others, chosen) > 0) return;
+  std::string expected(name_in(ours));
+  for (const events::convention each : others) {
+    if (each != ours) expected += concat(" or ", name_in(each));
+  }
+  fail<argument_error>(during(call), option("convention", "the convention"), " ", name_in(chosen),
                        " has no such thing; expected ", expected);
 }
 
@@ -53,19 +93,7 @@ void validate_tau(std::string_view call, double tau_us) {
                        "; expected a positive number, from 1e-30 to 1e30");
 }
 
-void recipe::start(const events::windowing& wanted,
-                   std::initializer_list<events::convention> conventions) {
-  require_convention(call, slicing.convention, conventions);
-  operation.sensor = sensor_for(call, operation.sensor, transform);
-  operation.remap = transform_tables::of(transform).remap;
-  validate(call, operation.rules);
-
-  windows = window_rule::from(call, wanted, slicing);
-  if (windows.is_set()) slicing.start_us = slicing.end_us = std::nullopt;
-}
-
-void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::int64_t count_bins,
-                      std::string_view names) {
+void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::int64_t count_bins) {
   const std::array<std::pair<bool, slicing_mode>, 5> choices{
       {{wanted.number != 0, slicing_mode::time_bins},
        {wanted.window_us != 0, slicing_mode::time_window},
@@ -74,21 +102,21 @@ void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::in
        {count_bins != 0, slicing_mode::count_bins}}};
   const auto is_set = [](const auto& choice) { return choice.first; };
   const auto given = std::ranges::count_if(choices, is_set);
-  if (given == 0 && windows.is_set()) {
+  if (given == 0 && windows) {
     is_one_slice_a_window = true;
     slicing.convention = events::convention::densefold;
     return slice_by(slicing_mode::time_bins, 1);
   }
   if (given != 1) {
-    fail<argument_error>(during(call), "exactly one of ", names, " must be above 0, but ", given,
-                         " are set");
+    fail<argument_error>(during(call), "exactly one of ", alternatives_in(kind->parameters),
+                         " must be above 0, but ", given, " are set");
   }
   slice_by(std::ranges::find_if(choices, is_set)->second, wanted.number + count + count_bins);
   slicing.window_us = wanted.window_us;
   slicing.times_us = wanted.times_us;
   slicing.overlap = wanted.overlap;
   slicing.keep_partial = wanted.keep_partial;
-  if (windows.is_set() && !slicing.divides_whole()) {
+  if (windows && !slicing.divides_whole()) {
     fail<argument_error>(during(call),
                          "windows can be divided only into bins, so that all have one shape");
   }
@@ -102,16 +130,12 @@ void recipe::slice_by(slicing_mode mode, std::int64_t bins) {
   if (slicing.divides_whole()) validate(call, slicing);
 }
 
-void recipe::prepare(std::optional<densefold::dtype> fallback) {
-  densefold::dtype& type = finish ? finish->output_type : operation.output_type;
-  type = dtype.value_or(fallback.value_or(type));
-  has_named_type = dtype || fallback;
-  validate_output_type(*this);
-  if (!finish) return;
-  if (finish->finisher == finisher::normalize) {
-    operation.output_type = type == dtype::float64 ? type : dtype::float32;
-  }
-  finish->input_type = operation.output_type;
+void recipe::make_windows_the_slices() {
+  if (!windows || !is_one_slice_a_window || windows->is_listed() || windows->overlap > 0) return;
+  slicing = *windows;
+  windows.reset();
+  is_one_slice_a_window = false;
+  operation.axis = slicing.axis();
 }
 
 void recipe::adapt_to(const events::view& events) {
@@ -129,22 +153,6 @@ std::uint64_t recipe::accept_saturation(std::uint64_t num_events) const {
                    the_option("dtype"), ", or name this one to let counts saturate");
 }
 
-std::optional<interval> recipe::asked_times() const {
-  const detail::slicing& span = windows.regular ? *windows.regular : slicing;
-  interval asked{span.start_us.value_or(INT64_MIN), span.end_us.value_or(INT64_MAX)};
-  if (!windows.list.empty()) {
-    asked = {std::ranges::min(windows.list, {}, &interval::begin).begin,
-             std::ranges::max(windows.list, {}, &interval::end).end};
-  } else if (!windows.ends_us.empty()) {
-    const auto [first, last] = std::ranges::minmax(windows.ends_us);
-    asked = {windows.count != 0 ? INT64_MIN : first - windows.duration_us, last};
-  } else if (!slicing.times_us.empty()) {
-    asked.end = std::ranges::max(slicing.times_us);
-  }
-  if (asked == interval{INT64_MIN, INT64_MAX}) return std::nullopt;
-  return asked;
-}
-
 void recipe::require_shared_clock(interval asked, interval events) const {
   // Some conventions take an event at a window's very end.
   if (events.begin <= asked.end && events.end > asked.begin) return;
@@ -158,7 +166,7 @@ void recipe::require_shared_clock(interval asked, interval events) const {
 
 recipe recipe::for_window(std::optional<interval> times) const {
   recipe part = *this;
-  part.windows = {};
+  part.windows.reset();
   part.is_checked = true;
   part.operation.rules = {.max_backstep_us = 0, .max_gap_us = events::no_limit};
   if (times && slicing.convention == events::convention::densefold &&
@@ -179,7 +187,7 @@ accumulate_operation recipe::operation_for(const slice_grid& grid) const {
 }
 
 slice recipe::slice_after(slice planned, std::int64_t previous_end) const {
-  // What windows share is already in the memory that carries over.
+  // Cells that carry over already have the events that overlapping windows share.
   if (carries_over(operation.accumulator)) planned.begin = std::max(planned.begin, previous_end);
   return planned;
 }
@@ -210,8 +218,26 @@ bool recipe::takes_fractions() const {
 }
 
 recipe prepared_recipe(const events::representation& what, std::optional<dtype> fallback) {
-  recipe made = std::visit([](const auto& options) { return recipe_for(options); }, what);
-  made.prepare(fallback);
+  const descriptor& kind = descriptor_of(what);
+  const auto shared = shared_in(what);
+  require_convention(kind.name, shared.convention, kind.conventions);
+  recipe made{.call = kind.name,
+              .kind = &kind,
+              .slicing = {.convention = shared.convention,
+                          .start_us = shared.start_us,
+                          .end_us = shared.end_us},
+              .operation = {.sensor = sensor_for(kind.name, shared.sensor, shared.transform),
+                            .rules = settled(shared.rules, shared.convention)},
+              .transform = shared.transform,
+              .memory = shared.memory};
+  made.operation.remap = transform_tables::of(made.transform).remap;
+  validate(made.call, made.operation.rules);
+  made.windows = slicing::of_windows(made.call, shared.windows, made.slicing);
+  if (made.windows) made.slicing.start_us = made.slicing.end_us = std::nullopt;
+
+  validate_ranges(what, kind);
+  kind.lower(what, made);
+  settle_output_type(made, shared.dtype != nullptr && *shared.dtype ? *shared.dtype : fallback);
   return made;
 }
 

@@ -74,9 +74,23 @@ struct listed_ends {
   slice operator[](std::int64_t k) const;
 };
 
+/// Slice k is the `length` before `ends[k]`.
+struct trailing_windows {
+  std::span<const std::int64_t> ends;
+  std::int64_t length = 0;
+
+  slice operator[](std::int64_t k) const { return {ends[k] - length, ends[k]}; }
+};
+
+struct listed_windows {
+  std::span<const interval> list;
+
+  slice operator[](std::int64_t k) const { return {list[k].begin, list[k].end}; }
+};
+
 struct slice_grid {
   std::variant<even_parts, voxel_steps, sliding_windows, event_runs, doubling_parts, rvt_parts,
-               listed_ends>
+               listed_ends, trailing_windows, listed_windows>
       pattern;
   std::uint64_t size = 1;
   std::int64_t limit = INT64_MAX;  ///< No slice goes past this.

@@ -14,49 +14,68 @@ namespace densefold::detail {
 inline constexpr std::int64_t max_window_length = std::int64_t{1} << 53;
 
 enum class slicing_mode : std::uint8_t {
-  time_bins,
-  time_window,
-  time_list,
-  count,
-  count_bins,
-  voxel_bins,
-  doubling_bins,
+  time_bins,      ///< `number` bins of equal duration.
+  count_bins,     ///< `number` bins of equally many events.
+  voxel_bins,     ///< The times between `number` bin centres.
+  doubling_bins,  ///< `number` bins, each as long as all before it.
   whole_span,
+  time_window,   ///< Windows of `window_us`, one after another.
+  count,         ///< Windows of `number` events, likewise.
+  time_list,     ///< From each of `times_us` to the next.
+  time_before,   ///< The `window_us` before each of `times_us`.
+  count_before,  ///< The `number` events before each of `times_us`.
+  listed,        ///< The `list`.
 };
 
-/// Which events go to which output, as the caller asked.
+/// Which events go to which output. Every public way to ask for windows or bins becomes one of
+/// these. A recipe has one for its bins, and may have another for the windows that they divide.
 struct slicing {
   slicing_mode mode = slicing_mode::time_bins;
   events::convention convention = events::convention::densefold;
-  std::int64_t number = 0;  ///< Of bins, or with `count` of events.
+  std::int64_t number = 0;
   double window_us = 0;
   std::span<const std::int64_t> times_us{};
+  std::span<const interval> list{};
   double overlap = 0;
   std::optional<bool> keep_partial{};
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
+  bool includes_end = false;  ///< Whether a window takes the events at its very end, as RVT's do.
 
+  /// Nothing if `wanted` asks for no windows. `span` has the caller's start, end and convention.
+  static std::optional<slicing> of_windows(std::string_view call, const events::windowing& wanted,
+                                           const slicing& span);
+
+  /// What the edges of its slices are in.
   slice_axis axis() const {
     const bool by_count = mode == slicing_mode::count || mode == slicing_mode::count_bins;
     return by_count ? slice_axis::index : slice_axis::time;
   }
 
+  /// Whether the caller has placed each window. They may then overlap, and be in any order.
+  bool is_listed() const { return mode >= slicing_mode::time_before; }
+
+  /// From the earliest slice to the latest, as far as the caller has placed them. An open side is
+  /// at the limit of int64.
+  interval asked_times() const;
+  /// No slice has an event outside these times.
+  interval needed_times() const;
+
   /// Times that the caller left out take a pass of their own.
   input_need need() const {
-    const bool has_span = axis() == slice_axis::index || (start_us && end_us);
+    const bool has_span = axis() == slice_axis::index || is_listed() || (start_us && end_us);
     return has_span ? input_need::one_pass : input_need::two_passes;
   }
 
   /// Whether even the first slice depends on where the stream ends.
-  bool divides_whole() const {
-    return mode != slicing_mode::time_window && mode != slicing_mode::time_list &&
-           mode != slicing_mode::count;
-  }
+  bool divides_whole() const { return mode <= slicing_mode::whole_span; }
 
   bool keeps_partial() const {
     return keep_partial.value_or(convention != events::convention::tonic);
   }
 };
+
+inline constexpr interval all_times{INT64_MIN, INT64_MAX};
 
 /// What is known of the events.
 struct stream_figures {
@@ -64,28 +83,16 @@ struct stream_figures {
   std::uint64_t count = 0;
 };
 
-/// What is to be sliced: the caller's start and end, or else the stream's.
-struct stream_extent {
-  std::int64_t start_us = 0;
-  std::int64_t end_us = 0;
-  std::int64_t count = 0;
-
-  std::int64_t span_us() const { return end_us - start_us; }
-};
-
 /// These throw `argument_error` for an option that is out of range.
 void validate_range(std::string_view call, std::string_view name, std::int64_t value,
-                    std::int64_t least, std::int64_t greatest);
-void validate_time(std::string_view call, std::string_view name, std::int64_t time_us);
+                    std::int64_t least, std::int64_t greatest, std::string_view owner = {});
+void validate_time(std::string_view call, const char* name, std::int64_t time_us);
 
 /// Throws `argument_error` for a slicing that no stream could satisfy.
 void validate(std::string_view call, const slicing& rule);
 
 /// Costs the same however many slices there are. A size of 2^40 or more is only an estimate.
 slice_grid plan_slices(const slicing& rule, const stream_figures& events);
-
-/// Nothing where tonic's slices would all be empty, which is a defect: ours then apply.
-std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_extent& stream);
 
 /// `estimate` as a number of slices: at least 1, and safe to convert.
 std::uint64_t to_slice_count(double estimate);

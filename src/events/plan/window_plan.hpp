@@ -6,29 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 #include "events/plan/slicing.hpp"
 
 namespace densefold::detail {
-
-/// An `events::windowing`, validated. If it is not set, one window has all the events.
-struct window_rule {
-  std::span<const interval> list{};
-  std::span<const std::int64_t> ends_us{};
-  std::int64_t duration_us = 0;
-  std::int64_t count = 0;
-  std::optional<slicing> regular{};  ///< For windows that follow one another.
-  bool includes_end = false;
-
-  /// `span` has the caller's start, end and convention.
-  static window_rule from(std::string_view call, const events::windowing& wanted,
-                          const slicing& span);
-
-  bool is_set() const { return !list.empty() || duration_us != 0 || count != 0; }
-};
 
 /// Where a window is among the events.
 struct window_place {
@@ -38,37 +20,50 @@ struct window_place {
   std::optional<interval> times{};  ///< Of a window of time, to its nominal end.
 };
 
-/// The windows that a rule gives for the events so far.
+/// Finds the events of each window, among the events so far.
 class window_plan {
  public:
-  window_plan(const window_rule& rule, const stream_figures& events);
+  /// Without a rule, one window has all the events.
+  window_plan(const std::optional<slicing>& rule, const stream_figures& events)
+      : rule_(rule ? &*rule : nullptr), events_(events) {
+    if (rule) grid_ = plan_slices(*rule, events);
+  }
 
-  std::uint64_t size() const;
-  /// Whether no later event, nor a later time, can be in window k.
-  bool is_complete(std::uint64_t k) const;
-  /// Grows with the window's first event. For windows that are listed.
-  std::int64_t order_of(std::uint64_t k) const;
+  std::uint64_t size() const { return grid_.size; }
 
-  /// `count_before(time)` is the number of events before a time. A regular window may also be one
-  /// that is still to come.
+  /// Whether no later event can be in window k.
+  bool is_complete(std::uint64_t k) const {
+    if (rule_ == nullptr || !events_.times || k >= size()) return false;
+    const slice edges = grid_[k];
+    if (rule_->axis() == slice_axis::index) return edges.end - edges.begin == rule_->number;
+    return edges.end + int{rule_->includes_end} < events_.times->end;
+  }
+
+  /// Sorts windows by their first events.
+  std::int64_t order_of(std::uint64_t k) const { return grid_[k].begin; }
+
+  /// `count_before(time)` is the number of events before a time. Unless the windows are listed, k
+  /// may be one that is still to come.
   template <class CountBefore>
   window_place place(std::uint64_t k, const CountBefore& count_before) const {
-    if (!rule_->is_set()) return by_index(0, events_.count);
-    if (rule_->regular && rule_->count != 0) return by_index(grid_[k].begin, grid_[k].end);
-    const interval times = times_of(k);
-    const std::int64_t past_end = times.end + (rule_->includes_end ? 1 : 0);
+    if (rule_ == nullptr) return by_index(0, events_.count);
+    const slice edges = grid_[k];
+    if (rule_->axis() == slice_axis::index) return by_index(edges.begin, edges.end);
+    const std::int64_t past_end = edges.end + int{rule_->includes_end};
     const std::uint64_t end = count_before(past_end);
-    if (rule_->count != 0) return by_index(end - std::min<std::uint64_t>(end, rule_->count), end);
-    return {count_before(times.begin), end, {times.begin, past_end}, times};
+    if (rule_->mode == slicing_mode::count_before) {
+      return by_index(end - std::min<std::uint64_t>(end, rule_->number), end);
+    }
+    return {
+        count_before(edges.begin), end, {edges.begin, past_end}, interval{edges.begin, edges.end}};
   }
 
  private:
   static window_place by_index(std::uint64_t first, std::uint64_t end) {
     return {first, end, {static_cast<std::int64_t>(first), static_cast<std::int64_t>(end)}};
   }
-  interval times_of(std::uint64_t k) const;
 
-  const window_rule* rule_;
+  const slicing* rule_;
   stream_figures events_;
   slice_grid grid_;
 };

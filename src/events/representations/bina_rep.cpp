@@ -1,14 +1,12 @@
-#include "base/errors.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "events/plan/checks.hpp"
 #include "events/plan/recipe.hpp"
 
-namespace densefold {
+namespace densefold::detail {
+namespace {
 
-detail::recipe detail::recipe_for(const events::bina_rep_options& options) {
-  recipe what = recipe::from("bina_rep", options, {events::convention::tonic});
-  validate_range(what.call, "frames", options.frames, 1, INT32_MAX);
-  validate_range(what.call, "bits", options.bits, 1, 64);
+void lower_bina_rep(const events::representation& chosen, recipe& what) {
+  const auto& options = std::get<events::bina_rep_options>(chosen);
   what.slice_by(slicing_mode::time_bins, options.frames * options.bits);
   what.operation.accumulator = accumulator::count;
   what.operation.output_type = dtype::uint8;
@@ -20,11 +18,34 @@ detail::recipe detail::recipe_for(const events::bina_rep_options& options) {
                  .planes = static_cast<std::uint64_t>(options.frames),
                  .plane_size = what.operation.cells(),
                  .bits = static_cast<std::uint32_t>(options.bits)};
-  return what;
 }
 
-void events::pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
-                              const mutable_tensor_view& out) {
+}  // namespace
+
+const descriptor& describe(const events::bina_rep_options&) {
+  using O = events::bina_rep_options;
+  static constexpr auto parameters =
+      parameters_of<O>(member<&O::frames>{{"frames", "--frames", "How many frames", 1, INT32_MAX}},
+                       member<&O::bits>{{"bits", "--bits", "Time bins in each frame", 1, 64}});
+  static constexpr descriptor described{
+      .name = "bina_rep",
+      .command = "bina-rep",
+      .summary = "Make Bina-Rep frames, (frames, 2, height, width)",
+      .notes =
+          "A cell has a bit for each bin with an event, the oldest highest, and is scaled to 0 to "
+          "1.\n"
+          "Example: densefold bina-rep street.raw --frames 2 --bits 8 -o frames.npy",
+      .parameters = parameters,
+      .conventions = {events::convention::tonic},
+      .lower = lower_bina_rep,
+      .picture = polarity_planes};
+  return described;
+}
+
+}  // namespace densefold::detail
+
+void densefold::events::pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
+                                         const mutable_tensor_view& out) {
   using namespace densefold::detail;
   constexpr std::string_view call = "pack_frames";
   dispatcher& dispatch = dispatcher::start_call(ctx);
@@ -53,5 +74,3 @@ void events::pack_frames_into(context& ctx, const tensor_view& counts, std::int3
   const buffer target = buffer_of(out);
   dispatch.run(op, {&target, 1}, {{&source, 1}});
 }
-
-}  // namespace densefold

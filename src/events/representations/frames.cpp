@@ -1,18 +1,47 @@
 #include "events/plan/recipe.hpp"
 
 namespace densefold::detail {
+namespace {
 
-recipe recipe_for(const events::frame_options& options) {
-  recipe what = recipe::from("frames", options, {events::convention::tonic});
+void lower_frames(const events::representation& chosen, recipe& what) {
+  const auto& options = std::get<events::frame_options>(chosen);
   what.slice_by({.number = options.bins,
                  .window_us = options.window_us,
                  .overlap = options.overlap,
                  .keep_partial = options.keep_partial},
-                options.count, options.count_bins, "bins, window_us, count and count_bins");
+                options.count, options.count_bins);
   what.operation.accumulator = accumulator::count;
   what.operation.output_type = dtype::int16;
   what.operation.channels = options.merge_polarities ? 1 : 2;
-  return what;
+  what.make_windows_the_slices();
+}
+
+}  // namespace
+
+const descriptor& describe(const events::frame_options&) {
+  using O = events::frame_options;
+  static constexpr auto parameters = parameters_of<O>(
+      member<&O::bins>{common::bins}, member<&O::window_us>{common::window_us},
+      member<&O::count>{{.name = "count", .presence = presence::alternative}},
+      member<&O::count_bins>{{"count_bins", "--count-bins",
+                              "N bins of equally many events; 1 gives an image", 1, INT64_MAX,
+                              presence::alternative}},
+      member<&O::overlap>{common::overlap}, member<&O::keep_partial>{common::keep_partial},
+      member<&O::merge_polarities>{common::merge_polarities});
+  static constexpr descriptor described{
+      .name = "frames",
+      .command = "frames",
+      .summary = "Count events in frames, (frames, 2, height, width)",
+      .notes =
+          "Give one of --bins, --window, --count, --count-bins and --windows. OFF comes before "
+          "ON.\n"
+          "Example: densefold frames street.raw --window 50ms -o frames.npy --png frames.png",
+      .parameters = parameters,
+      .conventions = {events::convention::tonic},
+      .types_help = "Any integer or float type, as in uint8 [int16]",
+      .lower = lower_frames,
+      .picture = polarity_planes};
+  return described;
 }
 
 }  // namespace densefold::detail

@@ -1,10 +1,9 @@
-#include "base/errors.hpp"
 #include "events/plan/recipe.hpp"
 
 namespace densefold::detail {
 namespace {
 
-/// Such a mask also has the pixels that were dropped before it, which the map may bring back in.
+/// A mask that follows a crop also masks the cropped pixels, which the map may move back in.
 bool has_mask_after_dropping(const pixel_mover& mover) {
   bool drops_some = false;
   for (std::int32_t y = 0; mover.rule.has_mask && y < mover.sensor.height; ++y) {
@@ -31,11 +30,9 @@ void validate_map(const recipe& what) {
   }
 }
 
-}  // namespace
-
-recipe recipe_for(const events::voxel_options& options) {
+void lower_voxel_grid(const events::representation& chosen, recipe& what) {
+  const auto& options = std::get<events::voxel_options>(chosen);
   using enum events::convention;
-  recipe what = recipe::from("voxel_grid", options, {tonic, e2vid, dsec});
   what.slice_by(slicing_mode::voxel_bins, options.bins);
   const bool is_tonic = options.convention == tonic;
   const auto [width, height] = what.operation.picture();
@@ -55,7 +52,32 @@ recipe recipe_for(const events::voxel_options& options) {
                    .plane_size = what.shape->num_elements(),
                    .is_sample = options.convention == dsec};
   }
-  return what;
+}
+
+}  // namespace
+
+const descriptor& describe(const events::voxel_options&) {
+  using O = events::voxel_options;
+  static constexpr auto parameters = parameters_of<O>(
+      member<&O::bins>{{"bins", "--bins", "How many time bins", 1, INT64_MAX, presence::required}},
+      member<&O::normalize>{{"normalize", "--normalize",
+                             "Give the cells that are not 0 a mean of 0 and a deviation of 1"}},
+      member<&O::rectify_map>{
+          {"rectify_map", "--rectify",
+           "A (height, width, 2) array, as .npy or HDF5: where each pixel's events move"}});
+  static constexpr descriptor described{
+      .name = "voxel_grid",
+      .command = "voxel",
+      .summary = "Make a voxel grid, (bins, height, width)",
+      .notes =
+          "Each event adds +1 (ON) or -1 (OFF), shared linearly between the two nearest bins.\n"
+          "Example: densefold voxel street.raw --bins 5 -o grid.npy --png grid.png",
+      .parameters = parameters,
+      .conventions = {events::convention::tonic, events::convention::e2vid,
+                      events::convention::dsec},
+      .lower = lower_voxel_grid,
+      .picture = signed_planes};
+  return described;
 }
 
 }  // namespace densefold::detail

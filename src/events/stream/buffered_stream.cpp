@@ -15,13 +15,12 @@ constexpr std::size_t buffered_block_bytes = 1 << 16;
 }  // namespace
 
 buffered_stream::buffered_stream(const context& like, const recipe& what)
-    : stream_driver(
-          like, what,
-          what.windows.is_set() ? what.window_shape() : what.window_shape().without_first()),
+    : stream_driver(like, what,
+                    what.windows ? what.window_shape() : what.window_shape().without_first()),
       plan_(what_.windows, {}) {
   check_window_count(what_.call, std::max<std::uint64_t>(plan_.size(), what_.slicing.number),
                      options_.max_windows);
-  if (!what_.windows.is_set() || what_.windows.regular) return;
+  if (!what_.outer_slicing().is_listed()) return;
   earliest_from_.resize(plan_.size());
   for (std::uint64_t k = plan_.size(), earliest = k - 1; k-- > 0;) {
     if (plan_.order_of(k) < plan_.order_of(earliest)) earliest = k;
@@ -52,9 +51,9 @@ void buffered_stream::begin_pass(phase, memory_kind input_memory) {
 }
 
 std::optional<std::uint64_t> buffered_stream::total_windows() const {
-  if (!what_.windows.is_set()) return what_.window_shape()[0];
-  const std::optional<slicing>& regular = what_.windows.regular;
-  const bool is_fixed = !regular || (regular->start_us && regular->end_us);
+  if (!what_.windows) return what_.window_shape()[0];
+  const slicing& rule = *what_.windows;
+  const bool is_fixed = rule.is_listed() || (rule.start_us && rule.end_us);
   return is_fixed || phase_ == phase::flushed ? std::max(plan_.size(), num_made_) : previewed_size_;
 }
 
@@ -82,7 +81,7 @@ std::optional<events::window> buffered_stream::next_window() {
     while (take_block()) held_.discard_before(held_.end_index());
     return std::nullopt;
   }
-  const bool has_windows = what_.windows.is_set();
+  const bool has_windows = what_.windows.has_value();
   while (num_delivered_ == num_made_ * (has_windows ? 1 : tensor_.shape[0])) {
     if (phase_ == phase::flushed ? num_made_ < plan_.size() : plan_.is_complete(num_made_)) {
       make_tensor();
@@ -140,9 +139,8 @@ window_place buffered_stream::place_of(std::uint64_t k) const {
 }
 
 void buffered_stream::discard_unneeded() {
-  const bool is_regular = what_.windows.regular.has_value();
-  const bool may_have_more =
-      is_regular && !what_.windows.regular->end_us && phase_ != phase::flushed;
+  const bool may_have_more = what_.windows && !what_.windows->is_listed() &&
+                             !what_.windows->end_us && phase_ != phase::flushed;
   std::uint64_t first = held_.end_index();
   if (num_made_ < plan_.size() || may_have_more) {
     first = place_of(earliest_from_.empty() ? num_made_ : earliest_from_[num_made_]).first;
@@ -157,7 +155,7 @@ void buffered_stream::make_tensor() {
   run_window(*backend_, what_, place_, held_.view(place_.first, place_.end), tensor_);
   saturated_ += backend_->report().events.saturated;
   coverage_.add(place_.first, place_.end);
-  if (!what_.windows.is_set()) outside_slices_ = backend_->report().events.outside_windows;
+  if (!what_.windows) outside_slices_ = backend_->report().events.outside_windows;
 }
 
 events::stream_report buffered_stream::progress() const {

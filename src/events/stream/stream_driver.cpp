@@ -26,15 +26,19 @@ stream_driver::stream_driver(const context& like, recipe what, const extents& wi
       options_(like.options()),
       chunks_(what_.call),
       window_shape_(window_shape),
-      asked_times_(what_.asked_times()),
+      asked_times_(what_.outer_slicing().asked_times()),
+      needed_times_(what_.outer_slicing().needed_times()),
       backend_name_(like.name()),
+      capabilities_(like.capabilities()),
       pool_(dispatcher::of(like).pool().counted_in(nullptr)) {
   const auto keep = [](auto& borrowed, auto& copy) {
     copy.assign(borrowed.begin(), borrowed.end());
     borrowed = copy;
   };
-  keep(what_.windows.list, listed_windows_);
-  keep(what_.windows.ends_us, window_ends_);
+  if (what_.windows) {
+    keep(what_.windows->list, listed_windows_);
+    keep(what_.windows->times_us, window_ends_);
+  }
   keep(what_.slicing.times_us, slice_ends_);
   keep(what_.rectify_map, rectify_map_);
 }
@@ -64,7 +68,7 @@ void stream_driver::check_not_in_callback() const {
 
 void stream_driver::check_phase(phase wanted) const {
   check_not_in_callback();
-  const auto refuse = [&](std::string_view why) { fail<argument_error>(during(what_.call), why); };
+  const auto refuse = [&](const message& why) { fail<argument_error>(during(what_.call), why); };
   if (phase_ == phase::failed) refuse("the stream has failed; reset it");
   if (phase_ == phase::flushed) refuse("the stream was flushed; reset it");
   if (wanted == phase::previewing) {
@@ -74,8 +78,11 @@ void stream_driver::check_phase(phase wanted) const {
   if (phase_ == phase::previewing) refuse("call end_preview before pushing");
   if (!needs_preview()) return;
   refuse(what_.slicing.axis() == slice_axis::index
-             ? "count_bins needs the number of events; preview the stream first, or use count"
-             : "bins need the whole span; give start_us and end_us, or preview the stream first");
+             ? compose(option("count_bins"),
+                       " needs the number of events; preview the stream first, or use ",
+                       option("count"))
+             : compose("bins need the whole span; give ", option("start_us"), " and ",
+                       option("end_us"), ", or preview the stream first"));
 }
 
 /// If `action` throws, the stream has failed.
@@ -157,10 +164,10 @@ std::optional<events::window> stream_driver::next() {
   }
   std::optional<events::window> complete = next_window();
   // Until the end, events that are too early may be followed by some that are not.
-  if (asked_times_ && phase_ != phase::previewing) {
+  if (asked_times_ != all_times && phase_ != phase::previewing) {
     const auto [times, count] = seen();
-    if (times && count > 0 && (phase_ == phase::flushed || times->begin > asked_times_->end)) {
-      what_.require_shared_clock(*asked_times_,
+    if (times && count > 0 && (phase_ == phase::flushed || times->begin > asked_times_.end)) {
+      what_.require_shared_clock(asked_times_,
                                  {times->begin, phase_ == phase::flushed ? times->end : INT64_MAX});
     }
   }

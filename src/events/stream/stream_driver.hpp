@@ -43,6 +43,13 @@ class stream_driver {
   dtype output_type() const { return what_.output_type(); }
   events::stream_report report() const;
 
+  // For the pipeline, which decides from these what to read of a file, and how.
+  const recipe& what() const { return what_; }
+  const context_options& options() const { return options_; }
+  backend_capabilities capabilities() const { return capabilities_; }
+  interval asked_times() const { return asked_times_; }
+  interval needed_times() const { return needed_times_; }
+
  protected:
   stream_driver(const context& like, recipe what, const extents& window_shape);
 
@@ -55,8 +62,9 @@ class stream_driver {
   /// For the chunk that was just loaded.
   virtual void admit_chunk() {}
   virtual void move_clock(std::int64_t now_us) = 0;
-  /// The plan is now that of these events: in a preview, or at the end.
+  /// A preview has found these figures of the whole stream.
   virtual void settle_plan(const stream_figures& whole) = 0;
+  /// The stream has ended, with these figures.
   virtual void end_plan(const stream_figures& whole) = 0;
   virtual std::optional<events::window> next_window() = 0;
   /// Of this pass.
@@ -91,8 +99,10 @@ class stream_driver {
   std::vector<float> rectify_map_;
 
   extents window_shape_;
-  std::optional<interval> asked_times_;
+  interval asked_times_;
+  interval needed_times_;
   std::string backend_name_;
+  backend_capabilities capabilities_;
   thread_pool pool_;  ///< The context's.
   std::uint64_t max_events_ = UINT64_MAX;
   std::optional<std::uint64_t> count_at_tick_;
@@ -102,6 +112,7 @@ class stream_driver {
 /// A stream's private steps, for code that pulls windows. After `lend` or `end_input`, call `next`
 /// until it gives nothing. If that throws, or the input goes away, call `abandon`.
 struct stream_access {
+  static const stream_driver& driver(const events::stream& source) { return *source.driver_; }
   static void lend(events::stream& target, const auto& chunk) { target.lend(chunk); }
   static void end_input(events::stream& target) { target.end_input(); }
   static std::optional<events::window> next(events::stream& source) { return source.next(); }

@@ -25,10 +25,13 @@ struct stretch {
   std::int64_t earliest_to_come_us = 0;
 };
 
-std::vector<stretch> skim_all(event_source& source, const std::function<void()>& on_block) {
+/// Stops with the first stretch that reaches `until_us`.
+std::vector<stretch> skim_all(event_source& source, const std::function<void()>& on_block,
+                              std::optional<std::int64_t> until_us = {}) {
   std::vector<stretch> all(1);
   while (const std::optional<time_bounds> times = source.skim()) {
     all.back().times.include(*times);
+    if (until_us && times->latest_us >= *until_us) break;
     std::optional<bookmark> place = source.mark();
     if (place && place->position > all.back().start.position) {
       all.back().end_position = place->position;
@@ -86,14 +89,21 @@ std::int64_t read_stretches(event_source& source, const std::vector<const stretc
   return last_us;
 }
 
+/// The first stretch that reaches a time, or else the last. The file's own index may be wrong, so
+/// with `is_checked` this goes back until the stretch does begin with an earlier event.
+const stretch* first_reaching(std::int64_t time_us, std::span<const stretch> all,
+                              event_source& source, bool is_checked) {
+  const stretch* first = std::to_address(
+      std::ranges::lower_bound(all.first(all.size() - 1), time_us, {}, &stretch::latest_so_far_us));
+  while (is_checked && first != all.data() && source.time_at(first->start) >= time_us) --first;
+  return first;
+}
+
 /// The file's own index only says where to look. This reads from an event before the wanted times
 /// to one after them, which an index that is right leaves nothing to add to.
 void read_around(event_source& source, std::span<const stretch> all, event_keeper& kept) {
   const time_bounds& wanted = kept.times();
-  const stretch* first = std::to_address(std::ranges::lower_bound(
-      all.first(all.size() - 1), wanted.earliest_us, {}, &stretch::latest_so_far_us));
-  while (first != all.data() && source.time_at(first->start) >= wanted.earliest_us) --first;
-  std::vector<const stretch*> parts{first};
+  std::vector<const stretch*> parts{first_reaching(wanted.earliest_us, all, source, true)};
   while (parts.back() != &all.back() && parts.back()[1].earliest_to_come_us <= wanted.latest_us) {
     parts.push_back(parts.back() + 1);
   }
@@ -108,6 +118,8 @@ void read_around(event_source& source, std::span<const stretch> all, event_keepe
 /// The events of a file that can only be read whole, in pieces with their times.
 class held_events {
  public:
+  using piece = std::pair<time_bounds, events::table>;
+
   /// Nothing for more events than are worth the memory.
   static std::optional<held_events> from(event_source& source,
                                          const std::function<void()>& on_block) {
@@ -142,11 +154,37 @@ class held_events {
   }
 
   std::uint64_t size_bytes() const { return 13 * count_; }
+  std::span<const piece> pieces() const { return pieces_; }
 
  private:
-  std::vector<std::pair<time_bounds, events::table>> pieces_;
+  std::vector<piece> pieces_;
   std::vector<events::trigger> triggers_;
   std::size_t count_ = 0;
+};
+
+/// Gives held pieces in place of a file's own source, of which it keeps the facts.
+class held_source final : public event_source {
+ public:
+  held_source(std::span<const held_events::piece> pieces, const recording& facts,
+              std::shared_ptr<const void> owner)
+      : pieces_(pieces), facts_(facts), owner_(std::move(owner)) {}
+
+  std::string_view format() const override { return facts_.format; }
+  std::optional<events::sensor_size> sensor() const override { return facts_.sensor; }
+  events::raw_tally tally() const override { return {}; }
+  std::vector<std::string> warnings(const events::raw_tally&) const override {
+    return {facts_.warnings.begin(), facts_.warnings.end()};
+  }
+
+  events::view next_events(std::vector<events::trigger>*, std::size_t) override {
+    return next_ < pieces_.size() ? events::view(pieces_[next_++].second) : events::view{};
+  }
+
+ private:
+  std::span<const held_events::piece> pieces_;
+  const recording& facts_;
+  std::shared_ptr<const void> owner_;  ///< Of those two.
+  std::size_t next_ = 0;
 };
 
 auto meaning_of(const open_options& options) {
@@ -232,6 +270,54 @@ std::optional<recording> time_index::held_slice(const std::filesystem::path& pat
   return held->slice(options, state_->facts);
 } catch (const std::bad_alloc&) {
   fail_for_want_of_memory();
+}
+
+bool time_index::seek(reader& file, std::int64_t time_us, const time_index* index,
+                      const std::function<void()>& on_block) {
+  if (index != nullptr && !index->fits(file)) {
+    fail<argument_error>("seek: the index is not of ", file.state_->file.name(),
+                         " as it is now, or was made with other options; make another");
+  }
+  event_source* source = &state::begin_pass(file);
+  state skimmed;
+  if (index == nullptr && !source->is_one_piece()) {
+    skimmed.stretches = skim_all(*source, on_block, time_us);
+    skimmed.is_from_own_index = source->has_believed_an_index();
+    source = &state::begin_pass(file);
+  }
+  const state& known = index != nullptr ? *index->state_ : skimmed;
+  // A time beyond the file's is a mistake, whose error needs the file's first time too.
+  if (index != nullptr && known.held) {
+    const std::span pieces = known.held->pieces();
+    const auto first = std::ranges::find_if(
+        pieces, [&](const auto& piece) { return piece.first.latest_us >= time_us; });
+    const std::span rest(first == pieces.end() ? pieces.begin() : first, pieces.end());
+    file.state_->source = std::make_unique<held_source>(rest, known.facts, index->state_);
+    return rest.size() < pieces.size();
+  }
+  if (!known.stretches.empty() && known.stretches.back().latest_so_far_us >= time_us) {
+    const stretch* first =
+        first_reaching(time_us, known.stretches, *source, known.is_from_own_index);
+    if (first != known.stretches.data()) {
+      source->resume(first->start);
+      return true;
+    }
+  }
+  file.rewind();
+  return false;
+}
+
+bool time_index::returns_before(std::int64_t time_us) const {
+  bool has_left = false;
+  const auto returns = [&](const time_bounds& times) {
+    const bool is_early = times.earliest_us < time_us;
+    has_left |= !is_early && times.latest_us >= time_us;
+    return has_left && is_early;
+  };
+  if (const auto& held = state_->held) {
+    return std::ranges::any_of(held->pieces(), returns, &held_events::piece::first);
+  }
+  return std::ranges::any_of(state_->stretches, returns, &stretch::times);
 }
 
 std::uint64_t time_index::size_bytes() const {

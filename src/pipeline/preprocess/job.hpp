@@ -20,14 +20,12 @@
 namespace densefold::preprocess {
 
 enum class preset : std::uint8_t { none, rvt_gen1, rvt_gen4, e2vid, dsec };
-enum class container : std::uint8_t { hdf5, npy };
+using container = io::tensor_format;
 
 /// Each throws `argument_error` for a name that it does not know.
 /// @{
 preset parse_preset(std::string_view name);
 container parse_container(std::string_view name);
-/// Default options, by the name of Python's function.
-events::representation parse_representation(std::string_view name);
 /// @}
 
 /// The preset's options: for its own tensor, or for the kind of `chosen`. With `preset::none` that
@@ -58,6 +56,7 @@ struct job {
   /// Its sensor is not used: that of `reading` is, or else each file's, or else the preset's.
   owned_representation tensor{};
   io::open_options reading{};
+  io::event_filters filters{};
   /// Paths in which {folder}, {stem} and {name} stand for each recording's. Their files replace the
   /// tensor's list of windows or of ends, which must not be empty; and its rectification map.
   std::string times_pattern{};
@@ -104,8 +103,8 @@ std::string_view name_of(status state);
 struct outcome {
   preprocess::task task{};
   preprocess::status status = status::failed;
-  std::string reason{};  ///< If it failed or was left out. The rest is for the others.
-  std::vector<std::string> warnings{};
+  message reason{};  ///< If it failed or was left out. The rest is for the others.
+  std::vector<message> warnings{};
   std::filesystem::path output{};  ///< The file of tensors.
   std::vector<std::int64_t> shape{};
   densefold::dtype dtype = dtype::uint8;
@@ -123,7 +122,7 @@ struct observer {
 
 struct backend_source {
   /// Gives the same context each time, within one process.
-  std::function<const context&()> open;
+  std::function<context&()> open;
   /// If so, the work is done in a child, where a crash or a stall costs only one recording.
   bool survives_a_fork = true;
 };

@@ -2,7 +2,9 @@
 
 #include "base/errors.hpp"
 #include "densefold/io/array.hpp"
+#include "events/representations/descriptor.hpp"
 #include "io/write/npy.hpp"
+#include "pipeline/checks.hpp"
 #include "pipeline/preprocess/discovery.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"
@@ -27,30 +29,22 @@ events::sensor_size choose_sensor(const job& whole, const io::reader& file, plan
 }
 
 void take_times(const std::filesystem::path& path, owned_representation& tensor) {
-  std::visit(
-      [&](auto& options) {
-        if (options.windows.list) {
-          options.windows.list = tensor.keep(io::read_windows(path));
-          return;
-        }
-        const std::span ends = tensor.keep(io::read_window_ends(path));
-        if constexpr (requires { options.times_us; }) {
-          if (!options.times_us.empty()) return void(options.times_us = ends);
-        }
-        options.windows.ends_us = ends;
-      },
-      tensor.options);
+  events::windowing& windows = detail::shared_in(tensor.options).windows;
+  auto* times_us =
+      detail::find_parameter<std::span<const std::int64_t>>(tensor.options, "times_us");
+  if (windows.list) {
+    windows.list = tensor.keep(io::read_windows(path));
+  } else if (times_us != nullptr && !times_us->empty()) {
+    *times_us = tensor.keep(io::read_window_ends(path));
+  } else {
+    windows.ends_us = tensor.keep(io::read_window_ends(path));
+  }
 }
 
 void take_map(const std::filesystem::path& path, owned_representation& tensor) {
   auto& options = std::get<events::voxel_options>(tensor.options);
-  const auto [width, height] = options.sensor;
-  const io::array map = io::read_array(path);
-  if (const extents expected{height, width, 2}; map.shape != expected) {
-    fail<data_error>(path.string(), " has the shape ", to_string(map.shape),
-                     "; the sensor calls for ", to_string(expected));
-  }
-  options.rectify_map = tensor.keep(std::vector<float>(map.values.begin(), map.values.end()));
+  options.rectify_map = tensor.keep(
+      detail::pixel_map(io::read_array(path), options.sensor, path.string() + " has the shape"));
 }
 
 void default_to_e2vid_windows(events::voxel_options& options) {
@@ -66,12 +60,11 @@ void default_to_e2vid_windows(events::voxel_options& options) {
 plan plan_for(const job& whole, const task& part, io::reader& file, std::uint64_t max_windows) {
   plan made{whole.tensor};
   made.data_name = whole.container == container::hdf5 ? layout::hdf5_data : layout::npy_data;
-  const events::sensor_size sensor = choose_sensor(whole, file, made);
-  std::visit([&](auto& options) { options.sensor = sensor; }, made.tensor.options);
+  detail::shared_in(made.tensor.options).sensor = choose_sensor(whole, file, made);
   if (std::filesystem::path(part.name).filename() != stem_of(part.input, whole.preset)) {
-    made.warnings.push_back(
-        detail::concat("it shares its name with another input, and so is ", part.name,
-                       "; if both hold the same events, choose one with the option match"));
+    made.warnings.push_back(detail::compose(
+        "it shares its name with another input, and so is ", part.name,
+        "; if both hold the same events, choose one with ", detail::the_option("match")));
   }
   if (!part.times.empty()) take_times(part.times, made.tensor);
   if (!part.map.empty()) take_map(part.map, made.tensor);

@@ -29,7 +29,7 @@ struct plan {
   /// The times of the first and the last label.
   std::optional<interval> labelled{};
   std::string why_left_out{};
-  std::vector<std::string> warnings{};
+  std::vector<message> warnings{};
 };
 
 /// Reads the files that go with the recording. `file` is at its start, before and after.

@@ -1,6 +1,7 @@
 #include "pipeline/preprocess/presets.hpp"
 
-#include "pipeline/preprocess/names.hpp"
+#include "events/representations/descriptor.hpp"
+#include "pipeline/checks.hpp"
 
 namespace densefold::preprocess {
 namespace {
@@ -12,17 +13,15 @@ void check_preset(const job& whole) {
   const auto refuse_unless = [&](bool is_fine, std::string_view what) {
     if (!is_fine) fail<argument_error>("the preset ", name_in(whole.preset), " takes no ", what);
   };
-  const events::convention own = std::visit([](const auto& options) { return options.convention; },
-                                            preset_tensor(whole.preset, whole.tensor.options));
-  std::visit(
-      [&](const auto& options) {
-        refuse_unless(options.convention == own, "other convention than its own");
-        if (!is_rvt(whole.preset)) return;
-        refuse_unless(options.transform.input_size().width == 0, "crop, flip or other transform");
-        refuse_unless(!options.windows.list, "list of windows, but may be given their ends");
-        refuse_unless(whole.container == container::hdf5, "other format than HDF5");
-      },
-      whole.tensor.options);
+  const events::representation own = preset_tensor(whole.preset, whole.tensor.options);
+  const auto given = detail::shared_in(whole.tensor.options);
+  refuse_unless(given.convention == detail::shared_in(own).convention,
+                "other convention than its own");
+  if (!is_rvt(whole.preset)) return;
+  refuse_unless(given.transform.input_size().width == 0, "crop, flip or other transform");
+  refuse_unless(!given.windows.list, "list of windows, but may be given their ends");
+  refuse_unless(!whole.filters.reverse_time, "reversal of time, which its labels would not follow");
+  refuse_unless(whole.container == container::hdf5, "other format than HDF5");
 }
 
 }  // namespace
@@ -64,8 +63,7 @@ std::optional<events::sensor_size> sensor_of(preset which) {
 }
 
 std::optional<events::sensor_size> given_sensor(const job& whole) {
-  const events::sensor_size taken = std::visit(
-      [](const auto& options) { return options.transform.input_size(); }, whole.tensor.options);
+  const events::sensor_size taken = detail::shared_in(whole.tensor.options).transform.input_size();
   return whole.reading.sensor || taken.width == 0 ? whole.reading.sensor : taken;
 }
 
@@ -75,14 +73,8 @@ void check_job(const job& whole) {
       !std::holds_alternative<events::voxel_options>(whole.tensor.options)) {
     fail<argument_error>("only a voxel grid takes a rectification map");
   }
-  events::representation what = whole.tensor.options;
-  const events::sensor_size sensor = given_sensor(whole).value_or(events::sensor_size{1, 1});
-  std::visit([&](auto& options) { options.sensor = sensor; }, what);
-  try {
-    events::open_stream(context::open("reference"), what).end_preview();
-  } catch (const error& wrong) {  // With no events yet, only the options can be at fault.
-    throw argument_error(wrong.what());
-  }
+  detail::check_options(context::open("reference"), whole.tensor.options, whole.filters,
+                        given_sensor(whole));
 }
 
 }  // namespace densefold::preprocess

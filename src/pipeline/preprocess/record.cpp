@@ -178,11 +178,13 @@ void record::write(const fs::path& tensors_folder, const outcome& done) const {
   for (const fs::directory_entry& file : fs::directory_iterator(tensors_folder)) {
     files[file.path().filename().native()] = file.file_size();
   }
+  json warnings = json::array();
+  for (const message& each : done.warnings) warnings.push_back(each.text);
   const json all{{"densefold", version()},    {"source", task_.input.native()},
                  {"input", input_},           {"parameters", parameters_},
                  {"shape", done.shape},       {"dtype", to_string(done.dtype)},
                  {"files", std::move(files)}, {"num_events", done.num_events},
-                 {"warnings", done.warnings}};
+                 {"warnings", warnings}};
   write_files(tensors_folder, {{layout::record, shown(all, 2) + '\n'}});
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/preprocess/options_json.hpp"
+#include "pipeline/preprocess/job_json.hpp"
 #include "pipeline/preprocess/plan.hpp"
 
 namespace densefold::preprocess {

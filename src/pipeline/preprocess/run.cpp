@@ -1,7 +1,11 @@
 #include <chrono>
 #include <deque>
+#include <iomanip>
 #include <thread>
-
+#include <utility>
+#include "base/errors.hpp"
+#include "base/wording.hpp"
+#include "pipeline/preprocess/presets.hpp"
 #include "pipeline/preprocess/worker.hpp"
 
 namespace densefold::preprocess {
@@ -37,6 +41,68 @@ void run(const backend_source& backend, const job& whole, std::span<const task> 
     }
     told.on_outcome(*done);
   }
+}
+
+namespace {
+
+using detail::concat;
+
+std::string to_one_decimal(double value) { return concat(std::fixed, std::setprecision(1), value); }
+
+/// As in "412.0 MB".
+std::string in_units(std::uint64_t bytes) {
+  constexpr std::string_view prefixes = "kMGTPE";
+  if (bytes < 1000) return concat(bytes, " B");
+  double size = static_cast<double>(bytes) / 1000;
+  std::size_t prefix = 0;
+  while (size >= 1000) {
+    size /= 1000;
+    ++prefix;
+  }
+  return concat(to_one_decimal(size), " ", prefixes[prefix], "B");
+}
+
+}  // namespace
+
+std::string_view name_of(status state) { return name_in(state); }
+
+tally::tally(const task_list& found) : num_tasks_(found.tasks.size()) {
+  if (found.passed_over.empty()) return;
+  passed_over_ = concat("; passed over ", detail::counted(found.passed_over.size(), "other file"),
+                        found.passed_over.size() > 1 ? ", such as " : ", ",
+                        detail::printable(found.passed_over[0].filename().native()));
+}
+
+std::string tally::add(const outcome& done) {
+  total& sums = totals_[static_cast<int>(done.status)];
+  ++sums.count;
+  sums.bytes += done.output_bytes;
+  sums.num_events += done.num_events;
+  std::string start = concat("[", ++num_done_, "/", num_tasks_, "] ",
+                             detail::printable(done.task.name), ": ", name_of(done.status));
+  if (done.status == status::failed) return start;
+  if (done.status == status::left_out) return concat(start, ", since ", done.reason.text);
+  return concat(start, ", ", to_string(done.dtype), " ", to_string(extents(done.shape)), ", ",
+                in_units(done.output_bytes));
+}
+
+std::string tally::summary(double seconds) const {
+  std::string text = detail::counted(num_done_, "recording");
+  text += concat(" in ", to_one_decimal(seconds), " s");
+  for (std::string_view separator = ": "; const total& sums : totals_) {
+    if (sums.count == 0) continue;
+    const auto state = static_cast<status>(&sums - totals_.data());
+    text += concat(std::exchange(separator, ", "), sums.count, " ", name_of(state));
+    if (state == status::written) {
+      text += concat(" (", in_units(sums.bytes), " from ",
+                     detail::counted(sums.num_events, "event"), ")");
+    } else if (state == status::planned) {
+      text += concat(" (", in_units(sums.bytes), " before any compression)");
+    } else if (state == status::skipped) {
+      text += " as already done";
+    }
+  }
+  return text + passed_over_;
 }
 
 }  // namespace densefold::preprocess

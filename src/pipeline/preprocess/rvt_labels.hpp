@@ -1,11 +1,59 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <filesystem>
 #include <span>
+#include <string>
 #include <vector>
-
-#include "pipeline/preprocess/boxes.hpp"
+#include "io/read/numpy/npy_array.hpp"
 #include "pipeline/preprocess/job.hpp"
+
+namespace densefold::preprocess {
+
+/// The labels of Prophesee's data sets: a .npy array of records, one for each box. Fields may be in
+/// any order and of any numeric types, which they keep.
+class box_table {
+ public:
+  enum field : std::uint8_t { t, x, y, w, h, class_id };
+
+  /// Throws `data_error` if a field is missing, or a time is not whole microseconds.
+  explicit box_table(const std::filesystem::path& path);
+
+  std::size_t size() const { return size_; }
+  std::int64_t time_us(std::size_t row) const { return static_cast<std::int64_t>(get(row, t)); }
+  double get(std::size_t row, field which) const;
+  /// The field's type must have room for it.
+  void set(std::size_t row, field which, double value);
+  /// The result of a step of arithmetic on a box, as NumPy has it in the fields' type.
+  double rounded(double value) const { return is_single_ ? static_cast<float>(value) : value; }
+
+  /// These rows as a .npy file, with the names that RVT's loader wants: `t` for `ts`, and
+  /// `class_confidence` for `confidence`, or else 1.
+  std::string to_npy(std::span<const std::size_t> rows) const;
+
+  std::vector<std::string> warnings;
+
+ private:
+  struct column {
+    std::string name;
+    dtype type;
+    std::size_t offset;
+  };
+
+  void read_records(detail::input_file& file, const detail::npy_array& header);
+  void take_column(const detail::npy_field& stored);
+  const column* find(std::string_view name) const;
+
+  std::size_t size_ = 0;
+  std::size_t record_bytes_ = 0;
+  std::string records_;  ///< Little-endian.
+  std::vector<column> columns_;
+  std::array<column, class_id + 1> needed_{};
+  bool is_single_ = true;
+};
+
+}  // namespace densefold::preprocess
 
 // RVT's rules for boxes, and for the windows that follow from them. docs/preprocess.md states them.
 namespace densefold::preprocess {

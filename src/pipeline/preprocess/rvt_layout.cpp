@@ -7,6 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
+#include "events/representations/descriptor.hpp"
 #include "io/table_columns.hpp"
 #include "pipeline/preprocess/discovery.hpp"
 #include "pipeline/preprocess/layout.hpp"
@@ -125,28 +126,25 @@ void lay_out_for_rvt(plan& made, preset which, const task& part, io::reader& fil
   const bool halves = which == preset::rvt_gen4;
   made.data_name = halves ? layout::rvt_halved_data : layout::rvt_data;
   const std::filesystem::path boxes = labels_of(part.input, which);
-  std::visit(
-      [&](auto& options) {
-        events::windowing& windows = options.windows;
-        made.subfolder = std::filesystem::path(layout::rvt_tensors_folder) /
-                         rvt_folder_name(made.tensor.options, windows);
-        if (halves) options.transform = events::transform(options.sensor).halve();
-        if (exists(symlink_status(boxes))) {
-          return take_labels(made, which, boxes, options.sensor, windows, max_windows);
-        }
-        // RVT's loader refuses a whole split if one recording in it has no labels.
-        if (part.is_in_labelled_split) {
-          made.why_left_out = "others beside it have labels, but there is no " +
-                              detail::printable(boxes.filename().native());
-          return;
-        }
-        made.warnings.push_back("found no labels, " + boxes.filename().string() + ", beside it");
-        if (!windows.ends_us && windows.duration_us != 0 && !options.start_us) {
-          options.start_us =
-              aligned_start_us(file, windows.step != 0 ? windows.step : windows.duration_us);
-        }
-      },
-      made.tensor.options);
+  const auto options = detail::shared_in(made.tensor.options);
+  events::windowing& windows = options.windows;
+  made.subfolder = std::filesystem::path(layout::rvt_tensors_folder) /
+                   rvt_folder_name(made.tensor.options, windows);
+  if (halves) options.transform = events::transform(options.sensor).halve();
+  if (exists(symlink_status(boxes))) {
+    return take_labels(made, which, boxes, options.sensor, windows, max_windows);
+  }
+  // RVT's loader refuses a whole split if one recording in it has no labels.
+  if (part.is_in_labelled_split) {
+    made.why_left_out = "others beside it have labels, but there is no " +
+                        detail::printable(boxes.filename().native());
+    return;
+  }
+  made.warnings.emplace_back("found no labels, " + boxes.filename().string() + ", beside it");
+  if (!windows.ends_us && windows.duration_us != 0 && !options.start_us) {
+    options.start_us =
+        aligned_start_us(file, windows.step != 0 ? windows.step : windows.duration_us);
+  }
 }
 
 }  // namespace densefold::preprocess

@@ -123,10 +123,12 @@ void staging::publish(std::span<const fs::path> parts) {
   }
 }
 
-std::string staging::in_final_names(std::string message) const {
+message staging::in_final_names(const message& said) const {
   const std::string staged = folder_;
-  const std::size_t at = message.find(staged);
-  return at == message.npos ? message : message.replace(at, staged.size(), target_.native());
+  const std::size_t at = said.text.find(staged);
+  return at == std::string::npos
+             ? said
+             : std::string(said.text).replace(at, staged.size(), target_.native());
 }
 
 void write_files(const fs::path& folder, const small_files& files) {

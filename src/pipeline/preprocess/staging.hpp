@@ -35,7 +35,7 @@ class staging {
   void publish(std::span<const std::filesystem::path> parts);
 
   /// A message that names a staged file, with the path that the file would have had.
-  std::string in_final_names(std::string message) const;
+  message in_final_names(const message& said) const;
 
  private:
   std::filesystem::path target_;

@@ -2,17 +2,151 @@
 
 #include "base/errors.hpp"
 #include "base/thread_pool.hpp"
-#include "pipeline/limits.hpp"
+#include "base/wording.hpp"
+#include "events/stream/stream_driver.hpp"
+#include "io/table_columns.hpp"
+#include "pipeline/checks.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"
 #include "pipeline/preprocess/record.hpp"
 #include "pipeline/preprocess/staging.hpp"
-#include "pipeline/preprocess/tensor_writer.hpp"
 
 namespace densefold::preprocess {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::concat;
+using detail::counted;
+
+/// Takes a recording through the pipeline, and notes when each window ends.
+class recording_pass final : public io::window_sink {
+ public:
+  /// `file` is at its start.
+  recording_pass(context& ctx, const job& whole, const plan& wanted, io::reader& file,
+                 const progress_callback& on_progress)
+      : job_(whole),
+        plan_(wanted),
+        on_progress_(on_progress),
+        windows_(ctx, file, wanted.tensor.options, whole.filters, pull_options()) {}
+
+  /// Adds its figures and warnings to `done`. Without a path, it does all but the writing.
+  void run(const std::optional<fs::path>& path, outcome& done) {
+    if (path) file_.emplace(*path, windows_, job_.container);
+    windows_.write_to(*this, job_.max_output_bytes);
+    const events::stream_report report = windows_.report();
+    for (const auto& more : {windows_.warning_messages(),
+                             detail::describe_repairs(
+                                 report.events, detail::shared_in(plan_.tensor.options).sensor)}) {
+      done.warnings.insert(done.warnings.end(), more.begin(), more.end());
+    }
+    check_coverage(report, done);
+    const extents& shape = windows_.stream().window_shape();
+    done.shape = {std::ssize(ends_us)};
+    done.shape.insert(done.shape.end(), shape.begin(), shape.end());
+    done.dtype = windows_.stream().dtype();
+    done.num_events = report.num_events;
+    if (file_) file_->commit();
+    done.output_bytes =
+        path ? file_size(*path) : ends_us.size() * shape.num_elements() * size_of(done.dtype);
+  }
+
+  void append(const events::window& next) override {
+    if (file_) file_->append(next);
+    edges.insert(edges.end(), {next.range.begin, next.range.end});
+    ends_us.push_back(end_of(next));
+    if (next.num_events == 0) ++num_empty_;
+    on_progress_(read_);
+  }
+
+  std::vector<std::int64_t>
+      edges;  ///< Each window's start and end in turn, as in `report::windows`.
+  /// When each window ends. For one by count, that is its last event's time, unless it was given.
+  std::vector<std::int64_t> ends_us;
+
+ private:
+  const detail::slicing& rule() const {
+    return detail::stream_access::driver(windows_.stream()).what().outer_slicing();
+  }
+
+  io::pull_options pull_options() {
+    const auto shared = detail::shared_in(plan_.tensor.options);
+    // Windows from a file may be on another clock, which only the whole recording can show.
+    io::pull_options options{
+        .on_progress =
+            [this](const io::progress& now) { on_progress_(now.is_preview ? read_ : read_ = now); },
+        .seeks = (shared.start_us || shared.end_us) && !plan_.labelled};
+    events::representation own = plan_.tensor.options;
+    const auto is_set = [&](std::string_view name) {
+      const std::int64_t* value = detail::find_parameter<std::int64_t>(own, name);
+      return value != nullptr && *value != 0;
+    };
+    if (shared.windows.count == 0 && !is_set("count") && !is_set("count_bins")) return options;
+    options.on_events = [this](const events::view& block) {
+      const std::span times = detail::table_columns(block).t;
+      num_before_block_ = windows_.stream().report().num_events;
+      if (!block_times_.empty()) time_before_block_us_ = block_times_.back();
+      block_times_.assign(times.begin(), times.end());
+    };
+    return options;
+  }
+
+  std::int64_t end_of(const events::window& next) const {
+    if (rule().is_listed() && !rule().times_us.empty()) return rule().times_us[next.index];
+    if (rule().axis() == detail::slice_axis::time) return next.range.end - int{rule().includes_end};
+    // A window is complete with its last event, or with the next one.
+    const std::int64_t last =
+        std::min(next.range.end - num_before_block_, std::ssize(block_times_)) - 1;
+    return last < 0 ? time_before_block_us_ : block_times_[last];
+  }
+
+  /// Times in another unit, or on another clock, would otherwise give a data set of zeros.
+  void check_coverage(const events::stream_report& report, outcome& done) const {
+    if (!report.times || report.num_events == 0) {
+      done.warnings.emplace_back("it holds no events");
+      return;
+    }
+    const bool has_read_all = !windows_.started_late() && !windows_.ended_early();
+    const std::string spans =
+        concat(has_read_all ? "the recording" : "the part that was read", " runs from ",
+               report.times->begin, " to ", report.times->end - 1, " us",
+               ends_us.empty() ? ""
+                               : concat(", and the windows end from ", ends_us.front(), " to ",
+                                        ends_us.back(), " us"));
+    // A quiet scene may have a label a little outside its events.
+    constexpr std::int64_t early_us = 100'000, late_us = 1'000'000;
+    const std::optional<interval>& labelled = plan_.labelled;
+    if (labelled && (labelled->begin < report.times->begin - early_us ||
+                     labelled->end > report.times->end + late_us)) {
+      detail::fail<data_error>("its labels run from ", labelled->begin, " to ", labelled->end,
+                               " us, but ", spans, "; if they were made with Metavision, use ",
+                               detail::the_option("shift_time"));
+    }
+    const std::uint64_t num_outside = report.events.outside_windows;
+    if (num_outside >= report.num_events)
+      detail::fail<data_error>("no event is in any window: ", spans);
+    if (has_read_all && num_outside > report.num_events - report.num_events / 10) {
+      done.warnings.emplace_back(concat("left out ", num_outside, " of ",
+                                        counted(report.num_events, "event"), ": ", spans));
+    } else if (num_empty_ > 0 && rule().is_listed()) {
+      done.warnings.emplace_back(concat("found no events for ", num_empty_, " of ",
+                                        counted(ends_us.size(), "window"), ": ", spans));
+    }
+  }
+
+  const job& job_;
+  const plan& plan_;
+  const progress_callback& on_progress_;
+  io::progress read_;
+  std::uint64_t num_empty_ = 0;
+
+  // For windows by count: the stored times of the latest block, and the one before it.
+  std::vector<std::int64_t> block_times_;
+  std::int64_t num_before_block_ = 0;
+  std::int64_t time_before_block_us_ = 0;
+
+  io::window_reader windows_;
+  std::optional<io::tensor_writer> file_;
+};
 
 struct task_run {
   std::optional<outcome> attempt() const {
@@ -25,14 +159,14 @@ struct task_run {
       return failed(
           detail::concat("cannot use ", failure.path1().string(), ": ", failure.code().message()));
     } catch (const std::runtime_error& failure) {
-      return failed(failure.what());
+      return failed(detail::message_of(failure));
     } catch (const std::bad_alloc&) {
       return failed("out of memory");
     }
     return done;
   }
 
-  outcome failed(std::string reason) const { return {part, status::failed, std::move(reason)}; }
+  outcome failed(message reason) const { return {part, status::failed, std::move(reason)}; }
 
   bool make(outcome& done) const {
     if (fs::is_other(part.input)) detail::fail<io_error>("it is a pipe or a device, not a file");
@@ -66,10 +200,9 @@ struct task_run {
     }
     done.warnings = wanted.warnings;
     done.status = whole.is_dry_run ? status::planned : status::written;
-    tensor_writer tensors(ctx, wanted, file, reading.threads,
-                          detail::output_limit(whole.max_output_bytes, part.input_bytes),
-                          on_progress);
-    whole.is_dry_run ? tensors.rehearse(done) : write(tensors, wanted, origin, stage, done);
+    recording_pass tensors(ctx, whole, wanted, file, on_progress);
+    whole.is_dry_run ? tensors.run(std::nullopt, done)
+                     : write(tensors, wanted, origin, stage, done);
     return true;
   }
 
@@ -82,14 +215,14 @@ struct task_run {
     }
   }
 
-  void write(tensor_writer& tensors, const plan& wanted, const record& origin, staging& stage,
+  void write(recording_pass& tensors, const plan& wanted, const record& origin, staging& stage,
              outcome& done) const try {
     const fs::path folder = wanted.tensors_in(stage.folder());
     fs::create_directories(folder);
-    tensors.write(folder / wanted.data_name, whole.container, done);
+    tensors.run(folder / wanted.data_name, done);
     small_files beside = wanted.beside_tensors;
-    beside[layout::timestamps] = npy_of(tensors.ends_us());
-    if (!is_rvt(whole.preset)) beside[layout::windows] = npy_of(tensors.edges(), {2});
+    beside[layout::timestamps] = npy_of(tensors.ends_us);
+    if (!is_rvt(whole.preset)) beside[layout::windows] = npy_of(tensors.edges, {2});
     write_files(folder, beside);
     write_files(stage.folder() / layout::rvt_labels_folder, wanted.labels);
     origin.write(folder, done);
@@ -104,10 +237,10 @@ struct task_run {
       if (!origin.is_finished(theirs)) throw;
     }
   } catch (const io_error& failure) {
-    throw io_error(stage.in_final_names(failure.what()));
+    throw io_error(stage.in_final_names(failure.message()));
   }
 
-  const context& ctx;
+  context& ctx;
   const job& whole;
   const task& part;
   const progress_callback& on_progress;
@@ -115,7 +248,7 @@ struct task_run {
 
 }  // namespace
 
-std::optional<outcome> attempt(const context& ctx, const job& whole, const task& part,
+std::optional<outcome> attempt(context& ctx, const job& whole, const task& part,
                                const progress_callback& on_progress) {
   return task_run{ctx, whole, part, on_progress}.attempt();
 }

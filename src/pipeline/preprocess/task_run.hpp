@@ -10,7 +10,7 @@ namespace densefold::preprocess {
 using progress_callback = std::function<void(const io::progress&)>;
 
 /// Does one task in this process, whole or not at all. Nothing if another process is at it.
-std::optional<outcome> attempt(const context& ctx, const job& whole, const task& part,
+std::optional<outcome> attempt(context& ctx, const job& whole, const task& part,
                                const progress_callback& on_progress);
 
 }  // namespace densefold::preprocess

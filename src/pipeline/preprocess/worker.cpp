@@ -65,7 +65,7 @@ void wait_briefly_for(pid_t process) {
 
 }  // namespace
 
-struct worker::message : news_header {
+struct worker::reply : news_header {
   std::string outcome{};
 };
 
@@ -77,7 +77,7 @@ std::optional<outcome> worker::attempt(const task& part, const progress_callback
   send_whole(socket_, &number, sizeof number);
 
   io::progress latest;
-  while (const std::optional<message> next = next_message([&] { on_progress(latest); })) {
+  while (const std::optional<reply> next = next_reply([&] { on_progress(latest); })) {
     if (next->kind == news::progress) {
       latest = {.done_bytes = next->done_bytes, .num_events = next->num_events};
       on_progress(latest);
@@ -137,7 +137,7 @@ void worker::serve(int socket) const try {
   // A window that takes long to compute has not stalled.
   const detail::cancel_scope while_computing([&] { on_progress(latest); });
 
-  const context* ctx = nullptr;
+  context* ctx = nullptr;
   try {
     ctx = &backend_.open();
   } catch (const error&) {
@@ -153,13 +153,13 @@ void worker::serve(int socket) const try {
   ::_exit(1);
 }
 
-std::optional<worker::message> worker::next_message(const std::function<void()>& while_waiting) {
+std::optional<worker::reply> worker::next_reply(const std::function<void()>& while_waiting) {
   // Waits are counted, and not timed, so that a job that was suspended has not stalled.
   constexpr std::chrono::milliseconds wait = 50ms;
   for (auto left = job_.stall_timeout; left > 0s; left -= wait) {
     pollfd ready{socket_, POLLIN, 0};
     if (::poll(&ready, 1, wait.count()) > 0) {
-      message next{};
+      reply next{};
       if (receive_whole(socket_, static_cast<news_header*>(&next), sizeof(news_header))) {
         next.outcome.resize(next.outcome_bytes);
         if (receive_whole(socket_, next.outcome.data(), next.outcome.size())) return next;
@@ -174,9 +174,9 @@ std::optional<worker::message> worker::next_message(const std::function<void()>&
     return std::nullopt;
   }
   stop();
-  why_ = detail::concat("it made no progress for ",
-                        std::chrono::duration<double>(job_.stall_timeout).count(),
-                        " s; the option stall_timeout allows more");
+  why_ = detail::compose("it made no progress for ",
+                         std::chrono::duration<double>(job_.stall_timeout).count(), " s; ",
+                         detail::the_option("stall_timeout"), " allows more");
   return std::nullopt;
 }
 

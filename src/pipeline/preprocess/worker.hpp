@@ -25,12 +25,12 @@ class worker {
   std::optional<outcome> attempt(const task& part, const progress_callback& on_progress);
 
  private:
-  struct message;
+  struct reply;
 
   void start();
   [[noreturn]] void serve(int socket) const;
   /// Nothing if the process has died or stalled. It is then gone, and `why_` tells which.
-  std::optional<message> next_message(const std::function<void()>& while_waiting);
+  std::optional<reply> next_reply(const std::function<void()>& while_waiting);
   /// Returns how the process ended, as `waitpid` tells.
   int stop();
 
@@ -41,7 +41,7 @@ class worker {
   pid_t process_ = 0;
   int socket_ = -1;
   const task* unfinished_ = nullptr;
-  std::string why_;
+  message why_;
 };
 
 }  // namespace densefold::preprocess

@@ -1,0 +1,91 @@
+#include "cli/flags/input.hpp"
+
+#include <algorithm>
+
+#include "cli/flags/values.hpp"
+#include "cli/terminal.hpp"
+#include "pipeline/recording_feed.hpp"
+
+namespace densefold::cli {
+
+void recording_figures::add(const detail::table_columns& block) {
+  if (block.t.empty()) return;
+  if (count == 0) first_us = last_us = block.t.front();
+  count += block.t.size();
+  std::uint64_t steps_back = block.t.front() < last_us ? 1 : 0;
+  for (std::size_t i = 1; i < block.t.size(); ++i) steps_back += int{block.t[i] < block.t[i - 1]};
+  inversions += steps_back;
+  last_us = block.t.back();
+  positive += std::ranges::count_if(block.p, [](std::int8_t p) { return p > 0; });
+  bounds.width = std::max(bounds.width, std::ranges::max(block.x) + 1);
+  bounds.height = std::max(bounds.height, std::ranges::max(block.y) + 1);
+}
+
+flag recording_input::file_flag() {
+  return {"FILE", "PATH",
+          "A recording (RAW, DAT, AEDAT, HDF5, .es, .bin, NumPy, text), or - for standard input",
+          [this](std::string_view text) { path = text == "-" ? "/dev/stdin" : text; }, required};
+}
+
+flag_group recording_input::option_flags() {
+  using enum io::time_unit;
+  return {"Input",
+          {{"--sensor", "WxH", "The sensor's size [what the file says]",
+            [this](auto text) { options.sensor = parse_sensor(text); }},
+           {"--stream", "NAME",
+            "In AEDAT, HDF5 or .npz with several: left, right, an id or a name [the first]",
+            [this](auto text) { options.stream = text; }},
+           {"--columns", "LIST",
+            "For text, NumPy and HDF5, as in x,y,p,t; _ skips a column [by names, or else values]",
+            [this](auto text) { options.columns = text; }},
+           {"--time-unit", "UNIT",
+            "For text, NumPy and HDF5: s, ms, us or ns [by name; else us, or s with fractions]",
+            [this](auto text) {
+              options.time_unit =
+                  parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
+            }},
+           {"--shift-time", "", "For Prophesee's files: the clock that Metavision shows by default",
+            [this](auto) { options.shift_time = true; }}}};
+}
+
+std::optional<events::sensor_size> recording_input::stated_sensor(const io::reader& file) const {
+  const std::optional<events::sensor_size> files_own = file.sensor();
+  const std::optional<events::sensor_size> sensor = options.sensor;
+  if (sensor && files_own && files_own != sensor) {
+    warn("using --sensor " + to_string(*sensor) + "; the file says " + to_string(*files_own));
+  }
+  return sensor ? sensor : files_own;
+}
+
+events::sensor_size recording_input::sensor_of(io::reader& file, bool may_guess) const {
+  if (const std::optional<events::sensor_size> stated = stated_sensor(file)) return *stated;
+  if (!may_guess) {
+    detail::fail<data_error>(path.string(),
+                             " does not give the sensor's size, on which a flip, a "
+                             "crop or a new size depends; set it with --sensor");
+  }
+  recording_figures found;
+  read_through(file, true, [&](const detail::table_columns& block) { found.add(block); });
+  file.rewind();
+  return infer_sensor(found);
+}
+
+void read_through(io::reader& file, bool is_preview,
+                  const std::function<void(const detail::table_columns&)>& use) {
+  progress_bar bar;
+  detail::recording_feed(file, {.on_progress = std::ref(bar)})
+      .each_block({.is_preview = is_preview},
+                  [&](const events::view& block) { use(detail::table_columns(block)); });
+}
+
+events::sensor_size infer_sensor(const recording_figures& figures) {
+  warn("the file does not give the sensor's size; inferred " + to_string(figures.bounds) +
+       " from the events, which may be too small. Set it with --sensor WxH");
+  return figures.bounds;
+}
+
+std::string to_string(events::sensor_size sensor) {
+  return std::to_string(sensor.width) + "x" + std::to_string(sensor.height);
+}
+
+}  // namespace densefold::cli

@@ -1,0 +1,163 @@
+#include "cli/flags/tensor.hpp"
+
+#include <algorithm>
+
+#include "base/choice_names.hpp"
+#include "cli/flags/values.hpp"
+#include "events/representations/descriptor.hpp"
+
+namespace densefold::cli {
+namespace {
+
+using detail::concat;
+using detail::parameter;
+
+/// Makes the flag of a parameter, by the type of its member.
+struct flag_maker {
+  flag operator()(bool* value) const {
+    return make("", {}, [value](auto) { *value = true; });
+  }
+
+  flag operator()(std::optional<bool>* value) const {
+    return make("ACTION", {}, [value, names = own.choices](auto text) {
+      *value = parse_choice<bool>(text, {{names[0], false}, {names[1], true}});
+    });
+  }
+
+  flag operator()(std::uint8_t* value) const {
+    return make("KIND", own.choices.at(*value), [value, names = own.choices](auto text) {
+      *value = detail::place_among(names, text);
+    });
+  }
+
+  // The library checks the upper bound, and says why.
+  template <std::signed_integral T>
+  flag operator()(T* value) const {
+    if (own.is_time())
+      return make("DURATION", as_duration(*value),
+                  [value](auto text) { *value = parse_time_us(text); });
+    return make("N", *value != 0 ? concat(*value) : "", [value, least = own.least](auto text) {
+      *value = parse_integer(text, least, std::numeric_limits<T>::max());
+    });
+  }
+
+  flag operator()(std::optional<std::int32_t>* value) const {
+    return make("N", *value ? concat(**value) : "none", [value, least = own.least](auto text) {
+      value->reset();
+      if (text != "none") *value = parse_integer(text, least, INT32_MAX);
+    });
+  }
+
+  flag operator()(double* value) const {
+    if (own.is_time())
+      return make("DURATION", as_duration(*value),
+                  [value](auto text) { *value = parse_length_us(text); });
+    return make("NUMBER", concat(*value), [value](auto text) { *value = parse_number(text); });
+  }
+
+  template <class T>
+  flag operator()(std::span<T>*) const {
+    return make("PATH", {}, set_map);
+  }
+
+  static std::string as_duration(double us) {
+    if (us == 0) return {};
+    return us >= 1000 ? concat(us / 1000, "ms") : concat(us, "us");
+  }
+
+  flag make(const char* value_name, std::string_view by_default, map_setter set) const {
+    return {std::string(own.flag), value_name,
+            by_default.empty() ? std::string(own.help) : concat(own.help, " [", by_default, "]"),
+            std::move(set), own.presence == detail::presence::required};
+  }
+
+  const parameter& own;
+  const map_setter& set_map;
+};
+
+std::vector<flag> own_flags(events::representation& what, const map_setter& set_map) {
+  std::vector<flag> all;
+  for (const parameter& own : detail::descriptor_of(what).parameters) {
+    if (!own.flag.empty()) all.push_back(std::visit(flag_maker{own, set_map}, own.in(what)));
+  }
+  if (auto* type = detail::shared_in(what).dtype) {
+    all.push_back({"--dtype", "TYPE", std::string(detail::descriptor_of(what).types_help),
+                   [type](auto text) { *type = parse_dtype(text); }});
+  }
+  return all;
+}
+
+std::vector<flag> shared_flags(events::representation& what) {
+  const auto shared = detail::shared_in(what);
+  return {{"--start", "TIME", "On the file's clock, as info prints it [the first event]",
+           [shared](auto text) { shared.start_us = parse_time_us(text); }},
+          {"--end", "TIME", "Likewise [the latest event]",
+           [shared](auto text) { shared.end_us = parse_time_us(text); }},
+          {"--convention", "NAME",
+           "Whose definition to follow: densefold, tonic, rvt, e2vid or dsec", [shared](auto text) {
+             // The default leaves a preset's own.
+             const auto chosen = detail::named<events::convention>(text);
+             if (chosen != events::convention::densefold) shared.convention = chosen;
+           }}};
+}
+
+}  // namespace
+
+std::vector<flag> tensor_flags(events::representation& what, const map_setter& set_map) {
+  std::vector<flag> all = own_flags(what, set_map);
+  std::ranges::move(shared_flags(what), std::back_inserter(all));
+  return all;
+}
+
+flag_group tensor_choice::flags() {
+  std::string names;
+  std::vector<flag> all;
+  events::representation any;
+  for (events::representation what : detail::all_representations()) {
+    const std::string_view command = detail::descriptor_of(what).command;
+    names.append(names.empty() ? "" : ", ").append(command);
+    for (const flag& own : own_flags(what, {})) {
+      if (const auto known = std::ranges::find(all, own.names, &flag::names); known != all.end()) {
+        known->help.append(", ").append(command);
+      } else {
+        all.push_back({own.names,
+                       own.value_name == "PATH" ? "PATTERN" : own.value_name,
+                       concat("As for ", command),
+                       {}});
+      }
+    }
+  }
+  std::ranges::move(shared_flags(any), std::back_inserter(all));
+  // What a value means is known only with the tensor, which may come later on the line.
+  for (flag& each : all)
+    each.set = [this, name = each.names](auto text) { given_.emplace_back(name, text); };
+  all.insert(
+      all.begin(),
+      {{"--preset", "NAME", "rvt-gen1, rvt-gen4, e2vid or dsec. Other flags change its settings",
+        [this](auto text) { preset_ = preprocess::parse_preset(text); }},
+       {"--representation", "NAME", names + " [the preset's]", [this](auto text) {
+          kind_ = detail::find_representation(text, &detail::descriptor::command);
+        }}});
+  return {"Tensor", std::move(all)};
+}
+
+void tensor_choice::apply_to(preprocess::job& whole) const {
+  if (!kind_ && preset_ == preprocess::preset::none)
+    throw argument_error("give --preset or --representation");
+  whole.preset = preset_;
+  whole.tensor.options = preprocess::preset_tensor(preset_, kind_);
+  std::vector<flag> own =
+      tensor_flags(whole.tensor.options, [&](auto text) { whole.map_pattern = text; });
+  for (const auto& given : given_) {
+    const auto found = std::ranges::find(own, given.first, &flag::names);
+    if (found == own.end()) throw argument_error(given.first + " does not apply to this tensor");
+    found->is_required = false;
+    blaming(given.first + ": ", [&] { found->set(given.second); });
+  }
+  for (const flag& each : own) {
+    if (each.is_required && preset_ == preprocess::preset::none)
+      throw argument_error(each.names + " is required");
+  }
+}
+
+}  // namespace densefold::cli

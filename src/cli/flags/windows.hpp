@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "densefold/events/representation.hpp"
+
+namespace densefold::cli {
+
+/// The flags with which every tensor command cuts a recording into windows.
+class window_flags {
+ public:
+  flag_group flags();
+  /// For recordings that each have their own file of times. One window stands in for its rows.
+  flag_group flags_with_pattern(std::string& pattern);
+
+  /// For windows whose length no flag has given.
+  void default_to(std::int64_t duration_us);
+
+  /// A representation with a `window_us` takes regular windows as its own slicing. All else becomes
+  /// `windows`. `what` then borrows from this.
+  void apply_to(events::representation& what) const;
+
+ private:
+  bool are_listed() const { return !list_.empty() || !ends_us_.empty(); }
+  bool apply_as_slicing(events::representation& what) const;
+  events::windowing as_windowing() const;
+  double overlap() const;
+
+  double window_us_ = 0;
+  std::int64_t count_ = 0;
+  std::string overlap_ = "0";  ///< Its unit depends on the other flags.
+  std::vector<interval> list_;
+  std::vector<std::int64_t> ends_us_;
+};
+
+}  // namespace densefold::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+// What a long command does for whoever waits at the terminal: it shows progress, and stops cleanly.
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include "densefold/io/window_reader.hpp"
+
+namespace densefold::cli {
+
+/// One line on standard error, if that is a terminal, with the rate and the time left.
+class progress_bar {
+ public:
+  progress_bar();
+  progress_bar(const progress_bar&) = delete;
+  progress_bar& operator=(const progress_bar&) = delete;
+  ~progress_bar() { clear(); }
+
+  void operator()(const io::progress& now);
+  /// Makes way for other text.
+  void clear();
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  bool is_terminal_;
+  bool is_shown_ = false;
+  io::progress last_;
+  clock::time_point pass_began_ = clock::now();
+  clock::time_point last_call_ = pass_began_;
+  clock::time_point next_drawing_ = pass_began_;
+};
+
+/// From now on, Ctrl-C and its like remove this file before they end the program. The path may be
+/// empty, and need not go on existing.
+void remove_if_interrupted(const std::filesystem::path& path);
+
+/// From now on, the first Ctrl-C or its like only sets `pending_stop`, for the program to clean up
+/// and then raise that signal again.
+void defer_interrupts();
+/// 0 until a signal has come.
+int pending_stop();
+
+}  // namespace densefold::cli
