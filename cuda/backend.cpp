@@ -3,14 +3,12 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "cuda/bitmap/fold.hpp"
-#include "cuda/events/accumulate.hpp"
-#include "cuda/events/survey.hpp"
+#include "cuda/accumulate/engine.hpp"
+#include "cuda/engines.hpp"
+#include "cuda/fold/engine.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/gpu.hpp"
-#include "cuda/runtime/kernel_code.hpp"
 #include "cuda/runtime/memory.hpp"
-#include "cuda/whole/worker.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/engine_set.hpp"
 
@@ -20,10 +18,10 @@ namespace {
 
 using cuda_engines =
     engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine, survey_engine,
-               accumulate_engine, one_push_engine<splat_operation, whole_worker>,
-               one_push_engine<patch_operation, whole_worker>,
-               one_push_engine<filter_operation, whole_worker>,
-               one_push_engine<finish_operation, whole_worker>>;
+               accumulate_engine, one_push_engine<splat_operation, splat_engine>,
+               one_push_engine<patch_operation, hats_engine>,
+               one_push_engine<filter_operation, filter_engine>,
+               one_push_engine<finish_operation, finish_engine>>;
 
 /// A base that comes before the engines, and so keeps their device current while they are
 /// destroyed.

@@ -1,14 +1,84 @@
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <vector>
 
-#include "cuda/runtime/block_cache.hpp"
-#include "cuda/runtime/device_pool.hpp"
+#include "cuda/runtime/stream.hpp"
+#include "densefold/memory.hpp"
+#include "densefold/report.hpp"
 #include "dispatch/backends.hpp"
 
 namespace densefold::detail::cuda {
+
+/// Pinned or managed memory that is kept for reuse when it is released, since CUDA's own allocation
+/// is slow and its release waits for the whole device. A block is reused only after all that was
+/// queued on the device at its release. Storage may outlive the cache, and be released on any
+/// thread.
+class block_cache {
+ public:
+  /// Keeps at most `max_idle_bytes` that nobody is using.
+  block_cache(int device, memory_kind memory, std::uint64_t max_idle_bytes);
+  block_cache(const block_cache&) = delete;
+  block_cache& operator=(const block_cache&) = delete;
+  ~block_cache();
+
+  /// Nothing if memory has run out. The device must be current.
+  std::optional<storage> try_allocate(std::uint64_t size_bytes);
+
+ private:
+  class shelf;
+  struct loan;
+
+  int device_;
+  memory_kind memory_;
+  std::uint64_t max_idle_bytes_;
+  std::shared_ptr<shelf> shelf_;
+};
+
+/// A device's stream-ordered memory pool, shared by all contexts. Allocating and releasing wait for
+/// no work. Released memory is reused only after all that was then queued on the device, since we
+/// cannot know which streams read it, or whether those still exist.
+///
+/// Storage keeps the pool alive, and may be released on any thread.
+class device_pool : public std::enable_shared_from_this<device_pool> {
+ public:
+  /// The device must be current for every call.
+  static std::shared_ptr<device_pool> of(int device);
+  /// Null if nobody is using the device's pool.
+  static std::shared_ptr<device_pool> find(int device);
+
+  explicit device_pool(int device);
+  ~device_pool();
+
+  /// Any stream may use it at once. Nothing if memory has run out.
+  std::optional<storage> try_allocate(std::uint64_t size_bytes, call_costs& costs);
+
+  /// Waits for the memory that has been released, and gives all that is idle back to the device.
+  void trim(call_costs& costs);
+
+ private:
+  struct pool_deleter {
+    void operator()(cudaMemPool_t handle) const noexcept;
+  };
+
+  static void release(mutable_bytes_view bytes, std::int64_t tag) noexcept;
+  void queue_frees();
+
+  int device_;
+  std::unique_ptr<CUmemPoolHandle_st, pool_deleter> pool_;
+  stream allocations_;  ///< Always idle, so that an allocation waits for nothing.
+  stream frees_;
+
+  std::mutex lock_;
+  marker last_use_;
+  /// Released, but not queued yet: CUDA cannot mark a device while a graph is being captured.
+  std::vector<void*> released_;
+};
 
 /// Where a context's memory comes from. What it gives may be used on any stream at once, and may
 /// outlive it. The device must be current.

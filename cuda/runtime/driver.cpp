@@ -5,12 +5,83 @@
 #include <atomic>
 
 #include "base/errors.hpp"
-#include "cuda/runtime/driver_api.hpp"
-#include "cuda/runtime/status.hpp"
 #include "dispatch/backends.hpp"
 
 namespace densefold::detail {
 namespace cuda {
+namespace {
+
+std::string_view advice_for(cudaError_t status) {
+  switch (status) {
+    case cudaErrorAssert:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMisalignedAddress:
+      return ". CUDA cannot be used again until the process restarts; the cpu backend still can";
+    case cudaErrorNoKernelImageForDevice:
+      return ". Build densefold with this GPU in CMAKE_CUDA_ARCHITECTURES";
+    case cudaErrorInitializationError:
+      return ". If this process was forked after CUDA had started, spawn it instead";
+    default: return "";
+  }
+}
+
+}  // namespace
+
+std::string describe(cudaError_t status) {
+  return concat(cudaGetErrorString(status), " (", cudaGetErrorName(status), ")",
+                advice_for(status));
+}
+
+void throw_failure(cudaError_t status, std::string_view action) {
+  dismiss(status);
+  const std::string message = concat("cuda: cannot ", action, ": ", describe(status));
+  if (status == cudaErrorMemoryAllocation) throw limit_error(message);
+  throw backend_error(message);
+}
+
+namespace {
+
+/// Converts to the type of any function, as CUDA `version` declared it.
+struct entry_point {
+  explicit entry_point(const char* name, [[maybe_unused]] unsigned version = 12000) {
+#if CUDART_VERSION >= 12050
+    dismiss(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault));
+#else
+    dismiss(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault));
+#endif
+  }
+
+  template <class Function>
+  operator Function*() const {
+    return reinterpret_cast<Function*>(address);
+  }
+
+  void* address = nullptr;
+};
+
+}  // namespace
+
+const driver_api& driver() {
+  static const driver_api functions{
+      .get_device = entry_point("cuDeviceGet"),
+      .get_primary_context_state = entry_point("cuDevicePrimaryCtxGetState"),
+      .retain_primary_context = entry_point("cuDevicePrimaryCtxRetain"),
+      .release_primary_context = entry_point("cuDevicePrimaryCtxRelease"),
+      .get_current_context = entry_point("cuCtxGetCurrent"),
+      .push_context = entry_point("cuCtxPushCurrent"),
+      .pop_context = entry_point("cuCtxPopCurrent"),
+      .get_pointer_attributes = entry_point("cuPointerGetAttributes"),
+      .record_context_event = entry_point("cuCtxRecordEvent", 12050)};
+  return functions;
+}
+
 namespace {
 
 constexpr const char* fork_advice =

@@ -1,13 +1,28 @@
 #pragma once
 
-// Whether this process can use CUDA, and on which device.
-
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace densefold::detail::cuda {
+
+/// CUDA's words and name for an error, and what to do about it if that is known.
+std::string describe(cudaError_t status);
+
+/// Throws `limit_error` if memory ran out, else `backend_error`. `action` completes "cannot ...".
+[[noreturn]] void throw_failure(cudaError_t status, std::string_view action);
+
+inline void check(cudaError_t status, std::string_view action) {
+  if (status != cudaSuccess) throw_failure(status, action);
+}
+
+/// For a failure that cannot be reported, or has been: keeps it from the next cudaGetLastError.
+inline void dismiss(cudaError_t status) noexcept {
+  if (status != cudaSuccess) cudaGetLastError();
+}
 
 struct device_census {
   int count = 0;
@@ -55,5 +70,31 @@ class device_scope {
   std::optional<cudaStreamCaptureMode> callers_capture_mode_;
   cudaError_t status_;
 };
+
+/// Why the device cannot run our kernels, or empty if it may. This goes by its architecture alone,
+/// and makes no context.
+std::string why_no_kernels(int device);
+
+/// Has CUDA load a kernel on the current device. Throws `backend_error` if it cannot.
+void load_a_kernel(int device);
+
+/// The functions of CUDA's driver API that the runtime API lacks. They are looked up at run time,
+/// not linked, so that a program starts on a machine without a driver.
+struct driver_api {
+  decltype(&cuDeviceGet) get_device;
+  decltype(&cuDevicePrimaryCtxGetState) get_primary_context_state;
+  decltype(&cuDevicePrimaryCtxRetain) retain_primary_context;
+  decltype(&cuDevicePrimaryCtxRelease) release_primary_context;
+  decltype(&cuCtxGetCurrent) get_current_context;
+  decltype(&cuCtxPushCurrent) push_context;
+  decltype(&cuCtxPopCurrent) pop_context;
+  /// Unlike cudaPointerGetAttributes, it makes no context on the current device.
+  decltype(&cuPointerGetAttributes) get_pointer_attributes;
+  /// cuCtxRecordEvent. Null before CUDA 12.5.
+  CUresult (*record_context_event)(CUcontext, CUevent);
+};
+
+/// Only after a device has been found.
+const driver_api& driver();
 
 }  // namespace densefold::detail::cuda

@@ -6,7 +6,6 @@
 #include "base/thread_pool.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
-#include "cuda/runtime/paging.hpp"
 
 namespace densefold::detail::cuda {
 namespace {

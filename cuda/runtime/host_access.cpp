@@ -4,9 +4,7 @@
 
 #include "base/errors.hpp"
 #include "cuda/runtime/driver.hpp"
-#include "cuda/runtime/driver_api.hpp"
-#include "cuda/runtime/paging.hpp"
-#include "cuda/runtime/status.hpp"
+#include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/stream.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/buffer.hpp"

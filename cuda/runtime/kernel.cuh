@@ -7,9 +7,9 @@
 #include <cstdint>
 
 #include "base/host_device.hpp"
+#include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
-#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -4,10 +4,8 @@
 #include <array>
 
 #include "base/errors.hpp"
-#include "cuda/bitmap/kernels.hpp"
+#include "cuda/fold/kernels.hpp"
 #include "cuda/runtime/driver.hpp"
-#include "cuda/runtime/kernel_code.hpp"
-#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 namespace {

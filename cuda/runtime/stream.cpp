@@ -2,8 +2,6 @@
 
 #include "base/errors.hpp"
 #include "cuda/runtime/driver.hpp"
-#include "cuda/runtime/driver_api.hpp"
-#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 

@@ -1,10 +1,9 @@
-#include "densefold/bitmap/model.hpp"
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "bitmap/model_plan.hpp"
+#include "bitmap/planning.hpp"
+#include "densefold/bitmap/model.hpp"
 
 namespace densefold::bitmap {
 

@@ -1,12 +1,10 @@
-#include "densefold/bitmap/prompt.hpp"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
-#include "bitmap/model_plan.hpp"
 #include "bitmap/planning.hpp"
+#include "densefold/bitmap/prompt.hpp"
 
 namespace densefold::detail {
 

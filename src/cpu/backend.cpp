@@ -1,10 +1,8 @@
 #include <hwy/targets.h>
 
 #include "base/errors.hpp"
-#include "cpu/events/accumulate.hpp"
-#include "cpu/events/filter.hpp"
-#include "cpu/events/patches.hpp"
-#include "cpu/events/splat.hpp"
+#include "cpu/accumulate/engine.hpp"
+#include "cpu/engines.hpp"
 #include "cpu/fold/engine.hpp"
 #include "cpu/resources.hpp"
 #include "dispatch/backends.hpp"

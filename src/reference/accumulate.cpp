@@ -1,10 +1,9 @@
-#include "reference/accumulate.hpp"
-
 #include <algorithm>
 #include <utility>
 
 #include "base/cancellation.hpp"
 #include "base/types.hpp"
+#include "reference/engines.hpp"
 
 namespace densefold::detail::reference {
 namespace {

@@ -1,10 +1,7 @@
 #include "dispatch/backends.hpp"
 #include "dispatch/engine_set.hpp"
 #include "dispatch/host_finish.hpp"
-#include "reference/accumulate.hpp"
-#include "reference/fold.hpp"
-#include "reference/ordered.hpp"
-#include "reference/survey.hpp"
+#include "reference/engines.hpp"
 
 namespace densefold::detail {
 namespace reference {
@@ -13,9 +10,9 @@ namespace {
 class reference_backend final
     : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, prompt_engine,
                         survey_engine, accumulate_engine,
-                        one_push_engine<splat_operation, ordered_worker>,
-                        one_push_engine<patch_operation, ordered_worker>,
-                        one_push_engine<filter_operation, ordered_worker>,
+                        one_push_engine<splat_operation, splat_engine>,
+                        one_push_engine<patch_operation, hats_engine>,
+                        one_push_engine<filter_operation, filter_engine>,
                         one_push_engine<finish_operation, host_finish>> {
  public:
   using engine_set::engine_set;

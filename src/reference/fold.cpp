@@ -1,6 +1,6 @@
-#include "reference/fold.hpp"
-
 #include <algorithm>
+
+#include "reference/engines.hpp"
 
 namespace densefold::detail::reference {
 namespace {

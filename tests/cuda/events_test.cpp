@@ -4,7 +4,7 @@
 #include <array>
 #include <tuple>
 
-#include "cuda/events/kernels.hpp"
+#include "cuda/accumulate/kernels.hpp"
 #include "cuda/jobs.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"

@@ -5,9 +5,9 @@
 #include <array>
 #include <utility>
 
-#include "cuda/events/stepper.hpp"
-#include "cuda/events/sweep.hpp"
+#include "cuda/accumulate/engine.hpp"
 #include "cuda/jobs.hpp"
+#include "cuda/stream.hpp"
 #include "densefold/bitmap.hpp"
 #include "events/event_input.hpp"
 #include "events/oracle.hpp"

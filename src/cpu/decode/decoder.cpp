@@ -1,12 +1,11 @@
-#include "densefold/events/decoder.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/host_memory.hpp"
-#include "cpu/decode/event_buffer.hpp"
+#include "cpu/decode/word_decoder.hpp"
+#include "densefold/events/decoder.hpp"
 #include "dispatch/raw_packets.hpp"
 
 namespace densefold::events {

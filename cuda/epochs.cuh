@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cuda/runtime/kernel.cuh"
+#include "dispatch/operations/event_math.hpp"
+
+namespace densefold::detail::cuda {
+
+/// What `epoch_table` knows of the events of one key: indices, or -1 while there are none.
+struct epoch_slot {
+  std::int32_t first;
+  std::int32_t last;
+};
+
+/// Finds an event's recent neighbours without sorting. Time is cut into *epochs* as long as the
+/// reach, so that they are all in its own epoch or the one before, and a hash table has a slot for
+/// each place and epoch that has events.
+struct epoch_table {
+  epoch_slot* slots = nullptr;
+  std::uint64_t size = 0;
+  std::int64_t epoch_us = 1;
+
+  static std::uint64_t size_for(std::uint64_t num_events) {
+    std::uint64_t size = 2;
+    while (size <= num_events + num_events / 2) size *= 2;
+    return size;
+  }
+};
+
+inline epoch_table arrange_epochs(arrangement& memory, const input& in, std::int64_t reach_us) {
+  const std::uint64_t size = epoch_table::size_for(in.events.count);
+  return {memory.take<epoch_slot>(size), size, std::max<std::int64_t>(reach_us, 1)};
+}
+
+inline void empty_epochs(gpu& device, const epoch_table& table) {
+  device.work().fill(table.slots, table.size * sizeof *table.slots, UINT8_MAX);
+}
+
+struct epoch_key {
+  std::int64_t epoch;
+  std::uint32_t place;
+};
+
+/// A slot stores no key, which might not fit a word: that of any event in it stands for it.
+/// `PlaceOf` gives an event's place from its index.
+template <class PlaceOf>
+struct epoch_index {
+  const epoch_table& table;
+  const field_reader& times;
+  PlaceOf place_of;
+
+  __device__ std::int64_t epoch_of(std::uint64_t i) const {
+    return (times[i] - times[0]) / table.epoch_us;
+  }
+
+  /// The slot of event i, whose `first` it lowers.
+  __device__ epoch_slot& enter(std::int32_t i, std::uint32_t place) const {
+    const epoch_key key{epoch_of(i), place};
+    for (std::uint64_t probe = hash(key);; ++probe) {
+      epoch_slot& slot = table.slots[probe & (table.size - 1)];
+      const std::int32_t member = atomicCAS(&slot.first, -1, i);
+      if (member >= 0 && !has_key(member, key)) continue;
+      if (member > i) atomicMin(&slot.first, i);
+      return slot;
+    }
+  }
+
+  /// In a later kernel. An empty slot if there are no such events.
+  __device__ epoch_slot find(epoch_key key) const {
+    for (std::uint64_t probe = hash(key);; ++probe) {
+      const epoch_slot slot = table.slots[probe & (table.size - 1)];
+      if (slot.first < 0 || has_key(slot.first, key)) return slot;
+    }
+  }
+
+  __device__ bool has_key(std::int32_t i, epoch_key key) const {
+    return place_of(i) == key.place && epoch_of(i) == key.epoch;
+  }
+
+  __device__ static std::uint64_t hash(epoch_key key) {
+    constexpr std::uint64_t golden = 0x9E37'79B9'7F4A'7C15;
+    const std::uint64_t mixed =
+        (static_cast<std::uint64_t>(key.epoch) * golden + key.place) * golden;
+    return (mixed ^ mixed >> 29) * golden >> 32;
+  }
+};
+
+template <class PlaceOf>
+__device__ epoch_index<PlaceOf> index_by(const epoch_table& table, const field_reader& times,
+                                         PlaceOf place_of) {
+  return {table, times, place_of};
+}
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,51 @@
+#pragma once
+
+// Each of these queues one kernel. Bitmaps are whole, aligned words on the device.
+
+#include <cstdint>
+
+#include "cuda/fold/plan.hpp"
+#include "cuda/runtime/gpu.hpp"
+
+namespace densefold::detail::cuda {
+
+/// Misses before a segment can only rule out its shortest lengths, so two numbers describe it.
+struct segment_summary {
+  /// The longest length that its misses rule out. After `resolve_hits`: that earlier segments' do.
+  std::uint64_t ruled_out_through;
+  std::uint64_t longest;  ///< Of its own lengths that its own misses leave, or 0.
+};
+
+/// The input of a `prompt_operation`, on the device.
+struct found_prompts {
+  prompt_operation op;
+  const group_rule* rules;
+  const prompt_request* requests;
+  const std::uint64_t* words;
+};
+
+/// `Found` is `found_prompts`, or for a plain fold `const std::uint64_t*`.
+template <class Found>
+void summarise_segments(gpu& device, const fold_plan& plan, Found found,
+                        segment_summary* summaries);
+
+/// Writes each request's hit.
+void resolve_hits(gpu& device, const fold_plan& plan, segment_summary* summaries,
+                  std::uint64_t* hits);
+
+/// For prompts or a single request, after `resolve_hits`. `servable` must be zero.
+template <class Found>
+void mark_servable(gpu& device, const fold_plan& plan, Found found,
+                   const segment_summary* summaries, std::uint64_t* servable);
+
+void unfold_hits(gpu& device, const fold_plan& plan, const std::uint64_t* hits,
+                 std::uint64_t* retained);
+
+/// Raises `*length` to the index of the highest set bit plus 1. `num_bits` is not 0.
+void find_highest_bit(gpu& device, const std::uint64_t* words, std::uint64_t num_bits,
+                      std::uint64_t* length);
+
+/// The kernel of `find_highest_bit`, for finding out whether a device can run any.
+const void* smallest_kernel();
+
+}  // namespace densefold::detail::cuda

@@ -1,0 +1,237 @@
+#include "cpu/accumulate/cell_kernels.hpp"
+
+#include <numbers>
+
+#include "dispatch/operations/event_math.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/accumulate/cell_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// After foreach_target.h, like all that is compiled for each target.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/accumulate/vector_loop-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace densefold::detail::cpu::HWY_NAMESPACE {
+
+void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+                  packed_pair* weights) {
+  const std::int32_t* cells = events.cells;
+  const std::int32_t* times = events.times;
+  // Every remainder is below 2^30, so it can be computed modulo 2^32.
+  const auto scale = static_cast<std::uint32_t>(op.scale);
+  const std::uint32_t at_base = scale * static_cast<std::uint32_t>(events.base_us - s.begin) +
+                                static_cast<std::uint32_t>(s.anchor);
+  const auto span = static_cast<std::int32_t>(op.span);
+  for_each_vector<std::int32_t>(0, events.size, [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto time = hn::BitCast(du, hn::LoadU(d, times + i));
+    const auto remainder =
+        hn::BitCast(d, hn::Add(hn::Mul(time, hn::Set(du, scale)), hn::Set(du, at_base)));
+    // Flipping all bits of a pair, and adding 1, negates it. The low half is never 0, so no carry.
+    const auto flip = hn::BroadcastSignBit(hn::ShiftLeft<1>(hn::LoadU(d, cells + i)));
+    const auto low = hn::Sub(hn::Xor(hn::Sub(hn::Set(d, span), remainder), flip), flip);
+    hn::StoreInterleaved2(hn::BitCast(du, low), hn::BitCast(du, hn::Xor(remainder, flip)), du,
+                          reinterpret_cast<std::uint32_t*>(weights + i));
+  });
+}
+
+template <class Out>
+void finish_pairs_as(packed_pair* pairs, double span, const output_strip& out) {
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto pair = hn::LoadU(du, pairs + i);
+    hn::StoreU(hn::Or(hn::ShiftRight<32>(pair), hn::Set(du, empty_pair << 32)), du, pairs + i);
+    // The low half, placed under the exponent of 2^52, is a double: 2^52 + bias + sum.
+    const auto raised =
+        hn::Or(hn::BitCast(d, hn::And(pair, hn::Set(du, UINT32_MAX))), hn::Set(d, 0x1p52));
+    return hn::Div(hn::Sub(raised, hn::Set(d, 0x1p52 + pair_bias)), hn::Set(d, span));
+  };
+  generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
+}
+
+void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_pairs_as<float>(pairs, span, out);
+  finish_pairs_as<double>(pairs, span, out);
+}
+
+template <class D, class V>
+HWY_INLINE auto to_real(D d, V integers) {
+  if constexpr (sizeof(hn::TFromV<V>) < sizeof(hn::TFromD<D>)) {
+    return hn::PromoteTo(d, integers);
+  } else {
+    return hn::ConvertTo(d, integers);
+  }
+}
+
+/// 2^x for x in [-125, 0], within 1e-7 of the value. Half the work of `hn::Exp`.
+template <class D, class V>
+HWY_INLINE V power_of_two(D d, V x) {
+  // Adding this rounds to a whole number, and leaves that in the low bits.
+  const V rounder = hn::Set(d, 0x1.8p23F);
+  const V raised = hn::Add(x, rounder);
+  const V rest = hn::Sub(x, hn::Sub(raised, rounder));
+  // A fit of 2^rest on [-1/2, 1/2].
+  V value = hn::MulAdd(rest, hn::Set(d, 0.000153707049F), hn::Set(d, 0.00133998482F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.00961837359F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.0555032901F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.240226477F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 0.693147182F));
+  value = hn::MulAdd(rest, value, hn::Set(d, 1.0F));
+  const hn::RebindToUnsigned<D> du;
+  return hn::BitCast(d,
+                     hn::Add(hn::BitCast(du, value), hn::ShiftLeft<23>(hn::BitCast(du, raised))));
+}
+
+void finish_stamps_in_float(const std::int32_t* stamps, const decay& rule,
+                            const output_strip& out) {
+  const auto now = static_cast<std::int32_t>(rule.now);
+  const double rate = -std::numbers::log2e / rule.tau;
+  const auto slope = static_cast<float>(rate);
+  const auto offset = static_cast<float>(rate * rule.fraction);
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::RebindToSigned<decltype(d)> ds;
+    const auto stamp = hn::LoadU(ds, stamps + i);
+    const auto age = hn::ConvertTo(d, hn::Sub(hn::Set(ds, now), stamp));
+    const auto exponent = hn::MulAdd(age, hn::Set(d, slope), hn::Set(d, offset));
+    // Below this the result is subnormal, and as good as 0.
+    const auto is_live = hn::And(hn::RebindMask(d, hn::Gt(stamp, hn::Zero(ds))),
+                                 hn::Gt(exponent, hn::Set(d, -125.0F)));
+    return hn::IfThenElseZero(is_live, power_of_two(d, exponent));
+  };
+  generate<float>(static_cast<float*>(out.data), out.size, out.bypass_cache, finish);
+}
+
+/// e^x for x in [-708, 0], within 1e-15 of the value. The terms are paired, which makes the chain
+/// of dependent steps a third as long as that of `hn::Exp`.
+template <class D, class V>
+HWY_INLINE V exponential(D d, V x) {
+  const V rounder = hn::Set(d, 0x1.8p52);
+  const V raised = hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder);
+  const V twos = hn::Sub(raised, rounder);
+  // ln 2 is in two parts, the first short enough that its product is exact.
+  const V rest = hn::NegMulAdd(twos, hn::Set(d, 0x1.a39ef35793c76p-33),
+                               hn::NegMulAdd(twos, hn::Set(d, 0x1.62e42feep-1), x));
+  // A fit of e^rest on [-ln 2 / 2, ln 2 / 2].
+  const auto line = [&](double constant, double slope) HWY_ATTR {
+    return hn::MulAdd(rest, hn::Set(d, slope), hn::Set(d, constant));
+  };
+  const V square = hn::Mul(rest, rest);
+  const V fourth = hn::Mul(square, square);
+  const V low = hn::MulAdd(square, line(0.5000000000000001, 0.16666666666615607),
+                           line(1, 1.0000000000000013));
+  const V middle = hn::MulAdd(square, line(0.0013888888917213717, 0.0001984119061583585),
+                              line(0.04166666666662413, 0.008333333367332009));
+  const V high = hn::MulAdd(square, hn::Set(d, 2.7620088445409746e-7),
+                            line(2.4801521295954376e-5, 2.763265575933203e-6));
+  const V value = hn::MulAdd(fourth, hn::MulAdd(fourth, high, middle), low);
+  const hn::RebindToUnsigned<D> du;
+  return hn::BitCast(d,
+                     hn::Add(hn::BitCast(du, value), hn::ShiftLeft<52>(hn::BitCast(du, raised))));
+}
+
+template <class Out, class Stamp>
+void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip& out) {
+  const auto now = static_cast<Stamp>(rule.now);
+  const double fraction = rule.fraction;
+  const double tau = rule.tau;
+  // Below this the result is subnormal: slow to compute, and as good as 0.
+  constexpr double least_exponent = sizeof(Out) == 4 ? -87 : -708;
+  // Ages in 32 bits are exact as doubles, so one limit also rules out cells that have had no event.
+  constexpr bool is_narrow = sizeof(Stamp) == 4;
+  const double too_old = -least_exponent * tau - fraction;
+  const double limit = is_narrow ? std::min<double>(too_old, now) : too_old;
+  const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
+    const hn::Rebind<Stamp, decltype(d)> ds;
+    const auto stamp = hn::LoadU(ds, stamps + i);
+    const auto age = to_real(d, hn::Sub(hn::Set(ds, now), stamp));
+    auto is_live = hn::Lt(age, hn::Set(d, limit));
+    if constexpr (!is_narrow) is_live = hn::And(is_live, hn::Gt(to_real(d, stamp), hn::Zero(d)));
+    const auto exponent = hn::Div(hn::Add(age, hn::Set(d, fraction)), hn::Set(d, -tau));
+    return hn::IfThenElseZero(is_live, exponential(d, exponent));
+  };
+  generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
+}
+
+void finish_narrow_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_stamps_in_float(stamps, rule, out);
+  finish_stamps_as<double>(stamps, rule, out);
+}
+
+void finish_wide_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out) {
+  if (out.type == dtype::float32) return finish_stamps_as<float>(stamps, rule, out);
+  finish_stamps_as<double>(stamps, rule, out);
+}
+
+void finish_logarithms(const double* values, const output_strip& out) {
+  const auto log = [=](auto d, std::size_t i)
+                       HWY_ATTR { return hn::Log(d, hn::LoadU(d, values + i)); };
+  if (out.type == dtype::float32) {
+    return generate<double>(static_cast<float*>(out.data), out.size, out.bypass_cache, log);
+  }
+  generate<double>(static_cast<double*>(out.data), out.size, out.bypass_cache, log);
+}
+
+// The compiler vectorises these two for each target.
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out) {
+  for (std::size_t i = 0; i < size; ++i) out[i].bits = to_float16(values[i]).bits;
+}
+
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
+                 const output_strip& out) {
+  auto* __restrict values = static_cast<std::int8_t*>(out.data);
+  const std::size_t size = out.size;
+  const bool wraps = op.wraps;
+  const std::int32_t cutoff = op.cutoff;
+  for (std::size_t i = 0; i < size; ++i) values[i] = finish_net(sums[i], wraps, cutoff);
+}
+
+}  // namespace densefold::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace densefold::detail::cpu {
+
+HWY_EXPORT(pack_weights);
+HWY_EXPORT(finish_pairs);
+HWY_EXPORT(finish_narrow_stamps);
+HWY_EXPORT(finish_wide_stamps);
+HWY_EXPORT(finish_logarithms);
+HWY_EXPORT(narrow_to_float16);
+HWY_EXPORT(finish_nets);
+
+void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+                  packed_pair* weights) {
+  HWY_DYNAMIC_DISPATCH(pack_weights)(events, op, s, weights);
+}
+
+void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_pairs)(pairs, span, out);
+}
+
+void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_narrow_stamps)(stamps, rule, out);
+}
+
+void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_wide_stamps)(stamps, rule, out);
+}
+
+void finish_logarithms(const double* values, const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_logarithms)(values, out);
+}
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out) {
+  HWY_DYNAMIC_DISPATCH(narrow_to_float16)(values, size, out);
+}
+
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
+                 const output_strip& out) {
+  HWY_DYNAMIC_DISPATCH(finish_nets)(sums, op, out);
+}
+
+}  // namespace densefold::detail::cpu
+#endif

@@ -1,0 +1,71 @@
+#pragma once
+
+// Vector kernels on either side of a scatter: what goes into cells, and what comes out of them.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/accumulate/chunk.hpp"
+#include "dispatch/operations/accumulate.hpp"
+
+namespace densefold::detail::cpu {
+
+/// A run of output values. The kernels here write float32 and float64.
+struct output_strip {
+  void* data = nullptr;
+  std::size_t size = 0;
+  dtype type = dtype::float32;
+  bool bypass_cache = false;
+
+  output_strip subrange(std::size_t first, std::size_t count) const {
+    return {static_cast<std::byte*>(data) + first * size_of(type), count, type, bypass_cache};
+  }
+};
+
+void narrow_to_float16(const float* values, std::size_t size, float16* out);
+
+/// For any float type. Calls `write(done, strip)` to have the values from number `done` on put in
+/// a strip that the kernels can write.
+template <class Write>
+void write_floats(const output_strip& out, const Write& write) {
+  if (out.type != dtype::float16) return write(0, out);
+  alignas(64) float values[block_events];
+  for (std::size_t done = 0; done < out.size; done += block_events) {
+    const std::size_t size = std::min(block_events, out.size - done);
+    write(done, output_strip{values, size, dtype::float32});
+    narrow_to_float16(values, size, static_cast<float16*>(out.data) + done);
+  }
+}
+
+/// A pixel's sums for its own output (low half) and the next (high half), each plus `pair_bias`.
+/// One addition updates both, and sets a bit of `pair_overflow` if either leaves its range.
+using packed_pair = std::uint64_t;
+inline constexpr std::int32_t pair_bias = 1 << 30;
+inline constexpr packed_pair pair_overflow = 0x8000'0000'8000'0000;
+inline constexpr packed_pair empty_pair = 0x4000'0000'4000'0000;
+
+/// `weights_of` for a block, as addends to packed pairs. The span is below `pair_bias`.
+void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+                  packed_pair* weights);
+
+/// `finish_weighted` of each pair's own sum, whose place the next sum then takes.
+void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out);
+
+/// exp(-(now - stamp + fraction) / tau), or 0 where the stamp is 0.
+struct decay {
+  std::int64_t now = 0;
+  double fraction = 0;
+  double tau = 1;
+};
+
+void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out);
+void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out);
+
+/// The natural logarithms of values that are at least 1.
+void finish_logarithms(const double* values, const output_strip& out);
+
+/// `finish_net` of each sum.
+void finish_nets(const std::int32_t* sums, const accumulate_operation& op, const output_strip& out);
+
+}  // namespace densefold::detail::cpu

@@ -1,0 +1,242 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/host_memory.hpp"
+#include "cpu/accumulate/cell_kernels.hpp"
+#include "cpu/accumulate/chunk.hpp"
+#include "dispatch/buffer.hpp"
+#include "dispatch/operations/accumulate.hpp"
+#include "dispatch/operations/event_math.hpp"
+
+namespace densefold::detail::cpu {
+
+/// An operation with its arguments. A stream's slices and outputs are rings.
+struct accumulation {
+  accumulate_operation op;
+  std::span<const slice> slices;
+  buffer output;
+  pixel_mover mover;
+
+  const slice& slice_at(std::size_t slice_index) const {
+    return slices[slice_index % slices.size()];
+  }
+
+  output_strip strip(std::size_t slice_index, std::size_t first_cell, std::size_t size) const {
+    constexpr std::uint64_t cached_bytes = 8 << 20;
+    const std::size_t first = slice_index % slices.size() * op.values() + first_cell;
+    return {output.data + first * size_of(op.output_type), size, op.output_type,
+            output.size_bytes > cached_bytes};
+  }
+};
+
+/// Calls `write(first_cell, strip)` for all of a band's cells in a slice's output of floats.
+template <class Write>
+void write_band(const accumulation& job, const band& mine, std::size_t slice_index,
+                const Write& write) {
+  mine.for_each_strip(job.op.cells(), [&](std::size_t first, std::size_t size) {
+    write_floats(job.strip(slice_index, first, size),
+                 [&](std::size_t done, const output_strip& out) { write(first + done, out); });
+  });
+}
+
+/// What one thread keeps for its band.
+struct band_state : band {
+  bool is_wide = false;  ///< Its values have outgrown their narrow cells.
+};
+
+/// An accumulator's cells. For each band, every slice is opened, given its events and closed, in
+/// order. Different bands may be at work at once.
+class cell_store {
+ public:
+  virtual ~cell_store() = default;
+
+  virtual void open(band_state& mine, std::size_t slice_index) const = 0;
+  /// Adds those of the piece's events [begin, end) that are in the band.
+  void add_own(band_state& mine, std::size_t slice_index, const piece& from, std::size_t begin,
+               std::size_t end) const;
+  virtual void close(band_state& mine, std::size_t slice_index) const = 0;
+
+ private:
+  virtual bool needs_times() const = 0;
+  /// At most `block_events` events, all in the band.
+  virtual void add(band_state& mine, std::size_t slice_index,
+                   const staged_events& events) const = 0;
+};
+
+/// Counts in the output itself, which is why any number of slices can be open at once.
+class count_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job) {
+    job_ = job;
+    saturated_.store(0, std::memory_order_relaxed);
+  }
+  /// How many events have found their cell full.
+  std::uint64_t saturated() const { return saturated_; }
+
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+
+ private:
+  bool needs_times() const override { return false; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+
+  accumulation job_;
+  mutable std::atomic<std::uint64_t> saturated_ = 0;
+};
+
+/// Two sums a pixel, for the slice's output and the next. They are a `packed_pair`, half the size
+/// and one addition an event. One that would overflow first *spills* into a wide pair, so a hot
+/// pixel slows only its own line of cells. Over a long span, which would spill every few events,
+/// all go straight to the wide pairs.
+class weighted_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
+
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+  /// Moves in a band of another store's sums.
+  void absorb(const band& mine, const weighted_cells& other) const;
+
+  static bool packs(const accumulate_operation& op) { return op.span < pair_bias / 8; }
+
+ private:
+  bool needs_times() const override { return true; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+  void add_packed(const slice& s, const staged_events& events) const;
+  void add_wide(const slice& s, const staged_events& events) const;
+
+  void widen_line(std::size_t line) const;
+  void spill(std::size_t cell, weight_pair sums) const;
+  void finish_wide(std::size_t first, const output_strip& out) const;
+
+  /// Calls `visit(first_cell, num_cells, is_wide)` for runs of lines, which cover these cells.
+  template <class Visitor>
+  void for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const;
+
+  accumulation job_;
+  packed_pair* packed_ = nullptr;
+  weight_pair* wide_ = nullptr;  ///< A line is untouched, and so not resident, until it is needed.
+  bool* is_wide_ = nullptr;      ///< For each line.
+};
+
+/// A stamp a cell: its latest time, counted from just before the first slice, so that 0 is never.
+/// Stamps have 32 bits, and are widened for the first slice that ends past 35 minutes.
+class latest_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
+
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+
+ private:
+  bool needs_times() const override { return true; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+
+  template <class Visitor>
+  void with_stamps(const band_state& mine, const Visitor& visit) const {
+    mine.is_wide ? visit(wide_) : visit(narrow_);
+  }
+
+  accumulation job_;
+  std::int64_t origin_us_ = 0;
+  std::int32_t* narrow_ = nullptr;
+  std::int64_t* wide_ = nullptr;  ///< Untouched, and so not resident, until it is needed.
+};
+
+/// A cell's latest times side by side, the newest first, so that an event touches one cache line.
+class recent_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
+
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+
+ private:
+  bool needs_times() const override { return true; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+
+  accumulation job_;
+  std::int64_t* times_ = nullptr;
+};
+
+/// One running sum a pixel.
+class net_cells final : public cell_store {
+ public:
+  void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
+
+  void open(band_state& mine, std::size_t slice_index) const override;
+  void close(band_state& mine, std::size_t slice_index) const override;
+  /// Moves in a band of another store's sums.
+  void absorb(const band& mine, const net_cells& other) const;
+
+ private:
+  bool needs_times() const override { return false; }
+  void add(band_state& mine, std::size_t slice_index, const staged_events& events) const override;
+
+  accumulation job_;
+  std::int32_t* sums_ = nullptr;
+};
+
+/// A store for each accumulator, sharing one scratch.
+class cell_stores {
+ public:
+  /// The job's first slice, if it has any, must be known.
+  const cell_store& begin(const accumulation& job, call_costs& costs) {
+    const auto begun = [&](auto& store) -> const cell_store& {
+      store.begin(job, scratch_, costs);
+      return store;
+    };
+    counts_.begin(job);
+    switch (job.op.accumulator) {
+      case accumulator::weighted: return begun(weights_);
+      case accumulator::latest: return begun(stamps_);
+      case accumulator::recent: return begun(recents_);
+      case accumulator::net: return begun(nets_);
+      case accumulator::count: break;
+    }
+    return counts_;
+  }
+
+  /// Of the job, if it counts.
+  std::uint64_t saturated() const { return counts_.saturated(); }
+
+ private:
+  host_scratch scratch_;
+  count_cells counts_;
+  weighted_cells weights_;
+  latest_cells stamps_;
+  recent_cells recents_;
+  net_cells nets_;
+};
+
+/// Takes one band through the slices, as the pieces of the stream go by.
+class alignas(64) band_sweep {
+ public:
+  band_sweep() = default;
+  band_sweep(const accumulation& job, const cell_store& store, band cells)
+      : job_(&job), store_(&store), band_{cells} {}
+
+  void take(const piece& next);
+
+  /// Closes the slices that are left.
+  void finish();
+
+  /// Of all bands: how many of the events taken were in no slice.
+  std::uint64_t outside_windows() const { return outside_windows_; }
+
+ private:
+  void open_once(std::size_t slice_index);
+
+  const accumulation* job_ = nullptr;
+  const cell_store* store_ = nullptr;
+  band_state band_;
+  std::size_t num_opened_ = 0;
+  std::size_t num_closed_ = 0;
+  std::uint64_t outside_windows_ = 0;
+};
+
+}  // namespace densefold::detail::cpu

@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "base/cancellation.hpp"
+#include "base/types.hpp"
+#include "cpu/engines.hpp"
+
+namespace densefold::detail::cpu {
+namespace {
+
+/// Links are a thread's own count of its events, from 1.
+struct patch_group {
+  std::uint32_t size;
+  std::uint32_t newest;
+};
+
+struct linked_event {
+  std::int64_t time_us;
+  std::uint32_t previous;
+  std::uint16_t x, y;
+};
+
+/// More than the number of events that are ever within `max_age_us` of one another.
+std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us) {
+  // Any 2n events in a row hold a run of n that starts at a multiple of n.
+  std::uint64_t run = 256;
+  for (std::uint64_t first = 0; first + run <= events.count;) {
+    const bool is_brief = events.t[first + run - 1] - events.t[first] <= max_age_us;
+    first = is_brief ? 0 : first + run;
+    run *= is_brief ? 2 : 1;
+  }
+  return 2 * run;
+}
+
+struct patch_share {
+  patch_operation op;
+  pixel_mover mover;
+  event_reader events;
+  patch_sum* sums;
+  patch_group* groups;
+
+  void pair_events(unsigned thread, unsigned num_threads, std::span<linked_event> ring) const {
+    constexpr std::uint32_t groups_together = 16;  // so that few cache lines are shared
+    const std::size_t wrap = ring.size() - 1;
+    const double unit = op.unit();
+    constexpr std::uint64_t work_between_checks = 1 << 22;
+    std::uint64_t work = 0;
+    std::uint32_t count = 0;
+    for (std::uint64_t i = 0; i < events.count; ++i) {
+      const grouped_event own = op.event_at(mover, events, i);
+      if (own.group == no_cell || own.group / groups_together % num_threads != thread) continue;
+      patch_group& group = groups[own.group];
+      ring[++count & wrap] = {own.time_us, group.newest, own.x, own.y};
+      group = {group.size + 1, count};
+      // An event has no more pairs than its group has events, or than the ring holds.
+      work += std::min<std::size_t>(group.size, wrap);
+      if (work > work_between_checks) {
+        if (is_cancelled()) return;
+        work = 0;
+      }
+      for (std::uint32_t link = count; link != 0 && count - link <= wrap;) {
+        const linked_event& earlier = ring[link & wrap];
+        if (own.time_us - earlier.time_us > op.max_age_us) break;
+        op.pair(own, {earlier.time_us, own.group, earlier.x, earlier.y}, unit,
+                [this](std::uint64_t place, std::int64_t weight) { sums[place].add(weight); });
+        link = earlier.previous;
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void patch_worker::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+  constexpr std::uint64_t events_per_thread = 1 << 13;
+  const std::uint64_t size = op.groups() * op.patch_values();
+  const patch_share share{op, mover_of(op, arguments), reader_of(in),
+                          sums_.reserve<patch_sum>(size, shared_.costs),
+                          groups_.reserve<patch_group>(op.groups(), shared_.costs)};
+  std::fill_n(share.sums, size, patch_sum{});
+  std::fill_n(share.groups, op.groups(), patch_group{});
+
+  const unsigned threads = shared_.threads_for(share.events.count, events_per_thread);
+  const std::uint64_t ring_size = ring_size_for(share.events, op.max_age_us);
+  auto* rings = rings_.reserve<linked_event>(threads * ring_size, shared_.costs);
+  shared_.pool.run(threads, threads, [&](std::size_t thread) {
+    share.pair_events(thread, threads, {rings + thread * ring_size, ring_size});
+  });
+
+  visit_float_output(op.output_type, [&]<class Out>(Out) {
+    Out* out = arguments[patch_operation::output].as<Out>().data();
+    const double unit = op.unit();
+    const patch_sum* sum = share.sums;
+    for (const patch_group& group : std::span(share.groups, op.groups())) {
+      for (std::uint64_t i = 0; i < op.patch_values(); ++i) {
+        *out++ = finish_patch<Out>(*sum++, unit, group.size);
+      }
+    }
+  });
+}
+
+}  // namespace densefold::detail::cpu
