@@ -1,3 +1,5 @@
+// The CUDA backend: its engines, and what surrounds every call (the device, stream order, errors).
+
 #include <exception>
 #include <optional>
 #include <utility>
@@ -23,14 +25,14 @@ using cuda_engines =
                one_push_engine<filter_operation, filter_engine>,
                one_push_engine<finish_operation, finish_engine>>;
 
-/// A base that comes before the engines, and so keeps their device current while they are
-/// destroyed.
+/// A base class listed before the engines, so that it is destroyed after them. It keeps their
+/// device current until then.
 class closing_scope {
  protected:
   std::optional<device_scope> scope_;
 };
 
-/// Most engines' `begin` and `push` only queue work, and their `finish` waits. So `run` waits once.
+/// Most engines only queue work in `begin` and `push`, and wait in `finish`. So `run` waits once.
 class cuda_backend final : closing_scope, public cuda_engines {
  public:
   using engine_set::engine_set;
@@ -135,7 +137,8 @@ class cuda_backend final : closing_scope, public cuda_engines {
     });
   }
 
-  /// Pageable input is read by the host, ours or the driver's, and so not in the stream's order.
+  /// The host reads pageable input, in our code or in the driver, outside the stream's order. So
+  /// earlier work on the stream must finish first.
   void wait_if_host_reads(const input& in) {
     if (has_pageable_part(in)) resources().wait_for_work();
   }
@@ -149,7 +152,7 @@ class cuda_backend final : closing_scope, public cuda_engines {
 }  // namespace cuda
 
 backend_info probe_cuda_backend() {
-  const cuda::device_census devices = cuda::count_devices();
+  const cuda::device_probe devices = cuda::count_devices();
   backend_info found{"cuda", false, devices.why_none};
   for (int device = 0; device < devices.count; ++device) {
     const std::string obstacle = cuda::why_no_kernels(device);

@@ -1,5 +1,6 @@
-// Decoding as a scan. What a run of words does is an `evt_summary`; the summaries before a thread's
-// run give it the decoder's state, from which it goes word by word, as the reference does.
+// Decodes EVT2 and EVT3 words with a parallel scan. An `evt_summary` describes what a range of
+// words does to the decoder's state. Scanning the summaries gives each thread the state at the
+// start of its segment, from which it decodes word by word, as the reference does.
 
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
@@ -26,7 +27,7 @@ template <class T>
 using block_scan = cub::BlockScan<T, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
 template <class Format>
-__device__ typename Format::word word_at(const word_run& words, std::uint64_t index) {
+__device__ typename Format::word word_at(const word_chunk& words, std::uint64_t index) {
   using word = typename Format::word;
   const std::byte* address = words.first + index * sizeof(word);
   if (reinterpret_cast<std::uintptr_t>(words.first) % sizeof(word) != 0) {
@@ -35,8 +36,9 @@ __device__ typename Format::word word_at(const word_run& words, std::uint64_t in
   return __ldg(reinterpret_cast<const word*>(address));
 }
 
-/// How many events `count` words give from the state `now`. Only near the start of a stream can
-/// that be fewer than their summary says, and must they be gone through.
+/// The number of events that `count` words give, starting from the state `now`. The summary usually
+/// has the answer. Near the start of a stream some events may be unplaced, and the words must be
+/// decoded to count them.
 template <class Format, class WordAt>
 __device__ __forceinline__ unsigned count_events(const evt_summary<Format>& summary, evt_state now,
                                                  unsigned count, const WordAt& word) {
@@ -46,16 +48,17 @@ __device__ __forceinline__ unsigned count_events(const evt_summary<Format>& summ
   return events;
 }
 
-__device__ unsigned words_in_tile(const word_run& words, std::uint64_t tile) {
+__device__ unsigned words_in_tile(const word_chunk& words, std::uint64_t tile) {
   return portable::min(words.count - tile * tile_words, std::uint64_t{tile_words});
 }
 
-/// A block's tile, in shared memory. It is loaded striped, and read in a run for each thread.
+/// A block's tile of words, in shared memory. It is loaded striped. Each thread then reads its own
+/// segment of consecutive words.
 template <class Format>
 class word_tile {
  public:
-  /// Called by the whole block. Returns the length of the thread's run.
-  __device__ __forceinline__ unsigned load(const word_run& words) {
+  /// Called by the whole block. Returns the length of the thread's segment.
+  __device__ __forceinline__ unsigned load(const word_chunk& words) {
     const unsigned size = words_in_tile(words, blockIdx.x);
 #pragma unroll
     for (unsigned i = 0; i < raw_words_per_thread; ++i) {
@@ -68,15 +71,16 @@ class word_tile {
     return first < size ? portable::min(size - first, unsigned{raw_words_per_thread}) : 0;
   }
 
-  /// Word i of the thread's run. The gap after each run keeps threads in different banks.
+  /// Word i of the thread's segment. The gap after each segment avoids bank conflicts.
   __device__ typename Format::word operator()(unsigned i) const {
     return slots_[threadIdx.x * (raw_words_per_thread + 1) + i];
   }
 
   __device__ __forceinline__ evt_summary<Format> summarise(unsigned length) const {
-    evt_summary<Format> run;
-    for (unsigned i = 0; i < length; ++i) run = run.then(evt_summary<Format>::of((*this)(i)));
-    return run;
+    evt_summary<Format> segment;
+    for (unsigned i = 0; i < length; ++i)
+      segment = segment.then(evt_summary<Format>::of((*this)(i)));
+    return segment;
   }
 
  private:
@@ -84,41 +88,41 @@ class word_tile {
 };
 
 template <class Format>
-__device__ evt_summary<Format>* summaries_of(const word_run& words) {
+__device__ evt_summary<Format>* summaries_of(const word_chunk& words) {
   return reinterpret_cast<evt_summary<Format>*>(words.summaries);
 }
 
 template <class Format>
 __global__ void __launch_bounds__(block_threads)
-    summarise_words_kernel(const __grid_constant__ word_run words) {
-  // Unlike the reduction over a device, that over a block keeps the order.
+    summarise_words_kernel(const __grid_constant__ word_chunk words) {
+  // CUB's block reduction keeps the order of its operands. Its device-wide reduction does not.
   using block_reduce = cub::BlockReduce<evt_summary<Format>, block_threads>;
   __shared__ typename block_reduce::TempStorage storage;
   __shared__ word_tile<Format> tile;
 
-  const evt_summary<Format> run = tile.summarise(tile.load(words));
-  const evt_summary<Format> whole = block_reduce(storage).Reduce(run, join_summaries{});
+  const evt_summary<Format> segment = tile.summarise(tile.load(words));
+  const evt_summary<Format> whole = block_reduce(storage).Reduce(segment, join_summaries{});
   if (threadIdx.x == 0) summaries_of<Format>(words)[blockIdx.x] = whole;
 }
 
-/// Turns those summaries into the tiles' starts. There are few enough for one block.
+/// Scans the tiles' summaries into their `word_tile_start`s. There are few enough for one block.
 template <class Format>
 __global__ void __launch_bounds__(block_threads)
-    scan_word_tiles_kernel(const __grid_constant__ word_run words, stream_state* state) {
+    scan_word_tiles_kernel(const __grid_constant__ word_chunk words, stream_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;
   __shared__ block_scan<unsigned>::TempStorage count_storage;
 
   const summary* const summaries = summaries_of<Format>(words);
   const std::uint64_t tiles = words.tiles();
-  const std::uint64_t share = divide_up(tiles, block_threads);
-  const std::uint64_t begin = portable::min(threadIdx.x * share, tiles);
-  const std::uint64_t end = portable::min(begin + share, tiles);
+  const std::uint64_t per_thread = divide_up(tiles, block_threads);
+  const std::uint64_t begin = portable::min(threadIdx.x * per_thread, tiles);
+  const std::uint64_t end = portable::min(begin + per_thread, tiles);
 
-  summary run;
-  for (std::uint64_t i = begin; i < end; ++i) run = run.then(summaries[i]);
+  summary segment;
+  for (std::uint64_t i = begin; i < end; ++i) segment = segment.then(summaries[i]);
   summary before;
-  block_scan<summary>(summary_storage).ExclusiveScan(run, before, summary{}, join_summaries{});
+  block_scan<summary>(summary_storage).ExclusiveScan(segment, before, summary{}, join_summaries{});
 
   evt_state now = before.after(state->words);
   unsigned events = 0;
@@ -151,10 +155,10 @@ __device__ __forceinline__ void add_tally(const events::raw_tally& found,
   add(found.runaway_events, total.runaway_events);
 }
 
-/// Left to itself, ptxas aims for four blocks an SM on some architectures, and spills.
+/// Without the bound of 3, ptxas aims for four blocks an SM on some architectures, and spills.
 template <class Format>
 __global__ void __launch_bounds__(block_threads, 3)
-    decode_words_kernel(const __grid_constant__ word_run words, decoded_range wanted,
+    decode_words_kernel(const __grid_constant__ word_chunk words, decoded_range wanted,
                         stream_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;
@@ -168,16 +172,17 @@ __global__ void __launch_bounds__(block_threads, 3)
     return;
   }
   const unsigned length = tile.load(words);
-  const summary run = tile.summarise(length);
+  const summary segment = tile.summarise(length);
   summary before;
-  block_scan<summary>(summary_storage).ExclusiveScan(run, before, summary{}, join_summaries{});
+  block_scan<summary>(summary_storage).ExclusiveScan(segment, before, summary{}, join_summaries{});
   evt_state now = before.after(start->words);
   now.tally = {};
 
   unsigned first_event = 0;
   block_scan<unsigned>(count_storage)
-      .ExclusiveScan(count_events(run, now, length, tile), first_event, start->first_event, sum{});
-  // Wraps around for the events before those wanted.
+      .ExclusiveScan(count_events(segment, now, length, tile), first_event, start->first_event,
+                     sum{});
+  // For events before the wanted range this wraps around, and so fails the test below.
   std::uint64_t place = first_event - wanted.first;
   for (unsigned i = 0; i < length; ++i) {
     Format::decode(now, tile(i), [&](std::int64_t t, unsigned x, unsigned y, unsigned p) {
@@ -197,14 +202,14 @@ void visit_format(encoding format, const Action& action) {
 
 }  // namespace
 
-void find_word_tile_starts(gpu& device, const word_run& words, stream_state* state) {
+void find_word_tile_starts(gpu& device, const word_chunk& words, stream_state* state) {
   visit_format(words.format, [&]<class Format>(Format) {
     launch(device, summarise_words_kernel<Format>, words.tiles(), words);
     launch(device, scan_word_tiles_kernel<Format>, 1, words, state);
   });
 }
 
-void decode_words(gpu& device, const word_run& words, const decoded_range& wanted,
+void decode_words(gpu& device, const word_chunk& words, const decoded_range& wanted,
                   stream_state* state) {
   visit_format(words.format, [&]<class Format>(Format) {
     launch(device, decode_words_kernel<Format>, words.tiles(), words, wanted, state);

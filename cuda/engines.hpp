@@ -1,5 +1,7 @@
 #pragma once
 
+// The engines that fit in one file each: survey.cu, splat.cu, hats.cu, filter.cu and finish.cu.
+
 #include "base/host_memory.hpp"
 #include "cuda/accumulate/feed.hpp"
 #include "cuda/runtime/gpu.hpp"
@@ -8,7 +10,7 @@
 
 namespace densefold::detail::cuda {
 
-/// Surveys events where they are: those on the host are not worth sending up twice.
+/// Surveys events where they already are. Events on the host are not worth uploading twice.
 class survey_engine {
  public:
   explicit survey_engine(gpu& device) : device_(device), feed_(device) {}
@@ -27,7 +29,7 @@ class survey_engine {
   event_feed feed_;
   host_survey on_host_;
   survey_operation op_;
-  place place_ = place::undecided;  ///< That of the first events pushed.
+  place place_ = place::undecided;  ///< Chosen by the first push that has events.
 };
 
 // These four need all of their input and output on the device at once, within the budget.

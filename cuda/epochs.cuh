@@ -1,5 +1,7 @@
 #pragma once
 
+// The hash table in which HATS and the noise filters look up an event's recent neighbours.
+
 #include <algorithm>
 #include <cstdint>
 
@@ -8,15 +10,16 @@
 
 namespace densefold::detail::cuda {
 
-/// What `epoch_table` knows of the events of one key: indices, or -1 while there are none.
+/// The indices of the first and last events that have one key, or -1 while there are none.
 struct epoch_slot {
   std::int32_t first;
   std::int32_t last;
 };
 
 /// Finds an event's recent neighbours without sorting. Time is cut into *epochs* as long as the
-/// reach, so that they are all in its own epoch or the one before, and a hash table has a slot for
-/// each place and epoch that has events.
+/// greatest age that matters, so all neighbours are in the event's own epoch or the one before. The
+/// table has a slot for each pair of an epoch and a *place* (a pixel, or a HATS group) that has
+/// events.
 struct epoch_table {
   epoch_slot* slots = nullptr;
   std::uint64_t size = 0;
@@ -43,8 +46,8 @@ struct epoch_key {
   std::uint32_t place;
 };
 
-/// A slot stores no key, which might not fit a word: that of any event in it stands for it.
-/// `PlaceOf` gives an event's place from its index.
+/// Inserts into an `epoch_table`, and looks up in it. A key might not fit one word, so slots store
+/// none: it is computed from any event in the slot. `PlaceOf` maps an event's index to its place.
 template <class PlaceOf>
 struct epoch_index {
   const epoch_table& table;
@@ -55,7 +58,7 @@ struct epoch_index {
     return (times[i] - times[0]) / table.epoch_us;
   }
 
-  /// The slot of event i, whose `first` it lowers.
+  /// Inserts event i, lowers its slot's `first` to i, and returns the slot.
   __device__ epoch_slot& enter(std::int32_t i, std::uint32_t place) const {
     const epoch_key key{epoch_of(i), place};
     for (std::uint64_t probe = hash(key);; ++probe) {
@@ -67,7 +70,7 @@ struct epoch_index {
     }
   }
 
-  /// In a later kernel. An empty slot if there are no such events.
+  /// Call it only in a later kernel than `enter`. Returns an empty slot if no event has this key.
   __device__ epoch_slot find(epoch_key key) const {
     for (std::uint64_t probe = hash(key);; ++probe) {
       const epoch_slot slot = table.slots[probe & (table.size - 1)];

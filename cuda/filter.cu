@@ -1,3 +1,6 @@
+// Event filters, as a stream compaction: flag the events to keep, scan the flags, and write the
+// events. Each thread takes one event.
+
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/engines.hpp"
@@ -17,8 +20,8 @@ struct filter_job {
   pixel_mover mover;
   event_reader events;
   event_writer out;
-  epoch_table epochs;              ///< If company matters.
-  std::int16_t* places = nullptr;  ///< Of each event among those that its block keeps, or -1.
+  epoch_table epochs;              ///< Only for a noise filter.
+  std::int16_t* places = nullptr;  ///< Each event's rank among those that its block keeps, or -1.
   std::uint64_t* block_starts = nullptr;
   filter_totals* totals = nullptr;  ///< Start as 0.
 };
@@ -45,18 +48,19 @@ __global__ void __launch_bounds__(block_threads)
   if (pixel != no_cell) atomicMax(&index.enter(i, pixel).last, i);
 }
 
-/// Any earlier event of its own epoch is within reach. Of the epoch before, the last is nearest.
+/// Every earlier event in the same epoch is within `reach_us`. In the epoch before, only the last
+/// event needs checking, since it is the most recent.
 __device__ bool passes_noise_filter(const filter_job& job, std::uint64_t i,
                                     const plain_event& own) {
   const auto index = index_pixels(job);
   const std::int64_t epoch = index.epoch_of(i);
-  const auto is_company = [&](std::int32_t j) {
+  const auto is_in_reach = [&](std::int32_t j) {
     return j >= 0 && static_cast<std::uint64_t>(j) < i && own.t - job.events.t[j] < job.op.reach_us;
   };
   return job.op.passes_noise_filter(own.t, own.x, own.y, [&](std::int64_t x, std::int64_t y) {
     const auto pixel = static_cast<std::uint32_t>(y * job.op.sensor.width + x);
-    return is_company(index.find({epoch, pixel}).first) ||
-           is_company(index.find({epoch - 1, pixel}).last);
+    return is_in_reach(index.find({epoch, pixel}).first) ||
+           is_in_reach(index.find({epoch - 1, pixel}).last);
   });
 }
 
@@ -71,9 +75,9 @@ __device__ bool keeps(const filter_job& job, std::uint64_t i) {
          (job.op.noise_filter == noise_filter::none || passes_noise_filter(job, i, own));
 }
 
-/// Leaves each block's count where its start will be.
+/// Writes each block's count of kept events to `block_starts`, for `sum_kept_kernel` to scan.
 __global__ void __launch_bounds__(block_threads)
-    judge_events_kernel(const __grid_constant__ filter_job job) {
+    flag_kept_kernel(const __grid_constant__ filter_job job) {
   __shared__ count_scan<int>::TempStorage storage;
   const std::uint64_t i = job.op.first + thread_index();
   const int kept = i < job.events.count && keeps(job, i) ? 1 : 0;
@@ -83,7 +87,7 @@ __global__ void __launch_bounds__(block_threads)
   if (threadIdx.x == block_threads - 1) job.block_starts[blockIdx.x] = before + kept;
 }
 
-/// One block, each of whose threads has a run of the counts.
+/// An exclusive scan of the counts, by one block. Each thread takes a segment of them.
 __global__ void __launch_bounds__(block_threads)
     sum_kept_kernel(std::uint64_t* starts, std::uint64_t size, filter_totals* totals) {
   __shared__ count_scan<std::uint64_t>::TempStorage storage;
@@ -116,7 +120,7 @@ void filter_events(gpu& device, const filter_job& job) {
     launch(device, index_pixels_kernel, divide_up(job.events.count, block_threads), job);
   }
   const std::uint64_t blocks = divide_up(job.events.count - job.op.first, block_threads);
-  launch(device, judge_events_kernel, blocks, job);
+  launch(device, flag_kept_kernel, blocks, job);
   launch(device, sum_kept_kernel, 1, job.block_starts, blocks, job.totals);
   launch(device, write_kept_kernel, blocks, job);
 }
@@ -129,7 +133,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   if (size == 0) return;
   const bool filters_noise = op.noise_filter != noise_filter::none;
   filter_job job;
-  const resident_call call(
+  const staged_call call(
       device_, "all the events that are filtered at once", arguments, in,
       [&](arrangement& memory) {
         if (filters_noise) job.epochs = arrange_epochs(memory, in, op.reach_us);
@@ -153,7 +157,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   result.tally.outside_sensor = totals.outside_sensor;
   for (std::size_t i = filter_operation::first_part; i < arguments.size(); ++i) {
     const std::uint64_t stride = op.output.stride_of(i - filter_operation::first_part);
-    call.deliver(i, std::min(totals.kept * stride, arguments[i].size_bytes));
+    call.download(i, std::min(totals.kept * stride, arguments[i].size_bytes));
   }
   device_.wait_for_work();
 }

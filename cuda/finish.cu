@@ -1,3 +1,5 @@
+// The finishers of dispatch/operations/finish.hpp. Each thread takes one place in a plane.
+
 #include "base/types.hpp"
 #include "cuda/engines.hpp"
 #include "cuda/runtime/kernel.cuh"
@@ -39,7 +41,7 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-/// A block for each tile, and a thread for each lane.
+/// Each block sums one tile, and each thread one of the tile's `moments::lanes`.
 template <class Real>
 __global__ void __launch_bounds__(block_threads)
     moments_kernel(const Real* values, std::uint64_t size, moments* tiles) {
@@ -102,8 +104,8 @@ void finish_engine::run(const finish_operation& op, buffers arguments, const inp
   const bool normalizes = op.finisher == finisher::normalize;
   const std::uint64_t num_tiles = normalizes ? divide_up(op.plane_size, moments::tile_size) : 0;
   moments* tiles = nullptr;
-  const resident_call call(device_, "a whole tensor", arguments, in,
-                           [&](arrangement& memory) { tiles = memory.take<moments>(num_tiles); });
+  const staged_call call(device_, "a whole tensor", arguments, in,
+                         [&](arrangement& memory) { tiles = memory.take<moments>(num_tiles); });
   const void* values = call.in.parts[0].data;
   void* output = call.arguments[finish_operation::output].data;
   if (normalizes) {

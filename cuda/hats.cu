@@ -1,3 +1,6 @@
+// HATS. One kernel indexes the events by group and epoch. A second pairs each event with its recent
+// neighbours, a thread for each event, and a third turns the sums into output values.
+
 #include "base/types.hpp"
 #include "cuda/engines.hpp"
 #include "cuda/epochs.cuh"
@@ -6,18 +9,18 @@
 namespace densefold::detail::cuda {
 namespace {
 
-struct patch_job {
+struct hats_job {
   patch_operation op;
-  double unit = 1;  ///< The operation's.
+  double unit = 1;  ///< `op.unit()`.
   pixel_mover mover;
   event_reader events;
   epoch_table epochs;
-  std::int32_t* links = nullptr;  ///< From each event to another of its slot.
+  std::int32_t* links = nullptr;  ///< For each event, the next in its slot's linked list.
   patch_sum* sums = nullptr;      ///< These and the sizes start as 0.
   std::uint32_t* group_sizes = nullptr;
 };
 
-__device__ auto index_groups(const patch_job& job) {
+__device__ auto index_groups(const hats_job& job) {
   return index_by(job.epochs, job.events.t, [&job](std::uint64_t i) {
     return job.op.event_at(job.mover, job.events, i).group;
   });
@@ -28,9 +31,9 @@ __device__ void add_atomically(patch_sum& sum, std::int64_t weight) {
   if (carry != 0) atomicAdd(as_atomic(&sum.high), carry);
 }
 
-/// Makes a list, in no order, of each slot's events. It starts at the slot's `last`.
+/// Links each slot's events into an unordered list, whose head is the slot's `last`.
 __global__ void __launch_bounds__(block_threads)
-    link_groups_kernel(const __grid_constant__ patch_job job) {
+    link_groups_kernel(const __grid_constant__ hats_job job) {
   if (thread_index() >= job.events.count) return;
   const auto i = static_cast<std::int32_t>(thread_index());
   const auto index = index_groups(job);
@@ -41,7 +44,7 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 __global__ void __launch_bounds__(block_threads)
-    pair_events_kernel(const __grid_constant__ patch_job job) {
+    pair_events_kernel(const __grid_constant__ hats_job job) {
   if (thread_index() >= job.events.count) return;
   const auto i = static_cast<std::int32_t>(thread_index());
   const grouped_event own = job.op.event_at(job.mover, job.events, i);
@@ -61,14 +64,14 @@ __global__ void __launch_bounds__(block_threads)
 
 template <class Out>
 __global__ void __launch_bounds__(block_threads)
-    finish_patches_kernel(const __grid_constant__ patch_job job, Out* output) {
+    finish_patches_kernel(const __grid_constant__ hats_job job, Out* output) {
   const std::uint64_t i = thread_index();
   const std::uint64_t group = i / job.op.patch_values();
   if (group < job.op.groups())
     output[i] = finish_patch<Out>(job.sums[i], job.unit, job.group_sizes[group]);
 }
 
-void pair_events(gpu& device, const patch_job& job, void* output) {
+void pair_events(gpu& device, const hats_job& job, void* output) {
   if (const std::uint64_t blocks = divide_up(job.events.count, block_threads); blocks > 0) {
     launch(device, link_groups_kernel, blocks, job);
     launch(device, pair_events_kernel, blocks, job);
@@ -83,14 +86,14 @@ void pair_events(gpu& device, const patch_job& job, void* output) {
 
 void hats_engine::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
   const std::uint64_t size = op.groups() * op.patch_values();
-  patch_job job;
-  const resident_call call(device_, "all the events of HATS, and an index of them", arguments, in,
-                           [&](arrangement& memory) {
-                             job.epochs = arrange_epochs(memory, in, op.max_age_us);
-                             job.links = memory.take<std::int32_t>(in.events.count);
-                             job.sums = memory.take<patch_sum>(size);
-                             job.group_sizes = memory.take<std::uint32_t>(op.groups());
-                           });
+  hats_job job;
+  const staged_call call(device_, "all the events of HATS, and an index of them", arguments, in,
+                         [&](arrangement& memory) {
+                           job.epochs = arrange_epochs(memory, in, op.max_age_us);
+                           job.links = memory.take<std::int32_t>(in.events.count);
+                           job.sums = memory.take<patch_sum>(size);
+                           job.group_sizes = memory.take<std::uint32_t>(op.groups());
+                         });
   job.op = op;
   job.unit = op.unit();
   job.mover = mover_of(op, call.arguments);

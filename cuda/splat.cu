@@ -1,3 +1,5 @@
+// Voxel grids of events with fractional coordinates. Each thread spreads one event.
+
 #include "cuda/accumulate/kernels.hpp"
 #include "cuda/engines.hpp"
 #include "cuda/runtime/kernel.cuh"
@@ -33,9 +35,8 @@ void splat_events(gpu& device, const splatter& splat, std::uint64_t* sums) {
 void splat_engine::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
   const std::uint64_t size = op.bins * op.pixels();
   std::uint64_t* sums = nullptr;
-  const resident_call call(device_, "all the events of a rectified grid, and its sums", arguments,
-                           in,
-                           [&](arrangement& memory) { sums = memory.take<std::uint64_t>(size); });
+  const staged_call call(device_, "all the events of a rectified grid, and its sums", arguments, in,
+                         [&](arrangement& memory) { sums = memory.take<std::uint64_t>(size); });
   splatter splat = splatter_of(op, call.arguments);
   splat.events = reader_of(call.in);
   device_.work().zero(sums, size * sizeof *sums);

@@ -10,11 +10,12 @@
 
 namespace densefold::detail::cuda {
 
-/// The accumulation of a stream. Each chunk is inspected once, which gives the host its first fault
-/// and its clock at every tile. After that, a step touches only the tiles that it takes.
-class stepper {
+/// Accumulates a stream, step by step (dispatch/operations/stream_step.hpp). Each chunk is
+/// inspected once, which tells the host its first fault and the clock at every tile. After that, a
+/// step reads only the tiles whose events it takes.
+class stream_engine {
  public:
-  stepper(gpu& device, event_feed& feed, plane_ring& planes)
+  stream_engine(gpu& device, event_feed& feed, plane_ring& planes)
       : device_(device), feed_(feed), planes_(planes) {}
 
   /// Events are numbered from `first_index`, which lets tests reach 2^32.
@@ -41,7 +42,7 @@ class stepper {
   slice newest_slice_;
   std::uint64_t num_opened_ = 0;
 
-  std::optional<event_clock> clock_;  ///< After the chunk.
+  std::optional<event_clock> clock_;  ///< The clock after the current chunk.
   event_fault fault_;
   std::uint64_t saturated_ = 0;
   host_scratch start_scratch_;
@@ -51,7 +52,7 @@ class stepper {
   event_chunk chunk_;
   std::uint64_t num_taken_ = 0;
   std::uint64_t first_in_open_ = 0;  ///< No open slice has an earlier event.
-  std::uint64_t sound_end_ = 0;      ///< The chunk's end, or its first fault.
+  std::uint64_t valid_end_ = 0;      ///< The chunk's end, or its first fault.
   std::optional<located_event> pause_;
 };
 

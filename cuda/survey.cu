@@ -1,3 +1,5 @@
+// The survey: finds the time span or the largest coordinates of the events.
+
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
 
@@ -30,8 +32,8 @@ __global__ void __launch_bounds__(block_threads)
   const tile events(chunk);
   const field_reader& times = chunk.events.t;
   if (chunk.starts_clock && blockIdx.x == 0 && threadIdx.x == 0) state->first_us = times[0];
-  // If jumps are errors, nothing before an event is later than it by more than the largest
-  // backstep. So only the tiles near the end can hold the maximum.
+  // When time jumps are errors, no event is more than `max_backstep_us` later than an event that
+  // follows it. So only the tiles near the end can hold the maximum.
   const std::int64_t own_end_us = times[events.first() + events.size() - 1];
   const std::int64_t end_us = times[chunk.events.count - 1];
   if (rules.time_jump == events::on_time_jump::error && end_us > own_end_us &&
@@ -80,7 +82,7 @@ void survey_engine::push(const input& in) {
   if (place_ == place::undecided) {
     place_ = place_for(in);
     if (place_ == place::device) {
-      device_.scratch().fit(workspace::term::lasting, {"a survey of events"},
+      device_.scratch().fit(workspace::lifetime::per_operation, {"a survey of events"},
                             [&](arrangement& memory, std::uint64_t) { feed_.arrange(memory); });
       feed_.begin(false);
     }
@@ -93,7 +95,7 @@ void survey_engine::push(const input& in) {
     if (!has_pageable_part(in)) device_.wait_for_work();
     return on_host_.push(in);
   }
-  feed_.lend(in);
+  feed_.attach(in);
   while (const std::optional<event_chunk> chunk = feed_.next()) {
     if (op_.wants_extent) {
       launch(device_, find_extent_kernel, chunk->tiles(), *chunk, feed_.state());

@@ -1,3 +1,5 @@
+// Finds the clock at the start of each tile of a chunk, by the scan that tile.cuh describes.
+
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
@@ -10,7 +12,7 @@ __device__ event_clock clock_before(const event_chunk& chunk, const stream_state
   return chunk.starts_clock ? event_clock::starting_at(chunk.events.t[0]) : state.clock;
 }
 
-/// Writes what each tile does to a clock, in the place of the clock after that tile.
+/// Writes each tile's summary (its effect on a clock) where the clock after that tile will go.
 __global__ void __launch_bounds__(block_threads)
     summarise_tiles_kernel(const __grid_constant__ event_chunk chunk, event_rules rules,
                            const stream_state* state, tile_start* tile_starts) {
@@ -25,18 +27,18 @@ __global__ void __launch_bounds__(block_threads)
                                   : chunk.events.t[events.first() - 1];
   }
   previous_us = times.load(events, chunk.events.t, previous_us);
-  const bool is_sorted = __syncthreads_and(times.is_run_sorted(previous_us, rules)) != 0;
+  const bool is_sorted = __syncthreads_and(times.is_segment_sorted(previous_us, rules)) != 0;
   const std::int64_t last_us = times[tile_events - 1];
-  const event_clock whole =
-      is_sorted
-          ? event_clock::starting_at(last_us)
-          : block_reduce(storage).Reduce(times.summarise_run(previous_us, rules), chain_clocks{});
+  const event_clock whole = is_sorted
+                                ? event_clock::starting_at(last_us)
+                                : block_reduce(storage).Reduce(
+                                      times.summarise_segment(previous_us, rules), chain_clocks{});
   if (threadIdx.x != 0) return;
   tile_starts[blockIdx.x].is_sorted = is_sorted;
   tile_starts[blockIdx.x + 1].clock = whole;
 }
 
-/// Turns those summaries into clocks. There are few enough for one block.
+/// Scans the tiles' summaries into clocks. There are few enough for one block.
 __global__ void __launch_bounds__(block_threads)
     scan_tiles_kernel(const __grid_constant__ event_chunk chunk, stream_state* state,
                       tile_start* tile_starts) {
@@ -50,14 +52,14 @@ __global__ void __launch_bounds__(block_threads)
   for (unsigned done = 0; done < tiles; done += tiles_per_thread * block_threads) {
     const unsigned first = done + threadIdx.x * tiles_per_thread;
     event_clock summaries[tiles_per_thread];
-    event_clock run = no_events;
+    event_clock summary = no_events;
 #pragma unroll
     for (unsigned i = 0; i < tiles_per_thread; ++i) {
       summaries[i] = first + i < tiles ? tile_starts[first + i + 1].clock : no_events;
-      run = chain_clocks{}(run, summaries[i]);
+      summary = chain_clocks{}(summary, summaries[i]);
     }
     event_clock clock;
-    block_scan(storage).ExclusiveScan(run, clock, done == 0 ? start : tile_starts[done].clock,
+    block_scan(storage).ExclusiveScan(summary, clock, done == 0 ? start : tile_starts[done].clock,
                                       chain_clocks{});
 #pragma unroll
     for (unsigned i = 0; i < tiles_per_thread; ++i) {

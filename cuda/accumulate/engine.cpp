@@ -10,18 +10,18 @@ constexpr std::uint64_t cells_per_chunk_event = 4;
 
 }  // namespace
 
-void sweep::begin(const accumulate_operation& op, std::span<const slice> slices,
-                  const buffer& output) {
+void slice_accumulator::begin(const accumulate_operation& op, std::span<const slice> slices,
+                              const buffer& output) {
   op_ = op;
   slices_ = slices;
   knows_of_fault_ = false;
-  planes_.aim(op, slices.size(), output);
+  planes_.set_outputs(op, slices.size(), output);
 
   const std::uint64_t least = least_planes();
   const std::uint64_t most = std::clamp<std::uint64_t>(
       device_.chunk_events() * cells_per_chunk_event / op.values(), least, slices.size());
   slice* resident = nullptr;
-  device_.scratch().fit(workspace::term::lasting,
+  device_.scratch().fit(workspace::lifetime::per_operation,
                         {"the list of windows, and the planes that one event adds to", least, most},
                         [&](arrangement& memory, std::uint64_t num_planes) {
                           feed_.arrange(memory);
@@ -34,13 +34,13 @@ void sweep::begin(const accumulate_operation& op, std::span<const slice> slices,
   feed_.begin(false);
 }
 
-std::int64_t sweep::opening_key(std::uint64_t output) const {
+std::int64_t slice_accumulator::opening_key(std::uint64_t output) const {
   const bool takes_from_previous = op_.accumulator == accumulator::weighted && output > 0;
   return slices_[takes_from_previous ? output - 1 : output].begin;
 }
 
-// An output must close before the next owner of its plane opens.
-std::uint64_t sweep::least_planes() const {
+// There must be enough planes that each output closes before the next one to use its plane opens.
+std::uint64_t slice_accumulator::least_planes() const {
   std::uint64_t planes = 1;
   for (std::uint64_t k = 0; k + planes < slices_.size(); ++k) {
     while (k + planes < slices_.size() && opening_key(k + planes) < slices_[k].end) ++planes;
@@ -48,11 +48,11 @@ std::uint64_t sweep::least_planes() const {
   return std::min<std::uint64_t>(planes, slices_.size());
 }
 
-std::uint64_t sweep::live_end() const {
+std::uint64_t slice_accumulator::live_end() const {
   return std::min<std::uint64_t>(planes_.num_finished() + planes_.size(), slices_.size());
 }
 
-scatter_pass sweep::pass_from(std::uint64_t first_output) const {
+scatter_pass slice_accumulator::pass_from(std::uint64_t first_output) const {
   scatter_pass pass = planes_.pass_over(std::max(first_output, planes_.num_finished()), live_end());
   pass.slices = resident_slices_;
   if (!slices_.empty()) {
@@ -61,7 +61,7 @@ scatter_pass sweep::pass_from(std::uint64_t first_output) const {
   return pass;
 }
 
-bool sweep::make_room_for(std::int64_t key) {
+bool slice_accumulator::make_room_for(std::int64_t key) {
   if (!has_waiting_outputs() || opening_key(live_end()) > key) return false;
   const auto live = slices_.subspan(planes_.num_finished(), planes_.size());
   const auto first_open = std::ranges::upper_bound(live, key, {}, &slice::end);
@@ -70,16 +70,16 @@ bool sweep::make_room_for(std::int64_t key) {
   return true;
 }
 
-void sweep::push(const input& in) {
+void slice_accumulator::push(const input& in) {
   if (knows_of_fault_) return;
-  feed_.lend(in);
+  feed_.attach(in);
   while (const std::optional<event_chunk> chunk = feed_.next()) {
     add_chunk(*chunk);
     if (knows_of_fault_) return feed_.stop();
   }
 }
 
-void sweep::add_chunk(const event_chunk& chunk) {
+void slice_accumulator::add_chunk(const event_chunk& chunk) {
   feed_.inspect(chunk, pass_from(0));
   if (!has_waiting_outputs()) return;
 
@@ -95,7 +95,7 @@ void sweep::add_chunk(const event_chunk& chunk) {
   }
 }
 
-void sweep::finish(outcome& result) {
+void slice_accumulator::finish(outcome& result) {
   if (!knows_of_fault_) planes_.finish_until(slices_.size(), resident_slices_, feed_.state());
   planes_.flush();
   const stream_state& state = feed_.read_state();

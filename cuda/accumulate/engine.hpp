@@ -11,14 +11,14 @@
 
 namespace densefold::detail::cuda {
 
-/// An accumulation whose slices are all known. If there are too many outputs for each to have a
-/// plane, only some consecutive ones are *live*, and the host waits for each chunk to see which it
-/// has passed.
+/// Accumulates into slices that are all known in advance. If there are too many outputs for each to
+/// have a plane, only a range of them is *live* at a time. The host then waits after each chunk, to
+/// see which outputs are complete and can give up their planes.
 ///
 /// A *key* is what events are sliced by: a repaired time, or an index.
-class sweep {
+class slice_accumulator {
  public:
-  sweep(gpu& device, event_feed& feed, plane_ring& planes)
+  slice_accumulator(gpu& device, event_feed& feed, plane_ring& planes)
       : device_(device), feed_(feed), planes_(planes) {}
 
   void begin(const accumulate_operation& op, std::span<const slice> slices, const buffer& output);
@@ -37,8 +37,8 @@ class sweep {
   /// The pass that adds to the live outputs from `first_output` on.
   scatter_pass pass_from(std::uint64_t first_output) const;
 
-  /// If events up to `key` can reach a waiting output, finishes those that `key` has passed, which
-  /// makes at least one more live. Returns whether it did.
+  /// If events up to `key` can add to an output that is not live yet, finishes the outputs that end
+  /// by `key`, which makes at least one more live. Returns whether it did.
   bool make_room_for(std::int64_t key);
 
   void add_chunk(const event_chunk& chunk);
@@ -52,38 +52,39 @@ class sweep {
   bool knows_of_fault_ = false;
 };
 
-/// A feed of chunks and a ring of planes, driven by known slices or by a stream's steps.
+/// Runs an `accumulate_operation`. It owns the feed and the planes, and lends them to the
+/// `slice_accumulator` or, for a stream, to the `stream_engine`.
 class accumulate_engine {
  public:
   explicit accumulate_engine(gpu& device)
       : feed_(device),
         planes_(device),
-        sweep_(device, feed_, planes_),
-        stepper_(device, feed_, planes_) {}
+        known_slices_(device, feed_, planes_),
+        stream_(device, feed_, planes_) {}
 
   void begin(const accumulate_operation& op, buffers arguments) {
     const buffer& output = arguments[accumulate_operation::output];
     const buffer table = op.remap.has_table() ? arguments[accumulate_operation::table] : buffer{};
     planes_.set_table(table.as<const std::int32_t>());
     is_stream_ = op.slots != 0;
-    if (is_stream_) return stepper_.begin(op, output);
-    sweep_.begin(op, arguments[accumulate_operation::slices].as<const slice>(), output);
+    if (is_stream_) return stream_.begin(op, output);
+    known_slices_.begin(op, arguments[accumulate_operation::slices].as<const slice>(), output);
   }
 
-  void push(const input& in) { is_stream_ ? stepper_.push(in) : sweep_.push(in); }
+  void push(const input& in) { is_stream_ ? stream_.push(in) : known_slices_.push(in); }
 
   template <class Step>
   void step(const Step& next, outcome& result) {
-    stepper_.step(next, result);
+    stream_.step(next, result);
   }
 
-  void finish(outcome& result) { sweep_.finish(result); }
+  void finish(outcome& result) { known_slices_.finish(result); }
 
  private:
   event_feed feed_;
   plane_ring planes_;
-  sweep sweep_;
-  stepper stepper_;
+  slice_accumulator known_slices_;
+  stream_engine stream_;
   bool is_stream_ = false;
 };
 

@@ -8,7 +8,7 @@
 namespace densefold::detail::cuda {
 namespace {
 
-/// With fewer, a run would take so long that an error is kinder.
+/// With smaller chunks a call would take so long that an error is more useful.
 constexpr std::uint64_t min_chunk_items = 256;
 constexpr std::uint64_t min_stream_items = std::uint64_t{1} << 14;
 
@@ -27,30 +27,30 @@ event_reader reader_of(const decoded_event* events, std::uint64_t count) {
 void event_feed::begin(bool is_stream, std::uint64_t first_index) {
   device_.work().zero(state_, sizeof *state_);
   device_.work().fill(&state_->first_faulty, sizeof state_->first_faulty, UINT8_MAX);
-  conveyor_.begin();
+  uploader_.begin();
   is_stream_ = is_stream;
   events_seen_ = first_index;
   has_clock_ = has_new_clock_ = false;
   events_in_words_ = events_decoded_ = 0;
 }
 
-void event_feed::lend(const input& in) {
+void event_feed::attach(const input& in) {
   const std::uint64_t items = count_items(in);
   if (items == 0) return;
   encoding_ = in.encoding;
   format_ = in.events;
   const std::uint64_t most =
-      conveyor_.load(in, is_stream_ ? std::max(std::bit_ceil(items), min_stream_items) : items);
+      uploader_.load(in, is_stream_ ? std::max(std::bit_ceil(items), min_stream_items) : items);
   chunk_events_ = device_.scratch().fit(
-      workspace::term::passing, {"a chunk of events", std::min(most, min_chunk_items), most},
+      workspace::lifetime::per_push, {"a chunk of events", std::min(most, min_chunk_items), most},
       [this](arrangement& memory, std::uint64_t each) { arrange_chunk(memory, each); });
-  conveyor_.start();
+  uploader_.start();
 }
 
 // A raw word can hold 12 events, but real ones average less than one. So there is room for as many
-// events as words, and a denser portion is decoded in several chunks.
+// events as words, and a denser chunk of words becomes several chunks of events.
 void event_feed::arrange_chunk(arrangement& memory, std::uint64_t items) {
-  conveyor_.arrange(memory, items);
+  uploader_.arrange(memory, items);
   tile_starts_ = memory.take<tile_start>(divide_up(items, tile_events) + 1);
   if (!is_raw(encoding_)) return;
   const std::uint64_t tiles = divide_up(items, tile_words);
@@ -70,7 +70,7 @@ std::optional<event_chunk> event_feed::next() {
 }
 
 std::optional<event_reader> event_feed::next_events() {
-  const std::optional<portion> arrived = conveyor_.next();
+  const std::optional<input_chunk> arrived = uploader_.next();
   if (!arrived) return std::nullopt;
   input events{arrived->parts, encoding_, format_};
   events.events.count = arrived->count;
@@ -84,13 +84,13 @@ std::optional<event_reader> event_feed::next_decoded() {
     events_decoded_ += count;
     return reader_of(decoded_, count);
   }
-  while (const std::optional<portion> arrived = conveyor_.next()) {
+  while (const std::optional<input_chunk> arrived = uploader_.next()) {
     words_.format = encoding_;
     words_.first = arrived->parts[0].data;
     words_.count = arrived->count;
     find_word_tile_starts(device_, words_, state_);
     decode_words(device_, words_, {0, chunk_events_, decoded_}, state_);
-    conveyor_.run_ahead();
+    uploader_.run_ahead();
     events_in_words_ = read_state().events_in_words;
     events_decoded_ = std::min(chunk_events_, events_in_words_);
     if (events_decoded_ != 0) return reader_of(decoded_, events_decoded_);
@@ -107,7 +107,7 @@ void event_feed::inspect(const event_chunk& chunk, scatter_pass pass) {
 }
 
 void event_feed::stop() {
-  conveyor_.stop();
+  uploader_.stop();
   events_in_words_ = events_decoded_ = 0;
 }
 

@@ -10,36 +10,37 @@
 
 namespace densefold::detail::cuda {
 
-/// Turns pushes into chunks of events on the device, decoding those of raw words, and keeps what
-/// kernels carry from chunk to chunk.
+/// Turns pushes into chunks of events on the device, decoding raw words if need be. It also owns
+/// the `stream_state` that kernels carry from chunk to chunk.
 class event_feed {
  public:
-  explicit event_feed(gpu& device) : device_(device), conveyor_(device) {}
+  explicit event_feed(gpu& device) : device_(device), uploader_(device) {}
 
-  /// Its share of an operation's lasting memory.
+  /// Takes its part of the scratch that lasts for the whole operation.
   void arrange(arrangement& memory) { state_ = memory.take<stream_state>(1); }
 
   /// A stream's pushes vary in size, so it reserves scratch with room to spare.
   void begin(bool is_stream, std::uint64_t first_index = 0);
 
-  /// `in` must stay valid until `next` gives nothing, or `stop`, and the work stream is done.
-  void lend(const input& in);
+  /// `in` must stay valid until `next` returns nothing or `stop` is called, and after that until
+  /// the work stream is done.
+  void attach(const input& in);
 
-  /// For the kernels that are queued until the next call.
+  /// The next chunk, or nothing at the end. Valid for the kernels queued before the next call.
   std::optional<event_chunk> next();
 
-  /// Queues a chunk's first kernels, which find its clocks, its tallies and its first fault while
-  /// they make `pass`. Then runs ahead.
+  /// Queues the kernels that find a chunk's clocks, tallies and first fault, and that make `pass`
+  /// on the way. Then starts the next uploads.
   void inspect(const event_chunk& chunk, scatter_pass pass);
 
-  void run_ahead() { conveyor_.run_ahead(); }
+  void run_ahead() { uploader_.run_ahead(); }
   void stop();
 
   /// Replaces the clock, or starts it, before the next chunk.
   void set_clock(const event_clock& clock);
 
   stream_state* state() const { return state_; }
-  /// Room for the starts of any chunk of the lent input.
+  /// Has room for the tiles of any chunk of the attached input.
   tile_start* tile_starts() const { return tile_starts_; }
   std::uint64_t max_tile_starts() const { return divide_up(chunk_events_, tile_events) + 1; }
 
@@ -52,7 +53,7 @@ class event_feed {
   std::optional<event_reader> next_decoded();
 
   gpu& device_;
-  conveyor conveyor_;
+  uploader uploader_;
   bool is_stream_ = false;
   stream_state* state_ = nullptr;
   stream_state host_state_;
@@ -66,7 +67,7 @@ class event_feed {
   std::uint64_t chunk_events_ = 0;
   tile_start* tile_starts_ = nullptr;
 
-  word_run words_;  ///< The portion that is being decoded.
+  word_chunk words_;  ///< The words that are being decoded.
   decoded_event* decoded_ = nullptr;
   std::uint64_t events_in_words_ = 0;
   std::uint64_t events_decoded_ = 0;

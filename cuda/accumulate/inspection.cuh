@@ -1,6 +1,7 @@
 #pragma once
 
-// The rules for awkward input, applied to a tile.
+// Applies the rules for awkward input to a tile: repairs times, finds each event's cell, and counts
+// what was held, dropped or faulty.
 
 #include <cstdint>
 #include <cub/block/block_scan.cuh>
@@ -17,7 +18,7 @@ struct inspection {
   __device__ void note_fault(unsigned place) { first_faulty = portable::min(first_faulty, place); }
 };
 
-/// A repaired time and whether its event was dropped, in the place of the stored time.
+/// A repaired time and whether its event was dropped, packed to overwrite the stored time.
 struct repaired_time {
   std::int64_t packed;
 
@@ -28,15 +29,17 @@ struct repaired_time {
   __device__ bool dropped() const { return (packed & 1) != 0; }
 };
 
-/// Replaces the times of the thread's run with `repaired_time`s. After a fault all are dropped.
-__device__ __forceinline__ void repair_run(tile_times& times, unsigned tile_size, event_clock clock,
-                                           const event_rules& rules, inspection& found) {
-  bool faulted = !is_sound(clock);
-  // The stream's first time starts the clock, so it can be the fault that makes it unsound.
-  if (faulted && tile_times::run_place(0) < tile_size) found.note_fault(tile_times::run_place(0));
+/// Replaces the times of the thread's segment with `repaired_time`s. After a fault all are dropped.
+__device__ __forceinline__ void repair_segment(tile_times& times, unsigned tile_size,
+                                               event_clock clock, const event_rules& rules,
+                                               inspection& found) {
+  bool faulted = !is_valid_clock(clock);
+  // The stream's first time starts the clock, so if the clock is invalid, that may be the fault.
+  if (faulted && tile_times::blocked_place(0) < tile_size)
+    found.note_fault(tile_times::blocked_place(0));
 #pragma unroll
   for (unsigned i = 0; i < events_per_thread; ++i) {
-    const unsigned place = tile_times::run_place(i);
+    const unsigned place = tile_times::blocked_place(i);
     if (place >= tile_size) break;
     const time_verdict verdict = faulted ? time_verdict{} : clock.advance(times[place], rules);
     if (verdict.fault != fault_kind::none) {
@@ -54,16 +57,16 @@ __device__ __forceinline__ void repair_run(tile_times& times, unsigned tile_size
 /// A tile's repaired times, in shared memory.
 class tile_repair {
  public:
-  /// Called by the whole block. A thread may then read its own run, and after a barrier, any.
+  /// Called by the whole block. A thread may then read its own segment, and after a barrier, any.
   __device__ __forceinline__ void run(const tile& events, const field_reader& field,
                                       const event_clock& start, const event_rules& rules,
                                       inspection& found) {
     const event_clock own =
-        times_.summarise_run(times_.load(events, field, start.previous_us), rules);
+        times_.summarise_segment(times_.load(events, field, start.previous_us), rules);
     event_clock clock;
     block_scan(storage_).ExclusiveScan(own, clock, start, chain_clocks{});
     __syncthreads();
-    repair_run(times_, events.size(), clock, rules, found);
+    repair_segment(times_, events.size(), clock, rules, found);
   }
 
   __device__ repaired_time operator[](unsigned place) { return {times_[place]}; }
@@ -128,7 +131,8 @@ __device__ __forceinline__ event_cells locate_events(const tile& events, const e
   return located;
 }
 
-/// Called by the whole block, which gathers its tallies first: they may count every event.
+/// Called by the whole block. It sums the tallies in shared memory first, since every event may
+/// have been tallied and global atomics would be slow.
 __device__ __forceinline__ void report_findings(const inspection& found, std::uint64_t first_index,
                                                 stream_state& state) {
   __shared__ unsigned block_tally[tallied::kinds];

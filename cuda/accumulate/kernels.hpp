@@ -1,7 +1,8 @@
 #pragma once
 
-// Each of these queues kernels. Events come in *chunks*, of which each block takes one *tile*.
-// All pointers are to the device's memory.
+// The kernels that decode and accumulate events, and the structs that they take. Each function
+// queues kernels on the work stream. Events come in *chunks*; each CUDA block takes one *tile* of a
+// chunk. All pointers are to device memory.
 
 #include <cstdint>
 
@@ -48,35 +49,35 @@ struct located_event {
 
 struct alignas(16) tile_start {
   event_clock clock;
-  /// No stored time in the tile is behind the one before it, or too far ahead. As wide as this,
-  /// it leaves no padding for a checker to find uninitialised.
+  /// No stored time in the tile is behind the one before it, or too far ahead. It has 64 bits so
+  /// that the struct has no padding, which compute-sanitizer would report as uninitialised.
   std::uint64_t is_sorted = 0;
 };
 
-/// Keeps the order of times, and gives the earliest 0.
+/// Maps times to unsigned numbers in the same order. The earliest possible time becomes 0.
 DENSEFOLD_HOST_DEVICE constexpr std::uint64_t unsigned_time(std::int64_t time_us) {
   return time_us ^ INT64_MIN;
 }
 constexpr std::int64_t signed_time(std::uint64_t time) { return time ^ INT64_MIN; }
 
-/// What is carried from chunk to chunk, without the host's looking at it. It starts as zeros, but
-/// for `first_faulty`.
+/// The state that kernels carry from chunk to chunk, with no round trip to the host. It starts as
+/// zeros, except for `first_faulty`.
 struct stream_state {
   event_clock clock;  ///< After the latest chunk.
   std::int64_t first_us = 0;
   std::uint64_t max_t = 0;  ///< An `unsigned_time`.
   std::uint64_t max_x = 0;
-  // The state is copied to the host often, and no pass needs both of these.
+  // A union keeps the state small, since it is often copied to the host. No pass needs both.
   union {
     std::uint64_t max_y = 0;
-    std::uint64_t saturated;  ///< By `finish_planes`.
+    std::uint64_t saturated;  ///< Written by `finish_planes`.
   };
   std::uint64_t tally[tallied::kinds] = {};
   std::uint64_t first_faulty = UINT64_MAX;
   event_fault fault;  ///< What is wrong with `first_faulty`, after `describe_fault`.
   evt_state words;
-  std::uint64_t events_in_words = 0;  ///< Of the latest `word_run`.
-  located_event found;                ///< By `find_key`.
+  std::uint64_t events_in_words = 0;  ///< The number of events in the latest `word_chunk`.
+  located_event found;                ///< Written by `find_key`.
 };
 
 inline event_tally tally_of(const stream_state& state) {
@@ -95,44 +96,45 @@ inline constexpr unsigned max_summary_bytes = 48;
 
 struct word_tile_start {
   evt_state words;
-  unsigned first_event = 0;  ///< Counted over the run.
+  unsigned first_event = 0;  ///< Counted from the start of the chunk.
 };
 
 /// From 1 to 2^28 consecutive raw words, at any alignment, with scratch for their tiles.
-struct word_run {
+struct word_chunk {
   encoding format = encoding::evt3;
   const std::byte* first = nullptr;
   std::uint64_t count = 0;
   std::byte* summaries = nullptr;
-  word_tile_start* tile_starts = nullptr;  ///< With one more, for the end.
+  word_tile_start* tile_starts = nullptr;  ///< One for each tile, and one more for the end.
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
     return divide_up(count, tile_words);
   }
 };
 
-/// One store writes it.
+/// 16 bytes and aligned, so that one store instruction writes it.
 struct alignas(16) decoded_event {
   std::int64_t t;
   std::uint16_t x, y;
   std::uint32_t p;
 };
 
-/// Room for `count` of a run's events, from its event `first` on.
+/// Room for `count` of a `word_chunk`'s events, from its event `first` on.
 struct decoded_range {
   std::uint64_t first = 0;
   std::uint64_t count = 0;
   decoded_event* events = nullptr;
 };
 
-/// Writes the run's `tile_starts`, and moves the state's `words` on, but for their tally.
-void find_word_tile_starts(gpu& device, const word_run& words, stream_state* state);
+/// Writes the chunk's `tile_starts`, and advances the state's `words`, except for their tally.
+void find_word_tile_starts(gpu& device, const word_chunk& words, stream_state* state);
 
-/// The call that wants the first event also adds the whole run to the tally of the state's `words`.
-void decode_words(gpu& device, const word_run& words, const decoded_range& wanted,
+/// Decodes the `wanted` events. The call with `wanted.first == 0` also adds the whole chunk to the
+/// tally in the state's `words`.
+void decode_words(gpu& device, const word_chunk& words, const decoded_range& wanted,
                   stream_state* state);
 
-/// Writes the start of each tile and the clock after the last, and moves the state's clock on.
+/// Writes the start of each tile and the clock after the last, and advances the state's clock.
 /// Clocks after a fault may hold anything.
 void find_tile_starts(gpu& device, const event_chunk& chunk, const event_rules& rules,
                       stream_state* state, tile_start* tile_starts);
@@ -143,7 +145,7 @@ void find_key(gpu& device, const event_chunk& chunk, const accumulate_operation&
               std::uint64_t from_index, std::int64_t key, const tile_start* start,
               stream_state* state);
 
-/// All the slices of an operation or, for a stream, one that stands for all that are open.
+/// All the slices of an operation. A stream has just `open`, which stands for every open slice.
 struct slice_list {
   const slice* all = nullptr;
   std::uint64_t size = 0;
@@ -160,7 +162,7 @@ struct slice_list {
 /// plane has `depth` layers of those, the newest first.
 struct scatter_pass {
   accumulate_operation op;
-  const std::int32_t* table = nullptr;  ///< Of the remap.
+  const std::int32_t* table = nullptr;  ///< The remap's table.
   slice_list slices{};
   /// With open slices, each event from this index on is in all of them, and none is faulty.
   std::uint64_t from_index = 0;
@@ -169,7 +171,7 @@ struct scatter_pass {
   std::uint64_t end_output = 0;
   /// No event outside these times, or indices, adds to those outputs.
   interval keys{};
-  /// Whether to tally events and look for faults, as one pass over each chunk does.
+  /// Whether to tally events and look for faults. Exactly one pass over each chunk does.
   bool inspects = false;
 
   /// The outputs' planes follow one another from `first_slot`, and wrap around at `slots`.
@@ -178,7 +180,7 @@ struct scatter_pass {
   std::uint64_t first_slot = 0;
 };
 
-/// Grows with the time, and is above 0.
+/// A time as the value of a cell: later times are greater, and 0 is left to mean "no event".
 DENSEFOLD_HOST_DEVICE constexpr std::uint64_t latest_cell(std::int64_t time_us) {
   return time_us + max_time_us + 1;
 }
@@ -199,8 +201,8 @@ struct closed_planes {
   slice_list slices{};
   std::uint64_t first_output = 0;
   std::uint64_t count = 0;
-  /// The cells of all earlier outputs together, if they carry over. Updated. But for `recent`, null
-  /// if there are no other outputs.
+  /// The combined cells of all earlier outputs, for accumulators that carry over. The kernel
+  /// updates them. Null if there are no other outputs, except that `recent` always has them.
   std::uint64_t* carried = nullptr;
 };
 

@@ -1,3 +1,5 @@
+// Turns the integer cells of closed planes into output values.
+
 #include "base/types.hpp"
 #include "cuda/accumulate/kernels.hpp"
 #include "cuda/runtime/kernel.cuh"
@@ -67,7 +69,7 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-/// A thread follows one cell through the planes, since each output remembers those before it.
+/// One thread takes a cell through all the planes, since each output depends on those before it.
 template <class Out, class Finisher>
 __global__ void __launch_bounds__(block_threads)
     finish_carried_kernel(const __grid_constant__ closed_planes planes, std::uint32_t plane_cells,
@@ -84,7 +86,7 @@ __global__ void __launch_bounds__(block_threads)
   if (planes.carried != nullptr) planes.carried[cell] = so_far;
 }
 
-/// Likewise. A plane's times are all newer than the carried ones, and push those down.
+/// The same for `recent`. A plane's times are all newer than the carried ones, and displace them.
 template <class Out>
 __global__ void __launch_bounds__(block_threads)
     finish_recent_kernel(const __grid_constant__ closed_planes planes,

@@ -10,18 +10,18 @@
 
 namespace densefold::detail::cuda {
 
-/// The planes of cells that events are added to, always in plain device memory. Output k has plane
-/// k % size(), which it hands on when it is finished.
+/// A ring of the planes that events are added to, always in plain device memory. Output k uses
+/// plane k % size(), which is reused once that output is finished.
 class plane_ring {
  public:
   static constexpr std::uint64_t endless = UINT64_MAX;
 
-  explicit plane_ring(gpu& device) : device_(device), outlet_(device) {}
+  explicit plane_ring(gpu& device) : device_(device), downloader_(device) {}
 
   /// The remap's table, for the operations to come.
   void set_table(std::span<const std::int32_t> table) { table_ = table; }
-  /// For so many outputs in all, or a stream's `endless` ones. `arrange` and `start` follow.
-  void aim(const accumulate_operation& op, std::uint64_t num_outputs, const buffer& output);
+  /// `num_outputs` is `endless` for a stream. Call `arrange` and `start` next.
+  void set_outputs(const accumulate_operation& op, std::uint64_t num_outputs, const buffer& output);
   void arrange(arrangement& memory, std::uint64_t size);
   void start();
 
@@ -34,14 +34,14 @@ class plane_ring {
   /// Queues the finishing of all outputs before `end`.
   void finish_until(std::uint64_t end, const slice_list& slices, stream_state* state);
 
-  /// The finished outputs are complete after this, and a wait for the work stream.
-  void flush() { outlet_.flush(); }
+  /// Finished outputs are complete after this call and then a wait for the work stream.
+  void flush() { downloader_.flush(); }
 
  private:
   bool is_stream() const { return num_outputs_ == endless; }
 
   gpu& device_;
-  outlet outlet_;
+  downloader downloader_;
   accumulate_operation op_;
   std::span<const std::int32_t> table_;
   std::int32_t* resident_table_ = nullptr;

@@ -1,6 +1,7 @@
-// Blocks start in time order, so the few planes being added to at any moment stay in L2. Only
-// a ranking uses an atomic's result; that lets each other one compile to a reduction that no thread
-// waits for.
+// Adds events to the cells of planes, with atomics.
+//
+// Blocks start in time order, so the few planes in use at any moment stay in L2. Only a `ranking`
+// uses an atomic's result. Every other atomic compiles to a reduction, which no thread waits for.
 
 #include "cuda/accumulate/inspection.cuh"
 
@@ -21,7 +22,7 @@ struct ranking {
   std::uint32_t layer_cells;
 };
 
-/// Each layer keeps the greater value and passes the lesser on, so the order of arrival is no
+/// Each layer keeps the greater value and passes the lesser on, so the order of arrival does not
 /// matter.
 __device__ inline void combine_into(std::uint64_t* cell, ranking layers, std::uint64_t value) {
   for (std::uint32_t rank = 0; rank < layers.depth && value != 0; ++rank) {
@@ -43,7 +44,7 @@ __device__ __forceinline__ void add_from_warp(std::uint64_t* plane,
 
 /// Called by the whole warp. Combines `value_of(i)` into `cells[i]`, unless that is `no_cell`.
 ///
-/// Atomics on one cell take turns, so a hot pixel would hold up the whole device. A cell that
+/// Atomics on one cell are serialised, so a hot pixel would hold up the whole device. A cell that
 /// comes twice among the lanes' first events counts as hot, and gets one atomic from the warp.
 template <class Combine, class ValueOf>
 __device__ __forceinline__ void add_from_warp(std::uint64_t* plane,
@@ -74,7 +75,7 @@ __device__ __forceinline__ void add_from_warp(std::uint64_t* plane,
   }
 }
 
-/// For each multiprocessor. With more there would be too few registers; timed only on Hopper.
+/// Blocks per multiprocessor. More would leave too few registers. Timed only on Hopper.
 __host__ __device__ constexpr unsigned resident_blocks_for([[maybe_unused]] accumulator kind) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
   return 2;
@@ -119,7 +120,7 @@ struct slice_range {
 
   __device__ bool is_empty() const { return first == end; }
 
-  /// To those of a key that is no earlier.
+  /// Advances to the slices of `key`, which must not be less than the previous key.
   __device__ void move_to(const scatter_pass& pass, std::int64_t key) {
     if (pass.slices.is_open) {
       *this = {pass.first_output, pass.end_output};
@@ -256,7 +257,7 @@ __global__ void __launch_bounds__(block_threads)
   inspection unused;
   repair.run(events, chunk.events.t, start->clock, op.rules, unused);
   for (unsigned i = 0; i < events_per_thread; ++i) {
-    const unsigned place = tile_times::run_place(i);
+    const unsigned place = tile_times::blocked_place(i);
     const std::uint64_t index = chunk.first_index + place;
     if (place >= events.size() || index < from_index) continue;
     const auto own_key =
@@ -271,7 +272,7 @@ __global__ void __launch_bounds__(block_threads)
                   repair[portable::min(first_found, events.size() - 1)].time_us()};
 }
 
-/// One thread goes through the faulty tile again, as the reference would.
+/// One thread checks the faulty tile again, event by event, as the reference would.
 __global__ void describe_fault_kernel(const __grid_constant__ event_chunk chunk,
                                       const __grid_constant__ accumulate_operation op,
                                       const tile_start* tile_starts, stream_state* state) {

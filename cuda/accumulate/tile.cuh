@@ -1,6 +1,6 @@
 #pragma once
 
-// Reading a block's tile of events.
+// How a CUDA block loads its tile of events and repairs their times.
 
 #include <cstdint>
 
@@ -66,8 +66,9 @@ class tile {
   unsigned size_;
 };
 
-// Time repair as a scan. What a run of events does to a clock is itself an `event_clock`: the one
-// that they would leave if the shift before them were 0 and no time had been seen.
+// Time repair is a parallel scan. The effect of a range of events on a clock is itself an
+// `event_clock`: the one that they would leave if the shift before them were 0 and no time had been
+// seen.
 
 /// Sums overflow only at or after a fault, where their value no longer matters.
 __device__ inline std::int64_t wrapping_sum(std::uint64_t a, std::uint64_t b) {
@@ -80,7 +81,7 @@ __device__ inline bool is_further_ahead(std::uint64_t t, std::uint64_t earlier_u
   return t - earlier_us > limit_us;
 }
 
-/// One run, then another. Associative, but not commutative.
+/// Combines the effects of two consecutive ranges. Associative, but not commutative.
 struct chain_clocks {
   __device__ event_clock operator()(const event_clock& first, const event_clock& second) const {
     return {portable::max(first.latest_us, wrapping_sum(second.latest_us, first.shift_us)),
@@ -88,33 +89,35 @@ struct chain_clocks {
   }
 };
 
-/// Whether `advance` can be trusted not to overflow. Only a fault makes a clock unsound.
-__device__ inline bool is_sound(const event_clock& clock) {
+/// Whether `advance` is safe from overflow on this clock. Only a fault makes a clock invalid.
+__device__ inline bool is_valid_clock(const event_clock& clock) {
   return is_valid_time(clock.latest_us) && is_valid_time(clock.previous_us) &&
          is_valid_time(wrapping_sum(clock.previous_us, clock.shift_us));
 }
 
 /// Whether a tile's repaired times are just its stored ones, shifted: none is held, dropped or
-/// faulty, and the clock does not restart. So it is with nearly every tile of a real recording.
+/// faulty, and the clock does not restart. Nearly every tile of a real recording is like this.
 __device__ inline bool needs_no_repair(const tile_start& start, const event_clock& after) {
   const event_clock& before = start.clock;
-  return start.is_sorted != 0 && is_sound(before) && is_sound(after) &&
+  return start.is_sorted != 0 && is_valid_clock(before) && is_valid_clock(after) &&
          before.latest_us == before.previous_us + before.shift_us;
 }
 
-/// A tile's times, in shared memory. They are loaded striped, and repaired in *runs*: thread n has
-/// the places from n * events_per_thread.
+/// A tile's times, in shared memory. They are loaded striped, and repaired in CUB's *blocked*
+/// arrangement: thread n has the segment of places that starts at n * events_per_thread.
 class tile_times {
  public:
-  /// The gap after each run keeps threads in different banks.
+  /// The gap after each segment avoids bank conflicts.
   __device__ std::int64_t& operator[](unsigned place) {
     return slots_[place + place / events_per_thread];
   }
 
-  __device__ static unsigned run_place(unsigned i) { return threadIdx.x * events_per_thread + i; }
+  __device__ static unsigned blocked_place(unsigned i) {
+    return threadIdx.x * events_per_thread + i;
+  }
 
   /// Called by the whole block. `previous_us` is the stored time before the tile, and matters only
-  /// in thread 0. Returns the stored time before the thread's run.
+  /// in thread 0. Returns the stored time before the thread's segment.
   __device__ __forceinline__ std::int64_t load(const tile& events, const field_reader& field,
                                                std::int64_t previous_us) {
     striped_values loaded;
@@ -122,35 +125,35 @@ class tile_times {
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) (*this)[striped_place(i)] = loaded[i];
     __syncthreads();
-    return threadIdx.x == 0 ? previous_us : (*this)[run_place(0) - 1];
+    return threadIdx.x == 0 ? previous_us : (*this)[blocked_place(0) - 1];
   }
 
-  __device__ __forceinline__ bool is_run_sorted(std::int64_t previous_us,
-                                                const event_rules& rules) {
+  __device__ __forceinline__ bool is_segment_sorted(std::int64_t previous_us,
+                                                    const event_rules& rules) {
     bool is_sorted = true;
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) {
-      const std::int64_t t = (*this)[run_place(i)];
+      const std::int64_t t = (*this)[blocked_place(i)];
       is_sorted &= t >= previous_us && !is_further_ahead(t, previous_us, rules.max_gap_us);
       previous_us = t;
     }
     return is_sorted;
   }
 
-  /// What the thread's run does to a clock.
-  __device__ __forceinline__ event_clock summarise_run(std::int64_t previous_us,
-                                                       const event_rules& rules) {
+  /// What the thread's segment does to a clock.
+  __device__ __forceinline__ event_clock summarise_segment(std::int64_t previous_us,
+                                                           const event_rules& rules) {
     const bool restarts = rules.time_jump == events::on_time_jump::restart;
-    event_clock run{INT64_MIN, previous_us, 0};
+    event_clock summary{INT64_MIN, previous_us, 0};
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) {
-      const std::int64_t t = (*this)[run_place(i)];
+      const std::int64_t t = (*this)[blocked_place(i)];
       const std::int64_t backstep =
-          wrapping_sum(run.previous_us, 0 - static_cast<std::uint64_t>(t));
+          wrapping_sum(summary.previous_us, 0 - static_cast<std::uint64_t>(t));
       const std::int64_t shift = restarts && backstep > rules.max_backstep_us ? backstep : 0;
-      run = chain_clocks{}(run, {wrapping_sum(t, shift), t, shift});
+      summary = chain_clocks{}(summary, {wrapping_sum(t, shift), t, shift});
     }
-    return run;
+    return summary;
   }
 
  private:

@@ -12,18 +12,18 @@ namespace densefold::detail::cuda {
 
 /// Gives kernels a list of buffers as one array of words on the device, each buffer padded to a
 /// word. A single buffer that already is such an array is used in place; others are copied.
-class word_staging {
+class staged_words {
  public:
-  word_staging(gpu& device, buffers parts) : device_(device), parts_(parts) {}
+  staged_words(gpu& device, buffers parts) : device_(device), parts_(parts) {}
 
-  /// Comes before the rest.
+  /// Call this before the other members.
   void arrange(arrangement& memory);
 
   const std::uint64_t* read() const;
 
-  /// Where to write the buffers. Call `deliver` after the kernel.
+  /// Where to write the buffers. Call `download` after the kernel.
   std::uint64_t* prepare() const;
-  void deliver() const;
+  void download() const;
 
  private:
   gpu& device_;
@@ -52,14 +52,15 @@ bool is_usable_in_place(buffers parts) {
 
 }  // namespace
 
-void word_staging::arrange(arrangement& memory) {
+void staged_words::arrange(arrangement& memory) {
   words_ = is_usable_in_place(parts_) ? parts_[0].as<std::uint64_t>().data()
                                       : memory.take<std::uint64_t>(words_in(parts_));
 }
 
-const std::uint64_t* word_staging::read() const {
+const std::uint64_t* staged_words::read() const {
   if (is_usable_in_place(parts_)) return prepare();
-  // Kernels ignore the padding, but a checker would see them read it uninitialised.
+  // Kernels ignore the padding, but compute-sanitizer would report that they read uninitialised
+  // memory.
   if (std::ranges::any_of(parts_, is_ragged)) {
     device_.work().zero(words_, words_in(parts_) * word_bytes);
   }
@@ -75,7 +76,7 @@ const std::uint64_t* word_staging::read() const {
   return words_;
 }
 
-std::uint64_t* word_staging::prepare() const {
+std::uint64_t* staged_words::prepare() const {
   if (device_.is_in_managed_mode() && is_usable_in_place(parts_) &&
       parts_[0].memory == memory_kind::managed) {
     prefetch_to_device(parts_[0], device_.device(), device_.work());
@@ -83,7 +84,7 @@ std::uint64_t* word_staging::prepare() const {
   return words_;
 }
 
-void word_staging::deliver() const {
+void staged_words::download() const {
   if (is_usable_in_place(parts_)) return;
   const std::uint64_t* next = words_;
   for (const buffer& part : parts_) {
@@ -100,13 +101,14 @@ namespace {
 
 /// Finds room on the device for all that a fold needs, and completes its plan.
 segment_summary* arrange_fold(gpu& device, fold_planner& planner, fold_plan& plan,
-                              std::initializer_list<word_staging*> staged) {
+                              std::initializer_list<staged_words*> staged) {
   segment_summary* summaries = nullptr;
-  device.scratch().fit(workspace::term::lasting, {"a fold, whose bitmaps are copied whole"},
+  device.scratch().fit(workspace::lifetime::per_operation,
+                       {"a fold, whose bitmaps are copied whole"},
                        [&](arrangement& memory, std::uint64_t) {
                          planner.arrange(memory);
                          summaries = memory.take<segment_summary>(plan.num_segments);
-                         for (word_staging* each : staged) each->arrange(memory);
+                         for (staged_words* each : staged) each->arrange(memory);
                        });
   planner.upload_tables(plan, device);
   return summaries;
@@ -122,7 +124,8 @@ void fold_engine::begin(const fold_operation& op, buffers arguments) {
 
 fold_plan fold_engine::make_plan(std::span<const fold_request> requests) {
   fold_operation model = op_;
-  // Without a chunk, no bitmap's size bounds the model's, or that of the tables made from it.
+  // If no request has a chunk, the bitmap is empty and so sets no limit on the size of the model,
+  // or of the tables made from it. Plan for the smallest model instead.
   if (std::ranges::all_of(requests, [](const auto& each) { return each.num_chunks == 0; })) {
     model.num_groups = model.num_ranks = 1;
   }
@@ -140,9 +143,9 @@ void fold_engine::push(const input& in) {
   const bool only_unfolds = op_.steps == fold_steps::unfold;
 
   fold_plan plan = make_plan(requests);
-  word_staging staged_found(device_, only_unfolds ? buffers{} : in.parts);
-  word_staging staged_hits(device_, hit_buffer);
-  word_staging staged_output(device_, arguments_.subspan(fold_operation::output));
+  staged_words staged_found(device_, only_unfolds ? buffers{} : in.parts);
+  staged_words staged_hits(device_, hit_buffer);
+  staged_words staged_output(device_, arguments_.subspan(fold_operation::output));
   segment_summary* const summaries =
       arrange_fold(device_, planner_, plan, {&staged_hits, &staged_found, &staged_output});
 
@@ -160,9 +163,9 @@ void fold_engine::push(const input& in) {
       device_.work().zero(output, divide_up(op_.num_chunks, word_bits) * sizeof *output);
       mark_servable(device_, plan, found, summaries, output);
     }
-    staged_hits.deliver();
+    staged_hits.download();
   }
-  staged_output.deliver();
+  staged_output.download();
 }
 
 void fold_engine::finish(outcome& result) {
@@ -174,14 +177,14 @@ void prompt_engine::push(const input& in) {
   const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
   if (requests.empty()) return;
   const auto stage = [&](prompt_operation::argument which) {
-    return word_staging(device_, arguments_.subspan(which, 1));
+    return staged_words(device_, arguments_.subspan(which, 1));
   };
   fold_plan plan = planner_.plan(op_, requests, device_.costs());
-  word_staging staged_found(device_, in.parts);
-  word_staging staged_rules = stage(prompt_operation::rules);
-  word_staging staged_requests = stage(prompt_operation::requests);
-  word_staging staged_hits = stage(prompt_operation::hits);
-  word_staging staged_servable = stage(prompt_operation::servable);
+  staged_words staged_found(device_, in.parts);
+  staged_words staged_rules = stage(prompt_operation::rules);
+  staged_words staged_requests = stage(prompt_operation::requests);
+  staged_words staged_hits = stage(prompt_operation::hits);
+  staged_words staged_servable = stage(prompt_operation::servable);
   segment_summary* const summaries = arrange_fold(
       device_, planner_, plan,
       {&staged_hits, &staged_found, &staged_rules, &staged_requests, &staged_servable});
@@ -195,17 +198,17 @@ void prompt_engine::push(const input& in) {
     std::uint64_t* const servable = staged_servable.prepare();
     device_.work().zero(servable, size_bytes);
     mark_servable(device_, plan, found, summaries, servable);
-    staged_servable.deliver();
+    staged_servable.download();
   }
-  staged_hits.deliver();
+  staged_hits.download();
 }
 
 void highest_bit_engine::push(const input& in) {
   length_ = 0;
   if (num_bits_ == 0) return;
-  word_staging bitmap(device_, in.parts);
+  staged_words bitmap(device_, in.parts);
   std::uint64_t* length = nullptr;
-  device_.scratch().fit(workspace::term::lasting, {"a bitmap, which is copied whole"},
+  device_.scratch().fit(workspace::lifetime::per_operation, {"a bitmap, which is copied whole"},
                         [&](arrangement& memory, std::uint64_t) {
                           length = memory.take<std::uint64_t>(1);
                           bitmap.arrange(memory);

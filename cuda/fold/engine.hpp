@@ -8,7 +8,8 @@
 
 namespace densefold::detail::cuda {
 
-/// Three kernels, however many requests there are. A single request is a batch of one.
+/// Folds with three kernel launches, however many requests there are. A single request is a batch
+/// of one.
 class fold_engine {
  public:
   explicit fold_engine(gpu& device) : device_(device) {}
@@ -27,7 +28,7 @@ class fold_engine {
   std::uint64_t hit_ = 0;
 };
 
-/// The first two of those kernels, with another way of reading misses.
+/// Finds the hits of prompts with the fold's first two kernels, but its own way of reading misses.
 class prompt_engine {
  public:
   explicit prompt_engine(gpu& device) : device_(device) {}

@@ -1,5 +1,8 @@
-// A miss at chunk j rules out the lengths (j, j + window]. Inside a piece that is a smear of its
-// bits. Between pieces and between segments it is a running maximum, which is a scan.
+// The search for each request's hit, and for the highest set bit.
+//
+// A miss at chunk j rules out the lengths (j, j + window]. Within a piece, that is done by copying
+// the miss's bit upwards (a *smear*). Between pieces and between segments it is a running maximum,
+// and so a scan. plan.hpp defines these terms.
 
 #include "cuda/fold/kernels.hpp"
 
@@ -12,13 +15,13 @@
 namespace densefold::detail::cuda {
 namespace {
 
-/// For each multiprocessor. With 4 there would be too few registers.
+/// Blocks per multiprocessor. With 4 there would be too few registers.
 constexpr unsigned resident_blocks = 3;
 
 template <class Length>
 struct running_maximum {
-  Length before;   ///< Of the initial value and the lanes before this one.
-  Length overall;  ///< Of the initial value and every lane.
+  Length before;   ///< The maximum of the initial value and the earlier lanes.
+  Length overall;  ///< The maximum of the initial value and every lane.
 };
 
 template <class Length>

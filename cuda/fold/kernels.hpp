@@ -9,11 +9,13 @@
 
 namespace densefold::detail::cuda {
 
-/// Misses before a segment can only rule out its shortest lengths, so two numbers describe it.
+/// What the search needs to know of a segment. Two numbers are enough, because earlier misses can
+/// only rule out its shortest lengths.
 struct segment_summary {
-  /// The longest length that its misses rule out. After `resolve_hits`: that earlier segments' do.
+  /// The longest length that the segment's misses rule out. `resolve_hits` replaces it with the
+  /// longest that the misses of earlier segments rule out.
   std::uint64_t ruled_out_through;
-  std::uint64_t longest;  ///< Of its own lengths that its own misses leave, or 0.
+  std::uint64_t longest;  ///< The longest of its own lengths that its own misses leave, or 0.
 };
 
 /// The input of a `prompt_operation`, on the device.
@@ -45,7 +47,7 @@ void unfold_hits(gpu& device, const fold_plan& plan, const std::uint64_t* hits,
 void find_highest_bit(gpu& device, const std::uint64_t* words, std::uint64_t num_bits,
                       std::uint64_t* length);
 
-/// The kernel of `find_highest_bit`, for finding out whether a device can run any.
+/// The kernel of `find_highest_bit`. Loading it shows whether a device can run our kernels.
 const void* smallest_kernel();
 
 }  // namespace densefold::detail::cuda

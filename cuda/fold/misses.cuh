@@ -9,7 +9,7 @@
 
 namespace densefold::detail::cuda {
 
-/// Longer than any segment. Inside one, lengths are cut to this so as to fit 32 bits.
+/// Longer than any segment. Within a segment, lengths are clamped to this so that they fit 32 bits.
 inline constexpr std::uint32_t beyond_segment = 1U << 30;
 
 __device__ inline std::uint32_t within_segment(std::uint64_t length) {
@@ -57,7 +57,8 @@ struct piece_misses {
 /// A lane's share of a tile. Neighbouring lanes have neighbouring pieces.
 struct lane_misses {
   piece_misses pieces[pieces_per_lane];
-  std::uint64_t reach = 0;  ///< Of all of them, uncut, counted from the start of the first.
+  /// The greatest reach of any piece, not clamped, counted from the start of the first piece.
+  std::uint64_t reach = 0;
 };
 
 /// One request's `found`.
@@ -70,7 +71,8 @@ class request_bits {
         num_words_(plan.words(request.num_chunks)),
         line_bits_(plan.line_bits(request.num_chunks)) {}
 
-  /// Chunks past the request's end may seem to miss, which rules out nothing before them.
+  /// Chunks past the request's end may read as misses. That is harmless: a miss rules out only
+  /// longer lengths.
   __device__ __forceinline__ lane_misses misses_of_tile(std::uint64_t first_chunk) const {
     lane_misses misses;
     const std::uint64_t* first_term = plan_.first_terms;
@@ -139,8 +141,8 @@ class request_bits {
   std::uint64_t line_bits_;
 };
 
-// What misses.cuh does for a plain request, for a prompt. A piece is one chunk, of which a lane
-// reads every group's blocks.
+// Reads the misses of a prompt, as `request_bits` does for a plain request. Here a piece is one
+// chunk, and a lane reads that chunk's blocks in every group.
 
 class prompt_bits {
  public:
@@ -201,7 +203,7 @@ class prompt_bits {
     return count;
   }
 
-  /// The same among bits.
+  /// The position of the last zero among `count` bits from `first` on, plus 1; or 0.
   __device__ std::uint64_t past_last_zero(std::uint64_t first, std::uint64_t count) const {
     for (std::uint64_t end = first + count; end > first;) {
       const std::uint64_t start = (end - 1) / word_bits * word_bits;

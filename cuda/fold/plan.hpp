@@ -27,9 +27,9 @@
 namespace densefold::detail::cuda {
 
 inline constexpr unsigned word_bits = 64;
-/// The loads that a lane has in flight. A warp takes that many pieces a lane, a *tile*, at a time.
+/// How many loads a lane has in flight. A warp takes this many pieces per lane at once: a *tile*.
 inline constexpr unsigned pieces_per_lane = 4;
-/// Enough to pack the 32 fields of the narrowest piece that needs it.
+/// Enough steps for 32 fields of 2 bits, the narrowest fields that need packing.
 inline constexpr unsigned max_pack_steps = 5;
 
 struct fold_term {
@@ -47,12 +47,13 @@ struct planned_request {
 struct fold_plan {
   std::uint64_t lines = 0;
   std::uint64_t field_bits = 0;
-  std::uint64_t columns = 0;         ///< In each line.
-  std::uint64_t line_padding = 0;    ///< A power of two less 1, to which lines are padded.
+  std::uint64_t columns = 0;  ///< The number in each line.
+  /// Lines are padded to a multiple of this plus 1, a power of two.
+  std::uint64_t line_padding = 0;
   std::uint32_t piece_chunks = 0;    ///< 1 if there are several columns.
   std::uint32_t segment_chunks = 0;  ///< A power of two.
 
-  /// How many lanes write words in an unfold: if it can be, a number of words that is whole
+  /// How many lanes write words in an unfold. If possible, that many words hold a whole number of
   /// pieces, so that each lane writes the same word again and again.
   std::uint32_t unfold_lanes = 0;
   bool unfold_repeats = false;
@@ -64,7 +65,7 @@ struct fold_plan {
   /// ... and the number that divides a bit's index by `field_bits`, in 16-bit fixed point.
   std::uint32_t field_reciprocal = 0;
 
-  /// These are on the device. The first two have an extra entry, which ends the one before.
+  /// These are on the device. The first two have an extra entry, which marks the end of the last.
   /// @{
   const planned_request* requests = nullptr;
   const std::uint64_t* first_terms = nullptr;  ///< For each column of each line.
@@ -72,7 +73,7 @@ struct fold_plan {
   /// @}
   std::uint64_t num_requests = 0;
   std::uint64_t num_segments = 0;
-  std::uint64_t chunk_tokens = 1;  ///< What a chunk counts for in a hit.
+  std::uint64_t chunk_tokens = 1;  ///< The hit is the number of chunks times this.
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint64_t piece_bits() const {
     return piece_chunks * field_bits;
@@ -97,7 +98,7 @@ class fold_planner {
 
   void arrange(arrangement& memory) { resident_ = memory.take<std::byte>(size_bytes_); }
 
-  /// Completes the latest plan.
+  /// Uploads the latest plan's tables, and sets the plan's pointers to them.
   void upload_tables(fold_plan& plan, gpu& device) const;
 
  private:

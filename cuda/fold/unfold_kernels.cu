@@ -1,5 +1,6 @@
-// Each lane makes whole words of the output, from the few pieces that overlap them. Away from the
-// hit and from the start of each window the pattern repeats, and so a word is made only once.
+// The unfold: writes the retained bits of each hit. Each lane makes whole words of the output, from
+// the few pieces that overlap them. Away from the hit and from the start of each window the pattern
+// repeats, so a word is computed once and stored many times.
 
 #include "cuda/fold/kernels.hpp"
 #include "cuda/fold/segment.cuh"
@@ -24,7 +25,8 @@ struct position {
 struct bit_run {
   std::uint64_t bits = 0;  ///< Zero from `length` on.
   std::uint64_t length = 0;
-  std::uint64_t steady_bits = 0;  ///< For how far from its start all pieces have these bits.
+  /// For this many bits from its start, every piece has the same pattern.
+  std::uint64_t steady_bits = 0;
 };
 
 /// One column of the piece that begins `distance` chunks before the hit, as if the hit were not

@@ -1,3 +1,5 @@
+// The three classes of allocator.hpp: `block_cache`, `device_pool` and `allocator`.
+
 #include "cuda/runtime/allocator.hpp"
 
 #include <algorithm>
@@ -25,7 +27,7 @@ struct cached_block {
   marker last_use;
 };
 
-/// A block is moved about in a list of one, so that releasing it allocates nothing.
+/// A block is passed around as a list of one element, so that releasing it allocates nothing.
 using block_list = std::list<cached_block>;
 
 /// Four sizes for each power of two: requests that are nearly alike share blocks.
@@ -37,9 +39,9 @@ std::uint64_t size_class(std::uint64_t size_bytes) {
 }  // namespace
 
 /// The idle blocks, oldest first.
-class block_cache::shelf {
+class block_cache::free_list {
  public:
-  explicit shelf(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit free_list(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
   /// Empty if none of that size is ready.
   block_list take(std::uint64_t size_bytes) {
@@ -82,13 +84,13 @@ class block_cache::shelf {
 /// What a storage's tag points to.
 struct block_cache::loan {
   int device;
-  std::shared_ptr<shelf> lender;
+  std::shared_ptr<free_list> lender;
   block_list lent;
 
   static void end(mutable_bytes_view, std::int64_t tag) noexcept {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const std::unique_ptr<loan> ended(reinterpret_cast<loan*>(tag));
-    // In a child, the lock may be held by a thread that was left behind.
+    // In a forked child, the lock may be held by a thread that no longer exists.
     if (is_forked()) return;
     const device_scope scope(ended->device);
     block_list returned = std::move(ended->lent);
@@ -103,27 +105,27 @@ block_cache::block_cache(int device, memory_kind memory, std::uint64_t max_idle_
     : device_(device),
       memory_(memory),
       max_idle_bytes_(max_idle_bytes),
-      shelf_(std::make_shared<shelf>(max_idle_bytes)) {}
+      free_list_(std::make_shared<free_list>(max_idle_bytes)) {}
 
 block_cache::~block_cache() {
-  if (!is_forked()) shelf_->clear(true);
+  if (!is_forked()) free_list_->clear(true);
 }
 
 std::optional<storage> block_cache::try_allocate(std::uint64_t size_bytes) {
   const std::uint64_t block_bytes = size_class(size_bytes);
   if (block_bytes > max_idle_bytes_) return cuda::try_allocate(size_bytes, memory_, device_);
-  auto made = std::make_unique<loan>(loan{device_, shelf_, shelf_->take(block_bytes)});
+  auto made = std::make_unique<loan>(loan{device_, free_list_, free_list_->take(block_bytes)});
   block_list& lent = made->lent;
   if (lent.empty()) {
     std::optional<storage> fresh = cuda::try_allocate(block_bytes, memory_, device_);
     if (!fresh) {
-      shelf_->clear(false);
+      free_list_->clear(false);
       fresh = cuda::try_allocate(block_bytes, memory_, device_);
     }
     if (!fresh) return std::nullopt;
     lent.push_back({std::move(*fresh), marker()});
   } else if (memory_ == memory_kind::managed) {
-    // Its last owner may have been an input, and advised as one.
+    // The block may last have held an input, and still have the read-mostly advice.
     release_from_device(to_write(lent.front().memory.data(), block_bytes));
   }
   const mutable_bytes_view bytes{lent.front().memory.data(), size_bytes, memory_};
@@ -132,7 +134,7 @@ std::optional<storage> block_cache::try_allocate(std::uint64_t size_bytes) {
 
 namespace {
 
-/// The pool keeps up to this part of the device's memory, used or idle, and gives back the rest.
+/// The pool keeps up to 1 / `kept_part` of the device's memory, used or idle, and returns the rest.
 constexpr std::uint64_t kept_part = 8;
 
 struct pool_registry {
@@ -219,7 +221,7 @@ void device_pool::release(mutable_bytes_view bytes, std::int64_t tag) noexcept {
   const std::unique_ptr<std::shared_ptr<device_pool>> owner(
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the tag was made from this pointer
       reinterpret_cast<std::shared_ptr<device_pool>*>(tag));
-  // In a child, the lock may be held by a thread that was left behind.
+  // In a forked child, the lock may be held by a thread that no longer exists.
   if (is_forked()) return;
   const device_scope scope((*owner)->device_);
   // If this is the last owner, the pool must end while its device is current.
@@ -241,7 +243,7 @@ void device_pool::queue_frees() {
 
 namespace {
 
-/// Pinned memory is taken from every program on the host.
+/// Pinned memory cannot be paged out, so it is lost to every other program on the host.
 constexpr std::uint64_t max_idle_pinned_bytes = std::uint64_t{1} << 30;
 
 /// What the tag of a storage from the caller's allocator points to.
@@ -261,7 +263,7 @@ struct borrowed_memory {
 
 }  // namespace
 
-// Where managed memory cannot be evicted, idle blocks of it would keep others from the device.
+// Where managed memory cannot be evicted, none is cached: idle blocks would use up the device.
 allocator::allocator(backend_settings settings, int device, std::uint64_t max_idle_bytes)
     : options_(settings.options),
       costs_(settings.costs),

@@ -1,5 +1,7 @@
 #pragma once
 
+// Allocation of device, pinned and managed memory, and the caches that make it fast.
+
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
@@ -31,13 +33,13 @@ class block_cache {
   std::optional<storage> try_allocate(std::uint64_t size_bytes);
 
  private:
-  class shelf;
+  class free_list;
   struct loan;
 
   int device_;
   memory_kind memory_;
   std::uint64_t max_idle_bytes_;
-  std::shared_ptr<shelf> shelf_;
+  std::shared_ptr<free_list> free_list_;
 };
 
 /// A device's stream-ordered memory pool, shared by all contexts. Allocating and releasing wait for
@@ -55,7 +57,7 @@ class device_pool : public std::enable_shared_from_this<device_pool> {
   explicit device_pool(int device);
   ~device_pool();
 
-  /// Any stream may use it at once. Nothing if memory has run out.
+  /// Any stream may use the memory immediately. Returns nothing if memory has run out.
   std::optional<storage> try_allocate(std::uint64_t size_bytes, call_costs& costs);
 
   /// Waits for the memory that has been released, and gives all that is idle back to the device.
@@ -76,12 +78,12 @@ class device_pool : public std::enable_shared_from_this<device_pool> {
 
   std::mutex lock_;
   marker last_use_;
-  /// Released, but not queued yet: CUDA cannot mark a device while a graph is being captured.
+  /// Released, but not yet queued for freeing: `mark_whole_device` fails during a graph capture.
   std::vector<void*> released_;
 };
 
-/// Where a context's memory comes from. What it gives may be used on any stream at once, and may
-/// outlive it. The device must be current.
+/// Where a context's memory comes from. The memory may be used on any stream immediately, and may
+/// outlive the allocator. The device must be current.
 class allocator {
  public:
   /// Keeps at most `max_idle_bytes` each of pinned and of managed memory for reuse.
@@ -102,7 +104,7 @@ class allocator {
   const context_options& options_;
   call_costs& costs_;
   int device_;
-  std::shared_ptr<device_pool> pool_;  ///< Made no sooner than it is needed.
+  std::shared_ptr<device_pool> pool_;  ///< Created on first use.
   block_cache pinned_;
   block_cache managed_;
 };

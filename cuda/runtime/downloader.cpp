@@ -11,7 +11,7 @@ constexpr std::uint64_t max_batch_bytes = std::uint64_t{16} << 20;
 
 }  // namespace
 
-void outlet::aim(const buffer& target, std::uint64_t output_bytes) {
+void downloader::set_outputs(const buffer& target, std::uint64_t output_bytes) {
   target_ = target;
   output_bytes_ = output_bytes;
   route_ = is_resident(target.memory) || target.size_bytes == 0 ? route::in_place : route::copied;
@@ -21,10 +21,10 @@ void outlet::aim(const buffer& target, std::uint64_t output_bytes) {
   }
 }
 
-void outlet::arrange(arrangement& memory, std::uint64_t at_once, std::uint64_t total) {
+void downloader::arrange(arrangement& memory, std::uint64_t at_once, std::uint64_t total) {
   batch_ = at_once;
   if (route_ == route::prefetched) memory.set_aside(target_.size_bytes);
-  if (!comes_down()) return;
+  if (!needs_download()) return;
   batch_ = std::min(at_once, std::max<std::uint64_t>(max_batch_bytes / output_bytes_, 1));
   num_buffers_ = total > batch_ ? depth : 1;
   const std::uint64_t size_bytes = num_buffers_ * batch_ * output_bytes_;
@@ -35,23 +35,23 @@ void outlet::arrange(arrangement& memory, std::uint64_t at_once, std::uint64_t t
   }
 }
 
-void outlet::start() {
+void downloader::start() {
   turn_ = 0;
   if (route_ == route::copied && is_pageable(target_.memory)) {
     device_.reserve_downloads(batch_ * output_bytes_);
   }
 }
 
-void* outlet::open(std::uint64_t first, std::uint64_t count) {
+void* downloader::open(std::uint64_t first, std::uint64_t count) {
   opened_ = to_write(target_.data + first * output_bytes_, count * output_bytes_, target_.memory);
-  if (comes_down()) device_.work().follow(departed_[turn_]);
+  if (needs_download()) device_.work().follow(departed_[turn_]);
   if (route_ == route::copied) return current_buffer();
   if (route_ != route::in_place) prefetch_to_device(opened_, device_.device(), device_.work());
   return opened_.data;
 }
 
-void outlet::send() {
-  if (!comes_down()) return;
+void downloader::send() {
+  if (!needs_download()) return;
   const stream& downloads = device_.downloads();
   device_.work().mark(written_);
   downloads.follow(written_);
@@ -64,8 +64,8 @@ void outlet::send() {
   turn_ = (turn_ + 1) % num_buffers_;
 }
 
-void outlet::flush() {
-  if (comes_down()) device_.finish_downloads();
+void downloader::flush() {
+  if (needs_download()) device_.finish_downloads();
 }
 
 }  // namespace densefold::detail::cuda

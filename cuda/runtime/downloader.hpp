@@ -8,14 +8,14 @@
 
 namespace densefold::detail::cuda {
 
-/// Takes finished outputs to where the caller wants them, a *batch* at a time. One batch comes down
-/// while kernels write the next.
-class outlet {
+/// Takes finished outputs to where the caller wants them, a *batch* at a time. One batch is
+/// downloaded while kernels write the next.
+class downloader {
  public:
-  explicit outlet(gpu& device) : device_(device) {}
+  explicit downloader(gpu& device) : device_(device) {}
 
-  /// `target` holds outputs of `output_bytes` each. `arrange` and `start` follow.
-  void aim(const buffer& target, std::uint64_t output_bytes);
+  /// `target` holds outputs of `output_bytes` each. Call `arrange` and `start` next.
+  void set_outputs(const buffer& target, std::uint64_t output_bytes);
   /// For `total` outputs, of which at most `at_once` are ready together.
   void arrange(arrangement& memory, std::uint64_t at_once, std::uint64_t total);
   void start();
@@ -23,7 +23,7 @@ class outlet {
   /// The most outputs in a batch.
   std::uint64_t batch() const { return batch_; }
 
-  /// Where a kernel is to write `count` outputs, from the target's `first`. `send` follows it.
+  /// Where a kernel is to write `count` outputs, starting at number `first`. Call `send` next.
   void* open(std::uint64_t first, std::uint64_t count);
   void send();
 
@@ -39,7 +39,7 @@ class outlet {
   };
   static constexpr std::uint64_t depth = 2;
 
-  bool comes_down() const { return route_ == route::copied || route_ == route::returned; }
+  bool needs_download() const { return route_ == route::copied || route_ == route::returned; }
   std::byte* current_buffer() const { return buffers_ + turn_ * batch_ * output_bytes_; }
 
   gpu& device_;

@@ -90,7 +90,7 @@ constexpr const char* fork_advice =
 
 std::atomic<pid_t> started_in = 0;
 
-/// The two interfaces number their errors alike.
+/// The driver API and the runtime API number their errors alike.
 cudaError_t as_runtime_error(CUresult status) { return static_cast<cudaError_t>(status); }
 
 std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
@@ -107,7 +107,7 @@ std::string explain_absence(cudaError_t status) {
 
 }  // namespace
 
-device_census count_devices() {
+device_probe count_devices() {
   if (is_forked()) return {0, fork_advice, true};
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
@@ -121,7 +121,7 @@ device_census count_devices() {
 }
 
 void start_device(int device) {
-  const device_census devices = count_devices();
+  const device_probe devices = count_devices();
   if (devices.count == 0) {
     fail<backend_error>("the cuda backend is unavailable: ", devices.why_none);
   }
@@ -178,8 +178,8 @@ device_scope::device_scope(int device) noexcept {
   if (status_ == cudaSuccess) callers_capture_mode_ = mode;
 }
 
-// cudaSetDevice could not be undone: going back to device 0 would make a context there, of about
-// half a gigabyte. The runtime works in whichever context the driver has current.
+// Avoids cudaSetDevice, which cannot be undone: going back to device 0 would make a context there,
+// of about half a gigabyte. The runtime works in whichever context the driver has current.
 cudaError_t device_scope::push_context_of(int device) noexcept {
   CUdevice handle = 0;
   CUcontext primary = nullptr;

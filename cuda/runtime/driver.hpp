@@ -1,5 +1,7 @@
 #pragma once
 
+// Starting CUDA, choosing a device, and turning CUDA's errors into ours.
+
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -9,7 +11,7 @@
 
 namespace densefold::detail::cuda {
 
-/// CUDA's words and name for an error, and what to do about it if that is known.
+/// CUDA's message and name for an error, with advice if there is any.
 std::string describe(cudaError_t status);
 
 /// Throws `limit_error` if memory ran out, else `backend_error`. `action` completes "cannot ...".
@@ -19,24 +21,25 @@ inline void check(cudaError_t status, std::string_view action) {
   if (status != cudaSuccess) throw_failure(status, action);
 }
 
-/// For a failure that cannot be reported, or has been: keeps it from the next cudaGetLastError.
+/// Clears a failure that cannot be reported, or already was, so that the next cudaGetLastError does
+/// not see it.
 inline void dismiss(cudaError_t status) noexcept {
   if (status != cudaSuccess) cudaGetLastError();
 }
 
-struct device_census {
+struct device_probe {
   int count = 0;
   std::string why_none;
-  bool is_forked = false;  ///< From a process in which anyone had started CUDA.
+  bool is_forked = false;  ///< This is a forked child of a process in which CUDA had started.
 };
 
 /// Starts CUDA. Nothing else may call the runtime before this has found a device.
-device_census count_devices();
+device_probe count_devices();
 
 /// Throws `backend_error`, with the reason, unless the device exists. Makes its context.
 void start_device(int device);
 
-/// Whether anyone has made a context on the device, without which it can have no work.
+/// Whether any code in this process has made a context on the device. If not, it has no work.
 bool has_context(int device);
 
 int attribute_of(int device, cudaDeviceAttr attribute);
@@ -94,7 +97,7 @@ struct driver_api {
   CUresult (*record_context_event)(CUcontext, CUevent);
 };
 
-/// Only after a device has been found.
+/// Call it only after a device has been found.
 const driver_api& driver();
 
 }  // namespace densefold::detail::cuda

@@ -11,7 +11,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 constexpr std::uint64_t default_chunk_events = std::uint64_t{1} << 24;
-/// Lets kernels index a chunk with 32 bits, even the 12 events of each of that many raw words.
+/// Lets kernels index a chunk with 32 bits, even a chunk of raw words that hold 12 events each.
 constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 28;
 
 gpu_memory checked_mode(const context_options& options, int device) {
@@ -52,7 +52,8 @@ gpu::gpu(backend_settings settings, int device)
       upload_ring_(device, uploads_, threads_, costs_),
       download_ring_(device, downloads_, threads_, costs_) {}
 
-// A stream that was left paused still has work on its way. The caller's stream may be gone by now.
+// An event stream that was left paused still has work in flight. The caller's CUDA stream may
+// already be destroyed.
 gpu::~gpu() {
   if (is_forked()) return;
   uploads_.drain();

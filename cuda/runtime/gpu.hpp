@@ -33,11 +33,11 @@ class gpu {
 
   /// For kernels and small copies: the caller's stream, if there is one.
   const stream& work() const { return work_; }
-  /// For input on its way up, and output on its way down, while `work` is busy.
+  /// For copies of input and of output, which overlap the kernels on `work`.
   const stream& uploads() const { return uploads_; }
   const stream& downloads() const { return downloads_; }
 
-  /// Holds later work until the caller's stream has done what it has now. Starts every call.
+  /// Makes later work wait for what is now on the caller's stream. Every call starts with this.
   void follow_caller() const;
 
   /// Blocks, and is counted in the costs.
@@ -62,7 +62,7 @@ class gpu {
   void finish_downloads();
   /// @}
 
-  /// Copies on the host into managed memory, from where it will go up. Counted as an upload.
+  /// Copies on the host into managed memory, which will migrate to the device. Counts as an upload.
   void stage(std::byte* to, const buffer& from);
 
   /// Waits for all three streams, whatever their errors, and gives up unfinished downloads.
@@ -80,7 +80,7 @@ class gpu {
   stream downloads_;
   allocator allocator_;
   workspace scratch_;
-  thread_pool threads_;  ///< Its rounds are left out of the report, where launches are kernels.
+  thread_pool threads_;  ///< Not counted in the report, where `launches` means kernels.
   pinned_ring upload_ring_;
   pinned_ring download_ring_;
 };

@@ -1,4 +1,4 @@
-// Where a caller's pointer leads, and when the host may follow it.
+// Finds what kind of memory a caller's pointer is in, and waits until the host may touch it.
 
 #include <array>
 
@@ -51,7 +51,7 @@ bool is_true_of(memory_kind label, memory_kind actual) {
 memory_kind locate_memory(const void* data, memory_kind label, std::optional<int>& device) {
   if (!has_cuda_started()) {
     if (is_pageable(label)) return label;
-    const cuda::device_census devices = cuda::count_devices();
+    const cuda::device_probe devices = cuda::count_devices();
     if (devices.is_forked && label == memory_kind::managed) {
       fail<backend_error>("cuda: ", devices.why_none);
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What every kernel's file needs.
+// Device helpers and `launch`, for every file of kernels.
 
 #include <cuda_runtime.h>
 
@@ -17,7 +17,7 @@ inline constexpr unsigned all_lanes = ~0U;
 
 __device__ inline unsigned lane_index() { return threadIdx.x % warp_lanes; }
 
-/// In the whole grid, of blocks of the usual size.
+/// The thread's index in the whole grid, for blocks of `block_threads`.
 __device__ inline std::uint64_t thread_index() {
   return std::uint64_t{blockIdx.x} * block_threads + threadIdx.x;
 }
@@ -50,7 +50,8 @@ template <unsigned Threads = block_threads, class... Parameters, class... Argume
 void launch(gpu& device, void (*kernel)(Parameters...), std::uint64_t blocks,
             const Arguments&... arguments) {
   cudaLaunchConfig_t config{};
-  // Past the limit CUDA refuses the launch, where a wrapped count would do part of the work.
+  // Too large a count saturates, so that CUDA refuses the launch. If it wrapped, the kernel would
+  // silently do only part of the work.
   config.gridDim = dim3(blocks <= INT32_MAX ? static_cast<unsigned>(blocks) : UINT32_MAX);
   config.blockDim = dim3(Threads);
   config.stream = device.work().get();

@@ -1,3 +1,5 @@
+// Finds out whether this build has code that a device can run.
+
 #include <cuda_runtime.h>
 
 #include <algorithm>

@@ -117,8 +117,8 @@ void prefetch_to_host(const buffer& range, const stream& on) {
 
 void advise_read_mostly(const buffer& range) { advise(range, cudaMemAdviseSetReadMostly); }
 
-// A prefetch to the host would only make one more copy. Withdrawing the advice leaves a single one,
-// at the preferred location.
+// A prefetch to the host would only make one more copy. Withdrawing the read-mostly advice leaves a
+// single copy, at the preferred location.
 void release_from_device(const buffer& range) {
   advise(range, cudaMemAdviseSetPreferredLocation);
   advise(range, cudaMemAdviseUnsetReadMostly);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Kinds of memory, plain allocation, and the paging of managed memory.
+
 #include <cuda_runtime_api.h>
 
 #include <algorithm>

@@ -4,11 +4,12 @@
 
 namespace densefold::detail::cuda {
 
-residence::residence(gpu& device, buffers originals) : device_(device), originals_(originals) {
+staged_buffers::staged_buffers(gpu& device, buffers originals)
+    : device_(device), originals_(originals) {
   for (std::size_t i = 0; i < originals.size(); ++i) resident_.at(i) = originals[i];
 }
 
-void residence::arrange(arrangement& memory) {
+void staged_buffers::arrange(arrangement& memory) {
   for (std::size_t i = 0; i < originals_.size(); ++i) {
     const buffer& original = originals_[i];
     if (!is_resident(original.memory)) {
@@ -19,7 +20,7 @@ void residence::arrange(arrangement& memory) {
   }
 }
 
-buffers residence::move_in(bool fills_outputs) const {
+buffers staged_buffers::upload(bool fills_outputs) const {
   for (std::size_t i = 0; i < originals_.size(); ++i) {
     const buffer& original = originals_[i];
     if (original.size_bytes == 0) continue;
@@ -32,11 +33,11 @@ buffers residence::move_in(bool fills_outputs) const {
   return buffers(resident_).first(originals_.size());
 }
 
-void residence::deliver() const {
-  for (std::size_t i = 0; i < originals_.size(); ++i) deliver(i, originals_[i].size_bytes);
+void staged_buffers::download() const {
+  for (std::size_t i = 0; i < originals_.size(); ++i) download(i, originals_[i].size_bytes);
 }
 
-void residence::deliver(std::size_t index, std::uint64_t size_bytes) const {
+void staged_buffers::download(std::size_t index, std::uint64_t size_bytes) const {
   const buffer& original = originals_[index];
   if (!original.is_output || is_resident(original.memory)) return;
   device_.download(original.data, resident_[index].data, size_bytes);

@@ -8,17 +8,17 @@
 
 namespace densefold::detail::cuda {
 
-/// A few buffers, whole, where kernels can use them: in place, or as copies in the workspace.
-class residence {
+/// Makes a few whole buffers available to kernels: in place, or as copies in the workspace.
+class staged_buffers {
  public:
-  residence(gpu& device, buffers originals);
+  staged_buffers(gpu& device, buffers originals);
 
   void arrange(arrangement& memory);
-  /// Queues the copies of the inputs, and gives all the buffers as the device has them.
-  buffers move_in(bool fills_outputs = false) const;
-  /// Queues the copies of the outputs; or of the first bytes of one.
-  void deliver() const;
-  void deliver(std::size_t index, std::uint64_t size_bytes) const;
+  /// Queues the uploads of the inputs, and returns all the buffers with their device addresses.
+  buffers upload(bool fills_outputs = false) const;
+  /// Queues the download of all the outputs, or of the first bytes of one.
+  void download() const;
+  void download(std::size_t index, std::uint64_t size_bytes) const;
 
  private:
   gpu& device_;
@@ -26,29 +26,29 @@ class residence {
   std::array<buffer, 5> resident_;
 };
 
-/// An operation's buffers on the device, beside its scratch.
-class resident_call {
+/// Stages all of a one-push operation's buffers on the device, and arranges its scratch with them.
+class staged_call {
  public:
   template <class Arrange>
-  resident_call(gpu& device, std::string_view purpose, buffers given, const input& pushed,
-                const Arrange& arrange_scratch, bool fills_outputs = false)
+  staged_call(gpu& device, std::string_view purpose, buffers given, const input& pushed,
+              const Arrange& arrange_scratch, bool fills_outputs = false)
       : device_(device), arguments_(device, given), parts_(device, pushed.parts) {
-    device.scratch().fit(workspace::term::lasting, {purpose},
+    device.scratch().fit(workspace::lifetime::per_operation, {purpose},
                          [&](arrangement& memory, std::uint64_t) {
                            arguments_.arrange(memory);
                            parts_.arrange(memory);
                            arrange_scratch(memory);
                          });
-    arguments = arguments_.move_in(fills_outputs);
-    in = {parts_.move_in(), pushed.encoding, pushed.events};
+    arguments = arguments_.upload(fills_outputs);
+    in = {parts_.upload(), pushed.encoding, pushed.events};
   }
 
-  void deliver(std::size_t index, std::uint64_t size_bytes) const {
-    arguments_.deliver(index, size_bytes);
+  void download(std::size_t index, std::uint64_t size_bytes) const {
+    arguments_.download(index, size_bytes);
   }
 
   void finish() const {
-    arguments_.deliver();
+    arguments_.download();
     device_.wait_for_work();
   }
 
@@ -57,8 +57,8 @@ class resident_call {
 
  private:
   gpu& device_;
-  residence arguments_;
-  residence parts_;
+  staged_buffers arguments_;
+  staged_buffers parts_;
 };
 
 }  // namespace densefold::detail::cuda

@@ -24,7 +24,7 @@ void marker::mark_whole_device() const {
   CUcontext current = nullptr;
   driver().get_current_context(&current);
   if (record != nullptr && current != nullptr && record(current, get()) == CUDA_SUCCESS) return;
-  // Wherever the point was, it has then been reached.
+  // After this, the point has been reached wherever it was.
   check(cudaDeviceSynchronize(), "finish the device's work");
 }
 
@@ -60,7 +60,7 @@ void stream::follow(const marker& point) const {
 bool stream::is_capturing() const {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   const cudaError_t status = cudaStreamIsCapturing(handle_, &capture);
-  // That is the default stream's answer while a stream that it waits for is being captured.
+  // The default stream returns this while a stream that it waits for is being captured.
   if (status == cudaErrorStreamCaptureImplicit) {
     dismiss(status);
     return true;

@@ -14,7 +14,8 @@ struct handle_deleter {
   void operator()(cudaEvent_t handle) const noexcept;
 };
 
-/// A point in a stream that another stream, or the host, can wait for.
+/// A CUDA event: a point in a stream that another stream, or the host, can wait for. It has another
+/// name here because "event" means a camera's event.
 class marker {
  public:
   marker();
@@ -25,7 +26,7 @@ class marker {
   /// With a driver older than 12.5 that blocks.
   void mark_whole_device() const;
 
-  /// These two are about the point as it was last marked.
+  /// These two refer to where the point was last marked.
   void wait() const;
   bool is_reached() const;
 

@@ -17,30 +17,30 @@ std::uint64_t count_items(const input& in);
 
 inline constexpr std::size_t max_parts = 4;
 
-/// Consecutive items of an input, where kernels can read them.
-struct portion {
+/// A chunk of an input's items, in memory that kernels can read.
+struct input_chunk {
   std::array<buffer, max_parts> parts{};
   std::uint64_t count = 0;
 };
 
-/// Brings an input to the kernels a portion at a time, with the next ones already on their way.
-class conveyor {
+/// Brings an input to the kernels a chunk at a time, with the next chunks already in flight.
+class uploader {
  public:
-  explicit conveyor(gpu& device) : device_(device) {}
+  explicit uploader(gpu& device) : device_(device) {}
 
   /// Starts an operation, and forgets any input that the last one left.
-  void begin() { kept_bytes_ = num_portions_ = num_sent_ = num_given_ = 0; }
+  void begin() { kept_bytes_ = num_chunks_ = num_sent_ = num_given_ = 0; }
 
-  /// Takes an input of at least one item, and prepares as if it had `planned_items`. Returns the
-  /// most that are worth putting in a portion. `arrange` and `start` follow.
+  /// Takes an input of at least one item, and sizes buffers as if it had `planned_items`. Returns
+  /// the most items worth putting in a chunk. Call `arrange` and `start` next.
   std::uint64_t load(const input& in, std::uint64_t planned_items);
-  void arrange(arrangement& memory, std::uint64_t portion_items);
+  void arrange(arrangement& memory, std::uint64_t chunk_items);
   void start();
 
-  /// For the kernels that are queued until the next call. Nothing at the end of the input.
-  std::optional<portion> next();
+  /// The next chunk, or nothing at the end. Valid for the kernels queued before the next call.
+  std::optional<input_chunk> next();
 
-  /// Sends later portions on their way. Best called between queueing kernels and waiting for them.
+  /// Starts uploading later chunks. Best called between queueing kernels and waiting for them.
   void run_ahead();
 
   /// Gives up the rest of the input.
@@ -50,10 +50,10 @@ class conveyor {
   enum class route : std::uint8_t {
     in_place,
     copied,      ///< Into buffers on the device.
-    prefetched,  ///< Managed memory, which is released behind the kernels.
-    restaged,    ///< Copied by the host into managed buffers, which are then treated likewise.
+    prefetched,  ///< Managed memory: evicted again once the kernels have read it.
+    restaged,    ///< Copied by the host into managed buffers, then as `prefetched`.
   };
-  /// One portion is read, one travels, and one makes up for a pause.
+  /// One chunk is being read, one is in flight, and one is spare in case of a stall.
   static constexpr std::uint64_t depth = 3;
 
   route choose_route() const;
@@ -61,8 +61,8 @@ class conveyor {
   std::uint64_t bytes_of(std::size_t part, std::uint64_t items) const;
   std::uint64_t buffer_bytes() const;
   std::uint64_t num_buffers() const;
-  portion source_of(std::uint64_t number) const;
-  portion resident(std::uint64_t number) const;
+  input_chunk source_of(std::uint64_t number) const;
+  input_chunk resident(std::uint64_t number) const;
   void reserve_managed_buffers();
   void choose_what_stays();
   void send(std::uint64_t number);
@@ -78,13 +78,14 @@ class conveyor {
   route route_ = route::in_place;
   std::uint64_t items_ = 0;
   std::uint64_t planned_items_ = 0;
-  std::uint64_t portion_items_ = 1;
+  std::uint64_t chunk_items_ = 1;
   std::byte* buffers_ = nullptr;
 
-  std::uint64_t num_portions_ = 0;
+  std::uint64_t num_chunks_ = 0;
   std::uint64_t num_sent_ = 0;
   std::uint64_t num_given_ = 0;
-  std::uint64_t first_unreleased_ = 0;  ///< Those before it have left the device, or are to stay.
+  /// Earlier chunks have left the device, or will stay on it.
+  std::uint64_t first_unreleased_ = 0;
 };
 
 }  // namespace densefold::detail::cuda

@@ -8,7 +8,8 @@
 
 namespace densefold::detail::cuda {
 
-// The caller's allocator may hold nearly all the memory that CUDA counts as taken.
+// With the caller's allocator the total counts, not what is free: that allocator may be caching
+// nearly all the memory that CUDA sees as taken.
 std::uint64_t workspace::budget_for(const context_options& options, int device) {
   if (options.budget_bytes != 0) return options.budget_bytes;
   const device_capacity capacity = capacity_of(device);
@@ -16,18 +17,19 @@ std::uint64_t workspace::budget_for(const context_options& options, int device) 
 }
 
 std::uint64_t workspace::spare_bytes() const {
-  return less_or_zero(budget_bytes_, lasting_.charged_bytes() + passing_.charged_bytes());
+  return less_or_zero(budget_bytes_, per_operation_.charged_bytes() + per_push_.charged_bytes());
 }
 
-std::uint64_t workspace::room_for(term which) const {
-  return budget_bytes_ - (which == term::passing ? lasting_.charged_bytes() : 0);
+std::uint64_t workspace::room_for(lifetime which) const {
+  return budget_bytes_ - (which == lifetime::per_push ? per_operation_.charged_bytes() : 0);
 }
 
-std::uint64_t workspace::share_of(term which) const {
-  return which == term::lasting ? budget_bytes_ / 2 : room_for(which);
+std::uint64_t workspace::share_of(lifetime which) const {
+  return which == lifetime::per_operation ? budget_bytes_ / 2 : room_for(which);
 }
 
-void workspace::require_room(term which, const arrangement& least, std::string_view purpose) const {
+void workspace::require_room(lifetime which, const arrangement& least,
+                             std::string_view purpose) const {
   if (least.charged_bytes() <= room_for(which)) return;
   fail<limit_error>("cuda: the budget of ", budget_bytes_, " bytes is too small for ", purpose,
                     ": at least ", budget_bytes_ - room_for(which) + least.charged_bytes(),
@@ -35,8 +37,8 @@ void workspace::require_room(term which, const arrangement& least, std::string_v
 }
 
 std::uint64_t workspace::available_bytes() const {
-  return capacity_of(device_).free_bytes + lasting_.memory.size_bytes() +
-         passing_.memory.size_bytes();
+  return capacity_of(device_).free_bytes + per_operation_.memory.size_bytes() +
+         per_push_.memory.size_bytes();
 }
 
 void workspace::reconsider_budget() {
@@ -50,32 +52,33 @@ void workspace::reconsider_ceiling(block& own) const {
   }
 }
 
-bool workspace::is_affordable(term which, const arrangement& needs) {
+bool workspace::is_affordable(lifetime which, const arrangement& needs) {
   return needs.charged_bytes() <= share_of(which) &&
          needs.size_bytes() <= block_for(which).ceiling_bytes;
 }
 
-void workspace::make_way_for_lasting(const arrangement& needs) {
-  lasting_.counted_bytes = passing_.counted_bytes = passing_.aside_bytes = 0;
+void workspace::release_for_operation(const arrangement& needs) {
+  per_operation_.counted_bytes = per_push_.counted_bytes = per_push_.aside_bytes = 0;
   // What an earlier operation left must not starve this one's pushes.
   const std::uint64_t tolerated = less_or_zero(budget_bytes_ / 4 * 3, needs.aside_bytes());
-  if (lasting_.memory.size_bytes() > std::max(needs.size_bytes(), tolerated)) lasting_.memory = {};
-  const std::uint64_t held = std::max(lasting_.memory.size_bytes(), needs.size_bytes());
-  if (held + needs.aside_bytes() + passing_.memory.size_bytes() > budget_bytes_) {
-    passing_.memory = {};
+  if (per_operation_.memory.size_bytes() > std::max(needs.size_bytes(), tolerated))
+    per_operation_.memory = {};
+  const std::uint64_t held = std::max(per_operation_.memory.size_bytes(), needs.size_bytes());
+  if (held + needs.aside_bytes() + per_push_.memory.size_bytes() > budget_bytes_) {
+    per_push_.memory = {};
   }
 }
 
-bool workspace::reserve(term which, const arrangement& needs, bool may_fail) {
+bool workspace::reserve(lifetime which, const arrangement& needs, bool may_fail) {
   block& own = block_for(which);
   const std::uint64_t size_bytes = needs.size_bytes();
-  if (which == term::lasting) make_way_for_lasting(needs);
+  if (which == lifetime::per_operation) release_for_operation(needs);
   own.aside_bytes = needs.aside_bytes();
   if (size_bytes > own.memory.size_bytes() || own.charged_bytes() > room_for(which)) {
     own.memory = {};
     std::optional<storage> made = source_.try_allocate_scratch(size_bytes);
-    if (!made && which == term::lasting && passing_.memory.size_bytes() != 0) {
-      passing_.memory = {};
+    if (!made && which == lifetime::per_operation && per_push_.memory.size_bytes() != 0) {
+      per_push_.memory = {};
       made = source_.try_allocate_scratch(size_bytes);
     }
     if (!made) {

@@ -42,11 +42,12 @@ class arrangement {
 };
 
 /// All the device memory that a context works in: two blocks, which together keep to the budget.
-/// They are kept from call to call, so that a warm one allocates nothing.
+/// They are kept from call to call, so that a warm call allocates nothing.
 class workspace {
  public:
-  /// An operation arranges its lasting block once, and first. Its passing block is for one push.
-  enum class term : std::uint8_t { lasting, passing };
+  /// An operation arranges its `per_operation` block once, and first. It then arranges the
+  /// `per_push` block for each push.
+  enum class lifetime : std::uint8_t { per_operation, per_push };
 
   /// The work can be done in any number of units, such as planes or events, between two bounds.
   struct request {
@@ -72,7 +73,7 @@ class workspace {
   /// Returns as many units as the budget and the device allow, or throws `limit_error`.
   /// `arrange(arrangement&, units)` is called several times, and the last is the one that counts.
   template <class Arrange>
-  std::uint64_t fit(term which, const request& wanted, const Arrange& arrange) {
+  std::uint64_t fit(lifetime which, const request& wanted, const Arrange& arrange) {
     const auto measure = [&](std::uint64_t units) {
       arrangement measured;
       arrange(measured, units);
@@ -98,36 +99,38 @@ class workspace {
   struct block {
     storage memory;
     std::uint64_t aside_bytes = 0;
-    std::uint64_t counted_bytes = 0;  ///< In this operation's costs.
-    /// Where the device last ran out. Until it has more to give, only work that cannot do with less
-    /// asks for more again.
+    std::uint64_t counted_bytes = 0;  ///< Already counted in this operation's costs.
+    /// The most to ask for, since the device last ran out of memory. Until more is free, only work
+    /// that cannot do with less goes above it.
     std::uint64_t ceiling_bytes = UINT64_MAX;
     std::uint64_t available_then_bytes = 0;
 
     std::uint64_t charged_bytes() const { return memory.size_bytes() + aside_bytes; }
   };
 
-  block& block_for(term which) { return which == term::lasting ? lasting_ : passing_; }
-  std::uint64_t room_for(term which) const;
-  /// As much of that as the block may take, if it can do with less.
-  std::uint64_t share_of(term which) const;
-  void require_room(term which, const arrangement& least, std::string_view purpose) const;
+  block& block_for(lifetime which) {
+    return which == lifetime::per_operation ? per_operation_ : per_push_;
+  }
+  std::uint64_t room_for(lifetime which) const;
+  /// How much of `room_for` the block may take, when the work could be done with less.
+  std::uint64_t share_of(lifetime which) const;
+  void require_room(lifetime which, const arrangement& least, std::string_view purpose) const;
   std::uint64_t available_bytes() const;
   /// The default budget grows when others have given memory back.
   void reconsider_budget();
   void reconsider_ceiling(block& own) const;
-  bool is_affordable(term which, const arrangement& needs);
+  bool is_affordable(lifetime which, const arrangement& needs);
   /// If the device is out of memory, returns false if `may_fail`, and else throws.
-  bool reserve(term which, const arrangement& needs, bool may_fail);
-  void make_way_for_lasting(const arrangement& needs);
+  bool reserve(lifetime which, const arrangement& needs, bool may_fail);
+  void release_for_operation(const arrangement& needs);
 
   int device_;
   allocator& source_;
   std::uint64_t budget_bytes_;
   bool follows_free_memory_;
   call_costs& costs_;
-  block lasting_;
-  block passing_;
+  block per_operation_;
+  block per_push_;
 };
 
 }  // namespace densefold::detail::cuda

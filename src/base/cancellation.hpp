@@ -21,7 +21,7 @@ class cancel_scope {
   cancel_scope& operator=(const cancel_scope&) = delete;
   ~cancel_scope();
 
-  /// That of the call which this thread is working on, or null.
+  /// The scope of the call that this thread is working on, or null.
   static cancel_scope* current();
   /// For a thread that helps with another's call. It only sees whether that was cancelled.
   static void help_with(cancel_scope* scope);
@@ -46,10 +46,10 @@ void throw_if_cancelled();
 
 namespace densefold::detail {
 
-/// Those by which a user or a system asks a program to end.
+/// The signals by which a user or the system asks a program to end.
 inline constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
-/// For the calling thread. Returns the mask that it had.
+/// Blocks `stop_signals` on the calling thread. Returns its previous mask.
 inline sigset_t block_stop_signals() {
   sigset_t stops;
   sigemptyset(&stops);

@@ -84,7 +84,7 @@ message setting(std::string_view name, const Value& value) {
   return compose(option(name), " is ", value_of(name, value));
 }
 
-/// No text. It follows advice that the option would carry out.
+/// Marks the advice before it as something that this option would do. It adds no text.
 inline message hint(std::string_view name) { return mention(message::role::hint, name, {}); }
 
 inline message message_of(const std::exception& thrown) {

@@ -19,8 +19,8 @@ DENSEFOLD_HOST_DEVICE inline To with_bits_of(From value) {
   return result;
 }
 
-/// In integers, since not every instruction set rounds to nearest; without branches, so that a
-/// loop of these is vectorised.
+/// Rounds with integer arithmetic, since not every instruction set rounds to nearest. It has no
+/// branches, so that a loop of these is vectorised.
 DENSEFOLD_HOST_DEVICE inline float16 to_float16(float value) {
   constexpr std::int32_t greatest = 0x477F'E000;      // 65504
   constexpr std::int32_t least_normal = 0x3880'0000;  // 2^-14
@@ -28,7 +28,7 @@ DENSEFOLD_HOST_DEVICE inline float16 to_float16(float value) {
   const auto bits = with_bits_of<std::int32_t>(value);
   const std::int32_t size = (bits & INT32_MAX) < greatest ? bits & INT32_MAX : greatest;
   const std::int32_t normal = (size - bias_change + 0xFFF + (size >> 13 & 1)) >> 13;
-  // Beside one half, a float's last bit is worth 2^-24, as a subnormal float16's is.
+  // Once 0.5 is added, a float's last bit is worth 2^-24, as a subnormal float16's is.
   const std::int32_t subnormal =
       with_bits_of<std::int32_t>(with_bits_of<float>(size) + 0.5F) & 0x7FF;
   const std::int32_t is_small = (size - least_normal) >> 31;

@@ -25,7 +25,8 @@ descriptor sealed_file(std::uint64_t size_bytes) {
   return file;
 }
 
-/// The blocks in use, and the last few released: a new one faults on every page in two processes.
+/// The blocks in use, and the last few released. Those are reused, since a new block costs a fault
+/// on every page in two processes.
 class shared_registry {
  public:
   using block_ptr = std::shared_ptr<const shared_block>;
@@ -75,7 +76,7 @@ class shared_registry {
  private:
   struct entry {
     block_ptr block;
-    /// Another process may then still use it, so it is neither reused nor emptied.
+    /// After a fork another process may still use the block, so it is neither reused nor emptied.
     bool has_been_forked = false;
   };
 
@@ -93,7 +94,7 @@ class shared_registry {
     pthread_atfork(before, in_parent, in_child);
   }
 
-  /// A server keeps its mapping until our next request, which may never come.
+  /// Frees the pages now: a server keeps its mapping until our next request, which may never come.
   static void free_pages(const shared_block& block) {
     madvise(block.mapping.data(), block.mapping.size_bytes(), MADV_REMOVE);
   }

@@ -105,7 +105,7 @@ unsigned fork_depth() {
   return depth.load(std::memory_order_relaxed);
 }
 
-/// A count of signals, for one waiting thread. `std::atomic::wait` would do, but that it shares a
+/// A counting semaphore for one waiting thread. `std::atomic::wait` will not do: it shares a
 /// process-wide table with other waiters, whose state a fork would inherit.
 class alignas(64) semaphore {
  public:
@@ -115,7 +115,7 @@ class alignas(64) semaphore {
   }
 
   void wait() {
-    // The rounds of one call follow each other sooner than a sleeping thread could be woken.
+    // Spin first: the rounds of one call follow each other faster than a sleeping thread can wake.
     constexpr std::chrono::microseconds patience{100};
     const auto give_up = std::chrono::steady_clock::now() + patience;
     while (!is_posted() && std::chrono::steady_clock::now() < give_up) std::this_thread::yield();
@@ -197,7 +197,7 @@ class thread_pool::workers {
 
   void serve(semaphore* wake, std::size_t first_task) {
     pthread_setname_np(pthread_self(), "densefold");
-    // Ctrl-C is for the program's own threads, which may be holding it back.
+    // Leave Ctrl-C to the program's own threads, which may have blocked it for now.
     block_stop_signals();
     for (wake->wait(); !stopping_; wake->wait()) {
       cancel_scope::help_with(scope_);

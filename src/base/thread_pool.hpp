@@ -31,7 +31,8 @@ class __attribute__((visibility("default"))) thread_pool {
   /// The most threads that can work at once, the caller included.
   unsigned size() const { return size_; }
 
-  /// A copy that adds its rounds, and the threads that it starts, to `costs`, unless that is null.
+  /// A copy that counts its rounds (parallel calls of `run`), and the threads that it starts, in
+  /// `costs`, unless that is null.
   thread_pool counted_in(call_costs* costs) const {
     thread_pool copy = *this;
     copy.costs_ = costs;

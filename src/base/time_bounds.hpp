@@ -5,7 +5,7 @@
 
 namespace densefold::detail {
 
-/// Some times lie from `earliest_us` to `latest_us`, both included. `{}` bounds none.
+/// Bounds on some times: from `earliest_us` to `latest_us`, both included. `{}` is empty.
 struct time_bounds {
   std::int64_t earliest_us = INT64_MAX;
   std::int64_t latest_us = INT64_MIN;

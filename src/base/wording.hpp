@@ -13,12 +13,12 @@ inline std::string counted(std::uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
-/// With each control character as its code, so that a file's name cannot steer a terminal.
+/// Replaces each control character with its code, so that a file's name cannot control a terminal.
 inline std::string printable(std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string shown;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    // In UTF-8, 0xC2 comes before those from 0x80 to 0x9F.
+    // In UTF-8, the control characters from 0x80 to 0x9F are preceded by 0xC2.
     const bool is_high = text[i] == '\xC2' && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
     const auto code = static_cast<unsigned char>(text[is_high ? ++i : i]);
     if (is_high || code < ' ' || code == 0x7F) {
@@ -49,7 +49,7 @@ inline constexpr std::string_view blanks = " \t\r";
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-/// A line feed is one.
+/// A line feed counts as a control character; a tab or a carriage return does not.
 constexpr bool is_control(unsigned char c) { return c < ' ' && c != '\t' && c != '\r'; }
 
 constexpr bool contains(std::string_view text, std::string_view part) {

@@ -1,3 +1,5 @@
+// The fold of a batch of requests that share one bitmap.
+
 #include "densefold/bitmap/batch.hpp"
 
 #include <utility>

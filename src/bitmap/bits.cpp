@@ -1,3 +1,5 @@
+// `bits`, the owner of a bitmap, and the operators that make new ones.
+
 #include "densefold/bitmap/bits.hpp"
 
 #include <algorithm>

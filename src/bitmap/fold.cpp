@@ -1,3 +1,5 @@
+// The public fold and unfold of a single request in one bitmap.
+
 #include "densefold/bitmap/fold.hpp"
 
 #include "bitmap/checks.hpp"

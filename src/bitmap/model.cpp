@@ -1,3 +1,5 @@
+// Checks a `bitmap::model`, and lowers each of its groups to a `group_rule`.
+
 #include <algorithm>
 #include <numeric>
 #include <utility>

@@ -1,6 +1,6 @@
 #pragma once
 
-// From a checked call to what crosses the seam.
+// Turns a checked call into an operation and its buffers, for the dispatcher.
 
 #include <algorithm>
 #include <array>
@@ -25,7 +25,7 @@ inline buffer to_write(const bitmap::mutable_view& target) {
   return to_write(target.data(), target.size_bytes(), target.memory());
 }
 
-/// For a part of bits that can be written.
+/// Only for a part of a bitmap that is known to be writable.
 inline bitmap::mutable_view as_mutable(const bitmap::view& part) {
   return {const_cast<std::byte*>(part.data()), part.size(), part.memory()};
 }
@@ -53,11 +53,11 @@ inline bitmap::bits new_output(context& ctx, const char* call, std::uint64_t num
   return bitmap::bits::uninitialized(ctx, num_bits, memory);
 }
 
-/// What a `bitmap::model` is inside.
+/// The implementation of `bitmap::model`.
 struct model_plan {
   struct block_size {
     std::uint64_t tokens = 0;
-    std::uint64_t num_rows = 0;  ///< The ranks of all groups that have it.
+    std::uint64_t num_rows = 0;  ///< The total ranks of all groups with this block size.
   };
 
   std::vector<bitmap::group> groups;
@@ -65,7 +65,7 @@ struct model_plan {
   prompt_operation op;
   std::vector<group_rule> rules;
   std::vector<block_size> block_sizes;
-  /// Of the largest block with look-ahead, or 0.
+  /// The largest block size of a group with look-ahead, or 0.
   std::uint64_t look_ahead_tokens = 0;
 
   static const model_plan& of(const bitmap::model& owner) { return *owner.plan_; }

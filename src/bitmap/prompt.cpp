@@ -1,3 +1,5 @@
+// Finds the hits of prompts to a `model`, and explains them.
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -24,7 +26,8 @@ using namespace densefold::detail;
 
 namespace {
 
-/// The cap and the look-ahead narrow the lengths to try. Neither ever shortens a hit afterwards.
+/// The cap and the look-ahead limit which lengths are tried. They are never applied to a hit after
+/// it is found.
 prompt_request lower(const model_plan& plan, const prompt& asked) {
   const std::uint64_t reach = std::min(asked.num_tokens, asked.cap_tokens);
   const std::uint64_t longest = reach - std::min(reach, plan.look_ahead_tokens);
@@ -102,7 +105,8 @@ class group_answers {
   }
 
  private:
-  /// A full group comes first, since the others' misses would not matter if it had none.
+  /// A group that cannot serve the length of this bit. Full-attention groups are preferred, since
+  /// the other groups' misses would not matter if those had none.
   std::optional<std::size_t> group_without(const prompt_request& request, std::uint64_t bit) const {
     std::optional<std::size_t> first;
     for (std::size_t group = 0; group < sets_.size(); ++group) {

@@ -1,3 +1,5 @@
+// The fold of a request whose rows are separate bitmaps.
+
 #include "densefold/bitmap/rows.hpp"
 
 #include <algorithm>
@@ -40,7 +42,7 @@ class rows_call {
   }
 
   std::vector<bits> new_rows(memory_kind memory) const {
-    // The owners count too, or there would be no limit to the number of short rows.
+    // Count each row's `bits` object too, or there would be no limit to the number of short rows.
     const std::uint64_t row_bytes = bytes_for(request_.num_chunks) + sizeof(bits);
     dispatcher_.admit_output(call_, std::min(num_rows_, UINT64_MAX / row_bytes) * row_bytes);
     dispatcher_.report().costs.allocations += num_rows_;

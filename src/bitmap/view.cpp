@@ -1,3 +1,5 @@
+// Reading and changing a bitmap on the host.
+
 #include "densefold/bitmap/view.hpp"
 
 #include <algorithm>

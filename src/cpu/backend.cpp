@@ -1,3 +1,5 @@
+// The CPU backend: an engine for each operation, with Highway kernels and a pool of threads.
+
 #include <hwy/targets.h>
 
 #include "base/errors.hpp"
@@ -16,9 +18,9 @@ namespace {
 
 class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
                                             prompt_engine, host_survey, accumulate_engine,
-                                            one_push_engine<splat_operation, splat_worker>,
-                                            one_push_engine<patch_operation, patch_worker>,
-                                            one_push_engine<filter_operation, filter_worker>,
+                                            one_push_engine<splat_operation, splat_engine>,
+                                            one_push_engine<patch_operation, hats_engine>,
+                                            one_push_engine<filter_operation, filter_engine>,
                                             one_push_engine<finish_operation, host_finish>> {
  public:
   using engine_set::engine_set;

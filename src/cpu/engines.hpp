@@ -1,15 +1,18 @@
 #pragma once
 
+// The engines that fit in one file each: splat.cpp, hats.cpp and filter.cpp.
+
 #include "base/host_memory.hpp"
 #include "cpu/resources.hpp"
 #include "dispatch/backend.hpp"
 
 namespace densefold::detail::cpu {
 
-/// Any free thread makes a whole bin, in a plane of its own, from the events on either side of it.
-class splat_worker {
+/// Voxel grids of events with fractional coordinates. A thread takes the next whole bin, and sums
+/// it in a private plane from the events on either side of the bin's centre.
+class splat_engine {
  public:
-  explicit splat_worker(resources& shared) : shared_(shared) {}
+  explicit splat_engine(resources& shared) : shared_(shared) {}
 
   void run(const splat_operation& op, buffers arguments, const input& in, outcome&);
 
@@ -20,9 +23,9 @@ class splat_worker {
 
 /// HATS. Each thread goes through all events, and pairs those of its own groups. It keeps them in a
 /// ring, each linked to the one before it in its group.
-class patch_worker {
+class hats_engine {
  public:
-  explicit patch_worker(resources& shared) : shared_(shared) {}
+  explicit hats_engine(resources& shared) : shared_(shared) {}
 
   void run(const patch_operation& op, buffers arguments, const input& in, outcome&);
 
@@ -33,22 +36,23 @@ class patch_worker {
   host_scratch rings_;
 };
 
-/// Reads the events once, unless their company matters. Any free thread filters the next piece into
-/// its cache, learns from the piece before where its events go, and writes them there.
-class filter_worker {
+/// Event filters. Reads the events once, or twice with a noise filter. A thread filters the next
+/// chunk into its own buffer, waits for the chunk before to learn its place in the output, and
+/// writes its events there.
+class filter_engine {
  public:
-  explicit filter_worker(resources& shared) : shared_(shared) {}
+  explicit filter_engine(resources& shared) : shared_(shared) {}
 
   void run(const filter_operation& op, buffers arguments, const input& in, outcome& result);
 
  private:
-  /// For each event from `op.first` on, whether its company lets it stay.
+  /// For each event from `op.first` on, whether it passes the noise filter.
   const bool* apply_noise_filter(const filter_operation& op, const event_reader& events);
 
   resources& shared_;
-  host_scratch verdicts_;
+  host_scratch passes_;
   host_scratch planes_;
-  host_scratch pieces_;
+  host_scratch chunks_;
 };
 
 }  // namespace densefold::detail::cpu

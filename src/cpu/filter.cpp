@@ -1,3 +1,7 @@
+// Event filters. `filter_block` has the loops over a block of events, and `chunk_filter` takes a
+// chunk from the input to the output. `filter_engine` runs the noise filter first, and then shares
+// the chunks among threads.
+
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
@@ -14,9 +18,8 @@
 
 namespace densefold::detail::cpu {
 
-/// At most `block_events` events, filtered in place. Each step is a loop of its own, simple enough
-/// for vectors or at least free of branches, and gives an event that it drops an x that no sensor
-/// has.
+/// At most `block_events` events, filtered in place. Each step is a separate loop, simple enough to
+/// be vectorised or at least free of branches. A step drops an event by setting its x to `dropped`.
 struct filter_block {
   static constexpr std::uint16_t dropped = max_sensor_side;
 
@@ -26,7 +29,7 @@ struct filter_block {
   std::uint16_t* __restrict y;
   std::size_t size;
 
-  /// Returns how many.
+  /// Returns how many events it dropped.
   std::uint16_t drop_outside(events::sensor_size sensor) const {
     const auto width = static_cast<std::uint16_t>(sensor.width);
     const auto height = static_cast<std::uint16_t>(sensor.height);
@@ -60,7 +63,7 @@ struct filter_block {
     std::uint16_t num_dropped = 0;
     for (std::size_t i = 0; i < size; ++i) num_dropped += x[i] == dropped ? 1 : 0;
     if (num_dropped == 0) return;
-    // Listing those that stay first leaves no load waiting on a store.
+    // Listing the kept events first means that no load has to wait for a store.
     std::uint16_t kept[block_events];
     std::size_t count = 0;
 #pragma GCC unroll 4
@@ -79,11 +82,11 @@ struct filter_block {
   }
 };
 
-/// What is kept of some consecutive events.
-struct kept_piece {
+/// The events that a filter keeps of one chunk.
+struct kept_chunk {
   static constexpr std::uint64_t capacity = 8 * block_events;
 
-  /// If records are copied whole, `t` has their indices, and `p` nothing.
+  /// If records are copied whole, `t` holds their indices, and `p` is unused.
   std::int64_t t[capacity];
   std::int16_t p[capacity];
   std::uint16_t x[capacity];
@@ -92,35 +95,35 @@ struct kept_piece {
   std::uint64_t outside_sensor;
 };
 
-/// Every step of a filter but company, from the input to a piece, and from there to the output.
-class piece_filter {
+/// Every step but the noise filter: from the input to a `kept_chunk`, and from there to the output.
+class chunk_filter {
  public:
-  /// `is_liked` has the verdicts on company, from `op.first` on, or is null.
-  piece_filter(const filter_operation& op, buffers arguments, const input& in,
-               const bool* is_liked);
+  /// `passes_noise` has the noise filter's result for each event from `op.first` on, or is null.
+  chunk_filter(const filter_operation& op, buffers arguments, const input& in,
+               const bool* passes_noise);
 
-  void read(std::uint64_t begin, std::uint64_t end, kept_piece& kept) const;
-  /// From the output's place `first` on.
-  void write(kept_piece& kept, std::uint64_t first) const;
+  void read(std::uint64_t begin, std::uint64_t end, kept_chunk& kept) const;
+  /// Writes the events to the output, starting at index `first`.
+  void write(kept_chunk& kept, std::uint64_t first) const;
 
  private:
-  void append_block(std::uint64_t first, std::size_t size, kept_piece& kept) const;
+  void append_block(std::uint64_t first, std::size_t size, kept_chunk& kept) const;
   void copy_records(const std::int64_t* indices, std::size_t size, std::uint64_t first) const;
 
   filter_operation op_;
   pixel_mover mover_;
   event_reader events_;
   event_writer out_;
-  const bool* is_liked_;
-  /// Set if both are small, packed records of one layout, which are quicker to copy whole and then
-  /// amend than to take apart.
+  const bool* passes_noise_;
+  /// Set if input and output are small, packed records of the same layout. Those are quicker to
+  /// copy whole and then amend than to take apart.
   const std::byte* records_ = nullptr;
   std::byte* out_records_ = nullptr;
 };
 
 namespace {
 
-/// One load and one store.
+/// A record up to this size is copied with one load and one store.
 constexpr std::size_t max_copied_record = 16;
 
 template <class T>
@@ -148,27 +151,27 @@ field_reader written(const field_writer& field) { return {field.first, field.str
 
 }  // namespace
 
-piece_filter::piece_filter(const filter_operation& op, buffers arguments, const input& in,
-                           const bool* is_liked)
+chunk_filter::chunk_filter(const filter_operation& op, buffers arguments, const input& in,
+                           const bool* passes_noise)
     : op_(op),
       mover_(mover_of(op, arguments)),
       events_(reader_of(in)),
       out_(event_writer::of(op.output, arguments.subspan(filter_operation::first_part))),
-      is_liked_(is_liked) {
+      passes_noise_(passes_noise) {
   if (!are_packed_alike(in, op.output)) return;
   records_ = in.parts[0].data;
   out_records_ = arguments[filter_operation::first_part].data;
 }
 
-void piece_filter::read(std::uint64_t begin, std::uint64_t end, kept_piece& kept) const {
+void chunk_filter::read(std::uint64_t begin, std::uint64_t end, kept_chunk& kept) const {
   kept.size = kept.outside_sensor = 0;
   for (; begin < end; begin += block_events) {
     append_block(begin, std::min<std::uint64_t>(block_events, end - begin), kept);
   }
 }
 
-void piece_filter::append_block(std::uint64_t first, std::size_t size, kept_piece& kept) const {
-  const filter_operation op = op_;  // which the stores below cannot alias
+void chunk_filter::append_block(std::uint64_t first, std::size_t size, kept_chunk& kept) const {
+  const filter_operation op = op_;  // A copy, which the stores below cannot alias.
   const bool crops_time = op.start_us != INT64_MIN || op.end_us != INT64_MAX;
   const std::size_t at = kept.size;
   filter_block block{kept.t + at, kept.p + at, kept.x + at, kept.y + at, size};
@@ -179,8 +182,9 @@ void piece_filter::append_block(std::uint64_t first, std::size_t size, kept_piec
 
   kept.outside_sensor += block.drop_outside(op.sensor);
   op.remap.has_mask ? block.move<true>(mover_) : block.move<false>(mover_);
-  if (is_liked_ != nullptr) {
-    block.keep_if([liked = is_liked_ + (first - op.first)](std::size_t i) { return liked[i]; });
+  if (passes_noise_ != nullptr) {
+    block.keep_if(
+        [passes = passes_noise_ + (first - op.first)](std::size_t i) { return passes[i]; });
   }
   if (crops_time) block.keep_if([&](std::size_t i) { return op.keeps_time(block.t[i]); });
   if (records_ != nullptr) std::iota(block.t, block.t + size, first);
@@ -188,7 +192,7 @@ void piece_filter::append_block(std::uint64_t first, std::size_t size, kept_piec
   kept.size += block.size;
 }
 
-void piece_filter::write(kept_piece& kept, std::uint64_t first) const {
+void chunk_filter::write(kept_chunk& kept, std::uint64_t first) const {
   const filter_operation op = op_;
   if (op.reverses) {
     std::reverse(kept.t, kept.t + kept.size);
@@ -197,7 +201,7 @@ void piece_filter::write(kept_piece& kept, std::uint64_t first) const {
     std::reverse(kept.y, kept.y + kept.size);
   }
   const bool are_copied = records_ != nullptr;
-  // A block at a time, so that records are still in the first cache for their later fields.
+  // A block at a time, so that records are still in L1 for their later fields.
   for (std::size_t done = 0, size = 0; done < kept.size; done += size, first += size) {
     size = std::min(block_events / 2, kept.size - done);
     const auto write_field = [&](const field_writer& field, auto* values, bool changes,
@@ -218,7 +222,7 @@ void piece_filter::write(kept_piece& kept, std::uint64_t first) const {
   }
 }
 
-void piece_filter::copy_records(const std::int64_t* indices, std::size_t size,
+void chunk_filter::copy_records(const std::int64_t* indices, std::size_t size,
                                 std::uint64_t first) const {
   const std::size_t stride = events_.t.stride;
   const std::byte* const from = records_;
@@ -227,7 +231,7 @@ void piece_filter::copy_records(const std::int64_t* indices, std::size_t size,
     std::memcpy(to, from + indices[0] * stride, size * stride);
     return;
   }
-  // A copy of a fixed size runs into the next records, so those near either end get an exact one.
+  // A fixed-size copy overruns into the next records, so those near either end are copied exactly.
   const std::size_t margin = max_copied_record / stride + 1;
   for (std::size_t i = 0; i < size; ++i) {
     if (i >= margin && i + margin < size) {
@@ -240,14 +244,15 @@ void piece_filter::copy_records(const std::int64_t* indices, std::size_t size,
 
 namespace {
 
-constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
+constexpr std::uint64_t filter_events_per_thread = 4 * kept_chunk::capacity;
 
-/// Judges events [begin, end), after those within reach before them have marked their pixels.
-[[gnu::flatten]] void judge_share(const filter_operation& shared, const event_reader& events,
-                                  std::uint64_t begin, std::uint64_t end,
-                                  std::span<std::int64_t> latest, bool* is_liked) {
+/// Applies the noise filter to events [begin, end). First it replays their halo: the earlier events
+/// within `reach_us`, which only mark their pixels as active.
+[[gnu::flatten]] void filter_noise_in(const filter_operation& shared, const event_reader& events,
+                                      std::uint64_t begin, std::uint64_t end,
+                                      std::span<std::int64_t> latest, bool* passes_noise) {
   constexpr std::size_t lead = 16;
-  const filter_operation op = shared;  // which the stores below cannot alias
+  const filter_operation op = shared;  // A copy, which the stores below cannot alias.
   const std::int64_t width = op.sensor.width;
   std::ranges::fill(latest, INT64_MIN);
   std::uint64_t first = first_not<std::uint64_t>(
@@ -266,12 +271,12 @@ constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
       }
       const std::int64_t t = block.t[i];
       const bool is_real = is_inside(op.sensor, block.x[i], block.y[i]);
-      const auto had_event = [&](std::int64_t x, std::int64_t y) {
+      const auto is_active = [&](std::int64_t x, std::int64_t y) {
         return latest[y * width + x] > t - op.reach_us;
       };
       if (first >= begin) {
-        is_liked[first + i - op.first] =
-            is_real && op.passes_noise_filter(t, block.x[i], block.y[i], had_event);
+        passes_noise[first + i - op.first] =
+            is_real && op.passes_noise_filter(t, block.x[i], block.y[i], is_active);
       }
       if (is_real) latest[block.y[i] * width + block.x[i]] = t;
     }
@@ -280,40 +285,40 @@ constexpr std::uint64_t filter_events_per_thread = 4 * kept_piece::capacity;
 
 }  // namespace
 
-const bool* filter_worker::apply_noise_filter(const filter_operation& op,
+const bool* filter_engine::apply_noise_filter(const filter_operation& op,
                                               const event_reader& events) {
   const std::uint64_t size = events.count - op.first;
   const std::size_t pixels = static_cast<std::size_t>(op.sensor.width) * op.sensor.height;
   const unsigned threads = shared_.threads_for(size, filter_events_per_thread + pixels / 8);
-  bool* is_liked = verdicts_.reserve<bool>(size, shared_.costs);
+  bool* passes_noise = passes_.reserve<bool>(size, shared_.costs);
   auto* planes = planes_.reserve<std::int64_t>(threads * pixels, shared_.costs);
   shared_.pool.run(threads, threads, [&](std::size_t i) {
-    judge_share(op, events, op.first + size * i / threads, op.first + size * (i + 1) / threads,
-                {planes + i * pixels, pixels}, is_liked);
+    filter_noise_in(op, events, op.first + size * i / threads, op.first + size * (i + 1) / threads,
+                    {planes + i * pixels, pixels}, passes_noise);
   });
-  return is_liked;
+  return passes_noise;
 }
 
-void filter_worker::run(const filter_operation& op, buffers arguments, const input& in,
+void filter_engine::run(const filter_operation& op, buffers arguments, const input& in,
                         outcome& result) {
   const event_reader events = reader_of(in);
   const std::uint64_t size = events.count - op.first;
   if (size == 0) return;
-  const piece_filter job(
+  const chunk_filter job(
       op, arguments, in,
       op.noise_filter == noise_filter::none ? nullptr : apply_noise_filter(op, events));
 
   const unsigned threads = shared_.threads_for(size, filter_events_per_thread);
-  const std::uint64_t piece_events = std::min(kept_piece::capacity, (size + threads - 1) / threads);
-  const std::uint64_t num_pieces = (size + piece_events - 1) / piece_events;
-  auto* pieces = pieces_.reserve<kept_piece>(threads, shared_.costs);
-  std::atomic<std::uint64_t> next_piece = 0;
-  std::atomic<std::uint32_t> turn = 0;  // The piece that may add to `result`.
+  const std::uint64_t chunk_events = std::min(kept_chunk::capacity, (size + threads - 1) / threads);
+  const std::uint64_t num_chunks = (size + chunk_events - 1) / chunk_events;
+  auto* chunks = chunks_.reserve<kept_chunk>(threads, shared_.costs);
+  std::atomic<std::uint64_t> next_chunk = 0;
+  std::atomic<std::uint32_t> turn = 0;  // The chunk whose turn it is to add to `result`.
   shared_.pool.run(threads, threads, [&](std::size_t thread) {
-    kept_piece& kept = pieces[thread];
-    for (std::uint64_t k = next_piece++; k < num_pieces; k = next_piece++) {
-      const std::uint64_t first = op.first + (op.reverses ? num_pieces - 1 - k : k) * piece_events;
-      job.read(first, std::min(first + piece_events, events.count), kept);
+    kept_chunk& kept = chunks[thread];
+    for (std::uint64_t k = next_chunk++; k < num_chunks; k = next_chunk++) {
+      const std::uint64_t first = op.first + (op.reverses ? num_chunks - 1 - k : k) * chunk_events;
+      job.read(first, std::min(first + chunk_events, events.count), kept);
       for (std::uint32_t now = turn; now != static_cast<std::uint32_t>(k); now = turn)
         turn.wait(now);
       const std::uint64_t place = result.num_kept;

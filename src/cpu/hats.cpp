@@ -7,7 +7,7 @@
 namespace densefold::detail::cpu {
 namespace {
 
-/// Links are a thread's own count of its events, from 1.
+/// A link is an event's number among those that one thread has taken, counted from 1.
 struct patch_group {
   std::uint32_t size;
   std::uint32_t newest;
@@ -21,7 +21,7 @@ struct linked_event {
 
 /// More than the number of events that are ever within `max_age_us` of one another.
 std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us) {
-  // Any 2n events in a row hold a run of n that starts at a multiple of n.
+  // Any 2n consecutive events include n that start at a multiple of n, so only those are checked.
   std::uint64_t run = 256;
   for (std::uint64_t first = 0; first + run <= events.count;) {
     const bool is_brief = events.t[first + run - 1] - events.t[first] <= max_age_us;
@@ -31,7 +31,7 @@ std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us)
   return 2 * run;
 }
 
-struct patch_share {
+struct hats_job {
   patch_operation op;
   pixel_mover mover;
   event_reader events;
@@ -39,7 +39,7 @@ struct patch_share {
   patch_group* groups;
 
   void pair_events(unsigned thread, unsigned num_threads, std::span<linked_event> ring) const {
-    constexpr std::uint32_t groups_together = 16;  // so that few cache lines are shared
+    constexpr std::uint32_t groups_together = 16;  // So that threads job few cache lines.
     const std::size_t wrap = ring.size() - 1;
     const double unit = op.unit();
     constexpr std::uint64_t work_between_checks = 1 << 22;
@@ -70,27 +70,27 @@ struct patch_share {
 
 }  // namespace
 
-void patch_worker::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+void hats_engine::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
   constexpr std::uint64_t events_per_thread = 1 << 13;
   const std::uint64_t size = op.groups() * op.patch_values();
-  const patch_share share{op, mover_of(op, arguments), reader_of(in),
-                          sums_.reserve<patch_sum>(size, shared_.costs),
-                          groups_.reserve<patch_group>(op.groups(), shared_.costs)};
-  std::fill_n(share.sums, size, patch_sum{});
-  std::fill_n(share.groups, op.groups(), patch_group{});
+  const hats_job job{op, mover_of(op, arguments), reader_of(in),
+                     sums_.reserve<patch_sum>(size, shared_.costs),
+                     groups_.reserve<patch_group>(op.groups(), shared_.costs)};
+  std::fill_n(job.sums, size, patch_sum{});
+  std::fill_n(job.groups, op.groups(), patch_group{});
 
-  const unsigned threads = shared_.threads_for(share.events.count, events_per_thread);
-  const std::uint64_t ring_size = ring_size_for(share.events, op.max_age_us);
+  const unsigned threads = shared_.threads_for(job.events.count, events_per_thread);
+  const std::uint64_t ring_size = ring_size_for(job.events, op.max_age_us);
   auto* rings = rings_.reserve<linked_event>(threads * ring_size, shared_.costs);
   shared_.pool.run(threads, threads, [&](std::size_t thread) {
-    share.pair_events(thread, threads, {rings + thread * ring_size, ring_size});
+    job.pair_events(thread, threads, {rings + thread * ring_size, ring_size});
   });
 
   visit_float_output(op.output_type, [&]<class Out>(Out) {
     Out* out = arguments[patch_operation::output].as<Out>().data();
     const double unit = op.unit();
-    const patch_sum* sum = share.sums;
-    for (const patch_group& group : std::span(share.groups, op.groups())) {
+    const patch_sum* sum = job.sums;
+    for (const patch_group& group : std::span(job.groups, op.groups())) {
       for (std::uint64_t i = 0; i < op.patch_values(); ++i) {
         *out++ = finish_patch<Out>(*sum++, unit, group.size);
       }

@@ -13,8 +13,7 @@ namespace densefold::detail::cpu {
 struct resources : backend_settings {
   explicit resources(backend_settings settings) : backend_settings(std::move(settings)) {}
 
-  /// How many threads are worth waking for so many events, of which one is to take at least
-  /// `share`.
+  /// How many threads are worth waking for `num_events`, if each should get at least `share`.
   unsigned threads_for(std::uint64_t num_events, std::uint64_t share) const {
     if (options.chunk_events != 0) share = std::min(share, options.chunk_events);
     return std::clamp<std::uint64_t>(num_events / share, 1, pool.size());

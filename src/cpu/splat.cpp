@@ -11,12 +11,12 @@ namespace {
 
 constexpr std::size_t splat_block = 256;
 
-/// Both the map and the sums are larger than the cache, so each has a loop that does little else,
-/// and keeps many loads in flight.
+/// Neither the map nor the sums fit in the cache. So each gets a loop that does little else, which
+/// keeps many loads in flight.
 [[gnu::flatten]] void splat_events(const splatter& shared, std::uint64_t first, std::size_t size,
                                    std::int64_t bin, std::int64_t* sums) {
   constexpr std::size_t lead = 8;
-  const splatter splat = shared;  // which the stores below cannot alias
+  const splatter splat = shared;  // A copy, which the stores below cannot alias.
   splatter::point points[splat_block];
   if (splat.map != nullptr) {
     std::uint16_t x[splat_block];
@@ -61,7 +61,7 @@ void splat_bin(const splatter& splat, std::int64_t bin, std::span<std::int64_t> 
 
 }  // namespace
 
-void splat_worker::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
+void splat_engine::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
   constexpr std::uint64_t events_per_thread = 1 << 14;
   splatter splat = splatter_of(op, arguments);
   splat.events = reader_of(in);

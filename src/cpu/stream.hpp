@@ -10,15 +10,15 @@
 
 namespace densefold::detail::cpu {
 
-/// Takes all bands through a stream together, as dispatch/operations/stream_step.hpp directs. A
-/// step with little to do stays on the calling thread.
-class stream_steps {
+/// Accumulates a stream, step by step (dispatch/operations/stream_step.hpp). All bands take each
+/// step together. A step with little to do stays on the calling thread.
+class stream_engine {
  public:
-  stream_steps(resources& shared, piece_feed& feed, cell_stores& stores)
+  stream_engine(resources& shared, event_feed& feed, cell_stores& stores)
       : shared_(shared), feed_(feed), stores_(stores) {}
 
   void begin(const accumulation& job);
-  void lend(const input& in);
+  void push(const input& in);
 
   void step(const open_step& next, outcome& result);
   void step(const take_step& next, outcome& result);
@@ -34,7 +34,7 @@ class stream_steps {
   void with_bands(unsigned num_threads, const Runner& run);
 
   resources& shared_;
-  piece_feed& feed_;
+  event_feed& feed_;
   cell_stores& stores_;
   host_scratch slice_scratch_;
   host_scratch band_scratch_;
@@ -47,7 +47,7 @@ class stream_steps {
   std::uint64_t num_closed_ = 0;
   std::uint64_t num_taken_ = 0;
   unsigned input_threads_ = 1;
-  unsigned band_threads_ = 1;  ///< Those of the input's that accumulate.
+  unsigned band_threads_ = 1;  ///< How many of `input_threads_` accumulate.
 };
 
 }  // namespace densefold::detail::cpu

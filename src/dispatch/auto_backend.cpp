@@ -11,10 +11,11 @@
 namespace densefold::detail {
 namespace {
 
-// docs/memory.md says where these were timed. Kernels hide behind the copies.
+// docs/memory.md says where these were timed. Kernel time is left out, since it overlaps the
+// copies.
 constexpr double cpu_seconds_per_item = 3.1e-9;    // An event or a raw word, on one thread.
 constexpr double staged_bytes_per_second = 3.3e9;  // To or from pageable memory, on one thread.
-constexpr double max_speedup_from_threads = 4;     // Of either.
+constexpr double max_speedup_from_threads = 4;     // Of either of the two above.
 constexpr double bus_bytes_per_second = 22e9;      // Half of what was timed, to suit PCIe 4.
 constexpr double gpu_seconds_per_push = 100e-6;
 constexpr double gpu_start_seconds = 0.3;

@@ -27,8 +27,8 @@ class auto_backend final : public backend {
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override;
 
  private:
-  /// Calls `start` with the chosen backend, and again with the CPU if a GPU that was only meant to
-  /// save time has failed.
+  /// Calls `start` with the chosen backend. If the GPU was chosen only for speed and fails, calls
+  /// it again with the CPU.
   template <class Start>
   void place(const operation& op, buffers arguments, const input& in, const Start& start);
   /// For data on the device: the GPU, unless it can run no kernel.
@@ -37,7 +37,7 @@ class auto_backend final : public backend {
   void begin_with(const input* first_push);
 
   dispatcher& owner_;
-  double speedup_;  ///< Of the host's work, over one thread.
+  double speedup_;  ///< How much faster the host works than on one thread.
   /// What the GPU would have saved so far, had it been running.
   double forgone_seconds_ = 0;
   bool has_given_up_on_gpu_ = false;

@@ -37,8 +37,8 @@ constexpr input_need need_of(const operation& op) {
   return takes_events ? input_need::one_pass : input_need::whole_array;
 }
 
-/// Whether the outputs have bytes that the operation leaves as they are, and that matter. Whoever
-/// has it write to a copy of them must first fill that copy.
+/// Whether the outputs have bytes that the operation leaves alone, and that must be preserved. If
+/// the operation is to write to a copy of the outputs, that copy must first be filled from them.
 inline bool has_gaps_in_output(const operation& op) {
   const auto* filter = std::get_if<filter_operation>(&op);
   return filter != nullptr && filter->output.has_gaps();
@@ -52,10 +52,11 @@ struct outcome {
   event_fault fault{};
   event_tally tally{};
   stream_position position{};
-  evt_state words{};  ///< The decoder's, after the raw words that were pushed.
+  evt_state words{};  ///< The decoder's state after the raw words that were pushed.
 };
 
-/// The seam. Everything that computes is behind it, and knows nothing of what is above it.
+/// The interface that every backend implements. All computing happens behind it, and a backend
+/// knows nothing of the layers above.
 class backend {
  public:
   backend() = default;
@@ -74,13 +75,13 @@ class backend {
   /// The input may be reused as soon as this returns, except in a stream.
   virtual void push(const input& in) = 0;
 
-  /// Moves a stream on.
+  /// Takes one step of a stream: see dispatch/operations/stream_step.hpp.
   virtual void step(const stream_step& next, outcome& result) = 0;
 
   /// Returns when every output is complete.
   virtual void finish(outcome& result) = 0;
 
-  /// A whole operation of one push, which a backend may do with less ceremony.
+  /// `begin`, one `push` and `finish`. A backend may override it with something quicker.
   virtual void run(const operation& op, buffers arguments, const input& in, outcome& result) {
     begin(op, arguments);
     push(in);

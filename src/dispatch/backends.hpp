@@ -1,7 +1,7 @@
 #pragma once
 
-// Every backend's way in. They are named here, rather than registering themselves, because static
-// linking drops initialisers that nothing refers to.
+// The functions that open each backend. Backends are listed here, and do not register themselves,
+// because static linking drops initialisers that nothing refers to.
 
 #include <memory>
 #include <optional>
@@ -16,7 +16,7 @@ namespace densefold::detail {
 
 enum class backend_kind : std::uint8_t { unknown, cpu, cuda, automatic, reference, noop, remote };
 
-/// What the name of a backend asks for. Only this reads names; an open backend has `capabilities`.
+/// A parsed backend name. No other code parses names: ask an open backend for its `capabilities`.
 struct backend_name {
   explicit backend_name(std::string_view name);
 
@@ -53,7 +53,8 @@ std::string describe_cpu_backend();
 /// Named "cuda". Gives the devices, or why there are none. Does not throw for their absence.
 backend_info probe_cuda_backend();
 
-/// Those that were rejected too. Starts none. Our own CUDA runner is as available as `cuda`.
+/// Lists the runners, including rejected ones, without starting any. Our own CUDA runner is
+/// available if `cuda` is.
 std::vector<backend_info> list_runners(const backend_info& cuda);
 
 // What the rest of the library asks of CUDA without opening its backend. None of these makes a
@@ -62,7 +63,7 @@ std::vector<backend_info> list_runners(const backend_info& cuda);
 /// Whether this library has started CUDA in this process.
 bool has_cuda_started() noexcept;
 
-/// The calling thread's. Starts CUDA, and gives nothing if there is no device.
+/// The calling thread's current device. Starts CUDA, and returns nothing if there is no device.
 std::optional<int> current_cuda_device();
 
 /// The kind of memory at `data` according to CUDA, or `label` if CUDA cannot say. Starts CUDA only

@@ -9,8 +9,8 @@
 
 namespace densefold::detail {
 
-/// Bytes that cross the seam. Operations hold no pointers, so these are all that a backend in
-/// another address space has to be given.
+/// Bytes that are passed to a backend. Operations hold no pointers, so buffers are all the memory
+/// that a backend in another address space has to be given.
 struct buffer {
   std::byte* data = nullptr;
   std::uint64_t size_bytes = 0;
@@ -105,8 +105,7 @@ inline void add_to(call_costs& total, const call_costs& more) {
   total.waits += more.waits;
 }
 
-/// For a copy that a GPU made while the host waited, and that first had to wait if its source is
-/// pageable.
+/// Counts a blocking copy by the GPU. It waits once, or twice if its source is pageable.
 inline void count_blocking_copy(call_costs& costs, const buffer& from, const buffer& to) {
   costs.waits += is_pageable(from.memory) ? 2 : 1;
   if (from.memory != memory_kind::device) add_to(costs.to_device, {1, from.size_bytes});

@@ -98,7 +98,7 @@ device_backend& dispatcher::gpu() {
   return *gpu_;
 }
 
-// The labels choose the backend, so managed memory that is called `device` stays with the GPU.
+// The caller's labels choose the backend, so managed memory labelled `device` stays with the GPU.
 const outcome& dispatcher::run_guarded(const operation& op, buffers arguments, const input& in) {
   hold_host_for(std::max(guard_.check(arguments, &located_arguments_),
                          guard_.check(in.parts, &located_parts_)));

@@ -21,7 +21,7 @@ inline bool touches_device(buffers list) {
   return found;
 }
 
-/// What a context is inside: it takes each operation to a backend, and keeps the report.
+/// The implementation of `context`: it takes each operation to a backend, and keeps the report.
 class dispatcher {
  public:
   /// With threads of its own.
@@ -67,7 +67,7 @@ class dispatcher {
   /// Between any two kinds of memory. Counted in the costs.
   void copy(bytes_view from, mutable_bytes_view to);
 
-  /// Must acquire any of the caller's memory that the host touches outside an operation or a copy.
+  /// Call its `acquire` before the host touches the caller's memory outside an operation or a copy.
   memory_guard& guard() { return guard_; }
 
   /// For the arguments that planning makes.
@@ -108,14 +108,14 @@ class dispatcher {
   }
 
   const outcome& run_guarded(const operation& op, buffers arguments, const input& in);
-  /// A GPU puts its own work in order. Any other backend needs the host to wait.
+  /// The GPU backend orders its work on streams. For any other backend the host must wait here.
   void hold_host_for(pending_work work) {
     if (host_) guard_.wait_for(work);
   }
 
   const route& device_route();
   backend& host() { return *host_; }
-  /// The host's backend, for data on the device.
+  /// The host backend, wrapped so that it can take data on the device.
   backend& mirror();
   device_backend& gpu();
   bool has_gpu() const { return gpu_ != nullptr; }
@@ -130,7 +130,7 @@ class dispatcher {
   std::shared_ptr<void> event_state_;
 
   std::unique_ptr<backend> host_;
-  std::unique_ptr<device_backend> gpu_;  ///< Opened no sooner than it is needed.
+  std::unique_ptr<device_backend> gpu_;  ///< Opened on first use.
   std::unique_ptr<backend> mirror_;
   std::unique_ptr<auto_backend> auto_;
   route host_route_;

@@ -75,7 +75,7 @@ class engine_set : public Interface {
   std::size_t active_ = 0;
 };
 
-/// An engine that has nothing to do until its one push. `Worker` is constructed from the backend's
+/// Adapts an engine that does all its work in one call. `Worker` is constructed from the backend's
 /// resources, and has `run(op, arguments, input, outcome&)`, which blocks.
 template <class Operation, class Worker>
 class one_push_engine {

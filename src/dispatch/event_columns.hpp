@@ -22,7 +22,7 @@ struct event_columns {
   }
 };
 
-// A run of one field's values, as an array of another type.
+// Reading consecutive values of one field into an array of another type.
 
 /// Sets `out` to `convert` of each stored value, from number `first` on.
 template <class T, class Convert>
@@ -48,7 +48,7 @@ void read_integers(const field_reader& field, std::uint64_t first, std::size_t s
   read_values(field, first, size, out, [](auto value) { return saturated<T>(value); });
 }
 
-/// One that does not fit becomes 65535, which is outside every sensor.
+/// A coordinate that does not fit becomes 65535, which is outside every sensor.
 inline void read_coordinates(const field_reader& field, std::uint64_t first, std::size_t size,
                              std::uint16_t* out) {
   read_values(field, first, size, out, [](auto value) {
@@ -62,7 +62,7 @@ namespace densefold::detail::cpu {
 
 /// Makes columns of records with four integer fields, and polarities 0 or 1. It is for ordinary
 /// events: times in [0, 2^59), coordinates of 16 bits, and polarities -1, 0 or 1. It returns false,
-/// having written anything, if there are others, or if vectors cannot take such records.
+/// and leaves `out` unspecified, if there are other events or if vectors cannot load such records.
 /// The CPU backend's kernels define it, and export it for densefold::io.
 [[gnu::visibility("default")]] bool split_records(const event_reader& records, event_columns out);
 

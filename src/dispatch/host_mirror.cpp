@@ -8,7 +8,7 @@
 namespace densefold::detail {
 namespace {
 
-/// Host stand-ins for a list of buffers.
+/// Host copies of the device buffers in a list.
 class mirrored_buffers {
  public:
   mirrored_buffers(device_backend& gpu, call_costs& costs) : gpu_(gpu), costs_(costs) {}

@@ -27,15 +27,15 @@ std::int64_t max_of(const field_reader& values, std::uint64_t begin, std::uint64
   });
 }
 
-/// Whether values [begin, end) of an int64 array never fall. Without the comparisons that x86-64's
-/// first vectors lack.
+/// Whether values [begin, end) of an int64 array never fall. It avoids 64-bit comparisons, which
+/// SSE2 lacks.
 bool is_rising(const field_reader& values, std::uint64_t begin, std::uint64_t end) {
   const auto at = [first = values.first](std::uint64_t i) {
     return load_unaligned<std::uint64_t>(first + i * sizeof(std::uint64_t));
   };
   std::uint64_t steps = 0;
   for (std::uint64_t i = begin + 1; i < end; ++i) steps |= at(i) - at(i - 1);
-  // Steps this short cannot wrap around unseen.
+  // With steps this small, a wrap-around would show in the first and last values.
   return steps >> 40 == 0 && values[begin] <= values[end - 1];
 }
 
@@ -101,8 +101,8 @@ void host_survey::look_at_all_times(const event_reader& events) {
   }
 }
 
-// If jumps are errors, nothing before an event is later than it by more than the largest backstep.
-// So the search for the maximum can walk back from the end, and stop early.
+// When time jumps are errors, no event is more than `max_backstep_us` later than an event that
+// follows it. So the search for the maximum can walk back from the end, and stop early.
 void host_survey::look_at_last_times(const event_reader& events) {
   constexpr std::uint64_t step = 128;
   for (std::uint64_t end = events.count; end > 0;) {

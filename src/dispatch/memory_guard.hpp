@@ -17,11 +17,12 @@ enum class pending_work : std::uint8_t {
   managed_access,
 };
 
-/// Keeps the host from following a wrong label, and from touching memory too early. Everything that
-/// a caller gives to a context passes through here before it is read or written.
+/// Checks each buffer's *label* (the `memory_kind` that the caller gave it), and waits for GPU work
+/// that may still be using the memory. Everything that a caller gives to a context passes through
+/// here before it is read or written.
 class memory_guard {
  public:
-  /// When CUDA is asked about memory that is labelled as the host's. The CPU alone never asks.
+  /// When to ask CUDA about memory that is labelled as host memory. A CPU-only context never asks.
   enum class suspicion : std::uint8_t { never, once_cuda_has_started, always };
 
   /// Sets the options' `cuda_device` when it first sees device memory.
@@ -32,7 +33,7 @@ class memory_guard {
   /// From now on, labels are believed and nothing is waited for.
   void switch_off() { is_on_ = false; }
 
-  /// If not, these buffers can be used as they are, at once.
+  /// Whether these buffers need checking. If not, they can be used immediately.
   bool concerns(buffers list) const {
     bool is_cudas = false;
     for (const buffer& each : list) is_cudas |= !is_pageable(each.memory);
@@ -44,7 +45,7 @@ class memory_guard {
   pending_work check(buffers list, std::vector<buffer>* located = nullptr);
   void wait_for(pending_work work);
 
-  /// Both, for memory that the host is about to touch.
+  /// `check` and then `wait_for`, for memory that the host is about to touch.
   pending_work acquire(buffers list) {
     const pending_work work = check(list);
     wait_for(work);

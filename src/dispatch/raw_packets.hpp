@@ -25,7 +25,7 @@ inline void check_packet(std::string_view call, bytes_view packet) {
   }
 }
 
-/// Makes whole words of packets that are cut anywhere.
+/// Reassembles whole words from packets that may be cut anywhere.
 class word_joiner {
  public:
   using bytes = std::span<const std::byte>;
@@ -69,8 +69,9 @@ namespace densefold::detail {
 struct decoder_access {
   static evt_state& state_of(const events::decoder& decoder);
 
-  /// Passes whole words without decoding them, and bounds their times. Gives and
-  /// does nothing if only decoding can tell, as at the stream's start or where its clock falls.
+  /// Skips whole words without decoding them, and returns bounds on their times. Returns nothing,
+  /// and changes nothing, if only decoding can tell, as at the stream's start or where its clock
+  /// falls.
   static std::optional<time_bounds> skim(events::decoder& decoder, bytes_view words);
 };
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// The reference backend's engines: plain loops on one thread, against which every other backend is
+// tested. Each is defined in the file named for its job.
+
 #include <algorithm>
 #include <cstdint>
 #include <span>
@@ -12,7 +15,7 @@
 
 namespace densefold::detail::reference {
 
-/// The definition, one bit at a time.
+/// The definition of the fold, one bit at a time.
 class fold_engine {
  public:
   explicit fold_engine(backend_settings&) {}
@@ -56,7 +59,7 @@ class highest_bit_engine {
   std::uint64_t hit_ = 0;
 };
 
-/// Looks at every event.
+/// Surveys every event, with no shortcuts.
 class survey_engine {
  public:
   explicit survey_engine(backend_settings&) {}
@@ -73,7 +76,7 @@ class survey_engine {
   bool faulted_ = false;
 };
 
-/// One event at a time, into an int64 for every cell of every output.
+/// Adds one event at a time, into an int64 for every cell of every output. It also does streams.
 class accumulate_engine {
  public:
   explicit accumulate_engine(backend_settings& settings) : costs_(settings.costs) {}
@@ -96,7 +99,7 @@ class accumulate_engine {
   void close_oldest();
 
   const slice& slice_at(std::uint64_t k) const { return slices_[k % slices_.size()]; }
-  /// There is a plane more than there are slices, for what one slice leaves to the next.
+  /// There is one extra plane, for what the last slice passes on to the next.
   std::span<std::int64_t> plane(std::uint64_t k) const {
     return cells_.subspan(k % (slices_.size() + 1) * op_.values(), op_.values());
   }

@@ -3,18 +3,19 @@
 namespace densefold::detail::reference {
 
 void filter_engine::run(const filter_operation& op, buffers arguments, const input& in,
-                         outcome& result) {
+                        outcome& result) {
   const pixel_mover mover = mover_of(op, arguments);
   const event_reader events = reader_of(in);
   const auto out = event_writer::of(op.output, arguments.subspan(filter_operation::first_part));
-  const std::span is_liked = filled<bool>(passes_, costs_, events.count, true);
+  const std::span passes_noise = filled<bool>(passes_, costs_, events.count, true);
   if (op.noise_filter != noise_filter::none) {
     const std::int64_t width = op.sensor.width;
-    const std::span latest = filled<std::int64_t>(latest_, costs_, width * op.sensor.height, INT64_MIN);
+    const std::span latest =
+        filled<std::int64_t>(latest_, costs_, width * op.sensor.height, INT64_MIN);
     for (std::uint64_t i = 0; i < events.count; ++i) {
       const std::int64_t t = events.t[i];
       if (!is_inside(op.sensor, events.x[i], events.y[i])) continue;
-      is_liked[i] = op.passes_noise_filter(
+      passes_noise[i] = op.passes_noise_filter(
           t, events.x[i], events.y[i],
           [&](std::int64_t x, std::int64_t y) { return latest[y * width + x] > t - op.reach_us; });
       latest[events.y[i] * width + events.x[i]] = t;
@@ -24,7 +25,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
     const std::uint64_t i = op.reverses ? events.count - 1 - (n - op.first) : n;
     plain_event event{events.t[i], events.x[i], events.y[i], events.p[i]};
     result.tally.outside_sensor += is_inside(op.sensor, event.x, event.y) ? 0 : 1;
-    if (op.apply(mover, event) && is_liked[i]) out.set(result.num_kept++, event);
+    if (op.apply(mover, event) && passes_noise[i]) out.set(result.num_kept++, event);
   }
 }
 

@@ -47,11 +47,11 @@ TEST_F(gpu_indices, events_are_sliced_and_named_past_2_to_the_32) {
   const std::array<slice, 2> slices{{{5, two_to_32 + 1}, {two_to_32 + 1, two_to_32 + 3001}}};
   late_in_a_stream late;
   const auto count = [&] {
-    cuda::sweep sweep(late.device, late.feed, late.planes);
-    sweep.begin(late.by_index, slices, late.output);
+    cuda::slice_accumulator known(late.device, late.feed, late.planes);
+    known.begin(late.by_index, slices, late.output);
     late.feed.begin(false, late.first_index);
-    sweep.push(event_input("test", input).get());
-    sweep.finish(late.result);
+    known.push(event_input("test", input).get());
+    known.finish(late.result);
   };
   count();
   EXPECT_EQ(late.result.tally.outside_windows, 999);
@@ -70,7 +70,7 @@ TEST_F(gpu_indices, a_stream_pauses_and_faults_past_2_to_the_32) {
   late_in_a_stream late;
   accumulate_operation op = late.by_index;
   op.slots = 2;
-  cuda::stepper steps(late.device, late.feed, late.planes);
+  cuda::stream_engine steps(late.device, late.feed, late.planes);
   steps.begin(op, late.output, late.first_index);
   const event_input lent("test", input);
   steps.push(lent.get());

@@ -96,7 +96,7 @@ void finish_stamps_in_float(const std::int32_t* stamps, const decay& rule,
     const auto stamp = hn::LoadU(ds, stamps + i);
     const auto age = hn::ConvertTo(d, hn::Sub(hn::Set(ds, now), stamp));
     const auto exponent = hn::MulAdd(age, hn::Set(d, slope), hn::Set(d, offset));
-    // Below this the result is subnormal, and as good as 0.
+    // Below this the result is subnormal, and is flushed to 0.
     const auto is_live = hn::And(hn::RebindMask(d, hn::Gt(stamp, hn::Zero(ds))),
                                  hn::Gt(exponent, hn::Set(d, -125.0F)));
     return hn::IfThenElseZero(is_live, power_of_two(d, exponent));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Vector kernels on either side of a scatter: what goes into cells, and what comes out of them.
+// Vector kernels for cells: the weights that are added to them, and the output values made of them.
 
 #include <algorithm>
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace densefold::detail::cpu {
 
-/// A run of output values. The kernels here write float32 and float64.
+/// Consecutive output values. The kernels here write float32 and float64.
 struct output_strip {
   void* data = nullptr;
   std::size_t size = 0;
@@ -25,8 +25,8 @@ struct output_strip {
 
 void narrow_to_float16(const float* values, std::size_t size, float16* out);
 
-/// For any float type. Calls `write(done, strip)` to have the values from number `done` on put in
-/// a strip that the kernels can write.
+/// Fills a strip of any float type. Calls `write(done, strip)` to write the values from number
+/// `done` on, always with a strip of a type that the kernels support.
 template <class Write>
 void write_floats(const output_strip& out, const Write& write) {
   if (out.type != dtype::float16) return write(0, out);
@@ -49,7 +49,7 @@ inline constexpr packed_pair empty_pair = 0x4000'0000'4000'0000;
 void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
                   packed_pair* weights);
 
-/// `finish_weighted` of each pair's own sum, whose place the next sum then takes.
+/// Writes `finish_weighted` of each pair's own sum, then moves the pair's next sum into its place.
 void finish_pairs(packed_pair* pairs, std::int64_t span, const output_strip& out);
 
 /// exp(-(now - stamp + fraction) / tau), or 0 where the stamp is 0.

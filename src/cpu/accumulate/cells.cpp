@@ -1,3 +1,5 @@
+// The scatter loop, and the cell stores that use it.
+
 #include "cpu/accumulate/cells.hpp"
 
 #include <algorithm>
@@ -16,8 +18,8 @@ namespace {
 
 /// Calls `update(cell, i)` for each event i.
 ///
-/// In a large plane nearly every event is on a line that has left the second cache, and the
-/// processor does not by itself look far enough ahead to keep the third one busy.
+/// In a large plane nearly every event is on a line that has left L2, and the processor does not by
+/// itself look far enough ahead to keep L3 busy.
 template <class Cell, class Update>
 void scatter(std::span<Cell> plane, const staged_events& events, Update update) {
   constexpr std::size_t cached_bytes = 1 << 20;
@@ -44,7 +46,7 @@ void scatter(std::span<Cell> plane, const staged_events& events, Update update) 
 
 }  // namespace
 
-void cell_store::add_own(band_state& mine, std::size_t slice_index, const piece& from,
+void cell_store::add_own(band_state& mine, std::size_t slice_index, const staged_chunk& from,
                          std::size_t begin, std::size_t end) const {
   block_array cells;
   block_array times;
@@ -69,7 +71,7 @@ bool count_up(Count& count) {
   return true;
 }
 
-/// Adds to the fraction what 1 is worth at this exponent, which may carry into it.
+/// Adds 1 to a float16's bits: the mantissa gains what 1 is worth at this exponent, and may carry.
 bool count_up(float16& count) {
   constexpr std::uint16_t one = 0x3C00;
   constexpr std::uint16_t greatest = 0x6800;  // max_count
@@ -175,8 +177,8 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
     const bool on = (block.cells[i] & negative_flag) == 0;
     const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
     std::int64_t own = wrapping_sum(sums.own, weights.own);
-    // Keeps the two out of one vector, whose store takes far longer to reach a hot pixel's next
-    // load.
+    // Stops the compiler from putting both sums in one vector. A vector store is much slower to
+    // forward to a hot pixel's next load.
     asm("" : "+r"(own));
     sums = {own, wrapping_sum(sums.next, weights.next)};
   });
@@ -193,7 +195,7 @@ void weighted_cells::widen_line(std::size_t line) const {
                  wrapping_sum(wide_[cell].next, sums.next)};
 }
 
-void weighted_cells::absorb(const band& mine, const weighted_cells& other) const {
+void weighted_cells::merge_from(const band& mine, const weighted_cells& other) const {
   mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
     packed_pair* const own = packed_ + first;
     packed_pair* const more = other.packed_ + first;
@@ -298,16 +300,16 @@ void recent_cells::add(band_state&, std::size_t, const staged_events& events) co
 }
 
 void recent_cells::close(band_state& mine, std::size_t slice_index) const {
-  constexpr std::size_t run_cells = 256;
+  constexpr std::size_t strip_cells = 256;
   const accumulate_operation& op = job_.op;
   const slice s = job_.slice_at(slice_index);
-  const auto finish_run = [&, depth = op.depth](std::size_t first, std::size_t size) {
+  const auto finish_strip = [&, depth = op.depth](std::size_t first, std::size_t size) {
     for (std::uint32_t rank = 0; rank < depth; ++rank) {
-      double values[run_cells];
+      double values[strip_cells];
       const std::int64_t* times = times_ + first * depth + rank;
       for (std::size_t i = 0; i < size; ++i) values[i] = recency(times[i * depth], s);
       output_strip run = job_.strip(slice_index, recent_place(op, first, rank), size);
-      run.bypass_cache = false;  // which takes a fence for each run
+      run.bypass_cache = false;  // Bypassing would cost a fence for each strip.
       write_floats(run, [&](std::size_t done, const output_strip& out) {
         finish_logarithms(values + done, out);
       });
@@ -316,8 +318,8 @@ void recent_cells::close(band_state& mine, std::size_t slice_index) const {
   mine.for_each_strip(op.cells(), [&](std::size_t first, std::size_t size) {
     // The two channels are not adjacent in the output.
     for (const std::size_t end = first + size; first < end; first += size) {
-      size = std::min({run_cells, end - first, op.pixels() - first % op.pixels()});
-      finish_run(first, size);
+      size = std::min({strip_cells, end - first, op.pixels() - first % op.pixels()});
+      finish_strip(first, size);
     }
   });
 }
@@ -341,7 +343,7 @@ void net_cells::add(band_state&, std::size_t, const staged_events& events) const
           });
 }
 
-void net_cells::absorb(const band& mine, const net_cells& other) const {
+void net_cells::merge_from(const band& mine, const net_cells& other) const {
   mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
     std::int32_t* const own = sums_ + first;
     std::int32_t* const more = other.sums_ + first;
@@ -355,7 +357,7 @@ void net_cells::close(band_state& mine, std::size_t slice_index) const {
   });
 }
 
-void band_sweep::take(const piece& next) {
+void band_accumulator::take(const staged_chunk& next) {
   std::size_t covered_until = 0;
   for (std::size_t k = num_closed_; k < job_->slices.size(); ++k) {
     const std::size_t begin = next.count_before(job_->op.axis, job_->slices[k].begin);
@@ -370,14 +372,14 @@ void band_sweep::take(const piece& next) {
   outside_windows_ += next.size - covered_until;
 }
 
-void band_sweep::finish() {
+void band_accumulator::finish() {
   for (; num_closed_ < job_->slices.size(); ++num_closed_) {
     open_once(num_closed_);
     store_->close(band_, num_closed_);
   }
 }
 
-void band_sweep::open_once(std::size_t slice_index) {
+void band_accumulator::open_once(std::size_t slice_index) {
   if (slice_index == num_opened_) store_->open(band_, num_opened_++);
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// The cells that events are added to: a `cell_store` for each kind of accumulator, and
+// `band_accumulator`, which takes one band of a store through the slices.
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -14,7 +17,7 @@
 
 namespace densefold::detail::cpu {
 
-/// An operation with its arguments. A stream's slices and outputs are rings.
+/// An operation with its arguments. For a stream, the slices and the outputs are ring buffers.
 struct accumulation {
   accumulate_operation op;
   std::span<const slice> slices;
@@ -49,15 +52,15 @@ struct band_state : band {
 };
 
 /// An accumulator's cells. For each band, every slice is opened, given its events and closed, in
-/// order. Different bands may be at work at once.
+/// order. Different threads may work on different bands at once.
 class cell_store {
  public:
   virtual ~cell_store() = default;
 
   virtual void open(band_state& mine, std::size_t slice_index) const = 0;
-  /// Adds those of the piece's events [begin, end) that are in the band.
-  void add_own(band_state& mine, std::size_t slice_index, const piece& from, std::size_t begin,
-               std::size_t end) const;
+  /// Adds those of the chunk's events [begin, end) that are in the band.
+  void add_own(band_state& mine, std::size_t slice_index, const staged_chunk& from,
+               std::size_t begin, std::size_t end) const;
   virtual void close(band_state& mine, std::size_t slice_index) const = 0;
 
  private:
@@ -67,7 +70,7 @@ class cell_store {
                    const staged_events& events) const = 0;
 };
 
-/// Counts in the output itself, which is why any number of slices can be open at once.
+/// Counts directly in the output, so any number of slices can be open at once.
 class count_cells final : public cell_store {
  public:
   void begin(const accumulation& job) {
@@ -88,18 +91,18 @@ class count_cells final : public cell_store {
   mutable std::atomic<std::uint64_t> saturated_ = 0;
 };
 
-/// Two sums a pixel, for the slice's output and the next. They are a `packed_pair`, half the size
-/// and one addition an event. One that would overflow first *spills* into a wide pair, so a hot
-/// pixel slows only its own line of cells. Over a long span, which would spill every few events,
-/// all go straight to the wide pairs.
+/// Two sums for each pixel: one for the slice's output, and one for the next. They are kept as a
+/// `packed_pair`, which halves the memory and takes one addition per event. A pair that would
+/// overflow *spills* into a wide pair, so a hot pixel slows only its own line of cells. If the span
+/// is so long that pairs would spill every few events, all events go straight to the wide pairs.
 class weighted_cells final : public cell_store {
  public:
   void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
 
   void open(band_state& mine, std::size_t slice_index) const override;
   void close(band_state& mine, std::size_t slice_index) const override;
-  /// Moves in a band of another store's sums.
-  void absorb(const band& mine, const weighted_cells& other) const;
+  /// Adds one band of `other`'s sums to these, and clears them in `other`.
+  void merge_from(const band& mine, const weighted_cells& other) const;
 
   static bool packs(const accumulate_operation& op) { return op.span < pair_bias / 8; }
 
@@ -113,7 +116,8 @@ class weighted_cells final : public cell_store {
   void spill(std::size_t cell, weight_pair sums) const;
   void finish_wide(std::size_t first, const output_strip& out) const;
 
-  /// Calls `visit(first_cell, num_cells, is_wide)` for runs of lines, which cover these cells.
+  /// Splits these cells into runs that are all wide or all packed, and calls `visit(first_cell,
+  /// num_cells, is_wide)` for each.
   template <class Visitor>
   void for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const;
 
@@ -123,8 +127,9 @@ class weighted_cells final : public cell_store {
   bool* is_wide_ = nullptr;      ///< For each line.
 };
 
-/// A stamp a cell: its latest time, counted from just before the first slice, so that 0 is never.
-/// Stamps have 32 bits, and are widened for the first slice that ends past 35 minutes.
+/// Each cell holds a *stamp*: its latest time, counted from just before the first slice, so that 0
+/// means no event. Stamps have 32 bits, and are widened for the first slice that ends past 35
+/// minutes.
 class latest_cells final : public cell_store {
  public:
   void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
@@ -163,15 +168,15 @@ class recent_cells final : public cell_store {
   std::int64_t* times_ = nullptr;
 };
 
-/// One running sum a pixel.
+/// A running sum of ON less OFF events for each pixel.
 class net_cells final : public cell_store {
  public:
   void begin(const accumulation& job, host_scratch& scratch, call_costs& costs);
 
   void open(band_state& mine, std::size_t slice_index) const override;
   void close(band_state& mine, std::size_t slice_index) const override;
-  /// Moves in a band of another store's sums.
-  void absorb(const band& mine, const net_cells& other) const;
+  /// Adds one band of `other`'s sums to these, and clears them in `other`.
+  void merge_from(const band& mine, const net_cells& other) const;
 
  private:
   bool needs_times() const override { return false; }
@@ -201,7 +206,7 @@ class cell_stores {
     return counts_;
   }
 
-  /// Of the job, if it counts.
+  /// How many events found their cell full. 0 unless the job is a `count`.
   std::uint64_t saturated() const { return counts_.saturated(); }
 
  private:
@@ -213,19 +218,19 @@ class cell_stores {
   net_cells nets_;
 };
 
-/// Takes one band through the slices, as the pieces of the stream go by.
-class alignas(64) band_sweep {
+/// Takes one band through the known slices, chunk by chunk: opens, fills and closes each slice.
+class alignas(64) band_accumulator {
  public:
-  band_sweep() = default;
-  band_sweep(const accumulation& job, const cell_store& store, band cells)
+  band_accumulator() = default;
+  band_accumulator(const accumulation& job, const cell_store& store, band cells)
       : job_(&job), store_(&store), band_{cells} {}
 
-  void take(const piece& next);
+  void take(const staged_chunk& next);
 
   /// Closes the slices that are left.
   void finish();
 
-  /// Of all bands: how many of the events taken were in no slice.
+  /// How many of the events so far were in no slice. It counts the events of all bands.
   std::uint64_t outside_windows() const { return outside_windows_; }
 
  private:

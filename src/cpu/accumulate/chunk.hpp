@@ -1,9 +1,11 @@
 #pragma once
 
-// The CPU divides its work twice. First by time: each thread checks and repairs a *piece* of the
-// stream, and stages it in a compact form. Then by space: each thread takes from every piece the
-// events of its own *band* of cells. No two threads write one cell, so there are no atomics, no
-// private planes to merge, and no waiting between windows, however few or many those are.
+// The CPU divides an accumulation twice. First by time: each thread checks and repairs a *chunk* of
+// the events, and *stages* it as 32-bit cells and times. Then by space: each thread takes from
+// every chunk the events of its own *band* of cells. No two threads write one cell, so there are no
+// atomics, no private planes to merge, and no waiting between windows, however many there are.
+//
+// Within a chunk, vector kernels take a *block* of events at a time.
 
 #include <algorithm>
 #include <bit>
@@ -14,10 +16,10 @@
 
 namespace densefold::detail::cpu {
 
-/// How many events a kernel takes at once: few enough that its arrays stay in the first cache.
+/// How many events a kernel takes at once: few enough that its arrays stay in L1.
 inline constexpr std::size_t block_events = 1024;
 
-/// Every band looks at every staged cell, so more than this gain little.
+/// Every band reads every staged cell, so more bands than this gain little.
 inline constexpr unsigned max_bands = 32;
 
 /// Bands are made of whole *lines* of cells, so that no two share a cache line of scratch.
@@ -41,7 +43,7 @@ struct staged_events {
   }
 };
 
-struct piece : staged_events {
+struct staged_chunk : staged_events {
   std::uint64_t first_index = 0;  ///< Counted over all pushes.
   bool has_dropped = false;
 
@@ -49,7 +51,7 @@ struct piece : staged_events {
     return std::clamp(index, first_index, first_index + size) - first_index;
   }
 
-  /// How many of its events, of which there is at least one, have a key below `threshold`.
+  /// How many of the events have a key below `threshold`. The chunk must not be empty.
   std::size_t count_before(slice_axis axis, std::int64_t threshold) const {
     if (axis == slice_axis::index) return count_before_index(std::max<std::int64_t>(threshold, 0));
     if (threshold <= base_us + times[0]) return 0;
@@ -75,7 +77,7 @@ struct band {
 
   bool is_everything() const { return end - begin == period; }
 
-  /// Calls `visit(first_cell, num_cells)` for each run of the band's cells.
+  /// Calls `visit(first_cell, num_cells)` for each strip of the band's cells.
   template <class Visitor>
   void for_each_strip(std::size_t num_cells, const Visitor& visit) const {
     for (std::size_t first = begin; first < num_cells; first += period) {

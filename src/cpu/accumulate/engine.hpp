@@ -13,15 +13,16 @@
 
 namespace densefold::detail::cpu {
 
-/// With all slices known, each band goes through them at its own pace. A stream is stepped.
+/// Runs an `accumulate_operation`. If all slices are known, each band goes through them at its own
+/// pace, unless one of the shortcuts in segments.hpp applies. A stream goes to the `stream_engine`.
 class accumulate_engine {
  public:
   explicit accumulate_engine(resources& shared)
       : shared_(shared),
         feed_(shared),
         stream_(shared, feed_, stores_),
-        runs_(shared),
-        shares_(shared) {}
+        parallel_slices_(shared),
+        private_planes_(shared) {}
   accumulate_engine(const accumulate_engine&) = delete;
   accumulate_engine& operator=(const accumulate_engine&) = delete;
 
@@ -37,19 +38,19 @@ class accumulate_engine {
 
  private:
   void touch_output(unsigned num_threads);
-  std::optional<event_tally> try_runs(const event_reader& events);
+  std::optional<event_tally> try_segments(const event_reader& events);
 
   resources& shared_;
-  piece_feed feed_;
+  event_feed feed_;
   cell_stores stores_;
-  stream_steps stream_;
-  slice_runs runs_;
-  time_shares shares_;
-  host_scratch sweep_scratch_;
+  stream_engine stream_;
+  parallel_slices parallel_slices_;
+  private_planes private_planes_;
+  host_scratch band_scratch_;
 
   accumulation job_;
-  std::span<band_sweep> sweeps_;
-  std::optional<event_tally> tally_of_runs_;  ///< If they did the whole job.
+  std::span<band_accumulator> bands_;
+  std::optional<event_tally> segment_tally_;  ///< Set if a shortcut did the whole job.
 };
 
 }  // namespace densefold::detail::cpu

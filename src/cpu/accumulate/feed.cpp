@@ -10,7 +10,7 @@
 namespace densefold::detail::cpu {
 namespace {
 
-/// Where a draft puts the latest time before it, leaving room for steps both back and forth.
+/// The staged value of the latest time before a chunk. It leaves room for steps back and forward.
 constexpr std::int32_t staged_origin = 1 << 29;
 
 }  // namespace
@@ -27,7 +27,7 @@ void stager::begin(const accumulate_operation& op, const pixel_mover& mover) {
   first_rule_ = op.remap.has_table() ? separable_rule(op.sensor) : rule_;
 }
 
-void stager::start_block(const event_reader& events) {
+void stager::set_input(const event_reader& events) {
   events_ = events;
   records_ = record_layout::of(events);
   if (events.count > 0 && !has_started_) tick(events.t[0]);
@@ -49,10 +49,12 @@ std::int64_t stager::guess_latest_before(std::uint64_t first) const {
   return latest;
 }
 
-void stager::write(draft& out) const { write_after(guess_latest_before(out.first), out); }
+void stager::stage(speculative_chunk& out) const {
+  stage_after(guess_latest_before(out.first), out);
+}
 
 // Works on times as stored: `confirm` adds the shift of any clock restarts.
-void stager::write_after(std::int64_t latest_us, draft& out) const {
+void stager::stage_after(std::int64_t latest_us, speculative_chunk& out) const {
   out.assumed_latest_us = latest_us;
   out.tally = {};
   out.is_regular = false;
@@ -88,7 +90,7 @@ block_findings stager::stage_block(std::uint64_t first, staged_events& block) co
   return stage_columns(source.load(events_, op_.sensor, first, block.size), first_rule_, block);
 }
 
-/// Takes the running maximum. Returns whether every step was within the rules' limits.
+/// Replaces each time with the running maximum. Returns whether all steps were within the limits.
 bool stager::hold_times(std::int32_t latest, const staged_events& block, event_tally& tally) const {
   std::int32_t least_step = 0;
   std::int32_t greatest_step = 0;
@@ -104,9 +106,9 @@ bool stager::hold_times(std::int32_t latest, const staged_events& block, event_t
   return -least_step <= op_.rules.max_backstep_us && greatest_step <= op_.rules.max_gap_us;
 }
 
-void stager::confirm(draft& next) {
+void stager::confirm(speculative_chunk& next) {
   const std::int64_t stored_latest_us = clock_.latest_us - clock_.shift_us;
-  if (next.assumed_latest_us != stored_latest_us) write_after(stored_latest_us, next);
+  if (next.assumed_latest_us != stored_latest_us) stage_after(stored_latest_us, next);
   const auto shifted_last_us = [&] {
     return next.base_us + clock_.shift_us + next.times[next.size - 1];
   };
@@ -123,7 +125,7 @@ void stager::confirm(draft& next) {
   num_confirmed_ += next.size;
 }
 
-void stager::stage_one_by_one(draft& out) {
+void stager::stage_one_by_one(speculative_chunk& out) {
   std::size_t size = 0;
   for (; size < out.size; ++size) {
     const std::uint64_t i = out.first + size;
@@ -152,100 +154,102 @@ void stager::stage_one_by_one(draft& out) {
 
 namespace {
 
-constexpr std::uint64_t default_piece_events = 16384;
-constexpr std::uint64_t max_piece_events = 1 << 20;
-constexpr std::uint64_t pieces_per_thread = 4;
-constexpr std::size_t relay_pieces = 3;
+constexpr std::uint64_t default_chunk_events = 16384;
+constexpr std::uint64_t max_chunk_events = 1 << 20;
+constexpr std::uint64_t chunks_per_thread = 4;
+constexpr std::size_t pipelined_chunks = 3;
 
 }  // namespace
 
-piece_feed::piece_feed(resources& shared)
+event_feed::event_feed(resources& shared)
     : shared_(shared),
-      piece_events_(shared.options.chunk_events != 0
-                        ? std::min(shared.options.chunk_events, max_piece_events)
-                        : default_piece_events),
+      chunk_events_(shared.options.chunk_events != 0
+                        ? std::min(shared.options.chunk_events, max_chunk_events)
+                        : default_chunk_events),
       decoder_(shared) {}
 
-// A thread is worth waking for a full round's share of events, or of output as costly.
-unsigned piece_feed::useful_threads(std::uint64_t num_events, std::uint64_t output_bytes) const {
+// A thread is worth waking if it gets a full round of events, or output that takes as long to
+// write.
+unsigned event_feed::useful_threads(std::uint64_t num_events, std::uint64_t output_bytes) const {
   constexpr std::uint64_t output_bytes_per_event = 32;
   const std::uint64_t work = num_events + output_bytes / output_bytes_per_event;
-  return std::clamp<std::uint64_t>(work / (pieces_per_thread * piece_events_), 1,
+  return std::clamp<std::uint64_t>(work / (chunks_per_thread * chunk_events_), 1,
                                    std::min(shared_.pool.size(), max_bands));
 }
 
-void piece_feed::begin(const accumulate_operation& op, const pixel_mover& mover,
+void event_feed::begin(const accumulate_operation& op, const pixel_mover& mover,
                        unsigned num_threads) {
   stager_.begin(op, mover);
   decoder_.begin();
-  round_pieces_ = num_threads == 1 ? 1 : num_threads * pieces_per_thread;
-  drafts_ = draft_scratch_.reserve<draft>(2 * round_pieces_, shared_.costs);
+  round_chunks_ = num_threads == 1 ? 1 : num_threads * chunks_per_thread;
+  chunks_ = chunk_scratch_.reserve<speculative_chunk>(2 * round_chunks_, shared_.costs);
   staging_ =
-      staging_scratch_.reserve<std::int32_t>(4 * round_pieces_ * piece_events_, shared_.costs);
+      staging_scratch_.reserve<std::int32_t>(4 * round_chunks_ * chunk_events_, shared_.costs);
   staged_ = {};
 }
 
-void piece_feed::lend(const input& in) {
+void event_feed::attach(const input& in) {
   is_raw_ = is_raw(in.encoding);
   if (is_raw_) decoder_.attach(in);
-  start_block(is_raw_ ? event_reader{} : reader_of(in));
+  set_input(is_raw_ ? event_reader{} : reader_of(in));
 }
 
-void piece_feed::start_block(const event_reader& events) {
-  stager_.start_block(events);
-  block_size_ = events.count;
-  block_staged_ = 0;
+void event_feed::set_input(const event_reader& events) {
+  stager_.set_input(events);
+  input_size_ = events.count;
+  input_staged_ = 0;
 }
 
-/// Makes a piece of the next round from the block's events that begin at `first`.
-draft& piece_feed::assign_draft(std::size_t index, std::uint64_t first) {
-  const std::size_t slot = side_ * round_pieces_ + index;
-  draft& next = *std::construct_at(drafts_ + slot);
-  next.cells = staging_ + 2 * slot * piece_events_;
-  next.times = next.cells + piece_events_;
+/// Sets up chunk `index` of the next round, for the input's events from `first` on.
+speculative_chunk& event_feed::assign_chunk(std::size_t index, std::uint64_t first) {
+  const std::size_t slot = side_ * round_chunks_ + index;
+  speculative_chunk& next = *std::construct_at(chunks_ + slot);
+  next.cells = staging_ + 2 * slot * chunk_events_;
+  next.times = next.cells + chunk_events_;
   next.first = first;
-  next.size = std::min(piece_events_, block_size_ - first);
+  next.size = std::min(chunk_events_, input_size_ - first);
   return next;
 }
 
-std::span<draft> piece_feed::assign_drafts() {
+std::span<speculative_chunk> event_feed::assign_chunks() {
   if (stager_.fault().kind != fault_kind::none) return {};
-  if (is_raw_ && block_staged_ == block_size_) start_block(decoder_.next());
+  if (is_raw_ && input_staged_ == input_size_) set_input(decoder_.next());
   std::size_t used = 0;
-  for (std::uint64_t first = block_staged_; used < round_pieces_ && first < block_size_;
-       first += piece_events_) {
-    assign_draft(used++, first);
+  for (std::uint64_t first = input_staged_; used < round_chunks_ && first < input_size_;
+       first += chunk_events_) {
+    assign_chunk(used++, first);
   }
-  return {drafts_ + side_ * round_pieces_, used};
+  return {chunks_ + side_ * round_chunks_, used};
 }
 
-/// A piece that comes out short ends the round, since those after it no longer follow on.
-std::span<draft> piece_feed::confirm(std::span<draft> drafts) {
+/// A chunk that is cut short ends the round, since the later chunks no longer follow on from it.
+std::span<speculative_chunk> event_feed::confirm(std::span<speculative_chunk> chunks) {
   std::size_t num_confirmed = 0;
-  for (draft& next : drafts) {
+  for (speculative_chunk& next : chunks) {
     const std::size_t assigned = next.size;
     stager_.confirm(next);
-    block_staged_ += next.size;
+    input_staged_ += next.size;
     num_confirmed += next.size > 0 ? 1 : 0;
     if (next.size < assigned) break;
   }
-  return drafts.first(num_confirmed);
+  return chunks.first(num_confirmed);
 }
 
-/// Short rounds, since at each end of an input one of the two threads waits for a round.
-std::span<draft> piece_feed::decode_and_stage() {
+/// Uses short rounds, since one of the two threads is idle for a round at each end of the input.
+std::span<speculative_chunk> event_feed::decode_and_stage() {
   std::size_t used = 0;
-  while (used < std::min(round_pieces_, relay_pieces) && stager_.fault().kind == fault_kind::none) {
-    if (block_staged_ == block_size_) start_block(decoder_.next_alone());
-    if (block_size_ == 0) break;
-    draft& next = assign_draft(used, block_staged_);
-    stager_.write(next);
+  while (used < std::min(round_chunks_, pipelined_chunks) &&
+         stager_.fault().kind == fault_kind::none) {
+    if (input_staged_ == input_size_) set_input(decoder_.next_alone());
+    if (input_size_ == 0) break;
+    speculative_chunk& next = assign_chunk(used, input_staged_);
+    stager_.stage(next);
     used += confirm({&next, 1}).size();
   }
-  return {drafts_ + side_ * round_pieces_, used};
+  return {chunks_ + side_ * round_chunks_, used};
 }
 
-void piece_feed::describe(outcome& result) const {
+void event_feed::describe(outcome& result) const {
   result.tally = stager_.tally();
   result.fault = stager_.fault();
   result.words = decoder_.state();

@@ -8,7 +8,7 @@
 namespace densefold::detail::cpu {
 namespace {
 
-/// The field's values from `first` on, if they lie as an array of `T` does.
+/// The field's values from `first` on, if they are laid out as an aligned array of `T`; else null.
 template <class T>
 const T* in_place(const field_reader& field, std::uint64_t first) {
   if (size_of(field.type) != sizeof(T) || field.stride != sizeof(T)) return nullptr;

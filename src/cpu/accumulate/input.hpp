@@ -1,5 +1,7 @@
 #pragma once
 
+// Ways to get the caller's events, in any layout and types, into a form that vectors can load.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -19,8 +21,8 @@ struct plain_columns {
   std::int32_t polarity_mask = -1;  ///< 0xFF if `p` is really unsigned.
 };
 
-/// Presents any block of events as plain columns: in place where a column already is one, and
-/// otherwise as a copy, in which a value too large for its type is clamped to one that is as wrong.
+/// Presents any block of events as plain columns. A column that is already plain is used in place,
+/// and any other is copied. A value too large for the plain type becomes one that is also invalid.
 class column_block {
  public:
   plain_columns load(const event_reader& events, events::sensor_size sensor, std::uint64_t first,
@@ -33,8 +35,9 @@ class column_block {
   std::int8_t p_[block_events];
 };
 
-/// The byte shuffles that turn a record of any layout into four 32-bit words: the halves of its
-/// time, x below y, and the polarity in the top bytes of the last.
+/// The byte shuffles that turn a record of any layout into four 32-bit words: the two halves of the
+/// time, then x in the low half and y in the high half, then the polarity in the top bytes. A
+/// record is loaded in one or two *parts* of 16 bytes.
 struct record_layout {
   static constexpr std::size_t part_bytes = 16;
   /// Records are taken in groups of this many.
@@ -47,7 +50,7 @@ struct record_layout {
     std::array<std::uint8_t, part_bytes> unusual_bits;
   };
 
-  /// Nothing for columns, and for records whose fields do not lie within two parts.
+  /// Returns nothing for columns, and for records whose fields do not lie within two parts.
   static std::optional<record_layout> of(const event_reader& events);
 
   /// How many of `size` records from `index` on can be loaded without passing the input's end.
@@ -55,7 +58,7 @@ struct record_layout {
 
   std::array<part, 2> parts{};
   std::size_t num_parts = 1;
-  int polarity_shift = 0;  ///< Brings the polarity down, with its sign.
+  int polarity_shift = 0;  ///< The arithmetic right shift that extracts the polarity.
   const std::byte* first = nullptr;
   std::size_t stride = 0;
   std::uint64_t num_loadable = 0;

@@ -14,18 +14,19 @@
 namespace densefold::detail::cpu {
 
 /// Consecutive events that one thread takes all the way to their cells, with no band to select and
-/// no round to wait for. They are found by bisection, and start with a clock of their own. That is
-/// checked afterwards: it is right unless time is out of order just where two runs meet, or has
-/// jumped.
-struct alignas(64) event_run {
+/// no round to wait for. A segment is found by bisection, and assumes that it can start a new
+/// clock. That is checked afterwards. It holds unless time has jumped, or is out of order just
+/// where two segments meet.
+struct alignas(64) event_segment {
   std::size_t first_slice = 0;
   std::size_t end_slice = 0;
   std::uint64_t first_event = 0;
   std::uint64_t end_event = 0;
   event_tally tally{};
-  bool is_right = false;
+  bool is_valid = false;
 
-  /// Where the runs of slice k begin. With times in any order, some place where they reach it.
+  /// The index at which slice k starts. If times are out of order, one of the places where they
+  /// reach the slice's `begin`.
   static std::uint64_t start_of(const accumulation& job, const event_reader& events,
                                 std::size_t k) {
     if (k == 0 || k == job.slices.size()) return k == 0 ? 0 : events.count;
@@ -35,34 +36,33 @@ struct alignas(64) event_run {
                                     [&](std::uint64_t i) { return events.t[i] < begin; });
   }
 
-  /// Gives `use` each piece. Sets `is_right`, and all of the tally but
-  /// `outside_windows`.
+  /// Calls `use` on each chunk. Sets `is_valid`, and all of the tally but `outside_windows`.
   template <class Use>
-  void take(const accumulation& job, const event_reader& events, std::size_t piece_events,
+  void take(const accumulation& job, const event_reader& events, std::size_t chunk_events,
             const Use& use) {
     constexpr std::size_t room = 2 * block_events;
     alignas(64) std::int32_t cells[room];
     alignas(64) std::int32_t times[room];
     stager rules;
     rules.begin(job.op, job.mover);
-    rules.start_block(events.subrange(first_event, end_event));
+    rules.set_input(events.subrange(first_event, end_event));
     const std::uint64_t size = end_event - first_event;
-    for (draft next; next.first < size; next.first += next.size) {
+    for (speculative_chunk next; next.first < size; next.first += next.size) {
       next.cells = cells;
       next.times = times;
-      next.size = std::min<std::uint64_t>({room, piece_events, size - next.first});
+      next.size = std::min<std::uint64_t>({room, chunk_events, size - next.first});
       if (is_cancelled()) return;
-      rules.write(next);
+      rules.stage(next);
       rules.confirm(next);
       if (rules.fault().kind != fault_kind::none || rules.tally().clock_restarts > 0) return;
       next.first_index += first_event;
       use(next);
     }
     tally = rules.tally();
-    is_right = size == 0 || is_followed_in_order(job, events, rules.clock().latest_us);
+    is_valid = size == 0 || is_followed_in_order(job, events, rules.clock().latest_us);
   }
 
-  /// Whether it had no event of a later slice, and the next event was right to start a clock.
+  /// Whether no event here belongs to a later slice, and the next segment may start a new clock.
   bool is_followed_in_order(const accumulation& job, const event_reader& events,
                             std::int64_t latest_us) const {
     const bool has_later_event = job.op.axis == slice_axis::time && end_slice < job.slices.size() &&
@@ -77,15 +77,15 @@ struct alignas(64) event_run {
 
 namespace {
 
-constexpr std::size_t runs_per_thread = 8;
+constexpr std::size_t segments_per_thread = 8;
 
 bool are_disjoint(std::span<const slice> slices) {
   const auto overlap = [](const slice& a, const slice& b) { return a.end > b.begin; };
   return std::ranges::adjacent_find(slices, overlap) == slices.end();
 }
 
-void count_run(event_run& mine, const accumulation& job, const event_reader& events,
-               std::size_t piece_events) {
+void count_segment(event_segment& mine, const accumulation& job, const event_reader& events,
+                   std::size_t chunk_events) {
   const std::uint64_t slice_bytes = job.output.size_bytes / job.slices.size();
   const std::size_t num_slices = mine.end_slice - mine.first_slice;
   const accumulation part{
@@ -94,71 +94,75 @@ void count_run(event_run& mine, const accumulation& job, const event_reader& eve
       job.mover};
   count_cells counts;
   counts.begin(part);
-  band_sweep sweep(part, counts, band::of(0, 1, job.op.cells()));
-  mine.take(job, events, piece_events, [&](const piece& next) { sweep.take(next); });
-  sweep.finish();
-  mine.tally.outside_windows = sweep.outside_windows();
+  band_accumulator all_cells(part, counts, band::of(0, 1, job.op.cells()));
+  mine.take(job, events, chunk_events, [&](const staged_chunk& next) { all_cells.take(next); });
+  all_cells.finish();
+  mine.tally.outside_windows = all_cells.outside_windows();
   mine.tally.saturated = counts.saturated();
 }
 
 }  // namespace
 
-std::optional<event_tally> slice_runs::try_job(const accumulation& job, const event_reader& events,
-                                               unsigned num_threads, std::size_t piece_events) {
+std::optional<event_tally> parallel_slices::try_job(const accumulation& job,
+                                                    const event_reader& events,
+                                                    unsigned num_threads,
+                                                    std::size_t chunk_events) {
   if (job.slices.size() < num_threads || !are_disjoint(job.slices)) return std::nullopt;
-  const std::span<event_run> runs = divide(job, events, num_threads);
-  if (runs.empty()) return std::nullopt;
+  const std::span<event_segment> segments = divide(job, events, num_threads);
+  if (segments.empty()) return std::nullopt;
 
   std::atomic<std::size_t> next = 0;
   shared_.pool.run(num_threads, num_threads, [&](std::size_t) {
-    for (std::size_t i = next++; i < runs.size(); i = next++) {
-      count_run(runs[i], job, events, piece_events);
-      if (!runs[i].is_right) next = runs.size();
+    for (std::size_t i = next++; i < segments.size(); i = next++) {
+      count_segment(segments[i], job, events, chunk_events);
+      if (!segments[i].is_valid) next = segments.size();
     }
   });
 
   event_tally tally;
-  for (const event_run& each : runs) {
-    if (!each.is_right) return std::nullopt;
+  for (const event_segment& each : segments) {
+    if (!each.is_valid) return std::nullopt;
     add_to(tally, each.tally);
   }
   return tally;
 }
 
-/// None if one thread would be left with much more than its share of the events.
-std::span<event_run> slice_runs::divide(const accumulation& job, const event_reader& events,
-                                        unsigned num_threads) {
+/// Returns no segments if one thread would get much more than its share of the events.
+std::span<event_segment> parallel_slices::divide(const accumulation& job,
+                                                 const event_reader& events, unsigned num_threads) {
   const std::size_t num_slices = job.slices.size();
-  const std::size_t size = std::min(num_slices, runs_per_thread * num_threads);
-  const std::span runs(scratch_.reserve<event_run>(size, shared_.costs), size);
+  const std::size_t size = std::min(num_slices, segments_per_thread * num_threads);
+  const std::span segments(scratch_.reserve<event_segment>(size, shared_.costs), size);
   std::array<std::uint64_t, max_bands> loads{};
   const std::span thread_loads = std::span(loads).first(num_threads);
   for (std::uint64_t i = 0, first = 0; i < size; ++i) {
     const std::size_t end_slice = (i + 1) * num_slices / size;
-    const std::uint64_t end = event_run::start_of(job, events, end_slice);
-    std::construct_at(&runs[i], i * num_slices / size, end_slice, first, end);
+    const std::uint64_t end = event_segment::start_of(job, events, end_slice);
+    std::construct_at(&segments[i], i * num_slices / size, end_slice, first, end);
     *std::ranges::min_element(thread_loads) += end - first;
     first = end;
   }
   const std::uint64_t share = events.count / num_threads;
-  return std::ranges::max(thread_loads) <= share + share / 4 ? runs : std::span<event_run>();
+  return std::ranges::max(thread_loads) <= share + share / 4 ? segments
+                                                             : std::span<event_segment>();
 }
 
-std::optional<event_tally> time_shares::try_job(const accumulation& job, const event_reader& events,
-                                                unsigned num_threads, std::size_t piece_events) {
+std::optional<event_tally> private_planes::try_job(const accumulation& job,
+                                                   const event_reader& events, unsigned num_threads,
+                                                   std::size_t chunk_events) {
   const std::uint64_t merged_cells = job.slices.size() * num_threads * job.op.cells();
   if (job.slices.empty() || num_threads > max_threads || merged_cells > 2 * events.count) {
     return std::nullopt;
   }
   if (job.op.accumulator == accumulator::net)
-    return run<net_cells>(job, events, num_threads, piece_events);
+    return run<net_cells>(job, events, num_threads, chunk_events);
   if (!weighted_cells::packs(job.op)) return std::nullopt;
-  return run<weighted_cells>(job, events, num_threads, piece_events);
+  return run<weighted_cells>(job, events, num_threads, chunk_events);
 }
 
 template <class Store>
-std::optional<event_tally> time_shares::run(const accumulation& job, const event_reader& events,
-                                            unsigned num_threads, std::size_t piece_events) {
+std::optional<event_tally> private_planes::run(const accumulation& job, const event_reader& events,
+                                               unsigned num_threads, std::size_t chunk_events) {
   const std::uint32_t num_cells = job.op.cells();
   std::array<Store, max_threads> stores;
   for (unsigned i = 0; i < num_threads; ++i) stores[i].begin(job, planes_[i], shared_.costs);
@@ -169,31 +173,32 @@ std::optional<event_tally> time_shares::run(const accumulation& job, const event
 
   event_tally tally;
   for (std::size_t k = 0; k < job.slices.size(); ++k) {
-    const std::uint64_t first = event_run::start_of(job, events, k);
-    const std::uint64_t size = event_run::start_of(job, events, k + 1) - first;
-    const unsigned sharers = size > num_cells / 8 ? num_threads : 1;
-    std::array<event_run, max_threads> runs;
-    shared_.pool.run(sharers, sharers, [&](std::size_t i) {
+    const std::uint64_t first = event_segment::start_of(job, events, k);
+    const std::uint64_t size = event_segment::start_of(job, events, k + 1) - first;
+    const unsigned num_segments = size > num_cells / 8 ? num_threads : 1;
+    std::array<event_segment, max_threads> segments;
+    shared_.pool.run(num_segments, num_segments, [&](std::size_t i) {
       band_state all{band::of(0, 1, num_cells)};
       std::uint64_t outside_windows = 0;
-      runs[i] = {k, k + 1, first + size * i / sharers, first + size * (i + 1) / sharers};
-      runs[i].take(job, events, piece_events, [&](const piece& next) {
+      segments[i] = {k, k + 1, first + size * i / num_segments,
+                     first + size * (i + 1) / num_segments};
+      segments[i].take(job, events, chunk_events, [&](const staged_chunk& next) {
         const std::size_t begin = next.count_before(job.op.axis, job.slices[k].begin);
         const std::size_t end = next.count_before(job.op.axis, job.slices[k].end);
         stores[i].add_own(all, k, next, begin, end);
         outside_windows += next.size - (end - begin);
       });
-      runs[i].tally.outside_windows = outside_windows;
+      segments[i].tally.outside_windows = outside_windows;
     });
-    for (const event_run& each : std::span(runs).first(sharers)) {
-      if (!each.is_right) return std::nullopt;
+    for (const event_segment& each : std::span(segments).first(num_segments)) {
+      if (!each.is_valid) return std::nullopt;
       add_to(tally, each.tally);
     }
 
-    // Bands so small that merging leaves them in the cache for closing.
+    // The bands are small, so that each is still in the cache when it is closed after merging.
     shared_.pool.run(num_threads, max_bands, [&](std::size_t part) {
       band_state mine{band::of(part, max_bands, num_cells)};
-      for (unsigned i = 1; i < sharers; ++i) stores[0].absorb(mine, stores[i]);
+      for (unsigned i = 1; i < num_segments; ++i) stores[0].merge_from(mine, stores[i]);
       stores[0].close(mine, k);
     });
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+// Two shortcuts for a whole array, which need no bands. Each thread takes a *segment* of
+// consecutive events all the way to their cells.
+
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -11,37 +14,37 @@
 
 namespace densefold::detail::cpu {
 
-struct event_run;
+struct event_segment;
 
-/// A shorter way for counts in many slices, which owe nothing to one another. Any free thread takes
-/// a run of whole slices from its events to its outputs.
-class slice_runs {
+/// For counts in many slices, which are independent of one another. A thread takes a segment of
+/// whole slices, from their events to their outputs.
+class parallel_slices {
  public:
-  explicit slice_runs(resources& shared) : shared_(shared) {}
+  explicit parallel_slices(resources& shared) : shared_(shared) {}
 
-  /// Does the whole job, of which these are all the events. Gives no tally, and leaves the output
-  /// unspecified, if it does not divide evenly among the threads, or a run is not right.
+  /// Tries to do the whole job; `events` must be all of its events. Returns nothing, and leaves the
+  /// output unspecified, if the job does not divide evenly among the threads or a segment is
+  /// invalid.
   std::optional<event_tally> try_job(const accumulation& job, const event_reader& events,
-                                     unsigned num_threads, std::size_t piece_events);
+                                     unsigned num_threads, std::size_t chunk_events);
 
  private:
-  std::span<event_run> divide(const accumulation& job, const event_reader& events,
-                              unsigned num_threads);
+  std::span<event_segment> divide(const accumulation& job, const event_reader& events,
+                                  unsigned num_threads);
 
   resources& shared_;
   host_scratch scratch_;
 };
 
-/// A shorter way for sums that outlast their slice, when there are far more events than cells. Each
-/// thread adds a run of the slice's events to a plane of its own, and the planes are merged as the
-/// slice closes.
-class time_shares {
+/// For sums that outlast their slice, when there are far more events than cells. Each thread adds a
+/// segment of the slice's events to a private plane, and the planes are merged as the slice closes.
+class private_planes {
  public:
-  explicit time_shares(resources& shared) : shared_(shared) {}
+  explicit private_planes(resources& shared) : shared_(shared) {}
 
-  /// For `weighted` and `net`; otherwise as `slice_runs::try_job`.
+  /// For `weighted` and `net`; otherwise as `parallel_slices::try_job`.
   std::optional<event_tally> try_job(const accumulation& job, const event_reader& events,
-                                     unsigned num_threads, std::size_t piece_events);
+                                     unsigned num_threads, std::size_t chunk_events);
 
  private:
   /// More planes than this would not stay in the cache.
@@ -49,7 +52,7 @@ class time_shares {
 
   template <class Store>
   std::optional<event_tally> run(const accumulation& job, const event_reader& events,
-                                 unsigned num_threads, std::size_t piece_events);
+                                 unsigned num_threads, std::size_t chunk_events);
 
   resources& shared_;
   std::array<host_scratch, max_threads> planes_;

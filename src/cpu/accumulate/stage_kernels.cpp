@@ -19,7 +19,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::HWY_NAMESPACE {
 
-/// `all_offsets` has every bit that any time had before it was narrowed.
+/// `all_offsets` is the OR of all the times' offsets, before they were narrowed to 32 bits.
 time_order order_of(const staged_events& events, std::uint64_t all_offsets) {
   if (all_offsets >> 31 != 0) return time_order::out_of_reach;
   std::int32_t steps = 0;
@@ -123,8 +123,8 @@ bool split_records(const event_reader&, event_columns) { return false; }
 
 constexpr std::size_t record_vector_bytes = HWY_ARCH_X86 ? 32 : 16;
 
-/// A part of one record in each 128-bit block. The second record is the fourth after the first, so
-/// that transposing within blocks leaves the events in order.
+/// Loads the same part of a record into each 128-bit block. The two records are four apart, so that
+/// transposing within blocks leaves the events in order.
 template <class D>
 HWY_INLINE auto load_parts(D d, const std::uint8_t* part, std::size_t stride) {
   if constexpr (hn::MaxLanes(D()) == record_layout::part_bytes) {
@@ -240,7 +240,7 @@ bool split_records_of(record_layout layout, std::size_t size, event_columns out)
   auto time_bits = hn::Zero(pairs);
   auto polarity_margins = hn::Zero(d);
   const auto one = hn::Set(d, 1);
-  // Of two records in each block: their times, and then x and y of both and p of both.
+  // Loads two records into each block. Returns their times; `rest` gets both xy, then both p.
   const auto load_two = [&](const std::uint8_t* first, auto& rest) HWY_ATTR {
     const auto a = load_words<NumParts>(bytes, layout, first, unusual);
     const auto b = load_words<NumParts>(bytes, layout, first + stride, unusual);

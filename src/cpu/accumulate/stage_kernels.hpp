@@ -1,6 +1,6 @@
 #pragma once
 
-// Vector kernels that take events from the caller's arrays to a band's scatter.
+// Vector kernels that stage the caller's events as cells and times, and select those of a band.
 
 #include <cstddef>
 #include <cstdint>
@@ -41,14 +41,14 @@ block_findings stage_columns(const plain_columns& events, const cell_rule& rule,
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out);
 
-/// The rule for cells that `move_cells` is to take apart again.
+/// A rule whose cells keep x, y and polarity in separate bits, so that `move_cells` can split them.
 cell_rule separable_rule(events::sensor_size sensor);
 
 /// Turns cells of the `separable_rule` into those of `rule`, for the pixels that they move to.
 void move_cells(const pixel_mover& mover, const cell_rule& rule, std::int32_t* cells,
                 std::size_t size);
 
-/// Room for a block, and for the whole vector that a kernel may store at its end.
+/// Room for a block, plus one vector that a kernel may store past its end.
 struct alignas(64) block_array {
   std::int32_t values[block_events + 64];
 };

@@ -38,7 +38,7 @@ HWY_INLINE auto narrow_to(D, V values) {
 }
 
 /// Sets `out[i...]` to `make(d, i)`, a vector of `Lane`. An output that would not stay in the cache
-/// is written past it, which spares reading it first.
+/// is written with non-temporal stores, which avoids reading it first.
 template <class Lane, class Out, class Make>
 HWY_INLINE void generate(Out* out, std::size_t size, bool bypass_cache, const Make& make) {
   const auto store = [&](auto d, std::size_t i) HWY_ATTR {

@@ -1,6 +1,6 @@
 #pragma once
 
-// For each mask of eight lanes of 16 bits, a vector of 128 bits.
+// Lookup tables for EVT3. Each maps a mask of eight 16-bit lanes to a 128-bit vector.
 
 #include <array>
 #include <cstddef>

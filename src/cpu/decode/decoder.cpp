@@ -1,3 +1,5 @@
+// The public `events::decoder`, built on the kernels of this folder.
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -139,7 +141,8 @@ void decoder::decode_into(bytes_view packet, table& events) {
   detail::require_equal_sizes(events.t.size(), events.x.size(), events.y.size(), events.p.size());
   event_buffer& block = state_->events;
   block.size = 0;
-  // A vector cannot grow without being written, so it may as well be written by a copy.
+  // A std::vector writes every element as it grows, so copying blocks into it costs no more than
+  // decoding in place would.
   const auto move_block = [&] {
     const auto [t, x, y, p] = block.columns;
     const std::size_t size = std::exchange(block.size, 0);

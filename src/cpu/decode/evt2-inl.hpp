@@ -45,7 +45,8 @@ HWY_INLINE void split_events(const std::byte* words, std::uint64_t high_us, even
   }
 }
 
-/// Decodes some words from `position` on, and moves it past them: perhaps none.
+/// Decodes a run of words from `position` on, perhaps an empty one, and advances `position` past
+/// it.
 HWY_INLINE std::size_t decode_run(const padded_words<evt2>& words, std::size_t& position,
                                   evt_state& state, event_columns out) {
   if (!state.has_high) return 0;
@@ -67,7 +68,7 @@ HWY_INLINE std::size_t decode_run(const padded_words<evt2>& words, std::size_t& 
   evt_state now = state;  // Stores of vectors may alias anything that is not local.
   std::size_t count = 0;
   for (std::size_t at = 0, k = 0; at < size; ++at, ++k) {
-    // A step may write past its stretch, as long as later events will write over that.
+    // A step may write past the end of its events, as long as later events will overwrite that.
     const std::size_t stop = stops[k];
     while (at < stop && count + evt2_step_words <= num_events) {
       split_events(words.block(first + at), now.high << evt2::low_bits, out.from(count));

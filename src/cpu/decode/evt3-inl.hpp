@@ -8,13 +8,12 @@
 
 // EVT3 goes through four passes, a few kilobytes with one TIME_HIGH at a time:
 //
-// 1. List where vectors and triggers begin.
-// 2. Copy the words, with each vector spelled out as ADDR_X words.
-// 3. Gather the ADDR_X words, each with its ADDR_Y and TIME_LOW.
-// 4. Split those into columns.
+// 1. List where vectors and triggers begin. 2. Copy the words, with each vector expanded into
+// ADDR_X words. 3. Gather the ADDR_X words, each with its ADDR_Y and TIME_LOW. 4. Split those into
+// columns.
 //
-// Short passes keep the slow step from a vector to a mask away from the branches and addresses
-// that depend on it.
+// Short passes keep the slow step from a vector to a mask away from the branches and addresses that
+// depend on it.
 
 #include <bit>
 #include <cstring>
@@ -29,7 +28,7 @@ namespace densefold::detail::cpu::HWY_NAMESPACE {
 /// Eight words, which is what a byte of a mask describes.
 using octet_tag = hn::FixedTag<std::uint16_t, 8>;
 
-/// Words that share a TIME_HIGH.
+/// Words that segment a TIME_HIGH.
 struct evt3_run {
   static constexpr std::size_t max_words = 1024;
 
@@ -42,7 +41,7 @@ struct evt3_run {
 
 /// Words of which only ADDR_X, ADDR_Y and TIME_LOW have any effect.
 struct evt3_singles {
-  /// Vectors are spelled out until this is reached.
+  /// Vectors are expanded until there are this many words.
   static constexpr std::size_t enough = evt3_run::max_words * 3 / 2;
   /// The last group may overshoot by a block, and a copy by two more.
   static constexpr std::size_t capacity = enough + 4 * block_words;
@@ -51,7 +50,7 @@ struct evt3_singles {
   HWY_ALIGN std::uint16_t words[capacity];
 };
 
-/// For each event its own word, and the latest of the two kinds that it depends on.
+/// For each event, its ADDR_X word, and the latest ADDR_Y and TIME_LOW before it.
 struct evt3_events {
   std::size_t size;
   HWY_ALIGN std::uint16_t addr_x[evt3_singles::capacity];
@@ -109,7 +108,7 @@ HWY_INLINE void copy_words(const padded_words<evt3>& words, std::size_t first, s
 
 /// Writes `first + i` for each set bit i of `mask`, and up to 8 of junk. Returns how many bits.
 template <int Width>
-HWY_INLINE std::size_t spell_mask(std::uint32_t mask, std::uint32_t first, std::uint16_t* out) {
+HWY_INLINE std::size_t expand_mask(std::uint32_t mask, std::uint32_t first, std::uint16_t* out) {
   const octet_tag d;
   const auto firsts = hn::Set(d, first);
   HWY_UNROLL(4)
@@ -121,10 +120,10 @@ HWY_INLINE std::size_t spell_mask(std::uint32_t mask, std::uint32_t first, std::
   return std::popcount(mask);
 }
 
-/// Returns where it stopped, which is early if there is `enough`, or if a vector has no base or
-/// passes the columns that ADDR_X can name.
-HWY_INLINE std::size_t spell_out_vectors(const padded_words<evt3>& words, const evt3_run& run,
-                                         evt_state& now, evt3_singles& out) {
+/// Copies a run, and expands its vectors into ADDR_X words. Returns where it stopped. That is early
+/// if `out` has `enough`, or if a vector has no base or passes the columns that ADDR_X can name.
+HWY_INLINE std::size_t expand_vectors(const padded_words<evt3>& words, const evt3_run& run,
+                                      evt_state& now, evt3_singles& out) {
   constexpr std::uint32_t num_columns = 1 << 11;
   std::uint32_t base = now.base;
   std::uint32_t addr_x = evt3::addr_x << 12 | now.vector_polarity << 11;  // At column 0.
@@ -139,12 +138,12 @@ HWY_INLINE std::size_t spell_out_vectors(const padded_words<evt3>& words, const 
     has_base = true;
     ++at;
   };
-  const auto spell = [&]<int Width>(std::uint32_t mask, std::size_t num_words) HWY_ATTR {
+  const auto expand = [&]<int Width>(std::uint32_t mask, std::size_t num_words) HWY_ATTR {
     if (!has_base || base + Width > num_columns || size + end - at > out.enough) {
       end = at;
       return;
     }
-    size += spell_mask<Width>(mask, addr_x + base, out.words + size);
+    size += expand_mask<Width>(mask, addr_x + base, out.words + size);
     base += Width;
     at += num_words;
   };
@@ -163,11 +162,12 @@ HWY_INLINE std::size_t spell_out_vectors(const padded_words<evt3>& words, const 
       if (at == end) break;
       if (HWY_LIKELY((next & 0xF000'F000'F000) == 0x5000'4000'4000 && at + 3 <= end)) {
         // Sensors send groups of 12, 12 and 8.
-        spell.operator()<32>((next & 0xFFF) | (next >> 4 & 0xFFF000) | (next >> 8 & 0xFF000000), 3);
+        expand.operator()<32>((next & 0xFFF) | (next >> 4 & 0xFFF000) | (next >> 8 & 0xFF000000),
+                              3);
       } else if (type == evt3::vect_12) {
-        spell.operator()<12>(next & 0xFFF, 1);
+        expand.operator()<12>(next & 0xFFF, 1);
       } else if (type == evt3::vect_8) {
-        spell.operator()<8>(next & 0xFF, 1);
+        expand.operator()<8>(next & 0xFF, 1);
       } else if (type == evt3::trigger) {
         ++now.tally.triggers;
         ++at;
@@ -271,14 +271,15 @@ HWY_INLINE void write_columns(const evt3_events& events, std::uint64_t high_us, 
   split_events(d, events, last, high_us, out);
 }
 
-/// Decodes some words from `position` on, and moves it past them: perhaps none.
+/// Decodes a run of words from `position` on, perhaps an empty one, and advances `position` past
+/// it.
 HWY_INLINE std::size_t decode_run(const padded_words<evt3>& words, std::size_t& position,
                                   evt_state& now, event_columns out) {
   if (!now.has_row) return 0;
   evt3_run run;
   find_run(words, position, now.high, run);
   evt3_singles singles;
-  position = spell_out_vectors(words, run, now, singles);
+  position = expand_vectors(words, run, now, singles);
   evt3_events events;
   gather(singles, now, events);
   write_columns(events, now.high << evt3::low_bits, out);

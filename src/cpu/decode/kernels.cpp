@@ -43,7 +43,8 @@ std::optional<time_bounds> skim_all(word_bytes /*words*/, evt_state& /*state*/) 
 
 #else
 
-/// Runs take what is common. The word that ends one is left to the definition, which takes any.
+/// `decode_run` handles the common words. The word that ends a run goes to `decode_word`, which
+/// handles any word.
 template <class Format>
 std::size_t decode_all(word_bytes bytes, evt_state& state, event_columns out) {
   const padded_words<Format> words(bytes);

@@ -17,7 +17,8 @@ namespace densefold::detail::cpu {
 
 using word_bytes = std::span<const std::byte>;
 
-/// By the definition, for what the kernels have no quicker way to do. Returns the number of events.
+/// Decodes one word with the scalar code that defines the format, for the cases that the kernels do
+/// not handle. Returns the number of events.
 template <class Format>
 std::size_t decode_word(typename Format::word word, evt_state& state, event_columns out) {
   std::size_t count = 0;

@@ -130,7 +130,7 @@ HWY_INLINE evt_summary<evt3> summarise(const padded_words<evt3>& words,
   return all;
 }
 
-/// Of the TIME_LOW words, and the `low` that came before them.
+/// The least and the greatest of the TIME_LOW words and of `low`, the value before them.
 HWY_INLINE time_bounds bound_lows(const padded_words<evt3>& words, std::uint32_t low) {
   const block_tag<std::uint16_t> d;
   // Other words stand in as `low`.
@@ -156,7 +156,7 @@ HWY_INLINE std::optional<time_bounds> skim(const padded_words<Format>& words, ev
   const evt_state next = all.after(state);
   const bool falls =
       highs.has_fallen || (all.high.is_seen && all.high.first < state.high % all.high.range);
-  // Decoding has flaws to count in each of these cases.
+  // In these cases there are flaws to tally, which only decoding can do.
   if (falls || !state.has_high || !all.places_all(state) || next.base > evt3::max_column) {
     return std::nullopt;
   }

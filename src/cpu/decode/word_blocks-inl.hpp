@@ -90,7 +90,7 @@ HWY_INLINE auto is_evt2_event(D d, V words) {
   return hn::Eq(hn::ShiftRight<29>(words), hn::Zero(d));
 }
 
-/// The TIME_HIGH words that do not repeat `high`, which may have its wraps above it.
+/// A mask of the TIME_HIGH words that differ from `high`, ignoring the wraps in its upper bits.
 template <class Format, class D, class V>
 HWY_INLINE auto changes_high(D d, V words, std::uint64_t high) {
   constexpr std::uint32_t range = 1 << Format::high_bits;
@@ -107,7 +107,7 @@ HWY_INLINE std::uint32_t mask_bits(D d, M mask) {
   return num_bytes == 2 ? load_unaligned<std::uint16_t>(bits) : load_unaligned<std::uint32_t>(bits);
 }
 
-/// Quicker than `bits_where`.
+/// Whether `test` holds for any word of the block. Quicker than `bits_where`.
 template <class Word, class Test>
 HWY_INLINE bool any_word(const std::byte* block, const Test& test) {
   const block_tag<Word> d;
@@ -140,7 +140,7 @@ HWY_INLINE std::uint32_t bits_where(const std::byte* block, const Test& test) {
   return bits;
 }
 
-/// Bit i is whether the block's word i has one of the EVT3 `Types`. Calls on one block share the
+/// Bit i is whether the block's word i has one of the EVT3 `Types`. Calls on one block segment the
 /// work of packing its types into bytes.
 template <evt3::type... Types>
 HWY_INLINE std::uint32_t bits_of_types(const std::byte* block) {

@@ -6,9 +6,9 @@
 namespace densefold::detail::cpu {
 namespace {
 
-/// The events of one thread alone stay in its second cache.
+/// When one thread decodes alone, this many events stay in its L2 cache.
 constexpr std::size_t lone_capacity = 1 << 14;
-constexpr std::size_t default_share_capacity = 1 << 16;
+constexpr std::size_t default_segment_capacity = 1 << 16;
 constexpr std::size_t least_capacity = 2 * evt3::max_events_per_word;
 
 template <class T>
@@ -25,9 +25,9 @@ void add_tally(events::raw_tally& sum, const events::raw_tally& more) {
 
 }  // namespace
 
-/// One thread's part of a round, on cache lines of its own.
+/// The words that one thread decodes in a round. Aligned, to avoid false sharing.
 template <class Format>
-struct alignas(64) word_decoder::share {
+struct alignas(64) word_decoder::segment {
   word_bytes words;
   evt_summary<Format> summary{};
   evt_state state{};
@@ -40,21 +40,21 @@ void word_decoder::begin() {
   events_ = {};
   events_per_word_ = 1;
   const std::size_t chosen = shared_.options.chunk_events;
-  share_capacity_ = chosen != 0 ? std::clamp(chosen, least_capacity, default_share_capacity)
-                                : default_share_capacity;
+  segment_capacity_ = chosen != 0 ? std::clamp(chosen, least_capacity, default_segment_capacity)
+                                  : default_segment_capacity;
 }
 
 void word_decoder::attach(const input& in) {
   encoding_ = in.encoding;
   words_ = in.parts[0].as<const std::byte>();
   const std::size_t threads = useful_threads();
-  const std::size_t capacity = threads * share_capacity_;
+  const std::size_t capacity = threads * segment_capacity_;
   if (capacity <= events_.capacity) return;
   events_ = event_buffer::in(
       event_scratch_.reserve<std::byte>(event_buffer::bytes_for(capacity), shared_.costs),
       capacity);
-  static_assert(sizeof(share<evt2>) <= sizeof(share<evt3>));
-  shares_ = share_scratch_.reserve<share<evt3>>(threads, shared_.costs);
+  static_assert(sizeof(segment<evt2>) <= sizeof(segment<evt3>));
+  segments_ = segment_scratch_.reserve<segment<evt3>>(threads, shared_.costs);
 }
 
 event_reader word_decoder::next_on(std::size_t threads) {
@@ -64,11 +64,11 @@ event_reader word_decoder::next_on(std::size_t threads) {
   return {column_reader(t), column_reader(x), column_reader(y), column_reader(p), events_.size};
 }
 
-/// A thread is worth waking for about half a share.
+/// A thread is worth waking for about half a segment.
 std::size_t word_decoder::useful_threads() const {
   const std::size_t num_words =
       words_.size() / (encoding_ == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word));
-  return std::clamp<std::size_t>(num_words / (share_capacity_ / 2), 1, shared_.pool.size());
+  return std::clamp<std::size_t>(num_words / (segment_capacity_ / 2), 1, shared_.pool.size());
 }
 
 template <class Format>
@@ -77,41 +77,43 @@ void word_decoder::fill(Format format, std::size_t threads) {
     fill_together(format, divide<Format>(threads));
     if (events_.size > 0) return;
   }
-  event_buffer alone{events_.columns, std::min(share_capacity_, lone_capacity)};
+  event_buffer alone{events_.columns, std::min(segment_capacity_, lone_capacity)};
   alone.fill(format, words_, state_);
   events_.size = alone.size;
 }
 
-/// Equal shares, which leave a margin if the stream stays as dense as it was, and which divide all
-/// the input evenly, so that no scrap is left for a round of its own.
+/// Makes equal segments. They leave spare capacity if the stream stays as dense as it was, and
+/// divide the whole input evenly, so that no small remainder needs a round of its own.
 template <class Format>
-std::span<word_decoder::share<Format>> word_decoder::divide(std::size_t threads) {
+std::span<word_decoder::segment<Format>> word_decoder::divide(std::size_t threads) {
   constexpr std::size_t word_size = sizeof(typename Format::word);
-  const auto longest = static_cast<std::size_t>(0.8 * static_cast<double>(share_capacity_) /
+  const auto longest = static_cast<std::size_t>(0.8 * static_cast<double>(segment_capacity_) /
                                                 std::max(events_per_word_, 0.25));
   const std::size_t num_words = words_.size() / word_size;
   const std::size_t rounds = (num_words + threads * longest - 1) / (threads * longest);
   const auto edge = [&](std::size_t i) { return num_words / rounds * i / threads * word_size; };
 
-  const std::span shares(static_cast<share<Format>*>(shares_), threads);
+  const std::span segments(static_cast<segment<Format>*>(segments_), threads);
   for (std::size_t i = 0; i < threads; ++i) {
-    std::construct_at(&shares[i], share<Format>{words_.subspan(edge(i), edge(i + 1) - edge(i))});
+    std::construct_at(&segments[i],
+                      segment<Format>{words_.subspan(edge(i), edge(i + 1) - edge(i))});
   }
-  return shares;
+  return segments;
 }
 
-/// Summarises, scans, and decodes as many shares as are sure of their places. That may be none.
+/// Summarises the segments, scans the summaries, and decodes the leading segments whose places in
+/// the output are certain and fit the buffer. There may be none.
 template <class Format>
-void word_decoder::fill_together(Format format, std::span<share<Format>> shares) {
-  shared_.pool.run(shares.size(), shares.size(), [&](std::size_t i) {
-    shares[i].summary = summarise_words(format, shares[i].words);
+void word_decoder::fill_together(Format format, std::span<segment<Format>> segments) {
+  shared_.pool.run(segments.size(), segments.size(), [&](std::size_t i) {
+    segments[i].summary = summarise_words(format, segments[i].words);
   });
-  const std::size_t last_words = shares.back().words.size() / sizeof(typename Format::word);
-  events_per_word_ = static_cast<double>(shares.back().summary.events) /
+  const std::size_t last_words = segments.back().words.size() / sizeof(typename Format::word);
+  events_per_word_ = static_cast<double>(segments.back().summary.events) /
                      static_cast<double>(std::max<std::size_t>(last_words, 1));
 
   std::size_t num_placed = 0;
-  for (share<Format>& next : shares) {
+  for (segment<Format>& next : segments) {
     if (!next.summary.places_all(state_) || next.summary.events > events_.capacity - events_.size) {
       break;
     }
@@ -125,10 +127,10 @@ void word_decoder::fill_together(Format format, std::span<share<Format>> shares)
   }
 
   shared_.pool.run(num_placed, num_placed, [&](std::size_t i) {
-    share<Format>& mine = shares[i];
+    segment<Format>& mine = segments[i];
     decode_words(format, mine.words, mine.state, events_.columns.from(mine.first_event));
   });
-  for (const share<Format>& done : shares.first(num_placed)) {
+  for (const segment<Format>& done : segments.first(num_placed)) {
     add_tally(state_.tally, done.state.tally);
   }
 }

@@ -32,8 +32,8 @@ struct event_buffer {
     return {{t, x, x + stride, reinterpret_cast<std::int8_t*>(x + 2 * stride)}, capacity};
   }
 
-  /// Decodes from the front of `words`, and removes what it takes, until they run out or it is at
-  /// least half full. It must have room for the events of two words.
+  /// Decodes from the front of `words`, and removes what it takes, until they run out or the buffer
+  /// is at least half full. The buffer must have room for the events of two words.
   template <class Format>
   void fill(Format format, word_bytes& words, evt_state& state) {
     while (!words.empty()) {
@@ -51,8 +51,8 @@ struct event_buffer {
   static constexpr std::size_t padded(std::size_t capacity) { return (capacity + 63) / 64 * 64; }
 };
 
-/// Turns the raw words that an engine is pushed into events, a cacheful at a time. Long inputs are
-/// shared among the pool's threads; short ones stay on the caller's.
+/// Decodes the raw words that are pushed to an engine, as many at a time as fit the cache. Long
+/// inputs are divided among the pool's threads; short ones stay on the calling thread.
 class word_decoder {
  public:
   explicit word_decoder(resources& shared) : shared_(shared) {}
@@ -69,29 +69,30 @@ class word_decoder {
   /// The same on the calling thread, which may be in a task.
   event_reader next_alone() { return next_on(1); }
 
-  /// After the words of all the events given so far; of all the input, once that is used up.
+  /// The state after the words of all events returned so far, or after the whole input once it is
+  /// used up.
   const evt_state& state() const { return state_; }
 
  private:
   template <class Format>
-  struct share;
+  struct segment;
 
   std::size_t useful_threads() const;
   event_reader next_on(std::size_t threads);
   template <class Format>
   void fill(Format format, std::size_t threads);
   template <class Format>
-  std::span<share<Format>> divide(std::size_t threads);
+  std::span<segment<Format>> divide(std::size_t threads);
   template <class Format>
-  void fill_together(Format format, std::span<share<Format>> shares);
+  void fill_together(Format format, std::span<segment<Format>> segments);
 
   resources& shared_;
   host_scratch event_scratch_;
-  host_scratch share_scratch_;
+  host_scratch segment_scratch_;
   event_buffer events_;
-  void* shares_ = nullptr;
-  std::size_t share_capacity_ = 0;  ///< In events.
-  double events_per_word_ = 1;      ///< Lately.
+  void* segments_ = nullptr;
+  std::size_t segment_capacity_ = 0;  ///< In events.
+  double events_per_word_ = 1;        ///< In the latest round.
   evt_state state_;
   encoding encoding_ = encoding::evt3;
   word_bytes words_;  ///< Those not yet decoded.

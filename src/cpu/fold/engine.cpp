@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t work_per_request = 512;
 constexpr std::uint64_t work_per_task = 512 * 1024;
 
-/// Calls `serve(first, end)` on runs of requests that have about equal work, on the pool's threads.
+/// Calls `serve(first, end)` on the pool's threads, for ranges of requests with about equal work.
 template <class Request, class Serve>
 void share_requests(thread_pool& pool, std::span<const Request> requests, std::uint64_t size_bytes,
                     const Serve& serve) {
@@ -57,7 +57,8 @@ void prompt_engine::push(const input& in) {
   const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
   const auto hits = arguments_[prompt_operation::hits].as<std::uint64_t>();
   const auto found = in.parts[0].as<const std::byte>();
-  // Without a chunk, no bitmap's size bounds the model's.
+  // If no prompt has a chunk, the bitmap is empty and so sets no limit on the size of the model.
+  // Return before making its tables.
   if (std::ranges::all_of(requests, [](const auto& each) { return each.num_chunks == 0; })) {
     std::ranges::fill(hits, 0);
     return;

@@ -39,7 +39,8 @@ HWY_INLINE std::uint64_t incomplete_lanes(const std::byte* chunks, const fields&
 #endif
 
 /// Bit i says whether field i has a zero. There are at most 64; bits past the last are arbitrary.
-HWY_INLINE std::uint64_t incomplete_fields(source bits, const comb& chunks, const fields& each) {
+HWY_INLINE std::uint64_t incomplete_fields(source bits, const strided_fields& chunks,
+                                           const fields& each) {
 #if HWY_TARGET != HWY_SCALAR
   const std::uint64_t vector_bytes = hn::Lanes(byte_tag());
   const std::uint64_t bytes_read = hwy::RoundUpTo(each.count * chunks.stride / 8, vector_bytes);
@@ -53,35 +54,35 @@ HWY_INLINE std::uint64_t incomplete_fields(source bits, const comb& chunks, cons
 #endif
   std::uint64_t flags = 0;
   std::uint64_t position = each.begin + each.offset;
-  if (each.width > comb::max_bits) {
+  if (each.width > strided_fields::max_bits) {
     for (std::uint64_t i = 0; i < each.count; ++i, position += chunks.stride) {
       std::uint64_t misses = 0;
-      for (std::uint64_t done = 0; done < each.width; done += comb::max_bits) {
-        misses |=
-            ~bits_at(bits, position + done) & low_bits(std::min(each.width - done, comb::max_bits));
+      for (std::uint64_t done = 0; done < each.width; done += strided_fields::max_bits) {
+        misses |= ~bits_at(bits, position + done) &
+                  low_bits(std::min(each.width - done, strided_fields::max_bits));
       }
       flags |= std::uint64_t{misses != 0} << i;
     }
     return flags;
   }
 
-  const std::uint64_t whole = chunks.teeth * low_bits(each.width);
-  const std::uint64_t below_top = chunks.teeth * low_bits(each.width - 1);
-  const std::uint64_t step = chunks.num_teeth * chunks.stride;
-  for (std::uint64_t i = 0; i < each.count; i += chunks.num_teeth, position += step) {
+  const std::uint64_t whole = chunks.first_bits * low_bits(each.width);
+  const std::uint64_t below_top = chunks.first_bits * low_bits(each.width - 1);
+  const std::uint64_t step = chunks.num_fields * chunks.stride;
+  for (std::uint64_t i = 0; i < each.count; i += chunks.num_fields, position += step) {
     const std::uint64_t misses = ~bits_at(bits, position) & whole;
     if (misses == 0) continue;
     // The sum carries into the top bit of each field that has a miss below it.
     const std::uint64_t tops = ((misses & below_top) + below_top) | misses;
-    flags |= chunks.gather(tops >> (each.width - 1) & chunks.teeth) << i;
+    flags |= chunks.gather(tops >> (each.width - 1) & chunks.first_bits) << i;
   }
   return flags;
 }
 
-HWY_NOINLINE inline void set_fields(target bits, const comb& chunks, const fields& each) {
+HWY_NOINLINE inline void set_fields(target bits, const strided_fields& chunks, const fields& each) {
   const std::uint64_t end = each.begin + each.count * chunks.stride;
-  const std::uint64_t step = chunks.num_teeth * chunks.stride;
-  const std::uint64_t whole = chunks.teeth * low_bits(each.width);
+  const std::uint64_t step = chunks.num_fields * chunks.stride;
+  const std::uint64_t whole = chunks.first_bits * low_bits(each.width);
   for (std::uint64_t position = each.begin + each.offset; position < end; position += step) {
     if (each.width > 64) {
       fill_bits(bits.data(), position, position + each.width, true);
@@ -91,7 +92,7 @@ HWY_NOINLINE inline void set_fields(target bits, const comb& chunks, const field
   }
 }
 
-/// Bit (j G + g) R + r. A band is one field of every chunk.
+/// Bit (j G + g) R + r. A group range is one field of every chunk.
 struct chunk_major {
   const fold_model& model;
   std::uint64_t num_chunks;
@@ -99,11 +100,11 @@ struct chunk_major {
   target retained;
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
-    return model.has_full_band ? leading_chunks({}, num_chunks) : num_chunks;
+    return model.has_full_attention ? leading_chunks({}, num_chunks) : num_chunks;
   }
 
-  /// Of every full band at once.
-  HWY_INLINE std::uint64_t leading_chunks(const band&, std::uint64_t limit) const {
+  /// Checks every full-attention range at once.
+  HWY_INLINE std::uint64_t leading_chunks(const group_range&, std::uint64_t limit) const {
     return quick_divide(first_miss(found, limit * model.num_rows, model.full_bits), model.num_rows);
   }
 
@@ -114,7 +115,8 @@ struct chunk_major {
            first_miss(there, 8 * needed.size(), {needed.data()}) == 8 * needed.size();
   }
 
-  HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
+  HWY_INLINE std::uint64_t misses(const group_range& of, std::uint64_t first,
+                                  std::uint64_t count) const {
     return incomplete_fields(found, model.chunks,
                              {first * model.num_rows, count, of.first_row, of.num_rows});
   }
@@ -131,7 +133,7 @@ struct chunk_major {
       std::ranges::copy(tail, &retained[bits_before_tail / 8]);
       return;
     }
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       if (each.is_full()) continue;
       const std::uint64_t count = std::min(hit, each.window);
       set_fields(retained, model.chunks,
@@ -160,19 +162,19 @@ struct group_major {
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
     std::uint64_t hit = num_chunks;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       if (each.is_full()) hit = leading_chunks(each, hit);
     }
     return hit;
   }
 
-  HWY_INLINE std::uint64_t leading_chunks(const band& of, std::uint64_t limit) const {
+  HWY_INLINE std::uint64_t leading_chunks(const group_range& of, std::uint64_t limit) const {
     const std::uint64_t whole = group_bits();
     const std::uint64_t end = position(of.end_group, 0);
     std::uint64_t begin = position(of.first_group, 0);
     std::uint64_t present = limit * model.num_ranks;
     if (present == whole) {
-      // Until the first miss, the band is one run.
+      // Until the first miss, the range's bits are one run.
       const std::uint64_t run = count_ones_from(found, begin, end - begin, model.full_bits);
       if (begin + run == end) return limit;
       // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a request here has chunks and ranks
@@ -186,7 +188,7 @@ struct group_major {
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       if (each.is_full()) continue;
       const std::uint64_t count = std::min(length, each.window);
       const std::uint64_t needed = count * model.num_ranks;
@@ -198,7 +200,8 @@ struct group_major {
     return true;
   }
 
-  HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t count) const {
+  HWY_INLINE std::uint64_t misses(const group_range& of, std::uint64_t first,
+                                  std::uint64_t count) const {
     std::uint64_t flags = 0;
     for (std::uint64_t group = of.first_group; group < of.end_group; ++group) {
       flags |= incomplete_fields(found, model.chunks,
@@ -211,7 +214,7 @@ struct group_major {
 
   HWY_INLINE void retain(std::uint64_t hit) const {
     const std::uint64_t whole = group_bits();
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       const std::uint64_t count = std::min(hit, each.window);
       const std::uint64_t begin = position(each.first_group, hit - count);
       const std::uint64_t end = position(each.end_group, 0);

@@ -1,10 +1,10 @@
 // The search for the hit, which is the same in every layout. A layout is a `Request` type with:
 //
 //   full_attention_hit()        the hit, if there were no windowed groups
-//   leading_chunks(band, limit) how many of the first `limit` chunks a full band has, up to a miss
-//   is_surely_servable(length)  a quick test of the windowed groups, which may say no in doubt
-//   misses(band, first, count)  a word whose bit i, below `count`, says whether chunk first + i
-//                               lacks any key of the band; `first` is a multiple of 8
+//   leading_chunks(range, limit) how many of the first `limit` chunks a full range has, up to a
+//   miss is_surely_servable(length)  a quick test of the windowed groups, which may say no in doubt
+//   misses(range, first, count)  a word whose bit i, below `count`, says whether chunk first + i
+//                               lacks any key of the range; `first` is a multiple of 8
 //   clear(hit)                  zeroes the output, or as much as `retain` would not overwrite
 //   retain(hit)                 sets the bits that a hit above 0 needs
 //
@@ -31,7 +31,7 @@ template <class Request>
 HWY_INLINE std::uint64_t rule_out(const Request& request, std::uint64_t first, std::uint64_t count,
                                   std::uint64_t& ruled_out_through) {
   std::uint64_t ruled_out = 0;
-  for (const band& each : request.model.bands) {
+  for (const group_range& each : request.model.group_ranges) {
     if (each.is_full()) continue;
     const std::uint64_t misses = request.misses(each, first, count) & low_bits(count);
     if (misses == 0) continue;
@@ -51,8 +51,8 @@ HWY_INLINE std::uint64_t rule_out(const prompt_blocks<Request>& prompt, std::uin
 /// The largest length up to `end` that no miss of a windowed group among the chunks [begin, end)
 /// rules out. If there is a `servable`, the lengths that remain are set in it.
 template <class Request>
-HWY_NOINLINE std::uint64_t sweep(Request request, std::uint64_t begin, std::uint64_t end,
-                                 target servable) {
+HWY_NOINLINE std::uint64_t scan_lengths(Request request, std::uint64_t begin, std::uint64_t end,
+                                        target servable) {
   std::uint64_t hit = begin;
   std::uint64_t ruled_out_through = begin;
   for (std::uint64_t first = begin; first < end && ruled_out_through < end; first += 64) {
@@ -66,9 +66,9 @@ HWY_NOINLINE std::uint64_t sweep(Request request, std::uint64_t begin, std::uint
   return hit;
 }
 
-/// The hit of the full-attention groups usually suits the others too. If not, this sweeps back from
-/// it, until an answer lies a whole window past where its sweep began. Spans double, so the work is
-/// linear whatever the misses.
+/// The hit of the full-attention groups usually suits the windowed groups too. If not, this
+/// searches backwards from it, until it finds a length that is a whole window past where the scan
+/// began. The span doubles each time, so the work is linear whatever the misses.
 template <class Request>
 HWY_INLINE std::uint64_t find_hit(const Request& request) {
   const std::uint64_t window = request.model.longest_window;
@@ -76,7 +76,7 @@ HWY_INLINE std::uint64_t find_hit(const Request& request) {
   if (hit == 0 || window == 0 || request.is_surely_servable(hit)) return hit;
   for (std::uint64_t span = window + 16;; span *= 2) {
     const std::uint64_t begin = (hit - std::min(hit, span)) / 8 * 8;
-    hit = sweep(request, begin, hit, {});
+    hit = scan_lengths(request, begin, hit, {});
     if (begin == 0 || hit - begin >= window) return hit;
   }
 }
@@ -84,7 +84,7 @@ HWY_INLINE std::uint64_t find_hit(const Request& request) {
 template <class Request>
 HWY_INLINE std::uint64_t find_servable(const Request& request, target servable) {
   zero(servable);
-  return sweep(request, 0, request.full_attention_hit(), servable);
+  return scan_lengths(request, 0, request.full_attention_hit(), servable);
 }
 
 template <class Request>

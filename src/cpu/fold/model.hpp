@@ -28,8 +28,8 @@ struct byte_pattern {
   }
 };
 
-/// Neighbouring groups that have the same rule. A row is one rank of one group.
-struct band {
+/// A range of neighbouring groups that have the same rule. A row is one rank of one group.
+struct group_range {
   std::uint64_t first_group = 0;
   std::uint64_t end_group = 0;
   std::uint64_t first_row = 0;
@@ -39,18 +39,18 @@ struct band {
   bool is_full() const { return window == endless_window; }
 };
 
-/// Fields that start every `stride` bits, as many as one load holds at any bit offset.
-struct comb {
+/// Describes fields that start every `stride` bits: as many as one load holds at any bit offset.
+struct strided_fields {
   static constexpr std::uint64_t max_bits = 56;
 
   std::uint64_t stride = 1;
-  std::uint64_t num_teeth = 1;  ///< One if the stride is above half of `max_bits`.
-  std::uint64_t teeth = 1;      ///< The first bit of each field.
+  std::uint64_t num_fields = 1;  ///< One if the stride is above half of `max_bits`.
+  std::uint64_t first_bits = 1;  ///< The first bit of each field.
   /// Step i of `gather` joins neighbouring runs of 2^i bits, and keeps only these.
   std::array<std::uint64_t, 5> step_masks{};
   std::uint64_t num_steps = 0;
 
-  /// Moves the bit at each tooth to that tooth's number. `word` has no other bits.
+  /// Moves the first bit of field i to bit i. `word` must have no other bits set.
   std::uint64_t gather(std::uint64_t word) const {
     for (std::uint64_t i = 0; i < num_steps; ++i) {
       word = (word | word >> ((stride - 1) << i)) & step_masks[i];
@@ -64,12 +64,12 @@ struct fold_model {
   bitmap::layout layout = bitmap::layout::chunk_major;
   std::uint64_t num_ranks = 0;
   std::uint64_t num_rows = 0;
-  std::span<const band> bands{};
+  std::span<const group_range> group_ranges{};
   std::span<const group_rule> rules{};  ///< For prompts.
-  bool has_full_band = false;
-  std::uint64_t longest_window = 0;  ///< Of the other bands, in chunks.
-  /// From one chunk to the next, in the two layouts that interleave ranks.
-  comb chunks{};
+  bool has_full_attention = false;
+  std::uint64_t longest_window = 0;  ///< Of the windowed groups, in chunks.
+  /// A field for each chunk, in the two layouts that interleave ranks.
+  strided_fields chunks{};
   /// Which bits belong to full-attention groups, in a run of bytes that has any.
   byte_pattern full_bits{};
   /// For chunk-major, the retained bits of a hit's last `longest_window` chunks, which are the same
@@ -102,7 +102,7 @@ class model_cache {
   std::span<const Group> groups_;
   std::uint64_t scratch_bytes_ = 0;
   host_scratch group_scratch_;
-  host_scratch band_scratch_;
+  host_scratch range_scratch_;
   host_scratch pattern_scratch_;
   host_scratch tail_scratch_;
 };

@@ -1,4 +1,4 @@
-// A prompt, as the search of kernels.cpp sees it. Each band is read as a plain request of its own
+// A prompt, as the search of kernels.cpp sees it. Each range is read as a plain request of its own
 // blocks, and what its misses rule out is then taken at each chunk's end. Compiled once for each
 // instruction set.
 
@@ -22,16 +22,16 @@ HWY_INLINE std::uint64_t smear_to_restart(std::uint64_t misses, std::uint64_t fi
                                           std::uint64_t window) {
   const std::uint64_t next_restart = window - 1 - first % window;
   const std::uint64_t open = next_restart < 64 ? ~(repeated(1, window) << next_restart) : all_ones;
-  // The carry from a miss runs up to the next restart.
+  // The addition's carry spreads each miss up to the next restart.
   return (((open + (misses & open)) ^ open) | misses) & open;
 }
 
-/// The blocks of one band of a prompt.
+/// The blocks of one range of a prompt.
 template <class Request>
-struct band_blocks {
+struct range_blocks {
   const group_rule& rule;
   Request keys;
-  band of;
+  group_range of;
 
   /// `first` is a multiple of 8, and `count` at most 64.
   HWY_INLINE std::uint64_t misses(std::uint64_t first, std::uint64_t count) const {
@@ -96,13 +96,14 @@ struct prompt_blocks {
     std::uint64_t hit = prompt.num_chunks;
     std::uint64_t next_bit = 0;
     bool is_scanned = false;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       const auto blocks = take(each, next_bit);
       if (!each.is_full()) continue;
       const std::uint64_t step = blocks.rule.blocks_per_chunk;
       if (!is_scanned) hit = quick_divide(blocks.keys.leading_chunks(blocks.of, hit * step), step);
       is_scanned = mixes_groups;
-      // The next length down looks ahead to a block that this one needed, and so has.
+      // One less is enough: that length looks ahead to a block that this one needed, and which is
+      // therefore present.
       if (hit > 0 && blocks.lacks_look_ahead(hit * step)) --hit;
     }
     return hit;
@@ -110,7 +111,7 @@ struct prompt_blocks {
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
     std::uint64_t next_bit = 0;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       const auto blocks = take(each, next_bit);
       if (each.is_full()) continue;
       const std::uint64_t end = length * blocks.rule.blocks_per_chunk;
@@ -125,7 +126,7 @@ struct prompt_blocks {
                                     std::uint64_t& ruled_out_through) const {
     std::uint64_t ruled_out = 0;
     std::uint64_t next_bit = 0;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       const auto blocks = take(each, next_bit);
       if (each.is_full() || blocks.rule.needs_nothing()) continue;
       ruled_out |= blocks.rule_out(first, count, ruled_out_through);
@@ -134,12 +135,12 @@ struct prompt_blocks {
   }
 
  private:
-  /// The bands must be taken in order. Moves `next_bit` past this one.
-  HWY_INLINE band_blocks<Request> take(const band& each, std::uint64_t& next_bit) const {
+  /// The ranges must be taken in order. Moves `next_bit` past this one.
+  HWY_INLINE range_blocks<Request> take(const group_range& each, std::uint64_t& next_bit) const {
     const group_rule& rule = model.rules[each.first_group];
     const std::uint64_t num_blocks = quick_divide(prompt.num_tokens, rule.block_tokens);
     const std::uint64_t first_bit = next_bit;
-    const band alone{0, each.end_group - each.first_group, 0, each.num_rows, each.window};
+    const group_range alone{0, each.end_group - each.first_group, 0, each.num_rows, each.window};
     if constexpr (mixes_groups) {
       return {rule, {model, num_blocks, found, {}}, each};
     } else if constexpr (std::is_same_v<Request, group_major>) {

@@ -19,23 +19,23 @@ class adjacent_rows {
  public:
   HWY_INLINE adjacent_rows(const fold_model& model, std::uint64_t num_chunks, Bytes bytes)
       : bytes_(bytes), row_bytes_(bytes_for(num_chunks)) {
-    // A power of two that divides the number of rows in every band.
+    // A power of two that divides the number of rows in every range.
     const std::uint64_t fit = row_bytes_ <= 4 ? 8 >> std::bit_width(row_bytes_ - 1) : 1;
     step_ = row_bytes_ << std::countr_zero(model.num_ranks | fit);
   }
 
   HWY_INLINE Bytes row(std::uint64_t index) const { return bytes_.subspan(index * row_bytes_); }
 
-  /// The AND of the band's words at byte `offset`. Bits past the end of a row are arbitrary.
-  HWY_INLINE std::uint64_t intersect(const band& of, std::uint64_t offset) const {
+  /// The AND of the range's words at byte `offset`. Bits past the end of a row are arbitrary.
+  HWY_INLINE std::uint64_t intersect(const group_range& of, std::uint64_t offset) const {
     std::uint64_t word = all_ones;
     down_column(of, offset, [&](const std::byte* at, auto room) { word &= load_word(at, room); });
     for (std::uint64_t half = step_ / 2; half >= row_bytes_; half /= 2) word &= word >> (8 * half);
     return word;
   }
 
-  /// Writes `word` at byte `offset` of each of the band's rows. Zeros may spill into later rows.
-  HWY_INLINE void spread(const band& of, std::uint64_t offset, std::uint64_t word) const {
+  /// Writes `word` at byte `offset` of each of the range's rows. Zeros may spill into later rows.
+  HWY_INLINE void spread(const group_range& of, std::uint64_t offset, std::uint64_t word) const {
     for (std::uint64_t done = row_bytes_; done < step_; done *= 2) word |= word << (8 * done);
     down_column(of, offset, [word](std::byte* at, auto room) { store_word(word, at, room); });
   }
@@ -44,7 +44,8 @@ class adjacent_rows {
 
  private:
   template <class Visit>
-  HWY_INLINE void down_column(const band& of, std::uint64_t offset, const Visit& visit) const {
+  HWY_INLINE void down_column(const group_range& of, std::uint64_t offset,
+                              const Visit& visit) const {
     std::uint64_t at = of.first_row * row_bytes_ + offset;
     const std::uint64_t end = at + of.num_rows * row_bytes_;
     const std::uint64_t size = bytes_.size();
@@ -64,7 +65,7 @@ struct listed_rows {
 
   HWY_INLINE target row(std::uint64_t index) const { return parts[index].as<std::byte>(); }
 
-  HWY_INLINE std::uint64_t intersect(const band& of, std::uint64_t offset) const {
+  HWY_INLINE std::uint64_t intersect(const group_range& of, std::uint64_t offset) const {
     std::uint64_t word = all_ones;
     for (const buffer& each : parts.subspan(of.first_row, of.num_rows)) {
       word &= load_word(each.data + offset, each.size_bytes - offset);
@@ -72,7 +73,7 @@ struct listed_rows {
     return word;
   }
 
-  HWY_INLINE void spread(const band& of, std::uint64_t offset, std::uint64_t word) const {
+  HWY_INLINE void spread(const group_range& of, std::uint64_t offset, std::uint64_t word) const {
     for (const buffer& each : parts.subspan(of.first_row, of.num_rows)) {
       store_word(word, each.data + offset, each.size_bytes - offset);
     }
@@ -84,7 +85,7 @@ struct listed_rows {
 };
 
 /// Bit j of row g R + r. Long runs of chunks are taken along each row, and short ones down all the
-/// rows of a band, a word at a time.
+/// rows of a range, a word at a time.
 template <class Found, class Retained>
 struct rows {
   const fold_model& model;
@@ -94,16 +95,16 @@ struct rows {
 
   HWY_INLINE std::uint64_t full_attention_hit() const {
     std::uint64_t hit = num_chunks;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       if (each.is_full()) hit = leading_chunks(each, hit);
     }
     return hit;
   }
 
   HWY_INLINE bool is_surely_servable(std::uint64_t length) const {
-    if (model.longest_window > comb::max_bits) return false;
+    if (model.longest_window > strided_fields::max_bits) return false;
     const std::uint64_t first = (length - std::min(length, model.longest_window)) / 8 * 8;
-    for (const band& each : model.bands) {
+    for (const group_range& each : model.group_ranges) {
       if (each.is_full()) continue;
       // The window ends at the top of the word.
       const std::uint64_t missing = misses(each, first, 64) << (64 - (length - first));
@@ -112,17 +113,18 @@ struct rows {
     return true;
   }
 
-  HWY_INLINE std::uint64_t misses(const band& of, std::uint64_t first, std::uint64_t) const {
+  HWY_INLINE std::uint64_t misses(const group_range& of, std::uint64_t first, std::uint64_t) const {
     return ~found.intersect(of, first / 8);
   }
 
   HWY_INLINE void clear(std::uint64_t) const { retained.clear(); }
 
   HWY_INLINE void retain(std::uint64_t hit) const {
-    for (const band& each : model.bands) retain(each, hit - std::min(hit, each.window), hit);
+    for (const group_range& each : model.group_ranges)
+      retain(each, hit - std::min(hit, each.window), hit);
   }
 
-  HWY_INLINE std::uint64_t leading_chunks(const band& of, std::uint64_t limit) const {
+  HWY_INLINE std::uint64_t leading_chunks(const group_range& of, std::uint64_t limit) const {
     if (limit > longest_short_run) {
       for (std::uint64_t i = 0; i < of.num_rows; ++i) {
         limit = first_miss(found.row(of.first_row + i), limit, model.full_bits);
@@ -137,7 +139,7 @@ struct rows {
   }
 
  private:
-  HWY_INLINE void retain(const band& of, std::uint64_t begin, std::uint64_t end) const {
+  HWY_INLINE void retain(const group_range& of, std::uint64_t begin, std::uint64_t end) const {
     if (end - begin > longest_short_run) {
       for (std::uint64_t i = 0; i < of.num_rows; ++i) {
         append_ones(retained.row(of.first_row + i), begin, end - begin);

@@ -22,7 +22,8 @@ namespace densefold::detail::cpu::fold::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// From the start of some bits to the end of what may be touched, which is often well past them.
+/// These spans run from the start of some bits to the end of the memory that may be touched, which
+/// is often well past the bits.
 using source = std::span<const std::byte>;
 using target = std::span<std::byte>;
 
@@ -37,7 +38,7 @@ HWY_INLINE hn::Mask<byte_tag> non_zero(hn::Vec<byte_tag> bytes) {
   return hn::Ne(bytes, hn::Zero(byte_tag()));
 }
 
-/// At least `comb::max_bits` bits from `position` on, with zeros past the end of `bits`.
+/// At least `strided_fields::max_bits` bits from `position` on, with zeros past the end of `bits`.
 HWY_INLINE std::uint64_t bits_at(source bits, std::uint64_t position) {
   return load_word(bits.data() + position / 8, bits.size() - position / 8) >> (position % 8);
 }
@@ -90,7 +91,7 @@ HWY_INLINE std::uint64_t count_ones_from(source bits, std::uint64_t begin, std::
   std::uint64_t done = 0;
   for (; word == all_ones && done + 64 < end; word = bits_at(run, done += 64)) {
     if (limit <= longest_short_run) continue;
-    // From the same word again if that can be, since it may be aligned.
+    // Start from the same word again if possible, since it may be aligned.
     const std::uint64_t from = skipped == 0 ? 0 : 64;
     return from + first_miss(run.subspan(from / 8), end - from, ones) - skipped;
   }
@@ -103,7 +104,7 @@ HWY_INLINE bool are_all_ones(source bits, std::uint64_t begin, std::uint64_t cou
   return count_ones_from(bits, begin, count, ones) == count;
 }
 
-/// Makes each one the first of a run of `length`.
+/// Extends each set bit upwards into a run of `length` set bits.
 HWY_INLINE std::uint64_t smear(std::uint64_t word, std::uint64_t length) {
   if (length >= 64) return word | -word;
   std::uint64_t done = 1;
@@ -157,7 +158,8 @@ HWY_INLINE void zero(target bytes) {
 /// Writes the first `num_bits` of `pattern`, and zeros to the end of their last byte.
 HWY_INLINE void write_pattern(std::byte* bits, std::uint64_t num_bits,
                               const byte_pattern& pattern) {
-  const byte_pattern repeating = pattern;  // Or every store would make the compiler reload it.
+  // A copy, or every store would make the compiler reload it.
+  const byte_pattern repeating = pattern;
   std::uint64_t remaining = num_bits / 8;
   std::uint64_t phase = 0;
   for (; remaining >= byte_pattern::block; remaining -= byte_pattern::block) {

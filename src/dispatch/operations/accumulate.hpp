@@ -35,7 +35,7 @@ constexpr event_rules settled(const events::input_rules& rules, events::conventi
 /// Finds what planning needs to know about columns or records. Raises no faults.
 struct survey_operation {
   event_rules rules{};
-  bool wants_extent = false;  ///< The coordinates, in place of the times.
+  bool wants_extent = false;  ///< Find the largest coordinates instead of the times.
 };
 
 struct survey_result {
@@ -63,7 +63,8 @@ enum class slice_axis : std::uint8_t { time, index };
 /// What a cell keeps, and how it becomes an output value. dispatch/operations/event_math.hpp has
 /// the arithmetic.
 enum class accumulator : std::uint8_t {
-  /// The number of the slice's events, saturated. Only these slices may overlap or be by index.
+  /// The number of the slice's events, saturated. Only with this accumulator may slices overlap or
+  /// be by index.
   count,
   /// An event of slice k has the remainder r = scale (t - begin) + anchor, in [0, span). It gives
   /// ±(span - r) to output k, and ±r to output k + 1 if there is one. Sums are divided by `span`,
@@ -95,7 +96,7 @@ struct accumulate_operation {
   };
 
   events::sensor_size sensor{};
-  detail::remap remap{};  ///< What it drops still has its time and its place in the slices.
+  detail::remap remap{};  ///< An event that it drops still counts for time and for slicing.
   event_rules rules{};
   std::uint64_t expected_events = 0;  ///< A hint, for choosing how to divide the work.
   std::uint64_t slots = 0;            ///< For a stream: the most slices that are open at once.

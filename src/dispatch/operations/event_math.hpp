@@ -267,7 +267,7 @@ DENSEFOLD_HOST_DEVICE inline Out finish_count(std::uint64_t count, bool wraps) {
   return to_output<Out>(wraps || count < max_count<Out> ? count : max_count<Out>);
 }
 
-/// How many events that leaves out.
+/// How many events `finish_count` leaves out, by saturating.
 template <class Out>
 DENSEFOLD_HOST_DEVICE inline std::uint64_t excess_count(std::uint64_t count, bool wraps) {
   return wraps || count <= max_count<Out> ? 0 : count - max_count<Out>;
@@ -294,8 +294,8 @@ DENSEFOLD_HOST_DEVICE inline Out finish_latest(std::int64_t latest_us, const sli
   return to_output<Out>(exp(-age / tau_us));
 }
 
-/// The number, at least 1, whose logarithm is TORE's value. An event that never was may be given
-/// any time long enough ago.
+/// The number, at least 1, whose logarithm is TORE's value. Where there was no event, pass any time
+/// that is long enough ago.
 DENSEFOLD_HOST_DEVICE constexpr double recency(std::int64_t time_us, const slice& s) {
   constexpr double least_age_us = 150;
   constexpr std::int64_t greatest_age_us = 5'000'000;

@@ -1,11 +1,11 @@
 #pragma once
 
 // What a run of words does, whatever came before it. Summaries join associatively, so a stream can
-// be cut anywhere and decoded in parallel: summarise each piece, scan, and decode each piece from
-// its own state. `{}` is the summary of no words.
+// be cut anywhere and decoded in parallel: summarise each segment, scan, and decode each segment
+// from its own state. `{}` is the summary of no words.
 //
 // `after` gives the state that dispatch/operations/evt_words.hpp would reach, but leaves the tally
-// as it was: the pieces' own tallies add up. Event counts include those that a stream's start
+// as it was: the segments' own tallies add up. Event counts include those that a stream's start
 // leaves unplaced.
 
 #include <cstdint>
@@ -20,7 +20,7 @@ template <int Bits>
 struct high_summary {
   static constexpr std::uint64_t range = std::uint64_t{1} << Bits;
 
-  std::uint64_t last = 0;  ///< With the number of wraps since `first` above it.
+  std::uint64_t last = 0;  ///< Its upper bits count the wraps since `first`.
   std::uint32_t first = 0;
   bool is_seen = false;
 
@@ -83,7 +83,8 @@ struct evt_summary<evt2> {
 
 template <>
 struct evt_summary<evt3> {
-  /// The last word of one type. It is void unless a TIME_HIGH came first, in this run or before.
+  /// The last word of one type. It has no effect unless a TIME_HIGH came first, in this run or
+  /// before.
   struct last_word {
     std::uint16_t value = 0;
     bool is_seen = false;

@@ -12,7 +12,7 @@ namespace densefold::detail {
 
 /// All that carries over from one word to the next. EVT2 uses only the first three members.
 struct evt_state {
-  std::uint64_t high = 0;  ///< The latest TIME_HIGH, with the number of its wraps above it.
+  std::uint64_t high = 0;  ///< The latest TIME_HIGH. Its upper bits count the wraps.
   events::raw_tally tally{};
   bool has_high = false;
   bool has_row = false;
@@ -127,7 +127,8 @@ struct evt3 {
         break;
       case vect_12: decode_vector(now, bits_of(w, 11, 0), 12, emit); break;
       case vect_8: decode_vector(now, bits_of(w, 7, 0), 8, emit); break;
-      // It never carries into the high bits: sources share the stream, so it may step back.
+      // TIME_LOW never carries into the high bits: several sources share the stream, so it may step
+      // back.
       case time_low: now.low = now.has_high ? bits_of(w, 11, 0) : 0; break;
       case time_high: {
         const std::uint64_t before = now.high;

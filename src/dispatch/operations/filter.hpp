@@ -1,6 +1,6 @@
 #pragma once
 
-// From events to fewer events, and the arithmetic of one.
+// The filter operation, which drops and changes events, and its arithmetic for one event.
 
 #include <cstddef>
 #include <cstdint>
@@ -26,13 +26,13 @@ struct plain_event {
 /// fewer than 2^31 events, and their times never fall.
 struct filter_operation {
   enum argument : std::size_t {
-    table,       ///< Of the remap.
+    table,       ///< The remap's table.
     first_part,  ///< The buffers that `output` refers to. Only the kept events need be written.
   };
 
   events::sensor_size sensor{};
   detail::remap remap{};
-  event_format output{};  ///< A value that its type cannot hold saturates; p, as int16 too.
+  event_format output{};  ///< Values saturate to their field's type, and p also to int16.
   /// Events before this index are the halo: they only set the filter's state, and are not output.
   std::uint64_t first = 0;
 
@@ -56,7 +56,7 @@ struct filter_operation {
     const auto beside = [&](std::int64_t column, std::int64_t row) -> unsigned {
       return is_inside(sensor, column, row) && had_event(column, row);
     };
-    // All four, since which has an event is unpredictable.
+    // Test all four without branching, since which of them is active is unpredictable.
     return t < all_active_until_us ||
            (beside(x - 1, y) | beside(x + 1, y) | beside(x, y - 1) | beside(x, y + 1)) != 0;
   }

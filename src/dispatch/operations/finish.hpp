@@ -18,9 +18,8 @@ enum class finisher : std::uint8_t {
   stack_polarities,
   /// Each `bits` planes, of any type but float16, become one of floats: Bina-Rep.
   pack_bits,
-  /// Of one plane, `normalized_from` the output's type, gives the values that are not 0 a mean of 0
-  /// and a
-  /// deviation of 1.
+  /// Scales one plane so that its non-zero values have a mean of 0 and a standard deviation of 1.
+  /// The input's type is `normalized_from` the output's.
   normalize,
 };
 
@@ -54,7 +53,7 @@ struct finish_operation {
   }
 };
 
-/// Of the values that are not 0. So that every backend rounds alike, they are added in one order:
+/// Sums over the non-zero values. So that every backend rounds alike, they are added in one order:
 /// value i of a *tile* goes to lane i % `lanes`; then a tile's lanes are added, and then the tiles.
 struct moments {
   static constexpr unsigned lanes = 256;
@@ -82,7 +81,7 @@ struct normaliser {
     if (all.count < 2) return {};
     const double mean = all.sum / all.count;
     const double variance = all.squares / all.count - mean * mean;
-    // Equal values leave only the rounding of these sums.
+    // If all values are equal, the variance is only rounding error.
     if (variance <= 1e-12 * mean * mean) return {};
     return {mean, 1 / std::sqrt(is_sample ? variance * all.count / (all.count - 1) : variance)};
   }

@@ -20,8 +20,8 @@ struct grouped_event {
   std::uint16_t y = 0;
 };
 
-/// A sum of weights in fixed point. It has 128 bits, since a hot pixel has very many pairs.
-/// Integers make the order of the additions no matter.
+/// A sum of weights in fixed point. It has 128 bits, since a hot pixel has very many pairs. With
+/// integers, the order of the additions does not matter.
 struct patch_sum {
   std::uint64_t low;
   std::uint64_t high;
@@ -51,7 +51,7 @@ struct patch_sum {
 struct patch_operation {
   enum argument : std::size_t {
     output,  ///< (groups, patch_size, patch_size): the pairs' weights over the group's size.
-    table,   ///< Of the remap.
+    table,   ///< The remap's table.
   };
 
   events::sensor_size sensor{};

@@ -35,7 +35,7 @@ struct group_rule {
     return length - (restarts != 0 ? length % window : std::min(length, window));
   }
 
-  /// So a miss rules out the lengths above its own index, through this one.
+  /// A miss at `block` rules out the lengths above `block`, up to and including this one.
   DENSEFOLD_HOST_DEVICE constexpr std::uint64_t last_ruled_out(std::uint64_t block) const {
     return block + (restarts != 0 ? window - 1 - block % window : window);
   }

@@ -14,7 +14,7 @@ namespace densefold::detail {
 /// kept.
 struct remap {
   events::sensor_size size{};  ///< Of the new picture. 0×0 if pixels stay, and there is no table.
-  bool has_mask = false;
+  bool has_mask = false;       ///< Only with a table.
   bool flips_polarity = false;
 
   DENSEFOLD_HOST_DEVICE constexpr bool has_table() const { return size.width != 0; }
@@ -43,14 +43,14 @@ struct pixel_mover {
     return (moved.x | moved.y) >= 0;
   }
 
-  /// Where an event goes, if `is_kept`. None that is outside the sensor is.
+  /// Where an event moves to. The result fails `is_kept` if it is dropped or outside the sensor.
   DENSEFOLD_HOST_DEVICE constexpr events::pixel operator()(std::int64_t x, std::int64_t y) const {
     if (!is_inside(sensor, x, y)) return {-1, -1};
     const events::pixel to = moved(x, y);
-    return {rule.has_table() && is_masked(x, y) ? -1 : to.x, to.y};
+    return {is_masked(x, y) ? -1 : to.x, to.y};
   }
 
-  /// The two parts of that, for a pixel of the sensor.
+  /// The two halves of `operator()`, for a pixel inside the sensor.
   /// @{
   DENSEFOLD_HOST_DEVICE constexpr events::pixel moved(std::int64_t x, std::int64_t y) const {
     if (!rule.has_table()) return {static_cast<std::int32_t>(x), static_cast<std::int32_t>(y)};

@@ -24,7 +24,7 @@ enum class footprint : std::uint8_t {
 struct splat_operation {
   enum argument : std::size_t {
     output,  ///< (bins, height, width).
-    table,   ///< Of the remap.
+    table,   ///< The remap's table.
     /// Float32 x and y for each of the sensor's pixels, on the host. The remap's mask comes before
     /// it, and its moves after it. If it is empty, the events' own x and y are fractional, and
     /// there is no table.
@@ -51,7 +51,7 @@ struct splat_operation {
   }
 };
 
-/// A cell is a sum of weights, each a whole number of these parts of 1.
+/// Weights are summed in fixed point, where this stands for 1.
 inline constexpr std::int64_t splat_unit = std::int64_t{1} << 32;
 
 /// The operation with its arguments' addresses resolved.
@@ -67,8 +67,7 @@ struct splatter {
   };
 
   DENSEFOLD_HOST_DEVICE point mapped(std::int64_t x, std::int64_t y) const {
-    if (!is_inside(op.sensor, x, y) || (op.remap.has_table() && mover.is_masked(x, y)))
-      return {NAN, NAN};
+    if (!is_inside(op.sensor, x, y) || mover.is_masked(x, y)) return {NAN, NAN};
     const float* const place = map + 2 * (y * op.sensor.width + x);
     return {place[0], place[1]};
   }

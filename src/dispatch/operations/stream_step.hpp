@@ -5,13 +5,13 @@
 //
 // Its `slices` argument is empty, and its output has room for `slots` outputs: the k-th slice to be
 // opened has slot k % slots. A push only lends its input, whose bytes and list of parts stay valid
-// until a `take_step` has not paused. There is no `finish`. The caller keeps to these rules:
+// until a `take_step` ends without pausing. There is no `finish`. The caller keeps to these rules:
 //
-// - It opens a slice when all events before its `begin` have been taken, and no later one.
-// - It never takes events up to more than the `end` of an open slice, so every event that is taken
-//   belongs to every open slice. It may close a slice early, but then takes no more.
-// - Only `count` has more than one slice open.
-// - A stream's first `tick_step` or event starts its clock. It ticks only when no input is lent.
+// - It opens a slice when all events before its `begin` have been taken, and no later one. - It
+// never takes events up to more than the `end` of an open slice, so every event that is taken
+// belongs to every open slice. It may close a slice early, but then takes no more. - Only `count`
+// has more than one slice open. - A stream's first `tick_step` or event starts its clock. It ticks
+// only when no input is lent.
 
 #include <cstdint>
 #include <variant>
