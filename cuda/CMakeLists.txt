@@ -10,11 +10,22 @@ if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
-# CMake before 3.31 has no unity builds for CUDA, where reading CUB once saves most of the time.
+# CMake before 3.31 has no unity builds for CUDA. Parsing CUB takes most of a small file's time, so
+# the kernels are compiled in three units: accumulate/, fold/ and the rest.
 if(CMAKE_UNITY_BUILD)
-  list(JOIN densefold_cuda_kernel_sources "\"\n#include \"" included)
-  set(densefold_cuda_kernel_sources ${CMAKE_CURRENT_BINARY_DIR}/all_kernels.cu)
-  file(CONFIGURE OUTPUT ${densefold_cuda_kernel_sources} CONTENT "#include \"${included}\"\n" @ONLY)
+  set(units accumulate fold other)
+  set(patterns "/accumulate/[^/]*$" "/fold/[^/]*$" ".")
+  set(remaining ${densefold_cuda_kernel_sources})
+  set(densefold_cuda_kernel_sources)
+  foreach(unit pattern IN ZIP_LISTS units patterns)
+    set(files ${remaining})
+    list(FILTER files INCLUDE REGEX "${pattern}")
+    list(FILTER remaining EXCLUDE REGEX "${pattern}")
+    list(JOIN files "\"\n#include \"" included)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${unit}_kernels.cu)
+    file(CONFIGURE OUTPUT ${source} CONTENT "#include \"${included}\"\n" @ONLY)
+    list(APPEND densefold_cuda_kernel_sources ${source})
+  endforeach()
 endif()
 
 add_library(densefold_cuda_kernels OBJECT ${densefold_cuda_kernel_sources})

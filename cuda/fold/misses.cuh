@@ -141,9 +141,8 @@ class request_bits {
   std::uint64_t line_bits_;
 };
 
-// Reads the misses of a prompt, as `request_bits` does for a plain request. Here a piece is one
-// chunk, and a lane reads that chunk's blocks in every group.
-
+/// Reads the misses of a prompt, as `request_bits` does for a plain request. Here a piece is one
+/// chunk, and a lane reads that chunk's blocks in every group.
 class prompt_bits {
  public:
   __device__ prompt_bits(const found_prompts& all, const prompt_request& prompt)

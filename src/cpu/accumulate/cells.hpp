@@ -116,8 +116,8 @@ class weighted_cells final : public cell_store {
   void spill(std::size_t cell, weight_pair sums) const;
   void finish_wide(std::size_t first, const output_strip& out) const;
 
-  /// Splits these cells into runs that are all wide or all packed, and calls `visit(first_cell,
-  /// num_cells, is_wide)` for each.
+  /// Splits these cells into runs that are all wide or all packed. For each run it calls
+  /// `visit(first_cell, num_cells, is_wide)`.
   template <class Visitor>
   void for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const;
 

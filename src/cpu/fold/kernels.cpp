@@ -1,12 +1,13 @@
 // The search for the hit, which is the same in every layout. A layout is a `Request` type with:
 //
-//   full_attention_hit()        the hit, if there were no windowed groups
-//   leading_chunks(range, limit) how many of the first `limit` chunks a full range has, up to a
-//   miss is_surely_servable(length)  a quick test of the windowed groups, which may say no in doubt
-//   misses(range, first, count)  a word whose bit i, below `count`, says whether chunk first + i
-//                               lacks any key of the range; `first` is a multiple of 8
-//   clear(hit)                  zeroes the output, or as much as `retain` would not overwrite
-//   retain(hit)                 sets the bits that a hit above 0 needs
+//   full_attention_hit()          the hit, if there were no windowed groups
+//   leading_chunks(range, limit)  how many of the first `limit` chunks a full-attention
+//                                 `group_range` has before its first miss
+//   is_surely_servable(length)    a quick test of the windowed groups, which says no if in doubt
+//   misses(range, first, count)   a word whose bit i, below `count`, says whether chunk first + i
+//                                 lacks any key of the range; `first` is a multiple of 8
+//   clear(hit)                    zeroes the output, or as much as `retain` would not overwrite
+//   retain(hit)                   sets the bits that a hit above 0 needs
 //
 // A prompt to an engine's model is searched in the same way, through `prompt_blocks`.
 
