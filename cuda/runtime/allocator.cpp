@@ -264,7 +264,7 @@ struct borrowed_memory {
 }  // namespace
 
 // Where managed memory cannot be evicted, none is cached: idle blocks would use up the device.
-allocator::allocator(backend_settings settings, int device, std::uint64_t max_idle_bytes)
+allocator::allocator(const backend_settings& settings, int device, std::uint64_t max_idle_bytes)
     : options_(settings.options),
       costs_(settings.costs),
       device_(device),

@@ -87,7 +87,7 @@ class device_pool : public std::enable_shared_from_this<device_pool> {
 class allocator {
  public:
   /// Keeps at most `max_idle_bytes` each of pinned and of managed memory for reuse.
-  allocator(backend_settings settings, int device, std::uint64_t max_idle_bytes);
+  allocator(const backend_settings& settings, int device, std::uint64_t max_idle_bytes);
 
   /// Memory for the caller, which is released without a wait. Throws `limit_error` if there is
   /// none.

@@ -39,7 +39,7 @@ void count(copy_tally& tally, std::uint64_t size_bytes) {
 
 }  // namespace
 
-gpu::gpu(backend_settings settings, int device)
+gpu::gpu(const backend_settings& settings, int device)
     : device_(device),
       costs_(settings.costs),
       mode_(checked_mode(settings.options, device)),

@@ -15,7 +15,7 @@ namespace densefold::detail::cuda {
 /// The device is current whenever this is used.
 class gpu {
  public:
-  gpu(backend_settings settings, int device);
+  gpu(const backend_settings& settings, int device);
   ~gpu();
 
   int device() const { return device_; }
