@@ -1,27 +1,45 @@
 #pragma once
 
-// Whether this process can use CUDA, and on which device.
+// Starting CUDA, choosing a device, and turning CUDA's errors into ours.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace densefold::detail::cuda {
 
-struct device_census {
+/// CUDA's message and name for an error, with advice if there is any.
+std::string describe(cudaError_t status);
+
+/// Throws `limit_error` if memory ran out, else `backend_error`. `action` completes "cannot ...".
+[[noreturn]] void throw_failure(cudaError_t status, std::string_view action);
+
+inline void check(cudaError_t status, std::string_view action) {
+  if (status != cudaSuccess) throw_failure(status, action);
+}
+
+/// Clears a failure that cannot be reported, or already was, so that the next cudaGetLastError does
+/// not see it.
+inline void dismiss(cudaError_t status) noexcept {
+  if (status != cudaSuccess) cudaGetLastError();
+}
+
+struct device_probe {
   int count = 0;
   std::string why_none;
-  bool is_forked = false;  ///< From a process in which anyone had started CUDA.
+  bool is_forked = false;  ///< This is a forked child of a process in which CUDA had started.
 };
 
 /// Starts CUDA. Nothing else may call the runtime before this has found a device.
-device_census count_devices();
+device_probe count_devices();
 
 /// Throws `backend_error`, with the reason, unless the device exists. Makes its context.
 void start_device(int device);
 
-/// Whether anyone has made a context on the device, without which it can have no work.
+/// Whether any code in this process has made a context on the device. If not, it has no work.
 bool has_context(int device);
 
 int attribute_of(int device, cudaDeviceAttr attribute);
@@ -55,5 +73,31 @@ class device_scope {
   std::optional<cudaStreamCaptureMode> callers_capture_mode_;
   cudaError_t status_;
 };
+
+/// Why the device cannot run our kernels, or empty if it may. This goes by its architecture alone,
+/// and makes no context.
+std::string why_no_kernels(int device);
+
+/// Has CUDA load a kernel on the current device. Throws `backend_error` if it cannot.
+void load_a_kernel(int device);
+
+/// The functions of CUDA's driver API that the runtime API lacks. They are looked up at run time,
+/// not linked, so that a program starts on a machine without a driver.
+struct driver_api {
+  decltype(&cuDeviceGet) get_device;
+  decltype(&cuDevicePrimaryCtxGetState) get_primary_context_state;
+  decltype(&cuDevicePrimaryCtxRetain) retain_primary_context;
+  decltype(&cuDevicePrimaryCtxRelease) release_primary_context;
+  decltype(&cuCtxGetCurrent) get_current_context;
+  decltype(&cuCtxPushCurrent) push_context;
+  decltype(&cuCtxPopCurrent) pop_context;
+  /// Unlike cudaPointerGetAttributes, it makes no context on the current device.
+  decltype(&cuPointerGetAttributes) get_pointer_attributes;
+  /// cuCtxRecordEvent. Null before CUDA 12.5.
+  CUresult (*record_context_event)(CUcontext, CUevent);
+};
+
+/// Call it only after a device has been found.
+const driver_api& driver();
 
 }  // namespace densefold::detail::cuda

@@ -1,13 +1,13 @@
+// Finds out whether this build has code that a device can run.
+
 #include <cuda_runtime.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/errors.hpp"
-#include "cuda/bitmap/kernels.hpp"
+#include "cuda/fold/kernels.hpp"
 #include "cuda/runtime/driver.hpp"
-#include "cuda/runtime/kernel_code.hpp"
-#include "cuda/runtime/status.hpp"
 
 namespace densefold::detail::cuda {
 namespace {

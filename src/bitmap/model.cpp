@@ -1,10 +1,11 @@
-#include "densefold/bitmap/model.hpp"
+// Checks a `bitmap::model`, and lowers each of its groups to a `group_rule`.
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "bitmap/model_plan.hpp"
+#include "bitmap/planning.hpp"
+#include "densefold/bitmap/model.hpp"
 
 namespace densefold::bitmap {
 

@@ -1,4 +1,4 @@
-#include "densefold/events/decoder.hpp"
+// The public `events::decoder`, built on the kernels of this folder.
 
 #include <algorithm>
 #include <cstring>
@@ -6,7 +6,8 @@
 
 #include "base/errors.hpp"
 #include "base/host_memory.hpp"
-#include "cpu/decode/event_buffer.hpp"
+#include "cpu/decode/word_decoder.hpp"
+#include "densefold/events/decoder.hpp"
 #include "dispatch/raw_packets.hpp"
 
 namespace densefold::events {
@@ -140,7 +141,8 @@ void decoder::decode_into(bytes_view packet, table& events) {
   detail::require_equal_sizes(events.t.size(), events.x.size(), events.y.size(), events.p.size());
   event_buffer& block = state_->events;
   block.size = 0;
-  // A vector cannot grow without being written, so it may as well be written by a copy.
+  // A std::vector writes every element as it grows, so copying blocks into it costs no more than
+  // decoding in place would.
   const auto move_block = [&] {
     const auto [t, x, y, p] = block.columns;
     const std::size_t size = std::exchange(block.size, 0);
