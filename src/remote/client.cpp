@@ -195,7 +195,7 @@ class remote_backend final : public backend {
     }
     if (result != nullptr) *result = given;
   } catch (const protocol_error& wrong) {
-    from.peer.give_up(wrong.what());
+    from.peer.give_up(wrong.message());
   }
 
   link& exchange(verb kind, const contents& held, outcome* result = nullptr) {

@@ -24,10 +24,11 @@ connection::connection(std::string name, const context_options& options)
   try {
     greet(options);
   } catch (const protocol_error& wrong) {
-    give_up(wrong.what());
+    give_up(wrong.message());
   } catch (const argument_error& refusal) {
     if (!runner_) throw;
-    give_up(concat("the runner refused what its manifest or the context asks: ", refusal.what()));
+    give_up(
+        compose("the runner refused what its manifest or the context asks: ", refusal.message()));
   }
 }
 
@@ -47,10 +48,8 @@ void connection::greet(const context_options& options) {
   send(verb::hello);  // A server that refuses us may have said why, and gone.
   payload_reader reply = receive(wait_for_greeting);
   reply(max_client_bytes_);
-  const std::span name = reply.take_bytes(reply.take<std::uint64_t>());
+  served_backend_ = reply.take_text().substr(0, max_name_bytes);
   reply.expect_end();
-  served_backend_.assign(reinterpret_cast<const char*>(name.data()),
-                         std::min(name.size(), max_name_bytes));
 }
 
 bool connection::send(verb kind, std::span<const int> descriptors) {
@@ -82,7 +81,7 @@ payload_reader connection::receive(patience limit) {
   return payload_reader(reply->payload);
 }
 
-void connection::give_up(std::string_view why) {
+void connection::give_up(const message& why) {
   is_broken_ = true;
   fail<backend_error>(name_, ": ", why);
 }

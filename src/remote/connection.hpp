@@ -35,7 +35,7 @@ class connection {
   payload_reader receive(patience limit = forever);
 
   /// Throws `backend_error`, and makes the connection unusable.
-  [[noreturn]] void give_up(std::string_view why);
+  [[noreturn]] void give_up(const message& why);
 
  private:
   descriptor open_socket();

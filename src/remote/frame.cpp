@@ -1,4 +1,5 @@
 #include "remote/frame.hpp"
+#include "remote/payload.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -16,6 +17,27 @@ frame_header header_in(std::span<const std::byte> received) {
   std::ranges::copy(received.first(std::min(received.size(), sizeof header)),
                     reinterpret_cast<std::byte*>(&header));
   return header;
+}
+
+/// The mentions that follow an error's text of `text_size` bytes. If any is malformed there are
+/// none, since the text alone is still of use.
+std::vector<message::mention> read_mentions(std::span<const std::byte> words,
+                                            std::size_t text_size) try {
+  std::vector<message::mention> all;
+  for (payload_reader rest(words); !rest.is_at_end();) {
+    const std::size_t earliest = all.empty() ? 0 : all.back().end;
+    message::mention& next = all.emplace_back();
+    next.role = static_cast<message::role>(rest.take<std::uint8_t>());
+    rest(next.begin, next.end);
+    next.name = rest.take_text();
+    if (next.role > message::role::hint || next.begin < earliest || next.begin > next.end ||
+        next.end > text_size) {
+      return {};
+    }
+  }
+  return all;
+} catch (const protocol_error&) {
+  return {};
 }
 
 }  // namespace
@@ -53,14 +75,34 @@ status status_of(const std::exception& thrown) {
   return status::backend_error;
 }
 
+std::span<const std::byte> frame_writer::failure(frame_header request,
+                                                 const std::exception& thrown) {
+  const message cause = message_of(thrown);
+  const std::string_view text = thrown.what();
+  std::ranges::copy(std::as_bytes(std::span(text)), start().extend(text.size()).begin());
+  // A client that knows nothing of mentions shows the text only as far as the first NUL.
+  if (!cause.mentions.empty())
+    std::ranges::fill(extend(word_bytes - text.size() % word_bytes), std::byte{});
+  for (const message::mention& each : cause.mentions) {
+    if (each.end > text.size()) break;  // The message itself has a NUL, at which `what` ends.
+    (*this)(each.role, each.begin, each.end);
+    put_text(each.name);
+  }
+  request.status = status_of(thrown);
+  return finish(request);
+}
+
 void throw_reply(const frame& reply) {
-  const std::string message(reinterpret_cast<const char*>(reply.payload.data()),
-                            reply.payload.size());
+  const std::span payload = reply.payload;
+  const std::size_t size = std::ranges::find(payload, std::byte{}) - payload.begin();
+  message cause(std::string(reinterpret_cast<const char*>(payload.data()), size));
+  cause.mentions = read_mentions(
+      payload.subspan(std::min(round_up(size + 1, word_bytes), payload.size())), size);
   switch (reply.header.status) {
-    case status::argument_error: throw argument_error(message);
-    case status::data_error: throw data_error(message);
-    case status::limit_error: throw limit_error(message);
-    default: throw backend_error(message);
+    case status::argument_error: throw argument_error(std::move(cause));
+    case status::data_error: throw data_error(std::move(cause));
+    case status::limit_error: throw limit_error(std::move(cause));
+    default: throw backend_error(std::move(cause));
   }
 }
 

@@ -43,6 +43,12 @@ class frame_writer {
     std::fill(std::ranges::copy(bytes, room.begin()).out, room.end(), std::byte{});
   }
 
+  /// Its length, and then its bytes.
+  void put_text(std::string_view text) {
+    put(text.size());
+    put_bytes(std::as_bytes(std::span(text)));
+  }
+
   /// The frame, which is valid until the next `start`.
   std::span<const std::byte> finish(frame_header header) {
     header.payload_bytes = size_ - sizeof header;
@@ -50,13 +56,8 @@ class frame_writer {
     return {bytes_.data(), size_};
   }
 
-  /// A whole reply to `request`, which failed.
-  std::span<const std::byte> failure(frame_header request, const std::exception& thrown) {
-    const std::span message = std::as_bytes(std::span(std::string_view(thrown.what())));
-    std::ranges::copy(message, start().extend(message.size()).begin());
-    request.status = status_of(thrown);
-    return finish(request);
-  }
+  /// The whole reply to a `request` that failed with `thrown`. `throw_reply` decodes it.
+  std::span<const std::byte> failure(frame_header request, const std::exception& thrown);
 
  private:
   template <class T>
@@ -120,6 +121,11 @@ class payload_reader {
       fail<protocol_error>("a payload ends too soon");
     }
     return std::exchange(rest_, rest_.subspan(round_up(size, word_bytes))).first(size);
+  }
+
+  std::string_view take_text() {
+    const std::span bytes = take_bytes(take<std::uint64_t>());
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }
 
   bool is_at_end() const { return rest_.empty(); }

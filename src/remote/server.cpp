@@ -83,7 +83,7 @@ struct server::state {
       remote::try_backend(options);
     } catch (const backend_error& failed) {
       fail<backend_error>("the backend has failed, and the server must be started again: ",
-                          failed.what());
+                          failed.message());
     } catch (const limit_error&) {  // NOLINT(bugprone-empty-catch): a full GPU is not a broken one
     }
   }

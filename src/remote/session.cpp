@@ -34,8 +34,8 @@ void session::greet(payload_reader& request) {
   own.chunk_events = lower_limit(own.chunk_events, wanted.chunk_events);
   backend_.emplace(options_.backend, own);
 
-  reply_(options_.max_client_bytes, options_.backend.size());
-  reply_.put_bytes(std::as_bytes(std::span(options_.backend)));
+  reply_(options_.max_client_bytes);
+  reply_.put_text(options_.backend);
 }
 
 call_order& session::begun() {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"
 
@@ -19,20 +20,20 @@ struct recording;
 
 enum class time_unit : std::uint8_t { s, ms, us, ns };
 
-/// What a file may leave open. Where it matters and is not given, the error names the option.
+/// What a file may not say itself. If an option is needed and not given, the error names it.
 struct open_options {
   /// For text, NumPy and HDF5: what each column holds, as in "x,y,p,t". "_" skips a column. By
   /// default their names tell, or else their values. For HDF5 it may also name four datasets, as in
   /// "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
   std::string columns{};
-  /// For the same. By default the column's name tells; or else whole numbers are
-  /// microseconds, and fractions are seconds, unless that is in doubt.
+  /// For text, NumPy and HDF5. By default the column's name gives the unit. Without that, whole
+  /// numbers are microseconds and fractions are seconds, unless the values make that doubtful.
   std::optional<io::time_unit> time_unit{};
   /// For a file that does not give the size.
   std::optional<events::sensor_size> sensor{};
-  /// For a file with several recordings: "left" or "right"; in AEDAT 2.0 a camera's number, in
-  /// AEDAT 4 also a stream's id or its
-  /// camera's name, in .npz a member's name, and in HDF5 the path of a group or a dataset.
+  /// For a file with several recordings: "left" or "right". In AEDAT 2.0 it is a camera's number.
+  /// In AEDAT 4 it may also be a stream's id or its camera's name, in .npz it is a member's name,
+  /// and in HDF5 it may be the path of a group or a dataset.
   std::string stream{};
   /// How many threads may decompress or parse. With 0, as many as a context would take.
   unsigned threads = 0;
@@ -95,6 +96,8 @@ class reader {
   std::vector<std::string> warnings() const;
   /// Likewise after `next_raw`, given the tally of whatever decoded the words.
   std::vector<std::string> warnings(const events::raw_tally& decoded) const;
+  /// The same warnings, each with the options that it mentions. Pass `decoded` after `next_raw`.
+  std::vector<message> warning_messages(const std::optional<events::raw_tally>& decoded = {}) const;
 
  private:
   friend class time_index;

@@ -30,7 +30,7 @@ events::view block_source::next_events(std::vector<events::trigger>* triggers, s
 }
 
 std::vector<std::string> block_source::warnings(const events::raw_tally& decoded) const {
-  std::vector<std::string> all = warnings_;
+  std::vector<message> all = warnings_;
   warn_of(decoded, all);
   add_running_warnings(all);
   if (file_.has_shrunk()) all.emplace_back(file_shrank);

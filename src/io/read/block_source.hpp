@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 
+#include "densefold/error.hpp"
 #include "io/read/event_source.hpp"
 #include "io/read/flaws.hpp"
 #include "io/read/input_file.hpp"
@@ -64,7 +65,7 @@ class block_source : public event_source {
   std::optional<events::sensor_size> sensor() const final { return sensor_; }
   events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) final;
   events::raw_tally tally() const override { return {.triggers = num_triggers_}; }
-  std::vector<std::string> warnings(const events::raw_tally& decoded) const final;
+  std::vector<message> warnings(const events::raw_tally& decoded) const final;
 
  protected:
   /// `file` must outlive the source.
@@ -73,13 +74,13 @@ class block_source : public event_source {
   /// Consumes some of the file or calls `finish`. Returns the number of events, which may be 0.
   virtual std::size_t decode(event_block out) = 0;
   /// Adds the warnings whose counts grow as the file is read.
-  virtual void add_running_warnings(std::vector<std::string>& /*warnings*/) const {}
+  virtual void add_running_warnings(std::vector<message>& /*warnings*/) const {}
 
   /// Shows from 1 to `most` whole records. At the end it shows none, and finishes.
   std::string_view peek_records(std::size_t record_bytes, std::size_t most, std::string_view noun);
   /// There is nothing more to decode.
   void finish() { has_finished_ = true; }
-  void warn(std::string_view warning) { warnings_.emplace_back(warning); }
+  void warn(message warning) { warnings_.push_back(std::move(warning)); }
   void pass_trigger(const events::trigger& edge);
 
   /// For a format in which only `state` carries over from one byte to the next.
@@ -98,7 +99,7 @@ class block_source : public event_source {
 
   input_file& file_;
   std::optional<events::sensor_size> sensor_;
-  std::vector<std::string> warnings_;
+  std::vector<message> warnings_;
 
  private:
   std::string_view format_;

@@ -24,7 +24,7 @@ class shifted_source final : public event_source {
   std::string_view format() const override { return stored_->format(); }
   std::optional<events::sensor_size> sensor() const override { return stored_->sensor(); }
   events::raw_tally tally() const override { return stored_->tally(); }
-  std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
+  std::vector<message> warnings(const events::raw_tally& decoded) const override {
     return stored_->warnings(decoded);
   }
   std::optional<bookmark> mark() const override { return stored_->mark(); }

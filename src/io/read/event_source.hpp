@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/time_bounds.hpp"
+#include "densefold/error.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/tables/stored_records.hpp"
@@ -37,7 +38,7 @@ class event_source {
   virtual events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) = 0;
   /// Of `next_events`.
   virtual events::raw_tally tally() const = 0;
-  virtual std::vector<std::string> warnings(const events::raw_tally& decoded) const = 0;
+  virtual std::vector<message> warnings(const events::raw_tally& decoded) const = 0;
 
   virtual std::optional<events::raw_format> raw_format() const { return std::nullopt; }
   /// Called only if there is a `raw_format`.

@@ -7,7 +7,7 @@ std::string cut_short(std::uint64_t partial_bytes, std::string_view piece) {
                 " of a partial ", piece);
 }
 
-void warn_of(const events::raw_tally& tally, std::vector<std::string>& warnings) {
+void warn_of(const events::raw_tally& tally, std::vector<message>& warnings) {
   if (tally.unplaced_events > 0) {
     warnings.push_back(concat("skipped ", counted(tally.unplaced_events, "event"),
                               " at the start, before the stream gave a time and a position"));

@@ -141,7 +141,7 @@ recording read(const std::filesystem::path& path, const open_options& options) {
   try {
     return read(file);
   } catch (const limit_error& refusal) {
-    detail::fail<limit_error>(path.string(), ": ", refusal.what());
+    detail::fail<limit_error>(path.string(), ": ", refusal.message());
   }
 }
 

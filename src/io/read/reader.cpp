@@ -65,7 +65,14 @@ std::uint64_t reader::num_triggers() const { return state_->source->tally().trig
 std::vector<std::string> reader::warnings() const { return warnings(state_->source->tally()); }
 
 std::vector<std::string> reader::warnings(const events::raw_tally& decoded) const {
-  return state_->source->warnings(decoded);
+  std::vector<std::string> texts;
+  for (message& each : warning_messages(decoded)) texts.push_back(std::move(each.text));
+  return texts;
+}
+
+std::vector<message> reader::warning_messages(
+    const std::optional<events::raw_tally>& decoded) const {
+  return state_->source->warnings(decoded ? *decoded : state_->source->tally());
 }
 
 }  // namespace densefold::io

@@ -34,8 +34,9 @@ class window_table {
     for (const time_role role : {time_role::end, time_role::moment}) {
       if (const auto column = column_for(role); column && !has_starts) return times(*column);
     }
-    refuse_shape(concat("one end in each row, or a column named end",
-                        width == 2 || has_starts ? ". For pairs, use the option windows" : ""));
+    refuse_shape(
+        "one end in each row, or a column named end",
+        width == 2 || has_starts ? compose(". For pairs, use ", the_option("windows")) : message());
   }
 
   std::vector<interval> windows() const {
@@ -48,9 +49,10 @@ class window_table {
       end = 1;
     }
     if (!start || !(end || duration)) {
-      refuse_shape(
-          concat("a start and an end in each row, or columns named start and end",
-                 table_.columns.size() == 1 ? ". For ends alone, use the option ends" : ""));
+      refuse_shape("a start and an end in each row, or columns named start and end",
+                   table_.columns.size() == 1
+                       ? compose(". For ends alone, use ", the_option("ends"))
+                       : message());
     }
     const std::vector<std::int64_t> starts = times(*start), others = times(end ? *end : *duration);
     std::vector<interval> list(starts.size());
@@ -113,14 +115,14 @@ class window_table {
     return all;
   }
 
-  [[noreturn]] void refuse_shape(const std::string& expected) const {
+  [[noreturn]] void refuse_shape(std::string_view expected, const message& advice = {}) const {
     std::string names;
     for (const number_column& column : table_.columns) {
       if (!column.name.empty()) names.append(names.empty() ? "" : ", ").append(column.name);
     }
     fail<data_error>(file_.name(), " has the shape ", to_string(table_.shape),
                      names.empty() ? "" : " and the columns " + excerpt(names), "; expected ",
-                     expected);
+                     expected, advice);
   }
 
   input_file file_;

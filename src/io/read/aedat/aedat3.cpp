@@ -141,7 +141,7 @@ class aedat3_source final : public block_source {
     return false;
   }
 
-  void add_running_warnings(std::vector<std::string>& warnings) const override {
+  void add_running_warnings(std::vector<message>& warnings) const override {
     if (foreign_events_ == 0) return;
     warnings.push_back(concat("read source ", walk_.source.value_or(0), ", and skipped ",
                               counted(foreign_events_, "event"), " of others"));

@@ -55,7 +55,7 @@ const described_stream& chosen_stream(const input_file& file,
   const auto fits = [&](const described_stream& each) { return each.is_chosen_by(choice); };
   if (std::ranges::count_if(streams, fits) != 1) {
     fail<argument_error>(the_option("stream"), " is ", excerpt(choice),
-                         "; expected the id or the camera", " of one of the streams of events in ",
+                         "; expected the id or the camera of one of the streams of events in ",
                          file.name(), ": ", ids_and_cameras(streams));
   }
   return *std::ranges::find_if(streams, fits);
@@ -65,7 +65,7 @@ const described_stream& chosen_stream(const input_file& file,
 
 aedat4_streams::aedat4_streams(const input_file& file, std::string_view description,
                                std::uint64_t offset, std::string_view choice,
-                               std::vector<std::string>& warnings) {
+                               std::vector<message>& warnings) {
   pugi::xml_document xml;
   const pugi::xml_parse_result parsed = xml.load_buffer(description.data(), description.size(),
                                                         pugi::parse_default, pugi::encoding_utf8);
@@ -93,8 +93,9 @@ aedat4_streams::aedat4_streams(const input_file& file, std::string_view descript
   if (std::min(width, height) >= 1 && std::max(width, height) <= UINT16_MAX) sensor = chosen.sensor;
   if (chosen.module == "jAER" && sensor) bottom_row = sensor->height - 1;
   if (choice.empty() && event_streams.size() > 1) {
-    warnings.push_back(concat("read only the first of the streams of events ",
-                              ids_and_cameras(event_streams), "; the option stream chooses"));
+    warnings.push_back(compose("read only the first of the streams of events ",
+                               ids_and_cameras(event_streams), "; ", the_option("stream"),
+                               " chooses"));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/input_file.hpp"
 
@@ -19,7 +20,7 @@ struct aedat4_streams {
   /// `choice` is the option `stream`. Throws `argument_error` if it fits no stream of events or
   /// several, and `data_error` if the description is damaged or has none.
   aedat4_streams(const input_file& file, std::string_view description, std::uint64_t offset,
-                 std::string_view choice, std::vector<std::string>& warnings);
+                 std::string_view choice, std::vector<message>& warnings);
 
   std::map<std::int32_t, role> roles;  ///< By id.
   std::optional<events::sensor_size> sensor;

@@ -190,7 +190,7 @@ void hdf5_column::fail_at(const loaded_chunk& chunk, const bad_value& bad) const
   fail<data_error>(file().input().name(), ", row ", chunk.first_row + bad.index, " of ",
                    dataset_->node.path(), " (in the chunk at byte ", chunk.file_offset,
                    "): ", dataset_->has_records() ? field().name + " = " : "", bad.value, " ",
-                   bad.why);
+                   describe(bad.fault));
 }
 
 void integer_lookup::load(std::uint64_t row) {

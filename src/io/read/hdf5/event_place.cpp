@@ -87,7 +87,7 @@ bool is_on_side(const hdf5_node& place, std::string_view side) {
 }  // namespace
 
 hdf5_node find_events(const hdf5_node& root, const std::string& stream,
-                      std::vector<std::string>& warnings) {
+                      std::vector<message>& warnings) {
   const std::string& file_name = root.file().input().name();
   const std::optional<hdf5_node> named = root.find(stream);
   const hdf5_node& top = named ? *named : root;
@@ -114,8 +114,8 @@ hdf5_node find_events(const hdf5_node& root, const std::string& stream,
   if (places.size() == 1) return places[0];
   if (places.size() == 2 && is_on_side(places[0], "left") && !is_on_side(places[0], "right") &&
       is_on_side(places[1], "right")) {
-    warnings.push_back(concat("read ", places[0].path(), " and not ", places[1].path(),
-                              "; choose left or right with the option stream"));
+    warnings.push_back(compose("read ", places[0].path(), " and not ", places[1].path(),
+                               "; choose left or right with ", the_option("stream")));
     return places[0];
   }
   fail<data_error>(file_name, " has events in ", list_of(places), "; choose one with ",

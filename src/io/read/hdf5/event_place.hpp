@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "io/read/hdf5/node.hpp"
 
 namespace densefold::detail {
@@ -10,6 +11,6 @@ namespace densefold::detail {
 /// The dataset or the group of columns that holds the events. `stream` is the option of that name.
 /// Throws if there is none, or no way to choose. Under an `hdf5_lock`.
 hdf5_node find_events(const hdf5_node& root, const std::string& stream,
-                      std::vector<std::string>& warnings);
+                      std::vector<message>& warnings);
 
 }  // namespace densefold::detail

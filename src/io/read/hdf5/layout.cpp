@@ -124,7 +124,7 @@ std::vector<hdf5_column> columns_by_path(const hdf5_node& root, const io::open_o
 }
 
 std::vector<hdf5_column> choose_columns(const hdf5_node& root, const io::open_options& options,
-                                        std::vector<std::string>& warnings) {
+                                        std::vector<message>& warnings) {
   if (contains(options.columns, "=")) return columns_by_path(root, options);
   const hdf5_node place = find_events(root, options.stream, warnings);
   if (place.is_group()) return columns_of_group(place, options.columns);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "densefold/io/reader.hpp"
 #include "io/read/hdf5/column.hpp"
 
@@ -25,7 +26,7 @@ struct hdf5_layout {
   std::optional<events::sensor_size> sensor;
   /// Times, channels and edges, or nothing.
   std::vector<hdf5_column> triggers;
-  std::vector<std::string> warnings;
+  std::vector<message> warnings;
   /// The group of the events, and those above it.
   std::vector<hdf5_node> groups;
 };

@@ -74,8 +74,8 @@ class hdf5_source final : public event_source {
     return block;
   }
 
-  std::vector<std::string> warnings(const events::raw_tally& /*decoded*/) const override {
-    std::vector<std::string> all = layout_.warnings;
+  std::vector<message> warnings(const events::raw_tally& /*decoded*/) const override {
+    std::vector<message> all = layout_.warnings;
     if (window_.end_row() < num_rows()) {
       all.push_back(concat("the file was cut short: it holds ", window_.end_row(), " of its ",
                            counted(num_rows(), "event")));

@@ -162,7 +162,7 @@ class npy_source final : public table_source {
       if (const std::optional<bad_value> bad = convert(field, load(column, count), out)) {
         fail<data_error>(file_.name(), ", event ", row_ + bad->index, " (byte ",
                          offset_of(column, bad->index), "): ", field_letters[field], " = ",
-                         bad->value, " ", bad->why);
+                         bad->value, " ", describe(bad->fault));
       }
     }
   }

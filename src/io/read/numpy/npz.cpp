@@ -164,7 +164,7 @@ class npz_columns_source final : public table_source {
       npz_column& column = columns_[field];
       if (const std::optional<bad_value> bad = convert(field, column.peek(count), out)) {
         fail<data_error>(column.name(), ", event ", row_ + bad->index, ": ", field_letters[field],
-                         " = ", bad->value, " ", bad->why);
+                         " = ", bad->value, " ", describe(bad->fault));
       }
       column.consume(count);
     }
@@ -219,7 +219,7 @@ class npz_array_source final : public event_source {
     return block;
   }
 
-  std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
+  std::vector<message> warnings(const events::raw_tally& decoded) const override {
     return array_->warnings(decoded);
   }
 

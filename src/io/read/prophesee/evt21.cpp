@@ -91,7 +91,7 @@ class evt21_source final : public block_source {
     return count;
   }
 
-  void add_running_warnings(std::vector<std::string>& warnings) const override {
+  void add_running_warnings(std::vector<message>& warnings) const override {
     if (has_words_ && !state_.has_high) warnings.emplace_back(never_gives_a_time);
   }
 

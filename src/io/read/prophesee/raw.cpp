@@ -47,8 +47,8 @@ class raw_source final : public event_source {
     return {encoding, {words.data(), words.size()}};
   }
 
-  std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
-    std::vector<std::string> all = header_warnings_;
+  std::vector<message> warnings(const events::raw_tally& decoded) const override {
+    std::vector<message> all = header_warnings_;
     warn_of(decoded, all);
     if (has_words_ && !has_time_) all.emplace_back(never_gives_a_time);
     if (partial_bytes_ > 0) all.push_back(cut_short(partial_bytes_, "word"));
@@ -93,7 +93,7 @@ class raw_source final : public event_source {
   input_file& file_;
   events::decoder decoder_{encoding};
   std::optional<events::sensor_size> sensor_;
-  std::vector<std::string> header_warnings_;
+  std::vector<message> header_warnings_;
   std::size_t partial_bytes_ = 0;
   bool has_words_ = false;
   bool has_time_ = false;

@@ -44,7 +44,7 @@ std::string_view format_option(std::string_view line, std::string_view name) {
 }
 
 std::optional<sensor_size> stated_sensor(const prophesee_header& header,
-                                         std::vector<std::string>& warnings) {
+                                         std::vector<message>& warnings) {
   std::optional<sensor_size> sensor;
   const auto consider = [&](std::string_view key, std::string_view width, std::string_view height) {
     if (width.empty() && height.empty()) return;
@@ -130,7 +130,7 @@ std::string_view evt21_word_order(const prophesee_header& header, std::string_vi
 }
 
 std::optional<sensor_size> raw_sensor(const prophesee_header& header,
-                                      std::vector<std::string>& warnings) {
+                                      std::vector<message>& warnings) {
   if (const std::optional<sensor_size> stated = stated_sensor(header, warnings)) return stated;
   const std::optional<camera_system> system = system_of(header);
   return system && is_by_prophesee(header) ? system->sensor : hinted_sensor(header);

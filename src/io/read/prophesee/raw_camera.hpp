@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/prophesee/prophesee_header.hpp"
 
@@ -20,6 +21,6 @@ std::string_view evt21_word_order(const prophesee_header& header, std::string_vi
 /// From the first that tells: the format line, the geometry line, the system's number, the names
 /// of the plugin and the sensor. Lines that make no sense, or that disagree, add to `warnings`.
 std::optional<events::sensor_size> raw_sensor(const prophesee_header& header,
-                                              std::vector<std::string>& warnings);
+                                              std::vector<message>& warnings);
 
 }  // namespace densefold::detail

@@ -77,10 +77,10 @@ std::string_view doubt_of_seconds(const column_sample& times) {
   return is_slow && times.size() < 1000 ? "events are then seconds apart" : "";
 }
 
-std::string doubt_of(const input_file& file, io::time_unit unit, std::string_view reason) {
-  return concat(file.name(), ": the unit of time is ambiguous. They would be taken for ",
-                unit == io::time_unit::s ? "seconds" : "microseconds", ", but ", reason,
-                "; give it with the option time_unit");
+message doubt_of(const input_file& file, io::time_unit unit, std::string_view reason) {
+  return compose(file.name(), ": the unit of time is ambiguous. They would be taken for ",
+                 unit == io::time_unit::s ? "seconds" : "microseconds", ", but ", reason,
+                 "; give it with ", the_option("time_unit"));
 }
 
 }  // namespace

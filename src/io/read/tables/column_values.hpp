@@ -58,8 +58,8 @@ class pace_judge {
 
 /// The first events have a pace that no camera keeps up. Later ones may still bear `unit` out.
 struct odd_pace : data_error {
-  odd_pace(const std::string& message, io::time_unit inferred)
-      : data_error(message), unit(inferred) {}
+  odd_pace(densefold::message cause, io::time_unit inferred)
+      : data_error(std::move(cause)), unit(inferred) {}
 
   io::time_unit unit;
 };

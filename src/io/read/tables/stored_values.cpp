@@ -32,8 +32,8 @@ std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
     const auto [first, stride, count, type] = values;
     for (std::size_t i = 0; i < count; ++i) {
       const auto value = widened(load_little<T>(first + i * stride));
-      if (const std::string_view why = use(i, value); !why.empty()) [[unlikely]] {
-        found = {i, static_cast<double>(value), why};
+      if (const value_fault fault = use(i, value); fault != value_fault::none) [[unlikely]] {
+        found = {i, static_cast<double>(value), fault};
         return;
       }
     }
@@ -43,14 +43,14 @@ std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
 
 template <class Store>
 std::optional<bad_value> for_each_whole_number(stored_values values, const Store& store) {
-  return for_each_value(values, [&]<class T>(std::size_t i, T stored) -> std::string_view {
+  return for_each_value(values, [&]<class T>(std::size_t i, T stored) -> value_fault {
     if constexpr (std::is_floating_point_v<T>) {
       const bool is_whole = std::abs(stored) < 0x1p62 &&
                             static_cast<double>(static_cast<std::int64_t>(stored)) == stored;
-      if (!is_whole) return "is not a whole number";
+      if (!is_whole) return value_fault::not_whole;
     }
     store(i, static_cast<std::int64_t>(stored));
-    return {};
+    return value_fault::none;
   });
 }
 
@@ -121,7 +121,23 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
 
 }  // namespace
 
-void warn_of(const value_tally& strays, std::vector<std::string>& warnings) {
+message describe(value_fault fault) {
+  switch (fault) {
+    case value_fault::out_of_range: return "is out of range";
+    case value_fault::not_whole: return "is not a whole number";
+    case value_fault::fraction_in_time:
+      return compose(
+          "has a fraction, but the first times were whole, and were taken for microseconds; "
+          "give the unit with ",
+          the_option("time_unit"));
+    case value_fault::late_two:
+      return "comes after a thousand that are all 1, which were taken for ON; save polarities as 0 "
+             "and 1";
+    default: return "is out of range, or not a whole number";
+  }
+}
+
+void warn_of(const value_tally& strays, std::vector<message>& warnings) {
   if (strays.held_coordinates > 0) {
     warnings.push_back(concat("set ", counted(strays.held_coordinates, "coordinate"),
                               " below 0 or above 65535 to 65535, which is outside every sensor"));
@@ -147,16 +163,16 @@ std::optional<bad_value> convert_times(stored_values values, time_scale scale, s
     return std::nullopt;
   }
   const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
-  return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> std::string_view {
-    if (!(stored < T(limit) && stored > T(-limit))) return "is out of range";
+  return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> value_fault {
+    if (!(stored < T(limit) && stored > T(-limit))) return value_fault::out_of_range;
     if constexpr (std::is_floating_point_v<T>) {
       const double us = is_ns ? stored / 1000 : stored * static_cast<double>(factor);
       out[i] = static_cast<std::int64_t>(us + std::copysign(0.5, us));
-      if (must_be_whole && static_cast<double>(out[i]) != us) return time_scale::not_whole;
+      if (must_be_whole && static_cast<double>(out[i]) != us) return value_fault::fraction_in_time;
     } else {
       out[i] = is_ns ? (stored + (stored < 0 ? -500 : 500)) / 1000 : stored * factor;
     }
-    return {};
+    return value_fault::none;
   });
 }
 
@@ -179,7 +195,7 @@ std::optional<bad_value> convert_polarities(stored_values values, polarity_code 
   }
   std::optional<bad_value> first_two;
   const auto bad = for_each_whole_number(values, [&](std::size_t i, std::int64_t p) {
-    if (contradicts(code, p) && !first_two) first_two = {i, 2, late_two};
+    if (contradicts(code, p) && !first_two) first_two = {i, 2, value_fault::late_two};
     out[i] = tally.to_polarity(p, code);
   });
   return bad ? bad : first_two;
@@ -187,7 +203,7 @@ std::optional<bad_value> convert_polarities(stored_values values, polarity_code 
 
 std::optional<bad_value> convert_whole_numbers(stored_values values, std::int64_t* out) {
   std::optional<bad_value> bad = convert_times(values, {io::time_unit::us, true}, out);
-  if (bad) bad->why = "is out of range, or not a whole number";
+  if (bad) bad->fault = value_fault::not_whole_or_out_of_range;
   return bad;
 }
 
@@ -197,7 +213,7 @@ column_sample sample_of(stored_values values) {
   sample.reserve(values.count);
   for_each_value(values, [&](std::size_t, auto value) {
     if (std::isfinite(value)) sample.push_back(static_cast<double>(value));
-    return std::string_view();
+    return value_fault::none;
   });
   return sample;
 }

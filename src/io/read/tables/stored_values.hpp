@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "densefold/dtype.hpp"
+#include "densefold/error.hpp"
 #include "io/read/tables/column_values.hpp"
 
 // From binary numbers of any type to an event's fields. Threads may convert at the same time.
@@ -15,9 +16,6 @@ namespace densefold::detail {
 struct time_scale {
   /// Later times are refused. It is 31,000 years.
   static constexpr std::int64_t limit_us = 1'000'000'000'000'000'000;
-  static constexpr std::string_view not_whole =
-      "has a fraction, but the first times were whole, and were taken for microseconds; give the "
-      "unit with the option time_unit";
 
   /// Microseconds are the stored time times 10 to this power.
   constexpr int exponent() const { return 6 - 3 * static_cast<int>(unit); }
@@ -32,8 +30,6 @@ struct time_scale {
 constexpr bool contradicts(polarity_code code, std::int64_t value) {
   return code == polarity_code::wrapped && value == 2;
 }
-inline constexpr std::string_view late_two =
-    "comes after a thousand that are all 1, which were taken for ON; save polarities as 0 and 1";
 
 /// Counts the values for which an event has no room.
 struct value_tally {
@@ -68,7 +64,7 @@ struct value_tally {
   std::uint64_t odd_polarities = 0;
 };
 
-void warn_of(const value_tally& strays, std::vector<std::string>& warnings);
+void warn_of(const value_tally& strays, std::vector<message>& warnings);
 
 /// Some little-endian values of one column, in memory, at any alignment.
 struct stored_values {
@@ -78,11 +74,24 @@ struct stored_values {
   dtype type = dtype::uint8;
 };
 
-/// The first value that cannot be converted. What was written is then meaningless.
+/// Why a value cannot be converted.
+enum class value_fault : std::uint8_t {
+  none,
+  out_of_range,
+  not_whole,
+  not_whole_or_out_of_range,
+  fraction_in_time,  ///< See `time_scale::must_be_whole`.
+  late_two,          ///< See `contradicts`.
+};
+
+/// The words that follow the value in an error, as in "is out of range".
+message describe(value_fault fault);
+
+/// The first value that cannot be converted. The conversion's output is then meaningless.
 struct bad_value {
   std::size_t index;
   double value;
-  std::string_view why;  ///< As in "is out of range".
+  value_fault fault;
 };
 
 [[nodiscard]] std::optional<bad_value> convert_times(stored_values values, time_scale scale,

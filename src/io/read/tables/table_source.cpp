@@ -9,7 +9,7 @@ std::optional<bad_value> table_source::convert(event_field field, stored_values 
   return convert_coordinates(values, field == x_field ? out.x : out.y, strays_);
 }
 
-void table_source::add_running_warnings(std::vector<std::string>& warnings) const {
+void table_source::add_running_warnings(std::vector<message>& warnings) const {
   warn_of(strays_, warnings);
 }
 

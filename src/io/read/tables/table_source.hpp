@@ -1,5 +1,6 @@
 #pragma once
 
+#include "densefold/error.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/tables/stored_values.hpp"
 
@@ -14,7 +15,7 @@ class table_source : public block_source {
   [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
                                                  event_block& out);
 
-  void add_running_warnings(std::vector<std::string>& warnings) const override;
+  void add_running_warnings(std::vector<message>& warnings) const override;
 
   time_scale scale_;
   polarity_code polarities_{};

@@ -93,7 +93,7 @@ std::int64_t text_row_reader::time_us() const {
   const auto time = number->times_power_of_ten(layout_->scale.exponent());
   if (!time) fail_in_field(t_field, "is out of range");
   if (!time->is_exact && layout_->scale.must_be_whole()) {
-    fail_in_field(t_field, time_scale::not_whole);
+    fail_in_field(t_field, describe(value_fault::fraction_in_time));
   }
   return time->value;
 }
@@ -106,15 +106,17 @@ std::int64_t text_row_reader::whole_number(event_field field) const {
   if (std::abs(*number) >= 1e18) fail_in_field(field, "is out of range");
   const auto whole = static_cast<std::int64_t>(*number);
   if (static_cast<double>(whole) != *number) fail_in_field(field, "is not a whole number");
-  if (field == p_field && contradicts(layout_->polarities, whole)) fail_in_field(field, late_two);
+  if (field == p_field && contradicts(layout_->polarities, whole)) {
+    fail_in_field(field, describe(value_fault::late_two));
+  }
   return whole;
 }
 
-void text_row_reader::fail_in_field(event_field field, std::string_view why) const {
-  fail_in_line(concat(field_letters[field], " = ", excerpt(text_of(field)), " ", why));
+void text_row_reader::fail_in_field(event_field field, const message& why) const {
+  fail_in_line(compose(field_letters[field], " = ", excerpt(text_of(field)), " ", why));
 }
 
-void text_row_reader::fail_in_line(std::string_view why) const {
+void text_row_reader::fail_in_line(const message& why) const {
   fail<data_error>(file_->name(), ", line ", progress.lines + 1, " (byte ", progress.offset,
                    "): ", why);
 }

@@ -46,8 +46,8 @@ class text_row_reader {
   std::int64_t whole_number(event_field field) const;
   std::string_view text_of(event_field field) const { return fields_[layout_->places[field]]; }
 
-  [[noreturn]] void fail_in_field(event_field field, std::string_view why) const;
-  [[noreturn]] void fail_in_line(std::string_view why) const;
+  [[noreturn]] void fail_in_field(event_field field, const message& why) const;
+  [[noreturn]] void fail_in_line(const message& why) const;
 
   const input_file* file_;
   const text_layout* layout_;
