@@ -16,11 +16,11 @@ struct server_options {
   context_options context{};
   /// Each context and each stream is a client. One more is refused with a `limit_error`.
   unsigned max_clients = 256;
-  /// So is a call whose buffers and cells together are larger than this.
+  /// A call whose buffers and cells together are larger than this gets a `limit_error`.
   std::uint64_t max_client_bytes = std::uint64_t{16} << 30;
 };
 
-/// Lets other processes of this user open a backend as "unix:PATH".
+/// Lets other processes of this user open a backend as "unix:PATH". It is in `densefold::remote`.
 class server {
  public:
   /// Tries the backend, and starts to listen. Replaces a socket that a dead server has left. Throws

@@ -12,7 +12,7 @@
 
 namespace densefold::detail {
 
-/// Threads for a file's chunks. They start on first use.
+/// Runs tasks that may throw on a pool of threads, which start on first use.
 class worker_team {
  public:
   /// With 0, as many as a context would have.
@@ -20,8 +20,8 @@ class worker_team {
 
   unsigned size() const { return pool_.size(); }
 
-  /// Calls `task(i, worker)` for each i below `count`, with a worker below `size`, and waits.
-  /// Then it throws what the first task to throw did, in the order of i.
+  /// Calls `task(i, worker)` for each i below `count`, with a worker below `size`, and waits. If
+  /// any threw, it then rethrows the exception of the lowest i.
   template <class Task>
   void run(std::size_t count, const Task& task) {
     failures_.assign(count, nullptr);
@@ -46,8 +46,8 @@ class worker_team {
   std::vector<std::exception_ptr> failures_;
 };
 
-/// Runs `task` on a new thread, which leaves Ctrl-C to the program's own. The result waits for it
-/// when it is destroyed.
+/// Runs `task` on a new thread, which blocks Ctrl-C so that the program's own threads get it. The
+/// future's destructor waits for the task.
 template <class Task>
 std::future<void> in_background(Task task) {
   return std::async(std::launch::async, [task = std::move(task)] {

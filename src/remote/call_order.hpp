@@ -6,11 +6,11 @@
 
 namespace densefold::detail::remote {
 
-/// Holds the calls that follow a `begin` to the order that a backend counts on. Each function is
-/// for the call of its name, and comes before it. Throws `argument_error`.
+/// Checks that the calls after a `begin` come in an order that a backend allows. Call each function
+/// before the backend's call of the same name. Throws `argument_error`.
 class call_order {
  public:
-  call_order(const operation& op, const input_terms& terms) : terms_(terms) {
+  call_order(const operation& op, const input_limits& limits) : limits_(limits) {
     const auto* accumulation = std::get_if<accumulate_operation>(&op);
     takes_one_push_ = need_of(op) == input_need::whole_array ||
                       (accumulation != nullptr && accumulation->is_one_push);
@@ -22,7 +22,7 @@ class call_order {
 
   void push(const input& in) {
     require(!has_input_ || !(takes_one_push_ || is_stream()), "it cannot take another push now");
-    check_input(terms_, in);
+    check_input(limits_, in);
     has_input_ = true;
   }
 
@@ -56,9 +56,9 @@ class call_order {
     require(!has_input_ && is_valid_time(next.now_us), "a stream cannot tick now, or so far");
   }
 
-  input_terms terms_;
+  input_limits limits_;
   bool takes_one_push_ = false;
-  bool has_input_ = false;  ///< In a stream: that is still lent.
+  bool has_input_ = false;  ///< In a stream: some pushed events are not yet taken.
   std::uint64_t max_open_ = 0;
   std::uint64_t num_open_ = 0;
 };

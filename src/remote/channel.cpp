@@ -50,24 +50,24 @@ struct socket_message {
 
 }  // namespace
 
-channel::channel(descriptor socket, patience mid_frame)
+channel::channel(descriptor socket, timeout mid_frame)
     : socket_(std::move(socket)), mid_frame_(mid_frame), received_(3 * max_inline_bytes) {}
 
-bool channel::wait_for(short event, patience limit) const {
+bool channel::wait_for(short event, timeout limit) const {
   using clock = std::chrono::steady_clock;
   const clock::time_point deadline = clock::now() + limit;
   pollfd watched{socket_.number(), event, 0};
   for (;;) {
     const int num_ready = poll(&watched, 1, static_cast<int>(limit.count()));
     if (num_ready >= 0 || errno != EINTR) return num_ready > 0;
-    if (limit == forever) continue;
-    limit = std::max(std::chrono::ceil<patience>(deadline - clock::now()), patience{0});
+    if (limit == no_timeout) continue;
+    limit = std::max(std::chrono::ceil<timeout>(deadline - clock::now()), timeout{0});
   }
 }
 
-bool channel::has_hung_up() const { return wait_for(0, patience{0}); }
+bool channel::has_hung_up() const { return wait_for(0, timeout{0}); }
 
-bool channel::has_news(patience limit) const { return wait_for(POLLIN, limit); }
+bool channel::wait_readable(timeout limit) const { return wait_for(POLLIN, limit); }
 
 bool channel::send(std::span<const std::byte> bytes, std::span<const int> descriptors) {
   while (!bytes.empty()) {
@@ -99,13 +99,13 @@ std::size_t channel::receive_some(std::span<std::byte> room) {
   return size;
 }
 
-std::optional<frame> channel::receive(patience until_start) {
+std::optional<frame> channel::receive(timeout until_start) {
   descriptors_.clear();
   std::size_t size = 0;
   std::size_t whole_size = sizeof(frame_header);
   while (size < whole_size) {
-    const patience limit = size == 0 ? until_start : mid_frame_;
-    if (limit != forever && !wait_for(POLLIN, limit)) {
+    const timeout limit = size == 0 ? until_start : mid_frame_;
+    if (limit != no_timeout && !wait_for(POLLIN, limit)) {
       fail<protocol_error>(size == 0 ? "no frame came" : "a frame stalled", " for ", limit.count(),
                            " ms");
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-// A backend trusts its operation, since the public calls have checked it. One that comes from
-// another process is held here to all in its contract that decides which memory is touched.
+// A backend trusts its operation, since the public calls have checked it. For one that comes from
+// another process, these check every part of its contract that decides which memory is touched.
 // Everything throws `argument_error`, or `limit_error` for a size that overflows.
 
 #include <cstdint>
@@ -15,9 +15,9 @@
 
 namespace densefold::detail::remote {
 
-/// What an operation may be pushed.
-struct input_terms {
-  // Unless it takes events: so many buffers of bytes.
+/// The input that an operation accepts.
+struct input_limits {
+  // If it does not take events, it takes this many buffers of bytes.
   std::uint64_t num_parts = 1;
   std::uint64_t part_bytes = 0;
   std::uint64_t max_padding_bytes = 0;
@@ -28,24 +28,24 @@ struct input_terms {
   bool takes_fractions = false;
   std::uint64_t min_events = 0;
   std::uint64_t max_events = UINT64_MAX;
-  std::optional<time_bounds> ordered_within{};  ///< If times may never fall.
+  std::optional<time_bounds> ordered_within{};  ///< Set if times must be sorted, within these.
 
-  /// About what the backend keeps for the sensor's cells, which no buffer's size bounds.
+  /// Roughly how much the backend allocates for the sensor's cells. No buffer's size limits that.
   std::uint64_t state_bytes = 0;
 };
 
-input_terms check_operation(const fold_operation& op, buffers arguments);
-input_terms check_operation(const highest_bit_operation& op, buffers arguments);
-input_terms check_operation(const prompt_operation& op, buffers arguments);
-input_terms check_operation(const survey_operation& op, buffers arguments);
-input_terms check_operation(const accumulate_operation& op, buffers arguments);
-input_terms check_operation(const splat_operation& op, buffers arguments);
-input_terms check_operation(const patch_operation& op, buffers arguments);
-input_terms check_operation(const filter_operation& op, buffers arguments);
-input_terms check_operation(const finish_operation& op, buffers arguments);
+input_limits check_operation(const fold_operation& op, buffers arguments);
+input_limits check_operation(const highest_bit_operation& op, buffers arguments);
+input_limits check_operation(const prompt_operation& op, buffers arguments);
+input_limits check_operation(const survey_operation& op, buffers arguments);
+input_limits check_operation(const accumulate_operation& op, buffers arguments);
+input_limits check_operation(const splat_operation& op, buffers arguments);
+input_limits check_operation(const patch_operation& op, buffers arguments);
+input_limits check_operation(const filter_operation& op, buffers arguments);
+input_limits check_operation(const finish_operation& op, buffers arguments);
 
-void check_input(const input_terms& terms, const input& in);
-/// That `parts` hold exactly these events, as one buffer of records or as columns.
+void check_input(const input_limits& limits, const input& in);
+/// Checks that `parts` hold exactly these events, as one buffer of records or as columns.
 void check_format(const event_format& format, buffers parts, bool takes_fractions);
 void check_slice(const slice& next);
 

@@ -16,7 +16,7 @@ namespace remote {
 namespace {
 
 /// A copy of `text` that lives as long as the program. No lock, since a fork may come at any time.
-std::string_view kept_for_ever(std::string text) {
+std::string_view interned(std::string text) {
   struct entry {
     std::string text;
     const entry* next;
@@ -30,7 +30,7 @@ std::string_view kept_for_ever(std::string text) {
   return added->text;
 }
 
-/// The callers index with these, and a runner may be anybody's.
+/// Checks the results that callers use as indices, because a runner may be a third party's program.
 bool is_plausible(const operation& op, const outcome& result) {
   if (const auto* filter = std::get_if<filter_operation>(&op)) {
     return result.num_kept <= filter->output.count;
@@ -42,7 +42,7 @@ bool is_plausible(const operation& op, const outcome& result) {
   return highest == nullptr || result.hit <= highest->num_bits;
 }
 
-/// Few enough to be still in the cache when the other process reads them.
+/// Events to send at once: few enough to be still in the cache when the other process reads them.
 constexpr std::uint64_t default_piece_events = 1 << 19;
 
 /// `count` of the events, from `first` on. `parts` holds the list of their buffers.
@@ -64,7 +64,7 @@ class remote_backend final : public backend {
   remote_backend(backend_settings settings, std::string_view address)
       : settings_(settings), address_(address) {
     const std::string served = connect().peer.served_backend();
-    name_ = kept_for_ever("remote:" + served);
+    name_ = interned("remote:" + served);
     computes_ = backend_name(served).kind != backend_kind::noop;
   }
 
@@ -104,17 +104,17 @@ class remote_backend final : public backend {
   void finish(outcome& result) override { exchange(verb::finish, {}, &result); }
 
  private:
-  /// All that a new connection, or a forked child, must start afresh.
+  /// The state that is replaced on reconnecting, and in a forked child.
   struct link {
     link(const std::string& address, const context_options& options) : peer(address, options) {}
 
     connection peer;
-    offered_regions regions{peer.max_client_bytes()};
+    attached_regions regions{peer.max_client_bytes()};
     outgoing_buffers arguments;
     outgoing_buffers parts;
   };
 
-  /// What a request holds, in this order. With arguments comes the operation.
+  /// What a request holds, in this order. The operation is sent if the arguments are.
   struct contents {
     std::optional<buffers> arguments{};
     const input* in = nullptr;
@@ -126,7 +126,7 @@ class remote_backend final : public backend {
     return chosen != 0 ? chosen : default_piece_events;
   }
 
-  /// Events that must be copied are not copied all at once.
+  /// Events that are not in shared memory are staged a piece at a time.
   bool is_better_in_pieces(const operation& op, const input& in) const {
     const auto is_shared = [](const buffer& part) {
       return find_shared_block(part.data, part.size_bytes) != nullptr;
@@ -142,7 +142,7 @@ class remote_backend final : public backend {
     std::uint64_t with_one_piece = 0;
     for (std::uint64_t first = 0; first < in.events.count; first += piece_events()) {
       push(piece_of(in, first, std::min(piece_events(), in.events.count - first), piece_parts_));
-      // Later pieces take the first one's place.
+      // Later pieces reuse the first one's memory, so count only that.
       if (first == 0) with_one_piece = scratch_bytes;
       scratch_bytes = with_one_piece;
     }
@@ -161,10 +161,10 @@ class remote_backend final : public backend {
     using enum outgoing_buffers::outputs;
     if (held.arguments) {
       const auto usual = kind == verb::run ? in_reply : staged;
-      to.arguments.place(*held.arguments, has_gaps_in_output(*op_) ? staged_both_ways : usual,
-                         to.regions, costs);
+      to.arguments.prepare(*held.arguments, has_gaps_in_output(*op_) ? staged_both_ways : usual,
+                           to.regions, costs);
     }
-    if (held.in != nullptr) to.parts.place(held.in->parts, staged, to.regions, costs);
+    if (held.in != nullptr) to.parts.prepare(held.in->parts, staged, to.regions, costs);
 
     frame_writer& request = to.peer.start_request();
     request(to.regions.changes());
@@ -195,7 +195,7 @@ class remote_backend final : public backend {
     }
     if (result != nullptr) *result = given;
   } catch (const protocol_error& wrong) {
-    from.peer.give_up(wrong.message());
+    from.peer.abandon(wrong.message());
   }
 
   link& exchange(verb kind, const contents& held, outcome* result = nullptr) {
@@ -204,7 +204,7 @@ class remote_backend final : public backend {
         fail<backend_error>(address_, ": the operation was lost, since the other process has gone ",
                             "or this one has forked; reset the stream");
       }
-      // Nothing was under way, so a server that was started again can as well take it.
+      // No operation was under way, so the request can go to a new connection, as after a restart.
       send(connect(), kind, held);
     }
     receive(*link_, kind, result);

@@ -13,21 +13,21 @@ namespace densefold::detail::remote {
 namespace {
 
 /// Long enough to start CUDA on a busy machine.
-constexpr patience wait_for_greeting = std::chrono::seconds(60);
-constexpr patience reply_may_stall = std::chrono::seconds(60);
+constexpr timeout hello_reply_timeout = std::chrono::seconds(60);
+constexpr timeout reply_stall_timeout = std::chrono::seconds(60);
 constexpr std::uint64_t max_name_bytes = 64;
 
 }  // namespace
 
 connection::connection(std::string name, const context_options& options)
-    : name_(std::move(name)), channel_(open_socket(), reply_may_stall) {
+    : name_(std::move(name)), channel_(open_socket(), reply_stall_timeout) {
   try {
-    greet(options);
+    handshake(options);
   } catch (const protocol_error& wrong) {
-    give_up(wrong.message());
+    abandon(wrong.message());
   } catch (const argument_error& refusal) {
     if (!runner_) throw;
-    give_up(
+    abandon(
         compose("the runner refused what its manifest or the context asks: ", refusal.message()));
   }
 }
@@ -42,11 +42,11 @@ descriptor connection::open_socket() {
   return runner_.emplace(choose_runner(name_.substr(runner_prefix.size()))).take_socket();
 }
 
-void connection::greet(const context_options& options) {
+void connection::handshake(const context_options& options) {
   start_request()(
-      greeting{options.threads, options.chunk_events, options.budget_bytes, options.memory});
+      hello_request{options.threads, options.chunk_events, options.budget_bytes, options.memory});
   send(verb::hello);  // A server that refuses us may have said why, and gone.
-  payload_reader reply = receive(wait_for_greeting);
+  payload_reader reply = receive(hello_reply_timeout);
   reply(max_client_bytes_);
   served_backend_ = reply.take_text().substr(0, max_name_bytes);
   reply.expect_end();
@@ -58,9 +58,9 @@ bool connection::send(verb kind, std::span<const int> descriptors) {
   return !is_broken_;
 }
 
-payload_reader connection::receive(patience limit) {
-  while (limit == forever && cancel_scope::current() != nullptr &&
-         !channel_.has_news(patience{50})) {
+payload_reader connection::receive(timeout limit) {
+  while (limit == no_timeout && cancel_scope::current() != nullptr &&
+         !channel_.wait_readable(timeout{50})) {
     if (!is_cancelled()) continue;
     is_broken_ = true;
     ::shutdown(channel_.socket().number(), SHUT_RDWR);  // So that the other side stops too.
@@ -68,7 +68,7 @@ payload_reader connection::receive(patience limit) {
   }
   const std::optional<frame> reply = channel_.receive(limit);
   if (!reply) {
-    give_up(runner_ ? "the runner " + runner_->how_it_ended() : "the server has gone");
+    abandon(runner_ ? "the runner " + runner_->how_it_ended() : "the server has gone");
   }
   const frame_header& header = reply->header;
   if (header.status != status::ok) {
@@ -81,7 +81,7 @@ payload_reader connection::receive(patience limit) {
   return payload_reader(reply->payload);
 }
 
-void connection::give_up(const message& why) {
+void connection::abandon(const message& why) {
   is_broken_ = true;
   fail<backend_error>(name_, ": ", why);
 }

@@ -32,14 +32,14 @@ class connection {
   /// False if the other side had gone, and so did not take the request.
   bool send(verb kind, std::span<const int> descriptors = {});
   /// The reply, valid until the next. Throws the error that it holds, or else `backend_error`.
-  payload_reader receive(patience limit = forever);
+  payload_reader receive(timeout limit = no_timeout);
 
   /// Throws `backend_error`, and makes the connection unusable.
-  [[noreturn]] void give_up(const message& why);
+  [[noreturn]] void abandon(const message& why);
 
  private:
   descriptor open_socket();
-  void greet(const context_options& options);
+  void handshake(const context_options& options);
 
   std::string name_;
   pid_t owner_ = getpid();

@@ -82,13 +82,13 @@ void check_slice(const slice& next) {
           "a slice is out of range");
 }
 
-input_terms check_operation(const survey_operation& op, buffers arguments) {
+input_limits check_operation(const survey_operation& op, buffers arguments) {
   require(arguments.empty(), "a survey takes no arguments");
   validate(served_events, op.rules);
   return {.takes_events = true};
 }
 
-input_terms check_operation(const accumulate_operation& op, buffers arguments) {
+input_limits check_operation(const accumulate_operation& op, buffers arguments) {
   require(arguments.size() == 2 || arguments.size() == 3, "an accumulation takes 2 or 3 arguments");
   const std::span slices =
       check_array<slice>("slices", arguments[accumulate_operation::slices], access::read);
@@ -107,7 +107,7 @@ input_terms check_operation(const accumulate_operation& op, buffers arguments) {
           .state_bytes = is_count ? 0 : sizeof(std::int64_t) * op.values()};
 }
 
-input_terms check_operation(const splat_operation& op, buffers arguments) {
+input_limits check_operation(const splat_operation& op, buffers arguments) {
   require(arguments.size() == 3, "a splat takes three arguments");
   check_geometry(op, arguments);
   require(is_float(op.output_type), "a splat makes floats");
@@ -129,7 +129,7 @@ input_terms check_operation(const splat_operation& op, buffers arguments) {
           .state_bytes = sizeof(std::int64_t) * op.pixels()};
 }
 
-input_terms check_operation(const patch_operation& op, buffers arguments) {
+input_limits check_operation(const patch_operation& op, buffers arguments) {
   require(arguments.size() == 2, "patches take two arguments");
   check_geometry(op, arguments);
   require(is_float(op.output_type), "patches are floats");
@@ -143,7 +143,7 @@ input_terms check_operation(const patch_operation& op, buffers arguments) {
   return {.takes_events = true, .max_events = INT32_MAX, .ordered_within = valid_times};
 }
 
-input_terms check_operation(const filter_operation& op, buffers arguments) {
+input_limits check_operation(const filter_operation& op, buffers arguments) {
   require(!arguments.empty(), "a filter lacks its table");
   const bool filters_noise = op.noise_filter != noise_filter::none;
   check_geometry(op, arguments, filters_noise);
@@ -155,15 +155,15 @@ input_terms check_operation(const filter_operation& op, buffers arguments) {
   require(std::ranges::all_of(outputs, &buffer::is_output), "an output is not marked as one");
 
   const std::uint64_t count = op.first + op.output.count;
-  input_terms terms{.takes_events = true, .min_events = count, .max_events = count};
-  if (!filters_noise) return terms;
+  input_limits limits{.takes_events = true, .min_events = count, .max_events = count};
+  if (!filters_noise) return limits;
   require(op.first <= INT32_MAX && count <= INT32_MAX, "there are too many events");
-  terms.ordered_within = valid_times;
-  terms.state_bytes = sizeof(std::int64_t) * op.sensor.width * op.sensor.height;
-  return terms;
+  limits.ordered_within = valid_times;
+  limits.state_bytes = sizeof(std::int64_t) * op.sensor.width * op.sensor.height;
+  return limits;
 }
 
-input_terms check_operation(const finish_operation& op, buffers arguments) {
+input_limits check_operation(const finish_operation& op, buffers arguments) {
   require(arguments.size() == 1, "a finisher takes one argument");
   require(op.planes > 0 && op.plane_size > 0, "a finisher has no values");
   switch (op.finisher) {

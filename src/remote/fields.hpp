@@ -1,7 +1,7 @@
 #pragma once
 
-// The order in which each struct's members travel. One list serves to write and to read. It is the
-// protocol, and so must not follow when a struct is rearranged.
+// The order in which each struct's members travel. One list serves to write and to read. This order
+// is the protocol, so it must not change when a struct is rearranged.
 
 #include <cstdint>
 
@@ -11,7 +11,7 @@
 namespace densefold::detail::remote {
 
 /// What a client asks of the context that serves it.
-struct greeting {
+struct hello_request {
   std::uint32_t threads = 0;
   std::uint64_t chunk_events = 0;
   std::uint64_t budget_bytes = 0;
@@ -20,11 +20,11 @@ struct greeting {
 
 /// Bit i is for region i + 1.
 struct region_changes {
-  std::uint64_t kept = 0;      ///< The server lets go of the others.
+  std::uint64_t kept = 0;      ///< The server unmaps the others.
   std::uint64_t attached = 0;  ///< A descriptor for each comes with the frame, lowest first.
 };
 
-struct buffer_place {
+struct buffer_location {
   static constexpr std::uint8_t in_frame = 0;
 
   bool is_output = false;
@@ -33,9 +33,9 @@ struct buffer_place {
   std::uint64_t size_bytes = 0;
 };
 
-void fields(auto& io, greeting& v) { io(v.threads, v.chunk_events, v.budget_bytes, v.memory); }
+void fields(auto& io, hello_request& v) { io(v.threads, v.chunk_events, v.budget_bytes, v.memory); }
 void fields(auto& io, region_changes& v) { io(v.kept, v.attached); }
-void fields(auto& io, buffer_place& v) { io(v.is_output, v.region, v.offset, v.size_bytes); }
+void fields(auto& io, buffer_location& v) { io(v.is_output, v.region, v.offset, v.size_bytes); }
 
 void fields(auto& io, field& v) { io(v.offset, v.stride, v.part, v.type); }
 void fields(auto& io, event_format& v) { io(v.count, v.t, v.x, v.y, v.p); }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* served_fold = "the server's fold";
 
-input_terms check_fold_batch(const fold_operation& op, buffers arguments, std::uint64_t num_rows) {
+input_limits check_fold_batch(const fold_operation& op, buffers arguments, std::uint64_t num_rows) {
   require(op.steps == fold_steps::both && !op.separate_rows && arguments.size() == 4,
           "a batch takes both steps, on one bitmap");
   const std::span requests =
@@ -51,7 +51,7 @@ std::uint64_t checked_prompt_bits(const prompt_operation& op, std::span<const gr
 
 }  // namespace
 
-input_terms check_operation(const fold_operation& op, buffers arguments) {
+input_limits check_operation(const fold_operation& op, buffers arguments) {
   const std::uint64_t num_rows =
       checked_num_rows(served_fold, op.num_groups, op.num_ranks, op.layout);
   require(arguments.size() > fold_operation::output, "a fold lacks an argument");
@@ -77,13 +77,13 @@ input_terms check_operation(const fold_operation& op, buffers arguments) {
   return {.num_parts = op.steps == fold_steps::unfold ? 0 : num_parts, .part_bytes = part_bytes};
 }
 
-input_terms check_operation(const highest_bit_operation& op, buffers arguments) {
+input_limits check_operation(const highest_bit_operation& op, buffers arguments) {
   require(arguments.empty(), "the highest bit takes no arguments");
   require_within_limit(served_fold, op.num_bits);
   return {.part_bytes = bytes_for(op.num_bits)};
 }
 
-input_terms check_operation(const prompt_operation& op, buffers arguments) {
+input_limits check_operation(const prompt_operation& op, buffers arguments) {
   checked_num_rows(served_fold, op.num_groups, op.num_ranks, op.layout);
   require(arguments.size() == 4, "prompts take four arguments");
   require(op.chunk_tokens >= 1 && op.chunk_tokens <= bitmap::max_bits, "a chunk is out of range");

@@ -11,7 +11,7 @@
 namespace densefold::detail::remote {
 namespace {
 
-/// What has not arrived keeps its default, which is valid.
+/// The header, as far as it has arrived. Missing fields keep their defaults, which are valid.
 frame_header header_in(std::span<const std::byte> received) {
   frame_header header;
   std::ranges::copy(received.first(std::min(received.size(), sizeof header)),

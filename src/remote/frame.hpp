@@ -25,7 +25,7 @@ inline constexpr unsigned max_regions = 64;
 /// After `hello`, these are the calls of `backend`.
 enum class verb : std::uint16_t { hello, run, begin, push, step, finish };
 
-/// Any but `ok` is the kind of an exception, whose message is the payload.
+/// Any status but `ok` names a type of exception, and the payload is its message.
 enum class status : std::uint32_t {
   ok,
   argument_error,
@@ -58,12 +58,12 @@ struct protocol_error : backend_error {
 /// Throws `protocol_error` as soon as these bytes cannot start a frame.
 std::size_t frame_size(std::span<const std::byte> received);
 
-/// For bytes whose `frame_size` is their own.
+/// Splits exactly one whole frame into its header and its payload.
 frame frame_in(std::span<const std::byte> whole);
 
 status status_of(const std::exception& thrown);
 
-/// The inverse, for a reply that is not `ok`.
+/// Throws the exception that a reply holds, whose status must not be `ok`.
 [[noreturn]] void throw_reply(const frame& reply);
 
 }  // namespace densefold::detail::remote

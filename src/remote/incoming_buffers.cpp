@@ -14,12 +14,12 @@ namespace {
 std::uint64_t sealed_size_of(const descriptor& file) {
   const int seals = fcntl(file.number(), F_GET_SEALS);
   struct statfs system{};
-  struct stat facts{};
+  struct stat info{};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstatfs(file.number(), &system) != 0 ||
-      system.f_type != TMPFS_MAGIC || fstat(file.number(), &facts) != 0 || facts.st_size == 0) {
+      system.f_type != TMPFS_MAGIC || fstat(file.number(), &info) != 0 || info.st_size == 0) {
     fail<protocol_error>("a region is empty, or is not a memfd that is sealed against shrinking");
   }
-  return facts.st_size;
+  return info.st_size;
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void mapped_regions::apply(region_changes changes, std::span<const descriptor> f
   std::uint64_t set = changes.attached;
   for (const descriptor& file : files) {
     const std::uint64_t size_bytes = sealed_size_of(file);
-    admit(size_bytes);
+    require_room(size_bytes);
     mappings_[std::countr_zero(set)] = std::make_shared<shared_mapping>(file, size_bytes);
     mapped_bytes_ += size_bytes;
     held_ |= set & -set;
@@ -46,20 +46,20 @@ void mapped_regions::apply(region_changes changes, std::span<const descriptor> f
 }
 
 const std::shared_ptr<const shared_mapping>& mapped_regions::holding(
-    const buffer_place& place) const {
-  if (place.region > max_regions || !mappings_[place.region - 1]) {
-    fail<protocol_error>("a buffer is in region ", +place.region, ", which is not attached");
+    const buffer_location& location) const {
+  if (location.region > max_regions || !mappings_[location.region - 1]) {
+    fail<protocol_error>("a buffer is in region ", +location.region, ", which is not attached");
   }
-  const auto& mapping = mappings_[place.region - 1];
+  const auto& mapping = mappings_[location.region - 1];
   const std::uint64_t size_bytes = mapping->size_bytes();
-  if (place.offset > size_bytes || place.size_bytes > size_bytes - place.offset) {
-    fail<protocol_error>("a buffer of ", place.size_bytes, " bytes at ", place.offset,
+  if (location.offset > size_bytes || location.size_bytes > size_bytes - location.offset) {
+    fail<protocol_error>("a buffer of ", location.size_bytes, " bytes at ", location.offset,
                          " is not inside its region of ", size_bytes);
   }
   return mapping;
 }
 
-void mapped_regions::admit(std::uint64_t size_bytes) const {
+void mapped_regions::require_room(std::uint64_t size_bytes) const {
   if (size_bytes <= max_bytes_ - mapped_bytes_) return;
   fail<limit_error>("the call needs more than the server's limit of ", max_bytes_,
                     " bytes for a client; give it less at a time, or raise its ",
@@ -75,29 +75,29 @@ buffers incoming_buffers::read(payload_reader& request, const mapped_regions& re
   std::uint64_t inline_bytes = 0;
   std::uint64_t private_bytes = 0;
   for (auto left = request.take<std::uint64_t>(); left > 0; --left) {
-    const auto place = request.take<buffer_place>();
-    if (place.is_output && role_ == role::input) fail<protocol_error>("a push has an output");
-    const bool is_inline = place.region == buffer_place::in_frame;
+    const auto location = request.take<buffer_location>();
+    if (location.is_output && role_ == role::input) fail<protocol_error>("a push has an output");
+    const bool is_inline = location.region == buffer_location::in_frame;
     buffer& next =
-        list_.emplace_back(nullptr, place.size_bytes, memory_kind::host, place.is_output);
+        list_.emplace_back(nullptr, location.size_bytes, memory_kind::host, location.is_output);
     if (!is_inline) {
-      const auto& mapping = regions.holding(place);
+      const auto& mapping = regions.holding(location);
       if (std::ranges::find(in_use_, mapping) == in_use_.end()) in_use_.push_back(mapping);
-      next.data = mapping->data() + place.offset;
-    } else if (place.size_bytes > max_inline_bytes - inline_bytes) {
+      next.data = mapping->data() + location.offset;
+    } else if (location.size_bytes > max_inline_bytes - inline_bytes) {
       fail<protocol_error>("a list has more than ", max_inline_bytes, " bytes in the frame");
     } else {
-      inline_bytes += round_up(place.size_bytes, word_bytes);
-      if (!place.is_output)
+      inline_bytes += round_up(location.size_bytes, word_bytes);
+      if (!location.is_output)
         next = to_read(request.take_bytes(next.size_bytes).data(), next.size_bytes);
     }
     if (next.size_bytes == 0) next.data = nullptr;
-    const bool is_copied = is_inline || (role_ == role::arguments && !place.is_output);
+    const bool is_copied = is_inline || (role_ == role::arguments && !location.is_output);
     if (!is_copied || next.size_bytes == 0) continue;
     private_.push_back(list_.size() - 1);
-    if (place.is_output) inline_outputs_.push_back(list_.size() - 1);
+    if (location.is_output) inline_outputs_.push_back(list_.size() - 1);
     private_bytes += round_up(next.size_bytes, word_bytes);
-    regions.admit(private_bytes);
+    regions.require_room(private_bytes);
   }
   make_private(private_bytes, costs);
   return list_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The server's half of moving buffers. Every place that a client names is checked here.
+// The server's half of moving buffers. Every location that a client names is checked here.
 
 #include <array>
 #include <memory>
@@ -21,11 +21,11 @@ class mapped_regions {
 
   void apply(region_changes changes, std::span<const descriptor> files);
 
-  /// The mapping that holds all of `place`. Throws `protocol_error` if there is none.
-  const std::shared_ptr<const shared_mapping>& holding(const buffer_place& place) const;
+  /// The mapping that holds all of `location`. Throws `protocol_error` if there is none.
+  const std::shared_ptr<const shared_mapping>& holding(const buffer_location& location) const;
 
-  /// Throws `limit_error` unless the client may have so much besides its regions.
-  void admit(std::uint64_t size_bytes) const;
+  /// Throws `limit_error` unless this many bytes, plus its regions, are within the client's limit.
+  void require_room(std::uint64_t size_bytes) const;
 
  private:
   std::uint64_t max_bytes_;
@@ -34,11 +34,13 @@ class mapped_regions {
   std::array<std::shared_ptr<const shared_mapping>, max_regions> mappings_;
 };
 
-/// One list, whose bytes stay valid until the next is read, whatever becomes of their regions.
+/// One list of buffers. Their bytes stay valid until the next list is read, even if their regions
+/// are dropped.
 class incoming_buffers {
  public:
   enum class role : std::uint8_t {
-    /// What is only read describes the work. It is copied, so that it stays as it was checked.
+    /// Read-only arguments are copied, so that the client cannot change them after they are
+    /// checked.
     arguments,
     input,
   };

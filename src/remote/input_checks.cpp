@@ -8,19 +8,19 @@
 namespace densefold::detail::remote {
 namespace {
 
-void check_bytes(const input_terms& terms, const input& in) {
-  require(in.encoding == encoding::bytes && in.parts.size() == terms.num_parts,
+void check_bytes(const input_limits& limits, const input& in) {
+  require(in.encoding == encoding::bytes && in.parts.size() == limits.num_parts,
           "the push has the wrong encoding or number of buffers");
   for (const buffer& part : in.parts) {
-    const std::uint64_t allowed =
-        std::clamp(part.size_bytes, terms.part_bytes, terms.part_bytes + terms.max_padding_bytes);
-    check_buffer("the input", part, access::read, allowed, terms.alignment);
+    const std::uint64_t allowed = std::clamp(part.size_bytes, limits.part_bytes,
+                                             limits.part_bytes + limits.max_padding_bytes);
+    check_buffer("the input", part, access::read, allowed, limits.alignment);
   }
 }
 
-void check_words(const input_terms& terms, const input& in) {
+void check_words(const input_limits& limits, const input& in) {
   const std::size_t size = in.encoding == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
-  require(terms.takes_raw_words, "it cannot take raw words");
+  require(limits.takes_raw_words, "it cannot take raw words");
   require(in.parts.size() == 1 && in.parts[0].size_bytes % size == 0 && in.events.count == 0,
           "raw words must be whole, in one buffer, and not counted");
 }
@@ -74,15 +74,15 @@ void check_format(const event_format& format, buffers parts, bool takes_fraction
   }
 }
 
-void check_input(const input_terms& terms, const input& in) {
-  if (!terms.takes_events) return check_bytes(terms, in);
-  if (is_raw(in.encoding)) return check_words(terms, in);
+void check_input(const input_limits& limits, const input& in) {
+  if (!limits.takes_events) return check_bytes(limits, in);
+  if (is_raw(in.encoding)) return check_words(limits, in);
   require(in.encoding == (in.parts.size() == 1 ? encoding::records : encoding::columns),
           "events are records in one buffer, or else columns");
-  require(in.events.count >= terms.min_events && in.events.count <= terms.max_events,
+  require(in.events.count >= limits.min_events && in.events.count <= limits.max_events,
           "the push has too few events, or too many");
-  check_format(in.events, in.parts, terms.takes_fractions);
-  if (terms.ordered_within) check_order(reader_of(in), *terms.ordered_within);
+  check_format(in.events, in.parts, limits.takes_fractions);
+  if (limits.ordered_within) check_order(reader_of(in), *limits.ordered_within);
 }
 
 }  // namespace densefold::detail::remote

@@ -25,7 +25,7 @@ void copy_and_count(std::byte* to, const std::byte* from, std::uint64_t size_byt
 
 }  // namespace
 
-void offered_regions::start_request() {
+void attached_regions::start_request() {
   // After a request has failed, it is not known what the server holds.
   if (!std::exchange(is_confirmed_, false)) held_ = 0;
   used_ = new_ = 0;
@@ -34,7 +34,7 @@ void offered_regions::start_request() {
   });
 }
 
-std::uint8_t offered_regions::region_for(const std::shared_ptr<const shared_block>& block) {
+std::uint8_t attached_regions::region_for(const std::shared_ptr<const shared_block>& block) {
   unsigned index = max_regions;
   for_each_region(held_, [&](unsigned i) {
     if (regions_[i].file == block->file.number() && !regions_[i].block.expired()) index = i;
@@ -49,7 +49,7 @@ std::uint8_t offered_regions::region_for(const std::shared_ptr<const shared_bloc
   return index + 1;
 }
 
-region_changes offered_regions::changes() {
+region_changes attached_regions::changes() {
   std::uint64_t held_bytes = 0;
   for_each_region(held_, [&](unsigned i) { held_bytes += regions_[i].size_bytes; });
   // The other half is left for the server's own working memory.
@@ -59,40 +59,40 @@ region_changes offered_regions::changes() {
   return {held_ & ~new_, new_};
 }
 
-void outgoing_buffers::place(buffers list, outputs way_back, offered_regions& regions,
-                             call_costs& costs) {
-  // So little is copied sooner than it is looked up.
+void outgoing_buffers::prepare(buffers list, outputs output_route, attached_regions& regions,
+                               call_costs& costs) {
+  // Copying this much is faster than looking up whether it is in shared memory.
   constexpr std::uint64_t tiny_bytes = 256;
   list_ = list;
   routes_.clear();
   std::uint64_t inline_bytes = 0;
   std::uint64_t staged_bytes = 0;
   for (const buffer& each : list) {
-    route& way =
-        routes_.emplace_back(route{{each.is_output, buffer_place::in_frame, 0, each.size_bytes}});
+    route& way = routes_.emplace_back(
+        route{{each.is_output, buffer_location::in_frame, 0, each.size_bytes}});
     const std::uint64_t padded_bytes = round_up(each.size_bytes, word_bytes);
     const bool fits_frame =
         inline_bytes + padded_bytes <= max_inline_bytes &&
-        (!each.is_output || way_back == outputs::in_reply || each.size_bytes == 0);
+        (!each.is_output || output_route == outputs::in_reply || each.size_bytes == 0);
     const bool is_tiny = fits_frame && each.size_bytes <= tiny_bytes;
     if (const auto block = is_tiny || !regions.has_room()
                                ? nullptr
                                : find_shared_block(each.data, each.size_bytes)) {
-      way.place.region = regions.region_for(block);
-      way.place.offset = each.data - block->mapping.data();
+      way.location.region = regions.region_for(block);
+      way.location.offset = each.data - block->mapping.data();
     } else if (fits_frame) {
       inline_bytes += padded_bytes;
     } else {
       way.is_staged = true;
-      way.place.offset = staged_bytes;
+      way.location.offset = staged_bytes;
       staged_bytes += round_up(each.size_bytes, cache_line_bytes);
     }
   }
-  if (staged_bytes > 0) stage(staged_bytes, way_back, regions, costs);
+  if (staged_bytes > 0) stage(staged_bytes, output_route, regions, costs);
 }
 
-void outgoing_buffers::stage(std::uint64_t size_bytes, outputs way_back, offered_regions& regions,
-                             call_costs& costs) {
+void outgoing_buffers::stage(std::uint64_t size_bytes, outputs output_route,
+                             attached_regions& regions, call_costs& costs) {
   if (size_bytes > regions.max_bytes()) {
     fail<limit_error>("the call has ", size_bytes, " bytes of buffers, past the server's limit of ",
                       regions.max_bytes(), "; give it less at a time, or raise its ",
@@ -108,8 +108,8 @@ void outgoing_buffers::stage(std::uint64_t size_bytes, outputs way_back, offered
   const std::uint8_t region = regions.region_for(area_);
   for (std::size_t i = 0; i < list_.size(); ++i) {
     if (!routes_[i].is_staged) continue;
-    routes_[i].place.region = region;
-    if (list_[i].is_output && way_back != outputs::staged_both_ways) continue;
+    routes_[i].location.region = region;
+    if (list_[i].is_output && output_route != outputs::staged_both_ways) continue;
     copy_and_count(staged(routes_[i]), list_[i].data, list_[i].size_bytes, costs.to_device);
   }
 }
@@ -117,15 +117,15 @@ void outgoing_buffers::stage(std::uint64_t size_bytes, outputs way_back, offered
 void outgoing_buffers::write(frame_writer& request) const {
   request(list_.size());
   for (std::size_t i = 0; i < list_.size(); ++i) {
-    request(routes_[i].place);
-    if (routes_[i].place.region != buffer_place::in_frame || list_[i].is_output) continue;
+    request(routes_[i].location);
+    if (routes_[i].location.region != buffer_location::in_frame || list_[i].is_output) continue;
     request.put_bytes(list_[i].as<const std::byte>());
   }
 }
 
 void outgoing_buffers::take_inline_outputs(payload_reader& reply) const {
   for (std::size_t i = 0; i < list_.size(); ++i) {
-    if (routes_[i].place.region != buffer_place::in_frame || !list_[i].is_output) continue;
+    if (routes_[i].location.region != buffer_location::in_frame || !list_[i].is_output) continue;
     std::ranges::copy(reply.take_bytes(list_[i].size_bytes), list_[i].data);
   }
 }

@@ -15,20 +15,20 @@
 namespace densefold::detail::remote {
 
 /// Which of our blocks the server has mapped.
-class offered_regions {
+class attached_regions {
  public:
   /// The server maps no more than `max_bytes` at once.
-  explicit offered_regions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit attached_regions(std::uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
   void start_request();
-  /// Whether a block may be offered, leaving regions for a request's two staging areas.
+  /// Whether another block may be attached, leaving two regions for a request's two staging areas.
   bool has_room() const { return std::popcount(used_) + 2 < static_cast<int>(max_regions); }
   std::uint8_t region_for(const std::shared_ptr<const shared_block>& block);
-  /// What the request must say first. Its descriptors are then in `descriptors`.
+  /// The changes that begin the request. Afterwards `descriptors` has the files to send with it.
   region_changes changes();
   std::span<const int> descriptors() const { return descriptors_; }
 
-  /// The server has taken the changes.
+  /// Records that the server has applied the changes.
   void confirm() { is_confirmed_ = true; }
   std::uint64_t max_bytes() const { return max_bytes_; }
 
@@ -56,12 +56,12 @@ class outgoing_buffers {
   enum class outputs : std::uint8_t {
     in_reply,  ///< If they are small, and else staged.
     staged,
-    staged_both_ways,  ///< For bytes that the operation leaves as they are.
+    staged_both_ways,  ///< Also copied in, if the operation leaves some bytes unwritten.
   };
 
-  /// Chooses each buffer's way, and stages what must be. `list` stays valid until its outputs are
-  /// back.
-  void place(buffers list, outputs way_back, offered_regions& regions, call_costs& costs);
+  /// Chooses how each buffer travels, and stages those that need it. `list` must stay valid until
+  /// its outputs are back.
+  void prepare(buffers list, outputs output_route, attached_regions& regions, call_costs& costs);
   void write(frame_writer& request) const;
 
   void take_inline_outputs(payload_reader& reply) const;
@@ -71,13 +71,15 @@ class outgoing_buffers {
 
  private:
   struct route {
-    buffer_place place;
+    buffer_location location;
     bool is_staged = false;
   };
 
-  void stage(std::uint64_t size_bytes, outputs way_back, offered_regions& regions,
+  void stage(std::uint64_t size_bytes, outputs output_route, attached_regions& regions,
              call_costs& costs);
-  std::byte* staged(const route& each) const { return area_->mapping.data() + each.place.offset; }
+  std::byte* staged(const route& each) const {
+    return area_->mapping.data() + each.location.offset;
+  }
 
   buffers list_;
   std::vector<route> routes_;

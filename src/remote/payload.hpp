@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/bit_words.hpp"
 #include "base/errors.hpp"
 #include "remote/fields.hpp"
 #include "remote/frame.hpp"
@@ -20,10 +21,6 @@
 namespace densefold::detail::remote {
 
 inline constexpr std::size_t word_bytes = sizeof(std::uint64_t);
-
-constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
 
 /// Makes one frame at a time, in memory that it keeps.
 class frame_writer {

@@ -28,7 +28,7 @@ void become_runner(const char* const* arguments, int socket, pid_t parent) {
   if (socket == runner_socket ? fcntl(socket, F_SETFD, 0) < 0 : dup2(socket, runner_socket) < 0) {
     return;
   }
-  // The parent's input and results are its own.
+  // Keep the runner away from the parent's standard input and output.
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
 #ifdef SYS_close_range
@@ -75,14 +75,14 @@ std::string wait_for_end(pid_t child) {
 
 /// The kernel signals a child when the *thread* that started it ends. So that thread is our own,
 /// and lasts as long as the child.
-struct runner_process::keeper {
+struct runner_process::monitor {
   pid_t child = 0;
   std::promise<pid_t> started;
   std::promise<std::string> ended;
   std::shared_future<std::string> end = ended.get_future();
   std::jthread thread;
 
-  void keep(const runner& chosen, int their_socket, int our_socket) {
+  void run(const runner& chosen, int their_socket, int our_socket) {
     // No handler of the parent's may run in the child.
     sigset_t all;
     sigfillset(&all);
@@ -100,7 +100,7 @@ struct runner_process::keeper {
   }
 };
 
-runner_process::runner_process(const runner& chosen) : keeper_(std::make_unique<keeper>()) {
+runner_process::runner_process(const runner& chosen) : monitor_(std::make_unique<monitor>()) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
   socket_ = descriptor(ends[0]);
@@ -108,29 +108,29 @@ runner_process::runner_process(const runner& chosen) : keeper_(std::make_unique<
   if (theirs.is_open()) watched_ = descriptor(fcntl(ends[0], F_DUPFD_CLOEXEC, 0));
   if (!watched_.is_open()) fail<limit_error>("cannot make a socket: ", system_message(errno));
 
-  std::future<pid_t> started = keeper_->started.get_future();
-  keeper_->thread =
-      std::jthread(&keeper::keep, keeper_.get(), chosen, theirs.number(), watched_.number());
-  keeper_->child = started.get();
+  std::future<pid_t> started = monitor_->started.get_future();
+  monitor_->thread =
+      std::jthread(&monitor::run, monitor_.get(), chosen, theirs.number(), watched_.number());
+  monitor_->child = started.get();
 }
 
 runner_process::~runner_process() {
   // A forked child has neither the thread nor the runner.
   if (getpid() != owner_) {
-    std::ignore = keeper_.release();
+    std::ignore = monitor_.release();
     return;
   }
   shutdown(watched_.number(), SHUT_RDWR);
   how_it_ended();
-  waitpid(keeper_->child, nullptr, WNOHANG);
+  waitpid(monitor_->child, nullptr, WNOHANG);
 }
 
 std::string runner_process::how_it_ended() {
-  if (keeper_->end.wait_for(std::chrono::seconds(2)) == std::future_status::ready) {
-    return keeper_->end.get();
+  if (monitor_->end.wait_for(std::chrono::seconds(2)) == std::future_status::ready) {
+    return monitor_->end.get();
   }
-  kill(keeper_->child, SIGKILL);
-  keeper_->end.wait();
+  kill(monitor_->child, SIGKILL);
+  monitor_->end.wait();
   return "closed its connection";
 }
 

@@ -20,16 +20,17 @@ class runner_process {
   /// Our end of its connection. Reading it finds the end once the runner is dead.
   descriptor take_socket() { return std::move(socket_); }
 
-  /// As in "was killed by signal 11". Kills it if it does not end soon.
+  /// Waits for the runner to end, and says how, as in "was killed by signal 11". Kills it after 2
+  /// s.
   std::string how_it_ended();
 
  private:
-  struct keeper;
+  struct monitor;
 
   descriptor socket_;
-  descriptor watched_;  ///< The keeper's own copy of it.
+  descriptor watched_;  ///< The monitor's own copy of `socket_`.
   pid_t owner_ = getpid();
-  std::unique_ptr<keeper> keeper_;
+  std::unique_ptr<monitor> monitor_;
 };
 
 }  // namespace densefold::detail::remote

@@ -123,13 +123,13 @@ fs::path own_file() {
 std::optional<fs::path> own_command() {
   const fs::path folder = own_file().parent_path();
   if (!folder.is_absolute()) return std::nullopt;
-  for (const char* place : {"densefold", "bin/densefold", "../bin/densefold"}) {
-    fs::path program = folder / place;
+  for (const char* relative : {"densefold", "bin/densefold", "../bin/densefold"}) {
+    fs::path program = folder / relative;
     // In a folder such as /tmp, anybody could have put one there.
-    struct stat facts{};
+    struct stat info{};
     struct stat own{};
-    if (is_program(program) && stat(program.c_str(), &facts) == 0 &&
-        stat(own_file().c_str(), &own) == 0 && facts.st_uid == own.st_uid) {
+    if (is_program(program) && stat(program.c_str(), &info) == 0 &&
+        stat(own_file().c_str(), &own) == 0 && info.st_uid == own.st_uid) {
       return program;
     }
   }

@@ -11,14 +11,14 @@
 #include <thread>
 
 #include "dispatch/backends.hpp"
+#include "remote/listener.hpp"
 #include "remote/session.hpp"
-#include "remote/unix_socket.hpp"
 
 namespace densefold {
 namespace detail::remote {
 namespace {
 
-constexpr patience client_may_stall = std::chrono::seconds(2);
+constexpr timeout client_stall_timeout = std::chrono::seconds(2);
 
 std::string served_backend(std::string_view name) {
   const std::string_view chosen = name_or_default(name);
@@ -29,7 +29,8 @@ std::string served_backend(std::string_view name) {
   return std::string(chosen);
 }
 
-/// Throws if the backend cannot do the least of operations. Returns its GPU, if it has chosen one.
+/// Runs a trivial operation, and throws if the backend fails it. Returns its GPU, if it has chosen
+/// one.
 std::optional<int> try_backend(const server_options& options) {
   const std::byte bits{1};
   const std::array parts{to_read(&bits, 1)};
@@ -38,12 +39,12 @@ std::optional<int> try_backend(const server_options& options) {
   return tried.options().cuda_device;
 }
 
-/// A thread of its own for each, so that one that is slow or stalled delays no other.
+/// Each client has its own thread, so that one that is slow or stalled delays no other.
 struct served_client {
-  explicit served_client(descriptor socket) : link(std::move(socket), client_may_stall) {}
+  explicit served_client(descriptor socket) : link(std::move(socket), client_stall_timeout) {}
 
   channel link;
-  bool is_backend_sound = true;
+  bool is_backend_healthy = true;
   std::atomic<bool> has_left = false;
   std::jthread thread;
 };
@@ -57,13 +58,14 @@ struct server::state {
   server_options options;
   descriptor wake_up{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> is_stopping = false;
-  std::optional<remote::listener> door{};
+  std::optional<remote::listener> listening{};
   std::list<remote::served_client> clients{};
 
   void wake() const noexcept { eventfd_write(wake_up.number(), 1); }
 
-  /// Returns whether someone is waiting at `socket`, which may be -1 for none.
-  bool wait(int socket, remote::patience limit) const {
+  /// Waits for `wake` or a connection. Returns whether a connection is pending at `socket`, which
+  /// may be -1 for none.
+  bool wait(int socket, remote::timeout limit) const {
     std::array<pollfd, 2> watched{{{wake_up.number(), POLLIN, 0}, {socket, POLLIN, 0}}};
     poll(watched.data(), watched.size(), static_cast<int>(limit.count()));
     eventfd_t count = 0;
@@ -71,11 +73,11 @@ struct server::state {
     return watched[1].revents != 0;
   }
 
-  void see_off_leavers() {
+  void reap_clients() {
     bool is_suspect = false;
     clients.remove_if([&](const remote::served_client& each) {
       const bool has_left = each.has_left;
-      is_suspect |= has_left && !each.is_backend_sound;
+      is_suspect |= has_left && !each.is_backend_healthy;
       return has_left;
     });
     if (!is_suspect) return;
@@ -88,13 +90,13 @@ struct server::state {
     }
   }
 
-  /// The place of one who has just left may not be free yet.
+  /// A client that has just left may not have been reaped yet.
   void wait_for_room() {
     wait(-1, std::chrono::milliseconds(50));
-    see_off_leavers();
+    reap_clients();
   }
 
-  void admit(descriptor socket) {
+  void accept_client(descriptor socket) {
     if (clients.size() >= options.max_clients) wait_for_room();
     remote::served_client& client = clients.emplace_back(std::move(socket));
     try {
@@ -104,17 +106,17 @@ struct server::state {
                           " clients; close a context or a stream, or raise its ",
                           option("max_clients"));
       }
-      client.thread = std::jthread([this, &client] { attend(client); });
+      client.thread = std::jthread([this, &client] { serve_client(client); });
     } catch (const std::exception& refusal) {
       client.link.send(remote::frame_writer().failure({}, refusal));
       clients.pop_back();
     }
   }
 
-  void attend(remote::served_client& client) const {
+  void serve_client(remote::served_client& client) const {
     try {
-      client.is_backend_sound = converse(client.link, options, remote::ownership::shared);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it finds the socket closed
+      client.is_backend_healthy = serve_requests(client.link, options, remote::ownership::shared);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the client sees a hang-up
     }
     shutdown(client.link.socket().number(), SHUT_RDWR);
     client.has_left = true;
@@ -123,18 +125,18 @@ struct server::state {
 
   void serve(const descriptor& socket) {
     while (!is_stopping) {
-      const bool has_caller = wait(socket.number(), remote::forever);
-      see_off_leavers();
-      if (!has_caller) continue;
-      descriptor caller(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
+      const bool is_pending = wait(socket.number(), remote::no_timeout);
+      reap_clients();
+      if (!is_pending) continue;
+      descriptor connection(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
       // Descriptors may have run out.
-      caller.is_open() ? admit(std::move(caller)) : wait_for_room();
+      connection.is_open() ? accept_client(std::move(connection)) : wait_for_room();
     }
   }
 
   /// Each client's thread answers what it has been sent, and then finds the end of its input.
   void close() {
-    door.reset();
+    listening.reset();
     for (const auto& each : clients) shutdown(each.link.socket().number(), SHUT_RD);
     clients.clear();
   }
@@ -150,16 +152,16 @@ server::server(const std::string& socket_path, const server_options& options)
   state_->options.backend = remote::served_backend(options.backend);
   // The clients' threads have no current device of their own.
   state_->options.context.cuda_device = remote::try_backend(state_->options);
-  state_->door.emplace(socket_path);
+  state_->listening.emplace(socket_path);
 }
 
 server::~server() = default;
 
 void server::run() {
-  const auto& door = state_->door;
-  if (!door) fail<argument_error>("the server has stopped; make another");
+  const auto& listening = state_->listening;
+  if (!listening) fail<argument_error>("the server has stopped; make another");
   try {
-    state_->serve(door->socket());
+    state_->serve(listening->socket());
   } catch (...) {
     state_->close();
     throw;
@@ -173,11 +175,11 @@ void server::stop() noexcept {
 }
 
 void serve_connection(int socket, const std::string& backend) {
-  remote::channel client(descriptor(socket), remote::forever);
+  remote::channel client(descriptor(socket), remote::no_timeout);
   remote::require_same_user(client.socket());
   const server_options options{.backend = remote::served_backend(backend),
                                .max_client_bytes = UINT64_MAX};
-  converse(client, options, remote::ownership::client);
+  serve_requests(client, options, remote::ownership::client);
 }
 
 }  // namespace densefold

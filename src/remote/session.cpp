@@ -9,8 +9,8 @@
 namespace densefold::detail::remote {
 namespace {
 
-/// One who connects and says nothing would otherwise hold a place for ever.
-constexpr patience wait_for_hello = std::chrono::seconds(5);
+/// A client that connects and sends nothing would otherwise count against `max_clients` for ever.
+constexpr timeout hello_timeout = std::chrono::seconds(5);
 
 /// For settings in which 0 means no limit.
 template <class T>
@@ -23,8 +23,8 @@ T lower_limit(T one, T other) {
 session::session(const server_options& options, ownership owner)
     : options_(options), owner_(owner), regions_(options.max_client_bytes) {}
 
-void session::greet(payload_reader& request) {
-  const auto wanted = request.take<greeting>();
+void session::handshake(payload_reader& request) {
+  const auto wanted = request.take<hello_request>();
   request.expect_end();
   context_options own = options_.context;
   if (owner_ == ownership::shared) own.threads = thread_count(own.threads);
@@ -46,10 +46,10 @@ call_order& session::begun() {
 buffers session::read_operation(payload_reader& request, call_costs& costs) {
   request(op_);
   const buffers arguments = arguments_.read(request, regions_, costs);
-  const input_terms terms =
+  const input_limits limits =
       std::visit([&](const auto& op) { return check_operation(op, arguments); }, op_);
-  regions_.admit(terms.state_bytes);
-  order_.emplace(op_, terms);
+  regions_.require_room(limits.state_bytes);
+  order_.emplace(op_, limits);
   return arguments;
 }
 
@@ -107,7 +107,7 @@ std::span<const std::byte> session::answer(const frame& request,
   payload_reader payload(request.payload);
   reply_.start();
   if (!backend_) {
-    greet(payload);
+    handshake(payload);
   } else {
     regions_.apply(payload.take<region_changes>(), files);
     const outcome& result = call(*backend_, kind, payload);
@@ -121,9 +121,10 @@ std::span<const std::byte> session::answer(const frame& request,
   throw;
 }
 
-bool converse(channel& client, const server_options& options, ownership owner) {
+bool serve_requests(channel& client, const server_options& options, ownership owner) {
   session served(options, owner);
-  for (patience limit = owner == ownership::shared ? wait_for_hello : forever;; limit = forever) {
+  for (timeout limit = owner == ownership::shared ? hello_timeout : no_timeout;;
+       limit = no_timeout) {
     frame_header asked;
     try {
       const std::optional<frame> request = client.receive(limit);

@@ -13,21 +13,21 @@ namespace densefold::detail::remote {
 
 /// Whose settings a session's context takes.
 enum class ownership : std::uint8_t {
-  shared,  ///< The server's, which a client can only lower.
-  client,  ///< A runner has no others.
+  shared,  ///< The server's settings, which a client can only lower.
+  client,  ///< The client's settings, as in a runner, which has one client.
 };
 
 /// What the server keeps for one client: a context of its own, its regions, and its operation.
 class session {
  public:
-  /// `options` outlive it, and name a backend.
+  /// `options` must outlive it, and must name a backend.
   session(const server_options& options, ownership owner);
 
   /// Returns the reply, which is valid until the next. If it throws, the operation is abandoned.
   std::span<const std::byte> answer(const frame& request, std::span<const descriptor> files);
 
  private:
-  void greet(payload_reader& request);
+  void handshake(payload_reader& request);
   const outcome& call(dispatcher& backend, verb kind, payload_reader& request);
   buffers read_operation(payload_reader& request, call_costs& costs);
   const input& read_input(payload_reader& request, call_costs& costs);
@@ -49,6 +49,6 @@ class session {
 };
 
 /// Answers one client until it leaves, or breaks the protocol. Returns false if the backend failed.
-bool converse(channel& client, const server_options& options, ownership owner);
+bool serve_requests(channel& client, const server_options& options, ownership owner);
 
 }  // namespace densefold::detail::remote

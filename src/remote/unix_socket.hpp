@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/socket.h>
 
 #include <string>
 
@@ -8,29 +8,18 @@
 
 namespace densefold::detail::remote {
 
+/// A Unix stream socket. `flags` are as for `socket`, such as SOCK_NONBLOCK.
+descriptor new_socket(int flags);
+
+using socket_call = int (*)(int socket, const sockaddr* address, socklen_t size);
+
+/// Calls `bind` or `connect` with that path, and returns its `errno`, or 0.
+int at_path(socket_call call, const descriptor& socket, const std::string& path);
+
 /// Throws `backend_error` if no server listens there, or one of another user does.
 descriptor connect_to(const std::string& path);
 
 /// Throws `backend_error` unless the process at the other end is of our own user.
 void require_same_user(const descriptor& socket);
-
-/// A socket file that only its user can open, and that goes with this object.
-class listener {
- public:
-  /// Replaces a socket that nobody listens on. Throws `io_error` if anything else is there.
-  explicit listener(std::string path);
-  listener(const listener&) = delete;
-  listener& operator=(const listener&) = delete;
-  ~listener();
-
-  const descriptor& socket() const { return socket_; }
-
- private:
-  void remove_if_stale() const;
-
-  std::string path_;
-  descriptor socket_;
-  ino_t inode_ = 0;
-};
 
 }  // namespace densefold::detail::remote

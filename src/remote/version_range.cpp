@@ -13,10 +13,10 @@ std::string_view without_spaces(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
-/// The first version that differs from `version` in the number at `place`.
-runner_version next_at(runner_version version, std::size_t place) {
-  ++version[place];
-  std::fill(version.begin() + place + 1, version.end(), 0);
+/// The lowest later version that differs from `version` in the number at `index`.
+runner_version next_at(runner_version version, std::size_t index) {
+  ++version[index];
+  std::fill(version.begin() + index + 1, version.end(), 0);
   return version;
 }
 

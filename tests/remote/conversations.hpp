@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "densefold/densefold.hpp"
+#include "remote/listener.hpp"
 #include "remote/running_server.hpp"
 #include "remote/session.hpp"
-#include "remote/unix_socket.hpp"
 
 namespace densefold::test {
 
@@ -24,10 +24,10 @@ namespace remote = detail::remote;
 /// The requests of each connection that `calls` makes, one after another.
 inline std::vector<std::string> conversations_of(const std::function<void(context&)>& calls) {
   const std::string path = new_socket_path();
-  const remote::listener door(path);
+  const remote::listener listening(path);
   const auto record = [](detail::descriptor socket) {
     const server_options options{.backend = "reference"};
-    remote::channel client(std::move(socket), remote::forever);
+    remote::channel client(std::move(socket), remote::no_timeout);
     remote::session served(options, remote::ownership::client);
     std::string heard;
     while (const auto request = client.receive()) {
@@ -43,7 +43,7 @@ inline std::vector<std::string> conversations_of(const std::function<void(contex
   });
   std::vector<std::future<std::string>> records;
   while (client.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
-    detail::descriptor socket(accept(door.socket().number(), nullptr, nullptr));
+    detail::descriptor socket(accept(listening.socket().number(), nullptr, nullptr));
     if (socket.is_open())
       records.push_back(std::async(std::launch::async, record, std::move(socket)));
   }

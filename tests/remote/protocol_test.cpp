@@ -45,7 +45,7 @@ class protocol : public ::testing::Test {
  protected:
   void SetUp() override { reconnect(); }
 
-  void reconnect() { link = remote::channel(remote::connect_to(server.path), remote::forever); }
+  void reconnect() { link = remote::channel(remote::connect_to(server.path), remote::no_timeout); }
 
   remote::frame ask(const std::string& bytes, std::span<const int> files = {}) {
     link.send(std::as_bytes(std::span(bytes)), files);
@@ -74,7 +74,7 @@ class protocol : public ::testing::Test {
 
   static constexpr std::size_t hit = 7;  ///< Its place in a reply.
   running_server server;
-  remote::channel link{{}, remote::forever};
+  remote::channel link{{}, remote::no_timeout};
 };
 
 TEST_F(protocol, the_documented_example_is_answered_as_documented) {

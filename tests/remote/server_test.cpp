@@ -153,12 +153,12 @@ TEST(server, many_threads_get_their_own_answers) {
 
 TEST(server, a_wrong_reply_is_an_error_and_not_a_result) {
   const std::string path = new_socket_path();
-  const remote::listener door(path);
+  const remote::listener listening(path);
   const std::jthread liar([&] {
-    pollfd caller{door.socket().number(), POLLIN, 0};
+    pollfd caller{listening.socket().number(), POLLIN, 0};
     poll(&caller, 1, 30'000);
     remote::channel client(detail::descriptor(accept(caller.fd, nullptr, nullptr)),
-                           remote::forever);
+                           remote::no_timeout);
     remote::frame_writer reply;
     while (const auto request = client.receive()) {
       request->header.verb == remote::verb::hello

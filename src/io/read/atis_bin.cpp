@@ -16,7 +16,8 @@ class atis_bin_source final : public block_source {
 
  private:
   static constexpr std::size_t record_bytes = 5;
-  /// The sensor has 240 rows. A record in the next one makes all later times later.
+  /// The sensor has 240 rows. A record with y = 240 marks an overflow, which adds to all later
+  /// times.
   static constexpr std::uint32_t overflow_row = 240;
   static constexpr std::int64_t overflow_us = 8192;
 

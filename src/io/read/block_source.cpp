@@ -7,7 +7,7 @@ namespace densefold::detail {
 
 event_block event_storage::reserve(std::size_t capacity) {
   if (capacity <= capacity_) return columns_;
-  // A line more, so that the columns do not all compete for the same sets of the cache.
+  // Each column is padded by a cache line, so that they do not all map to the same cache sets.
   constexpr std::size_t line_bytes = 64;
   constexpr std::size_t event_bytes = 13;
   const std::size_t stride = (capacity / line_bytes + 1) * line_bytes;

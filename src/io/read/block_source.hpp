@@ -24,8 +24,8 @@ inline std::uint32_t load_big32(const char* bytes) {
   return __builtin_bswap32(load_little<std::uint32_t>(bytes));
 }
 
-/// Borrowed room for the events of one `decode`, which stay in the second cache with their bytes.
-/// It goes by value, since stores of polarities may alias anything that is not local.
+/// Where one `decode` writes its events. They fit in the L2 cache together with their input. Pass
+/// it by value: a store to `p` may alias any pointer that is not a local variable.
 struct event_block {
   static constexpr std::size_t capacity = std::size_t{1} << 14;
 
@@ -45,7 +45,7 @@ struct event_block {
   std::int8_t* __restrict p = nullptr;
 };
 
-/// Columns that are not initialised.
+/// Owns the columns of an `event_block`, which it does not initialise.
 class event_storage {
  public:
   /// Room for `capacity` events or more. If it has to grow, what it held is lost.
@@ -57,8 +57,8 @@ class event_storage {
   event_block columns_;
 };
 
-/// What formats share that are decoded a block at a time: the block, the end of the file, and the
-/// warnings. The block's size does not depend on what a header says.
+/// The base of formats that are decoded a block at a time. It keeps the block, the warnings and
+/// whether the file has ended. The block's size does not depend on what a header says.
 class block_source : public event_source {
  public:
   std::string_view format() const final { return format_; }
@@ -76,14 +76,15 @@ class block_source : public event_source {
   /// Adds the warnings whose counts grow as the file is read.
   virtual void add_running_warnings(std::vector<message>& /*warnings*/) const {}
 
-  /// Shows from 1 to `most` whole records. At the end it shows none, and finishes.
+  /// Returns from 1 to `most` whole records without consuming them. At the end of the file it
+  /// returns none, and calls `finish`.
   std::string_view peek_records(std::size_t record_bytes, std::size_t most, std::string_view noun);
-  /// There is nothing more to decode.
+  /// Says that there is nothing more to decode.
   void finish() { has_finished_ = true; }
   void warn(message warning) { warnings_.push_back(std::move(warning)); }
   void pass_trigger(const events::trigger& edge);
 
-  /// For a format in which only `state` carries over from one byte to the next.
+  /// A bookmark for a format whose decoder needs only `state` to resume at this byte.
   bookmark mark_with(std::any state) const { return {file_.position_bytes(), std::move(state)}; }
   template <class State>
   void resume_with(const bookmark& place, State& state) {
@@ -91,7 +92,7 @@ class block_source : public event_source {
     state = std::any_cast<State>(place.state);
   }
 
-  /// The damage lies `ahead` bytes after what was consumed.
+  /// Throws `data_error` for damage that lies `ahead` bytes past the file's position.
   template <class... Parts>
   [[noreturn]] void fail_ahead(std::size_t ahead, const Parts&... why) const {
     fail_as_damaged(file_, file_.position_bytes() + ahead, why...);

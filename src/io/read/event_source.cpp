@@ -15,7 +15,7 @@ std::optional<time_bounds> event_source::skim() {
 
 namespace {
 
-/// It gives no raw words, since they would lack the shift.
+/// Adds a constant to every time. It offers no raw words, because they would lack the shift.
 class shifted_source final : public event_source {
  public:
   shifted_source(std::unique_ptr<event_source> stored, std::int64_t shift_us)

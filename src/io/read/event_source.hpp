@@ -23,7 +23,7 @@ struct bookmark {
   std::any state{};  ///< What else carries over. It is small, and refers to no source.
 };
 
-/// One format's part of an `io::reader`, for one pass over a file. The calls are the reader's.
+/// Decodes one format for an `io::reader`, for one pass over a file. Its calls mirror the reader's.
 class event_source {
  public:
   event_source() = default;
@@ -33,10 +33,10 @@ class event_source {
 
   virtual std::string_view format() const = 0;
   virtual std::optional<events::sensor_size> sensor() const = 0;
-  /// `triggers` is null if they are only to be counted. The caller would like about `wanted`
-  /// events, or with 0 whatever is least work; any number but none will do.
+  /// `triggers` is null if they are only to be counted. `wanted` is a hint for the number of
+  /// events, and 0 means whatever is cheapest. The result is empty only at the end.
   virtual events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) = 0;
-  /// Of `next_events`.
+  /// What `next_events` has counted so far.
   virtual events::raw_tally tally() const = 0;
   virtual std::vector<message> warnings(const events::raw_tally& decoded) const = 0;
 
@@ -44,8 +44,8 @@ class event_source {
   /// Called only if there is a `raw_format`.
   virtual events::raw_view next_raw(std::uint64_t /*max_bytes*/) { return {}; }
 
-  /// All events, if they are records that any thread could read. A bookmark's position is then an
-  /// event's number, and the rest of it holds for any position.
+  /// All events, if they are fixed-size records that threads can read in parallel. A bookmark's
+  /// position is then an event's number, and its state is valid at any position.
   virtual std::optional<stored_records> all_records() const { return std::nullopt; }
 
   // Slices. One source is skimmed and marked from start to end, for an index. For each slice a new

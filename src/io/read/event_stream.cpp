@@ -1,5 +1,5 @@
-// Event Stream 2: an event is a byte with its step in time, then x and y. The highest bytes stand
-// alone, and only advance the time.
+// Event Stream 2: an event is a byte with its time delta, then x and y. The highest byte values
+// have no x and y, and only advance the time.
 
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
@@ -8,19 +8,19 @@ namespace densefold::detail {
 namespace {
 
 struct es_dvs {
-  static constexpr std::uint32_t first_lone_byte = 0xFE;
-  static std::uint32_t lone_step_us(std::uint32_t byte) { return 127 * (byte & 1); }
+  static constexpr std::uint32_t first_overflow_byte = 0xFE;
+  static std::uint32_t overflow_us(std::uint32_t byte) { return 127 * (byte & 1); }
   static std::uint32_t step_us(std::uint32_t byte) { return byte >> 1; }
   static std::uint32_t polarity(std::uint32_t byte) { return byte & 1; }
   static bool is_change(std::uint32_t /*byte*/) { return true; }
 };
 
 struct es_atis {
-  static constexpr std::uint32_t first_lone_byte = 0xFC;
-  static std::uint32_t lone_step_us(std::uint32_t byte) { return 63 * (byte & 3); }
+  static constexpr std::uint32_t first_overflow_byte = 0xFC;
+  static std::uint32_t overflow_us(std::uint32_t byte) { return 63 * (byte & 3); }
   static std::uint32_t step_us(std::uint32_t byte) { return byte >> 2; }
   static std::uint32_t polarity(std::uint32_t byte) { return byte >> 1 & 1; }
-  /// The others measure exposure.
+  /// Whether it is a change event. An ATIS also sends exposure measurements.
   static bool is_change(std::uint32_t byte) { return (byte & 1) == 0; }
 };
 
@@ -49,8 +49,8 @@ class event_stream_source final : public block_source {
     std::size_t at = 0;
     while (at + event_bytes <= ahead.size()) {
       const std::uint32_t byte = static_cast<std::uint8_t>(ahead[at]);
-      if (byte >= Type::first_lone_byte) {
-        time += Type::lone_step_us(byte);
+      if (byte >= Type::first_overflow_byte) {
+        time += Type::overflow_us(byte);
         ++at;
         continue;
       }
@@ -68,7 +68,7 @@ class event_stream_source final : public block_source {
 
   std::size_t end_with(std::string_view rest) {
     file_.consume(rest.size());
-    while (!rest.empty() && static_cast<std::uint8_t>(rest[0]) >= Type::first_lone_byte) {
+    while (!rest.empty() && static_cast<std::uint8_t>(rest[0]) >= Type::first_overflow_byte) {
       rest.remove_prefix(1);
     }
     if (!rest.empty()) warn(cut_short(rest.size(), "event"));

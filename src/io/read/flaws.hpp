@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +12,7 @@
 #include "densefold/events/raw.hpp"
 #include "io/read/input_file.hpp"
 
-// How every format tells what is wrong with a file.
+// The warnings and errors that all formats share.
 namespace densefold::detail {
 
 inline constexpr const char* cut_in_header = "the file was cut short inside its header";
@@ -18,15 +20,29 @@ inline constexpr const char* file_shrank = "the file shrank while it was being r
 inline constexpr const char* never_gives_a_time =
     "the data never gives a time; the header may not belong to it";
 
+/// `text_of(item)` for each item, with commas between. After `most` it says how many are left.
+template <class Items, class Text = std::identity>
+std::string comma_list(const Items& items, const Text& text_of = {}, std::size_t most = SIZE_MAX) {
+  std::string list;
+  for (std::size_t i = 0; i < std::min(items.size(), most); ++i) {
+    list += concat(list.empty() ? "" : ", ", text_of(items[i]));
+  }
+  return items.size() > most ? concat(list, " and ", items.size() - most, " more") : list;
+}
+
+/// How many streams or datasets a message lists.
+inline constexpr std::size_t max_listed = 8;
+
 /// The warning for a file that ends inside a `piece`, such as a word.
 std::string cut_short(std::uint64_t partial_bytes, std::string_view piece);
 
 void warn_of(const events::raw_tally& tally, std::vector<message>& warnings);
 
-/// The file is `what`, which may be sound, but is not read.
+/// Throws `data_error` because the file is `what`: a format that may be valid, but is not
+/// supported.
 [[noreturn]] void refuse(const input_file& file, std::string_view what);
 
-/// The header ends before it has said what the file holds.
+/// Throws `data_error` because the header ends before it has said what the file holds.
 [[noreturn]] void fail_in_cut_header(const input_file& file);
 
 template <class... Parts>

@@ -93,7 +93,7 @@ constexpr auto file_formats = std::to_array<file_format>({
     {"\xFF\xFE", "text in UTF-16 rather than UTF-8"},
     {"\xFE\xFF", "text in UTF-16 rather than UTF-8"},
     {"version https://git-lfs", "a Git LFS pointer rather than the recording itself"},
-    // A user's block may come before HDF5, and hold anything.
+    // An HDF5 file may begin with a user block, which can hold anything.
     {"", hdf5_format.what, open_hdf5, "", has_superblock, true, true},
     {.signature = "",
      .what = "text",
@@ -101,7 +101,7 @@ constexpr auto file_formats = std::to_array<file_format>({
      .name = "text",
      .is_recognised = is_text,
      .is_table = true},
-    // After text, which may have this title.
+    // After text, because a text file may also begin with these words.
     {"Event Stream", "an Event Stream file", open_event_stream, "Event Stream"},
     {"", "an N-MNIST .bin file", open_atis_bin, "N-MNIST files named *.bin", is_named_bin},
     {"", "in an unknown format"},
@@ -129,16 +129,17 @@ void check_options_apply(const input_file& file, const file_format& format,
           "shift_time", "Prophesee's RAW, DAT and HDF5");
 }
 
-/// Whether the recording, as far as it takes to tell, has the pace of a camera.
-bool keeps_a_usual_pace(event_source& source) {
+/// Reads on until the event rate is plausible for a camera. False if it never is in the first 2^22
+/// events.
+bool has_plausible_rate(event_source& source) {
   constexpr std::uint64_t enough_events = std::uint64_t{1} << 22;
-  pace_judge pace;
+  event_rate_check rate;
   for (std::uint64_t count = 0; count < enough_events;) {
     const auto [t, x, y, p] = table_columns(source.next_events(nullptr, 0));
     if (t.empty()) break;
-    for (std::size_t i = 0; i < t.size(); ++i) pace.add(static_cast<double>(t[i]), x[i], y[i]);
+    for (std::size_t i = 0; i < t.size(); ++i) rate.add(static_cast<double>(t[i]), x[i], y[i]);
     count += t.size();
-    if (count > 1024 && pace.objection().empty()) return true;
+    if (count > 1024 && rate.problem().empty()) return true;
   }
   return false;
 }
@@ -161,13 +162,14 @@ std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_o
   check_options_apply(file, format, options);
   try {
     return format.open(file, options);
-  } catch (const odd_pace& doubt) {
-    // A recording may begin with a quiet stretch, or with a burst.
+  } catch (const implausible_rate& doubt) {
+    // A recording may begin with a quiet stretch or a burst, so look further if the file can
+    // rewind.
     if (!file.size_bytes()) throw;
     io::open_options settled = options;
     settled.time_unit = doubt.unit;
     file.rewind();
-    if (!keeps_a_usual_pace(*format.open(file, settled))) throw;
+    if (!has_plausible_rate(*format.open(file, settled))) throw;
     file.rewind();
     return format.open(file, settled);
   }

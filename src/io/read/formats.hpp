@@ -15,9 +15,9 @@ struct file_format {
   std::string_view what;
   /// Null for a format that is only named in an error.
   std::unique_ptr<event_source> (*open)(input_file&, const io::open_options&) = nullptr;
-  /// As a list of formats has it.
+  /// For the list of supported formats in an error. Empty to leave it out.
   std::string_view name{};
-  /// Where the signature is not enough.
+  /// A further test, if the signature is not enough.
   bool (*is_recognised)(const input_file&, std::string_view start) = nullptr;
   /// Whether it takes the options `columns` and `time_unit`.
   bool is_table = false;
@@ -25,10 +25,10 @@ struct file_format {
   bool has_streams = false;
 };
 
-/// Of a file at its start. One that is unknown has no `open`.
+/// The format of a file whose position is 0. If it is unknown, the result has no `open`.
 const file_format& format_of(input_file& file);
 
-/// For a file at its start, in any format.
+/// Detects the format of a file whose position is 0, and opens it.
 std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_options& options);
 
 std::unique_ptr<event_source> open_aedat2(input_file& file, const io::open_options& options);
@@ -41,7 +41,7 @@ std::unique_ptr<event_source> open_npy(input_file& file, const io::open_options&
 std::unique_ptr<event_source> open_npz(input_file& file, const io::open_options& options);
 std::unique_ptr<event_source> open_text(input_file& file, const io::open_options& options);
 
-// Prophesee's formats are told apart by their header, so they start after it.
+// Prophesee's formats are told apart by their header, so it has been read before these are called.
 std::unique_ptr<event_source> open_dat(input_file& file, const prophesee_header& header);
 std::unique_ptr<event_source> open_evt21(input_file& file, const prophesee_header& header);
 std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header,

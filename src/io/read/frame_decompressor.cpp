@@ -30,43 +30,43 @@ frame_decompressor::frame_decompressor(codec kind) {
   if (zstd_) ZSTD_DCtx_setParameter(zstd_.get(), ZSTD_d_windowLogMax, max_window_bits);
 }
 
-frame_decompressor::outcome frame_decompressor::decompress(std::string_view frame,
-                                                           std::size_t limit_bytes,
-                                                           std::string& room) {
+frame_decompressor::result frame_decompressor::decompress(std::string_view frame,
+                                                          std::size_t limit_bytes,
+                                                          std::string& output) {
   if (lz4_) LZ4F_resetDecompressionContext(lz4_.get());
   if (zstd_) ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
-  // Both decompress in place, rather than through a buffer, only where there is room to spare.
+  // Both libraries write straight to the output only if it has room to spare, and else copy.
   constexpr std::size_t spare_bytes = std::size_t{64} << 10;
   const std::size_t likely_bytes = std::min(4 * frame.size(), limit_bytes) + spare_bytes;
-  if (room.size() < likely_bytes) room.resize(likely_bytes);
+  if (output.size() < likely_bytes) output.resize(likely_bytes);
 
   std::size_t size = 0;
   for (;;) {
-    outcome now = advance(frame, room, size);
-    now.bytes = {room.data(), size};
+    result now = advance(frame, output, size);
+    now.bytes = {output.data(), size};
     if (size > limit_bytes) {
       now.damage = concat("it decompresses to more than its limit of ", limit_bytes, " bytes");
     } else if (now.is_whole && !frame.empty()) {
       now.damage = concat("it has ", counted(frame.size(), "byte"), " after its frame");
     }
-    if (now.is_whole || !now.damage.empty() || size < room.size()) return now;
-    room.resize(std::min(2 * size, limit_bytes + 1));
+    if (now.is_whole || !now.damage.empty() || size < output.size()) return now;
+    output.resize(std::min(2 * size, limit_bytes + 1));
   }
 }
 
-frame_decompressor::outcome frame_decompressor::advance(std::string_view& rest, std::string& room,
-                                                        std::size_t& size) {
-  outcome now;
+frame_decompressor::result frame_decompressor::advance(std::string_view& rest, std::string& output,
+                                                       std::size_t& size) {
+  result now;
   std::size_t taken = rest.size();
-  std::size_t made = room.size() - size;
+  std::size_t made = output.size() - size;
   if (lz4_) {
     const std::size_t status =
-        LZ4F_decompress(lz4_.get(), room.data() + size, &made, rest.data(), &taken, nullptr);
+        LZ4F_decompress(lz4_.get(), output.data() + size, &made, rest.data(), &taken, nullptr);
     now.is_whole = status == 0;
     if (LZ4F_isError(status) != 0) now.damage = concat("LZ4 says ", LZ4F_getErrorName(status));
   } else {
     ZSTD_inBuffer in{rest.data(), taken, 0};
-    ZSTD_outBuffer out{room.data() + size, made, 0};
+    ZSTD_outBuffer out{output.data() + size, made, 0};
     const std::size_t status = ZSTD_decompressStream(zstd_.get(), &out, &in);
     taken = in.pos;
     made = out.pos;

@@ -64,8 +64,9 @@ ssize_t input_file::read_next(std::span<char> room) {
                          : ::read(descriptor_, room.data(), room.size());
 }
 
-/// Leaves `room` bytes from the first unconsumed one on. That keeps its place in a cache line,
-/// since the kernel copies fastest between addresses that are aligned alike.
+/// Moves the unconsumed bytes to the front of a buffer of at least `room` bytes. They keep the
+/// offset within a cache line that they have in the file, since the kernel copies fastest between
+/// addresses that are aligned alike.
 void input_file::move_to_front(std::size_t room) {
   const std::size_t front = position_bytes_ % cache_line_bytes;
   const std::size_t size = end_ - begin_;

@@ -15,7 +15,7 @@
 
 namespace densefold::detail {
 
-/// Tells one file from another, and from itself after a change.
+/// Identifies a file and its state, in order to detect that it was replaced or changed.
 struct file_stamp {
   bool operator==(const file_stamp&) const = default;
   /// Whether it was written since, other than by appending.
@@ -26,13 +26,13 @@ struct file_stamp {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
   std::int64_t size_bytes = 0;
-  // In seconds and nanoseconds. A program can set the first back, but not the second.
+  // In seconds and nanoseconds. They are mtime and ctime: a program can set only the first back.
   std::array<std::int64_t, 2> written{};
   std::array<std::int64_t, 2> touched{};
 };
 
-/// A file or pipe, read from start to end, a block at a time. It is copied and not mapped, since a
-/// mapped file that someone truncates kills its reader.
+/// A file or pipe, read from start to end, a block at a time. It is read and not mapped, because
+/// truncating a mapped file kills its reader with SIGBUS.
 class input_file {
  public:
   static constexpr std::size_t block_bytes = std::size_t{128} << 10;
@@ -57,8 +57,8 @@ class input_file {
   }
   /// Moves past `size` bytes, or as many as there are, and returns their number.
   std::uint64_t skip(std::uint64_t size);
-  /// Fills `bytes` from `offset` on, as far as the file goes, and returns how far that is. The
-  /// position stays. Not for a pipe.
+  /// Fills `bytes` from `offset` on, as far as the file goes, and returns the number of bytes. The
+  /// position does not change. Not for a pipe.
   std::size_t read_at(std::uint64_t offset, std::span<char> bytes) const;
   /// Not for a pipe.
   void seek(std::uint64_t offset);
@@ -66,7 +66,7 @@ class input_file {
   void rewind();
   /// Copies a pipe to an unnamed temporary file, and goes to the first byte of that.
   void copy_to_file();
-  /// What is consumed of a pipe is kept for `copy_to_file`, until this is called.
+  /// Stops keeping a pipe's consumed bytes, which `copy_to_file` needs. Until then they are kept.
   void forget_start() { pipe_start_.reset(); }
 
   const std::string& name() const { return name_; }

@@ -11,7 +11,7 @@
 namespace densefold::detail {
 namespace {
 
-/// Fresh memory costs more than decoding does, and least when it comes in huge pages.
+/// Page faults cost more than decoding does, and huge pages make them cheapest.
 template <class T>
 void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
   std::vector<T> larger;
@@ -26,7 +26,8 @@ void reserve_in_huge_pages(std::vector<T>& values, std::size_t capacity) {
   values.swap(larger);
 }
 
-/// Vectorised on any processor, as comparisons of 64 bits are not. It may miss times beyond 2^62.
+/// Subtracts instead of comparing, since not every processor can vectorise 64-bit comparisons. For
+/// times beyond 2^62 it may return false even if they are within the bounds.
 bool are_surely_within(std::span<const std::int64_t> times, const time_bounds& bounds) {
   constexpr std::int64_t limit_us = std::int64_t{1} << 62;
   const std::int64_t earliest = std::max(bounds.earliest_us, -limit_us);
@@ -38,12 +39,12 @@ bool are_surely_within(std::span<const std::int64_t> times, const time_bounds& b
 
 }  // namespace
 
-event_keeper::event_keeper(const io::read_options& options) : options_(options) {
+recording_builder::recording_builder(const io::read_options& options) : options_(options) {
   if (options.end_us == INT64_MIN) return;
   times_ = {options.start_us.value_or(INT64_MIN), options.end_us ? *options.end_us - 1 : INT64_MAX};
 }
 
-void event_keeper::take_records(event_source& source, unsigned threads) {
+void recording_builder::take_records(event_source& source, unsigned threads) {
   const std::optional<stored_records> all = source.all_records();
   std::optional<bookmark> place = source.mark();
   if (!all || !place || options_.start_us || options_.end_us) return;
@@ -56,8 +57,9 @@ void event_keeper::take_records(event_source& source, unsigned threads) {
   if (num_passed_ > 0) source.resume(*place);
 }
 
-void event_keeper::take(const events::view& block, std::uint64_t done, std::uint64_t total) {
-  // As dense as so far, and a little more, so that the columns seldom have to move.
+void recording_builder::take(const events::view& block, std::uint64_t done, std::uint64_t total) {
+  // Expect the density of events so far, plus a quarter, so that the columns are seldom
+  // reallocated.
   num_passed_ += block.size;
   const double growth =
       done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
@@ -77,7 +79,7 @@ void event_keeper::take(const events::view& block, std::uint64_t done, std::uint
   if (options_.on_block) options_.on_block();
 }
 
-void event_keeper::append(const table_columns& block, std::size_t first, std::size_t end) {
+void recording_builder::append(const table_columns& block, std::size_t first, std::size_t end) {
   if (const std::size_t count = events_.size() + (end - first); count > events_.t.capacity()) {
     make_room(count);
   }
@@ -90,7 +92,7 @@ void event_keeper::append(const table_columns& block, std::size_t first, std::si
   append_to(events_.p, block.p);
 }
 
-void event_keeper::make_room(std::size_t count) {
+void recording_builder::make_room(std::size_t count) {
   const std::size_t capacity = num_expected_ >= count ? num_expected_ : 2 * count;
   reserve_in_huge_pages(events_.t, capacity);
   reserve_in_huge_pages(events_.x, capacity);
@@ -98,7 +100,7 @@ void event_keeper::make_room(std::size_t count) {
   reserve_in_huge_pages(events_.p, capacity);
 }
 
-void fail_for_want_of_memory() {
+void fail_out_of_memory() {
   throw limit_error(
       "the events, at 13 bytes each, do not fit in memory; read them a block or a window at a "
       "time");
@@ -108,7 +110,7 @@ io::recording facts_of(const io::reader& file) {
   return {{}, file.sensor(), std::string(file.format()), file.num_triggers(), file.warnings(), {}};
 }
 
-io::recording event_keeper::finish(io::recording facts) && {
+io::recording recording_builder::finish(io::recording facts) && {
   std::erase_if(triggers_,
                 [&](const events::trigger& edge) { return !times_.overlaps({edge.t, edge.t}); });
   facts.events = std::move(events_);
@@ -121,7 +123,7 @@ io::recording event_keeper::finish(io::recording facts) && {
 namespace densefold::io {
 
 recording read(reader& file, const read_options& options) try {
-  detail::event_keeper kept(options);
+  detail::recording_builder kept(options);
   kept.take_records(file.state_->source_for(reader::state::block_kind::events),
                     file.state_->options.threads);
   // The file's size says nothing of how many events a slice has.
@@ -133,7 +135,7 @@ recording read(reader& file, const read_options& options) try {
   }
   return std::move(kept).finish(detail::facts_of(file));
 } catch (const std::bad_alloc&) {
-  detail::fail_for_want_of_memory();
+  detail::fail_out_of_memory();
 }
 
 recording read(const std::filesystem::path& path, const open_options& options) {

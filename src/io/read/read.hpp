@@ -10,20 +10,21 @@
 
 namespace densefold::detail {
 
-/// Makes a recording of the blocks of a file, with the times that `read_options` keep.
-class event_keeper {
+/// Collects a file's blocks into a recording, keeping only the times that `read_options` ask for.
+class recording_builder {
  public:
   /// `options` must outlive it.
-  explicit event_keeper(const io::read_options& options);
+  explicit recording_builder(const io::read_options& options);
 
   const time_bounds& times() const { return times_; }
-  /// For the source to append to.
+  /// The list that the source appends triggers to.
   std::vector<events::trigger>& triggers() { return triggers_; }
 
-  /// Before any block: takes as much of `source` as threads can put in place, which may be nothing.
+  /// Call before any block. If `source` has fixed-size records, threads convert as many as they can
+  /// straight into the columns, and `source` resumes after those.
   void take_records(event_source& source, unsigned threads);
-  /// With this block, `done` of `total` has been read, in any unit. That tells how much room to
-  /// make. A `total` of 0 is unknown.
+  /// Appends a block. Including it, `done` of `total` has been read, in any unit, which predicts
+  /// how much to reserve. A `total` of 0 is unknown.
   void take(const events::view& block, std::uint64_t done, std::uint64_t total);
   /// Adds the events and the triggers to the `facts_of` their file.
   io::recording finish(io::recording facts) &&;
@@ -43,7 +44,7 @@ class event_keeper {
 /// All of a recording but its events and triggers, as far as `file` has been read.
 io::recording facts_of(const io::reader& file);
 
-/// In place of a `std::bad_alloc` while events are kept.
-[[noreturn]] void fail_for_want_of_memory();
+/// Throws the `limit_error` that replaces a `std::bad_alloc` while events are collected.
+[[noreturn]] void fail_out_of_memory();
 
 }  // namespace densefold::detail

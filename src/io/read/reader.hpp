@@ -18,7 +18,8 @@ struct reader::state {
         stamp(file.stamp()),
         source(detail::open_by_content(file, options)) {}
 
-  /// Words that are given raw pass the decoder by, which would then give wrong events.
+  /// Refuses to mix the two kinds of block in a pass: raw words bypass the decoder, whose later
+  /// events would then be wrong.
   detail::event_source& source_for(block_kind kind) {
     if (pass != block_kind::none && pass != kind) {
       detail::fail<argument_error>(file.name(),

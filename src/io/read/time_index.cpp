@@ -59,7 +59,7 @@ std::vector<const stretch*> overlapping(std::span<const stretch> all, const time
 /// A block may run on into later stretches, so `source` never has to go back. Returns the time of
 /// the last event that it read.
 std::int64_t read_stretches(event_source& source, const std::vector<const stretch*>& parts,
-                            event_keeper& kept) {
+                            recording_builder& kept) {
   std::uint64_t length = 0;
   for (const stretch* part : parts) {
     if (part->end_position) length += *part->end_position - part->start.position;
@@ -88,7 +88,7 @@ std::int64_t read_stretches(event_source& source, const std::vector<const stretc
 
 /// The file's own index only says where to look. This reads from an event before the wanted times
 /// to one after them, which an index that is right leaves nothing to add to.
-void read_around(event_source& source, std::span<const stretch> all, event_keeper& kept) {
+void read_around(event_source& source, std::span<const stretch> all, recording_builder& kept) {
   const time_bounds& wanted = kept.times();
   const stretch* first = std::to_address(std::ranges::lower_bound(
       all.first(all.size() - 1), wanted.earliest_us, {}, &stretch::latest_so_far_us));
@@ -131,7 +131,7 @@ class held_events {
   }
 
   recording slice(const read_options& options, const recording& facts) const {
-    event_keeper kept(options);
+    recording_builder kept(options);
     kept.triggers() = triggers_;
     for (const auto& [times, events] : pieces_) {
       if (times.overlaps(kept.times())) kept.take(events, 0, 0);
@@ -211,7 +211,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   }
   if (const auto& held = state_->held) return held->slice(options, state_->facts);
   event_source& source = state::begin_pass(file);
-  event_keeper kept(options);
+  recording_builder kept(options);
   if (state_->is_from_own_index) {
     read_around(source, state_->stretches, kept);
   } else {
@@ -222,7 +222,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   found.warnings = with_new_kinds(state_->facts.warnings, found.warnings);
   return found;
 } catch (const std::bad_alloc&) {
-  fail_for_want_of_memory();
+  fail_out_of_memory();
 }
 
 std::optional<recording> time_index::held_slice(const std::filesystem::path& path,
@@ -231,7 +231,7 @@ std::optional<recording> time_index::held_slice(const std::filesystem::path& pat
   if (!held || input_file(path).stamp() != state_->stamp) return std::nullopt;
   return held->slice(options, state_->facts);
 } catch (const std::bad_alloc&) {
-  fail_for_want_of_memory();
+  fail_out_of_memory();
 }
 
 std::uint64_t time_index::size_bytes() const {

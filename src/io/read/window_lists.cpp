@@ -70,7 +70,8 @@ class window_table {
     });
   }
 
-  /// Of several, as "start_frame" and "start_us" are, the one that names a time.
+  /// The column with that role. Among several, such as "start_frame" and "start_us", it is the one
+  /// that names a time.
   std::optional<std::size_t> column_for(time_role role) const {
     std::vector<std::size_t> found;
     for (std::size_t i = 0; i < table_.columns.size(); ++i) {

@@ -5,10 +5,10 @@
 
 namespace densefold::detail {
 
-/// Carries times of 32 bits on past their wraps, which come every 71.6 minutes.
+/// Extends 32-bit times to 64 bits across their wraps, which come every 71.6 minutes.
 class wrapping_clock {
  public:
-  /// Takes the next stored times, in place.
+  /// Unwraps the next stored times, in place.
   void unwrap(std::span<std::int64_t> times) {
     if (times.empty()) return;
     std::int64_t changed_bits = 0;

@@ -40,15 +40,15 @@ class zip_cursor {
   }
 
   void open(const zip_member& member) {
-    place_ = "the member " + excerpt(member.name);
+    part_ = "the member " + excerpt(member.name);
     const zip_stat_t entry = describe(member.index);
-    // Other methods can make a gigabyte of a few bytes.
+    // Other methods can expand a few bytes to a gigabyte.
     if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE) {
       refuse(file_, concat("a ZIP archive with compression of the kind ", entry.comp_method));
     }
     if (entry.encryption_method != ZIP_EM_NONE) refuse(file_, "an encrypted ZIP archive");
     member_.reset(zip_fopen_index(archive_.get(), member.index, 0));
-    if (!member_) fail_with(zip_get_error(archive_.get()), place_);
+    if (!member_) fail_with(zip_get_error(archive_.get()), part_);
     if (entry.comp_method != ZIP_CM_STORE || entry.comp_size == 0) return;
     // libzip does not tell where the bytes are, except by reading one.
     char first = 0;
@@ -60,7 +60,7 @@ class zip_cursor {
   std::size_t read(std::span<char> room) {
     if (stored_) return read_stored(*stored_, room);
     const zip_int64_t size = zip_fread(member_.get(), room.data(), room.size());
-    if (size < 0) fail_with(zip_file_get_error(member_.get()), place_);
+    if (size < 0) fail_with(zip_file_get_error(member_.get()), part_);
     return size;
   }
 
@@ -76,7 +76,7 @@ class zip_cursor {
     std::uint32_t crc = 0;
   };
 
-  /// Through libzip, most of the time would go to its checksum.
+  /// Reads an uncompressed member directly. Through libzip, most of the time would go to its CRC.
   std::size_t read_stored(stored_member& member, std::span<char> room) {
     auto& [bytes_left, expected_crc, crc] = member;
     const std::size_t size =
@@ -86,7 +86,7 @@ class zip_cursor {
     bytes_left -= size;
     if (size > 0 || (bytes_left == 0 && crc == expected_crc)) return size;
     zip_error_set(&error_, ZIP_ER_CRC, 0);
-    fail_with(&error_, place_);
+    fail_with(&error_, part_);
   }
 
   zip_stat_t describe(std::uint64_t index) const {
@@ -96,15 +96,14 @@ class zip_cursor {
   }
 
   /// A checksum does not tell where the damage is, but it lies in what was read.
-  [[noreturn]] void fail_with(zip_error_t* error, std::string_view place) const {
+  [[noreturn]] void fail_with(zip_error_t* error, std::string_view part) const {
     if (failure_) std::rethrow_exception(failure_);
     zip_error_t copy;
     zip_error_init(&copy);
     zip_error_set(&copy, zip_error_code_zip(error), zip_error_code_system(error));
     const std::string why = zip_error_strerror(&copy);
     zip_error_fini(&copy);
-    fail<data_error>(file_.name(), " is damaged before byte ", position_, ", in ", place, ": ",
-                     why);
+    fail<data_error>(file_.name(), " is damaged before byte ", position_, ", in ", part, ": ", why);
   }
 
   /// Exceptions must not pass through libzip.
@@ -149,7 +148,7 @@ class zip_cursor {
   const input_file& file_;
   std::uint64_t size_bytes_ = file_.size_bytes().value_or(0);
   std::uint64_t position_ = 0;
-  std::string place_;
+  std::string part_;
   zip_error_t error_{};
   std::exception_ptr failure_;
   std::optional<stored_member> stored_;

@@ -19,8 +19,8 @@ struct zip_member {
 /// Throws `data_error` if the directory is missing or damaged.
 std::vector<zip_member> list_zip_members(const input_file& archive);
 
-/// Its bytes, as from a pipe. The checksum is compared at their end. Threads may read different
-/// members at once. `archive` must outlive it.
+/// A member's bytes, as from a pipe. The checksum is compared at their end. Threads may read
+/// different members at once. `archive` must outlive it.
 std::unique_ptr<input_file> open_zip_member(const input_file& archive, const zip_member& member);
 
 }  // namespace densefold::detail

@@ -22,8 +22,8 @@ class evt_encoder {
   /// these 19 hours EVT3 needs 34 MB.
   static constexpr std::int64_t max_gap_us = std::int64_t{1} << 36;
 
-  /// Times are sent less `origin_us`. No vector reaches past `vector_columns`, since OpenEB drops
-  /// one that passes the sensor's edge.
+  /// `origin_us` is subtracted from every time. No vector reaches past `vector_columns`, since
+  /// OpenEB drops one that passes the sensor's edge.
   explicit evt_encoder(events::raw_format format, std::int64_t origin_us = 0,
                        std::uint32_t vector_columns = 2048)
       : format_(format), origin_us_(origin_us), vector_columns_(vector_columns) {}
@@ -37,7 +37,7 @@ class evt_encoder {
   std::string encode(const events::table& events, std::span<const events::trigger> triggers = {}) {
     return encode(events, 0, events::view(events).size, triggers);
   }
-  /// Of the events from `first` to before `end`.
+  /// The same, for the events from `first` to before `end`.
   std::string encode(const events::table& events, std::size_t first, std::size_t end,
                      std::span<const events::trigger> triggers);
 
@@ -61,7 +61,7 @@ class evt_encoder {
   std::int64_t origin_us_;
   std::uint32_t vector_columns_;
   std::int64_t last_us_ = origin_us_;
-  std::int64_t tick_ = -1;  ///< Of 16 us: when the last TIME_HIGH was sent.
+  std::int64_t tick_ = -1;  ///< When the last TIME_HIGH was sent, in ticks of 16 us.
   std::uint64_t setbacks_ = 0;
   std::string words_;
 };

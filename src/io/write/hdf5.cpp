@@ -26,7 +26,7 @@ struct hdf5_writer::state {
     file.append(column, std::as_bytes(std::span(&value, 1)));
   }
 
-  /// At once, so that a file that is later cut short still has it.
+  /// Writes the offset at once, so that a file that is later cut short still has it.
   void set_offset(std::int64_t t_us) {
     file.add_scalar("/t_offset", t_us);
     offset_us = t_us;
@@ -55,7 +55,8 @@ struct hdf5_writer::state {
     num_events += times.size();
   }
 
-  /// One time far in the future ends the index, and does not make it huge.
+  /// Extends ms_to_idx up to `time`. A time far in the future ends the index instead of making it
+  /// huge.
   void index_up_to(std::int64_t time, std::uint64_t row) {
     constexpr std::uint64_t free_entries = 3'600'000, entries_per_event = 16;
     if (static_cast<std::uint64_t>(time / 1000) > free_entries + entries_per_event * row) {

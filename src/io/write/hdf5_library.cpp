@@ -16,7 +16,7 @@ ssize_t our_open_files = 0;
 [[maybe_unused]] const int forks_wait_for_hdf5 = pthread_atfork(
     [] { hdf5_mutex.lock(); }, [] { hdf5_mutex.unlock(); }, [] { hdf5_mutex.unlock(); });
 
-/// libhdf5 shuts itself down at exit, under threads that still read, and prints if a damaged file
+/// libhdf5 shuts itself down at exit, even while threads still use it, and prints if a damaged file
 /// made it leak. So we let it do that only for a program that counts on it to close its own files.
 void take_over_shutdown() {
   if (H5dont_atexit() < 0) return;

@@ -6,8 +6,8 @@
 
 namespace densefold::detail {
 
-/// Held around every call of libhdf5, which may have been built for one thread only. Meanwhile it
-/// prints nothing, and a fork waits. A thread may hold several.
+/// Held around every call of libhdf5, which may have been built for one thread only. While it is
+/// held, libhdf5 prints no errors, and a fork waits. A thread may nest these locks.
 class hdf5_lock {
  public:
   hdf5_lock();
@@ -16,7 +16,7 @@ class hdf5_lock {
   ~hdf5_lock();
 
  private:
-  /// The program's own choice, if it uses libhdf5 too.
+  /// The error printer to restore, in case the program uses libhdf5 too.
   H5E_auto2_t printer_ = nullptr;
   void* printer_data_ = nullptr;
 };
@@ -40,7 +40,7 @@ class hdf5_id {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-/// Is to be told of each file that we open (+1) or close (-1), under the lock.
+/// Call it under the lock for each file that we open (+1) or close (-1).
 void count_open_files(int change);
 
 }  // namespace densefold::detail

@@ -67,7 +67,7 @@ herr_t driver_write(H5FD_t* file, H5FD_mem_t /*kind*/, hid_t /*transfer*/, haddr
   return 0;
 }
 
-/// Room that was set aside at the end, and not used, must be in the file too.
+/// Extends the file over space that libhdf5 allocated at the end and never wrote.
 herr_t driver_extend(H5FD_t* file, hid_t transfer, hbool_t /*is_closing*/) {
   const driver_state& state = state_of(file);
   if (state.written_size >= state.stated_size) return 0;

@@ -79,7 +79,7 @@ output_file& as_regular_file(output_file& output) {
 }  // namespace
 
 hdf5_output::hdf5_output(const std::filesystem::path& path, unsigned threads)
-    : output_(path), file_(as_regular_file(output_)), team_(threads) {}
+    : output_(path), file_(as_regular_file(output_)), workers_(threads) {}
 
 hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
   const std::vector<hsize_t> chunk_shape = shape_of(spec, spec.items_per_chunk);
@@ -99,7 +99,7 @@ hdf5_output::array_id hdf5_output::add_array(const array_spec& spec) {
       H5Screate_simple(rank, shape_of(spec, 0).data(), shape_of(spec, H5S_UNLIMITED).data()));
   const hdf5_id list = file_.own(H5Pcreate(H5P_DATASET_CREATE));
   file_.check(H5Pset_chunk(list, rank, chunk_shape.data()));
-  // Those that the plug-in would store. The first two are its version and Blosc's.
+  // The parameters that Blosc's plug-in would store. The first two are its version and Blosc's.
   const std::array<unsigned, 7> parameters{2,
                                            BLOSC_VERSION_FORMAT,
                                            size_of(spec.type),
@@ -186,13 +186,13 @@ void hdf5_output::enqueue_open_chunk(growing_array& array) {
   array.open.first_item = full.first_item + array.spec.items_per_chunk;
   array.open.filled_bytes = 0;
 
-  // Enough that no thread waits long for the last, unless the chunks are large.
+  // A batch has enough chunks that threads seldom idle at its end, unless the chunks are large.
   constexpr std::size_t most_per_thread = 8, bytes_per_thread = std::size_t{4} << 20;
   constexpr std::size_t most_bytes = std::size_t{256} << 20;
   filling_.bytes += array.chunk_bytes();
-  const bool is_enough =
-      filling_.size >= most_per_thread * team_.size() ||
-      (filling_.size % team_.size() == 0 && filling_.bytes >= bytes_per_thread * team_.size());
+  const bool is_enough = filling_.size >= most_per_thread * workers_.size() ||
+                         (filling_.size % workers_.size() == 0 &&
+                          filling_.bytes >= bytes_per_thread * workers_.size());
   if (is_enough || filling_.bytes >= most_bytes) send_batch();
 }
 
@@ -201,7 +201,7 @@ void hdf5_output::send_batch() {
   std::swap(filling_, sent_);
   filling_.size = filling_.bytes = 0;
   has_lost_chunks_ = true;
-  if (team_.size() == 1) {
+  if (workers_.size() == 1) {
     write_batch();
   } else {
     writing_ = in_background([this] { write_batch(); });
@@ -216,7 +216,7 @@ void hdf5_output::wait_for_batch() {
   has_lost_chunks_ = false;
 }
 
-/// Before anything else is written, since its place would otherwise depend on the threads.
+/// Call before writing anything else, whose offset would otherwise depend on the number of threads.
 void hdf5_output::write_whole_chunks() {
   require_open();
   if (filling_.size > 0) send_batch();
@@ -224,7 +224,7 @@ void hdf5_output::write_whole_chunks() {
 }
 
 void hdf5_output::write_batch() {
-  team_.run(sent_.size, [this](std::size_t i, std::size_t /*worker*/) {
+  workers_.run(sent_.size, [this](std::size_t i, std::size_t /*worker*/) {
     chunk& piece = sent_.chunks[i];
     const std::span<char> plain(piece.plain.data(), arrays_[piece.array].chunk_bytes());
     std::ranges::fill(plain.subspan(piece.filled_bytes), 0);

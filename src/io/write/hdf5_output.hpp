@@ -21,8 +21,8 @@ struct array_spec {
   std::vector<std::uint64_t> item_shape{};  ///< Empty for an array of one dimension.
   std::uint64_t items_per_chunk = 1;
   int zstd_level = 1;  ///< As Blosc counts: from 1 to 9.
-  /// Whether the elements' bytes are compressed apart. That suits values that vary smoothly. For
-  /// a few among zeros, it doubles the time and the size.
+  /// Whether to use Blosc's byte shuffle. That suits values that vary smoothly. For sparse values
+  /// among zeros, it doubles the time and the size.
   bool shuffles = true;
   std::size_t block_bytes = 0;  ///< What zstd is given at once. With 0, Blosc chooses.
 };
@@ -87,11 +87,11 @@ class hdf5_output {
   output_file output_;
   new_hdf5_file file_;
   std::vector<growing_array> arrays_;
-  worker_team team_;
+  worker_team workers_;
   batch filling_;
   batch sent_;
   bool has_lost_chunks_ = false;
-  std::future<void> writing_;  ///< Of `sent_`. Last, so that it ends before what it uses.
+  std::future<void> writing_;  ///< Writes `sent_`. Declared last, so it is joined first.
 };
 
 }  // namespace densefold::detail

@@ -78,8 +78,8 @@ struct npy_writer::state {
     if (!expected && !file.can_overwrite()) {
       fail<argument_error>("npy_writer: a pipe needs the number of items first; call expect");
     }
-    // Until the count is known the file must not load, in case it is written in place and cut
-    // short.
+    // Without the count, write zeros for a header, so that an unfinished file written in place
+    // cannot be loaded.
     file.write(expected ? header(*expected) : std::string(header(0).size(), '\0'));
     has_begun = true;
   }

@@ -7,7 +7,7 @@
 #include "base/errors.hpp"
 #include "densefold/tensor.hpp"
 
-// For whatever writes a .npy file.
+// The header of a .npy file.
 namespace densefold::detail {
 
 /// As in "'<f4'". The letter is the first of NumPy's name for the type.

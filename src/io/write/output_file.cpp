@@ -37,7 +37,8 @@ std::optional<int> descriptor_named_by(const fs::path& path) {
   return number;
 }
 
-/// Unlike `canonical`, this follows a link to a file that is yet to be, and stops at a descriptor.
+/// Unlike `canonical`, this follows a link to a file that does not exist yet, and stops at a
+/// descriptor.
 fs::path follow_links(fs::path path) {
   for (int i = 0; i < max_links && !descriptor_named_by(path); ++i) {
     std::error_code not_a_link;

@@ -46,7 +46,7 @@ class output_file {
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
  private:
-  /// Defers the signals by which people stop a program.
+  /// Blocks Ctrl-C and the other stop signals while it exists.
   class signal_hold {
    public:
     signal_hold();

@@ -59,7 +59,7 @@ void add_slice(const tensor_view& slice, plane& sum) {
   });
 }
 
-/// Too short a stretch shows only specks, and too long a one only a blur.
+/// Whether enough slices have been summed. Too few show only specks, and too many only a blur.
 bool is_lit_enough(const plane& sum) {
   const auto lit = std::ranges::count_if(sum.cells, [](activity cell) { return cell.peak() > 0; });
   return static_cast<double>(lit) >= wanted_lit_share * static_cast<double>(sum.cells.size());
@@ -160,7 +160,7 @@ void painter::add(const tensor_view& slice) {
   ++num_added_;
 }
 
-// Slices are summed in runs that are just lit enough. The picture is the middle slice's run, made
+// Slices are summed in runs that are just lit enough. The picture is the middle slice's run, topped
 // up with the run before it, or else with later slices.
 void painter::add_to_main(const tensor_view& slice) {
   add_slice(slice, main_);

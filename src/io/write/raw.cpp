@@ -25,7 +25,7 @@ struct raw_writer::state {
            waiting.back().t.back() / 2 - waiting.front().t.back() / 2 > max_waiting_us / 2;
   }
 
-  /// With the triggers up to its end.
+  /// Writes the oldest waiting block, with the triggers up to its last event.
   void write_oldest() {
     const events::table& oldest = waiting.front();
     const auto is_due = [&](const events::trigger& edge) { return edge.t <= oldest.t.back(); };
@@ -36,7 +36,7 @@ struct raw_writer::state {
 
   void write(const events::table& events, std::size_t num_triggers) {
     if (!encoder) begin(events);
-    // The clock's ticks take room, so the words are written after each minute that has passed.
+    // The clock's words need memory even in a silence, so encode and write a minute at a time.
     constexpr std::int64_t minute_us = 60'000'000;
     std::span<const events::trigger> due(triggers.data(), num_triggers);
     for (std::size_t first = 0; first < events.size() || !due.empty();) {

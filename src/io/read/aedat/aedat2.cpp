@@ -1,5 +1,6 @@
 // AEDAT 2.0: big-endian records of an address and a time. The chip decides what an address means.
-// Both axes and the DVS128's polarity are turned, to give the picture that jAER shows.
+// Both axes are flipped, and the DVS128's polarity is inverted, to give the picture that jAER
+// shows.
 
 #include "base/wording.hpp"
 #include "dispatch/operations/evt_words.hpp"
@@ -26,7 +27,7 @@ struct davis_address {
   static std::uint32_t p(std::uint32_t address) { return bits_of(address, 11, 11); }
 };
 
-/// As v2e writes events of 640 x 480 pixels.
+/// The layout that v2e writes for a sensor of 640 x 480 pixels.
 struct dvs640_address {
   static constexpr std::uint32_t special_bits = 1U << 31;
   static std::uint32_t x(std::uint32_t address) { return bits_of(address, 10, 1); }
@@ -36,7 +37,7 @@ struct dvs640_address {
 
 enum class address_layout : std::uint8_t { dvs128, davis, dvs640 };
 
-/// Where the first pixel lies that has any of those bits. `npos` if none has.
+/// The offset of the first pixel event whose address has any of `bits` set, or `npos`.
 std::size_t first_pixel_with(std::uint32_t bits, std::string_view records) {
   for (std::size_t at = 0; at + 8 <= records.size(); at += 8) {
     const std::uint32_t address = load_big32(&records[at]);
@@ -63,9 +64,9 @@ class aedat2_source final : public block_source {
       warn(cut_in_header);
     }
     if (!chip) chip = assume_chip(name, is_by_v2e, options);
-    sensor_ = size_ = chip->sensor;
+    sensor_ = chip->sensor;
     layout_ = chip->is_davis ? address_layout::davis : address_layout::dvs128;
-    if (is_by_v2e && size_ == events::sensor_size{640, 480}) layout_ = address_layout::dvs640;
+    if (is_by_v2e && sensor_ == events::sensor_size{640, 480}) layout_ = address_layout::dvs640;
   }
 
   std::optional<bookmark> mark() const override { return mark_with(clock_); }
@@ -76,7 +77,7 @@ class aedat2_source final : public block_source {
   static constexpr std::uint32_t past_16_bits = 0x7FFF0000;
   static constexpr std::uint32_t camera_bits = 3;
 
-  /// Several DAVIS cameras in one file, as in DHP19, have their number in the lowest bits.
+  /// In a file with several DAVIS cameras, as in DHP19, an address's lowest bits give the camera.
   void choose_camera(std::string_view chip_name, std::string_view choice) {
     const bool has_several = contains(lower_case(chip_name), "multidavis");
     if (!has_several && !choice.empty()) {
@@ -127,11 +128,12 @@ class aedat2_source final : public block_source {
     return count;
   }
 
-  /// In 16 bits, a pixel outside the sensor is still outside once it is turned.
+  /// A pixel outside the sensor stays outside when it is flipped, because the result wraps in 16
+  /// bits.
   template <class Address>
   std::size_t split(std::string_view records, event_block out) const {
-    const std::uint32_t last_column = size_.width - 1;
-    const std::uint32_t last_row = size_.height - 1;
+    const auto [width, height] = sensor_.value_or(events::sensor_size{});
+    const std::uint32_t last_column = width - 1, last_row = height - 1;
     const std::uint32_t tested_bits = Address::special_bits | camera_mask_, camera = camera_;
     std::size_t count = 0;
     for (std::size_t at = 0; at < records.size(); at += record_bytes) {
@@ -143,7 +145,6 @@ class aedat2_source final : public block_source {
     return count;
   }
 
-  events::sensor_size size_;
   address_layout layout_ = address_layout::davis;
   std::uint32_t camera_mask_ = 0;
   std::uint32_t camera_ = 0;

@@ -33,8 +33,8 @@ class aedat3_source final : public block_source {
     warn(cut_in_header);
   }
 
-  std::optional<bookmark> mark() const override { return mark_with(walk_); }
-  void resume(const bookmark& place) override { resume_with(place, walk_); }
+  std::optional<bookmark> mark() const override { return mark_with(position_); }
+  void resume(const bookmark& place) override { resume_with(place, position_); }
 
  private:
   static constexpr std::size_t record_bytes = 8;
@@ -53,25 +53,25 @@ class aedat3_source final : public block_source {
       sensor_ = chip->sensor;
       first_camera_ = small_number(key.substr(source_key.size()));
     }
-    // Among several sources, the size must be that of the one which is read.
-    if (++num_sources_ > 1) walk_.source = first_camera_;
+    // With several sources, read the one whose size was taken.
+    if (++num_sources_ > 1) position_.source = first_camera_;
   }
 
   std::size_t decode(event_block out) override {
     std::size_t count = 0;
     // Packets are often small, so a block takes many, but it does not wait for them on a pipe.
     do {
-      if (walk_.events_left == 0 && !begin_packet()) break;
-      if (walk_.events_left > 0) count = take_events(out, count);
+      if (position_.events_left == 0 && !begin_packet()) break;
+      if (position_.events_left > 0) count = take_events(out, count);
     } while (count < event_block::capacity / 2 && !file_.peek(0).empty());
     return count;
   }
 
   /// Returns false at the end of the file.
   bool begin_packet() {
-    if (file_.skip(walk_.unused_bytes) < walk_.unused_bytes) return end_in_packet();
-    walk_.packet_offset = file_.position_bytes();
-    walk_.unused_bytes = 0;
+    if (file_.skip(position_.unused_bytes) < position_.unused_bytes) return end_in_packet();
+    position_.packet_offset = file_.position_bytes();
+    position_.unused_bytes = 0;
     const std::string_view header = peek_records(sizeof(aedat3_packet), 1, "packet");
     if (header.empty()) return false;
     const auto packet = load_little<aedat3_packet>(header.data());
@@ -79,12 +79,12 @@ class aedat3_source final : public block_source {
     file_.consume(header.size());
 
     if (packet.type == aedat3_packet::polarity_type) {
-      if (!walk_.source) walk_.source = packet.source;
-      walk_.events_left = packet.source == walk_.source ? packet.num_events : 0;
-      foreign_events_ += packet.source == walk_.source ? 0 : packet.num_valid;
-      walk_.base_us = std::int64_t{packet.time_overflows} << 31;
+      if (!position_.source) position_.source = packet.source;
+      position_.events_left = packet.source == position_.source ? packet.num_events : 0;
+      foreign_events_ += packet.source == position_.source ? 0 : packet.num_valid;
+      position_.base_us = std::int64_t{packet.time_overflows} << 31;
     }
-    walk_.unused_bytes = (packet.capacity - walk_.events_left) * packet.event_bytes;
+    position_.unused_bytes = (packet.capacity - position_.events_left) * packet.event_bytes;
     return true;
   }
 
@@ -118,9 +118,9 @@ class aedat3_source final : public block_source {
       end_in_packet();
       return count;
     }
-    const std::size_t taken =
-        std::min({walk_.events_left, ahead.size() / record_bytes, event_block::capacity - count});
-    const std::int64_t base_us = walk_.base_us;
+    const std::size_t taken = std::min(
+        {position_.events_left, ahead.size() / record_bytes, event_block::capacity - count});
+    const std::int64_t base_us = position_.base_us;
     for (std::size_t at = 0; at < taken * record_bytes; at += record_bytes) {
       const auto fields = load_little<std::uint32_t>(&ahead[at]);
       const auto time = load_little<std::int32_t>(&ahead[at + 4]);
@@ -130,33 +130,33 @@ class aedat3_source final : public block_source {
               bits_of(fields, 1, 1));
       count += is_valid;
     }
-    walk_.events_left -= taken;
+    position_.events_left -= taken;
     file_.consume(taken * record_bytes);
     return count;
   }
 
   bool end_in_packet() {
-    warn(concat("the file was cut short inside the packet at byte ", walk_.packet_offset));
+    warn(concat("the file was cut short inside the packet at byte ", position_.packet_offset));
     finish();
     return false;
   }
 
   void add_running_warnings(std::vector<message>& warnings) const override {
     if (foreign_events_ == 0) return;
-    warnings.push_back(concat("read source ", walk_.source.value_or(0), ", and skipped ",
+    warnings.push_back(concat("read source ", position_.source.value_or(0), ", and skipped ",
                               counted(foreign_events_, "event"), " of others"));
   }
 
-  /// Where the walk through the packets stands.
-  struct packet_walk {
+  /// The position within the packets, which is all that a bookmark needs.
+  struct packet_position {
     std::optional<int> source;
     std::uint64_t packet_offset = 0;
     std::size_t events_left = 0;
-    std::uint64_t unused_bytes = 0;  ///< Of this packet, after the events that are wanted.
+    std::uint64_t unused_bytes = 0;  ///< To skip after this packet's wanted events.
     std::int64_t base_us = 0;
   };
 
-  packet_walk walk_;
+  packet_position position_;
   std::optional<int> first_camera_;
   std::size_t num_sources_ = 0;
   std::uint64_t foreign_events_ = 0;

@@ -16,17 +16,17 @@
 namespace densefold::detail {
 namespace {
 
-/// A packet that is wanted, on its way from the file to a block. Its memory is used again.
+/// A packet of a stream that is being read. Its buffers are reused for later packets.
 struct aedat4_packet {
   static constexpr std::size_t max_bytes = std::size_t{1} << 30;
 
   std::uint64_t offset = 0;
   aedat4_streams::role role{};
-  bool is_cut = false;  ///< By the end of the file.
+  bool is_cut = false;  ///< The file ends inside it.
   std::string stored;
-  std::string room;
+  std::string output;
 
-  std::string_view records;  ///< Those not yet given.
+  std::string_view records;  ///< Those not yet given out.
   std::vector<events::trigger> triggers;
   std::exception_ptr failure;  ///< Thrown when the packets before it have been given.
 };
@@ -79,7 +79,8 @@ class aedat4_source final : public block_source {
   };
 
   static constexpr std::uint64_t no_table = UINT64_MAX;
-  /// Compressed bytes that are worth a thread, and whose events its cache holds.
+  /// Compressed bytes for each thread: enough to be worth waking it, and few enough that their
+  /// events fit in its cache.
   static constexpr std::size_t share_bytes = std::size_t{256} << 10;
   static constexpr std::size_t max_batch_size = 64;
   static constexpr unsigned max_useful_threads = 16;
@@ -99,7 +100,8 @@ class aedat4_source final : public block_source {
     for (; next_ < batch_size_; ++next_) {
       aedat4_packet& packet = batch_[next_];
       const std::size_t left = packet.records.size() / sizeof(aedat4_event);
-      // Blocks end between packets if they can, since only there can a slice begin.
+      // Blocks end between packets if they can, because a slice can begin only at the start of a
+      // packet.
       if (count > 0 && (packet.failure || count + left > event_block::capacity)) break;
       if (packet.failure) std::rethrow_exception(packet.failure);
       const std::size_t taken = std::min(left, event_block::capacity);
@@ -145,10 +147,10 @@ class aedat4_source final : public block_source {
       bytes += packet.stored.size();
       ++batch_size_;
     }
-    if (codec_ && bytes >= share_bytes / 4 && !team_) {
-      team_.emplace(std::min(thread_count(threads_), max_useful_threads));
+    if (codec_ && bytes >= share_bytes / 4 && !workers_) {
+      workers_.emplace(std::min(thread_count(threads_), max_useful_threads));
     }
-    const unsigned threads = team_ ? team_->size() : 1;
+    const unsigned threads = workers_ ? workers_->size() : 1;
     batch_bytes_ = std::min(2 * bytes, threads * share_bytes);
     unpack_batch(std::clamp<std::size_t>(batch_size_, 1, threads));
     return batch_size_ > 0;
@@ -200,27 +202,28 @@ class aedat4_source final : public block_source {
         batch_[i].failure = std::current_exception();
       }
     };
-    if (team_) return team_->run(batch_size_, unpack_or_fail);
+    if (workers_) return workers_->run(batch_size_, unpack_or_fail);
     for (std::size_t i = 0; i < batch_size_; ++i) unpack_or_fail(i, 0);
   }
 
-  frame_decompressor::outcome decompress(aedat4_packet& packet, std::size_t thread) {
+  frame_decompressor::result decompress(aedat4_packet& packet, std::size_t thread) {
     const std::string_view stored = packet.stored;
     if (!codec_) {
       const std::size_t whole =
           stored.size() < 4 ? 4 : 4 + std::size_t{load_little<std::uint32_t>(stored.data())};
       return {stored, stored.size() >= whole, ""};
     }
-    // Events shrink to a fifth or so, and LZ4 can make nothing smaller than this allows.
+    // Events compress about 5 to 1, and LZ4 cannot exceed 256 to 1, so a larger result means
+    // damage.
     const std::size_t limit_bytes =
         std::clamp(256 * stored.size(), std::size_t{1} << 20, aedat4_packet::max_bytes);
-    return decompressors_[thread].decompress(stored, limit_bytes, packet.room);
+    return decompressors_[thread].decompress(stored, limit_bytes, packet.output);
   }
 
   void unpack(aedat4_packet& packet, std::size_t thread) {
     const auto [buffer, is_whole, damage] = decompress(packet, thread);
     if (!damage.empty()) fail_in(packet, damage);
-    // A size that is too large must not pass for the end of the file.
+    // A whole frame in a cut packet means that the packet's size is wrong, not that the file ends.
     if (is_whole == packet.is_cut) fail_in(packet, "its size does not fit its content");
     if (packet.role == role::events) {
       const std::optional<std::string_view> records = aedat4_events_in(buffer, packet.is_cut);
@@ -251,7 +254,8 @@ class aedat4_source final : public block_source {
     return 0;
   }
 
-  /// Writers fill it in differently, so it is not used. But it shows that the file is complete.
+  /// The table of packets is not used, because writers fill it in differently. A whole one only
+  /// shows that the file is complete.
   bool is_table_whole() {
     aedat4_packet table;
     table.stored = file_.peek(aedat4_packet::max_bytes);
@@ -275,7 +279,7 @@ class aedat4_source final : public block_source {
 
   std::vector<frame_decompressor> decompressors_;  ///< One for each thread.
   unsigned threads_;
-  std::optional<worker_team> team_;
+  std::optional<worker_team> workers_;
 };
 
 }  // namespace

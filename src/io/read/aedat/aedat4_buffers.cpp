@@ -10,8 +10,8 @@
 namespace densefold::detail {
 namespace {
 
-/// Reads fields by their numbers, each after FlatBuffers' verifier has passed it. Once something
-/// has failed, every field is absent.
+/// Reads fields by their numbers, checking each with FlatBuffers' verifier first. After any
+/// failure, every field reads as absent.
 class verified_buffer {
  public:
   using table = const flatbuffers::Table*;
@@ -30,14 +30,14 @@ class verified_buffer {
 
   template <class T>
   T scalar(table owner, int field, T fallback = {}) {
-    const std::size_t at = place_of(owner, field);
+    const std::size_t at = offset_of(owner, field);
     if (at == 0 || !require(verifier_.Verify(at, sizeof(T)))) return fallback;
     return load_little<T>(text_at(at));
   }
 
   /// The bytes of a string's, or a vector's, items.
   std::string_view items(table owner, int field, std::size_t item_bytes) {
-    const std::size_t at = follow(place_of(owner, field));
+    const std::size_t at = follow(offset_of(owner, field));
     if (at == 0 || !require(verifier_.Verify<std::uint32_t>(at))) return {};
     if (!is_cut_ && !require(verifier_.VerifyVectorOrString(&bytes_[at], item_bytes))) return {};
     const std::size_t count = load_little<std::uint32_t>(text_at(at));
@@ -49,23 +49,23 @@ class verified_buffer {
   template <class Use>
   void for_each_table(table owner, int field, const Use& use) {
     const std::string_view offsets = items(owner, field, word_bytes);
-    for (std::size_t i = 0; i < offsets.size() && is_sound_; i += word_bytes) {
+    for (std::size_t i = 0; i < offsets.size() && is_valid_; i += word_bytes) {
       use(table_at(follow(&offsets[i] - text_at(0))));
     }
   }
 
   template <class T>
-  std::optional<T> if_sound(T result) const {
-    return is_sound_ ? std::optional(std::move(result)) : std::nullopt;
+  std::optional<T> if_valid(T result) const {
+    return is_valid_ ? std::optional(std::move(result)) : std::nullopt;
   }
 
  private:
   static constexpr std::size_t word_bytes = sizeof(flatbuffers::uoffset_t);
 
-  // Places count from the start of the buffer, and 0 is none.
+  // Offsets count from the start of the buffer, and 0 means absent.
 
-  std::size_t place_of(table owner, int field) const {
-    if (!is_sound_) return 0;
+  std::size_t offset_of(table owner, int field) const {
+    if (!is_valid_) return 0;
     const auto offset = owner->GetOptionalFieldOffset(flatbuffers::FieldIndexToOffset(field));
     return offset == 0 ? 0 : reinterpret_cast<const std::uint8_t*>(owner) - bytes_.data() + offset;
   }
@@ -78,27 +78,27 @@ class verified_buffer {
 
   table table_at(std::size_t at) {
     require(at != 0 && verifier_.VerifyTableStart(&bytes_[at]) && verifier_.EndTable());
-    return is_sound_ ? reinterpret_cast<table>(&bytes_[at]) : nullptr;
+    return is_valid_ ? reinterpret_cast<table>(&bytes_[at]) : nullptr;
   }
 
   const char* text_at(std::size_t at) const {
     return reinterpret_cast<const char*>(bytes_.data()) + at;
   }
 
-  bool require(bool holds) { return is_sound_ = is_sound_ && holds; }
+  bool require(bool holds) { return is_valid_ = is_valid_ && holds; }
 
   std::span<const std::uint8_t> bytes_;
   flatbuffers::Verifier verifier_;
   table root_ = nullptr;
   bool is_cut_;
-  bool is_sound_ = true;
+  bool is_valid_ = true;
 };
 
 }  // namespace
 
 std::optional<aedat4_header> aedat4_header_in(std::string_view buffer) {
   verified_buffer header(buffer, "IOHE");
-  return header.if_sound(
+  return header.if_valid(
       aedat4_header{.compression = header.scalar<std::int32_t>(header.root(), 0),
                     .table_offset = header.scalar<std::int64_t>(header.root(), 1, -1),
                     .description = header.items(header.root(), 2, 1)});
@@ -106,7 +106,7 @@ std::optional<aedat4_header> aedat4_header_in(std::string_view buffer) {
 
 std::optional<std::string_view> aedat4_events_in(std::string_view buffer, bool is_cut) {
   verified_buffer packet(buffer, "EVTS", is_cut);
-  return packet.if_sound(packet.items(packet.root(), 0, sizeof(aedat4_event)));
+  return packet.if_valid(packet.items(packet.root(), 0, sizeof(aedat4_event)));
 }
 
 std::optional<std::vector<events::trigger>> aedat4_triggers_in(std::string_view buffer) {
@@ -121,7 +121,7 @@ std::optional<std::vector<events::trigger>> aedat4_triggers_in(std::string_view 
                      .channel = static_cast<std::uint8_t>(type >= generator_rising),
                      .is_rising = type != falling && type != generator_falling});
   });
-  return packet.if_sound(std::move(edges));
+  return packet.if_valid(std::move(edges));
 }
 
 bool is_aedat4_table(std::string_view buffer) {

@@ -27,7 +27,7 @@ static_assert(sizeof(aedat4_event) == 16);
 
 std::optional<aedat4_header> aedat4_header_in(std::string_view buffer);
 
-/// The bytes of whole `aedat4_event`s. If the buffer `is_cut`, of those that are left.
+/// The bytes of whole `aedat4_event`s. If the buffer `is_cut`, only the events before the cut.
 std::optional<std::string_view> aedat4_events_in(std::string_view buffer, bool is_cut);
 
 /// The edges of the external input, as channel 0, and of the camera's generator, as channel 1.

@@ -24,7 +24,7 @@ struct described_stream {
     sensor = {value(info, "sizeX").as_int(), value(info, "sizeY").as_int()};
   }
 
-  /// Which camera is the left is a fact about the rig, so only a name can tell.
+  /// The format does not say which camera is the left one, so "left" and "right" match by name.
   bool is_chosen_by(std::string_view choice) const {
     if (choice == "left" || choice == "right") return contains(lower_case(origin), choice);
     return choice == std::to_string(id) || choice == camera;
@@ -33,18 +33,16 @@ struct described_stream {
   std::int32_t id;
   std::string type;
   std::string camera;
-  std::string module;  ///< The program, or its part, that made it.
-  std::string origin;  ///< Every name that it has.
+  std::string module;  ///< The program or module that wrote the stream.
+  std::string origin;  ///< All of its names, joined.
   events::sensor_size sensor;
 };
 
 std::string ids_and_cameras(const std::vector<described_stream>& streams) {
-  constexpr std::size_t enough = 8;
-  std::string list;
-  for (const described_stream& each : std::span(streams).first(std::min(streams.size(), enough))) {
-    list += concat(list.empty() ? "" : ", ", each.id, " (", excerpt(each.camera), ")");
-  }
-  return streams.size() > enough ? concat(list, " and ", streams.size() - enough, " more") : list;
+  const auto label = [](const described_stream& each) {
+    return concat(each.id, " (", excerpt(each.camera), ")");
+  };
+  return comma_list(streams, label, max_listed);
 }
 
 const described_stream& chosen_stream(const input_file& file,

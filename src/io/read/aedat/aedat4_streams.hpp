@@ -24,7 +24,7 @@ struct aedat4_streams {
 
   std::map<std::int32_t, role> roles;  ///< By id.
   std::optional<events::sensor_size> sensor;
-  /// Set if rows count up from this one, as jAER has them.
+  /// The last row, if y counts from the bottom as it does in jAER's files.
   std::optional<std::uint16_t> bottom_row;
 };
 

@@ -17,8 +17,8 @@ aedat_header_end read_aedat_header(input_file& file, std::string_view last_line,
       file.consume(length);
       return aedat_header_end::cut;
     }
-    // Older headers just stop. A DAVIS address may begin with '#', and even with "#\n"; its fourth
-    // byte is then 0.
+    // Older headers have no end marker. A DAVIS address may begin with '#', and even with "#\n";
+    // its fourth byte is then 0.
     const bool is_address = length == 1 && ahead.size() > 3 && ahead[3] == '\0';
     if (length == ahead.size() || ahead[length] != '\n' || is_address) {
       return aedat_header_end::unmarked;

@@ -7,7 +7,7 @@
 #include "densefold/events/view.hpp"
 #include "io/read/input_file.hpp"
 
-// What AEDAT 2.0 and 3.1 share.
+// The text header of AEDAT 2.0 and 3.1.
 namespace densefold::detail {
 
 enum class aedat_header_end { marked, unmarked, cut };

@@ -12,7 +12,7 @@ bool is_ecf(const hdf5_dataset& dataset) {
   return !dataset.filters.empty() && dataset.filters[0].id == filter_id::ecf;
 }
 
-/// ECF stands for records of 16 bytes, whose fields are at these offsets.
+/// An ECF dataset declares records of 16 bytes, whose fields are at these offsets.
 enum ecf_offset : std::size_t { ecf_x = 0, ecf_y = 2, ecf_p = 4, ecf_t = 8 };
 
 bool is_field_of_ecf(const hdf5_dataset& dataset, std::size_t offset, dtype type) {
@@ -119,7 +119,7 @@ loaded_chunk hdf5_column::load(std::uint64_t row, chunk_scratch& scratch,
       const std::size_t size = chunk_bytes() / rows_per_chunk() * chunk.rows;
       load_plain({dataset_->contiguous_offset.value_or(0) + start, size}, chunk, scratch);
     }
-  } catch (const past_the_cut&) {
+  } catch (const truncation_error&) {
     chunk.rows = 0;
   } catch (const damaged_chunk& damage) {
     fail_as_damaged(file().input(), chunk.file_offset, "the chunk of ", dataset_->node.path(),
@@ -128,15 +128,15 @@ loaded_chunk hdf5_column::load(std::uint64_t row, chunk_scratch& scratch,
   return chunk;
 }
 
-void hdf5_column::load_plain(stored_chunk place, loaded_chunk& chunk,
+void hdf5_column::load_plain(stored_chunk location, loaded_chunk& chunk,
                              chunk_scratch& scratch) const {
-  chunk.file_offset = place.file_offset;
-  const std::span<char> bytes = scratch.stored.take(place.size_bytes);
-  const bool is_inside = place.file_offset < file().input().size_bytes();
-  const std::size_t size = is_inside ? file().input().read_at(place.file_offset, bytes) : 0;
+  chunk.file_offset = location.file_offset;
+  const std::span<char> bytes = scratch.stored.take(location.size_bytes);
+  const bool is_inside = location.file_offset < file().input().size_bytes();
+  const std::size_t size = is_inside ? file().input().read_at(location.file_offset, bytes) : 0;
   chunk.elements = bytes.data();
   if (size == bytes.size()) return;
-  if (!file().is_cut() && place.file_offset + bytes.size() > file().input().size_bytes()) {
+  if (!file().is_cut() && location.file_offset + bytes.size() > file().input().size_bytes()) {
     fail<damaged_chunk>("lies past the end of the file");
   }
   const bool has_whole_rows = row_axis_ == 0 || chunk_shape_[0] == 1;
@@ -146,26 +146,26 @@ void hdf5_column::load_plain(stored_chunk place, loaded_chunk& chunk,
 void hdf5_column::load_chunked(const chunk_index& chunks, loaded_chunk& chunk,
                                chunk_scratch& scratch, bool wants_only_times) const {
   const coordinates corner = corner_of(chunk);
-  const std::optional<stored_chunk> place =
+  const std::optional<stored_chunk> location =
       chunks.locate(std::span(corner).first(dataset_->space.shape.size()), scratch.index_blocks);
-  if (!place) {
+  if (!location) {
     fail<data_error>(file().input().name(), " is damaged: the chunk of ", dataset_->node.path(),
                      " from row ", chunk.first_row, " is lost, or was never written");
   }
-  if (dataset_->filters.empty() && place->size_bytes == chunk_bytes()) {
-    load_plain(*place, chunk, scratch);
+  if (dataset_->filters.empty() && location->size_bytes == chunk_bytes()) {
+    load_plain(*location, chunk, scratch);
     return;
   }
 
-  chunk.file_offset = place->file_offset;
-  const std::optional<std::string_view> stored = dataset_->read_stored(*place, scratch.stored);
+  chunk.file_offset = location->file_offset;
+  const std::optional<std::string_view> stored = dataset_->read_stored(*location, scratch.stored);
   if (!stored) {
     chunk.rows = 0;
     return;
   }
-  if (!is_ecf(*dataset_) || (place->skipped_filters & 1) != 0) {
-    chunk.elements = undo_filters(dataset_->filters, place->skipped_filters, *stored, chunk_bytes(),
-                                  scratch.unfiltered)
+  if (!is_ecf(*dataset_) || (location->skipped_filters & 1) != 0) {
+    chunk.elements = undo_filters(dataset_->filters, location->skipped_filters, *stored,
+                                  chunk_bytes(), scratch.unfiltered)
                          .data();
     return;
   }
@@ -193,19 +193,18 @@ void hdf5_column::fail_at(const loaded_chunk& chunk, const bad_value& bad) const
                    describe(bad.fault));
 }
 
-void integer_lookup::load(std::uint64_t row) {
-  const loaded_chunk chunk = column_.load(row, scratch_);
-  first_row_ = chunk.first_row;
-  values_.resize(chunk.rows);
-  if (row - first_row_ >= chunk.rows) {
+std::optional<bad_value> integer_lookup::load(std::uint64_t row) {
+  chunk_ = column_.load(row, scratch_);
+  if (row - chunk_.first_row >= chunk_.rows) {
     values_.clear();
-    fail<past_the_cut>(column_.dataset().node.file().input().name(), " was cut short before row ",
-                       row, " of ", column_.dataset().node.path());
+    const hdf5_node& node = column_.dataset().node;
+    fail<truncation_error>(node.file().input().name(), " was cut short before row ", row, " of ",
+                           node.path());
   }
-  if (const auto bad = convert_whole_numbers(column_.values_in(chunk, scratch_), values_.data())) {
-    values_.clear();
-    column_.fail_at(chunk, *bad);
-  }
+  values_.resize(chunk_.rows);
+  const auto bad = convert_whole_numbers(column_.values_in(chunk_, scratch_), values_.data());
+  if (bad) values_.clear();
+  return bad;
 }
 
 }  // namespace densefold::detail

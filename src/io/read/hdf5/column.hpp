@@ -13,7 +13,7 @@
 
 namespace densefold::detail {
 
-/// One thread's room for loading a chunk.
+/// One thread's buffers for loading a chunk.
 struct chunk_scratch {
   block_cache index_blocks;
   scratch_bytes stored;
@@ -22,7 +22,7 @@ struct chunk_scratch {
   std::vector<char> little_endian;
 };
 
-/// It is valid until its scratch is used again.
+/// A decompressed chunk. It is valid until its scratch is used again.
 struct loaded_chunk {
   std::uint64_t first_row = 0;
   /// Fewer than there should be if the file was cut short.
@@ -31,8 +31,8 @@ struct loaded_chunk {
   std::uint64_t file_offset = 0;
 };
 
-/// A number for each row: a dataset of one dimension, a field of its records, or a line of a
-/// matrix. What is not chunked is loaded in pieces all the same. Threads may load at the same time.
+/// One number for each row: a 1-D dataset, a field of its records, or a row or column of a matrix.
+/// A dataset that is not chunked is also loaded in pieces. Threads may load at the same time.
 class hdf5_column {
  public:
   static constexpr std::uint64_t max_chunk_rows = std::uint64_t{1} << 25;
@@ -43,34 +43,34 @@ class hdf5_column {
                        unsigned row_axis = 0, std::uint64_t line = 0);
 
   const hdf5_dataset& dataset() const { return *dataset_; }
-  /// The field's, or else the dataset's.
+  /// The name of the field, or else of the dataset.
   std::string_view name() const;
   dtype type() const { return type_; }
   std::uint64_t rows() const { return shape_[row_axis_]; }
   std::uint64_t rows_per_chunk() const { return chunk_shape_[row_axis_]; }
   bool shares_chunks_with(const hdf5_column& other) const;
 
-  /// Its rows as far as the file holds them, if they lie there as they are, one after another. Of
-  /// the format, only the size of a record is set.
+  /// The rows that the file holds, if they are contiguous, uncompressed and little-endian. Of the
+  /// result's format, only `record_bytes` is set.
   std::optional<stored_records> records() const;
-  /// Within one of those.
+  /// Where this column lies within one of those records.
   record_format::field record_field() const;
 
   /// The chunk with that row. `wants_only_times` may spare the work for other fields.
   loaded_chunk load(std::uint64_t row, chunk_scratch& scratch, bool wants_only_times = false) const;
-  /// From a chunk that this loaded, or a column that shares its chunks.
+  /// This column's values in a chunk that was loaded by it, or by a column that shares its chunks.
   stored_values values_in(const loaded_chunk& chunk, chunk_scratch& scratch) const;
   [[noreturn]] void fail_at(const loaded_chunk& chunk, const bad_value& bad) const;
 
  private:
   using coordinates = std::array<std::uint64_t, 2>;
 
-  const hdf5_field& field() const { return dataset_->type.fields[field_]; }
+  const stored_field& field() const { return dataset_->type.fields[field_]; }
   const hdf5_file& file() const { return dataset_->node.file(); }
   std::size_t chunk_bytes() const;
   coordinates corner_of(const loaded_chunk& chunk) const;
   void choose_chunk_shape();
-  void load_plain(stored_chunk place, loaded_chunk& chunk, chunk_scratch& scratch) const;
+  void load_plain(stored_chunk location, loaded_chunk& chunk, chunk_scratch& scratch) const;
   void load_chunked(const chunk_index& chunks, loaded_chunk& chunk, chunk_scratch& scratch,
                     bool wants_only_times) const;
 
@@ -84,24 +84,32 @@ class hdf5_column {
   coordinates chunk_shape_{1, 1};
 };
 
-/// Looks up whole numbers in a column, and keeps the chunk of the last.
+/// Looks up whole numbers in a column, and caches the chunk that it used last.
 class integer_lookup {
  public:
   explicit integer_lookup(hdf5_column column) : column_(std::move(column)) {}
 
   std::uint64_t rows() const { return column_.rows(); }
-  /// Throws `past_the_cut` if the row is lost.
+  /// Throws `truncation_error` if the file ends before the row.
   std::int64_t operator[](std::uint64_t row) {
-    if (row - first_row_ >= values_.size()) load(row);
-    return values_[row - first_row_];
+    if (row - chunk_.first_row >= values_.size()) {
+      if (const std::optional<bad_value> bad = load(row)) column_.fail_at(chunk_, *bad);
+    }
+    return values_[row - chunk_.first_row];
+  }
+
+  /// Whether the chunk with that row holds only whole numbers. If not, `operator[]` would throw.
+  bool has_integer_at(std::uint64_t row) {
+    return row - chunk_.first_row < values_.size() || !load(row);
   }
 
  private:
-  void load(std::uint64_t row);
+  /// Returns the first value that is no whole number, if there is one.
+  std::optional<bad_value> load(std::uint64_t row);
 
   hdf5_column column_;
   chunk_scratch scratch_;
-  std::uint64_t first_row_ = 0;
+  loaded_chunk chunk_;
   std::vector<std::int64_t> values_;
 };
 

@@ -4,7 +4,8 @@
 
 namespace densefold::detail {
 
-/// What is wrong with a chunk, as in "fails its checksum". Whoever knows where it lies reports it.
+/// What is wrong with a chunk, as in "fails its checksum". The caller catches it, and adds the
+/// chunk's position.
 struct damaged_chunk : error {
   using error::error;
 };

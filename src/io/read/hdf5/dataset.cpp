@@ -51,9 +51,9 @@ void describe_storage(hdf5_cursor layout, hdf5_dataset& dataset) {
   const std::size_t old_shape_bytes = version < 3 ? 4 * layout.byte() : 0;
   const unsigned kind = layout.byte();
   layout.require(kind <= made_of_others, "has an unknown kind of storage");
-  dataset.lies_in_other_files =
+  dataset.is_external =
       kind == made_of_others || dataset.node.header().has(message_type::external_files);
-  if (dataset.lies_in_other_files) return;
+  if (dataset.is_external) return;
   if (kind == chunked) {
     dataset.chunks.emplace(version < 3 ? from_axes : layout, version, dataset.space,
                            dataset.type.size_bytes, !dataset.filters.empty());
@@ -89,7 +89,7 @@ hdf5_dataset::hdf5_dataset(hdf5_node dataset)
 }
 
 void hdf5_dataset::require_readable() const {
-  if (lies_in_other_files) {
+  if (is_external) {
     refuse_dataset(node, " is virtual, or stored in other files, which is not supported");
   }
   if (!chunks && !contiguous_offset && space.num_elements() > 0) {
@@ -109,7 +109,7 @@ void hdf5_dataset::require_readable() const {
   }
 }
 
-dtype hdf5_dataset::number_type_of(const hdf5_field& field) const {
+dtype hdf5_dataset::number_type_of(const stored_field& field) const {
   if (field.type) return *field.type;
   refuse_dataset(node, field.name.empty() ? "" : ", field " + excerpt(field.name) + ",",
                  " is of another type; expected integers, bool, float32 or float64");

@@ -18,12 +18,12 @@ struct hdf5_dataset {
 
   explicit hdf5_dataset(hdf5_node dataset);
 
-  bool has_records() const { return type.is == hdf5_type::kind::record; }
-  /// Throws `data_error` or `limit_error`, with the cause, unless its values can be had.
+  bool has_records() const { return type.category == hdf5_type::kind::record; }
+  /// Throws `data_error` or `limit_error`, with the cause, unless its values can be read.
   void require_readable() const;
   /// The type of a field. Throws `data_error` unless that is a number.
-  dtype number_type_of(const hdf5_field& field) const;
-  /// The element that stands for those that were never written.
+  dtype number_type_of(const stored_field& field) const;
+  /// The value of the elements that were never written.
   std::string fill_value() const;
   /// A chunk's bytes as they are stored. Nothing if the file ends before they do.
   std::optional<std::string_view> read_stored(const stored_chunk& chunk, scratch_bytes& room) const;
@@ -35,7 +35,7 @@ struct hdf5_dataset {
   std::optional<chunk_index> chunks;
   /// Where in the file the elements begin, if they are not chunked, and were written.
   std::optional<std::uint64_t> contiguous_offset;
-  bool lies_in_other_files = false;
+  bool is_external = false;
 };
 
 }  // namespace densefold::detail

@@ -13,7 +13,7 @@
 namespace densefold::detail {
 namespace {
 
-/// It goes by value, since stores of polarities may alias anything that is not local.
+/// Pass it by value: a store of a polarity may alias any pointer that is not a local variable.
 class ecf_cursor {
  public:
   explicit ecf_cursor(std::string_view bytes)
@@ -43,7 +43,7 @@ class ecf_cursor {
   const char* end_;
 };
 
-/// Most runs fit one step of 64 bytes or less, which spares a branch that could not be predicted.
+/// Fills in steps of up to 64 bytes. Most runs take one step, which avoids an unpredictable branch.
 template <std::size_t Step, class T>
 void fill_run(T* out, std::size_t length, T value) {
   std::size_t done = 0;
@@ -71,7 +71,7 @@ ecf_cursor decode_ecf_times(ecf_cursor in, std::size_t count, std::int64_t* out)
   return in;
 }
 
-/// Each word has a value above a length of `LengthBits`.
+/// Each word has a run's length in its lowest `LengthBits`, and its value above them.
 template <class Word, unsigned LengthBits, class T>
 ecf_cursor decode_ecf_runs(ecf_cursor in, std::size_t count, T* out) {
   for (std::size_t i = 0; i < count;) {
@@ -97,7 +97,8 @@ void decode_ecf_packed(ecf_cursor in, std::size_t count, Store store) {
   }
 }
 
-/// A word has an x, and five bits for those to its right, the nearest highest.
+/// A word has an x, and a 5-bit mask of events in the next five columns, the nearest in the top
+/// bit.
 ecf_cursor decode_ecf_masks(ecf_cursor in, std::size_t count, std::uint16_t* out) {
   struct neighbours {
     std::array<std::uint16_t, 8> steps{};

@@ -19,7 +19,7 @@ struct ecf_events {
   std::int8_t p[room];
 };
 
-/// Throws `damaged_chunk`. The times come first in a chunk, so they can be had alone.
+/// Throws `damaged_chunk`. The times come first in a chunk, so they can be decoded alone.
 void decode_ecf(std::string_view chunk, bool wants_only_times, ecf_events& out);
 
 }  // namespace densefold::detail

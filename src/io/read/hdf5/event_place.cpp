@@ -25,63 +25,57 @@ bool holds_events(const hdf5_node& node) {
            std::ranges::count(dataset.space.shape, 4) > 0;
   }
   std::vector<std::string> names(dataset.type.fields.size());
-  std::ranges::transform(dataset.type.fields, names.begin(), &hdf5_field::name);
+  std::ranges::transform(dataset.type.fields, names.begin(), &stored_field::name);
   return names_all_fields(names);
 }
 
 /// The published layouts are tried first, since their files may also hold thousands of images.
-std::vector<hdf5_node> usual_places_in(const hdf5_node& top) {
-  std::vector<hdf5_node> places;
+std::vector<hdf5_node> usual_candidates_in(const hdf5_node& top) {
+  std::vector<hdf5_node> candidates;
   for (const char* path : {"events", "CD/events", "davis/left/events", "davis/right/events",
                            "prophesee/left", "prophesee/right"}) {
     std::optional<hdf5_node> node = top.find(path);
-    if (node && holds_events(*node)) places.push_back(std::move(*node));
+    if (node && holds_events(*node)) candidates.push_back(std::move(*node));
   }
-  return places;
+  return candidates;
 }
 
-/// Breadth first. Links may form a circle, so it gives up at some point.
-std::vector<hdf5_node> all_places_in(const hdf5_node& top) {
+/// Searches breadth first. Links may form a cycle, so the depth and the number of nodes are
+/// limited.
+std::vector<hdf5_node> all_candidates_in(const hdf5_node& top) {
   constexpr std::size_t max_depth = 8;
   std::size_t nodes_left = 10'000;
   if (holds_events(top)) return {top};
-  std::vector<hdf5_node> places;
+  std::vector<hdf5_node> candidates;
   for (std::deque<hdf5_node> groups{top}; !groups.empty(); groups.pop_front()) {
     const hdf5_node& group = groups.front();
     if (std::cmp_greater(std::ranges::count(group.path(), '/'), max_depth)) break;
     for (const std::string& name : group.names()) {
-      if (nodes_left-- == 0) return places;
+      if (nodes_left-- == 0) return candidates;
       if (group.links_outside(name)) continue;
       const std::optional<hdf5_node> node = group.find(name);
       if (node && holds_events(*node)) {
-        places.push_back(*node);
+        candidates.push_back(*node);
       } else if (node && node->is_group()) {
         groups.push_back(*node);
       }
     }
   }
-  return places;
+  return candidates;
 }
 
 std::string list_of(const std::vector<std::string>& names) {
-  constexpr std::size_t enough = 8;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(names.size(), enough); ++i) {
-    list.append(i == 0 ? "" : ", ").append(excerpt(names[i]));
-  }
-  if (names.size() > enough) list += concat(" and ", names.size() - enough, " more");
-  return names.empty() ? "nothing" : list;
+  return names.empty() ? "nothing" : comma_list(names, excerpt, max_listed);
 }
 
-std::string list_of(const std::vector<hdf5_node>& places) {
-  std::vector<std::string> paths(places.size());
-  std::ranges::transform(places, paths.begin(), &hdf5_node::path);
-  return list_of(paths);
+std::string list_of(const std::vector<hdf5_node>& candidates) {
+  return comma_list(
+      candidates, [](const hdf5_node& node) { return excerpt(node.path()); }, max_listed);
 }
 
-/// As "/davis/left/events" and "/event_cam_left" are for "left".
-bool is_on_side(const hdf5_node& place, std::string_view side) {
-  return contains(lower_case(place.path()), side);
+/// For example, "/davis/left/events" and "/event_cam_left" are on the side "left".
+bool is_on_side(const hdf5_node& node, std::string_view side) {
+  return contains(lower_case(node.path()), side);
 }
 
 }  // namespace
@@ -93,32 +87,32 @@ hdf5_node find_events(const hdf5_node& root, const std::string& stream,
   const hdf5_node& top = named ? *named : root;
   if (!top.is_group()) return top;
 
-  std::vector<hdf5_node> places = usual_places_in(top);
-  if (places.empty()) places = all_places_in(top);
-  if (places.empty()) {
+  std::vector<hdf5_node> candidates = usual_candidates_in(top);
+  if (candidates.empty()) candidates = all_candidates_in(top);
+  if (candidates.empty()) {
     fail<data_error>(file_name, ": found no events in ", top.path(), "/, which holds ",
                      list_of(top.names()), "; name their group or dataset with ",
                      the_option("stream"), ", or four datasets with ", the_option("columns"),
                      ", as in t=/a/time,x=/a/u,y=/a/v,p=/a/sign");
   }
   if (!named) {
-    const std::string all = list_of(places);
-    std::erase_if(places, [&](const hdf5_node& place) {
-      return (stream != "left" && stream != "right") || !is_on_side(place, stream);
+    const std::string all = list_of(candidates);
+    std::erase_if(candidates, [&](const hdf5_node& node) {
+      return (stream != "left" && stream != "right") || !is_on_side(node, stream);
     });
-    if (places.empty()) {
+    if (candidates.empty()) {
       fail<argument_error>(the_option("stream"), " is ", excerpt(stream), ", but the events of ",
                            file_name, " are in ", all);
     }
   }
-  if (places.size() == 1) return places[0];
-  if (places.size() == 2 && is_on_side(places[0], "left") && !is_on_side(places[0], "right") &&
-      is_on_side(places[1], "right")) {
-    warnings.push_back(compose("read ", places[0].path(), " and not ", places[1].path(),
+  if (candidates.size() == 1) return candidates[0];
+  if (candidates.size() == 2 && is_on_side(candidates[0], "left") &&
+      !is_on_side(candidates[0], "right") && is_on_side(candidates[1], "right")) {
+    warnings.push_back(compose("read ", candidates[0].path(), " and not ", candidates[1].path(),
                                "; choose left or right with ", the_option("stream")));
-    return places[0];
+    return candidates[0];
   }
-  fail<data_error>(file_name, " has events in ", list_of(places), "; choose one with ",
+  fail<data_error>(file_name, " has events in ", list_of(candidates), "; choose one with ",
                    the_option("stream"));
 }
 

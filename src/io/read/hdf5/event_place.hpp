@@ -9,7 +9,7 @@
 namespace densefold::detail {
 
 /// The dataset or the group of columns that holds the events. `stream` is the option of that name.
-/// Throws if there is none, or no way to choose. Under an `hdf5_lock`.
+/// Throws if there is none, or if there are several and nothing chooses one.
 hdf5_node find_events(const hdf5_node& root, const std::string& stream,
                       std::vector<message>& warnings);
 

@@ -47,7 +47,7 @@ std::optional<std::size_t> undo_lzf(std::string_view in, std::span<char> out,
 std::optional<std::size_t> undo_blosc(std::string_view in, std::span<char> out,
                                       parameter_list /*parameters*/) {
   std::size_t size = 0;
-  // The decompressor is not told how long its input is, and believes the header.
+  // Blosc's decompressor takes no input size and trusts the header, so validate that first.
   if (blosc_cbuffer_validate(in.data(), in.size(), &size) != 0 || size > out.size()) return {};
   const int written = blosc_decompress_ctx(in.data(), out.data(), size, 1);
   return written > 0 ? std::optional<std::size_t>(written) : std::nullopt;
@@ -82,7 +82,8 @@ std::optional<std::size_t> undo_zstd(std::string_view in, std::span<char> out,
   return ZSTD_isError(size) == 0 ? std::optional(size) : std::nullopt;
 }
 
-/// The size comes first, in 4 bytes. libaec divides by the parameters, and allocates by them.
+/// The size comes first, in 4 bytes. The parameters are checked, because libaec divides by them and
+/// allocates by them unchecked.
 std::optional<std::size_t> undo_szip(std::string_view in, std::span<char> out,
                                      parameter_list parameters) {
   if (in.size() < 4 || parameters.size() != 4) return {};
@@ -157,7 +158,7 @@ std::string_view undo_fletcher32(std::string_view in) {
 
 /// Two sums modulo 65535: of the big-endian words, and of the first sum after each word.
 std::uint32_t fletcher32(std::string_view data) {
-  // Only a sum of nothing but zeros is 0.
+  // A multiple of 65535 reduces to 65535, unless it is 0.
   const auto reduced = [](std::uint64_t total) { return total == 0 ? 0 : (total - 1) % 65535 + 1; };
   const auto word_at = [&](std::size_t i) -> std::uint32_t {
     return __builtin_bswap16(load_little<std::uint16_t>(data.data() + i));

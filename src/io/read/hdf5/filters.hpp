@@ -10,7 +10,8 @@
 
 #include "io/read/hdf5/scratch_bytes.hpp"
 
-// Undoes HDF5's filters without libhdf5, so that it needs no plug-in, and any thread can.
+// Undoes HDF5's filters without libhdf5, so that no plug-in is needed and threads can run in
+// parallel.
 namespace densefold::detail {
 
 /// The numbers are those registered with The HDF Group.
@@ -34,7 +35,7 @@ struct chunk_filter {
   std::string name{};
 };
 
-/// Whether `undo_filters` knows it.
+/// Whether `undo_filters` supports the filter.
 bool can_undo(const chunk_filter& filter);
 
 /// Returns the `size` bytes that `stored` was made from. They are in `stored` or in `scratch`. Bit

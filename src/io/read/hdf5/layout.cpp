@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
+#include "io/read/flaws.hpp"
 #include "io/read/hdf5/event_place.hpp"
 #include "io/read/text/text_fields.hpp"
 
@@ -22,12 +23,9 @@ shared_dataset open_dataset(const hdf5_node& node) {
 }
 
 [[noreturn]] void refuse_shape(const hdf5_dataset& dataset, std::string_view expected) {
-  std::string sizes;
-  for (const std::uint64_t size : dataset.space.shape)
-    sizes += concat(sizes.empty() ? "" : ", ", size);
   fail<data_error>(input_of(dataset.node).name(), ": ", dataset.node.path(), " holds ",
-                   dataset.has_records() ? "records" : "values", " of shape (", sizes,
-                   "); expected ", expected);
+                   dataset.has_records() ? "records" : "values", " of shape (",
+                   comma_list(dataset.space.shape), "); expected ", expected);
 }
 
 hdf5_column required_column(const hdf5_node& group, std::string_view path) {
@@ -47,17 +45,17 @@ column_sample first_values_of(const hdf5_column& column) {
   return sample;
 }
 
-column_places places_among(const input_file& file, const std::vector<std::string>& names,
-                           std::string_view option) {
-  if (!option.empty()) return places_by_option(file, option, names.size());
-  return places_by_name(file, std::vector<std::string_view>(names.begin(), names.end()));
+column_indices indices_among(const input_file& file, const std::vector<std::string>& names,
+                             std::string_view option) {
+  if (!option.empty()) return indices_by_option(file, option, names.size());
+  return indices_by_name(file, std::vector<std::string_view>(names.begin(), names.end()));
 }
 
 std::vector<hdf5_column> columns_of_group(const hdf5_node& group, std::string_view option) {
   const std::vector<std::string> names = group.names();
   std::vector<hdf5_column> columns;
-  for (const std::size_t place : places_among(input_of(group), names, option)) {
-    columns.push_back(required_column(group, names[place]));
+  for (const std::size_t index : indices_among(input_of(group), names, option)) {
+    columns.push_back(required_column(group, names[index]));
   }
   return columns;
 }
@@ -65,10 +63,10 @@ std::vector<hdf5_column> columns_of_group(const hdf5_node& group, std::string_vi
 std::vector<hdf5_column> columns_of_records(const shared_dataset& records,
                                             std::string_view option) {
   std::vector<std::string> names(records->type.fields.size());
-  std::ranges::transform(records->type.fields, names.begin(), &hdf5_field::name);
+  std::ranges::transform(records->type.fields, names.begin(), &stored_field::name);
   std::vector<hdf5_column> columns;
-  for (const std::size_t place : places_among(input_of(records->node), names, option)) {
-    columns.emplace_back(records, place);
+  for (const std::size_t index : indices_among(input_of(records->node), names, option)) {
+    columns.emplace_back(records, index);
   }
   return columns;
 }
@@ -89,15 +87,15 @@ std::vector<hdf5_column> columns_of_matrix(const shared_dataset& matrix, std::st
   const unsigned row_axis = shape[1] != 4 && (shape[0] == 4 || !could_be_lines(shape[1])) ? 1 : 0;
   const std::size_t num_lines = shape[1 - row_axis];
   const auto line = [&](std::size_t i) { return hdf5_column(matrix, 0, row_axis, i); };
-  column_places places{2, 0, 1, 3};
+  column_indices indices{2, 0, 1, 3};
   if (!option.empty()) {
-    places = places_by_option(file, option, num_lines);
+    indices = indices_by_option(file, option, num_lines);
   } else if (!is_mvsec(*matrix) && shape[row_axis] > 0) {
     std::vector<column_sample> samples(num_lines);
     for (std::size_t i = 0; i < num_lines; ++i) samples[i] = first_values_of(line(i));
-    places = places_by_value(file, samples);
+    indices = indices_by_value(file, samples);
   }
-  return {line(places[0]), line(places[1]), line(places[2]), line(places[3])};
+  return {line(indices[0]), line(indices[1]), line(indices[2]), line(indices[3])};
 }
 
 /// From an option such as "t=/a/time,x=/a/u,y=/a/v,p=/a/sign".
@@ -126,21 +124,22 @@ std::vector<hdf5_column> columns_by_path(const hdf5_node& root, const io::open_o
 std::vector<hdf5_column> choose_columns(const hdf5_node& root, const io::open_options& options,
                                         std::vector<message>& warnings) {
   if (contains(options.columns, "=")) return columns_by_path(root, options);
-  const hdf5_node place = find_events(root, options.stream, warnings);
-  if (place.is_group()) return columns_of_group(place, options.columns);
-  const shared_dataset dataset = open_dataset(place);
+  const hdf5_node events = find_events(root, options.stream, warnings);
+  if (events.is_group()) return columns_of_group(events, options.columns);
+  const shared_dataset dataset = open_dataset(events);
   return dataset->has_records() && dataset->space.shape.size() == 1
              ? columns_of_records(dataset, options.columns)
              : columns_of_matrix(dataset, options.columns);
 }
 
-const hdf5_column* odd_one_in_length(const std::vector<hdf5_column>& columns) {
+const hdf5_column* first_of_other_length(const std::vector<hdf5_column>& columns) {
   const auto found = std::ranges::find_if(
       columns, [&](const hdf5_column& column) { return column.rows() != columns[0].rows(); });
   return found == columns.end() ? nullptr : &*found;
 }
 
-/// Of the dataset or else the attribute of that name. Empty unless they are a few whole numbers.
+/// The values of the dataset of that name, or else of the attribute. Nothing if there is neither,
+/// and empty unless they are at most four whole numbers.
 std::optional<std::vector<std::int64_t>> integers_in(const hdf5_node& group, const char* name) {
   const std::optional<hdf5_node> node = group.find(name);
   if (!node || !node->is_dataset()) return group.integers(name);
@@ -150,17 +149,15 @@ std::optional<std::vector<std::int64_t>> integers_in(const hdf5_node& group, con
       !dataset->type.fields[0].type) {
     return values;
   }
-  const hdf5_column column(dataset);
-  chunk_scratch scratch;
-  while (values.size() < column.rows()) {
-    const loaded_chunk chunk = column.load(values.size(), scratch);
-    if (chunk.rows == 0) {
-      fail<past_the_cut>(input_of(group).name(), " was cut short before ", node->path());
+  integer_lookup column{hdf5_column(dataset)};
+  values.resize(column.rows());
+  for (std::size_t row = 0; row < values.size(); ++row) {
+    try {
+      if (!column.has_integer_at(row)) return std::vector<std::int64_t>();
+    } catch (const truncation_error&) {
+      fail<truncation_error>(input_of(group).name(), " was cut short before ", node->path());
     }
-    values.resize(chunk.first_row + chunk.rows);
-    if (convert_whole_numbers(column.values_in(chunk, scratch), &values[chunk.first_row])) {
-      return std::vector<std::int64_t>();
-    }
+    values[row] = column[row];
   }
   return values;
 }
@@ -216,7 +213,7 @@ std::optional<std::vector<std::int64_t>> sensor_sides_in(const hdf5_node& group)
     sides->insert(sides->end(), height->begin(), height->end());
     return sides;
   }
-  // That of event_utils is an image's shape, which may end in its channels.
+  // event_utils stores an image's shape: height, width and perhaps channels.
   if (const auto shape = integers_in(group, "sensor_resolution"); shape && shape->size() >= 2) {
     return {{(*shape)[1], (*shape)[0]}};
   }
@@ -242,7 +239,7 @@ void find_sensor(hdf5_layout& layout) {
 hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options) {
   columns = choose_columns(hdf5_node(file), options, warnings);
   const hdf5_column& times = columns[t_field];
-  if (const hdf5_column* odd = odd_one_in_length(columns)) {
+  if (const hdf5_column* odd = first_of_other_length(columns)) {
     fail<data_error>(file.input().name(), ": ", times.dataset().node.path(), " has ",
                      counted(times.rows(), "row"), ", but ", odd->dataset().node.path(), " has ",
                      odd->rows());
@@ -266,7 +263,7 @@ hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options)
       triggers = columns_named(*table, {"t", "id", "p"});
       if (triggers.empty()) warnings.push_back("ignored " + table->path() + ", which is malformed");
     }
-  } catch (const past_the_cut&) {  // NOLINT(bugprone-empty-catch): the source warns of the cut
+  } catch (const truncation_error&) {  // NOLINT(bugprone-empty-catch): the source warns of the cut
   }
 }
 
@@ -283,7 +280,7 @@ std::vector<hdf5_column> columns_named(const hdf5_node& table,
   std::vector<hdf5_column> columns;
   for (const std::string_view name : names) {
     if (records) {
-      const auto field = std::ranges::find(records->type.fields, name, &hdf5_field::name);
+      const auto field = std::ranges::find(records->type.fields, name, &stored_field::name);
       if (field == records->type.fields.end() || records->space.shape.size() != 1) return {};
       columns.emplace_back(records, field - records->type.fields.begin());
     } else if (const std::optional<hdf5_node> node = table.find(name)) {
@@ -292,7 +289,7 @@ std::vector<hdf5_column> columns_named(const hdf5_node& table,
       return {};
     }
   }
-  if (odd_one_in_length(columns) != nullptr) return {};
+  if (first_of_other_length(columns) != nullptr) return {};
   return columns;
 }
 

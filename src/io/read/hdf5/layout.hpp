@@ -15,7 +15,7 @@ namespace densefold::detail {
 struct hdf5_layout {
   hdf5_layout(const hdf5_file& file, const io::open_options& options);
 
-  /// What is at `path` in the events' group, or else in one above that.
+  /// Looks for `path` in the events' group, and then in each group above it.
   std::optional<hdf5_node> find_nearby(std::string_view path) const;
 
   /// In the order of `event_field`, and all of one length.

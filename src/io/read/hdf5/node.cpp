@@ -31,7 +31,7 @@ const link_table& hdf5_node::links() const {
 }
 
 std::optional<hdf5_node> hdf5_node::find(std::string_view path) const {
-  unsigned soft_links_left = 16;  // They may form a circle.
+  unsigned soft_links_left = 16;  // They may form a cycle.
   return follow(path, soft_links_left);
 }
 
@@ -54,13 +54,13 @@ std::optional<hdf5_node> hdf5_node::child(std::string_view name, unsigned& soft_
   hdf5_node node = *this;
   node.parent_ = std::make_shared<const hdf5_node>(*this);
   node.path_.append("/").append(name);
-  file_->spend(node.path_.size() + sizeof node);
-  if (link.leads == hdf5_link::kind::external) {
+  file_->charge(node.path_.size() + sizeof node);
+  if (link.type == hdf5_link::kind::external) {
     fail<data_error>(file_->input().name(), ": ", excerpt(node.path_),
                      " is a link to another file, which is not followed; copy it in, as "
                      "h5repack --merge does");
   }
-  if (link.leads == hdf5_link::kind::hard) {
+  if (link.type == hdf5_link::kind::hard) {
     node.object_ = object_at(link.address);
     return node;
   }
@@ -77,7 +77,7 @@ hdf5_node hdf5_node::root() const { return parent_ ? parent_->root() : *this; }
 std::vector<std::string> hdf5_node::names() const {
   std::vector<std::string> all;
   for (const auto& [name, link] : links()) {
-    file_->spend(name.size() + sizeof link);
+    file_->charge(name.size() + sizeof link);
     all.push_back(name);
   }
   return all;
@@ -85,7 +85,7 @@ std::vector<std::string> hdf5_node::names() const {
 
 bool hdf5_node::links_outside(std::string_view name) const {
   const auto found = links().find(name);
-  return found != links().end() && found->second.leads == hdf5_link::kind::external;
+  return found != links().end() && found->second.type == hdf5_link::kind::external;
 }
 
 std::optional<hdf5_attribute> hdf5_node::attribute_named(std::string_view name) const {
@@ -100,9 +100,9 @@ std::string hdf5_node::text(std::string_view attribute) const {
   std::optional<hdf5_attribute> stored = attribute_named(attribute);
   if (!stored || stored->space.num_elements() != 1) return {};
   std::string padded;
-  if (stored->type.is == hdf5_type::kind::variable_string) {
+  if (stored->type.category == hdf5_type::kind::variable_string) {
     padded = read_global_string(stored->values);
-  } else if (stored->type.is == hdf5_type::kind::fixed_string) {
+  } else if (stored->type.category == hdf5_type::kind::fixed_string) {
     padded = stored->values.bytes(stored->type.size_bytes);
   }
   return padded.substr(0, padded.find('\0'));
@@ -113,9 +113,9 @@ std::optional<std::vector<std::int64_t>> hdf5_node::integers(std::string_view at
   if (!stored) return std::nullopt;
   constexpr std::uint64_t few = 4;
   const std::uint64_t count = stored->space.num_elements();
-  const hdf5_field& field = stored->type.fields[0];
+  const stored_field& field = stored->type.fields[0];
   std::vector<std::int64_t> numbers;
-  if (count > few || stored->type.is != hdf5_type::kind::plain || !field.type) return numbers;
+  if (count > few || stored->type.category != hdf5_type::kind::plain || !field.type) return numbers;
 
   const std::size_t size = stored->type.size_bytes;
   stored_values values{stored->values.bytes(count * size).data(), size, count, *field.type};

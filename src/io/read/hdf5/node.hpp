@@ -29,9 +29,9 @@ class hdf5_node {
 
   /// What is at `path` below this. A link to another file on the way is a `data_error`.
   std::optional<hdf5_node> find(std::string_view path) const;
-  /// Not for the root.
+  /// Must not be called on the root.
   hdf5_node parent() const { return *parent_; }
-  /// Of what a group holds, in alphabetical order.
+  /// The names of a group's members, in alphabetical order.
   std::vector<std::string> names() const;
   /// Whether that name in this group is a link to another file.
   bool links_outside(std::string_view name) const;

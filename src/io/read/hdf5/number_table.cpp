@@ -9,23 +9,24 @@
 namespace densefold::detail {
 namespace {
 
-using hdf5_place = std::vector<std::uint64_t>;
+using hdf5_coordinates = std::vector<std::uint64_t>;
 
-/// Moves `place` on in row-major order, by `steps`. Returns false after the last.
-bool step_through(hdf5_place& place, const hdf5_place& steps, const hdf5_place& shape) {
-  for (std::size_t axis = place.size(); axis-- > 0;) {
-    place[axis] += steps[axis];
-    if (place[axis] < shape[axis]) return true;
-    place[axis] = 0;
+/// Advances `position` in row-major order, by `steps`. Returns false after the last.
+bool step_through(hdf5_coordinates& position, const hdf5_coordinates& steps,
+                  const hdf5_coordinates& shape) {
+  for (std::size_t axis = position.size(); axis-- > 0;) {
+    position[axis] += steps[axis];
+    if (position[axis] < shape[axis]) return true;
+    position[axis] = 0;
   }
   return false;
 }
 
 /// Copies the part of a chunk that lies within the dataset, a line at a time.
-void place_chunk(const hdf5_dataset& dataset, const hdf5_place& sides, const hdf5_place& corner,
-                 std::string_view chunk, std::string& all) {
-  const hdf5_place& shape = dataset.space.shape;
-  hdf5_place used(sides.size()), steps(sides.size(), 1), place(sides.size());
+void copy_chunk(const hdf5_dataset& dataset, const hdf5_coordinates& sides,
+                const hdf5_coordinates& corner, std::string_view chunk, std::string& all) {
+  const hdf5_coordinates& shape = dataset.space.shape;
+  hdf5_coordinates used(sides.size()), steps(sides.size(), 1), position(sides.size());
   for (std::size_t axis = 0; axis < sides.size(); ++axis) {
     used[axis] = std::min(sides[axis], shape[axis] - corner[axis]);
   }
@@ -34,11 +35,11 @@ void place_chunk(const hdf5_dataset& dataset, const hdf5_place& sides, const hdf
   do {
     std::uint64_t from = 0, to = 0;
     for (std::size_t axis = 0; axis < sides.size(); ++axis) {
-      from = from * sides[axis] + place[axis];
-      to = to * shape[axis] + corner[axis] + place[axis];
+      from = from * sides[axis] + position[axis];
+      to = to * shape[axis] + corner[axis] + position[axis];
     }
     chunk.copy(&all[to * size], used.back() * size, from * size);
-  } while (step_through(place, steps, used));
+  } while (step_through(position, steps, used));
 }
 
 std::string read_chunks(const hdf5_dataset& dataset, const chunk_index& chunks) {
@@ -48,16 +49,16 @@ std::string read_chunks(const hdf5_dataset& dataset, const chunk_index& chunks) 
   block_cache blocks;
   scratch_bytes stored;
   std::array<scratch_bytes, 2> unfiltered;
-  hdf5_place corner(dataset.space.shape.size());
+  hdf5_coordinates corner(dataset.space.shape.size());
   do {
     const std::optional<stored_chunk> chunk = chunks.locate(corner, blocks);
     if (!chunk) continue;
     try {
       const std::string_view bytes = dataset.read_stored(*chunk, stored).value_or("");
-      place_chunk(dataset, chunks.chunk_shape(), corner,
-                  undo_filters(dataset.filters, chunk->skipped_filters, bytes, chunks.chunk_bytes(),
-                               unfiltered),
-                  all);
+      copy_chunk(dataset, chunks.chunk_shape(), corner,
+                 undo_filters(dataset.filters, chunk->skipped_filters, bytes, chunks.chunk_bytes(),
+                              unfiltered),
+                 all);
     } catch (const damaged_chunk& damage) {
       fail_as_damaged(dataset.node.file().input(), chunk->file_offset, "a chunk of ",
                       dataset.node.path(), " ", damage.what());
@@ -85,11 +86,8 @@ std::string read_elements(const hdf5_dataset& dataset) {
 number_table table_of(const hdf5_dataset& dataset) {
   const input_file& input = dataset.node.file().input();
   const extents shape = array_shape(input, dataset.space.shape);
-  std::vector<stored_field> fields;
-  for (const hdf5_field& each : dataset.type.fields) {
-    if (!dataset.has_records()) dataset.number_type_of(each);
-    fields.push_back({each.name, each.offset, each.type, each.is_big_endian});
-  }
+  const std::vector<stored_field>& fields = dataset.type.fields;
+  if (!dataset.has_records()) dataset.number_type_of(fields[0]);
   return table_of_elements(input, read_elements(dataset), dataset.type.size_bytes, shape, fields);
 }
 

@@ -7,7 +7,7 @@
 
 namespace densefold::detail {
 
-/// Bytes that are not initialised, and are used again and again.
+/// A reusable buffer, which is not initialised.
 class scratch_bytes {
  public:
   /// If it has to grow, only the first `kept` bytes keep their values.

@@ -1,4 +1,4 @@
-// HDF5, in any layout that `hdf5_layout` makes out. A bookmark's position is a row.
+// HDF5, in any layout that `hdf5_layout` recognises. A bookmark's position is a row.
 
 #include "io/read/flaws.hpp"
 #include "io/read/formats.hpp"
@@ -8,7 +8,8 @@
 namespace densefold::detail {
 namespace {
 
-/// Triggers are apart from the events. Each is passed once an event has reached its time.
+/// Triggers are stored apart from the events. Each is given out once the events have reached its
+/// time.
 class trigger_table {
  public:
   explicit trigger_table(const hdf5_layout& layout)
@@ -30,7 +31,7 @@ class trigger_table {
         if (kept != nullptr) kept->push_back(edge);
         passed.include({t, t});
       }
-    } catch (const past_the_cut&) {
+    } catch (const truncation_error&) {
       end_row_ = row;
     }
     return passed;
@@ -109,20 +110,20 @@ class hdf5_source final : public event_source {
   }
 
   std::optional<time_bounds> skim() override {
-    if (!milestones_) milestones_ = read_milestones(layout_);
-    const std::vector<milestone>& all = milestones_->all;
-    const auto next = std::ranges::upper_bound(all, row_, {}, &milestone::row);
+    if (!index_) index_ = read_stored_index(layout_);
+    const std::vector<index_entry>& all = index_->all;
+    const auto next = std::ranges::upper_bound(all, row_, {}, &index_entry::row);
     if (next == all.end()) return skim_times(UINT64_MAX);
     if (next == all.begin() || next[-1].row != row_) return skim_times(next->row - row_);
 
     const std::int64_t reached_us = next[-1].reached_us;
-    time_bounds bounds{reached_us - milestones_->max_backstep_us, next->latest_before_us};
+    time_bounds bounds{reached_us - index_->max_backstep_us, next->latest_before_us};
     bounds.include(triggers_.pass_until(reached_us, nullptr));
     row_ = next->row;
     return bounds;
   }
 
-  bool has_believed_an_index() const override { return milestones_ && !milestones_->all.empty(); }
+  bool has_believed_an_index() const override { return index_ && !index_->all.empty(); }
 
   std::optional<std::int64_t> time_at(const bookmark& place) override {
     const events::view rows =
@@ -144,7 +145,7 @@ class hdf5_source final : public event_source {
 
   std::uint64_t num_rows() const { return layout_.columns[t_field].rows(); }
 
-  /// A slice may end at any moment, so what is loaded in vain is kept to a share of what was used.
+  /// A slice may end at any row, so read ahead by only a quarter of what has been used so far.
   std::size_t rows_ahead() const {
     return std::clamp<std::size_t>((row_ - resumed_at_) / 4, fewest_rows_ahead,
                                    window_.efficient_rows());
@@ -152,7 +153,7 @@ class hdf5_source final : public event_source {
 
   void go_to(std::uint64_t row) {
     row_ = row;
-    // For the progress.
+    // The file's position serves only to report progress.
     const double share =
         row < window_.end_row() ? static_cast<double>(row) / static_cast<double>(num_rows()) : 1;
     input_.seek(
@@ -161,7 +162,7 @@ class hdf5_source final : public event_source {
 
   std::optional<time_bounds> skim_times(std::uint64_t most) {
     constexpr std::uint64_t stretch_rows = std::uint64_t{1} << 14;
-    // Only all of the fields tell where a cut ends the events.
+    // In a file that was cut short, any field may be the first to end, so all must be loaded.
     const auto wanted = file_.is_cut() ? row_window::content::events : row_window::content::times;
     events::view times = window_.from(row_, std::min(most, window_.efficient_rows()), wanted);
     times.size = std::min({times.size, most, stretch_rows});
@@ -180,7 +181,7 @@ class hdf5_source final : public event_source {
   hdf5_layout layout_;
   row_window window_;
   trigger_table triggers_;
-  std::optional<file_milestones> milestones_;
+  std::optional<stored_index> index_;
   std::uint64_t row_ = 0;
   std::uint64_t resumed_at_ = 0;
 };

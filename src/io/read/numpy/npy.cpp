@@ -56,10 +56,8 @@ class npy_source final : public table_source {
       return size >= 4 && size <= max_plain_columns;
     };
     if (is_structured_ || shape.size() != 2 || std::ranges::none_of(shape, could_be_columns)) {
-      std::string sizes;
-      for (const std::uint64_t size : shape) sizes += concat(sizes.empty() ? "" : ", ", size);
       fail<data_error>(
-          file_.name(), " holds an array of shape (", sizes,
+          file_.name(), " holds an array of shape (", comma_list(shape),
           "); expected events: N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
     }
     const bool is_transposed = shape[1] != 4 && (shape[0] == 4 || !could_be_columns(shape[1]));
@@ -76,27 +74,27 @@ class npy_source final : public table_source {
 
   void choose_columns(const io::open_options& options) {
     if (!options.columns.empty()) {
-      places_ = places_by_option(file_, options.columns, columns_.size());
+      indices_ = indices_by_option(file_, options.columns, columns_.size());
     } else if (is_structured_) {
       std::vector<std::string_view> names(columns_.size());
       std::ranges::transform(columns_, names.begin(), &npy_field::name);
-      places_ = places_by_name(file_, names);
+      indices_ = indices_by_name(file_, names);
     } else if (const std::size_t count = rows_ahead(); count > 0) {
       std::vector<column_sample> samples(columns_.size());
       std::ranges::transform(columns_, samples.begin(), [&](const npy_field& column) {
         return sample_of(load(column, count));
       });
-      places_ = places_by_value(file_, samples);
+      indices_ = indices_by_value(file_, samples);
     }
-    for (const std::size_t place : places_) type_of(columns_[place]);
+    for (const std::size_t index : indices_) type_of(columns_[index]);
   }
 
   void choose_unit_and_polarities(const io::open_options& options) {
-    const npy_field& times = columns_[places_[t_field]];
+    const npy_field& times = columns_[indices_[t_field]];
     std::optional<io::time_unit> stated = options.time_unit ? options.time_unit : times.unit;
     if (!stated) stated = unit_by_name(file_, times.name);
     const auto sample = [&](event_field field) {
-      return sample_of(load(columns_[places_[field]], rows_ahead()));
+      return sample_of(load(columns_[indices_[field]], rows_ahead()));
     };
     scale_ = stated ? time_scale{*stated} : time_scale{unit_by_value(file_, sample), true};
     polarities_ = polarity_code_of(sample(p_field));
@@ -105,7 +103,7 @@ class npy_source final : public table_source {
   void find_record_format() {
     record_format format{.record_bytes = row_bytes_, .scale = scale_, .polarities = polarities_};
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
-      const npy_field& column = columns_[places_[field]];
+      const npy_field& column = columns_[indices_[field]];
       if (is_by_column_ || column.is_big_endian) return;
       format.fields[field] = {column.offset, type_of(column)};
     }
@@ -130,16 +128,16 @@ class npy_source final : public table_source {
     return size > last_value_at ? std::min(wanted, (size - last_value_at) / value_bytes()) : 0;
   }
 
-  /// Of a plain array.
+  /// The size of one value, in a plain array.
   std::size_t value_bytes() const { return row_bytes_ / columns_.size(); }
 
-  /// Of the value in the row that is `ahead` rows after the next.
+  /// The file offset of the column's value `ahead` rows after the current one.
   std::uint64_t offset_of(const npy_field& column, std::size_t ahead) const {
     return data_offset_ + column.offset +
            (row_ + ahead) * (is_by_column_ ? value_bytes() : row_bytes_);
   }
 
-  /// They are valid until the next call.
+  /// The column's next `count` values. They are valid until the next call.
   stored_values load(const npy_field& column, std::size_t count) {
     if (count == 0) return {};
     stored_values values{nullptr, row_bytes_, count, type_of(column)};
@@ -158,7 +156,7 @@ class npy_source final : public table_source {
 
   void convert_columns(std::size_t count, event_block out) {
     for (const event_field field : {t_field, x_field, y_field, p_field}) {
-      const npy_field& column = columns_[places_[field]];
+      const npy_field& column = columns_[indices_[field]];
       if (const std::optional<bad_value> bad = convert(field, load(column, count), out)) {
         fail<data_error>(file_.name(), ", event ", row_ + bad->index, " (byte ",
                          offset_of(column, bad->index), "): ", field_letters[field], " = ",
@@ -171,12 +169,12 @@ class npy_source final : public table_source {
     const std::size_t count = rows_ahead();
     if (count == 0) return end();
     if (!record_format_ ||
-        !convert_flawless(file_.peek(0).substr(0, count * row_bytes_), *record_format_, out)) {
+        !try_convert_records(file_.peek(0).substr(0, count * row_bytes_), *record_format_, out)) {
       convert_columns(count, out);
     }
     row_ += count;
     if (is_by_column_) {
-      file_.seek(data_offset_ + row_ * row_bytes_);  // For the progress.
+      file_.seek(data_offset_ + row_ * row_bytes_);  // Only to report progress.
     } else {
       file_.consume(count * row_bytes_);
     }
@@ -196,7 +194,7 @@ class npy_source final : public table_source {
   }
 
   std::vector<npy_field> columns_;  ///< Offsets are those of the first row.
-  column_places places_{0, 1, 2, 3};
+  column_indices indices_{0, 1, 2, 3};
   std::uint64_t data_offset_ = 0;
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;

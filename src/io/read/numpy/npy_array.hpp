@@ -8,22 +8,17 @@
 #include "densefold/dtype.hpp"
 #include "densefold/io/reader.hpp"
 #include "io/read/input_file.hpp"
+#include "io/read/tables/stored_values.hpp"
 
 namespace densefold::detail {
 
-/// A field of a record, or the whole of a plain array's element.
-struct npy_field {
-  std::string name{};
-  std::string descr{};          ///< As in "<i8".
-  std::optional<dtype> type{};  ///< Unset for what is not a single number that we know.
-  bool is_big_endian = false;
-  std::optional<io::time_unit> unit{};  ///< Of a datetime64 or timedelta64.
-  std::size_t offset = 0;
+struct npy_field : stored_field {
+  std::string descr{};  ///< NumPy's name for the type, as in "<i8".
 };
 
 /// What the header of a .npy file says.
 struct npy_array {
-  /// These limits keep a header from claiming memory.
+  /// These limits keep a damaged header from causing a huge allocation.
   static constexpr std::size_t max_header_bytes = std::size_t{64} << 10;
   static constexpr std::size_t max_item_bytes = std::size_t{64} << 10;
 
@@ -34,7 +29,8 @@ struct npy_array {
   std::size_t item_bytes = 0;
   bool is_structured = false;
   bool is_fortran_order = false;
-  /// Whether densefold wrote it as events, and so in microseconds. NumPy closes a shape otherwise.
+  /// Whether densefold wrote it as events, and so in microseconds. Our header ends in ", )}", and
+  /// NumPy's does not.
   bool is_our_own = false;
   std::vector<std::uint64_t> shape;
 };

@@ -28,11 +28,7 @@ struct npz_contents {
     return found == names.end() ? nullptr : &members[found - names.begin()];
   }
 
-  std::string listing() const {
-    std::string all;
-    for (const std::string_view name : names) all.append(all.empty() ? "" : ", ").append(name);
-    return excerpt(all);
-  }
+  std::string listing() const { return excerpt(comma_list(names)); }
 
   std::vector<zip_member> members;
   std::vector<std::string_view> names;
@@ -46,7 +42,8 @@ class npz_column {
     file_->forget_start();
   }
 
-  /// Unset if it is no such member. N x 1 and 1 x N will do.
+  /// The number of values, or nothing if the member is not a column. N x 1 and 1 x N count as
+  /// columns.
   std::optional<std::uint64_t> size() const {
     const std::vector<std::uint64_t>& shape = array_.shape;
     const auto is_long = [](std::uint64_t side) { return side != 1; };
@@ -59,14 +56,14 @@ class npz_column {
   const npy_field& field() const { return array_.fields[0]; }
   const std::string& name() const { return file_->name(); }
 
-  /// The next `count`. They are valid until the next call.
+  /// The next `count` values. They are valid until the next call.
   stored_values peek(std::size_t count) {
     const stored_values values{fetch(count), array_.item_bytes, count,
                                field().type.value_or(dtype::uint8)};
     return field().is_big_endian ? from_big_endian(values, scratch_) : values;
   }
 
-  /// Decompresses the next `count`, unless that was done.
+  /// Decompresses the next `count` values, if they are not buffered yet.
   const char* fetch(std::size_t count) {
     const std::string_view ahead = file_->peek(count * array_.item_bytes);
     if (ahead.size() >= count * array_.item_bytes) return ahead.data();
@@ -102,7 +99,7 @@ std::optional<events::sensor_size> npz_sensor(const input_file& file,
   return sensor;
 }
 
-/// The members are read out of turn, so the archive's position only shows the progress.
+/// The members are read by offset, so the archive's position only shows the progress.
 void show_progress(input_file& archive, std::uint64_t done, std::uint64_t all) {
   const double share = done < all ? static_cast<double>(done) / static_cast<double>(all) : 1;
   archive.seek(
@@ -114,16 +111,16 @@ class npz_columns_source final : public table_source {
   npz_columns_source(input_file& file, const npz_contents& contents,
                      const io::open_options& options)
       : table_source(file, "npz"), threads_(options.threads) {
-    const column_places places =
-        options.columns.empty() ? places_by_name(file, contents.names)
-                                : places_by_option(file, options.columns, contents.names.size());
-    for (const std::size_t place : places) add_column(contents.members[place]);
+    const column_indices indices =
+        options.columns.empty() ? indices_by_name(file, contents.names)
+                                : indices_by_option(file, options.columns, contents.names.size());
+    for (const std::size_t index : indices) add_column(contents.members[index]);
     sensor_ = npz_sensor(file, contents);
 
     const npz_column& times = columns_[t_field];
     std::optional<io::time_unit> stated =
         options.time_unit ? options.time_unit : times.field().unit;
-    if (!stated) stated = unit_by_name(file, contents.names[places[t_field]]);
+    if (!stated) stated = unit_by_name(file, contents.names[indices[t_field]]);
     const auto sample = [&](event_field field) {
       return sample_of(columns_[field].peek(rows_left(event_block::capacity)));
     };
@@ -134,7 +131,7 @@ class npz_columns_source final : public table_source {
   bool is_one_piece() const override { return true; }
 
  private:
-  /// Enough to be worth the threads, and few enough for their caches.
+  /// Rows to decompress at once: enough to be worth the threads, and few enough for their caches.
   static constexpr std::size_t fetched_rows = 8 * event_block::capacity;
 
   void add_column(const zip_member& member) {
@@ -174,8 +171,8 @@ class npz_columns_source final : public table_source {
   }
 
   void fetch_in_parallel() {
-    if (!team_) team_.emplace(threads_);
-    team_->run(columns_.size(), [&](std::size_t field, std::size_t /*worker*/) {
+    if (!workers_) workers_.emplace(threads_);
+    workers_->run(columns_.size(), [&](std::size_t field, std::size_t /*worker*/) {
       columns_[field].fetch(rows_left(fetched_rows));
     });
   }
@@ -192,7 +189,7 @@ class npz_columns_source final : public table_source {
   std::uint64_t num_rows_ = 0;
   std::uint64_t row_ = 0;
   unsigned threads_;
-  std::optional<worker_team> team_;
+  std::optional<worker_team> workers_;
 };
 
 /// Reads one member as a .npy file.
@@ -231,7 +228,7 @@ class npz_array_source final : public event_source {
   std::unique_ptr<event_source> array_;
 };
 
-/// Null if each column is a member.
+/// The member that holds all the events. Null if each column is a member of its own.
 const zip_member* member_with_all_events(const input_file& file, const npz_contents& contents,
                                          const io::open_options& options) {
   if (!options.stream.empty()) {

@@ -64,8 +64,8 @@ class evt21_source final : public block_source {
     return count;
   }
 
-  /// Takes words of events off the front. The loop that branches does the least that it can, and
-  /// leaves the other fields to one that is vectorised.
+  /// Decodes the event words at the front of `words`. The first loop branches, so it only expands
+  /// the masks. The second fills in the fields, and is vectorised.
   std::size_t decode_run(std::string_view& words, event_block out) const {
     std::array<std::uint32_t, run_capacity> heads;
     const std::size_t mask_offset = mask_offset_;

@@ -23,8 +23,8 @@ prophesee_header::prophesee_header(input_file& file) {
     const std::string_view line = trimmed(ahead.substr(1, length - 1));
     const std::string key = lower_case(line.substr(0, line.find_first_of(blanks)));
 
-    // Older headers just stop, and the data after them may also begin with "% ". So a line must
-    // be free of control bytes, and start with a plain word unless another line follows it.
+    // Older headers have no end marker, and the data after them may also begin with "% ". So a line
+    // must be free of control bytes, and start with a plain word unless another line follows it.
     const bool is_plain = !key.empty() && is_lower(key[0]) && std::ranges::all_of(key, is_ascii);
     if (length == ahead.size()) {
       is_cut_ = is_plain && length < max_line_bytes;

@@ -99,7 +99,8 @@ class raw_source final : public event_source {
   bool has_time_ = false;
 };
 
-/// What Metavision subtracts by default: the time of the first TIME_HIGH, in EVT3 less one step.
+/// What Metavision subtracts by default: the time of the first TIME_HIGH, in EVT3 minus one step of
+/// the clock.
 std::int64_t metavision_shift_us(input_file& file, const prophesee_header& header) {
   const std::string encoding = raw_encoding(header);
   const std::string_view words = file.peek();
@@ -109,7 +110,7 @@ std::int64_t metavision_shift_us(input_file& file, const prophesee_header& heade
       if (evt3::type_of(word) == evt3::time_high) return std::max((word & 0xFFF) - 1, 0) << 12;
     }
   } else {
-    // Half of a word of EVT2.1 is as in EVT2.
+    // One half of an EVT2.1 word has the layout of an EVT2 word.
     const std::size_t stride = encoding == "EVT2" ? 4 : 8;
     const std::size_t first = stride == 8 && evt21_word_order(header, words) != "legacy" ? 4 : 0;
     for (std::size_t at = first; at + 4 <= words.size(); at += stride) {

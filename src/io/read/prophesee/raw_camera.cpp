@@ -113,7 +113,7 @@ std::string_view evt21_word_order(const prophesee_header& header, std::string_vi
   if (!option.empty()) return option;
   if (!header["endianness"].empty()) return header["endianness"];
   if (maker_of(header).empty()) {
-    // One half of a TIME_HIGH has its type, 8, and the other nothing.
+    // Vote by the TIME_HIGH words, in which one half has the type 8 and the other is zero.
     std::int64_t lead_of_little = 0;
     for (; words.size() >= 8; words.remove_prefix(8)) {
       const auto first = load_little<std::uint32_t>(words.data());
@@ -122,7 +122,7 @@ std::string_view evt21_word_order(const prophesee_header& header, std::string_vi
     }
     if (lead_of_little != 0) return lead_of_little > 0 ? "little" : "legacy";
   }
-  // As the vendor's library decides, for which a missing number is -1.
+  // The same rule as in the vendor's library, which takes a missing system number for -1.
   constexpr int first_little_system = 55;
   const int system = header.has("system_id") ? small_number(header["system_id"]) : -1;
   const bool is_legacy = is_by_prophesee(header) && system != 0 && system < first_little_system;

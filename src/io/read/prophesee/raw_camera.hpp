@@ -18,8 +18,9 @@ std::string raw_encoding(const prophesee_header& header);
 /// first `words` tell.
 std::string_view evt21_word_order(const prophesee_header& header, std::string_view words);
 
-/// From the first that tells: the format line, the geometry line, the system's number, the names
-/// of the plugin and the sensor. Lines that make no sense, or that disagree, add to `warnings`.
+/// The sensor's size, from the first of these that gives it: the format line, the geometry line,
+/// the system's number, the names of the plugin and the sensor. Lines that make no sense, or that
+/// disagree, add to `warnings`.
 std::optional<events::sensor_size> raw_sensor(const prophesee_header& header,
                                               std::vector<message>& warnings);
 

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
+#include "io/read/flaws.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -28,7 +29,7 @@ bool is_among(std::string_view words, const std::string& word) {
   return contains(words, ' ' + word + ' ');
 }
 
-/// In lower case. A capital after a small letter begins a word, and µ counts as u.
+/// The words of `text`, in lower case. A capital after a small letter begins a word; µ counts as u.
 std::vector<std::string> words_of(std::string_view text) {
   const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
   const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
@@ -39,7 +40,7 @@ std::vector<std::string> words_of(std::string_view text) {
     const bool is_apostrophe =
         c == '\'' && i > 0 && is_small(text[i - 1]) && i + 1 < text.size() && is_small(text[i + 1]);
     const bool is_letter = is_small(c) || is_capital(c) || is_apostrophe;
-    // Two small letters, so that "mS" stays whole.
+    // A capital begins a new word only after two letters, so that "mS" stays whole.
     const bool is_hump = is_capital(c) && words.back().size() > 1 && is_small(text[i - 1]);
     if ((!is_letter || is_hump) && !words.back().empty()) words.emplace_back();
     if (is_letter) words.back() += lower_case({&c, 1});
@@ -60,7 +61,7 @@ std::optional<std::size_t> field_mentioned_by(const std::string& word) {
   return is_among(everyday_words, word) ? std::nullopt : list_with(field_words, word);
 }
 
-/// The columns that may hold each field. Those whose whole name tells come before "x_rectified".
+/// The columns that may hold each field. An exact name such as "x" wins over "x_rectified".
 std::array<std::vector<std::size_t>, 4> candidates_among(column_names names) {
   std::array<std::vector<std::size_t>, 4> exact, partial;
   for (std::size_t column = 0; column < names.size(); ++column) {
@@ -81,7 +82,7 @@ std::array<std::vector<std::size_t>, 4> candidates_among(column_names names) {
   return exact;
 }
 
-/// Nothing if there are several.
+/// The unit that the words name. Nothing if they name none, or several.
 std::optional<io::time_unit> unit_among(const std::vector<std::string>& words) {
   std::optional<std::size_t> found;
   for (const std::string& word : words) {
@@ -100,34 +101,32 @@ std::size_t count_named_fields(column_names names) {
                                [](const auto& columns) { return !columns.empty(); });
 }
 
-column_places places_by_name(const input_file& file, column_names names) {
-  column_places places{};
+column_indices indices_by_name(const input_file& file, column_names names) {
+  column_indices indices{};
   for (std::size_t field = 0; const auto& columns : candidates_among(names)) {
     if (columns.size() != 1) {
-      std::string all;
-      for (const std::string_view name : names) all.append(all.empty() ? "" : ", ").append(name);
       fail<data_error>(file.name(), ": ", columns.empty() ? "none" : "more than one",
-                       " of the columns ", excerpt(all), " is named like ", field_letters[field],
-                       "; say what each holds with ", the_option("columns"),
+                       " of the columns ", excerpt(comma_list(names)), " is named like ",
+                       field_letters[field], "; say what each holds with ", the_option("columns"),
                        ", as in _,t,x,y,p, where _ skips one");
     }
-    places[field++] = columns[0];
+    indices[field++] = columns[0];
   }
-  return places;
+  return indices;
 }
 
-std::optional<column_places> places_by_mention(std::string_view sentence) {
+std::optional<column_indices> indices_by_mention(std::string_view sentence) {
   std::string order;
   for (const std::string& word : words_of(sentence)) {
     const std::optional<std::size_t> field = field_mentioned_by(word);
     if (field && !order.ends_with(field_letters[*field])) order += field_letters[*field];
   }
   if (!std::ranges::is_permutation(order, field_letters)) return std::nullopt;
-  return column_places{order.find('t'), order.find('x'), order.find('y'), order.find('p')};
+  return column_indices{order.find('t'), order.find('x'), order.find('y'), order.find('p')};
 }
 
-column_places places_by_option(const input_file& file, std::string_view columns,
-                               std::size_t num_columns) {
+column_indices indices_by_option(const input_file& file, std::string_view columns,
+                                 std::size_t num_columns) {
   std::string order = lower_case(columns);
   std::erase_if(order, [](char c) { return c == ',' || c == ' '; });
   std::string letters = order;
@@ -163,7 +162,7 @@ std::optional<io::time_unit> unit_by_mention(std::string_view sentence) {
   const std::vector<std::string> words = words_of(sentence);
   const bool is_about_time = std::ranges::any_of(
       words, [](const auto& word) { return is_among(field_words[t_field], word); });
-  const bool has_number = std::ranges::any_of(sentence, is_digit) && !places_by_mention(sentence);
+  const bool has_number = std::ranges::any_of(sentence, is_digit) && !indices_by_mention(sentence);
   return is_about_time && !has_number ? unit_among(words) : std::nullopt;
 }
 
@@ -186,11 +185,11 @@ bool is_unit_or_blank(std::string_view cell) {
   return words.empty() || (words.size() == 1 && list_with(unit_words, words[0]));
 }
 
-std::string to_string(const column_places& places) {
+std::string to_string(const column_indices& indices) {
   std::string order;
-  for (std::size_t column = 0; column <= std::ranges::max(places); ++column) {
-    const std::size_t field = std::ranges::find(places, column) - places.begin();
-    order.append(column == 0 ? "" : ",") += field < places.size() ? field_letters[field] : '_';
+  for (std::size_t column = 0; column <= std::ranges::max(indices); ++column) {
+    const std::size_t field = std::ranges::find(indices, column) - indices.begin();
+    order.append(column == 0 ? "" : ",") += field < indices.size() ? field_letters[field] : '_';
   }
   return order;
 }

@@ -10,7 +10,7 @@ namespace {
 
 bool is_whole_number(double value) { return value == std::trunc(value); }
 
-/// Real data has the odd stray value.
+/// Allows 1% of the values to fail, since real data has a few outliers.
 template <class Test>
 bool nearly_all(const column_sample& values, const Test& test) {
   const std::size_t passed = std::ranges::count_if(values, test);
@@ -43,7 +43,7 @@ std::size_t count_steps(const column_sample& values, int direction) {
   return count;
 }
 
-/// Values that are no coordinates can only be times, sorted or not.
+/// Values that cannot be coordinates must be times, sorted or not. Others must mostly rise.
 bool could_be_times(const column_sample& values) {
   return !could_be_coordinates(values) || 8 * count_steps(values, -1) < values.size();
 }
@@ -73,7 +73,7 @@ std::string_view doubt_of_seconds(const column_sample& times) {
   }
   const std::size_t steps = count_steps(times, 1);
   const bool is_slow = steps >= enough_steps && last - first > static_cast<double>(steps);
-  // Of a full sample, the pace tells more.
+  // For a full sample, `event_rate_check` is the better test.
   return is_slow && times.size() < 1000 ? "events are then seconds apart" : "";
 }
 
@@ -85,23 +85,23 @@ message doubt_of(const input_file& file, io::time_unit unit, std::string_view re
 
 }  // namespace
 
-bool values_fit(std::span<const column_sample> columns, const column_places& places) {
-  return columns.size() == places.size() && could_be_times(columns[places[t_field]]) &&
-         could_be_coordinates(columns[places[x_field]]) &&
-         could_be_coordinates(columns[places[y_field]]) &&
-         could_be_polarities(columns[places[p_field]]);
+bool values_fit(std::span<const column_sample> columns, const column_indices& indices) {
+  return columns.size() == indices.size() && could_be_times(columns[indices[t_field]]) &&
+         could_be_coordinates(columns[indices[x_field]]) &&
+         could_be_coordinates(columns[indices[y_field]]) &&
+         could_be_polarities(columns[indices[p_field]]);
 }
 
-column_places places_by_value(const input_file& file, std::span<const column_sample> columns) {
+column_indices indices_by_value(const input_file& file, std::span<const column_sample> columns) {
   if (columns.size() != 4) {
     fail<data_error>(file.name(), " has ", columns.size(),
                      " columns and no names for them; say what each holds with ",
                      the_option("columns"), ", as in _,t,x,y,p, where _ skips one");
   }
-  std::vector<column_places> orders{{0, 1, 2, 3}, {3, 0, 1, 2}, {2, 0, 1, 3}};
-  std::erase_if(orders, [&](const column_places& order) { return !values_fit(columns, order); });
+  std::vector<column_indices> orders{{0, 1, 2, 3}, {3, 0, 1, 2}, {2, 0, 1, 3}};
+  std::erase_if(orders, [&](const column_indices& order) { return !values_fit(columns, order); });
   // Small coordinates may look like the rarer ways to write polarities.
-  const auto has_rare_code = [&](const column_places& order) {
+  const auto has_rare_code = [&](const column_indices& order) {
     return std::ranges::any_of(columns[order[p_field]], [](double p) { return p > 1; });
   };
   if (!std::ranges::all_of(orders, has_rare_code)) std::erase_if(orders, has_rare_code);
@@ -122,27 +122,31 @@ polarity_code polarity_code_of(const column_sample& polarities) {
                                                : polarity_code::wrapped;
 }
 
+io::time_unit default_unit_of(const column_sample& times) {
+  return std::ranges::all_of(times, is_whole_number) ? io::time_unit::us : io::time_unit::s;
+}
+
 io::time_unit unit_by_value(const input_file& file,
                             const std::function<column_sample(event_field)>& sample) {
   const column_sample times = sample(t_field);
   if (times.empty()) return io::time_unit::us;
-  const bool are_whole = std::ranges::all_of(times, is_whole_number);
-  const io::time_unit unit = are_whole ? io::time_unit::us : io::time_unit::s;
+  const io::time_unit unit = default_unit_of(times);
+  const bool are_whole = unit == io::time_unit::us;
   if (const std::string_view reason = are_whole ? doubt_of_us(times) : doubt_of_seconds(times);
       !reason.empty()) {
     fail_in_doubt(file, unit, reason);
   }
-  // Most samples have gaps at which no sensor's size could make their pace odd.
+  // Most samples have a mean gap that is plausible for any sensor, so x and y need not be loaded.
   const double mean_gap_us =
       (times.back() - times.front()) * (are_whole ? 1 : 1e6) / static_cast<double>(times.size());
   if (mean_gap_us > 1e6 / most_per_second && mean_gap_us < short_gap_us / 2) return unit;
   const column_sample x = sample(x_field), y = sample(y_field);
-  pace_judge pace;
+  event_rate_check rate;
   for (std::size_t i = 0; i < std::min({times.size(), x.size(), y.size()}); ++i) {
-    pace.add(times[i] * (are_whole ? 1 : 1e6), x[i], y[i]);
+    rate.add(times[i] * (are_whole ? 1 : 1e6), x[i], y[i]);
   }
-  const std::string_view reason = pace.objection();
-  if (!reason.empty()) throw odd_pace(doubt_of(file, unit, reason), unit);
+  const std::string_view reason = rate.problem();
+  if (!reason.empty()) throw implausible_rate(doubt_of(file, unit, reason), unit);
   return unit;
 }
 
@@ -150,7 +154,7 @@ void fail_in_doubt(const input_file& file, io::time_unit unit, std::string_view 
   throw data_error(doubt_of(file, unit, reason));
 }
 
-void pace_judge::add(double t_us, double x, double y) {
+void event_rate_check::add(double t_us, double x, double y) {
   if (count_++ == 0) first_us_ = last_us_ = t_us;
   short_gaps_ += int{std::abs(t_us - last_us_) < short_gap_us};
   last_us_ = t_us;
@@ -158,11 +162,12 @@ void pace_judge::add(double t_us, double x, double y) {
   height_ = std::max(height_, y + 1);
 }
 
-std::string_view pace_judge::objection() const {
+std::string_view event_rate_check::problem() const {
   constexpr std::uint64_t enough_events = 1000;
   if (count_ < enough_events || last_us_ <= first_us_) return {};
   const double per_second = static_cast<double>(count_) / (last_us_ - first_us_) * 1e6;
-  // Noise alone gives a pixel ten times this. A filtered recording may have less, but in bursts.
+  // Noise alone gives a pixel ten times this rate. A filtered recording may have less, but its
+  // events then come in bursts.
   const double fewest_per_second = std::max(0.005 * width_ * height_, 25.0);
   if (per_second < fewest_per_second && 2 * short_gaps_ < count_) {
     return "events are then too far apart for a camera, as they are if the unit is a finer one";

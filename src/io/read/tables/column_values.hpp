@@ -8,7 +8,7 @@
 #include "densefold/error.hpp"
 #include "io/read/tables/column_names.hpp"
 
-// What the first values of a table tell, where no name does.
+// Infers the order of a table's columns, and its unit of time, from its first values.
 namespace densefold::detail {
 
 /// A column's first values. What is not a number is left out.
@@ -16,10 +16,10 @@ using column_sample = std::vector<double>;
 inline constexpr std::size_t sample_size = 1024;
 
 /// Whether four columns can be in that order.
-bool values_fit(std::span<const column_sample> columns, const column_places& places);
+bool values_fit(std::span<const column_sample> columns, const column_indices& indices);
 
 /// The only customary order that fits, of t,x,y,p and x,y,p,t and x,y,t,p. Else a `data_error`.
-column_places places_by_value(const input_file& file, std::span<const column_sample> columns);
+column_indices indices_by_value(const input_file& file, std::span<const column_sample> columns);
 
 /// How a column writes OFF.
 enum class polarity_code : std::uint8_t {
@@ -31,8 +31,11 @@ enum class polarity_code : std::uint8_t {
 
 polarity_code polarity_code_of(const column_sample& polarities);
 
-/// Microseconds for whole numbers, else seconds. If the values speak against that, or fit another
-/// unit as well, it throws `data_error`. `sample(field)` gives the first values of a field.
+/// Microseconds if all are whole numbers, else seconds.
+io::time_unit default_unit_of(const column_sample& times);
+
+/// The `default_unit_of` the times. Throws `data_error` if the values contradict it, or fit another
+/// unit as well. `sample(field)` gives the first values of a field.
 io::time_unit unit_by_value(const input_file& file,
                             const std::function<column_sample(event_field)>& sample);
 
@@ -40,12 +43,12 @@ io::time_unit unit_by_value(const input_file& file,
 [[noreturn]] void fail_in_doubt(const input_file& file, io::time_unit unit,
                                 std::string_view reason);
 
-/// Tells from events as they come whether a camera could have made them at that pace.
-class pace_judge {
+/// Checks whether the rate of events is plausible for a camera, which shows a wrong unit of time.
+class event_rate_check {
  public:
   void add(double t_us, double x, double y);
-  /// Why none could. Empty if one could, or the events are too few to tell.
-  std::string_view objection() const;
+  /// Why the rate is implausible. Empty if it is plausible, or the events are too few to tell.
+  std::string_view problem() const;
 
  private:
   std::uint64_t count_ = 0;
@@ -56,9 +59,9 @@ class pace_judge {
   double height_ = 0;
 };
 
-/// The first events have a pace that no camera keeps up. Later ones may still bear `unit` out.
-struct odd_pace : data_error {
-  odd_pace(densefold::message cause, io::time_unit inferred)
+/// With `unit`, the first events have a rate that no camera has. Later events may still confirm it.
+struct implausible_rate : data_error {
+  implausible_rate(densefold::message cause, io::time_unit inferred)
       : data_error(std::move(cause)), unit(inferred) {}
 
   io::time_unit unit;

@@ -27,11 +27,7 @@ number_table read_npy_table(input_file& file) {
   if (!header.is_structured && !header.fields[0].type) {
     fail<data_error>(file.name(), " is not an array of plain numbers");
   }
-  std::vector<stored_field> fields;
-  fields.reserve(header.fields.size());
-  for (const npy_field& each : header.fields) {
-    fields.push_back({each.name, each.offset, each.type, each.is_big_endian, each.unit});
-  }
+  const std::vector<stored_field> fields(header.fields.begin(), header.fields.end());
   const extents shape = array_shape(file, header.shape);
   const std::uint64_t size = shape.num_elements() * header.item_bytes;
   require_small(file, static_cast<double>(size) / 8);

@@ -9,6 +9,7 @@
 #include "densefold/io/array.hpp"
 #include "densefold/io/reader.hpp"
 #include "io/read/input_file.hpp"
+#include "io/read/tables/stored_values.hpp"
 
 // Small files that are read whole: masks, maps and lists of windows.
 namespace densefold::detail {
@@ -25,32 +26,25 @@ struct number_column {
 struct number_table {
   extents shape{};
   std::vector<double> values{};  ///< Row-major.
-  /// One for each place along the second axis. A plain array has none.
+  /// One for each index along the second axis. A plain array has none.
   std::vector<number_column> columns{};
 };
 
 /// From .npy, HDF5 or text.
 number_table read_number_table(input_file& file);
 
-// What those formats share.
+// The parts of `read_number_table` that each format implements, and their helpers.
 
 number_table read_hdf5_table(input_file& input);
 number_table read_text_table(input_file& file);
 
 void require_small(const input_file& file, double num_values);
-/// Of the sizes that a file states. Throws if they are too many or too large.
+/// The shape with the sizes that a file states. Throws if they are too many or too large.
 extents array_shape(const input_file& file, const std::vector<std::uint64_t>& sizes);
 
-/// A field of a record, or with no name all of a plain element.
-struct stored_field {
-  std::string name;
-  std::size_t offset;
-  std::optional<dtype> type;
-  bool is_big_endian;
-  std::optional<io::time_unit> unit{};
 };
 
-/// Records become rows.
+/// Converts stored elements to a table. If they are records, each becomes a row.
 number_table table_of_elements(const input_file& file, std::string_view elements,
                                std::size_t element_bytes, const extents& shape,
                                std::span<const stored_field> fields);

@@ -7,9 +7,9 @@
 
 namespace densefold::detail {
 
-/// Has threads convert records straight into `events`, which must be empty, with the capacity for
-/// all. It loads none if threads would not pay, and stops somewhere before a flaw: the source then
-/// takes over, and words the message. `on_round` may be empty.
+/// Converts records in parallel straight into `events`, which must be empty and have the capacity
+/// for all. It loads none if threads would not help. It stops somewhere before a bad value: the
+/// source then takes over, and reports it. `on_round` may be empty.
 void load_records(const stored_records& records, unsigned threads,
                   const std::function<void()>& on_round, events::table& events);
 

@@ -25,18 +25,18 @@ bool split_with_vectors(std::string_view records, const record_format& format, e
 
 }  // namespace
 
-bool convert_flawless(std::string_view records, const record_format& format, event_block out) {
+bool try_convert_records(std::string_view records, const record_format& format, event_block out) {
   if (split_with_vectors(records, format, out)) return true;
   const auto values_of = [&](event_field field) {
     return stored_values{records.data() + format.fields[field].offset, format.record_bytes,
                          records.size() / format.record_bytes, format.fields[field].type};
   };
-  value_tally strays;
+  value_tally outliers;
   return !convert_times(values_of(t_field), format.scale, out.t) &&
-         !convert_coordinates(values_of(x_field), out.x, strays) &&
-         !convert_coordinates(values_of(y_field), out.y, strays) &&
-         !convert_polarities(values_of(p_field), format.polarities, out.p, strays) &&
-         strays == value_tally{};
+         !convert_coordinates(values_of(x_field), out.x, outliers) &&
+         !convert_coordinates(values_of(y_field), out.y, outliers) &&
+         !convert_polarities(values_of(p_field), format.polarities, out.p, outliers) &&
+         outliers == value_tally{};
 }
 
 }  // namespace densefold::detail

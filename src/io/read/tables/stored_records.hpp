@@ -38,9 +38,9 @@ struct stored_records {
   record_format format{};
 };
 
-/// Converts whole records by the quickest way. Returns false, having written anything, if a value
-/// calls for an error or a warning.
-[[nodiscard]] bool convert_flawless(std::string_view records, const record_format& format,
-                                    event_block out);
+/// Converts whole records by the fastest path. Returns false if any value needs an error or a
+/// warning, and `out` is then unspecified.
+[[nodiscard]] bool try_convert_records(std::string_view records, const record_format& format,
+                                       event_block out);
 
 }  // namespace densefold::detail

@@ -24,7 +24,7 @@ auto widened(T value) {
   }
 }
 
-/// Calls `use(i, value)` for each, widened, until that returns what is wrong with one.
+/// Calls `use(i, value)` for each, widened, until that returns a fault.
 template <class Use>
 std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
   std::optional<bad_value> found;
@@ -77,7 +77,7 @@ bool convert_whole_doubles(stored_values values, Out* __restrict out, const Narr
   return fractions == 0 && margins >> 63 == 0;
 }
 
-/// Rounds each value times `factor`, halves upwards. Right if all then are in [0, 2^52).
+/// Rounds each value times `factor`, halves upwards. Returns whether all then are in [0, 2^52).
 bool convert_scaled_doubles(stored_values values, double factor, std::int64_t* __restrict out) {
   constexpr double shift = 0x1p52;
   std::uint64_t signs = 0, all_bits = 0;
@@ -94,7 +94,7 @@ bool convert_scaled_doubles(stored_values values, double factor, std::int64_t* _
   return signs >> 63 == 0 && all_bits >> 52 == 0;
 }
 
-/// Stores `narrow(value)`. Right if all are whole numbers in [Lowest, Highest].
+/// Stores `narrow(value)`. Returns whether all are whole numbers in [Lowest, Highest].
 template <std::int64_t Lowest, std::int64_t Highest, class Out, class Narrow>
 bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& narrow) {
   if (values.type == dtype::float64) {
@@ -104,13 +104,13 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
   visit_dtype(values.type, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       const auto convert = [out, narrow, first = values.first, count = values.count](auto stride) {
-        std::make_unsigned_t<T> strays = 0;
+        std::make_unsigned_t<T> outliers = 0;
         for (std::size_t i = 0; i < count; ++i) {
           const T value = load_little<T>(first + i * stride);
-          strays |= int{std::cmp_less(value, Lowest)} | int{std::cmp_greater(value, Highest)};
+          outliers |= int{std::cmp_less(value, Lowest)} | int{std::cmp_greater(value, Highest)};
           out[i] = narrow(value);
         }
-        return strays == 0;
+        return outliers == 0;
       };
       using adjacent = std::integral_constant<std::size_t, sizeof(T)>;
       are_within = values.stride == sizeof(T) ? convert(adjacent{}) : convert(values.stride);
@@ -137,13 +137,13 @@ message describe(value_fault fault) {
   }
 }
 
-void warn_of(const value_tally& strays, std::vector<message>& warnings) {
-  if (strays.held_coordinates > 0) {
-    warnings.push_back(concat("set ", counted(strays.held_coordinates, "coordinate"),
+void warn_of(const value_tally& outliers, std::vector<message>& warnings) {
+  if (outliers.held_coordinates > 0) {
+    warnings.push_back(concat("set ", counted(outliers.held_coordinates, "coordinate"),
                               " below 0 or above 65535 to 65535, which is outside every sensor"));
   }
-  if (strays.odd_polarities > 0) {
-    warnings.push_back(concat("the polarity of ", counted(strays.odd_polarities, "event"),
+  if (outliers.odd_polarities > 0) {
+    warnings.push_back(concat("the polarity of ", counted(outliers.odd_polarities, "event"),
                               " is not 0, 1 or -1; took what is above 0 for ON"));
   }
 }

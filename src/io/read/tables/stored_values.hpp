@@ -10,7 +10,7 @@
 #include "densefold/error.hpp"
 #include "io/read/tables/column_values.hpp"
 
-// From binary numbers of any type to an event's fields. Threads may convert at the same time.
+// Converts binary numbers of any type to an event's fields. Threads may convert at the same time.
 namespace densefold::detail {
 
 struct time_scale {
@@ -26,12 +26,12 @@ struct time_scale {
   bool is_inferred = false;
 };
 
-/// A 2 after nothing but 1s shows that those were OFF, when they have been given out as ON.
+/// A 2 after nothing but 1s shows that 1 meant OFF, but those events were already given out as ON.
 constexpr bool contradicts(polarity_code code, std::int64_t value) {
   return code == polarity_code::wrapped && value == 2;
 }
 
-/// Counts the values for which an event has no room.
+/// Narrows coordinates and polarities to an event's types, and counts those that do not fit.
 struct value_tally {
   /// What does not fit is put outside every sensor, where making a tensor drops and counts it.
   std::uint16_t to_coordinate(std::int64_t value) {
@@ -64,7 +64,16 @@ struct value_tally {
   std::uint64_t odd_polarities = 0;
 };
 
-void warn_of(const value_tally& strays, std::vector<message>& warnings);
+void warn_of(const value_tally& outliers, std::vector<message>& warnings);
+
+/// A field of a record as a file describes it. A plain array's element is one field with no name.
+struct stored_field {
+  std::string name{};
+  std::size_t offset = 0;
+  std::optional<dtype> type{};  ///< Unset unless it is a single number of a known type.
+  bool is_big_endian = false;
+  std::optional<io::time_unit> unit{};  ///< Of NumPy's datetime64 or timedelta64.
+};
 
 /// Some little-endian values of one column, in memory, at any alignment.
 struct stored_values {
@@ -103,10 +112,10 @@ struct bad_value {
 [[nodiscard]] std::optional<bad_value> convert_whole_numbers(stored_values values,
                                                              std::int64_t* out);
 
-/// The first thousand or so.
+/// The finite ones among the first `sample_size` values.
 column_sample sample_of(stored_values values);
 
-/// Copies big-endian values to `scratch`, which they may already fill, and turns them round.
+/// Copies big-endian values to `scratch`, where they may already be, and swaps their bytes.
 stored_values from_big_endian(stored_values values, std::vector<char>& scratch);
 
 }  // namespace densefold::detail

@@ -6,7 +6,7 @@
 
 namespace densefold::detail {
 
-/// A format whose columns may hold any number, of which an event has room for only some.
+/// The base of formats whose columns may hold any number, including ones that do not fit an event.
 class table_source : public block_source {
  protected:
   using block_source::block_source;
@@ -19,7 +19,7 @@ class table_source : public block_source {
 
   time_scale scale_;
   polarity_code polarities_{};
-  value_tally strays_;
+  value_tally outliers_;
 };
 
 }  // namespace densefold::detail

@@ -29,16 +29,16 @@ class text_source final : public table_source {
 
  private:
   std::size_t decode(event_block out) override {
-    const text_pieces::piece* ready = pieces_.starting_at(file_.position_bytes());
-    return ready != nullptr ? take_piece(*ready, out) : read_alone(out);
+    const parallel_text_reader::piece* ready = pieces_.starting_at(file_.position_bytes());
+    return ready != nullptr ? take_piece(*ready, out) : read_sequentially(out);
   }
 
-  std::size_t take_piece(const text_pieces::piece& ready, event_block out) {
+  std::size_t take_piece(const parallel_text_reader::piece& ready, event_block out) {
     std::copy_n(ready.events.t, ready.size, out.t);
     std::copy_n(ready.events.x, ready.size, out.x);
     std::copy_n(ready.events.y, ready.size, out.y);
     std::copy_n(ready.events.p, ready.size, out.p);
-    strays_ += ready.rows.strays;
+    outliers_ += ready.rows.outliers;
     const auto [offset, lines, last_us] = ready.rows.progress;
     rows_.progress = {offset, rows_.progress.lines + lines,
                       ready.size > 0 ? last_us : rows_.progress.last_us};
@@ -47,13 +47,14 @@ class text_source final : public table_source {
     return ready.size;
   }
 
-  std::size_t read_alone(event_block out) {
-    // More than the line that the last block stopped in, unless that was the last.
+  std::size_t read_sequentially(event_block out) {
+    // Peek past the unfinished line of the last block. If there is no more, the file ends with that
+    // line.
     const std::string_view ahead = file_.peek(unfinished_bytes_ + 1);
     const bool is_end = ahead.size() <= unfinished_bytes_;
     std::string_view rest = ahead;
     const std::size_t count = rows_.read(rest, is_end, out);
-    strays_ += std::exchange(rows_.strays, {});
+    outliers_ += std::exchange(rows_.outliers, {});
     unfinished_bytes_ = count < event_block::capacity ? rest.size() : 0;
     file_.consume(ahead.size() - rest.size());
     if (rows_.cut_line) {
@@ -65,7 +66,7 @@ class text_source final : public table_source {
 
   text_layout layout_;
   text_row_reader rows_{file_, layout_};
-  text_pieces pieces_;
+  parallel_text_reader pieces_;
   std::size_t unfinished_bytes_ = 0;
 };
 

@@ -15,7 +15,7 @@ constexpr auto powers_of_ten = [] {
   return powers;
 }();
 
-/// Takes it off `text`. Returns whether it is a minus.
+/// Takes a sign off `text`, and returns whether it is a minus.
 bool take_sign(std::string_view& text) {
   const bool is_minus = text.starts_with('-');
   if (is_minus || text.starts_with('+')) text.remove_prefix(1);
@@ -85,6 +85,13 @@ void join_units_to_names(std::vector<std::string_view>& names, char separator) {
     }
   }
   names = std::move(joined);
+}
+
+bool is_numbering(std::span<const std::string_view> fields) {
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i] != std::to_string(i)) return false;
+  }
+  return true;
 }
 
 std::size_t filled_size(const std::vector<std::string_view>& fields) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -10,12 +11,19 @@ namespace densefold::detail {
 
 std::string_view without_byte_order_mark(std::string_view text);
 
-/// Takes a line off `text`, and returns it without its LF, CR LF or CR. Nothing if it may go on,
-/// which it cannot if `text` is the end of the file.
+/// Takes a line off `text`, and returns it without its LF, CR LF or CR. Nothing if the line may
+/// continue after `text`, which is never so if `is_end_of_file`.
 std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file);
 
 /// What follows the "#", "%" or "//" of a comment. Nothing for any other line.
 std::optional<std::string_view> comment_in(std::string_view line);
+
+/// The characters that may separate fields, in the order in which to try them. A comma comes after
+/// the first three, because in a line with one of those it is a decimal comma.
+inline constexpr std::string_view text_separators = ";\t|, ";
+
+/// Whether the fields are "0", "1", "2" and so on, as pandas names columns that have no names.
+bool is_numbering(std::span<const std::string_view> fields);
 
 /// Gives the fields without their quotes and blanks. A space as `separator` is any run of blanks.
 void split_fields(std::string_view line, char separator, std::vector<std::string_view>& fields);
@@ -30,11 +38,12 @@ std::size_t filled_size(const std::vector<std::string_view>& fields);
 /// From "-12", "0.5", "0,5", "6.5e-05", "true" or "false".
 std::optional<double> parse_number(std::string_view text);
 
-/// As "2,999" and "311.175" could, where there is no "0.125" or "1234".
+/// Whether a number fits a column with thousands separators. "2,999" and "311.175" do; "0.125" and
+/// "1234" do not.
 bool could_be_grouped(std::string_view number);
 
 /// A time as it was written. A double would lose digits: it has 15 or 16, and Unix times in
-/// nanoseconds have 19. It would also put a half, such as 0.0000005 s, on either side.
+/// nanoseconds have 19. It would also round a half, such as 0.0000005 s, unpredictably.
 class decimal {
  public:
   struct rounded {
@@ -42,14 +51,14 @@ class decimal {
     bool is_exact = true;
   };
 
-  /// As `parse_number`, but without the words.
+  /// Like `parse_number`, but does not take "true" or "false".
   static std::optional<decimal> parse(std::string_view text);
 
   /// The integer nearest to this times 10^power, with halves away from 0. Nothing from 10^18 up.
   std::optional<rounded> times_power_of_ten(int power) const;
 
  private:
-  std::uint64_t digits_ = 0;  ///< The first 19 that matter.
+  std::uint64_t digits_ = 0;  ///< The first 19 significant digits.
   std::int64_t exponent_ = 0;
   bool is_negative_ = false;
   bool has_more_digits_ = false;

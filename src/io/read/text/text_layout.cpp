@@ -11,9 +11,6 @@ namespace {
 
 using text_row = std::vector<std::string_view>;
 
-/// A comma comes late, since beside any other it is a decimal comma.
-constexpr std::string_view text_separators = ";\t|, ";
-
 text_row fields_of(std::string_view line, char separator) {
   text_row fields;
   split_fields(line, separator, fields);
@@ -29,10 +26,10 @@ text_row without_empty(text_row fields) {
   return fields;
 }
 
-/// The names that pandas gives to columns without any. They are no event: p would be 2 or 3.
-bool is_numbering(const text_row& fields) { return fields == text_row{"0", "1", "2", "3"}; }
+/// pandas's header for four unnamed columns. It cannot be an event, whose p would be 2 or 3.
+bool is_pandas_header(const text_row& fields) { return fields.size() == 4 && is_numbering(fields); }
 
-/// What keeps `line` from being a row, to follow the line in a message.
+/// Why `line` is not a row, in words that follow the line in an error.
 std::string fault_of(std::string_view line) {
   text_row most;
   for (const char separator : text_separators) {
@@ -84,7 +81,7 @@ class layout_finder {
     if (comment_in(line)) return false;
     for (const char separator : text_separators) {
       const text_row fields = without_empty(fields_of(line, separator));
-      if (count_numbers(fields) < 4 || is_numbering(fields)) continue;
+      if (count_numbers(fields) < 4 || is_pandas_header(fields)) continue;
       // So that a title such as "Run 3 of 12 at 20 lux, 5 m" is no row.
       if (separator == ' ' && 2 * count_numbers(fields) <= fields.size()) continue;
       layout_.separator = separator;
@@ -98,7 +95,7 @@ class layout_finder {
     std::erase_if(lines_, [](std::string_view line) { return trimmed(line).empty(); });
     const std::string_view last = lines_.empty() ? "" : lines_.back();
     layout_.sensor = geometry_in(last);
-    if (!is_whole_file_ || !(layout_.sensor || places_by_mention(last))) {
+    if (!is_whole_file_ || !(layout_.sensor || indices_by_mention(last))) {
       const std::string_view typical = lines_.empty() ? "" : lines_[lines_.size() / 2];
       fail<data_error>(
           file_.name(), " is text, but no line ", is_whole_file_ ? "" : "in its first 128 KiB ",
@@ -131,7 +128,7 @@ class layout_finder {
       const std::size_t numbers = count_numbers(fields);
       const bool is_mostly_numbers = numbers >= 3 && 2 * numbers > fields.size();
       const bool starts_like_a_row = numbers >= 2 && parse_number(fields[0]);
-      if (!(is_mostly_numbers || starts_like_a_row) || is_numbering(fields) || size_in_line(i))
+      if (!(is_mostly_numbers || starts_like_a_row) || is_pandas_header(fields) || size_in_line(i))
         break;
       layout_.lines_above = i;
     }
@@ -151,7 +148,7 @@ class layout_finder {
     return sensor_from(fields_of(sizes, ' '));
   }
 
-  /// The last line that tells a thing is believed.
+  /// Reads names, units and the sensor's size. If two lines disagree, the later one wins.
   void read_lines_above() {
     for (std::size_t i = 0; i < layout_.lines_above; ++i) {
       const std::optional<std::string_view> comment = comment_in(lines_[i]);
@@ -174,7 +171,7 @@ class layout_finder {
       } else {
         if (!comment && !names_.empty() && fields.size() <= written_fields_) units_ = fields;
         if (!comment && count_numbers(fields) == 0) unread_line_ = line;
-        if (const auto places = places_by_mention(line)) mentioned_ = places;
+        if (const auto indices = indices_by_mention(line)) mentioned_ = indices;
         if (const auto unit = unit_by_mention(line)) mentioned_unit_ = unit;
       }
     }
@@ -195,11 +192,11 @@ class layout_finder {
 
   void choose_columns() {
     if (!options_.columns.empty()) {
-      layout_.places = places_by_option(file_, options_.columns, layout_.max_fields);
+      layout_.indices = indices_by_option(file_, options_.columns, layout_.max_fields);
       return;
     }
     if (!names_.empty()) {
-      layout_.places = places_by_name(file_, names_);
+      layout_.indices = indices_by_name(file_, names_);
       return;
     }
     // Spreadsheets leave empty columns.
@@ -210,16 +207,16 @@ class layout_finder {
       filled.push_back(column);
       samples.push_back(sample(column));
     }
-    const std::optional<column_places> hinted = mentioned_ ? mentioned_ : customary_;
-    layout_.places =
-        hinted && values_fit(samples, *hinted) ? *hinted : places_by_value(file_, samples);
-    if (layout_.places != hinted && (mentioned_ || is_unread_header())) {
+    const std::optional<column_indices> hinted = mentioned_ ? mentioned_ : customary_;
+    layout_.indices =
+        hinted && values_fit(samples, *hinted) ? *hinted : indices_by_value(file_, samples);
+    if (layout_.indices != hinted && (mentioned_ || is_unread_header())) {
       fail<data_error>(file_.name(), ": the order of the columns is ambiguous. Their values fit ",
-                       to_string(layout_.places),
+                       to_string(layout_.indices),
                        ", which the text above them does not bear out; give it with ",
                        the_option("columns"));
     }
-    for (std::size_t& place : layout_.places) place = filled[place];
+    for (std::size_t& index : layout_.indices) index = filled[index];
   }
 
   bool is_unread_header() const {
@@ -228,7 +225,7 @@ class layout_finder {
   }
 
   void choose_unit() {
-    const std::size_t column = layout_.places[t_field];
+    const std::size_t column = layout_.indices[t_field];
     std::optional<io::time_unit> stated = options_.time_unit;
     if (!stated && column < names_.size()) stated = unit_by_name(file_, names_[column]);
     if (!stated && column < units_.size()) stated = unit_by_name(file_, units_[column]);
@@ -239,22 +236,21 @@ class layout_finder {
       return;
     }
     const column_sample times = sample(column);
-    const bool are_whole = std::ranges::all_of(times, [](double t) { return t == std::trunc(t); });
-    const io::time_unit unit = are_whole ? io::time_unit::us : io::time_unit::s;
+    const io::time_unit unit = default_unit_of(times);
     layout_.scale = {unit, true};
     if (mentioned_unit_ == unit) return;
     if (mentioned_unit_) fail_in_doubt(file_, unit, "the text above them names another unit");
-    if (are_whole && !times.empty() && std::ranges::max(times) < 1000 && has_mark(column) &&
-        !has_mark(layout_.places[x_field])) {
+    if (unit == io::time_unit::us && !times.empty() && std::ranges::max(times) < 1000 &&
+        has_mark(column) && !has_mark(layout_.indices[x_field])) {
       fail_in_doubt(file_, unit, "they are written with decimals, as seconds would be");
     }
     layout_.scale.unit = unit_by_value(file_, [&](event_field field) {
-      return field == t_field ? times : sample(layout_.places[field]);
+      return field == t_field ? times : sample(layout_.indices[field]);
     });
   }
 
   void choose_polarity_code() {
-    const std::size_t column = layout_.places[p_field];
+    const std::size_t column = layout_.indices[p_field];
     const auto is_off = [&](const text_row& row) {
       return column < row.size() && (row[column] == "0" || row[column] == "-1");
     };
@@ -306,8 +302,8 @@ class layout_finder {
   // What the lines above the rows say.
   text_row names_;
   text_row units_;
-  std::optional<column_places> customary_;
-  std::optional<column_places> mentioned_;
+  std::optional<column_indices> customary_;
+  std::optional<column_indices> mentioned_;
   std::optional<io::time_unit> mentioned_unit_;
   std::optional<std::string_view> unread_line_;
 };

@@ -18,14 +18,14 @@ struct text_layout {
   /// A row has this many fields. Empty ones may follow.
   std::size_t min_fields = 4;
   std::size_t max_fields = 4;
-  column_places places{0, 1, 2, 3};
+  column_indices indices{0, 1, 2, 3};
   time_scale scale{};
   polarity_code polarities{};
   std::optional<events::sensor_size> sensor{};
   std::uint64_t lines_above = 0;
 };
 
-/// Consumes all that lies above the first row. Throws `data_error` if that leaves the layout open.
+/// Consumes all that lies above the first row. Throws `data_error` if the layout is ambiguous.
 text_layout find_text_layout(input_file& file, const io::open_options& options);
 
 }  // namespace densefold::detail

@@ -17,38 +17,35 @@ constexpr std::size_t text_pieces_per_thread = 8;
 
 }  // namespace
 
-auto text_pieces::starting_at(std::uint64_t offset) -> const piece* {
-  ++calls_in_a_row_;
+auto parallel_text_reader::starting_at(std::uint64_t offset) -> const piece* {
+  ++consecutive_calls_;
   if (next_ == num_ready_ && !read_ahead(offset)) return nullptr;
   if (pieces_[next_].is_read) return &pieces_[next_++];
   forget();
   return nullptr;
 }
 
-void text_pieces::forget() { next_ = num_ready_ = calls_in_a_row_ = 0; }
+void parallel_text_reader::forget() { next_ = num_ready_ = consecutive_calls_ = 0; }
 
-bool text_pieces::read_ahead(std::uint64_t offset) {
+bool parallel_text_reader::read_ahead(std::uint64_t offset) {
   const std::uint64_t size_bytes = std::max(file_.size_bytes().value_or(0), offset);
   const std::size_t useful =
-      std::min(calls_in_a_row_ / 2, (size_bytes - offset) / text_share_bytes);
+      std::min(consecutive_calls_ / 2, (size_bytes - offset) / text_share_bytes);
   if (useful < 2) return false;
-  if (!pool_) {
-    pool_ =
-        std::make_unique<thread_pool>(std::min<unsigned>(thread_count(threads_), max_text_threads));
-  }
+  if (!pool_) pool_.emplace(std::min<unsigned>(thread_count(threads_), max_text_threads));
   if (pool_->size() == 1) return false;
   const std::size_t count = std::min(useful, pool_->size() * text_pieces_per_thread);
   while (pieces_.size() < count) pieces_.emplace_back(text_row_reader(file_, layout_));
-  pool_->run(std::min<std::size_t>(pool_->size(), count), count,
+  pool_->run(count, count,
              [&](std::size_t i) { read_piece(pieces_[i], offset + i * text_share_bytes, i == 0); });
   next_ = 0;
   num_ready_ = count;
   return true;
 }
 
-/// Neighbours meet after the first line feed from the edge of their shares on.
-void text_pieces::read_piece(piece& out, std::uint64_t begin, bool begins_a_line) const noexcept
-    try {
+/// A piece ends, and the next begins, after the first line feed at or past the end of its share.
+void parallel_text_reader::read_piece(piece& out, std::uint64_t begin,
+                                      bool begins_a_line) const noexcept try {
   out.is_read = false;
   out.text.resize(text_share_bytes + text_overhang_bytes);
   std::string_view text(out.text.data(), file_.read_at(begin, out.text));
@@ -58,7 +55,7 @@ void text_pieces::read_piece(piece& out, std::uint64_t begin, bool begins_a_line
   text = text.substr(first, last_feed + 1 - first);
 
   out.rows.progress = {.offset = begin + first};
-  out.rows.strays = {};
+  out.rows.outliers = {};
   out.events = out.storage.reserve(event_block::capacity);
   out.size = out.rows.read(text, false, out.events);
   out.is_read = text.empty();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/thread_pool.hpp"
@@ -9,14 +9,15 @@
 
 namespace densefold::detail {
 
-/// Has threads read a text file ahead, each a piece of whole lines. Whatever is unusual, such as an
-/// error or the end of the file, is left to the one reader that knows its line numbers.
-class text_pieces {
+/// Parses a text file ahead on several threads, each taking a piece of whole lines. Anything
+/// unusual, such as an error or the end of the file, is left to the sequential reader, which knows
+/// the line numbers.
+class parallel_text_reader {
  public:
   struct piece {
     explicit piece(text_row_reader reader) : rows(std::move(reader)) {}
 
-    text_row_reader rows;  ///< Its lines and strays are those of this piece alone.
+    text_row_reader rows;  ///< Its counts are those of this piece alone.
     event_storage storage;
     event_block events;
     std::size_t size = 0;
@@ -25,13 +26,13 @@ class text_pieces {
   };
 
   /// Both must outlive it.
-  text_pieces(const input_file& file, const text_layout& layout, unsigned threads)
+  parallel_text_reader(const input_file& file, const text_layout& layout, unsigned threads)
       : file_(file), layout_(layout), threads_(threads) {}
 
-  /// The piece that starts at `offset`, valid until the next call, or else null. The further the
-  /// calls have come in a row, the more is read ahead, so that a short slice stays cheap.
+  /// The piece that starts at `offset`, valid until the next call, or else null. The more
+  /// consecutive calls there have been, the more is read ahead, so that a short slice stays cheap.
   const piece* starting_at(std::uint64_t offset);
-  /// The next call is not in a row with the last.
+  /// Drops what was read ahead, because the next call does not continue from the last.
   void forget();
 
  private:
@@ -41,11 +42,11 @@ class text_pieces {
   const input_file& file_;
   const text_layout& layout_;
   unsigned threads_;
-  std::unique_ptr<thread_pool> pool_;
+  std::optional<thread_pool> pool_;  ///< Made on first use, since counting the CPUs reads files.
   std::vector<piece> pieces_;
   std::size_t num_ready_ = 0;
   std::size_t next_ = 0;
-  std::size_t calls_in_a_row_ = 0;
+  std::size_t consecutive_calls_ = 0;
 };
 
 }  // namespace densefold::detail

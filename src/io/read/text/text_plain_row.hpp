@@ -10,8 +10,8 @@
 
 namespace densefold::detail {
 
-/// Reads the rows that programs write, eight digits at a time: a few plain numbers with one
-/// separator between them. What it takes, it reads as the general code would.
+/// The fast path, for rows of a few plain numbers with one separator between them. It parses eight
+/// digits at a time, and gives the same values as the general path for every row that it accepts.
 class plain_row_reader {
  public:
   /// The value of each column, with the time in microseconds.
@@ -21,8 +21,8 @@ class plain_row_reader {
 
   explicit plain_row_reader(const text_layout& layout)
       : num_columns_(layout.max_fields),
-        time_column_(layout.places[t_field]),
-        polarity_column_(layout.places[p_field]),
+        time_column_(layout.indices[t_field]),
+        polarity_column_(layout.indices[p_field]),
         decimals_(layout.scale.exponent()),
         separator_(layout.separator) {}
 
@@ -47,7 +47,7 @@ class plain_row_reader {
   static constexpr std::array<std::int64_t, 9> tens{
       1, 10, 100, 1000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
 
-  /// The digits among the next eight bytes, up to the first that is none.
+  /// The digits among the next eight bytes, up to the first byte that is not a digit.
   struct digit_run {
     explicit digit_run(const char* at)
         : values(load_little<std::uint64_t>(at) ^ 0x3030303030303030) {
@@ -56,7 +56,7 @@ class plain_row_reader {
       size = std::countr_zero(others) / 8;
     }
 
-    /// Of the first `count` digits, from 1 to `size`.
+    /// The value of the first `count` digits. `count` is from 1 to `size`.
     std::int64_t number(int count) const {
       std::uint64_t sums = values << (64 - 8 * count);
       sums = (sums * 10 + (sums >> 8)) & 0x00FF00FF00FF00FF;
@@ -68,7 +68,7 @@ class plain_row_reader {
     int size = 0;
   };
 
-  /// A table of floats writes its whole numbers so.
+  /// Skips the ".0" that a table of floats writes after whole numbers.
   static const char* skip_point_zero(const char* at) {
     if (at[0] == '.' && at[1] == '0') [[unlikely]]
       return at + 2;

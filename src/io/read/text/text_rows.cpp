@@ -18,8 +18,8 @@ std::size_t text_row_reader::read(std::string_view& text, bool is_end_of_file, e
     if (!line) break;
     if (const auto row = read_row(*line, line->data() + line->size() == end)) {
       const auto [t, x, y, p] = *row;
-      out.set(count++, t, strays.to_coordinate(x), strays.to_coordinate(y),
-              strays.to_polarity(p, layout_->polarities));
+      out.set(count++, t, outliers.to_coordinate(x), outliers.to_coordinate(y),
+              outliers.to_polarity(p, layout_->polarities));
       progress.last_us = t;
     }
     ++progress.lines;
@@ -33,7 +33,7 @@ std::size_t text_row_reader::take_plain_rows(std::string_view& text, event_block
                                              std::size_t count) {
   const plain_row_reader reader(*layout_);
   if (text.size() < plain_row_reader::reach || !reader.is_usable()) return count;
-  const auto [t, x, y, p] = layout_->places;
+  const auto [t, x, y, p] = layout_->indices;
   const std::int64_t off = layout_->polarities == polarity_code::one ? 1 : 0;
   const char* const last_start = text.data() + (text.size() - plain_row_reader::reach);
   const char* at = text.data();
@@ -41,8 +41,8 @@ std::size_t text_row_reader::take_plain_rows(std::string_view& text, event_block
   for (plain_row_reader::row columns; count < event_block::capacity && at <= last_start; ++count) {
     const char* const next = reader.read(at, columns);
     if (next == nullptr || std::abs(columns[p] - off) > 1) break;
-    out.set(count, columns[t], strays.to_coordinate(columns[x]), strays.to_coordinate(columns[y]),
-            columns[p] > off ? 1 : 0);
+    out.set(count, columns[t], outliers.to_coordinate(columns[x]),
+            outliers.to_coordinate(columns[y]), columns[p] > off ? 1 : 0);
     at = next;
   }
   if (count > first) progress.last_us = out.t[count - 1];
@@ -52,13 +52,15 @@ std::size_t text_row_reader::take_plain_rows(std::string_view& text, event_block
   return count;
 }
 
-/// Nothing for a line that holds no event. One that `is_open` ends the file, and may be cut.
-auto text_row_reader::read_row(std::string_view line, bool is_open) -> std::optional<row_values> {
+/// Nothing for a line that holds no event. `is_unterminated` marks a last line with no line end,
+/// which may have been cut short.
+auto text_row_reader::read_row(std::string_view line, bool is_unterminated)
+    -> std::optional<row_values> {
   if (line.empty() || (!is_digit(line[0]) && comment_in(line))) return std::nullopt;
   split_fields(line, layout_->separator, fields_);
   const std::size_t size = filled_size(fields_);
   if (size == 0) return std::nullopt;
-  if (is_open && seems_cut()) {
+  if (is_unterminated && seems_cut()) {
     cut_line = line;
     return std::nullopt;
   }
@@ -70,19 +72,20 @@ auto text_row_reader::read_row(std::string_view line, bool is_open) -> std::opti
 }
 
 std::size_t text_row_reader::needed_fields() const {
-  return std::max(layout_->min_fields, std::ranges::max(layout_->places) + 1);
+  return std::max(layout_->min_fields, std::ranges::max(layout_->indices) + 1);
 }
 
-/// A time that has lost digits is still a number, but an earlier one.
+/// Whether the last line was cut short. A time that has lost digits still parses, but goes
+/// backwards.
 bool text_row_reader::seems_cut() const {
   if (fields_.size() < needed_fields()) return true;
   const std::size_t last = fields_.size() - 1;
-  if (std::ranges::find(layout_->places, last) == layout_->places.end()) return false;
+  if (std::ranges::find(layout_->indices, last) == layout_->indices.end()) return false;
   if (!parse_number(fields_[last])) {
     return fields_[last].find_first_not_of("0123456789+-.,eE\"") == std::string_view::npos;
   }
   const std::optional<decimal> number = decimal::parse(fields_[last]);
-  if (!number || last != layout_->places[t_field]) return false;
+  if (!number || last != layout_->indices[t_field]) return false;
   const auto time = number->times_power_of_ten(layout_->scale.exponent());
   return time && time->value < progress.last_us;
 }

@@ -11,7 +11,7 @@
 
 namespace densefold::detail {
 
-/// Where the reading of a text file stands, at the start of a line.
+/// A position in a text file, at the start of a line.
 struct text_progress {
   std::uint64_t offset = 0;
   std::uint64_t lines = 0;
@@ -30,7 +30,7 @@ class text_row_reader {
   std::size_t read(std::string_view& text, bool is_end_of_file, event_block out);
 
   text_progress progress;
-  value_tally strays;
+  value_tally outliers;
   /// The last line of the file, if that seems cut short and was ignored.
   std::optional<std::string> cut_line;
 
@@ -39,12 +39,12 @@ class text_row_reader {
   using row_values = std::array<std::int64_t, 4>;
 
   std::size_t take_plain_rows(std::string_view& text, event_block out, std::size_t count);
-  std::optional<row_values> read_row(std::string_view line, bool is_open);
+  std::optional<row_values> read_row(std::string_view line, bool is_unterminated);
   std::size_t needed_fields() const;
   bool seems_cut() const;
   std::int64_t time_us() const;
   std::int64_t whole_number(event_field field) const;
-  std::string_view text_of(event_field field) const { return fields_[layout_->places[field]]; }
+  std::string_view text_of(event_field field) const { return fields_[layout_->indices[field]]; }
 
   [[noreturn]] void fail_in_field(event_field field, const message& why) const;
   [[noreturn]] void fail_in_line(const message& why) const;

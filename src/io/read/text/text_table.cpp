@@ -24,12 +24,13 @@ bool starts_like_a_value(std::string_view text) {
   return parse_number(text) || (!text.empty() && contains("0123456789#", text.substr(0, 1)));
 }
 
-/// Leaves out those with nothing but separators.
+/// The file's lines, except those that have only separators and quotes.
 std::vector<table_line> filled_lines(input_file& file) {
   constexpr std::size_t max_bytes = std::size_t{256} << 20;
   std::string_view rest = file.peek(max_bytes + 1);
   if (rest.size() > max_bytes) fail<limit_error>(file.name(), " has more than 256 MiB of text");
   rest = without_byte_order_mark(rest);
+  const auto is_content = [](char c) { return c != '"' && !contains(text_separators, {&c, 1}); };
   std::vector<table_line> lines;
   for (std::size_t number = 1; const auto line = take_text_line(rest, true); ++number) {
     const std::optional<std::string_view> comment = comment_in(*line);
@@ -38,14 +39,14 @@ std::vector<table_line> filled_lines(input_file& file) {
         mark != text.npos && starts_like_a_value(trimmed(text)) && comment_in(text.substr(mark))) {
       text = text.substr(0, mark);
     }
-    if (text.find_first_not_of(";\t|, \"") != text.npos) {
+    if (std::ranges::any_of(text, is_content)) {
       lines.push_back({text, number, comment.has_value()});
     }
   }
   return lines;
 }
 
-/// As a spreadsheet shows a long number, such as 1.58916E+15, and then also saves it.
+/// Whether a spreadsheet has saved a long number as it displays it, such as 1.58916E+15.
 bool has_lost_digits(std::string_view cell, double value) {
   const std::size_t exponent = cell.find_first_of("eE");
   return std::abs(value) >= 1e11 && exponent > 2 && exponent < 10;
@@ -65,14 +66,14 @@ class table_parser {
       if (!lines_[i].is_comment) rows_.push_back(lines_[i]);
     }
     choose_columns();
-    require_small(file_, static_cast<double>(rows_.size() * places_.size()));
+    require_small(file_, static_cast<double>(rows_.size() * indices_.size()));
     for (const table_line& row : rows_) take_row(row);
-    table_.shape = {std::ssize(rows_), std::ssize(places_)};
+    table_.shape = {std::ssize(rows_), std::ssize(indices_)};
     return std::move(table_);
   }
 
  private:
-  /// A comma comes late, since beside any other it is a decimal comma.
+  /// Unlike `text_separators`, this tries "|" before a tab, which may only be padding beside it.
   static char separator_in(std::string_view line) {
     cell_row cells;
     for (const char separator : std::string_view(";|\t,")) {
@@ -84,7 +85,7 @@ class table_parser {
 
   cell_row cells_of(const table_line& line) const {
     cell_row cells;
-    // Tabs and spaces may take turns.
+    // Some lines may use tabs, and others spaces.
     const bool has_no_tab = separator_ == '\t' && !contains(line.text, "\t");
     split_fields(line.text, has_no_tab ? ' ' : separator_, cells);
     cells.resize(filled_size(cells));
@@ -92,16 +93,13 @@ class table_parser {
   }
 
   /// The names that pandas gives to columns without any: 0, 1, 2, after a blank for its index.
-  static bool is_numbering(std::span<const std::string_view> cells) {
+  static bool names_columns_by_number(std::span<const std::string_view> cells) {
     const bool has_index = !cells.empty() && cells[0].empty();
-    if (has_index) cells = cells.subspan(1);
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      if (cells[i] != std::to_string(i)) return false;
-    }
-    return cells.size() > (has_index ? 0 : 2);
+    return cells.size() > (has_index ? 1 : 2) && is_numbering(cells.subspan(has_index ? 1 : 0));
   }
 
-  /// A row has a value where the last one has. So a damaged row is still one, and gives its error.
+  /// A line is a row if it has a value in a column where the last line has a number. So a damaged
+  /// row still counts as a row, and gives its error.
   static bool is_row(const cell_row& cells, const cell_row& last) {
     for (std::size_t i = 0; i < std::min(cells.size(), last.size()); ++i) {
       if (starts_like_a_value(cells[i]) && (i == 0 || parse_number(last[i]))) return true;
@@ -116,7 +114,7 @@ class table_parser {
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       cell_row cells = cells_of(lines_[i]);
       const bool is_comment = lines_[i].is_comment;
-      const bool is_pandas_header = i == 0 && lines_.size() > 1 && is_numbering(cells) &&
+      const bool is_pandas_header = i == 0 && lines_.size() > 1 && names_columns_by_number(cells) &&
                                     !cells_of(lines_[1]).front().empty();
       if (!is_comment && !is_pandas_header && is_row(cells, last)) return i;
       join_units_to_names(cells, separator_);
@@ -154,16 +152,16 @@ class table_parser {
     names_.resize(is_filled.size());
     for (std::size_t c = has_index ? 1 : 0; c < is_filled.size(); ++c) {
       if (!is_filled[c]) continue;
-      places_.push_back(c);
+      indices_.push_back(c);
       table_.columns.push_back({names_[c]});
     }
-    has_ungrouped_.resize(places_.size());
+    has_ungrouped_.resize(indices_.size());
   }
 
   void take_row(const table_line& row) {
     const cell_row cells = cells_of(row);
-    for (std::size_t c = 0; c < places_.size(); ++c) {
-      const std::string_view cell = places_[c] < cells.size() ? cells[places_[c]] : "";
+    for (std::size_t c = 0; c < indices_.size(); ++c) {
+      const std::string_view cell = indices_[c] < cells.size() ? cells[indices_[c]] : "";
       const std::optional<double> value = parse_number(cell);
       table_.values.push_back(value.value_or(NAN));
       number_column& column = table_.columns[c];
@@ -173,7 +171,7 @@ class table_parser {
       if (!column.flaw.empty()) continue;
       if (!value) {
         column.flaw = cell.empty()
-                          ? concat("line ", row.number, " has nothing in column ", places_[c] + 1)
+                          ? concat("line ", row.number, " has nothing in column ", indices_[c] + 1)
                           : about_cell("is not a number");
       } else if (has_lost_digits(cell, *value)) {
         column.flaw = about_cell("has lost digits; save the cells as numbers with no exponent");
@@ -191,7 +189,7 @@ class table_parser {
   char separator_ = ' ';
   std::vector<std::string> names_;
   std::vector<table_line> rows_;
-  std::vector<std::size_t> places_;  ///< Of the table's columns among the cells.
+  std::vector<std::size_t> indices_;  ///< The cell of each of the table's columns.
   std::vector<bool> has_ungrouped_;
   number_table table_;
 };

@@ -29,7 +29,7 @@ class attribute_parts {
   }
 
  private:
-  hdf5_cursor take(std::size_t size) { return rest_.part(padded_to(version_ == 1 ? 8 : 1, size)); }
+  hdf5_cursor take(std::size_t size) { return rest_.part(round_up(size, version_ == 1 ? 8 : 1)); }
 
   hdf5_cursor take_message(message_type type, std::size_t size, bool is_shared) {
     const std::optional<hdf5_cursor> found =
@@ -46,19 +46,13 @@ class attribute_parts {
   std::string_view name_;
 };
 
-/// An object moves its attributes from its header to a heap once it has many.
-void add_attributes_in_heap(hdf5_cursor info, std::vector<hdf5_cursor>& messages) {
-  info.version(0);
-  const bool has_creation_order = (info.byte() & 1) != 0;
-  const std::uint64_t heap_address = info.skip(has_creation_order ? 2 : 0).address();
-  if (heap_address == no_address) return;
-  fractal_heap heap(info.file(), heap_address);
-  for (hdf5_cursor& record : btree2(info.file(), info.address()).all_records()) {
+void add_attributes_in_heap(const hdf5_cursor& info, std::vector<hdf5_cursor>& messages) {
+  for_each_in_heap(info, 2, [&](fractal_heap& heap, hdf5_cursor& record) {
     const hdf5_cursor id = record.part(8);
     const bool is_shared = (record.byte() & 2) != 0;
     const auto message = is_shared ? find_shared(message_type::attribute, id) : heap.find(id);
     if (message) messages.push_back(*message);
-  }
+  });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct hdf5_attribute {
   hdf5_cursor values;
 };
 
-/// The messages by their names. Only one that is wanted need be parsed, and so be sound.
+/// Attribute messages by name. Each is parsed only on request, so damage in the others is harmless.
 using attribute_table = std::map<std::string, hdf5_cursor, std::less<>>;
 
 attribute_table read_attributes(const object_header& object);

@@ -38,7 +38,7 @@ std::uint64_t btree1_node::child(std::size_t i) const {
 
 btree2::btree2(const hdf5_file& file, std::uint64_t address) : file_(&file) {
   hdf5_cursor header =
-      file.read_description(address, 22 + file.address_bytes() + file.length_bytes(), "an index");
+      file.read_metadata(address, 22 + file.address_bytes() + file.length_bytes(), "an index");
   header.verify_checksum();
   header.expect("BTHD");
   header.version(0);
@@ -52,7 +52,7 @@ btree2::btree2(const hdf5_file& file, std::uint64_t address) : file_(&file) {
                  "has impossible nodes");
 
   // A pointer counts its child's records, and above depth 1 also all those below the child. Each
-  // count has as many bytes as the most that it could be.
+  // count is just wide enough for its largest possible value.
   std::uint64_t most_below = (node_bytes - frame_bytes) / record_bytes_;
   count_bytes_ = bytes_to_hold(most_below);
   pointer_bytes_ = {0};
@@ -65,7 +65,7 @@ btree2::btree2(const hdf5_file& file, std::uint64_t address) : file_(&file) {
   }
 }
 
-hdf5_cursor btree2::read(const place& node, block_cache& blocks) const {
+hdf5_cursor btree2::read(const node_ref& node, block_cache& blocks) const {
   const std::uint64_t size =
       6 + node.size * record_bytes_ + (node.size + 1) * pointer_bytes_[node.depth];
   hdf5_cursor bytes = blocks.read(*file_, node.address, size, block_cache::ending::checksum);
@@ -73,7 +73,7 @@ hdf5_cursor btree2::read(const place& node, block_cache& blocks) const {
   return bytes.skip(2);
 }
 
-btree2::place btree2::child(const place& node, hdf5_cursor records, std::size_t i) const {
+btree2::node_ref btree2::child(const node_ref& node, hdf5_cursor records, std::size_t i) const {
   records.skip(node.size * record_bytes_ + i * pointer_bytes_[node.depth]);
   const std::uint64_t address = records.address();
   return {address, static_cast<std::uint16_t>(records.number(count_bytes_)), node.depth - 1};
@@ -83,11 +83,11 @@ std::vector<hdf5_cursor> btree2::all_records() const {
   std::vector<hdf5_cursor> all;
   if (root_.address == no_address) return all;
   block_cache blocks;
-  for (std::vector<place> unread{root_}; !unread.empty();) {
-    const place node = unread.back();
+  for (std::vector<node_ref> unread{root_}; !unread.empty();) {
+    const node_ref node = unread.back();
     unread.pop_back();
     hdf5_cursor records = read(node, blocks);
-    file_->spend(records.rest().size() + (node.size + 1) * sizeof(hdf5_cursor));
+    file_->charge(records.rest().size() + (node.size + 1) * sizeof(hdf5_cursor));
     for (std::size_t i = 0; node.depth > 0 && i <= node.size; ++i) {
       unread.push_back(child(node, records, i));
     }

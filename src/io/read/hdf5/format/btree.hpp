@@ -5,7 +5,8 @@
 
 #include "io/read/hdf5/format/file.hpp"
 
-// The format's two kinds of B-tree. In both, a child lies one level lower, so a descent ends.
+// The format's two kinds of B-tree. In both, a child lies one level lower, so a damaged file cannot
+// make a search loop.
 namespace densefold::detail {
 
 /// Keeps the last few blocks that one thread has read of a file's chunk indexes.
@@ -40,10 +41,11 @@ struct btree1_node {
   std::size_t size = 0;
 };
 
-/// A tree of version 2. A node has records in order, and but for a leaf, a child around each.
+/// A tree of version 2. A node has sorted records. Unless it is a leaf, it also has a child before
+/// each record and after the last.
 class btree2 {
  public:
-  struct place {
+  struct node_ref {
     std::uint64_t address;
     std::size_t size;  ///< In records.
     unsigned depth;    ///< 0 for a leaf.
@@ -52,18 +54,18 @@ class btree2 {
   btree2(const hdf5_file& file, std::uint64_t address);
 
   std::size_t record_bytes() const { return record_bytes_; }
-  place root() const { return root_; }
-  /// Its records, and then the pointers to its children.
-  hdf5_cursor read(const place& node, block_cache& blocks) const;
-  /// Of the node whose bytes are `records`. Child `i` holds what comes before record `i`.
-  place child(const place& node, hdf5_cursor records, std::size_t i) const;
+  node_ref root() const { return root_; }
+  /// The node's records, followed by the pointers to its children.
+  hdf5_cursor read(const node_ref& node, block_cache& blocks) const;
+  /// Child `i` of the node whose bytes are `records`. It holds what comes before record `i`.
+  node_ref child(const node_ref& node, hdf5_cursor records, std::size_t i) const;
   std::vector<hdf5_cursor> all_records() const;
 
  private:
   const hdf5_file* file_;
   std::size_t record_bytes_ = 0;
-  place root_{};
-  std::size_t count_bytes_ = 0;             ///< Of a pointer's count of its child's records.
+  node_ref root_{};
+  std::size_t count_bytes_ = 0;             ///< The width of the record count in a child pointer.
   std::vector<std::size_t> pointer_bytes_;  ///< By the node's depth.
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <compare>
-#include <ranges>
 
+#include "dispatch/operations/event_math.hpp"
 #include "io/read/hdf5/format/entry_arrays.hpp"
 
 namespace densefold::detail {
@@ -14,19 +14,10 @@ namespace {
 std::strong_ordering compare_corner(hdf5_cursor stored, std::span<const std::uint64_t> corner,
                                     std::span<const std::uint64_t> scale = {}) {
   for (std::size_t axis = 0; axis < corner.size(); ++axis) {
-    const std::uint64_t place = stored.number(8) * (scale.empty() ? 1 : scale[axis]);
-    if (place != corner[axis]) return place <=> corner[axis];
+    const std::uint64_t coordinate = stored.number(8) * (scale.empty() ? 1 : scale[axis]);
+    if (coordinate != corner[axis]) return coordinate <=> corner[axis];
   }
   return std::strong_ordering::equal;
-}
-
-/// How many of `size` keys, which are in order, are not after the corner that `order` compares
-/// with.
-template <class Order>
-std::size_t count_keys_up_to(std::size_t size, const Order& order) {
-  const auto all = std::views::iota(std::size_t{0}, size);
-  return std::ranges::partition_point(all, [&](std::size_t i) { return std::is_lteq(order(i)); }) -
-         all.begin();
 }
 
 }  // namespace
@@ -121,7 +112,8 @@ std::optional<stored_chunk> chunk_index::in_tree1(corner_span corner, block_cach
   for (std::uint64_t address = address_;;) {
     const btree1_node node(*file_, address, 8 * (corner.size() + 2), level, blocks);
     const auto order = [&](std::size_t i) { return compare_corner(node.key(i).skip(8), corner); };
-    const std::size_t count = count_keys_up_to(node.size, order);
+    const std::size_t count =
+        first_not(std::size_t{0}, node.size, [&](std::size_t i) { return std::is_lteq(order(i)); });
     if (count == 0) return std::nullopt;
     address = node.child(count - 1);
     if (node.level == 0) {
@@ -138,7 +130,7 @@ std::optional<stored_chunk> chunk_index::in_tree1(corner_span corner, block_cach
 std::optional<stored_chunk> chunk_index::in_tree2(const btree2& tree, corner_span corner,
                                                   block_cache& blocks) const {
   const std::size_t entry_bytes = tree.record_bytes() - 8 * corner.size();
-  for (btree2::place node = tree.root(); node.address != no_address;) {
+  for (btree2::node_ref node = tree.root(); node.address != no_address;) {
     const hdf5_cursor records = tree.read(node, blocks);
     const auto record = [&](std::size_t i) {
       return hdf5_cursor(records).skip(i * tree.record_bytes());
@@ -146,7 +138,8 @@ std::optional<stored_chunk> chunk_index::in_tree2(const btree2& tree, corner_spa
     const auto order = [&](std::size_t i) {
       return compare_corner(record(i).skip(entry_bytes), corner, chunk_shape_);
     };
-    const std::size_t count = count_keys_up_to(node.size, order);
+    const std::size_t count =
+        first_not(std::size_t{0}, node.size, [&](std::size_t i) { return std::is_lteq(order(i)); });
     if (count > 0 && std::is_eq(order(count - 1))) {
       return described_by(record(count - 1).part(entry_bytes));
     }

@@ -25,7 +25,7 @@ class chunk_index {
               std::size_t element_bytes, bool has_filters);
 
   const std::vector<std::uint64_t>& chunk_shape() const { return chunk_shape_; }
-  /// Before any filter. Below 2^60.
+  /// The size of a chunk before any filter. It is below 2^60.
   std::uint64_t chunk_bytes() const { return chunk_bytes_; }
   /// The chunk whose first element is at `corner`. Nothing if it was never written.
   std::optional<stored_chunk> locate(std::span<const std::uint64_t> corner,

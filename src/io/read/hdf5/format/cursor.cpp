@@ -36,7 +36,7 @@ std::uint32_t lookup3(std::string_view bytes) {
 
 bool has_checksum(std::string_view bytes, std::uint64_t stored) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-  stored = lookup3(bytes);  // A fuzzer would never get past one.
+  stored = lookup3(bytes);  // A fuzzer would never get past a real checksum.
 #endif
   return stored == lookup3(bytes);
 }
@@ -66,7 +66,7 @@ hdf5_cursor hdf5_cursor::part(std::uint64_t size) {
 
 std::string_view hdf5_cursor::name(std::size_t alignment) {
   const std::size_t size = std::min(rest_.find('\0'), rest_.size());
-  return bytes(padded_to(alignment, size + 1)).substr(0, size);
+  return bytes(round_up(size + 1, alignment)).substr(0, size);
 }
 
 std::uint64_t hdf5_cursor::number(std::size_t size) {

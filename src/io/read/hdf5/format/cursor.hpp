@@ -6,11 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/bit_words.hpp"
 #include "base/errors.hpp"
 
-// The structures in this folder are those of the HDF5 File Format Specification, version 3.0.
-// They are parsed here, and not by libhdf5, because that believes the sizes and addresses in a
-// file: one flipped bit can crash or hang it.
+// The structures in this folder are those of the HDF5 File Format Specification, version 3.0. They
+// are parsed here, and not by libhdf5, because that trusts the sizes and addresses in a file: one
+// flipped bit can crash or hang it.
 namespace densefold::detail {
 
 class hdf5_file;
@@ -43,12 +44,12 @@ class hdf5_cursor {
   /// Little-endian, in at most 8 bytes.
   std::uint64_t number(std::size_t size);
   unsigned byte() { return number(1); }
-  /// The file chooses how many bytes these have.
+  /// The superblock says how many bytes a length and an address have.
   std::uint64_t length();
   std::uint64_t address();
 
   void expect(std::string_view signature);
-  /// Takes a byte, and refuses one above `newest`.
+  /// Takes a version byte, and throws `data_error` if it is above `newest`.
   unsigned version(unsigned newest);
   /// Takes the checksum off the end, and compares it with that of the bytes before it.
   void verify_checksum();
@@ -57,8 +58,8 @@ class hdf5_cursor {
 
   /// `why` follows the name of the piece, as in "has no name".
   template <class... Parts>
-  void require(bool is_sound, const Parts&... why) const {
-    if (!is_sound) fail_as(concat(why...));
+  void require(bool is_valid, const Parts&... why) const {
+    if (!is_valid) fail_as(concat(why...));
   }
   [[noreturn]] void fail_as(std::string_view why) const;
   [[noreturn]] void refuse_version(unsigned version) const;
@@ -70,10 +71,6 @@ class hdf5_cursor {
   std::string_view rest_;
   std::string_view what_;
 };
-
-inline std::uint64_t padded_to(std::uint64_t alignment, std::uint64_t size) {
-  return (size + alignment - 1) / alignment * alignment;
-}
 
 /// How many bytes a field has whose largest value is `most`.
 inline std::size_t bytes_to_hold(std::uint64_t most) { return (std::bit_width(most | 1) + 7) / 8; }

@@ -33,7 +33,7 @@ struct type_start {
   std::size_t name_alignment() const { return version < 3 ? 8 : 1; }
 };
 
-hdf5_field integer_field(hdf5_cursor& message, const type_start& start, bool is_signed) {
+stored_field integer_field(hdf5_cursor& message, const type_start& start, bool is_signed) {
   using enum dtype;
   const bool fills_its_bytes = message.number(4) == 8 * start.size_bytes << 16;
   for (const dtype type : is_signed ? std::array{int8, int16, int32, int64}
@@ -45,8 +45,8 @@ hdf5_field integer_field(hdf5_cursor& message, const type_start& start, bool is_
   return {};
 }
 
-/// Known by the places and widths of IEEE 754's fields, and its bias.
-hdf5_field float_field(hdf5_cursor& message, const type_start& start) {
+/// Recognises IEEE 754 types by the positions and widths of their fields, and by their bias.
+stored_field float_field(hdf5_cursor& message, const type_start& start) {
   using namespace std::string_view_literals;
   const std::string_view layout = message.bytes(12);
   const bool is_single = start.size_bytes == 4 && layout == "\0\0\x20\0\x17\x08\0\x17\x7F\0\0\0"sv;
@@ -58,9 +58,9 @@ hdf5_field float_field(hdf5_cursor& message, const type_start& start) {
           .is_big_endian = (start.flags & 1) != 0};
 }
 
-std::vector<hdf5_field> record_fields(hdf5_cursor& message, const type_start& start,
-                                      unsigned depth) {
-  std::vector<hdf5_field> fields;
+std::vector<stored_field> record_fields(hdf5_cursor& message, const type_start& start,
+                                        unsigned depth) {
+  std::vector<stored_field> fields;
   for (std::size_t i = 0; i < (start.flags & 0xFFFF); ++i) {
     const std::string_view name = message.name(start.name_alignment());
     const std::size_t offset =
@@ -68,8 +68,8 @@ std::vector<hdf5_field> record_fields(hdf5_cursor& message, const type_start& st
     const bool is_array = start.version == 1 && message.part(28).byte() != 0;
     const hdf5_type member(message, depth + 1);
     message.require(offset + member.size_bytes <= start.size_bytes, "has a field past its record");
-    const bool is_plain = member.is == hdf5_type::kind::plain && !is_array;
-    hdf5_field& field = fields.emplace_back(is_plain ? member.fields[0] : hdf5_field{});
+    const bool is_plain = member.category == hdf5_type::kind::plain && !is_array;
+    stored_field& field = fields.emplace_back(is_plain ? member.fields[0] : stored_field{});
     field.name = name;
     field.offset = offset;
   }
@@ -77,8 +77,8 @@ std::vector<hdf5_field> record_fields(hdf5_cursor& message, const type_start& st
   return fields;
 }
 
-/// As h5py's bool is. Only the numbers matter.
-hdf5_field enumeration_field(hdf5_cursor& message, const type_start& start, unsigned depth) {
+/// An enumeration, such as h5py's bool, is read as its base type. The names are skipped.
+stored_field enumeration_field(hdf5_cursor& message, const type_start& start, unsigned depth) {
   const hdf5_type base(message, depth + 1);
   message.require(base.size_bytes == start.size_bytes, "has a type of two sizes");
   const std::size_t count = start.flags & 0xFFFF;
@@ -95,7 +95,7 @@ hdf5_type::hdf5_type(hdf5_cursor& message, unsigned depth) {
   const type_start start{first >> 4, message.number(3), message.number(4)};
   if (start.version > newest) message.refuse_version(start.version);
   message.require(start.size_bytes > 0 && depth < deepest, "has an impossible type");
-  message.file().spend(sizeof(hdf5_field));
+  message.file().charge(sizeof(stored_field));
   size_bytes = start.size_bytes;
   const auto skip_base_type = [&] { return hdf5_type(message, depth + 1); };
 
@@ -106,12 +106,12 @@ hdf5_type::hdf5_type(hdf5_cursor& message, unsigned depth) {
     case floating: fields = {float_field(message, start)}; return;
     case enumeration: fields = {enumeration_field(message, start, depth)}; return;
     case compound:
-      is = kind::record;
+      category = kind::record;
       fields = record_fields(message, start, depth);
       return;
-    case string: is = kind::fixed_string; return;
+    case string: category = kind::fixed_string; return;
     case variable_length:
-      if ((start.flags & 15) == 1) is = kind::variable_string;
+      if ((start.flags & 15) == 1) category = kind::variable_string;
       skip_base_type();
       return;
     case array: {
@@ -140,10 +140,10 @@ hdf5_space::hdf5_space(hdf5_cursor message) {
   }
   message.require(bound <= 0x1p60, "has an impossible shape");
   max_shape = shape;
-  const std::uint64_t all_ones = unlimited >> (64 - 8 * message.file().length_bytes());
+  const std::uint64_t no_limit = unlimited >> (64 - 8 * message.file().length_bytes());
   for (std::size_t axis = 0; has_max_shape && axis < shape.size(); ++axis) {
     const std::uint64_t most = message.length();
-    max_shape[axis] = most == all_ones ? unlimited : most;
+    max_shape[axis] = most == no_limit ? unlimited : most;
     message.require(shape[axis] <= most, "has a shape beyond its own limit");
   }
   if (is_null) shape = max_shape = {0};

@@ -7,17 +7,10 @@
 
 #include "densefold/dtype.hpp"
 #include "io/read/hdf5/format/cursor.hpp"
+#include "io/read/tables/stored_values.hpp"
 
 // The datatype and the dataspace of a dataset or an attribute.
 namespace densefold::detail {
-
-/// A member of a record, or all of a plain element.
-struct hdf5_field {
-  std::string name{};
-  std::size_t offset = 0;
-  std::optional<dtype> type{};  ///< Unset for what is not a number that we know.
-  bool is_big_endian = false;
-};
 
 struct hdf5_type {
   enum class kind : std::uint8_t { plain, record, fixed_string, variable_string };
@@ -25,10 +18,10 @@ struct hdf5_type {
   /// Takes a datatype message off `message`. `depth` counts the types that enclose it.
   explicit hdf5_type(hdf5_cursor& message, unsigned depth = 0);
 
-  kind is = kind::plain;
+  kind category = kind::plain;
   std::size_t size_bytes = 0;
   /// One, or a record's members. Each lies within `size_bytes`.
-  std::vector<hdf5_field> fields{hdf5_field{}};
+  std::vector<stored_field> fields{stored_field{}};
 };
 
 struct hdf5_space {

@@ -15,12 +15,12 @@ struct array_reader {
     return bytes.skip(1);
   }
 
-  /// Any other block goes on with the header's address. This gives the `size` bytes after that.
+  /// Any other block has the header's address next. This gives the `size` bytes after that.
   hdf5_cursor block(std::uint64_t address, std::string_view signature, std::uint64_t size) const {
     return header(address, signature, file.address_bytes() + size).skip(file.address_bytes());
   }
 
-  /// A block of many entries leaves them to pages, which follow its own `size` bytes.
+  /// A block with many entries stores them in pages, which follow its own `size` bytes.
   hdf5_cursor paged_entry(std::uint64_t block_address, std::uint64_t size, std::uint64_t count,
                           std::uint64_t number) const {
     const std::uint64_t page = number / page_entries;
@@ -71,9 +71,10 @@ std::optional<hdf5_cursor> in_fixed_array(const hdf5_file& file, std::uint64_t a
   return array.paged_entry(block_address, bitmap_bytes, count, number);
 }
 
-// The index block has the first few entries. The rest come in generations, each twice as large as
-// the last: in turn its data blocks double in size, and in number. The index block points to the
-// data blocks of the first generations, and to a secondary block for each later one.
+// The index block has the first few entries. The rest come in generations (super blocks, in the
+// specification), each twice as large as the last: the data blocks double alternately in size and
+// in number. The index block points to the data blocks of the first generations, and to a secondary
+// block for each later one.
 std::optional<hdf5_cursor> in_extensible_array(const hdf5_file& file, std::uint64_t address,
                                                std::uint64_t number, block_cache& blocks) {
   array_reader array{file, blocks};

@@ -8,7 +8,7 @@ namespace densefold::detail {
 namespace {
 
 constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1A\n";
-constexpr std::uint64_t max_description_bytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t max_metadata_bytes = std::uint64_t{256} << 20;
 
 }  // namespace
 
@@ -67,35 +67,35 @@ std::uint64_t hdf5_file::offset_of(std::uint64_t address) const {
 hdf5_cursor hdf5_file::read(std::uint64_t address, std::uint64_t size,
                             std::string_view what) const {
   const std::uint64_t offset = offset_of(address);
-  if (size > max_description_bytes) {
+  if (size > max_metadata_bytes) {
     fail_as_damaged(input_, offset, what, " claims ", size, " bytes");
   }
   if (offset + size > size_bytes_) {
     if (!is_cut_) fail_as_damaged(input_, offset, what, " lies past the end of the file");
-    fail<past_the_cut>(input_.name(), " was cut short at byte ", size_bytes_,
-                       ", before what describes its events");
+    fail<truncation_error>(input_.name(), " was cut short at byte ", size_bytes_,
+                           ", before what describes its events");
   }
   std::string bytes(size, '\0');
   if (input_.read_at(offset, bytes) < size) fail<io_error>(input_.name(), ": ", file_shrank);
   return {*this, offset, std::move(bytes), what};
 }
 
-hdf5_cursor hdf5_file::read_description(std::uint64_t address, std::uint64_t size,
-                                        std::string_view what) const {
+hdf5_cursor hdf5_file::read_metadata(std::uint64_t address, std::uint64_t size,
+                                     std::string_view what) const {
   hdf5_cursor piece = read(address, size, what);
   constexpr std::uint64_t cost_of_a_read = 256;
-  spend(size + cost_of_a_read);
+  charge(size + cost_of_a_read);
   return piece;
 }
 
-void hdf5_file::spend(std::uint64_t bytes) const {
+void hdf5_file::charge(std::uint64_t bytes) const {
   constexpr std::uint64_t free_bytes = std::uint64_t{16} << 20;
-  spent_bytes_ += bytes;
-  if (spent_bytes_ <= std::min(free_bytes + 16 * size_bytes_, max_description_bytes)) return;
+  charged_bytes_ += bytes;
+  if (charged_bytes_ <= std::min(free_bytes + 16 * size_bytes_, max_metadata_bytes)) return;
   fail<data_error>(input_.name(),
                    " is damaged: its groups and headers run in a circle, or have "
                    "over ",
-                   max_description_bytes >> 20, " MiB");
+                   max_metadata_bytes >> 20, " MiB");
 }
 
 }  // namespace densefold::detail

@@ -11,12 +11,12 @@
 namespace densefold::detail {
 
 /// What was asked for lies beyond the end of a file that was cut short.
-struct past_the_cut : data_error {
+struct truncation_error : data_error {
   using data_error::data_error;
 };
 
-/// Where the superblock lies: at byte 0, or after a user's block of 512, 1024, 2048... bytes.
-/// `start` is the first bytes of `input`, and all that is searched of a pipe.
+/// Where the superblock lies: at byte 0, or after a user block of 512, 1024, 2048... bytes. `start`
+/// is the first bytes of `input`, and all that is searched of a pipe.
 std::optional<std::uint64_t> find_superblock(const input_file& input, std::string_view start);
 
 /// What the superblock says, and the bytes at an address.
@@ -29,24 +29,25 @@ class hdf5_file {
 
   const input_file& input() const { return input_; }
   bool is_cut() const { return is_cut_; }
-  /// Whether its writer is still at work, or has died.
+  /// Whether its writer still has it open, or died before closing it.
   bool is_unclosed() const { return is_unclosed_; }
   std::size_t address_bytes() const { return address_bytes_; }
   std::size_t length_bytes() const { return length_bytes_; }
   std::uint64_t root_address() const { return root_address_; }
-  /// Of an object header with more of the file's settings, if there is one.
+  /// The address of the superblock extension, an object header with more settings, if there is one.
   std::uint64_t extension_address() const { return extension_address_; }
 
   /// Addresses count from the superblock. One that is absurd gives an offset past any file's end.
   std::uint64_t offset_of(std::uint64_t address) const;
-  /// Reads a part of a chunk index. Threads may do so at the same time.
+  /// Reads `size` bytes, without charging for them. `what` names them in errors. Threads may call
+  /// it at the same time.
   hdf5_cursor read(std::uint64_t address, std::uint64_t size, std::string_view what) const;
-  /// Reads a part of what describes groups and datasets, and `spend`s its size.
-  hdf5_cursor read_description(std::uint64_t address, std::uint64_t size,
-                               std::string_view what) const;
-  /// Structures that point to one another in a circle would be read for ever. So all work on
-  /// descriptions is paid from one allowance, and this throws `data_error` when that is used up.
-  void spend(std::uint64_t bytes) const;
+  /// Like `read`, for the metadata of groups and datasets, but also calls `charge`. For one thread
+  /// only.
+  hdf5_cursor read_metadata(std::uint64_t address, std::uint64_t size, std::string_view what) const;
+  /// Structures that point to one another in a cycle would be read for ever. So all work on
+  /// metadata counts against one budget, and this throws `data_error` when that is used up.
+  void charge(std::uint64_t bytes) const;
 
  private:
   void read_superblock();
@@ -61,7 +62,7 @@ class hdf5_file {
   std::uint64_t extension_address_ = no_address;
   bool is_cut_ = true;
   bool is_unclosed_ = false;
-  mutable std::uint64_t spent_bytes_ = 0;
+  mutable std::uint64_t charged_bytes_ = 0;
 };
 
 }  // namespace densefold::detail

@@ -7,10 +7,10 @@ namespace densefold::detail {
 hdf5_cursor read_local_heap(const hdf5_file& file, std::uint64_t address) {
   constexpr std::string_view what = "a heap of names";
   hdf5_cursor header =
-      file.read_description(address, 8 + 2 * file.length_bytes() + file.address_bytes(), what);
+      file.read_metadata(address, 8 + 2 * file.length_bytes() + file.address_bytes(), what);
   header.expect("HEAP");
   const std::uint64_t size = header.skip(4).length();
-  return file.read_description(header.skip(file.length_bytes()).address(), size, what);
+  return file.read_metadata(header.skip(file.length_bytes()).address(), size, what);
 }
 
 std::string read_global_string(hdf5_cursor element) {
@@ -21,9 +21,9 @@ std::string read_global_string(hdf5_cursor element) {
   const std::uint64_t wanted = element.number(4);
   if (size == 0) return {};
 
-  hdf5_cursor header = file.read_description(address, header_bytes, what);
+  hdf5_cursor header = file.read_metadata(address, header_bytes, what);
   header.expect("GCOL");
-  hdf5_cursor heap = file.read_description(address, header.skip(4).length(), what);
+  hdf5_cursor heap = file.read_metadata(address, header.skip(4).length(), what);
   for (heap.skip(header_bytes);;) {
     hdf5_cursor object = heap.part(header_bytes);
     const std::uint64_t index = object.number(2), stored = object.skip(6).length();
@@ -33,13 +33,13 @@ std::string read_global_string(hdf5_cursor element) {
       heap.require(stored == size, "has a text of the wrong length");
       return std::string(text);
     }
-    heap.skip(padded_to(8, stored) - stored);
+    heap.skip(round_up(stored, 8) - stored);
   }
 }
 
 fractal_heap::fractal_heap(const hdf5_file& file, std::uint64_t address) : file_(&file) {
   const std::size_t statistics_bytes = 10 * file.length_bytes() + 2 * file.address_bytes();
-  hdf5_cursor header = file.read_description(
+  hdf5_cursor header = file.read_metadata(
       address, 26 + statistics_bytes + 2 * file.length_bytes() + file.address_bytes(), "a heap");
   header.require(hdf5_cursor(header).skip(7).number(2) == 0, "is compressed");
   header.verify_checksum();
@@ -67,7 +67,7 @@ std::optional<hdf5_cursor> fractal_heap::find(hdf5_cursor id) {
   if (first >> 4 == in_the_id) return id.part((first & 15) + 1);
   std::uint64_t offset = id.number(offset_bytes_);
   const std::uint64_t size = id.number(size_bytes_);
-  file_->spend(size);
+  file_->charge(size);
 
   const std::uint64_t first_row_bytes = row_width_ * first_block_bytes_;
   std::uint64_t address = root_address_, block_bytes = first_block_bytes_;
@@ -85,12 +85,13 @@ std::optional<hdf5_cursor> fractal_heap::find(hdf5_cursor id) {
   return hdf5_cursor(block_at(address, block_bytes, false)).skip(offset).part(size);
 }
 
-/// A table comes without its header. In a block with objects, offsets include the header.
+/// A table (an indirect block) is returned without its header. A direct block is returned with it,
+/// because the offsets of objects include the header.
 const hdf5_cursor& fractal_heap::block_at(std::uint64_t address, std::uint64_t size,
                                           bool is_table) {
   if (const auto known = blocks_.find(address); known != blocks_.end()) return known->second;
   hdf5_cursor block =
-      file_->read_description(address, is_table ? block_header_bytes() + size + 4 : size, "a heap");
+      file_->read_metadata(address, is_table ? block_header_bytes() + size + 4 : size, "a heap");
   hdf5_cursor(block).expect(is_table ? "FHIB" : "FHDB");
   if (is_table) {
     block.verify_checksum();

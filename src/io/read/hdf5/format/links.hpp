@@ -12,9 +12,9 @@ namespace densefold::detail {
 struct hdf5_link {
   enum class kind : std::uint8_t { hard, soft, external };
 
-  kind leads = kind::hard;
-  std::uint64_t address = no_address;  ///< Of a hard link's object.
-  std::string path{};                  ///< Of a soft link's.
+  kind type = kind::hard;
+  std::uint64_t address = no_address;  ///< A hard link's target.
+  std::string path{};                  ///< A soft link's target.
 };
 
 using link_table = std::map<std::string, hdf5_link, std::less<>>;

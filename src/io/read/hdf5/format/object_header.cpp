@@ -18,7 +18,7 @@ object_header::object_header(const hdf5_file& file, std::uint64_t address) {
     if (messages_[i].type != message_type::continuation) continue;
     hdf5_cursor pointer = messages_[i].bytes;
     const std::uint64_t next = pointer.address();
-    hdf5_cursor block = file.read_description(next, pointer.length(), an_object_header);
+    hdf5_cursor block = file.read_metadata(next, pointer.length(), an_object_header);
     if (!is_version1_) {
       block.verify_checksum();
       block.expect("OCHK");
@@ -28,11 +28,11 @@ object_header::object_header(const hdf5_file& file, std::uint64_t address) {
 }
 
 hdf5_cursor object_header::read_first_block(const hdf5_file& file, std::uint64_t address) {
-  hdf5_cursor start = file.read_description(address, 6, an_object_header);
+  hdf5_cursor start = file.read_metadata(address, 6, an_object_header);
   is_version1_ = start.rest().starts_with('\1');
   if (is_version1_) {
     const std::uint64_t size = file.read(address + 8, 4, an_object_header).number(4);
-    return file.read_description(address + 16, size, an_object_header);
+    return file.read_metadata(address + 16, size, an_object_header);
   }
   start.expect("OHDR");
   start.version(2);
@@ -41,7 +41,7 @@ hdf5_cursor object_header::read_first_block(const hdf5_file& file, std::uint64_t
   const std::size_t times_bytes = (flags & 32) != 0 ? 16 : 0, limits_bytes = (flags & 16) / 4;
   const std::size_t size_at = 6 + times_bytes + limits_bytes, width = std::size_t{1} << (flags & 3);
   const std::uint64_t size = file.read(address + size_at, width, an_object_header).number(width);
-  hdf5_cursor block = file.read_description(address, size_at + width + size + 4, an_object_header);
+  hdf5_cursor block = file.read_metadata(address, size_at + width + size + 4, an_object_header);
   block.verify_checksum();
   return block.skip(size_at + width);
 }
@@ -52,7 +52,7 @@ void object_header::take_messages(hdf5_cursor block) {
     hdf5_cursor prefix = block.part(prefix_bytes);
     const auto type = static_cast<message_type>(prefix.number(is_version1_ ? 2 : 1));
     const std::uint64_t size = prefix.number(2);
-    block.file().spend(sizeof(message));
+    block.file().charge(sizeof(message));
     messages_.push_back({type, (prefix.byte() & 2) != 0, block.part(size)});
   }
 }
@@ -99,8 +99,8 @@ std::optional<hdf5_cursor> find_shared(message_type type, const hdf5_cursor& id)
   hdf5_cursor pointer = found->bytes;
   const std::uint64_t address = pointer.skip(1).address();
   const std::size_t row_bytes = 14 + 2 * file.address_bytes();
-  hdf5_cursor table = file.read_description(address, 8 + pointer.byte() * row_bytes,
-                                            "the table of shared messages");
+  hdf5_cursor table =
+      file.read_metadata(address, 8 + pointer.byte() * row_bytes, "the table of shared messages");
   table.verify_checksum();
   for (table.expect("SMTB");;) {
     hdf5_cursor row = table.part(row_bytes);

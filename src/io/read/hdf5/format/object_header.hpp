@@ -53,7 +53,7 @@ class object_header {
 };
 
 /// The message that several objects share, from the reference that stands in its place. Nothing if
-/// it has some kilobytes, and the file's heap of such messages keeps it apart.
+/// it is so large (some kilobytes) that the heap of shared messages stores it outside its blocks.
 std::optional<hdf5_cursor> follow_shared(message_type type, hdf5_cursor reference);
 
 /// The same, from its id in that heap.
