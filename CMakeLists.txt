@@ -24,6 +24,7 @@ endif()
 
 add_subdirectory(src)
 include(cmake/cuda.cmake)
+add_subdirectory(src/remote)
 add_subdirectory(src/scene)
 if(DENSEFOLD_IO)
   add_subdirectory(src/io)

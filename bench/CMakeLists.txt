@@ -22,7 +22,7 @@ add_executable(densefold_bench
 # The names of bitmap and events would clash.
 set_source_files_properties(events.cpp remote.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(densefold_bench PRIVATE
-  densefold_raw_streams benchmark::benchmark hwy::hwy nlohmann_json::nlohmann_json)
+  densefold_raw_streams densefold::remote benchmark::benchmark hwy::hwy nlohmann_json::nlohmann_json)
 target_compile_definitions(densefold_bench PRIVATE
   DENSEFOLD_DEFAULT_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
 

@@ -2,6 +2,7 @@ find_package(hwy 1.0 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # All of the library but the CUDA backend, which the tests replace with an emulated one.
+# remote/CMakeLists.txt adds the client of a backend in another process.
 densefold_sources(sources base dispatch bitmap events reference cpu)
 list(FILTER sources EXCLUDE REGEX /no_cuda.cpp$)
 add_library(densefold_host OBJECT ${sources})
@@ -12,8 +13,6 @@ target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
 list(FILTER sources INCLUDE REGEX kernels.cpp$)
 set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(densefold_host PRIVATE DENSEFOLD_VERSION="${PROJECT_VERSION}")
-
-include(remote/sources.cmake)
 
 add_library(densefold $<TARGET_OBJECTS:densefold_host>)
 target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})

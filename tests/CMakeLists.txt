@@ -54,7 +54,7 @@ target_link_libraries(densefold_conformance PUBLIC
 
 add_executable(conformance_test support/native_backends.cpp)
 target_link_libraries(conformance_test PRIVATE
-  densefold_conformance densefold_test_support densefold hwy::hwy)
+  densefold_conformance densefold_test_support densefold::remote hwy::hwy)
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 if(DENSEFOLD_SANITIZE MATCHES thread)
   # One thread cannot race. The slowest case is left to the backend with the most threads.

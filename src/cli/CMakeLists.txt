@@ -4,7 +4,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 densefold_sources(sources .)
 add_executable(densefold_cli ${sources})
 target_link_libraries(densefold_cli PRIVATE
-  densefold_io densefold_scene CLI11::CLI11 nlohmann_json::nlohmann_json)
+  densefold_io densefold::remote densefold_scene CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing flags is no work to run, and much to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(DENSEFOLD_SANITIZE)

@@ -19,7 +19,7 @@
 namespace densefold::detail {
 
 /// What to compute. It was validated before it reached a backend. Operations, steps and the outcome
-/// also travel to other processes: remote/fields.hpp must list each of their members.
+/// also travel to other processes: remote/protocol/fields.hpp must list each of their members.
 using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
                                survey_operation, accumulate_operation, splat_operation,
                                patch_operation, filter_operation, finish_operation>;

@@ -15,4 +15,6 @@ add_library(densefold_io ${sources})
 target_link_libraries(densefold_io PUBLIC densefold PRIVATE ${densefold_io_libraries})
 target_include_directories(densefold_io SYSTEM PRIVATE
   ${densefold_fast_float_INCLUDE_DIR} ${densefold_flatbuffers_INCLUDE_DIR})
+# Smaller unity groups than elsewhere, so that an edit to one reader rebuilds quickly.
+set_target_properties(densefold_io PROPERTIES UNITY_BUILD_BATCH_SIZE 4)
 densefold_public_library(densefold_io io)

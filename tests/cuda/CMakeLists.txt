@@ -18,7 +18,8 @@ endif()
 add_library(densefold_emulated STATIC
   ${densefold_cuda_kernel_sources}
   $<TARGET_OBJECTS:densefold_cuda_host>
-  $<TARGET_OBJECTS:densefold_host>)
+  $<TARGET_OBJECTS:densefold_host>
+  $<TARGET_OBJECTS:densefold_server>)
 set_source_files_properties(${densefold_cuda_kernel_sources} PROPERTIES LANGUAGE CXX)
 target_compile_options(densefold_emulated PRIVATE -Wno-unknown-pragmas)
 target_link_libraries(densefold_emulated PUBLIC cuda_emulator hwy::hwy)

@@ -18,8 +18,8 @@ target_include_directories(fuzz_reader PRIVATE ..)
 target_link_libraries(fuzz_reader PRIVATE densefold::io)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,${sanitizers})
 
-add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/io/read/hdf5/ecf.cpp ../../src/io/read/hdf5/filters.cpp
-  ../../src/io/read/hdf5/scale_offset.cpp)
+add_executable(fuzz_chunk fuzz_chunk.cpp
+  ../../src/io/read/hdf5/ecf.cpp ../../src/io/read/hdf5/filters.cpp)
 target_include_directories(fuzz_chunk PRIVATE ../../include ../../src)
 foreach(library blosc deflate lz4 lzf sz zstd)
   target_link_libraries(fuzz_chunk PRIVATE densefold::lib::${library})
@@ -28,5 +28,5 @@ target_link_options(fuzz_chunk PRIVATE -fsanitize=fuzzer,${sanitizers})
 
 add_executable(fuzz_session fuzz_session.cpp)
 target_include_directories(fuzz_session PRIVATE .. ../../src)
-target_link_libraries(fuzz_session PRIVATE densefold::densefold)
+target_link_libraries(fuzz_session PRIVATE densefold::remote)
 target_link_options(fuzz_session PRIVATE -fsanitize=fuzzer,${sanitizers})

@@ -6,8 +6,6 @@
 #include <filesystem>
 #include <vector>
 
-#include "io/read/hdf5/damaged_chunk.hpp"
-#include "io/read/hdf5/ecf.hpp"
 #include "io/read/hdf5/filters.hpp"
 
 namespace {

@@ -2,11 +2,22 @@
 cmake_minimum_required(VERSION 3.22)
 project(densefold_install_test LANGUAGES CXX)
 
-find_package(densefold 0.1 REQUIRED COMPONENTS io)
+find_package(densefold 0.1 REQUIRED COMPONENTS io remote)
 
 add_executable(uses_io uses_io.cpp)
 target_link_libraries(uses_io PRIVATE densefold::io)
 target_compile_options(uses_io PRIVATE -Wall -Wextra -Wpedantic -Werror)
+
+add_executable(only_folds only_folds.cpp)
+target_link_libraries(only_folds PRIVATE densefold::densefold)
+
+# The server is in densefold::remote, but a program that names only the core must build too.
+add_library(serves OBJECT serves.cpp)
+target_link_libraries(serves PRIVATE densefold::remote)
+foreach(library remote densefold)
+  add_executable(serves_with_${library} $<TARGET_OBJECTS:serves>)
+  target_link_libraries(serves_with_${library} PRIVATE densefold::${library})
+endforeach()
 
 if(NOT CHECK_HEADERS)
   return()

@@ -1,5 +1,5 @@
 add_executable(remote_test protocol_test.cpp server_test.cpp)
-target_link_libraries(remote_test PRIVATE densefold_test_support densefold)
+target_link_libraries(remote_test PRIVATE densefold_test_support densefold::remote)
 add_test(NAME remote COMMAND remote_test)
 if(NOT DENSEFOLD_SANITIZE MATCHES thread)
   densefold_test_cases(remote_test)

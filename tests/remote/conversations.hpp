@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "densefold/densefold.hpp"
-#include "remote/listener.hpp"
 #include "remote/running_server.hpp"
-#include "remote/session.hpp"
+#include "remote/server/listener.hpp"
+#include "remote/server/session.hpp"
 
 namespace densefold::test {
 

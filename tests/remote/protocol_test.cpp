@@ -157,6 +157,61 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
   EXPECT_EQ(word_of(ask(highest_bit_of(64, {0, 0, 0, 8, 5})), hit), 3);
 }
 
+/// What a client throws for a `data_error` with that payload.
+data_error error_from(const std::string& payload) try {
+  remote::throw_reply({{.status = remote::status::data_error}, std::as_bytes(std::span(payload))});
+} catch (const data_error& thrown) {
+  return thrown;
+}
+
+std::string payload_for(const message& cause) {
+  remote::frame_writer writer;
+  const std::span payload = remote::frame_in(writer.failure({}, data_error(cause))).payload;
+  return {reinterpret_cast<const char*>(payload.data()), payload.size()};
+}
+
+const std::string bins_text("bins is 0\0\0\0\0\0\0\0", 16);
+const std::int64_t bins_name = 'b' | 'i' << 8 | 'n' << 16 | 's' << 24;
+
+TEST(error_replies, have_their_mentions_after_a_nul_as_documented) {
+  const std::string payload = bins_text + bytes_of({1, 0, 4, 4, bins_name, 2, 9, 9, 4, bins_name});
+  EXPECT_EQ(payload_for(detail::setting("bins", 0)), payload);
+  const message got = error_from(payload).message();
+  EXPECT_EQ(got.text, "bins is 0");
+  ASSERT_EQ(got.mentions.size(), 2);
+  EXPECT_EQ(got.mentions[0].end, 4);
+  EXPECT_EQ(got.mentions[1].role, message::role::unit);
+  EXPECT_EQ(got.mentions[1].name, "bins");
+  EXPECT_EQ(got.mentions[1].begin, 9);
+}
+
+TEST(error_replies, suit_a_peer_that_knows_no_mentions_at_any_length) {
+  for (std::size_t size = 0; size <= 16; ++size) {
+    const std::string text(size, 'a');
+    EXPECT_EQ(payload_for(text), text);
+    EXPECT_EQ(error_from(text).what(), text);
+    const std::string payload = payload_for(detail::compose(text, detail::hint("sort")));
+    EXPECT_EQ(std::runtime_error(payload).what(), text);
+    EXPECT_EQ(error_from(payload).parameter(), "sort");
+  }
+}
+
+TEST(error_replies, keep_only_their_text_if_a_mention_is_malformed) {
+  for (const words& wrong :
+       std::vector<words>{{4, 0, 4, 4, bins_name},                         // An unknown role
+                          {1, 0, 10, 4, bins_name},                        // Past the text
+                          {1, -1, 4, 4, bins_name},                        // Before it
+                          {1, 5, 4, 4, bins_name},                         // Backwards
+                          {1, 0, 4, 4, bins_name, 1, 3, 5, 4, bins_name},  // Overlapping
+                          {1, 0, 4, 9, bins_name},  // A name past the payload
+                          {1, 0, 4, -1, bins_name},
+                          {1, 0}}) {
+    const message got = error_from(bins_text + bytes_of(wrong)).message();
+    EXPECT_EQ(got.text, "bins is 0");
+    EXPECT_TRUE(got.mentions.empty());
+  }
+}
+
 // As constants, which do not compile if a signed number overflows.
 TEST(damaged_conversations, wrap_weights_that_do_not_fit) {
   constexpr detail::accumulate_operation op{.scale = INT64_MAX, .span = 5};

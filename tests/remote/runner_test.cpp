@@ -3,8 +3,8 @@
 #include <future>
 
 #include "io/files.hpp"
+#include "remote/client/runners.hpp"
 #include "remote/processes.hpp"
-#include "remote/version_range.hpp"
 #include "support/errors.hpp"
 
 namespace densefold::test {

@@ -61,6 +61,17 @@ TEST(server, a_client_past_the_limit_is_told_so_until_one_leaves) {
       [&] { return !fails_with<limit_error>({}, [&] { first = context::open(running.name); }); }));
 }
 
+TEST(server, its_errors_reach_the_client_with_the_option_that_they_blame) {
+  const running_server running({.backend = "cpu", .max_clients = 1});
+  const context first = context::open(running.name);
+  try {
+    context::open(running.name);
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const limit_error& refusal) {
+    EXPECT_EQ(refusal.parameter(), "max_clients");
+  }
+}
+
 TEST(server, a_call_past_the_memory_limit_is_refused_and_the_next_is_served) {
   const running_server running({.backend = "cpu", .max_client_bytes = 100'000});
   context ctx = context::open(running.name);

@@ -12,7 +12,7 @@
 #include "densefold/error.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"
-#include "io/read/tables/stored_records.hpp"
+#include "io/read/tables/stored_values.hpp"
 
 namespace densefold::detail {
 

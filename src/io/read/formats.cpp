@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/wording.hpp"
-#include "io/read/flaws.hpp"
+#include "io/read/diagnostics.hpp"
 #include "io/read/hdf5/format/file.hpp"
 #include "io/table_columns.hpp"
 

@@ -5,7 +5,7 @@
 #include "densefold/io/reader.hpp"
 #include "io/read/event_source.hpp"
 #include "io/read/input_file.hpp"
-#include "io/read/prophesee/prophesee_header.hpp"
+#include "io/read/prophesee/header.hpp"
 
 // Each of these reads a header, and returns the source of what follows. The file must outlive it.
 namespace densefold::detail {
@@ -43,7 +43,6 @@ std::unique_ptr<event_source> open_text(input_file& file, const io::open_options
 
 // Prophesee's formats are told apart by their header, so it has been read before these are called.
 std::unique_ptr<event_source> open_dat(input_file& file, const prophesee_header& header);
-std::unique_ptr<event_source> open_evt21(input_file& file, const prophesee_header& header);
 std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header,
                                        const io::open_options& options);
 

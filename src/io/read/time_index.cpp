@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "io/read/read.hpp"
 #include "io/read/reader.hpp"
 
 namespace densefold::io {

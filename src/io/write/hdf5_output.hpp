@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "densefold/dtype.hpp"
-#include "io/read/hdf5/scratch_bytes.hpp"
+#include "io/read/hdf5/filters.hpp"
 #include "io/threads.hpp"
-#include "io/write/hdf5_new_file.hpp"
+#include "io/write/hdf5_file.hpp"
 
 namespace densefold::detail {
 

@@ -4,10 +4,9 @@
 
 #include "base/wording.hpp"
 #include "dispatch/operations/evt_words.hpp"
-#include "io/read/aedat/aedat_header.hpp"
+#include "io/read/aedat/text_header.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
-#include "io/read/wrapping_clock.hpp"
 
 namespace densefold::detail {
 namespace {

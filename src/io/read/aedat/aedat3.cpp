@@ -2,7 +2,7 @@
 
 #include "base/wording.hpp"
 #include "dispatch/operations/evt_words.hpp"
-#include "io/read/aedat/aedat_header.hpp"
+#include "io/read/aedat/text_header.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
 

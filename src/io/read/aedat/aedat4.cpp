@@ -5,11 +5,9 @@
 #include <utility>
 
 #include "base/thread_pool.hpp"
-#include "io/read/aedat/aedat4_buffers.hpp"
-#include "io/read/aedat/aedat4_streams.hpp"
+#include "io/read/aedat/aedat4_encoding.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
-#include "io/read/frame_decompressor.hpp"
 #include "io/read/tables/stored_values.hpp"
 #include "io/threads.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/read/flaws.hpp"
-#include "io/read/hdf5/damaged_chunk.hpp"
+#include "io/read/diagnostics.hpp"
+#include "io/read/hdf5/filters.hpp"
 
 namespace densefold::detail {
 namespace {

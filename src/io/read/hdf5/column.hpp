@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "io/read/hdf5/dataset.hpp"
-#include "io/read/hdf5/ecf.hpp"
-#include "io/read/tables/stored_records.hpp"
+#include "io/read/hdf5/filters.hpp"
+#include "io/read/hdf5/objects.hpp"
+#include "io/read/tables/stored_values.hpp"
 
 namespace densefold::detail {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "io/read/flaws.hpp"
-#include "io/read/hdf5/damaged_chunk.hpp"
-#include "io/read/hdf5/dataset.hpp"
+#include "io/read/diagnostics.hpp"
+#include "io/read/hdf5/filters.hpp"
+#include "io/read/hdf5/objects.hpp"
 
 namespace densefold::detail {
 namespace {

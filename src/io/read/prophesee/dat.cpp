@@ -4,8 +4,7 @@
 #include "dispatch/operations/evt_words.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
-#include "io/read/prophesee/raw_camera.hpp"
-#include "io/read/wrapping_clock.hpp"
+#include "io/read/prophesee/header.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
-#include "io/read/flaws.hpp"
+#include "io/read/diagnostics.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
-
 #include "densefold/dtype.hpp"
 #include "densefold/error.hpp"
+#include "io/read/input_file.hpp"
 #include "io/read/tables/column_values.hpp"
 
 // Converts binary numbers of any type to an event's fields. Threads may convert at the same time.
@@ -117,5 +119,37 @@ column_sample sample_of(stored_values values);
 
 /// Copies big-endian values to `scratch`, where they may already be, and swaps their bytes.
 stored_values from_big_endian(stored_values values, std::vector<char>& scratch);
+
+struct event_block;
+
+/// An event's fields as little-endian numbers in a record.
+struct record_format {
+  struct field {
+    std::size_t offset = 0;
+    dtype type = dtype::uint8;
+  };
+
+  std::size_t record_bytes = 0;
+  std::array<field, 4> fields{};  ///< By `event_field`.
+  time_scale scale{};
+  polarity_code polarities{};
+};
+
+/// Records that follow one another in a file.
+struct stored_records {
+  stored_records without_first(std::uint64_t skipped) const {
+    return {file, offset + skipped * format.record_bytes, count - std::min(skipped, count), format};
+  }
+
+  const input_file* file = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t count = 0;
+  record_format format{};
+};
+
+/// Converts whole records by the fastest path. Returns false if any value needs an error or a
+/// warning, and `out` is then unspecified.
+[[nodiscard]] bool try_convert_records(std::string_view records, const record_format& format,
+                                       event_block out);
 
 }  // namespace densefold::detail

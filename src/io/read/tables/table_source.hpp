@@ -13,9 +13,15 @@ class table_source : public block_source {
 
   /// Fills one column of `out`.
   [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
-                                                 event_block& out);
+                                                 event_block& out) {
+    if (field == t_field) return convert_times(values, scale_, out.t);
+    if (field == p_field) return convert_polarities(values, polarities_, out.p, outliers_);
+    return convert_coordinates(values, field == x_field ? out.x : out.y, outliers_);
+  }
 
-  void add_running_warnings(std::vector<message>& warnings) const override;
+  void add_running_warnings(std::vector<message>& warnings) const override {
+    warn_of(outliers_, warnings);
+  }
 
   time_scale scale_;
   polarity_code polarities_{};

@@ -1,4 +1,4 @@
-#include "io/read/text/text_layout.hpp"
+#include "io/read/text/text.hpp"
 
 #include <cmath>
 

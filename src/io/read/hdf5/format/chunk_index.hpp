@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "io/read/hdf5/format/btree.hpp"
-#include "io/read/hdf5/format/elements.hpp"
+#include "io/read/hdf5/format/datatype.hpp"
+#include "io/read/hdf5/format/trees_and_heaps.hpp"
 
 namespace densefold::detail {
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
-
+#include "io/read/hdf5/format/datatype.hpp"
 #include "io/read/hdf5/format/file.hpp"
 
 namespace densefold::detail {
@@ -58,5 +60,33 @@ std::optional<hdf5_cursor> follow_shared(message_type type, hdf5_cursor referenc
 
 /// The same, from its id in that heap.
 std::optional<hdf5_cursor> find_shared(message_type type, const hdf5_cursor& id);
+
+/// What a name in a group stands for.
+struct hdf5_link {
+  enum class kind : std::uint8_t { hard, soft, external };
+
+  kind type = kind::hard;
+  std::uint64_t address = no_address;  ///< A hard link's target.
+  std::string path{};                  ///< A soft link's target.
+};
+
+using link_table = std::map<std::string, hdf5_link, std::less<>>;
+
+/// Empty for anything but a group.
+link_table read_links(const object_header& group);
+
+struct hdf5_attribute {
+  /// From an attribute message.
+  static hdf5_attribute parse(const hdf5_cursor& message);
+
+  hdf5_type type;
+  hdf5_space space;
+  hdf5_cursor values;
+};
+
+/// Attribute messages by name. Each is parsed only on request, so damage in the others is harmless.
+using attribute_table = std::map<std::string, hdf5_cursor, std::less<>>;
+
+attribute_table read_attributes(const object_header& object);
 
 }  // namespace densefold::detail

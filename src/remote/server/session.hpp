@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "densefold/server.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "remote/protocol/channel.hpp"
+#include "remote/server/checks.hpp"
+#include "remote/server/incoming_buffers.hpp"
+
+namespace densefold::detail::remote {
+
+/// Whose settings a session's context takes.
+enum class ownership : std::uint8_t {
+  shared,  ///< The server's settings, which a client can only lower.
+  client,  ///< The client's settings, as in a runner, which has one client.
+};
+
+/// What the server keeps for one client: a context of its own, its regions, and its operation.
+class session {
+ public:
+  /// `options` must outlive it, and must name a backend.
+  session(const server_options& options, ownership owner);
+
+  /// Returns the reply, which is valid until the next. If it throws, the operation is abandoned.
+  std::span<const std::byte> answer(const frame& request, std::span<const descriptor> files);
+
+ private:
+  void handshake(payload_reader& request);
+  const outcome& call(dispatcher& backend, verb kind, payload_reader& request);
+  buffers read_operation(payload_reader& request, call_costs& costs);
+  const input& read_input(payload_reader& request, call_costs& costs);
+  call_order& begun();
+
+  const server_options& options_;
+  ownership owner_;
+  frame_writer reply_;
+  mapped_regions regions_;
+
+  // What the backend borrows.
+  operation op_;
+  incoming_buffers arguments_{incoming_buffers::role::arguments};
+  incoming_buffers parts_{incoming_buffers::role::input};
+  input input_;
+
+  std::optional<call_order> order_;  ///< While an operation is under way.
+  std::optional<dispatcher> backend_;
+};
+
+/// Answers one client until it leaves, or breaks the protocol. Returns false if the backend failed.
+bool serve_requests(channel& client, const server_options& options, ownership owner);
+
+}  // namespace densefold::detail::remote
