@@ -7,6 +7,7 @@
 #include <future>
 #include <utility>
 #include <vector>
+
 #include "base/cancellation.hpp"
 #include "base/thread_pool.hpp"
 

@@ -29,7 +29,7 @@ events::view block_source::next_events(std::vector<events::trigger>* triggers, s
                               std::span(out.y, size), std::span(out.p, size));
 }
 
-std::vector<std::string> block_source::warnings(const events::raw_tally& decoded) const {
+std::vector<message> block_source::warnings(const events::raw_tally& decoded) const {
   std::vector<message> all = warnings_;
   warn_of(decoded, all);
   add_running_warnings(all);

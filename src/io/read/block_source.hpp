@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+
 #include "densefold/error.hpp"
 #include "io/read/diagnostics.hpp"
 #include "io/read/event_source.hpp"

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "densefold/events/raw.hpp"

@@ -1,4 +1,5 @@
 #include "io/read/event_source.hpp"
+
 #include "io/table_columns.hpp"
 
 namespace densefold::detail {

@@ -1,11 +1,14 @@
 // `io::reader`, which gives a file a block at a time, and `io::read`, which collects all of it.
 
 #include "io/read/reader.hpp"
+
 #include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <functional>
 #include <new>
+
 #include "base/errors.hpp"
 #include "base/host_memory.hpp"
 #include "densefold/events/table.hpp"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+
 #include "base/errors.hpp"
 #include "base/time_bounds.hpp"
 #include "densefold/io/read.hpp"

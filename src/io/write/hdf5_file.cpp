@@ -1,10 +1,11 @@
 #include "io/write/hdf5_file.hpp"
+
 #include <pthread.h>
-#include <cstdlib>
-#include <mutex>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <mutex>
 #include <new>
 
 #include "base/errors.hpp"

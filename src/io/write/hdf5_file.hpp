@@ -1,9 +1,11 @@
 #pragma once
 
 #include <hdf5.h>
+
 #include <cstdint>
 #include <exception>
 #include <utility>
+
 #include "io/write/output_file.hpp"
 
 namespace densefold::detail {

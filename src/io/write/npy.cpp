@@ -1,3 +1,5 @@
+#include "io/write/npy.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -6,7 +8,6 @@
 #include "base/errors.hpp"
 #include "densefold/io/write.hpp"
 #include "io/table_columns.hpp"
-#include "io/write/npy.hpp"
 #include "io/write/output_file.hpp"
 
 namespace densefold::io {

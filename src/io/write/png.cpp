@@ -1,4 +1,5 @@
 #include <png.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -6,6 +7,7 @@
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "base/errors.hpp"
 #include "base/tensor.hpp"
 #include "base/types.hpp"

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/types.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -9,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "base/cancellation.hpp"
 #include "densefold/context.hpp"
 #include "dispatch/backends.hpp"

@@ -1,5 +1,3 @@
-#include "remote/client/runners.hpp"
-
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -14,6 +12,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "remote/client/runners.hpp"
 
 namespace densefold::detail::remote {
 namespace {

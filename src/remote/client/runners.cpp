@@ -1,13 +1,16 @@
 #include "remote/client/runners.hpp"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <ranges>
+
 #include "base/errors.hpp"
 #include "dispatch/backends.hpp"
 #include "remote/protocol/frame.hpp"

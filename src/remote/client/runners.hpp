@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "base/file_descriptor.hpp"
 
 namespace densefold::detail::remote {

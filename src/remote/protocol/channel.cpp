@@ -1,11 +1,14 @@
 #include "remote/protocol/channel.hpp"
+
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+
 #include "base/errors.hpp"
 
 namespace densefold::detail::remote {

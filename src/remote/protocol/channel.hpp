@@ -1,11 +1,13 @@
 #pragma once
 
 #include <sys/socket.h>
+
 #include <chrono>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
 #include "base/file_descriptor.hpp"
 #include "remote/protocol/frame.hpp"
 

@@ -14,6 +14,7 @@
 #include <utility>
 #include <variant>
 #include <vector>
+
 #include "base/bit_words.hpp"
 #include "base/errors.hpp"
 #include "densefold/error.hpp"

@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+
 #include "base/errors.hpp"
 #include "base/time_bounds.hpp"
 #include "dispatch/backend.hpp"

@@ -1,11 +1,14 @@
 #include "io/read/aedat/aedat4_encoding.hpp"
+
 #include <flatbuffers/flatbuffers.h>
 #include <lz4frame.h>
 #include <zstd.h>
+#include <pugixml.hpp>
+
 #include <algorithm>
 #include <new>
-#include <pugixml.hpp>
 #include <span>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "densefold/error.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/view.hpp"

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+
 #include "base/wording.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/input_file.hpp"

@@ -1,13 +1,12 @@
 // A chunk is a count, a mode and a starting time, then steps and runs of times, then coordinates in
 // one of three ways. All is little-endian.
 
-#include "io/read/hdf5/filters.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "base/errors.hpp"
+#include "io/read/hdf5/filters.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -1,4 +1,5 @@
 #include "io/read/hdf5/filters.hpp"
+
 #include <blosc.h>
 #include <libdeflate.h>
 #include <lz4.h>
@@ -8,6 +9,7 @@ extern "C" {
 #include <lzf.h>
 #include <szlib.h>
 }
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -18,6 +20,7 @@ extern "C" {
 #include <span>
 #include <string_view>
 #include <utility>
+
 #include "io/read/block_source.hpp"
 
 namespace densefold::detail {

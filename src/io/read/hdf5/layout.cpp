@@ -1,8 +1,10 @@
 #include "io/read/hdf5/layout.hpp"
+
 #include <algorithm>
 #include <deque>
 #include <string>
 #include <vector>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "densefold/error.hpp"

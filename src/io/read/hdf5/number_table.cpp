@@ -1,10 +1,9 @@
-#include "io/read/tables/number_table.hpp"
-
 #include <algorithm>
 
 #include "io/read/diagnostics.hpp"
 #include "io/read/hdf5/filters.hpp"
 #include "io/read/hdf5/objects.hpp"
+#include "io/read/tables/number_table.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -1,5 +1,7 @@
 #include "io/read/hdf5/objects.hpp"
+
 #include <algorithm>
+
 #include "base/wording.hpp"
 #include "io/read/hdf5/filters.hpp"
 #include "io/read/hdf5/format/trees_and_heaps.hpp"

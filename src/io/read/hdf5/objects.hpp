@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "io/read/hdf5/filters.hpp"
 #include "io/read/hdf5/format/chunk_index.hpp"
 #include "io/read/hdf5/format/object_header.hpp"

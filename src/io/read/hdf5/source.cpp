@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdint>
 #include <vector>
+
 #include "dispatch/operations/accumulate.hpp"
 #include "io/read/diagnostics.hpp"
 #include "io/read/formats.hpp"

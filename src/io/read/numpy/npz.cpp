@@ -3,12 +3,14 @@
 
 #include <libdeflate.h>
 #include <zip.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <memory>
 #include <string>
 #include <vector>
+
 #include "base/wording.hpp"
 #include "io/read/diagnostics.hpp"
 #include "io/read/formats.hpp"

@@ -1,5 +1,7 @@
 #include "io/read/prophesee/header.hpp"
+
 #include <algorithm>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "densefold/error.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/input_file.hpp"

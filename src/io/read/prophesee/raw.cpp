@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+
 #include "base/errors.hpp"
 #include "densefold/events/decoder.hpp"
 #include "dispatch/operations/evt_words.hpp"

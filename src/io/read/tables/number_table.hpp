@@ -42,8 +42,6 @@ void require_small(const input_file& file, double num_values);
 /// The shape with the sizes that a file states. Throws if they are too many or too large.
 extents array_shape(const input_file& file, const std::vector<std::uint64_t>& sizes);
 
-};
-
 /// Converts stored elements to a table. If they are records, each becomes a row.
 number_table table_of_elements(const input_file& file, std::string_view elements,
                                std::size_t element_bytes, const extents& shape,

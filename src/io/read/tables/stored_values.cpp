@@ -1,9 +1,11 @@
 #include "io/read/tables/stored_values.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
+
 #include "base/types.hpp"
 #include "dispatch/event_columns.hpp"
 #include "io/read/block_source.hpp"

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 #include <vector>
+
 #include "densefold/dtype.hpp"
 #include "densefold/error.hpp"
 #include "io/read/input_file.hpp"

@@ -1,12 +1,14 @@
 // Text and CSV: a row for each event.
 
 #include "io/read/text/text.hpp"
+
 #include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "base/thread_pool.hpp"
 #include "io/read/formats.hpp"
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "io/read/tables/table_source.hpp"
 
 namespace densefold::detail {

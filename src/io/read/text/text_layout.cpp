@@ -1,9 +1,8 @@
-#include "io/read/text/text.hpp"
-
 #include <cmath>
 
 #include "base/wording.hpp"
 #include "io/read/tables/column_values.hpp"
+#include "io/read/text/text.hpp"
 #include "io/read/text/text_fields.hpp"
 
 namespace densefold::detail {

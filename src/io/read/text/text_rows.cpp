@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/text/text.hpp"

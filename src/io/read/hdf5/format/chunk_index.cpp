@@ -3,11 +3,13 @@
 // part of the array was never written.
 
 #include "io/read/hdf5/format/chunk_index.hpp"
+
 #include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
+
 #include "dispatch/operations/event_math.hpp"
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
 

@@ -1,7 +1,9 @@
 #include "io/read/hdf5/format/file.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
+
 #include "io/read/diagnostics.hpp"
 
 namespace densefold::detail {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
 #include "base/bit_words.hpp"
 #include "base/errors.hpp"
 #include "densefold/error.hpp"

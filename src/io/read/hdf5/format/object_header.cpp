@@ -1,5 +1,7 @@
 #include "io/read/hdf5/format/object_header.hpp"
+
 #include <algorithm>
+
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
 
 namespace densefold::detail {

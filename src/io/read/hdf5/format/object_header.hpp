@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "io/read/hdf5/format/datatype.hpp"
 #include "io/read/hdf5/format/file.hpp"
 

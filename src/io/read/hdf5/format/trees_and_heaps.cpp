@@ -1,4 +1,5 @@
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
+
 #include <algorithm>
 
 namespace densefold::detail {

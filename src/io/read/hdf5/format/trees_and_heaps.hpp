@@ -7,10 +7,9 @@
 #include <map>
 #include <optional>
 #include <vector>
+
 #include "io/read/hdf5/format/file.hpp"
 
-// The format's two kinds of B-tree. In both, a child lies one level lower, so a damaged file cannot
-// make a search loop.
 namespace densefold::detail {
 
 /// Keeps the last few blocks that one thread has read of a file's chunk indexes.
