@@ -183,7 +183,7 @@ input piece_of(const input& whole, std::uint64_t first, std::uint64_t count,
 class remote_backend final : public backend {
  public:
   remote_backend(backend_settings settings, std::string_view address)
-      : settings_(settings), address_(address) {
+      : settings_(std::move(settings)), address_(address) {
     const std::string served = connect().peer.served_backend();
     name_ = interned("remote:" + served);
     computes_ = backend_name(served).kind != backend_kind::noop;
@@ -346,7 +346,7 @@ class remote_backend final : public backend {
 }  // namespace remote
 
 std::unique_ptr<backend> open_remote_backend(backend_settings settings, std::string_view name) {
-  return std::make_unique<remote::remote_backend>(settings, name);
+  return std::make_unique<remote::remote_backend>(std::move(settings), name);
 }
 
 }  // namespace densefold::detail

@@ -40,7 +40,15 @@ TEST_F(option_mentions, are_in_errors) {
   expect_blamed("windows", [&] { io::read_window_ends(file_with("10,20\n30,40\n")); });
 }
 
-// WARN
+TEST_F(option_mentions, are_in_warnings) {
+  aedat4_file stereo{.streams = aedat4_stream(1, "EVTS", "DVX_left") +
+                                aedat4_stream(2, "EVTS", "DVX_right")};
+  const io::reader file(file_with(stereo.add(1, aedat4_events({{5, 1, 2, 1}})).with_table()));
+  const std::vector<message> warnings = file.warning_messages();
+  ASSERT_EQ(warnings.size(), 1U);
+  EXPECT_EQ(mentions_in(warnings[0]), std::vector<std::string>{"stream: the option stream"});
+  EXPECT_EQ(file.warnings(), std::vector{warnings[0].text});
+}
 
 }  // namespace
 }  // namespace densefold::test
