@@ -176,7 +176,8 @@ struct threaded_decoder {
 
   context_options options;
   call_costs costs;
-  detail::cpu::resources shared{{options, costs}};
+  detail::cpu::resources shared{
+      {options, costs, detail::thread_pool(detail::thread_count(options.threads))}};
   detail::cpu::word_decoder decoder{shared};
 };
 
