@@ -114,7 +114,8 @@ class decode_trial {
   std::string words_;
   context_options options_;
   call_costs costs_;
-  detail::cpu::resources shared_{{options_, costs_}};
+  detail::cpu::resources shared_{
+      {options_, costs_, detail::thread_pool(detail::thread_count(options_.threads))}};
   detail::cpu::word_decoder decoder_{shared_};
   detail::host_scratch scratch_;
 };

@@ -21,7 +21,7 @@ namespace {
 using cuda_engines =
     engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine, survey_engine,
                accumulate_engine, one_push_engine<splat_operation, splat_engine>,
-               one_push_engine<patch_operation, hats_engine>,
+               one_push_engine<hats_operation, hats_engine>,
                one_push_engine<filter_operation, filter_engine>,
                one_push_engine<finish_operation, finish_engine>>;
 

@@ -48,7 +48,7 @@ class hats_engine {
  public:
   explicit hats_engine(gpu& device) : device_(device) {}
 
-  void run(const patch_operation& op, buffers arguments, const input& in, outcome&);
+  void run(const hats_operation& op, buffers arguments, const input& in, outcome&);
 
  private:
   gpu& device_;

@@ -10,7 +10,7 @@ namespace densefold::detail::cuda {
 namespace {
 
 struct hats_job {
-  patch_operation op;
+  hats_operation op;
   double unit = 1;  ///< `op.unit()`.
   pixel_mover mover;
   event_reader events;
@@ -84,7 +84,7 @@ void pair_events(gpu& device, const hats_job& job, void* output) {
 
 }  // namespace
 
-void hats_engine::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
   const std::uint64_t size = op.groups() * op.patch_values();
   hats_job job;
   const staged_call call(device_, "all the events of HATS, and an index of them", arguments, in,
@@ -101,7 +101,7 @@ void hats_engine::run(const patch_operation& op, buffers arguments, const input&
   empty_epochs(device_, job.epochs);
   device_.work().zero(job.sums, size * sizeof *job.sums);
   device_.work().zero(job.group_sizes, op.groups() * sizeof *job.group_sizes);
-  pair_events(device_, job, call.arguments[patch_operation::output].data);
+  pair_events(device_, job, call.arguments[hats_operation::output].data);
   call.finish();
 }
 

@@ -7,7 +7,8 @@ find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
-# Tests take longer to compile than to run.
+# Tests take longer to compile than to run, and most of that is their headers.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>")
 
 add_library(densefold_test_support OBJECT
@@ -24,27 +25,9 @@ if(DENSEFOLD_SANITIZE MATCHES thread)
 endif()
 
 # What every backend must pass. Each program that links these says which backends it has.
-set(bitmap_cases
-  bitmap/bits_test.cpp
-  bitmap/calls_test.cpp
-  bitmap/fold_case.cpp
-  bitmap/golden_test.cpp
-  bitmap/prompt_case.cpp
-  bitmap/prompt_test.cpp
-  bitmap/property_test.cpp)
-set(event_cases
-  events/awkward_input_test.cpp
-  events/batch_test.cpp
-  events/definitions_test.cpp
-  events/filter_test.cpp
-  events/float16_test.cpp
-  events/layouts_test.cpp
-  events/memory_test.cpp
-  events/peer_cases_test.cpp
-  events/property_test.cpp
-  events/request.cpp
-  events/stream_test.cpp
-  events/windows_test.cpp)
+densefold_sources(bitmap_cases bitmap)
+densefold_sources(event_cases events)
+list(FILTER event_cases EXCLUDE REGEX "/(oracle|streams).cpp$")
 add_library(densefold_conformance OBJECT ${bitmap_cases} ${event_cases})
 set_target_properties(densefold_conformance PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${bitmap_cases} PROPERTIES UNITY_GROUP bitmap)
@@ -54,7 +37,7 @@ target_link_libraries(densefold_conformance PUBLIC
 
 add_executable(conformance_test support/native_backends.cpp)
 target_link_libraries(conformance_test PRIVATE
-  densefold_conformance densefold_test_support densefold hwy::hwy)
+  densefold_conformance densefold_test_support densefold::remote hwy::hwy)
 target_compile_definitions(conformance_test PRIVATE HWY_WANT_AVX3_DL)
 if(DENSEFOLD_SANITIZE MATCHES thread)
   # One thread cannot race. The slowest case is left to the backend with the most threads.
@@ -87,6 +70,7 @@ endif()
 
 if(DENSEFOLD_IO)
   add_subdirectory(io)
+  add_subdirectory(pipeline)
 endif()
 if(DENSEFOLD_CLI)
   add_subdirectory(cli)

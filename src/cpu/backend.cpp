@@ -19,7 +19,7 @@ namespace {
 class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
                                             prompt_engine, host_survey, accumulate_engine,
                                             one_push_engine<splat_operation, splat_engine>,
-                                            one_push_engine<patch_operation, hats_engine>,
+                                            one_push_engine<hats_operation, hats_engine>,
                                             one_push_engine<filter_operation, filter_engine>,
                                             one_push_engine<finish_operation, host_finish>> {
  public:

@@ -27,7 +27,7 @@ class hats_engine {
  public:
   explicit hats_engine(resources& shared) : shared_(shared) {}
 
-  void run(const patch_operation& op, buffers arguments, const input& in, outcome&);
+  void run(const hats_operation& op, buffers arguments, const input& in, outcome&);
 
  private:
   resources& shared_;

@@ -32,7 +32,7 @@ std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us)
 }
 
 struct hats_job {
-  patch_operation op;
+  hats_operation op;
   pixel_mover mover;
   event_reader events;
   patch_sum* sums;
@@ -70,7 +70,7 @@ struct hats_job {
 
 }  // namespace
 
-void hats_engine::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
   constexpr std::uint64_t events_per_thread = 1 << 13;
   const std::uint64_t size = op.groups() * op.patch_values();
   const hats_job job{op, mover_of(op, arguments), reader_of(in),
@@ -87,7 +87,7 @@ void hats_engine::run(const patch_operation& op, buffers arguments, const input&
   });
 
   visit_float_output(op.output_type, [&]<class Out>(Out) {
-    Out* out = arguments[patch_operation::output].as<Out>().data();
+    Out* out = arguments[hats_operation::output].as<Out>().data();
     const double unit = op.unit();
     const patch_sum* sum = job.sums;
     for (const patch_group& group : std::span(job.groups, op.groups())) {

@@ -75,24 +75,24 @@ class engine_set : public Interface {
   std::size_t active_ = 0;
 };
 
-/// Adapts an engine that does all its work in one call. `Worker` is constructed from the backend's
+/// Adapts an engine that does all its work in one call. `Engine` is constructed from the backend's
 /// resources, and has `run(op, arguments, input, outcome&)`, which blocks.
-template <class Operation, class Worker>
+template <class Operation, class Engine>
 class one_push_engine {
  public:
   template <class Resources>
-  explicit one_push_engine(Resources& shared) : worker_(shared) {}
+  explicit one_push_engine(Resources& shared) : engine_(shared) {}
 
   void begin(const Operation& op, buffers arguments) {
     op_ = &op;
     arguments_ = arguments;
     result_ = {};
   }
-  void push(const input& in) { worker_.run(*op_, arguments_, in, result_); }
+  void push(const input& in) { engine_.run(*op_, arguments_, in, result_); }
   void finish(outcome& result) const { result = result_; }
 
  private:
-  Worker worker_;
+  Engine engine_;
   const Operation* op_ = nullptr;
   buffers arguments_;
   outcome result_;

@@ -308,9 +308,8 @@ void recording_feed::add_tally_to(event_tally& total) const {
 }
 
 std::vector<message> recording_feed::warnings(const events::raw_tally& decoded) const {
-  const std::vector<std::string> said =
-      gives_raw_ ? file_->warnings(decoded) : file_->warnings();  // MERGE
-  std::vector<message> all(said.begin(), said.end());
+  std::vector<message> all =
+      file_->warning_messages(gives_raw_ ? std::optional(decoded) : std::nullopt);
   all.insert(all.end(), own_warnings_.begin(), own_warnings_.end());
   return all;
 }

@@ -11,7 +11,7 @@ class reference_backend final
     : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, prompt_engine,
                         survey_engine, accumulate_engine,
                         one_push_engine<splat_operation, splat_engine>,
-                        one_push_engine<patch_operation, hats_engine>,
+                        one_push_engine<hats_operation, hats_engine>,
                         one_push_engine<filter_operation, filter_engine>,
                         one_push_engine<finish_operation, host_finish>> {
  public:

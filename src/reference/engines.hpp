@@ -149,7 +149,7 @@ class hats_engine {
  public:
   explicit hats_engine(backend_settings& settings) : costs_(settings.costs) {}
 
-  void run(const patch_operation& op, buffers arguments, const input& in, outcome&);
+  void run(const hats_operation& op, buffers arguments, const input& in, outcome&);
 
  private:
   call_costs& costs_;

@@ -6,7 +6,7 @@
 
 namespace densefold::detail::reference {
 
-void hats_engine::run(const patch_operation& op, buffers arguments, const input& in, outcome&) {
+void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
   const pixel_mover mover = mover_of(op, arguments);
   const event_reader events = reader_of(in);
   const std::span sums = filled<patch_sum>(sums_, costs_, op.groups() * op.patch_values(), {});
@@ -29,7 +29,7 @@ void hats_engine::run(const patch_operation& op, buffers arguments, const input&
     }
   }
   visit_float_output(op.output_type, [&]<class Out>(Out) {
-    const std::span out = arguments[patch_operation::output].as<Out>();
+    const std::span out = arguments[hats_operation::output].as<Out>();
     for (std::size_t i = 0; i < sums.size(); ++i) {
       out[i] = finish_patch<Out>(sums[i], unit, sizes[i / op.patch_values()]);
     }

@@ -1,15 +1,5 @@
-add_executable(cli_test
-  bench_test.cpp
-  fold_test.cpp
-  formats_test.cpp
-  measurement_test.cpp
-  preprocess_test.cpp
-  program.cpp
-  replay_test.cpp
-  serve_test.cpp
-  streaming_test.cpp
-  tensors_test.cpp
-  usage_test.cpp)
+densefold_sources(sources .)
+add_executable(cli_test ${sources})
 # No backend is wrong or fails on request, so these parts of `densefold bench` are also called directly.
 foreach(part fresh_process measurement peak_memory sweep timing)
   target_sources(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/bench/${part}.cpp)

@@ -34,7 +34,7 @@ struct late_in_a_stream {
 
   context_options options{.chunk_events = 3000};
   call_costs costs;
-  cuda::gpu device{{options, costs}, 0};
+  cuda::gpu device{{options, costs, thread_pool()}, 0};
   cuda::event_feed feed{device};
   cuda::plane_ring planes{device};
   std::array<std::int32_t, 2> counts{};

@@ -61,6 +61,17 @@ TEST(server, a_client_past_the_limit_is_told_so_until_one_leaves) {
       [&] { return !fails_with<limit_error>({}, [&] { first = context::open(running.name); }); }));
 }
 
+TEST(server, its_errors_reach_the_client_with_the_option_that_they_blame) {
+  const running_server running({.backend = "cpu", .max_clients = 1});
+  const context first = context::open(running.name);
+  try {
+    context::open(running.name);
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const limit_error& refusal) {
+    EXPECT_EQ(refusal.parameter(), "max_clients");
+  }
+}
+
 TEST(server, a_call_past_the_memory_limit_is_refused_and_the_next_is_served) {
   const running_server running({.backend = "cpu", .max_client_bytes = 100'000});
   context ctx = context::open(running.name);
@@ -153,12 +164,12 @@ TEST(server, many_threads_get_their_own_answers) {
 
 TEST(server, a_wrong_reply_is_an_error_and_not_a_result) {
   const std::string path = new_socket_path();
-  const remote::listener door(path);
+  const remote::listener listening(path);
   const std::jthread liar([&] {
-    pollfd caller{door.socket().number(), POLLIN, 0};
+    pollfd caller{listening.socket().number(), POLLIN, 0};
     poll(&caller, 1, 30'000);
     remote::channel client(detail::file_descriptor(accept(caller.fd, nullptr, nullptr)),
-                           remote::forever);
+                           remote::no_timeout);
     remote::frame_writer reply;
     while (const auto request = client.receive()) {
       request->header.verb == remote::verb::hello

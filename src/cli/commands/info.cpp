@@ -26,7 +26,7 @@ ordered_json describe(const recording_input& input) {
     found.add(columns);
     if (stated) num_outside += count_outside(columns, *stated);
   });
-  input.warn_of(file.warnings());
+  input.warn_of(file.warning_messages());
   if (found.count == 0) warn(input.path.string() + " holds no events");
   const events::sensor_size sensor = stated ? *stated : infer_sensor(found);
   return {{"format", file.format()},

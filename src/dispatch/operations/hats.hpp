@@ -48,7 +48,7 @@ struct patch_sum {
 /// Takes one push of fewer than 2^31 events, whose times never fall. Each is paired with itself,
 /// and with each earlier one of its group that is at most `max_age_us` older. Events outside the
 /// sensor are skipped, and nothing is tallied.
-struct patch_operation {
+struct hats_operation {
   enum argument : std::size_t {
     output,  ///< (groups, patch_size, patch_size): the pairs' weights over the group's size.
     table,   ///< The remap's table.

@@ -21,7 +21,7 @@ void validate_output_type(const recipe& what) {
     require(type == dtype::uint8, "uint8");
   } else if (what.operation.accumulator == accumulator::net) {
     require(type == dtype::int8, "int8");
-  } else if (what.operation.accumulator == accumulator::count && !what.finish && !what.patches) {
+  } else if (what.operation.accumulator == accumulator::count && !what.finish && !what.hats) {
     require(type != dtype::boolean, "an integer or float type");
   } else {
     require(is_float(type), "float16, float32 or float64");

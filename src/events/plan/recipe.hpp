@@ -24,7 +24,7 @@ struct recipe {
   /// the events are filled in later.
   accumulate_operation operation;
   /// In place of the accumulator, on the events of the one slice.
-  std::optional<patch_operation> patches{};
+  std::optional<hats_operation> hats{};
   /// `weighted`: how fractional coordinates are taken, and a map that gives them.
   detail::footprint footprint = footprint::bilinear;
   std::span<const float> rectify_map{};
@@ -78,7 +78,7 @@ struct recipe {
   buffer table() const { return transform_tables::of(transform).table_buffer(); }
   bool takes_fractions() const;
   /// Whether nothing can be given until a window's last event has come.
-  bool needs_buffer() const { return windows || patches || finish || !rectify_map.empty(); }
+  bool needs_buffer() const { return windows || hats || finish || !rectify_map.empty(); }
 };
 
 /// Checks the options, and lowers them for an output of the type `fallback`, unless they name one.

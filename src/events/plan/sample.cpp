@@ -51,7 +51,7 @@ void planned_sample::run(const mutable_tensor_view& out) {
   result.windows.resize(num_items);
   for (std::size_t k = 0; k < num_items; ++k) result.windows[k] = what_.range_of(grid_, k);
   const bool needs_order =
-      what_.patches || !what_.rectify_map.empty() || taken_ == coordinates::fractional;
+      what_.hats || !what_.rectify_map.empty() || taken_ == coordinates::fractional;
   needs_order ? run_in_order(unfinished) : accumulate(unfinished);
   if (!what_.finish) return;
 
@@ -90,8 +90,8 @@ void planned_sample::run_in_order(const buffer& output) {
 
   check_event_count(what_.call, sliced.size);
   const event_input in(what_.call, sliced, taken_);
-  if (!what_.patches) return splat(in.get(), output);
-  patch_operation op = *what_.patches;
+  if (!what_.hats) return splat(in.get(), output);
+  hats_operation op = *what_.hats;
   op.output_type = op_.output_type;
   // No pair is older than the span, and the greatest age sets the precision of the sums.
   op.max_age_us = std::min(op.max_age_us, result.windows.back().end - result.windows.front().begin);

@@ -7,7 +7,7 @@ namespace densefold::detail {
 
 event_block event_storage::reserve(std::size_t capacity) {
   if (capacity <= capacity_) return columns_;
-  // A line more, so that the columns do not all compete for the same sets of the cache.
+  // Each column is padded by a cache line, so that they do not all map to the same cache sets.
   constexpr std::size_t line_bytes = 64;
   constexpr std::size_t event_bytes = 13;
   const std::size_t stride = (capacity / line_bytes + 1) * line_bytes;
@@ -29,8 +29,8 @@ events::view block_source::next_events(std::vector<events::trigger>* triggers, s
                               std::span(out.y, size), std::span(out.p, size));
 }
 
-std::vector<std::string> block_source::warnings(const events::raw_tally& decoded) const {
-  std::vector<std::string> all = warnings_;
+std::vector<message> block_source::warnings(const events::raw_tally& decoded) const {
+  std::vector<message> all = warnings_;
   warn_of(decoded, all);
   add_running_warnings(all);
   if (file_.has_shrunk()) all.emplace_back(file_shrank);

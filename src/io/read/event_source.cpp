@@ -1,4 +1,5 @@
 #include "io/read/event_source.hpp"
+
 #include "io/table_columns.hpp"
 
 namespace densefold::detail {
@@ -15,7 +16,7 @@ std::optional<time_bounds> event_source::skim() {
 
 namespace {
 
-/// It gives no raw words, since they would lack the shift.
+/// Adds a constant to every time. It offers no raw words, because they would lack the shift.
 class shifted_source final : public event_source {
  public:
   shifted_source(std::unique_ptr<event_source> stored, std::int64_t shift_us)
@@ -24,7 +25,7 @@ class shifted_source final : public event_source {
   std::string_view format() const override { return stored_->format(); }
   std::optional<events::sensor_size> sensor() const override { return stored_->sensor(); }
   events::raw_tally tally() const override { return stored_->tally(); }
-  std::vector<std::string> warnings(const events::raw_tally& decoded) const override {
+  std::vector<message> warnings(const events::raw_tally& decoded) const override {
     return stored_->warnings(decoded);
   }
   std::optional<bookmark> mark() const override { return stored_->mark(); }

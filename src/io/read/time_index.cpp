@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "io/read/read.hpp"
 #include "io/read/reader.hpp"
 
 namespace densefold::io {
@@ -62,7 +61,7 @@ std::vector<const stretch*> overlapping(std::span<const stretch> all, const time
 /// A block may run on into later stretches, so `source` never has to go back. Returns the time of
 /// the last event that it read.
 std::int64_t read_stretches(event_source& source, const std::vector<const stretch*>& parts,
-                            event_keeper& kept) {
+                            recording_builder& kept) {
   std::uint64_t length = 0;
   for (const stretch* part : parts) {
     if (part->end_position) length += *part->end_position - part->start.position;
@@ -101,7 +100,7 @@ const stretch* first_reaching(std::int64_t time_us, std::span<const stretch> all
 
 /// The file's own index only says where to look. This reads from an event before the wanted times
 /// to one after them, which an index that is right leaves nothing to add to.
-void read_around(event_source& source, std::span<const stretch> all, event_keeper& kept) {
+void read_around(event_source& source, std::span<const stretch> all, recording_builder& kept) {
   const time_bounds& wanted = kept.times();
   std::vector<const stretch*> parts{first_reaching(wanted.earliest_us, all, source, true)};
   while (parts.back() != &all.back() && parts.back()[1].earliest_to_come_us <= wanted.latest_us) {
@@ -143,7 +142,7 @@ class held_events {
   }
 
   recording slice(const read_options& options, const recording& facts) const {
-    event_keeper kept(options);
+    recording_builder kept(options);
     kept.triggers() = triggers_;
     for (const auto& [times, events] : pieces_) {
       if (times.overlaps(kept.times())) kept.take(events, 0, 0);
@@ -172,7 +171,7 @@ class held_source final : public event_source {
   std::string_view format() const override { return facts_.format; }
   std::optional<events::sensor_size> sensor() const override { return facts_.sensor; }
   events::raw_tally tally() const override { return {}; }
-  std::vector<std::string> warnings(const events::raw_tally&) const override {
+  std::vector<message> warnings(const events::raw_tally&) const override {
     return {facts_.warnings.begin(), facts_.warnings.end()};
   }
 
@@ -249,7 +248,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   }
   if (const auto& held = state_->held) return held->slice(options, state_->facts);
   event_source& source = state::begin_pass(file);
-  event_keeper kept(options);
+  recording_builder kept(options);
   if (state_->is_from_own_index) {
     read_around(source, state_->stretches, kept);
   } else {
@@ -260,7 +259,7 @@ recording time_index::slice(reader& file, const read_options& options) const try
   found.warnings = with_new_kinds(state_->facts.warnings, found.warnings);
   return found;
 } catch (const std::bad_alloc&) {
-  fail_for_want_of_memory();
+  fail_out_of_memory();
 }
 
 std::optional<recording> time_index::held_slice(const std::filesystem::path& path,
@@ -269,7 +268,7 @@ std::optional<recording> time_index::held_slice(const std::filesystem::path& pat
   if (!held || input_file(path).stamp() != state_->stamp) return std::nullopt;
   return held->slice(options, state_->facts);
 } catch (const std::bad_alloc&) {
-  fail_for_want_of_memory();
+  fail_out_of_memory();
 }
 
 bool time_index::seek(reader& file, std::int64_t time_us, const time_index* index,

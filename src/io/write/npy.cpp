@@ -1,3 +1,5 @@
+#include "io/write/npy.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <optional>
@@ -6,7 +8,6 @@
 #include "base/errors.hpp"
 #include "densefold/io/write.hpp"
 #include "io/table_columns.hpp"
-#include "io/write/npy.hpp"
 #include "io/write/output_file.hpp"
 
 namespace densefold::io {
@@ -78,8 +79,8 @@ struct npy_writer::state {
     if (!expected && !file.can_overwrite()) {
       fail<argument_error>("npy_writer: a pipe needs the number of items first; call expect");
     }
-    // Until the count is known the file must not load, in case it is written in place and cut
-    // short.
+    // Without the count, write zeros for a header, so that an unfinished file written in place
+    // cannot be loaded.
     file.write(expected ? header(*expected) : std::string(header(0).size(), '\0'));
     has_begun = true;
   }

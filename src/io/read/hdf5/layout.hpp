@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "densefold/error.hpp"
 #include "densefold/io/reader.hpp"
 #include "io/read/hdf5/column.hpp"
 
@@ -14,7 +15,7 @@ namespace densefold::detail {
 struct hdf5_layout {
   hdf5_layout(const hdf5_file& file, const io::open_options& options);
 
-  /// What is at `path` in the events' group, or else in one above that.
+  /// Looks for `path` in the events' group, and then in each group above it.
   std::optional<hdf5_node> find_nearby(std::string_view path) const;
 
   /// In the order of `event_field`, and all of one length.
@@ -25,7 +26,7 @@ struct hdf5_layout {
   std::optional<events::sensor_size> sensor;
   /// Times, channels and edges, or nothing.
   std::vector<hdf5_column> triggers;
-  std::vector<std::string> warnings;
+  std::vector<message> warnings;
   /// The group of the events, and those above it.
   std::vector<hdf5_node> groups;
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/types.hpp"
+#include "dispatch/event_columns.hpp"
 #include "io/read/block_source.hpp"
 
 namespace densefold::detail {
@@ -24,7 +25,7 @@ auto widened(T value) {
   }
 }
 
-/// Calls `use(i, value)` for each, widened, until that returns what is wrong with one.
+/// Calls `use(i, value)` for each, widened, until that returns a fault.
 template <class Use>
 std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
   std::optional<bad_value> found;
@@ -32,8 +33,8 @@ std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
     const auto [first, stride, count, type] = values;
     for (std::size_t i = 0; i < count; ++i) {
       const auto value = widened(load_little<T>(first + i * stride));
-      if (const std::string_view why = use(i, value); !why.empty()) [[unlikely]] {
-        found = {i, static_cast<double>(value), why};
+      if (const value_fault fault = use(i, value); fault != value_fault::none) [[unlikely]] {
+        found = {i, static_cast<double>(value), fault};
         return;
       }
     }
@@ -43,14 +44,14 @@ std::optional<bad_value> for_each_value(stored_values values, const Use& use) {
 
 template <class Store>
 std::optional<bad_value> for_each_whole_number(stored_values values, const Store& store) {
-  return for_each_value(values, [&]<class T>(std::size_t i, T stored) -> std::string_view {
+  return for_each_value(values, [&]<class T>(std::size_t i, T stored) -> value_fault {
     if constexpr (std::is_floating_point_v<T>) {
       const bool is_whole = std::abs(stored) < 0x1p62 &&
                             static_cast<double>(static_cast<std::int64_t>(stored)) == stored;
-      if (!is_whole) return "is not a whole number";
+      if (!is_whole) return value_fault::not_whole;
     }
     store(i, static_cast<std::int64_t>(stored));
-    return {};
+    return value_fault::none;
   });
 }
 
@@ -77,7 +78,7 @@ bool convert_whole_doubles(stored_values values, Out* __restrict out, const Narr
   return fractions == 0 && margins >> 63 == 0;
 }
 
-/// Rounds each value times `factor`, halves upwards. Right if all then are in [0, 2^52).
+/// Rounds each value times `factor`, halves upwards. Returns whether all then are in [0, 2^52).
 bool convert_scaled_doubles(stored_values values, double factor, std::int64_t* __restrict out) {
   constexpr double shift = 0x1p52;
   std::uint64_t signs = 0, all_bits = 0;
@@ -94,7 +95,7 @@ bool convert_scaled_doubles(stored_values values, double factor, std::int64_t* _
   return signs >> 63 == 0 && all_bits >> 52 == 0;
 }
 
-/// Stores `narrow(value)`. Right if all are whole numbers in [Lowest, Highest].
+/// Stores `narrow(value)`. Returns whether all are whole numbers in [Lowest, Highest].
 template <std::int64_t Lowest, std::int64_t Highest, class Out, class Narrow>
 bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& narrow) {
   if (values.type == dtype::float64) {
@@ -104,13 +105,13 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
   visit_dtype(values.type, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       const auto convert = [out, narrow, first = values.first, count = values.count](auto stride) {
-        std::make_unsigned_t<T> strays = 0;
+        std::make_unsigned_t<T> outliers = 0;
         for (std::size_t i = 0; i < count; ++i) {
           const T value = load_little<T>(first + i * stride);
-          strays |= int{std::cmp_less(value, Lowest)} | int{std::cmp_greater(value, Highest)};
+          outliers |= int{std::cmp_less(value, Lowest)} | int{std::cmp_greater(value, Highest)};
           out[i] = narrow(value);
         }
-        return strays == 0;
+        return outliers == 0;
       };
       using adjacent = std::integral_constant<std::size_t, sizeof(T)>;
       are_within = values.stride == sizeof(T) ? convert(adjacent{}) : convert(values.stride);
@@ -121,13 +122,29 @@ bool convert_if_within(stored_values values, Out* __restrict out, const Narrow& 
 
 }  // namespace
 
-void warn_of(const value_tally& strays, std::vector<std::string>& warnings) {
-  if (strays.held_coordinates > 0) {
-    warnings.push_back(concat("set ", counted(strays.held_coordinates, "coordinate"),
+message describe(value_fault fault) {
+  switch (fault) {
+    case value_fault::out_of_range: return "is out of range";
+    case value_fault::not_whole: return "is not a whole number";
+    case value_fault::fraction_in_time:
+      return compose(
+          "has a fraction, but the first times were whole, and were taken for microseconds; "
+          "give the unit with ",
+          the_option("time_unit"));
+    case value_fault::late_two:
+      return "comes after a thousand that are all 1, which were taken for ON; save polarities as 0 "
+             "and 1";
+    default: return "is out of range, or not a whole number";
+  }
+}
+
+void warn_of(const value_tally& outliers, std::vector<message>& warnings) {
+  if (outliers.held_coordinates > 0) {
+    warnings.push_back(concat("set ", counted(outliers.held_coordinates, "coordinate"),
                               " below 0 or above 65535 to 65535, which is outside every sensor"));
   }
-  if (strays.odd_polarities > 0) {
-    warnings.push_back(concat("the polarity of ", counted(strays.odd_polarities, "event"),
+  if (outliers.odd_polarities > 0) {
+    warnings.push_back(concat("the polarity of ", counted(outliers.odd_polarities, "event"),
                               " is not 0, 1 or -1; took what is above 0 for ON"));
   }
 }
@@ -147,16 +164,16 @@ std::optional<bad_value> convert_times(stored_values values, time_scale scale, s
     return std::nullopt;
   }
   const std::int64_t limit = is_ns ? INT64_MAX - 500 : time_scale::limit_us / factor;
-  return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> std::string_view {
-    if (!(stored < T(limit) && stored > T(-limit))) return "is out of range";
+  return for_each_value(values, [=]<class T>(std::size_t i, T stored) -> value_fault {
+    if (!(stored < T(limit) && stored > T(-limit))) return value_fault::out_of_range;
     if constexpr (std::is_floating_point_v<T>) {
       const double us = is_ns ? stored / 1000 : stored * static_cast<double>(factor);
       out[i] = static_cast<std::int64_t>(us + std::copysign(0.5, us));
-      if (must_be_whole && static_cast<double>(out[i]) != us) return time_scale::not_whole;
+      if (must_be_whole && static_cast<double>(out[i]) != us) return value_fault::fraction_in_time;
     } else {
       out[i] = is_ns ? (stored + (stored < 0 ? -500 : 500)) / 1000 : stored * factor;
     }
-    return {};
+    return value_fault::none;
   });
 }
 
@@ -179,7 +196,7 @@ std::optional<bad_value> convert_polarities(stored_values values, polarity_code 
   }
   std::optional<bad_value> first_two;
   const auto bad = for_each_whole_number(values, [&](std::size_t i, std::int64_t p) {
-    if (contradicts(code, p) && !first_two) first_two = {i, 2, late_two};
+    if (contradicts(code, p) && !first_two) first_two = {i, 2, value_fault::late_two};
     out[i] = tally.to_polarity(p, code);
   });
   return bad ? bad : first_two;
@@ -187,7 +204,7 @@ std::optional<bad_value> convert_polarities(stored_values values, polarity_code 
 
 std::optional<bad_value> convert_whole_numbers(stored_values values, std::int64_t* out) {
   std::optional<bad_value> bad = convert_times(values, {io::time_unit::us, true}, out);
-  if (bad) bad->why = "is out of range, or not a whole number";
+  if (bad) bad->fault = value_fault::not_whole_or_out_of_range;
   return bad;
 }
 
@@ -197,7 +214,7 @@ column_sample sample_of(stored_values values) {
   sample.reserve(values.count);
   for_each_value(values, [&](std::size_t, auto value) {
     if (std::isfinite(value)) sample.push_back(static_cast<double>(value));
-    return std::string_view();
+    return value_fault::none;
   });
   return sample;
 }
@@ -211,6 +228,39 @@ stored_values from_big_endian(stored_values values, std::vector<char>& scratch) 
     std::reverse(value, value + size);
   }
   return {scratch.data(), size, values.count, values.type};
+}
+
+namespace {
+
+bool split_with_vectors(std::string_view records, const record_format& format, event_block out) {
+  if (format.scale.unit != io::time_unit::us || format.polarities == polarity_code::one ||
+      std::ranges::any_of(format.fields, [](const auto& each) { return is_float(each.type); })) {
+    return false;
+  }
+  const auto reader_of = [&](event_field field) {
+    return field_reader{
+        reinterpret_cast<const std::byte*>(records.data() + format.fields[field].offset),
+        static_cast<std::uint32_t>(format.record_bytes), format.fields[field].type};
+  };
+  return cpu::split_records({reader_of(t_field), reader_of(x_field), reader_of(y_field),
+                             reader_of(p_field), records.size() / format.record_bytes},
+                            {out.t, out.x, out.y, out.p});
+}
+
+}  // namespace
+
+bool try_convert_records(std::string_view records, const record_format& format, event_block out) {
+  if (split_with_vectors(records, format, out)) return true;
+  const auto values_of = [&](event_field field) {
+    return stored_values{records.data() + format.fields[field].offset, format.record_bytes,
+                         records.size() / format.record_bytes, format.fields[field].type};
+  };
+  value_tally outliers;
+  return !convert_times(values_of(t_field), format.scale, out.t) &&
+         !convert_coordinates(values_of(x_field), out.x, outliers) &&
+         !convert_coordinates(values_of(y_field), out.y, outliers) &&
+         !convert_polarities(values_of(p_field), format.polarities, out.p, outliers) &&
+         outliers == value_tally{};
 }
 
 }  // namespace densefold::detail

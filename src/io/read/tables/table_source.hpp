@@ -1,24 +1,31 @@
 #pragma once
 
+#include "densefold/error.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/tables/stored_values.hpp"
 
 namespace densefold::detail {
 
-/// A format whose columns may hold any number, of which an event has room for only some.
+/// The base of formats whose columns may hold any number, including ones that do not fit an event.
 class table_source : public block_source {
  protected:
   using block_source::block_source;
 
   /// Fills one column of `out`.
   [[nodiscard]] std::optional<bad_value> convert(event_field field, stored_values values,
-                                                 event_block& out);
+                                                 event_block& out) {
+    if (field == t_field) return convert_times(values, scale_, out.t);
+    if (field == p_field) return convert_polarities(values, polarities_, out.p, outliers_);
+    return convert_coordinates(values, field == x_field ? out.x : out.y, outliers_);
+  }
 
-  void add_running_warnings(std::vector<std::string>& warnings) const override;
+  void add_running_warnings(std::vector<message>& warnings) const override {
+    warn_of(outliers_, warnings);
+  }
 
   time_scale scale_;
   polarity_code polarities_{};
-  value_tally strays_;
+  value_tally outliers_;
 };
 
 }  // namespace densefold::detail

@@ -1,0 +1,5 @@
+densefold_sources(sources .)
+add_executable(pipeline_test ${sources})
+target_link_libraries(pipeline_test PRIVATE densefold_io densefold_scene densefold_test_support)
+add_test(NAME pipeline COMMAND pipeline_test)
+densefold_test_cases(pipeline_test)
