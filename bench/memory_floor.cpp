@@ -28,8 +28,7 @@ std::span<T> share_of(std::span<T> all, std::size_t index, std::size_t count) {
 
 loop cpu_floor(const std::vector<bytes_view>& inputs, mutable_bytes_view output, bool is_large) {
   struct workers {
-    call_costs costs;
-    detail::thread_pool pool{detail::thread_count(0), costs};
+    detail::thread_pool pool{detail::thread_count(0)};
   };
   return repeat([=, crew = std::make_shared<workers>()] {
     const unsigned threads = is_large ? crew->pool.size() : 1;

@@ -1,11 +1,14 @@
 """Times 50 ms slices from the start, the middle and the end of recordings, and their index.
 
+A voxel grid of the same 50 ms is timed too: made from the recording, and from the slice.
+
 build/dev/bin/densefold_generate 200000000 > large.raw
 PYTHONPATH=build/dev/python python3 bench/slices.py large.raw
 """
 
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from timeit import repeat
 
@@ -17,6 +20,14 @@ SLICE_US = 50_000
 
 def slice_of(path: str, start_us: int) -> df.Events:
     return df.open(path).slice(start_us, start_us + SLICE_US)
+
+
+def grid_of(events: df.Recording | df.Events, start_us: int) -> object:
+    return df.voxel_grid(events, bins=5, start_us=start_us, end_us=start_us + SLICE_US - 1)
+
+
+def least_ms(call: Callable[[], object]) -> float:
+    return 1e3 * min(repeat(call, number=1, repeat=20))
 
 
 def measure(path: str) -> None:
@@ -34,8 +45,13 @@ def measure(path: str) -> None:
         part = slice_of(path, start_us)
         if not all(np.array_equal(part[name], whole[name][inside]) for name in "txyp"):
             sys.exit(f"{path}: the slice at the {place} is not the whole file, filtered")
-        seconds = min(repeat(partial(slice_of, path, start_us), number=1, repeat=20))
-        print(f"  {place}: {len(part):,} events in {1e3 * seconds:.2f} ms")
+        if not np.array_equal(grid_of(df.open(path), start_us), grid_of(part, start_us)):
+            sys.exit(f"{path}: the grid at the {place} is not that of the slice")
+        slice_ms = least_ms(partial(slice_of, path, start_us))
+        sliced_ms = least_ms(lambda at=start_us: grid_of(slice_of(path, at), at))
+        window_ms = least_ms(lambda at=start_us: grid_of(df.open(path), at))
+        print(f"  {place}: {len(part):,} events in {slice_ms:.2f} ms;", end=" ")
+        print(f"a grid of that slice in {sliced_ms:.2f} ms, of the recording in {window_ms:.2f} ms")
 
 
 if __name__ == "__main__":

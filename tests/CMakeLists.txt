@@ -26,7 +26,7 @@ endif()
 
 # What every backend must pass. Each program that links these says which backends it has.
 densefold_sources(bitmap_cases bitmap)
-densefold_sources(event_cases events)
+file(GLOB event_cases CONFIGURE_DEPENDS events/*.cpp)
 list(FILTER event_cases EXCLUDE REGEX "/(oracle|streams).cpp$")
 add_library(densefold_conformance OBJECT ${bitmap_cases} ${event_cases})
 set_target_properties(densefold_conformance PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -50,7 +50,8 @@ elseif(DENSEFOLD_SANITIZE)
 endif()
 add_test(NAME conformance COMMAND conformance_test ${conformance_filter})
 
-densefold_sources(sources base dispatch)
+# What does not depend on the backend.
+densefold_sources(sources base dispatch events/plan events/representations events/stream)
 add_executable(core_test ${sources})
 target_link_libraries(core_test PRIVATE densefold_test_support densefold)
 set(left_out long_streams.*)

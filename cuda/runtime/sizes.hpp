@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/bit_words.hpp"
 #include "base/host_device.hpp"
 
 namespace densefold::detail::cuda {
@@ -11,10 +12,6 @@ inline constexpr unsigned block_threads = 256;
 
 DENSEFOLD_HOST_DEVICE constexpr std::uint64_t divide_up(std::uint64_t count, std::uint64_t unit) {
   return (count + unit - 1) / unit;
-}
-
-DENSEFOLD_HOST_DEVICE constexpr std::uint64_t round_up(std::uint64_t count, std::uint64_t unit) {
-  return divide_up(count, unit) * unit;
 }
 
 constexpr std::uint64_t less_or_zero(std::uint64_t amount, std::uint64_t taken) {

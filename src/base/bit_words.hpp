@@ -19,7 +19,7 @@ inline constexpr std::uint64_t all_ones = ~std::uint64_t{0};
 constexpr std::uint64_t bytes_for(std::uint64_t num_bits) { return (num_bits + 7) / 8; }
 constexpr std::uint64_t words_for(std::uint64_t num_bits) { return (num_bits + 63) / 64; }
 
-constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 

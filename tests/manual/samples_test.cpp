@@ -56,6 +56,12 @@ TEST_F(manual, filters) {
   EXPECT_EQ(counts.shape(), (df::extents{10, 2, 720, 1280}));
 }
 
+TEST_F(manual, pipeline) {
+#include "pipeline_1.inc"
+  EXPECT_EQ(windows.report().num_windows, 3U);
+  EXPECT_TRUE(std::filesystem::exists("grids.h5"));
+}
+
 TEST_F(manual, streams) {
   int num_windows = 0;
   const auto use = [&](const df::events::window&) { ++num_windows; };

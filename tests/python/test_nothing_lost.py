@@ -70,7 +70,8 @@ def test_preprocess_refuses_terabytes_from_a_small_file(flags):
     np.save("in/a.npy", random_events(20_000, (1280, 720), 30 * 10**9))
     job = ["--representation=voxel", "--sensor=1280x720", "--time-unit=us", "--bins=5"]
     job += ["--window=50ms"]
-    assert "--max-output raises it" in command("preprocess", "in", "-o", "out", *job, *flags).stderr
+    said = command("preprocess", "in", "-o", "out", *job, *flags).stderr
+    assert "past the limit of 8589934592; ask for less, or raise --max-output" in said
 
 
 def test_the_limit_on_output_can_be_set():
@@ -80,7 +81,7 @@ def test_the_limit_on_output_can_be_set():
             "preprocess", "in", "-o", "o", *FRAMES[:4], "--window", "1ms", "--max-output", "100kB"
         ).stderr
     )
-    with pytest.warns(df.DataWarning, match="past the limit of 100000 bytes"):
+    with pytest.warns(df.DataWarning, match="bytes, past the limit of 100000;"):
         backend = df.Backend(max_output_bytes=100_000)
         df.preprocess("in", "o", df.frames, window_us=1000, sensor=(32, 32), backend=backend)
 

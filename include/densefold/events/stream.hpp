@@ -54,8 +54,8 @@ struct stream_report {
 /// normalised or rectified grid), it holds the events of the windows still to come, on the host, up
 /// to `max_buffered_events`.
 ///
-/// `stream_frames` and its like make one. It has a backend of its
-/// own, opened as the context's was. Move-only; use it from one thread at a time.
+/// `stream_frames` and its like make one. It has a backend of its own, opened as the context's was,
+/// and shares the context's threads. Move-only; use it from one thread at a time.
 ///
 /// Calls block. They give `on_window` each window that they complete, in order, valid until it
 /// returns. It may ask for the `report`, but not change the stream. Once warm they allocate

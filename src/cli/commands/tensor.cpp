@@ -112,6 +112,7 @@ class make_tensors {
   /// Returns the line that tells of it.
   std::string write(const fitted_input& fitted, io::window_reader& windows, tensor_output& output,
                     std::optional<std::uint64_t> max_bytes) {
+    if (wants_report_) output.keep_edges();
     windows.write_to(output, max_bytes);
     const std::vector<interval> edges = output.end_recording();
     bar_->clear();

@@ -43,7 +43,7 @@ void tensor_output::expect(std::uint64_t num_windows) {
 }
 
 void tensor_output::append(const events::window& next) {
-  edges_.push_back(next.range);
+  if (keeps_edges_) edges_.push_back(next.range);
   if (picture_) picture_->append(next.values);
   if (!padded_) return file_.append(next);
   const auto* first = static_cast<const std::byte*>(next.values.data);

@@ -19,11 +19,12 @@ class tensor_output final : public io::window_sink {
                 std::optional<std::uint64_t> num_recordings = {}, std::uint64_t batch_windows = 0);
 
   void draw(tensor_picture picture) { picture_ = std::move(picture); }
+  void keep_edges() { keeps_edges_ = true; }
 
   bool needs_count() const override { return !padded_ && (picture_ || file_.needs_count()); }
   void expect(std::uint64_t num_windows) override;
   void append(const events::window& next) override;
-  /// Returns the edges of the recording's windows.
+  /// Returns the edges of the recording's windows, after `keep_edges`.
   std::vector<interval> end_recording();
   void commit();
 
@@ -33,6 +34,7 @@ class tensor_output final : public io::window_sink {
   dtype type_;
   io::tensor_writer file_;
   std::optional<tensor_picture> picture_;
+  bool keeps_edges_ = false;
   std::vector<interval> edges_;
 };
 

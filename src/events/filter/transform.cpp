@@ -39,13 +39,13 @@ events::transform transform_tables::dropping_first(std::span<const events::pixel
 void validate(std::string_view call, events::sensor_size sensor) {
   const auto [width, height] = sensor;
   if (width < 1 || height < 1) {
-    fail<argument_error>(during(call), "the sensor is ", width, "x", height,
+    fail<argument_error>(during(call), option("sensor", "the sensor"), " is ", width, "x", height,
                          "; expected at least 1x1");
   }
   if (width > max_sensor_side || height > max_sensor_side ||
       std::int64_t{width} * height > max_sensor_pixels) {
-    fail<limit_error>(during(call), "the sensor is ", width, "x", height, "; the fixed limits are ",
-                      max_sensor_side, " on a side and 2^26 pixels");
+    fail<limit_error>(during(call), option("sensor", "the sensor"), " is ", width, "x", height,
+                      "; the fixed limits are ", max_sensor_side, " on a side and 2^26 pixels");
   }
 }
 
@@ -55,8 +55,9 @@ events::sensor_size sensor_for(std::string_view call, events::sensor_size given,
   if (taken.width != 0 && given == events::sensor_size{}) return taken;
   validate(call, given);
   if (taken.width != 0 && taken != given) {
-    fail<argument_error>(during(call), "the sensor is ", given.width, "x", given.height,
-                         ", but the transform was made for ", taken.width, "x", taken.height);
+    fail<argument_error>(during(call), option("sensor", "the sensor"), " is ", given.width, "x",
+                         given.height, ", but the transform was made for ", taken.width, "x",
+                         taken.height);
   }
   return given;
 }

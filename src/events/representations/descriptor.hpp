@@ -168,13 +168,15 @@ member_pointer point_to(events::representation& what) {
   }
 }
 
-/// Does not compile unless each member that is not one of the `shared_options` is listed once.
+/// Whether each member that is not one of the `shared_options` is among the `Members`, once.
 template <class Options, auto... Members>
+concept lists_every_member =
+    count_members<Options>() == (has_dtype<Options> ? 9 : 8) + sizeof...(Members) &&
+    ((times_listed<Members, Members...> == 1) && ...);
+
+template <class Options, auto... Members>
+  requires lists_every_member<Options, Members...>
 constexpr std::array<parameter, sizeof...(Members)> parameters_of(member<Members>... listed) {
-  constexpr std::size_t num_shared = has_dtype<Options> ? 9 : 8;
-  static_assert(count_members<Options>() == num_shared + sizeof...(Members) &&
-                    ((times_listed<Members, Members...> == 1) && ...),
-                "a descriptor must list each of its options' own members once");
   ((listed.described.in = point_to<Options, Members>), ...);
   return {listed.described...};
 }

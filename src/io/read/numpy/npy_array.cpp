@@ -97,8 +97,10 @@ std::optional<io::time_unit> unit_coded(std::string_view code) {
 void read_field(const input_file& file, python_literal& text, std::string_view name,
                 npy_array& array) {
   if (text.is_next("[")) refuse(file, "a NumPy array of nested records");
-  npy_field field{{.name = std::string(name), .offset = array.item_bytes},
-                  std::string(text.string())};
+  npy_field field;
+  field.name = name;
+  field.offset = array.item_bytes;
+  field.descr = text.string();
   std::string_view code = field.descr;
   field.is_big_endian = code.starts_with('>');
   code.remove_prefix(std::min(code.find_first_not_of("<>|="), code.size()));
