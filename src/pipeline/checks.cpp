@@ -62,16 +62,16 @@ void output_limits::check(std::uint64_t num_windows, bool is_exact) const {
   }
 }
 
-bool output_limits::is_worth_counting(std::uint64_t num_written, const io::progress& read) const {
+bool output_limits::is_worth_counting(std::uint64_t num_windows, const io::progress& read) const {
   if (!read.total_bytes) return false;
-  // So much is written first that short jobs never count, and yet it is under 1% of the limit.
-  constexpr std::uint64_t grace = 128;
+  const std::uint64_t input_bytes = *read.total_bytes;
+  // The first block of a long file says little of the rest, so that may write 1% of the limit.
+  const std::uint64_t grace_bytes =
+      input_bytes > io::reader::default_raw_bytes ? max_bytes_ / 128 : 1 << 20;
+  if (num_windows * window_bytes_ <= std::max(2 * input_bytes, grace_bytes)) return false;
+  const double share_read = static_cast<double>(read.done_bytes) / static_cast<double>(input_bytes);
   const std::uint64_t most_windows = std::min(max_windows_, max_bytes_ / window_bytes_);
-  const double share_read =
-      static_cast<double>(read.done_bytes) / static_cast<double>(*read.total_bytes);
-  return num_written > most_windows / grace &&
-         num_written * window_bytes_ / 2 > *read.total_bytes &&
-         static_cast<double>(num_written) > share_read * static_cast<double>(most_windows);
+  return static_cast<double>(num_windows) > share_read * static_cast<double>(most_windows);
 }
 
 std::vector<message> describe_repairs(const event_tally& tally, events::sensor_size sensor) {

@@ -35,7 +35,7 @@ class output_limits {
 
   /// Whether to stop and count the windows: the output is heading past a limit, and has grown so
   /// large that another pass over the input costs little beside it.
-  bool is_worth_counting(std::uint64_t num_written, const io::progress& read) const;
+  bool is_worth_counting(std::uint64_t num_windows, const io::progress& read) const;
 
  private:
   std::uint64_t window_bytes_;

@@ -53,7 +53,8 @@ struct window_reader::state {
   bool is_past_windows() {
     const events::stream_report so_far = stream().report();
     if (so_far.times && so_far.times->end > needed_end_us) return true;
-    return options.ends_at_last_window && so_far.num_windows == stream().total_windows();
+    const bool may_end = options.ends_at_last_window || needed_end_us != INT64_MAX;
+    return may_end && so_far.num_windows == stream().total_windows();
   }
 
   void preview() {
@@ -106,13 +107,15 @@ struct window_reader::state {
       sink.expect(*total);
     }
     for (std::uint64_t num_written = 0; const std::optional<events::window> next = pull();) {
-      if (next->index < num_written) continue;
       const std::optional<std::uint64_t> total = stream().total_windows();
-      limits().check(std::max(total.value_or(0), num_written + 1), total.has_value());
+      limits().check(std::max(total.value_or(0), next->index + 1), total.has_value());
+      if (!total && limits().is_worth_counting(num_written + 1, feed.progress())) {
+        start_again_with_preview();
+        continue;
+      }
+      if (next->index < num_written) continue;
       sink.append(*next);
       ++num_written;
-      if (!total && limits().is_worth_counting(num_written, feed.progress()))
-        start_again_with_preview();
     }
   }
 

@@ -54,7 +54,7 @@ def test_every_front_end_filters_alike():
 
     job = ["preprocess", "in.npy", "-o", "set", "--representation=frames", "--window=500ms"]
     assert "1 skipped" in command(*job, *FLAGS).stdout
-    assert "denoise_us: 4000 there, 5000 here" in command(*job, "--denoise=5ms", *FLAGS[1:]).stderr
+    assert "--denoise: 4000 there, 5000 here" in command(*job, "--denoise=5ms", *FLAGS[1:]).stderr
 
 
 def test_filters_are_refused_where_they_would_be_ignored():

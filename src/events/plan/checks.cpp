@@ -5,7 +5,7 @@
 namespace densefold::detail {
 
 void throw_fault(std::string_view call, const accumulate_operation& op, const event_fault& fault) {
-  const std::string event = concat(call, ": event ", fault.index);
+  const message event = compose(during(call), "event ", fault.index);
   switch (fault.kind) {
     case fault_kind::time_jump:
       fail<data_error>(event, " is at ", fault.first, " us, which is ", fault.second - fault.first,

@@ -13,8 +13,11 @@ namespace densefold::preprocess {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::compose;
 using detail::concat;
 using detail::fail;
+
+constexpr const char* microseconds_key = "modified_us";
 
 /// Not its path, so that a data set may move. Reading all of it would double the work.
 json identity_of(const fs::path& input) {
@@ -30,7 +33,7 @@ json identity_of(const fs::path& input) {
   }
   return {{"size_bytes", size},
           {"modified_s", stamp.written[0]},
-          {"modified_us", stamp.written[1] / 1000},
+          {microseconds_key, stamp.written[1] / 1000},
           {"sample_crc32", crc}};
 }
 
@@ -54,28 +57,30 @@ std::string shown(const json& value, int indent = -1) {
 }
 
 /// As in "bins: 10 there, 5 here". Empty if they are equal.
-std::string first_difference(const json& there, const json& here, const std::string& name = {}) {
+message first_difference(const json& there, const json& here, const std::string& name = {}) {
   if (there == here) return {};
   if (there.contains("crc32") || here.contains("crc32")) return name + ": not the same";
   if (!there.is_object() || !here.is_object()) {
     const auto show = [](const json& value) { return value.is_null() ? "not set" : shown(value); };
-    return concat(name, ": ", show(there), " there, ", show(here), " here");
+    // The command has other names for the options that are times.
+    const bool is_option = name.ends_with("_us") && name != microseconds_key;
+    return compose(is_option ? detail::option(name) : name, ": ", show(there), " there, ",
+                   show(here), " here");
   }
   for (const json* either : {&here, &there}) {
     for (const auto& member : either->items()) {
       const std::string& key = member.key();
-      std::string found = first_difference(there.value(key, json()), here.value(key, json()), key);
-      if (!found.empty()) return found;
+      message found = first_difference(there.value(key, json()), here.value(key, json()), key);
+      if (!found.text.empty()) return found;
     }
   }
   return {};
 }
 
 /// An archive, or an older record, may lack the microseconds within the second.
-std::string difference_of_inputs(json there, const json& here) {
-  constexpr const char* fraction = "modified_us";
-  if (there.value(fraction, 0) == 0 || here.at(fraction) == 0) {
-    there[fraction] = here.at(fraction);
+message difference_of_inputs(json there, const json& here) {
+  if (there.value(microseconds_key, 0) == 0 || here.at(microseconds_key) == 0) {
+    there[microseconds_key] = here.at(microseconds_key);
   }
   return first_difference(there, here);
 }
@@ -109,15 +114,15 @@ bool record::is_finished(outcome& done) const {
 
 bool record::has_own_tensors(const fs::path& folder, outcome& done) const {
   if (!has_files(folder)) return false;
-  std::string why;
+  message why;
   try {
     const json stored = json::parse(content_of(folder / layout::record));
-    if (const std::string change = difference_of_inputs(stored.at("input"), input_);
-        !change.empty()) {
-      why = concat("results of another input, or of this one before it changed (", change, ")");
+    if (const message change = difference_of_inputs(stored.at("input"), input_);
+        !change.text.empty()) {
+      why = compose("results of another input, or of this one before it changed (", change, ")");
     } else if (stored.at("parameters") != parameters_) {
-      why = concat("results with other parameters (",
-                   first_difference(stored.at("parameters"), parameters_), ")");
+      why = compose("results with other parameters (",
+                    first_difference(stored.at("parameters"), parameters_), ")");
     } else {
       const auto is_whole = [&](const auto& file) {
         std::error_code absent;
@@ -165,7 +170,7 @@ void record::refuse_if_labels_are_shared(const fs::path& folder) const {
   }
 }
 
-void record::refuse_unless_overwriting(const fs::path& folder, const std::string& why) const {
+void record::refuse_unless_overwriting(const fs::path& folder, const message& why) const {
   require_only_own_files(folder);
   if (overwrites_) return;
   fail<io_error>(folder.string(), " holds ", why, "; ", detail::the_option("overwrite"),

@@ -28,7 +28,7 @@ class record {
   bool has_own_tensors(const std::filesystem::path& folder, outcome& done) const;
   bool has_own_labels(const std::filesystem::path& folder) const;
   void refuse_if_labels_are_shared(const std::filesystem::path& folder) const;
-  void refuse_unless_overwriting(const std::filesystem::path& folder, const std::string& why) const;
+  void refuse_unless_overwriting(const std::filesystem::path& folder, const message& why) const;
 
   const task& task_;
   const plan& plan_;

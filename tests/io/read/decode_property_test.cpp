@@ -177,7 +177,8 @@ struct threaded_decoder {
   context_options options;
   call_costs costs;
   detail::cpu::resources shared{
-      {options, costs, detail::thread_pool(detail::thread_count(options.threads))}};
+      {options, costs,
+       detail::thread_pool(detail::thread_count(options.threads)).counted_in(&costs)}};
   detail::cpu::word_decoder decoder{shared};
 };
 
