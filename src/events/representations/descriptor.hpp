@@ -1,7 +1,7 @@
 #pragma once
 
 // A descriptor is all that the rest of the project knows of a representation. Its subcommand, help,
-// Python keywords, range checks and JSON are made from it. mixed_density.cpp is a short example.
+// Python keywords, range checks and JSON are made from it.
 
 #include <algorithm>
 #include <array>
