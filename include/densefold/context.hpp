@@ -34,7 +34,7 @@ struct context_options {
   std::uint64_t chunk_events = 0;
   /// A call that would allocate a larger output is refused first.
   std::uint64_t max_output_bytes = std::uint64_t{8} << 30;
-  /// So is one that would make more windows or bins.
+  /// A call that would make more windows or bins is refused first.
   std::uint64_t max_windows = 1'000'000;
   /// For a GPU; docs/memory.md says which to choose.
   gpu_memory memory = gpu_memory::device;
@@ -47,8 +47,9 @@ struct context_options {
   /// "cuda" takes the thread's current device. Other backends take that of the first device memory
   /// that they are given, or else the current one when they first need any.
   std::optional<int> cuda_device{};
-  /// Gives all device memory, for results and scratch, in place of the library's pool. It is called
-  /// with `cuda_stream`, which must then outlive the results, or else with the default stream.
+  /// Supplies all device memory, for results and scratch, instead of the library's pool. It is
+  /// called with `cuda_stream`, which must then outlive the results, or else with the default
+  /// stream.
   std::shared_ptr<device_allocator> allocator{};
 };
 
@@ -56,8 +57,8 @@ struct context_options {
 struct backend_capabilities {
   bool computes = true;       ///< False for "noop", which leaves outputs as they are.
   bool uses_threads = false;  ///< It computes on the context's threads.
-  bool runs_on_gpu = false;   ///< Every call does, in this process.
-  bool may_use_gpu = false;   ///< Some calls do, in this process. CUDA does not survive a fork.
+  bool runs_on_gpu = false;   ///< Every call runs on a GPU, in this process.
+  bool may_use_gpu = false;   ///< This process may use a GPU. CUDA does not survive a fork.
   bool is_remote = false;     ///< It is in another process.
 };
 

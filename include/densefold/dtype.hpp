@@ -25,7 +25,7 @@ enum class dtype : std::uint8_t {
 };
 
 /// IEEE half precision. A float16 tensor is the float32 one, rounded to the nearest, ties to even;
-/// but a value past 65504 saturates, and a count at 2048, past which it could not count by one.
+/// but values saturate at 65504, and counts at 2048, above which float16 skips whole numbers.
 struct float16 {
   std::uint16_t bits = 0;
 

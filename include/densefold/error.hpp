@@ -23,7 +23,7 @@ struct message {
 
   struct mention {
     message::role role = role::name;
-    std::string name{};  ///< Of the option, as in "max_gap_us"; or of the function.
+    std::string name{};  ///< The option's name, as in "max_gap_us", or the function's.
     std::size_t begin = 0;
     std::size_t end = 0;
   };
@@ -44,7 +44,7 @@ class error : public std::runtime_error {
       : std::runtime_error(cause.text),
         message_(std::make_shared<const densefold::message>(std::move(cause))) {}
 
-  /// The option that it blames, or that would settle it, as in "bins". Empty if there is none.
+  /// The option that is at fault, or that would fix the error, as in "bins". Empty if none is.
   std::string_view parameter() const noexcept {
     for (const densefold::message::mention& each : message_->mentions) {
       if (each.role != densefold::message::role::call) return each.name;

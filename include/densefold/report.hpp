@@ -14,9 +14,9 @@ struct copy_tally {
 
 /// What a call cost, besides time.
 struct call_costs {
-  copy_tally to_device{};  ///< Or into memory that is shared with the backend's process.
+  copy_tally to_device{};  ///< To a GPU, or to memory shared with the backend's process.
   copy_tally to_host{};
-  std::uint64_t allocations = 0;    ///< Of outputs and of scratch. Zero for a warm `_into` call.
+  std::uint64_t allocations = 0;    ///< Outputs and scratch alike. Zero for a warm `_into` call.
   std::uint64_t scratch_bytes = 0;  ///< Working memory that the call used and the context keeps.
   std::uint64_t launches = 0;       ///< GPU kernels, or rounds of work given to the CPU's threads.
   std::uint64_t waits = 0;          ///< Times that the host waited for a GPU, or another process.
@@ -30,7 +30,7 @@ struct event_tally {
   std::uint64_t time_held = 0;        ///< Stepped back, and were held at the latest time so far.
   std::uint64_t time_dropped = 0;     ///< Jumped back, under `on_time_jump::drop`.
   std::uint64_t clock_restarts = 0;   ///< Jumped back, under `on_time_jump::restart`.
-  /// In frames of a type that the caller named: left out, since their cell was full.
+  /// Left out of a frame since their cell was full. Only if the caller named the frames' type.
   std::uint64_t saturated = 0;
 
   bool operator==(const event_tally&) const = default;
@@ -46,7 +46,7 @@ struct interval {
 
 /// What a call did.
 struct report {
-  /// The one that ran: never "auto". For one in another process, "remote:" and the name it serves.
+  /// The backend that ran: never "auto". In another process, "remote:" and the name that it serves.
   std::string_view backend{};
   call_costs costs{};
   event_tally events{};

@@ -10,17 +10,17 @@
 namespace densefold {
 
 struct server_options {
-  /// As for `context::open`, but not one that is itself in another process.
+  /// A name as for `context::open`, but not of a backend that is itself in another process.
   std::string backend{};
   /// For the context that each client is given. A client may ask for less, but not for more.
   context_options context{};
-  /// Each context and each stream is a client. One more is refused with a `limit_error`.
+  /// Each context and each stream is a client. A client past this limit gets a `limit_error`.
   unsigned max_clients = 256;
   /// A call whose buffers and cells together are larger than this gets a `limit_error`.
   std::uint64_t max_client_bytes = std::uint64_t{16} << 30;
 };
 
-/// Lets other processes of this user open a backend as "unix:PATH". It is in `densefold::remote`.
+/// Lets other processes of this user open a backend as "unix:PATH". Link to `densefold::remote`.
 class server {
  public:
   /// Tries the backend, and starts to listen. Replaces a socket that a dead server has left. Throws

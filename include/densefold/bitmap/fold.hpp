@@ -44,7 +44,7 @@ bits fold(context& ctx, const view& found, const shape& request,
 std::uint64_t fold_into(context& ctx, const view& found, const shape& request,
                         const mutable_view& servable);
 
-/// The largest index of a set bit, or -1. Of a fold, that is the hit less 1.
+/// The largest index of a set bit, or -1. For the result of `fold`, that is the hit less 1.
 std::int64_t highest_set_bit(context& ctx, const view& source);
 
 /// The bits that a prefix of min(hit, num_chunks) chunks needs.

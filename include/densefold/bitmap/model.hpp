@@ -45,7 +45,7 @@ struct group {
 };
 
 struct model_options {
-  /// A hit is a multiple of this, which is a multiple of every block. By default the least.
+  /// A hit is a multiple of this, and this of every block. By default their least common multiple.
   std::uint64_t alignment_tokens = 0;
   window_rounding rounding = window_rounding::lmcache;
   std::uint64_t num_ranks = 1;
@@ -65,20 +65,20 @@ struct block_range {
 /// Checked and prepared once. Copies are cheap, and threads may share one.
 class model {
  public:
-  /// Throws `argument_error` for a rule that is broken above, and names the group.
+  /// Throws `argument_error` if a group breaks one of the rules above, and names that group.
   explicit model(std::vector<group> groups, const model_options& options = {});
 
   std::span<const group> groups() const;
-  /// With the alignment filled in.
+  /// The options, with a default alignment replaced by its value.
   const model_options& options() const;
 
   /// The size of `found` for a prompt: a bit for each rank of each whole block of each group.
   std::uint64_t num_bits(std::uint64_t num_tokens) const;
-  /// Which of those bits is a key's.
+  /// The index in `found` of the bit for one rank of one block.
   std::uint64_t position(std::uint64_t num_tokens, std::size_t group, std::uint64_t block,
                          std::uint64_t rank = 0) const;
 
-  /// What a hit needs of a group. `hit_tokens` is a multiple of the alignment.
+  /// The blocks of a group that a hit needs. `hit_tokens` is a multiple of the alignment.
   block_range retained(std::uint64_t hit_tokens, std::size_t group) const;
 
  private:

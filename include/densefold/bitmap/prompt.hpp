@@ -27,7 +27,7 @@ namespace densefold::bitmap {
 
 struct prompt {
   std::uint64_t num_tokens = 0;
-  /// The most that may hit. An engine that must compute the last token gives `num_tokens - 1`.
+  /// The longest hit allowed. To leave the last token to be computed, give `num_tokens - 1`.
   std::uint64_t cap_tokens = UINT64_MAX;
 };
 
@@ -54,7 +54,7 @@ class prompt_batch {
   std::shared_ptr<const detail::prompt_plan> plan_;
 };
 
-/// In tokens; `served.retained` gives the blocks that it needs. Allocates nothing once warm.
+/// The hit, in tokens. `served.retained` gives the blocks it needs. Allocates nothing once warm.
 std::uint64_t find_hit(context& ctx, const view& found, const model& served, const prompt& asked);
 
 std::vector<std::uint64_t> find_hits(context& ctx, const view& found, const prompt_batch& prompts);
@@ -62,20 +62,20 @@ std::vector<std::uint64_t> find_hits(context& ctx, const view& found, const prom
 void find_hits_into(context& ctx, const view& found, const prompt_batch& prompts,
                     std::span<std::uint64_t> hits, memory_kind hits_memory = memory_kind::host);
 
-/// Why a hit is no longer.
+/// Why a prompt's hit is not longer than it is.
 struct explanation {
   std::uint64_t hit_tokens = 0;
   /// On the host, a bit for each aligned prefix of the prompt: bit i is set if i + 1 times the
   /// alignment is servable and within the cap.
   bits servable{};
-  /// For each group, the hit if the others missed nothing.
+  /// For each group, what the hit would be if all other groups had every block.
   std::vector<std::uint64_t> longest_tokens{};
   /// A group that cannot serve the next aligned length: the first with full attention, or else the
   /// first. None if it is the cap or the prompt's end that forbids that length.
   std::optional<std::size_t> limiting_group{};
 };
 
-/// These take a fold for each group.
+/// Explaining a hit costs one fold for each group.
 explanation explain(context& ctx, const view& found, const model& served, const prompt& asked);
 std::vector<explanation> explain(context& ctx, const view& found, const prompt_batch& prompts);
 

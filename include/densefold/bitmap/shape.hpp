@@ -13,7 +13,7 @@ enum class layout : std::uint8_t {
   rows,         ///< Bit j of row g R + r. In one bitmap, each row is padded to whole bytes.
 };
 
-/// Any window of 0 or less means the same.
+/// The window of a group that needs the whole prefix. Any window of 0 or less means the same.
 inline constexpr std::int64_t full_attention = -1;
 
 /// A request, and the model that serves it.

@@ -38,8 +38,8 @@ void bina_rep_into(context& ctx, const view& events, const bina_rep_options& opt
 extents bina_rep_shape(context& ctx, const view& events, const bina_rep_options& options);
 stream stream_bina_rep(const context& ctx, const bina_rep_options& options);
 
-/// The same from counts of any type but float16, as (frames × bits, ...), into a float tensor
-/// (frames, ...).
+/// Makes Bina-Rep from frames that are already counted. `counts` is (frames × bits, ...), of any
+/// type but float16, and `out` is a float tensor (frames, ...).
 void pack_frames_into(context& ctx, const tensor_view& counts, std::int32_t bits,
                       const mutable_tensor_view& out);
 

@@ -29,17 +29,17 @@ class decoder {
   ~decoder();
 
   /// The events that `packet` completes, as arrays of the types of a `table`. They are valid until
-  /// the next call, which reuses their memory. Packets of up to about 100 kB keep it in the cache.
-  /// Throws `argument_error` for device memory, and `limit_error` if memory runs out.
+  /// the next call, which reuses their memory. Packets of up to about 100 kB keep that in the
+  /// cache. Throws `argument_error` for device memory, and `limit_error` if memory runs out.
   view decode(bytes_view packet);
 
-  /// Likewise, and appends the packet's triggers to `triggers`.
+  /// As `decode` above, and also appends the packet's triggers to `triggers`.
   view decode(bytes_view packet, std::vector<trigger>& triggers);
 
-  /// Likewise, but appends the events to a table.
+  /// As `decode`, but appends the events to a table.
   void decode_into(bytes_view packet, table& events);
 
-  /// Of all packets since the start or `reset`.
+  /// The totals over all packets since the start or `reset`.
   raw_tally tally() const;
 
   /// As `stream_report::camera_time_us`.

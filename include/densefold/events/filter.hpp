@@ -34,14 +34,14 @@ struct filter_options {
   bool reverse_time = false;
   double time_factor = 1;  ///< Above 0 and at most 1. Time t becomes trunc(t times this).
   events::convention convention = convention::densefold;  ///< Or `tonic`.
-  std::optional<memory_kind> memory{};  ///< Of the result. By default, that of the events.
+  std::optional<memory_kind> memory{};  ///< Where the result lives; by default with the events.
   /// Only `denoise_us` and `refractory_us` need times in order, and repair them.
   input_rules rules{};
 };
 
 struct filtered {
-  stored events;         ///< As arrays of the types of a `table`.
-  sensor_size sensor{};  ///< After the transform.
+  stored events;         ///< Four columns, with the types of a `table`.
+  sensor_size sensor{};  ///< The sensor's size after the transform.
 };
 
 filtered filter(context& ctx, const view& events, const filter_options& options);
@@ -63,13 +63,13 @@ class chunk_filter {
   chunk_filter& operator=(chunk_filter&&) noexcept;
   ~chunk_filter();
 
-  /// What is kept of the next events, valid until the next call. After an exception, `reset`.
+  /// Returns the chunk's kept events, valid until the next call. After an exception, call `reset`.
   view push(context& ctx, const view& events);
   void reset();
 
-  /// After the transform.
+  /// The sensor's size after the transform.
   sensor_size sensor() const;
-  /// Of all pushes.
+  /// The totals over all pushes since the start or `reset`.
   event_tally tally() const;
 
  private:

@@ -35,7 +35,7 @@ struct frame_options {
   events::transform transform{};
   events::convention convention = convention::densefold;
   std::optional<densefold::dtype> dtype{};  ///< Any but bool; int16 by default.
-  std::optional<memory_kind> memory{};      ///< Of the result. By default, that of the events.
+  std::optional<memory_kind> memory{};      ///< The result's memory. By default the events'.
   input_rules rules{};
 };
 

@@ -46,7 +46,7 @@ struct hats_options {
 /// decay so does every backend; with `exp`, they agree within 1e-7 of the value, or of 1 if that is
 /// more.
 ///
-/// The cost is that of the pairs: of each event with those of its cell within `max_age_us`.
+/// The cost grows with the number of pairs of events in one cell within `max_age_us` of each other.
 ///
 /// `convention::tonic` with unsigned coordinates fills only the patch's last quadrant, as tonic
 /// does.

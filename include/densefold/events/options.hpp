@@ -32,8 +32,8 @@ struct windowing {
   std::optional<std::span<const interval>> list{};
   std::int64_t duration_us = 0;  ///< Windows this long.
   std::int64_t count = 0;        ///< Windows of this many events, or of as many as there are.
-  /// Where those end, in any order. By default they follow one another from the first event, or
-  /// from `start_us`, and a last, partial one is kept.
+  /// Where the windows of `duration_us` or `count` end, in any order. By default they follow one
+  /// another from the first event, or from `start_us`, and a last, partial one is kept.
   std::optional<std::span<const std::int64_t>> ends_us{};
   /// From one such window's start to the next, in microseconds or events. By default its length.
   std::int64_t step = 0;

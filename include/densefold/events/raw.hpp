@@ -29,7 +29,7 @@ struct trigger {
 /// What raw words held besides the events that they gave.
 struct raw_tally {
   std::uint64_t triggers = 0;         ///< Edges of external signals.
-  std::uint64_t unplaced_events = 0;  ///< Came before their time, row or column base was known.
+  std::uint64_t unplaced_events = 0;  ///< Events with no time, row or column base before them.
   std::uint64_t clock_setbacks = 0;   ///< The clock's upper bits fell, by too little for a wrap.
   std::uint64_t runaway_events = 0;   ///< Damaged vectors carried x past 65535, where it was held.
 

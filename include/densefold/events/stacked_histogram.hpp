@@ -17,7 +17,7 @@ namespace densefold::events {
 struct histogram_options {
   sensor_size sensor{};
   std::int64_t bins = 10;
-  std::int32_t cutoff = 10;  ///< At least 1. More than 255 is as 255.
+  std::int32_t cutoff = 10;  ///< At least 1. A value above 255 acts as 255.
   /// Whether a count is taken modulo 256 before the cutoff, as in RVT's "fastmode". By default it
   /// saturates, except under `convention::rvt`.
   std::optional<bool> wraps{};

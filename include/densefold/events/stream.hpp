@@ -23,7 +23,7 @@ namespace densefold::events {
 struct window {
   std::uint64_t index = 0;
   interval range{};              ///< As in `report::windows`.
-  std::uint64_t num_events = 0;  ///< In the range, including any that were dropped.
+  std::uint64_t num_events = 0;  ///< The events in `range`, including any that were dropped.
   mutable_tensor_view values{};  ///< Borrowed from the stream, which reuses it for a later window.
 };
 
@@ -36,7 +36,7 @@ struct stream_report {
   call_costs costs{};
   event_tally events{};
   std::uint64_t num_events = 0;
-  std::uint64_t num_windows = 0;  ///< Handed over.
+  std::uint64_t num_windows = 0;  ///< How many windows were given to the callback.
   /// From the first time, of an event or of `advance_to`, to just past the latest.
   std::optional<interval> times{};
 
@@ -44,11 +44,11 @@ struct stream_report {
   /// How far a camera's clock words have come. They go on when there are no events, so this is what
   /// to give to `advance_to`.
   std::optional<std::int64_t> camera_time_us{};
-  std::uint64_t partial_bytes = 0;  ///< Of a word whose rest has not been pushed.
+  std::uint64_t partial_bytes = 0;  ///< Bytes held of a raw word whose rest has not been pushed.
 };
 
 /// Makes a representation from events that come in chunks, in memory that does not grow with them.
-/// However they are cut, the windows have the bits of the call on the whole array.
+/// However the chunks are cut, the windows are bit for bit those of the call on the whole array.
 ///
 /// With `windows`, and for a tensor that is not made bin by bin (a histogram, Bina-Rep, HATS, a
 /// normalised or rectified grid), it holds the events of the windows still to come, on the host, up
@@ -58,7 +58,7 @@ struct stream_report {
 /// and shares the context's threads. Move-only; use it from one thread at a time.
 ///
 /// Calls block. They give `on_window` each window that they complete, in order, valid until it
-/// returns. It may ask for the `report`, but not change the stream. Once warm they allocate
+/// returns. The callback may ask for the `report`, but not change the stream. Warm calls allocate
 /// nothing. After an exception from the events, the backend or the callback, only `reset` makes the
 /// stream usable again.
 class stream {

@@ -26,7 +26,7 @@ class transform {
   transform() = default;
   explicit transform(sensor_size sensor);
 
-  /// What it takes, and what it leaves. Both are 0×0 for the default transform.
+  /// The picture's size before and after the steps. Both are 0×0 for the default transform.
   sensor_size input_size() const;
   sensor_size output_size() const;
 
@@ -38,7 +38,7 @@ class transform {
   /// x becomes trunc(x `x_factor`), and y likewise. No event is dropped. The size is the smallest
   /// that holds every pixel. The factors are at most 1.
   [[nodiscard]] transform downsample(double x_factor, double y_factor) const;
-  /// With the factors w / W and h / H.
+  /// Downsamples a W×H picture to `size`, w×h, by the factors w / W and h / H.
   [[nodiscard]] transform downsample(sensor_size size) const;
   /// As `downsample`, but it may also enlarge, which leaves a lattice of pixels without events.
   /// @{

@@ -62,7 +62,7 @@ struct mutable_view {
   memory_kind memory = memory_kind::host;
 };
 
-/// Events [begin, end). Throws `argument_error` unless there are such.
+/// Events [begin, end). Throws `argument_error` unless begin <= end <= `events.size`.
 view subrange(const view& events, std::uint64_t begin, std::uint64_t end);
 
 /// Views four arrays. Throws `argument_error` if their sizes differ.

@@ -30,7 +30,7 @@ struct voxel_options {
   events::transform transform{};
   events::convention convention = convention::densefold;
   std::optional<densefold::dtype> dtype{};  ///< A float type; float32 by default.
-  std::optional<memory_kind> memory{};      ///< Of the result. By default, that of the events.
+  std::optional<memory_kind> memory{};      ///< The result's memory. By default the events'.
   input_rules rules{};
 };
 

@@ -27,7 +27,7 @@ array read_array(const std::filesystem::path& path);
 /// duration. Times are whole microseconds, unless a name gives their unit, as "end_s" does.
 std::vector<interval> read_windows(const std::filesystem::path& path);
 
-/// Likewise the ends of windows: the only column or row, or the one named like end or time.
+/// Reads window ends from such a file: its only column or row, or the one named like end or time.
 std::vector<std::int64_t> read_window_ends(const std::filesystem::path& path);
 
 }  // namespace densefold::io

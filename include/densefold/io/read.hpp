@@ -20,7 +20,7 @@ struct recording {
   /// Unset if the file does not tell. `events::bounding_sensor` then gives a lower bound.
   std::optional<densefold::events::sensor_size> sensor{};
   std::string format{};            ///< As `reader::format`.
-  std::uint64_t num_triggers = 0;  ///< How many were passed, kept or not.
+  std::uint64_t num_triggers = 0;  ///< How many triggers were read, kept or not.
   /// What was skipped or looks damaged, with counts. Show these to the user.
   std::vector<std::string> warnings{};
   std::vector<densefold::events::trigger> triggers{};  ///< Edges of external signals.
@@ -42,7 +42,7 @@ struct read_options {
   std::function<void()> on_block{};
 };
 
-/// Likewise, from where `file` stands. Triggers and warnings are of the part that was read.
+/// Reads on from where `file` stands. Triggers and warnings cover only the part that was read.
 recording read(reader& file, const read_options& options = {});
 
 }  // namespace densefold::io

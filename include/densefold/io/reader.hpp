@@ -71,7 +71,7 @@ class reader {
   /// default they are few enough to stay in the cache. Threads and GPUs want more: `wanted` asks
   /// for roughly that many, up to 2^24, and on a pipe may wait for them.
   events::view next_events(std::uint64_t wanted = 0);
-  /// Likewise, and appends the triggers that it passes. The call that finds the end may add some.
+  /// As above, and appends the triggers that it passes. The call that finds the end may add some.
   events::view next_events(std::vector<events::trigger>& triggers);
 
   /// The next whole words, not decoded: `max_bytes` of them, or one word if that is more. Shorter
@@ -94,7 +94,7 @@ class reader {
   std::uint64_t num_triggers() const;
   /// What was skipped or looks damaged so far, with counts. Show these to the user.
   std::vector<std::string> warnings() const;
-  /// Likewise after `next_raw`, given the tally of whatever decoded the words.
+  /// The warnings after `next_raw`, given the tally of whatever decoded the words.
   std::vector<std::string> warnings(const events::raw_tally& decoded) const;
   /// The same warnings, each with the options that it mentions. Pass `decoded` after `next_raw`.
   std::vector<message> warning_messages(const std::optional<events::raw_tally>& decoded = {}) const;

@@ -30,8 +30,8 @@ class time_index {
   /// and the warnings of the whole file. Throws `argument_error` unless the index `fits`.
   recording slice(reader& file, const read_options& options) const;
 
-  /// For a file that can only be decompressed whole, the index holds the events. This is then the
-  /// same slice without a reader, which may be slow to open. Else nothing, as for a changed file.
+  /// For a file that can only be decompressed whole, the index holds the events. This then slices
+  /// them without a reader, which may be slow to open. Unset for any other, or changed, file.
   std::optional<recording> held_slice(const std::filesystem::path& path,
                                       const read_options& options) const;
 

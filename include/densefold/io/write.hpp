@@ -37,9 +37,9 @@ class npy_writer {
   npy_writer& operator=(npy_writer&&) noexcept;
   ~npy_writer();
 
-  /// The header gives the number of items, and that of a pipe cannot be corrected at the end.
+  /// Whether `expect` must be called: on a pipe, the header's count cannot be corrected at the end.
   bool needs_count() const;
-  /// Says, before the first item, how many there will be. `commit` fails if there were not.
+  /// Says, before the first item, how many there will be. `commit` fails on any other number.
   void expect(std::uint64_t count);
 
   void append(const tensor_view& item);
@@ -72,10 +72,10 @@ class raw_writer {
   ~raw_writer();
 
   void append(const events::view& events);
-  /// It is put among the events by its time, and may come somewhat after them.
+  /// The trigger is put among the events by its time. It may be appended somewhat after them.
   void append(const events::trigger& edge);
   void commit();
-  /// After `commit`. Show these to the user.
+  /// Call this after `commit`, and show the warnings to the user.
   std::vector<std::string> warnings() const;
   const std::filesystem::path& unfinished_path() const;
 
@@ -107,7 +107,7 @@ class csv_writer {
 /// of an `npy_writer`.
 class hdf5_writer {
  public:
-  /// `threads` compress. With 0, as many as a context would take.
+  /// `threads` is how many threads compress. With 0, as many as a context would take.
   explicit hdf5_writer(const std::filesystem::path& path,
                        std::optional<events::sensor_size> sensor = {}, unsigned threads = 0);
   hdf5_writer(hdf5_writer&&) noexcept;
