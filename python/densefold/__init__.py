@@ -14,7 +14,7 @@ from ._filters import ChunkFilter, find_hot_pixels
 from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
 from ._preprocess import PreprocessOutcome, preprocess
 from ._recording import Recording, read
-from ._recording import open as open  # Nor is this.
+from ._recording import open as open  # Not in __all__ either, for the same reason.
 from ._report import Report, last_report
 from ._representations import (
     bina_rep,

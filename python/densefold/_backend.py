@@ -28,7 +28,7 @@ class Backend:
         threads: The most that the CPU uses. By default `DENSEFOLD_THREADS`, else one in a worker
             process, else all that the process may use.
         max_output_bytes: A call that would allocate a larger output is refused first.
-        max_windows: So is one that would make more windows or bins.
+        max_windows: A call that would make more windows or bins is refused first.
         memory: How a GPU gets at data that may be larger than its memory.
         budget_bytes: The most of a GPU's memory to work in. By default half of what is free.
         max_buffered_events: The most that a stream holds, where it must buffer a window.
@@ -103,7 +103,7 @@ def as_backend(backend: Backend | str | None) -> Backend:
 
 
 def chosen_output_limit(backend: Backend | str | None) -> int | None:
-    """None for the default, which for a file of tensors grows with the recording."""
+    """The caller's `max_output_bytes`. None if it is the default, which grows with a recording."""
     limit = as_backend(backend).max_output_bytes
     return None if limit == _core.MAX_OUTPUT_BYTES else limit
 
@@ -113,7 +113,7 @@ def name_of(backend: Backend | str | None) -> str | None:
 
 
 def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool) -> _core.Engine:
-    """`gpu` is where the events or the output are, if on one; `reads_gpu` if the events are."""
+    """`gpu` holds the events or the output, if any GPU does. `reads_gpu` says it is the events."""
     backend = as_backend(backend)
     name = name_of(backend) or ("cuda" if reads_gpu else "cpu")
     own_gpu = gpu_named(name)
@@ -154,7 +154,7 @@ def engine_for(
     key: tuple[object, ...] = (backend, gpu, reads_gpu)
     try:
         engine = engines.get(key)
-    except TypeError:  # No backend at all, which opening will say.
+    except TypeError:  # An unhashable value is not a backend, and `open_engine` will say so.
         engine = None
     if engine is not None and engine.has_been_left:
         key = (*key, _core.current_gpu())

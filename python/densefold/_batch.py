@@ -37,7 +37,7 @@ def batch(
         representation: Such as `densefold.voxel_grid`.
         samples: Each sample's events. With `offsets`, the events of all, end to end.
         offsets: Sample i is the events from `offsets[i]` up to `offsets[i + 1]`.
-        options: The representation's.
+        options: The representation's keywords.
     """
     this_thread.make_report = None
     if offsets is None and (_is_one_table(samples) or not isinstance(samples, Iterable)):

@@ -41,12 +41,12 @@ class SharedOptions(InputOptions, total=False):
     device: Any
 
 
-#: In place of the events of a call that is given them later.
+#: A placeholder for the events, in a call that is given them later.
 NO_EVENTS = object()
 
 
 class Feed(ABC):
-    """Events that are not in one array, as in a file. They take themselves through a request."""
+    """Events that are not in one array, as in a file. They run a request on themselves."""
 
     @abstractmethod
     def _make(self, request: Any) -> Any:
@@ -113,7 +113,7 @@ class Call(Generic[_Recipe]):
             sensor = transform.input_size if sensor is None else sensor
         if sensor is None:
             if not (events is NO_EVENTS or isinstance(events, Feed) or hasattr(events, "collect")):
-                columns_of(events)  # If these are no events at all, that is the mistake.
+                columns_of(events)  # If these are not events at all, report that instead.
             raise ArgumentError(f"{name}: give sensor=(width, height); the events do not say")
         self.sensor = width, height = sensor_size(sensor)
         convention = "densefold" if convention is None else text("convention", convention)

@@ -31,7 +31,7 @@ def run_on_cluster(
     """Starts the tasks in order. Dask repeats those of a worker that it loses."""
     from distributed import as_completed
 
-    # Sent once to each worker. Unlike scattered data, it outlives those that hold it.
+    # Sent once to each worker. Unlike scattered data, it survives the loss of those workers.
     shared_job = client.submit(bytes, job, pure=False)
     task_of = {
         client.submit(
@@ -52,7 +52,7 @@ def run_on_cluster(
 
 
 def preprocess_recording(job: bytes, task: bytes, backend: Backend) -> bytes:
-    """On a worker, each of whose threads runs one of these."""
+    """Runs one task on a Dask worker. Each of the worker's threads may be running one."""
     threads = backend.threads or (None if os.environ.get("DENSEFOLD_THREADS") else 1)
     backend = dataclasses.replace(backend, name=worker_backend(backend.name), threads=threads)
     outcomes: list[bytes] = []
@@ -61,7 +61,7 @@ def preprocess_recording(job: bytes, task: bytes, backend: Backend) -> bytes:
 
 
 def worker_backend(name: str | None) -> str | None:
-    """Where the name leaves the GPU open, the workers of a machine take those they see in turn."""
+    """If the name does not say which GPU, a machine's workers get its visible GPUs round-robin."""
     name = name or os.environ.get("DENSEFOLD_BACKEND")
     if name not in (None, "", "cuda") or (num_gpus := _count_gpus()) == 0:
         return name

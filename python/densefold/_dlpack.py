@@ -13,7 +13,7 @@ from . import _core
 from ._backend import engine_for
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13  # DLPack's device types.
-_DEFAULT_STREAM, _NO_STREAM = 1, -1  # Likewise its streams.
+_DEFAULT_STREAM, _NO_STREAM = 1, -1  # DLPack's special stream numbers.
 
 
 def _device_of(array: Any) -> tuple[int, int]:
@@ -155,12 +155,12 @@ class DeviceArray:
         return exporter.__dlpack__(max_version=max_version)
 
     def _capsule_for(self, engine: _core.Engine) -> object:
-        """This is no loan, since an engine's work has ended when its call returns."""
+        """Does not mark the array as lent, since an engine's work ends before its call returns."""
         self._hold_for_borrowers(engine.cuda_stream)
         return self._capsule((1, 0))
 
     def _hold_for_borrowers(self, stream: int) -> None:
-        # The stream that a borrower named will not do: it may use others, or have destroyed it.
+        # Wait for the whole GPU: a borrower may use other streams than it named, or destroy that.
         if self._is_lent:
             _core.follow_gpu(stream, self._tensor.device)
 

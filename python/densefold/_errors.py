@@ -8,7 +8,7 @@ class Error(Exception):
     """The base of densefold's errors. A file that cannot be read is an `OSError` instead.
 
     Attributes:
-        parameter: The option that it blames, or that would settle it, if that is known.
+        parameter: The option that is at fault, or that would fix the error, if that is known.
     """
 
     __module__ = "densefold"
@@ -49,7 +49,7 @@ _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 16
 
 
 def printable(text: str) -> str:
-    """With each control character as its code, so that a file's name cannot steer a terminal."""
+    """Escapes control characters, so that a file's name cannot steer a terminal."""
     return text.translate(_CONTROL_CODES)
 
 

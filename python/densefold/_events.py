@@ -82,7 +82,7 @@ def _select(table: Any, names: Collection[str]) -> Columns:
 def columns_of(events: EventsLike) -> Columns:
     """The columns as they are, with None for a missing y."""
     columns = _find_columns(events)
-    # Only a program that has imported it can have masked arrays, whose buffers lack the mask.
+    # A masked array's buffer lacks its mask. There can be one only if numpy.ma was imported.
     if masked_array := getattr(sys.modules.get("numpy.ma"), "MaskedArray", None):
         for column in columns:
             if isinstance(column, masked_array) and (count := np.count_nonzero(column.mask)):

@@ -1,4 +1,4 @@
-"""The calls that give events back."""
+"""Filters, which return events, and the search for hot pixels."""
 
 from __future__ import annotations
 
@@ -72,7 +72,8 @@ def filter(events: EventsLike, **options: Unpack[FilterOptions]) -> Events:
     """The events that pass, with the sensor that is left. The steps are taken in this order.
 
     For another order, or for both `denoise_us` and `refractory_us`, filter twice. The other options
-    are as for `voxel_grid`. Only pixels need a sensor, and only the first two steps times in order.
+    are as for `voxel_grid`. Only steps that look at pixels need a sensor, and only the first two
+    need times in order.
 
     Args:
         denoise_us: Keeps an event if one of the four pixels beside it had an earlier one, kept or
@@ -114,7 +115,7 @@ class ChunkFilter:
     After an error in the events, `reset` it. Threads may share one, and take turns.
 
     Args:
-        options: Those of `filter`, but `reverse_time`. Results are on the host, unless `device`
+        options: Those of `filter`, except `reverse_time`. Results are on the host, unless `device`
             says otherwise.
     """
 
@@ -126,7 +127,7 @@ class ChunkFilter:
         self._lock = threading.RLock()
 
     def push(self, events: EventsLike) -> Events:
-        """What is kept of the next events, in arrays of its own."""
+        """Filters the next chunk, and returns the kept events in new arrays."""
         this_thread.make_report = None
         with self._lock:
             kept = self._chunks.push(*self._call.borrow_whole(events, self._engine))

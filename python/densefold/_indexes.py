@@ -15,17 +15,17 @@ _MAX_KEPT_BYTES = 1 << 28
 _MAX_KEPT_FILES = 1 << 14
 
 _kept: dict[Hashable, _core.TimeIndex] = {}
-# Threads may put this a little out, so it is counted afresh before anything is forgotten.
+# Races between threads may make this inexact, so it is recounted before any index is evicted.
 _kept_bytes = 0
 
 
 def known_index(key: Hashable) -> _core.TimeIndex | None:
-    """The file may have changed since."""
+    """The cached index, if any. The file may have changed since it was made."""
     return _kept.get(key)
 
 
 def index_of(key: Hashable, reader: _core.Reader) -> _core.TimeIndex | None:
-    """None for a pipe or a small file."""
+    """The file's index, from the cache or newly made. None for a pipe or a small file."""
     if (reader.size_bytes or 0) < _MIN_FILE_BYTES:
         return None
     index = _kept.get(key)
@@ -37,7 +37,7 @@ def index_of(key: Hashable, reader: _core.Reader) -> _core.TimeIndex | None:
 
 
 def _make_room(needed_bytes: int) -> None:
-    """Forgets the oldest, and enough of them that it seldom has to."""
+    """Past a limit, evicts the oldest indexes down to 90% of it, so that evicting is rare."""
     global _kept_bytes
     _kept_bytes += needed_bytes
     if _kept_bytes <= _MAX_KEPT_BYTES and len(_kept) < _MAX_KEPT_FILES:

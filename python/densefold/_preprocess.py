@@ -39,8 +39,8 @@ class PreprocessOutcome:
         status: "skipped" if it was done already; "planned" in a dry run; "left_out" if it has no
             labels that pass RVT's filter, in a split that has labels.
         output: The file of tensors, unless it failed or was left out.
-        shape: Of all its tensors, stacked.
-        size_bytes: Of that file. If it is only planned, before compression.
+        shape: The shape of all its tensors, stacked.
+        size_bytes: The size of `output`. In a dry run, the size before compression.
         reason: Why it failed or was left out.
         warnings: What was dropped, repaired or missing.
     """
@@ -105,7 +105,7 @@ def preprocess(
     """
     preset_name = "" if preset is None else text("preset", preset)
     name, options = _with_defaults(preset_name, representation, options)
-    # The representation may have these two.
+    # A `Representation` may carry a sensor and a backend. The arguments take precedence.
     own_sensor, own_backend = options.pop("sensor", None), options.pop("backend", None)
     sensor, backend = own_sensor if sensor is None else sensor, backend or own_backend
     times_pattern = _take_times_pattern(name, ends, options)

@@ -14,7 +14,7 @@ class Report:
     """What a call or a stream did. One event may be counted more than once.
 
     Attributes:
-        backend: The one that ran: never "auto".
+        backend: The backend that ran: never "auto".
         windows: Each output's [start, end), in microseconds or, by count, in events.
         outside_sensor: Events dropped for their coordinates.
         outside_windows: Events before, between or after the windows.
@@ -23,7 +23,7 @@ class Report:
         time_dropped: Events that jumped back, under `time_jump="drop"`.
         clock_restarts: Jumps back, under `time_jump="restart"`.
         saturated: Events left out of frames of a named `dtype`, since their cell was full.
-        launches: Of GPU kernels, or of rounds of work for the CPU's threads.
+        launches: GPU kernels launched, or rounds of work given to the CPU's threads.
         waits: Times that the host waited for a GPU, or for another process.
         samples: For a batch, each sample's report. The counts are then their sums.
     """
@@ -89,7 +89,7 @@ _REPAIRS = {
 
 
 def describe_repairs(report: _core.Report, sensor: tuple[int, int]) -> dict[str, str]:
-    """A sentence for each count that deserves a warning. It is constant, and so shows once."""
+    """A warning for each kind of repair. The text has no count, so that Python shows it once."""
     return {
         kind: f"{sentence.format(*sensor)}; the report's {kind} counts them"
         for kind, sentence in _REPAIRS.items()

@@ -41,14 +41,14 @@ def voxel_grid(
         transform: A `Transform`, such as a crop. The result has its `output_size`.
         sensor: (width, height). By default `events.sensor`, else the transform's `input_size`.
         convention: "tonic", "rvt", "e2vid" or "dsec" gives what that project does.
-        dtype: Of the result.
+        dtype: The result's element type.
         out: A contiguous array of the result's shape, to fill and return.
         backend: A name or a `Backend`.
         device: "cpu", "cuda" or "cuda:N", for the result. By default where the events are.
         outside_sensor: "drop" such events, with a warning, or raise an "error".
         time_jump: For a time more than `max_backstep_us` behind: "error", "drop" or "restart".
         max_backstep_us: A time at most this far behind is held at the latest so far, with a
-            warning. By default 10 ms, or for "rvt" any. None holds any, with no warning.
+            warning. By default 10 ms, or no limit for "rvt". None is no limit and no warning.
         max_gap_us: A time further ahead than this is an error. None for no limit.
         denoise_us, refractory_us, hot_pixel_hz: For a `Recording`, filters that run as it is read.
             The first two are as for `filter`, and the last is `find_hot_pixels`' rate.
@@ -152,7 +152,7 @@ def stacked_histogram(
     The rest is as for `voxel_grid`.
 
     Args:
-        cutoff: The greatest count. None, or more than 255, is as 255.
+        cutoff: The greatest count. None, or a value above 255, acts as 255.
         wraps: Whether a count is taken modulo 256 before the cutoff, as in RVT's "fastmode". By
             default it saturates, except for "rvt".
     """

@@ -68,7 +68,7 @@ class _HostColumn:
             raise ArgumentError(f"the column {role} is {dtype}; expected integer{advice}")
 
     def in_place(self) -> NDArray[Any] | None:
-        """All of it, if that takes no copy."""
+        """The whole column, or None if that would take a copy."""
         values = self._chunks[0]
         if len(self._chunks) > 1 or isinstance(values, Bits):
             return None

@@ -27,7 +27,7 @@ class Window:
     Attributes:
         index: Its place in that stack.
         start, end: Its half-open range, in microseconds or, by count, in events.
-        num_events: In the range, including any that were dropped.
+        num_events: The events in that range, including any that were dropped.
         values: An array of its own.
     """
 
@@ -50,7 +50,7 @@ def request_windows(representation: RepresentationLike, sensor: Any, options: An
 
 
 class RepairWatch:
-    """Has a warning for each kind of repair, when it first happens."""
+    """Gives one warning for each kind of repair, when that first happens."""
 
     def __init__(self, request: Call[Any]) -> None:
         self._request = request
@@ -66,9 +66,10 @@ class RepairWatch:
 class Stream:
     """Makes a representation from events as they come, in memory that does not grow with them.
 
-    However the events are cut, the windows have the bits of the call on all of them. Each method
-    returns the windows that it completed. If it raises, even a warning, the next call does. After
-    an error in the events, that call must be `reset`. Threads may share a stream, and take turns.
+    However the events are cut, the windows are bit for bit those of the call on all of them. Each
+    method returns the windows that it completed. If it raises, even a warning, the next call
+    returns them. After an error in the events, that call must be `reset`. Threads may share a
+    stream, and take turns.
 
     Args:
         representation: Such as `densefold.frames`.

@@ -100,7 +100,7 @@ class Transform:
 
     def __setstate__(self, history: _History) -> None:
         for step, arguments in history:
-            # A stored step may enlarge, and otherwise the two are the same.
+            # A pickled downsample may enlarge, which only `scale` allows. They agree otherwise.
             self._steps = getattr(self._steps, step.replace("downsample", "scale"))(*arguments)
         self._history = history
 

@@ -64,11 +64,11 @@ class Mamba:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why a hit is no longer.
+    """Why a prompt's hit is not longer than it is.
 
     Attributes:
         servable_tokens: Every length above 0 that could be served, in ascending order.
-        longest_tokens: For each group, the hit if the others missed nothing.
+        longest_tokens: For each group, what the hit would be if all others had every block.
         limiting_group: One that cannot serve the next aligned length: the first `Full`, or else the
             first. None if it is the cap or the prompt's end that forbids that length.
     """
@@ -104,7 +104,7 @@ class Model:
         rounding: A sliding window of W tokens needs ceil(W / block) blocks under "lmcache", and
             ceil((W - 1) / block), but at least one, under "vllm".
         num_ranks: A block is cached if all of this many keys are.
-        layout: Of packed bits.
+        layout: The order of the bits in a packed `found`.
     """
 
     def __init__(
@@ -148,7 +148,7 @@ class Model:
         """The hit, in tokens.
 
         Args:
-            cap_tokens: The most that may hit. An engine that must compute the last token gives
+            cap_tokens: The longest hit allowed. An engine that must compute the last token gives
                 `num_tokens - 1`.
         """
         return self._native.find_hit(*self._arguments(found, num_tokens, cap_tokens, backend))
@@ -231,8 +231,8 @@ class PromptBatch:
     Their `found` is a list with each prompt's bools, or packed as `pack` does it.
 
     Args:
-        num_tokens: Of each prompt.
-        cap_tokens: One for all, or one for each.
+        num_tokens: The length of each prompt.
+        cap_tokens: The longest hit allowed: one number for all prompts, or one for each.
     """
 
     def __init__(
@@ -260,7 +260,7 @@ class PromptBatch:
         return [self._model._explanation(each) for each in reasons]
 
     def retained(self, hits: ArrayLike) -> NDArray[np.int64]:
-        """By hit and group, the first block that is needed and the one after the last."""
+        """A (hits, groups, 2) array: the first block that is needed, and the one past the last."""
         hit_tokens = _counts("hits", hits)
         ranges = np.empty((len(hit_tokens), len(self._model.groups), 2), np.int64)
         self._model._native.retained_into(hit_tokens, ranges)

@@ -45,7 +45,7 @@ dtype from_dlpack(nb::dlpack::dtype wanted, std::string_view what) {
                        "-bit type that is not an integer, bool, float16, float32 or float64");
 }
 
-/// Only whether the array counts as a GPU's. The library asks CUDA what its memory really is.
+/// Tells only host from device. The library asks CUDA what kind the memory really is.
 memory_kind memory_of(int device_type, std::string_view what) {
   switch (device_type) {
     case nb::device::cpu::value:
@@ -58,7 +58,7 @@ memory_kind memory_of(int device_type, std::string_view what) {
   }
 }
 
-/// Integers, bools and wide floats in the machine's byte order, as the struct module writes them.
+/// Reads a `struct` format code. Unset unless it is a native integer, bool, float32 or float64.
 std::optional<dtype> element_type_of(const Py_buffer& buffer) {
   static_assert(std::endian::native == std::endian::little);
   std::string_view format = buffer.format != nullptr ? buffer.format : "B";
@@ -107,7 +107,7 @@ std::optional<borrowed_events> borrow(nb::handle t, nb::handle x, nb::handle y, 
     if (targets[i] == &view.y && y.is_none()) continue;
     const std::optional<sized_column> column = borrow_column(sources[i], (*result.loans)[i]);
     if (!column) return std::nullopt;
-    // On the host, Python has advice for these.
+    // Leave a float t or p on the host to the Python layer, whose error says how to convert it.
     const bool is_coordinate = targets[i] == &view.x || targets[i] == &view.y;
     if (is_float(column->values.dtype) && !is_coordinate && column->memory == memory_kind::host) {
       return std::nullopt;

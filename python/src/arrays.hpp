@@ -45,7 +45,7 @@ tensor_view view_of(const host_array& array, std::string_view what);
 nb::object to_python(tensor values, int device);
 /// The same, for values that last as long as `owner`.
 nb::object to_python(const mutable_tensor_view& values, nb::handle owner, int device);
-/// The same for each of t, x, y and p, whose values must be adjacent. None for a missing y.
+/// Such an array for each of t, x, y and p, which must be contiguous. None for a missing y.
 nb::list to_python(events::stored columns, int device);
 
 /// Moves `value` to the heap, where it stays for as long as the capsule does. If it owns device

@@ -1,4 +1,4 @@
-// Tables through Arrow's C data interface, so that no library that makes them is imported.
+// Reads tables through Arrow's C data interface, so that neither pyarrow nor Polars is imported.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -58,7 +58,7 @@ struct released_at_end {
   Struct value{};
 };
 
-/// A buffer from its start, the index in it of the first value, how many there are, and the nulls.
+/// A whole buffer, the index in it of the first value, the number of values, and that of nulls.
 using arrow_chunk = std::tuple<nb::ndarray<nb::numpy, const std::uint8_t>, std::int64_t,
                                std::int64_t, std::int64_t>;
 /// Name, format and chunks. Only numbers, bools and times have chunks.

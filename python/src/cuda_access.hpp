@@ -7,11 +7,11 @@
 
 namespace densefold::python {
 
-/// A `cudaStream_t`. DLPack's producers make it wait for their work, so nothing waits on the host,
-/// or for a stream that has nothing to do with the call. Throws if the GPU cannot be used.
+/// Makes a `cudaStream_t`. DLPack's producers make that stream wait for their work, so neither the
+/// host nor unrelated streams are involved. Throws if the GPU cannot be used.
 std::shared_ptr<void> make_cuda_stream(int device);
 
-/// Holds the stream's later work until the device has done all that it has now, on any stream.
+/// Makes the stream's later work wait for all that is now queued on the device, on any stream.
 void follow_device(void* cuda_stream, int device);
 
 /// Makes the device current for one call.

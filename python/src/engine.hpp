@@ -12,7 +12,7 @@ namespace densefold::python {
 
 /// A context, and what Python's calls need beside it. Each Python thread has its own.
 struct engine {
-  /// With a `gpu`, the context works on that one, and on a stream that producers can be told of.
+  /// With a `gpu`, the context works on that GPU, on a stream to pass to DLPack's producers.
   engine(std::string_view backend, std::optional<int> gpu, context_options options);
   ~engine();
 
@@ -26,13 +26,13 @@ struct engine {
   std::shared_ptr<void> cuda_stream;
   context ctx;
   bool chooses_gpu;
-  bool always_waits;                   ///< For a GPU, or for another process.
-  bool may_use_gpu;                    ///< Closing a backend that has used one waits for it.
-  std::vector<report> sample_reports;  ///< Of the latest batch.
+  bool always_waits;                   ///< Every call waits for a GPU, or for another process.
+  bool may_use_gpu;                    ///< If so, closing the backend may wait for the GPU.
+  std::vector<report> sample_reports;  ///< One for each sample of the latest batch.
 };
 
-/// Whether a call is worth letting other threads run: taking the GIL back from a busy one can cost
-/// 5 ms, and these sizes take about 0.1 ms.
+/// Whether a call is long enough to release the GIL for. Taking it back from a busy thread can cost
+/// 5 ms, and calls of these sizes take about 0.1 ms.
 constexpr bool has_many_events(std::uint64_t count) { return count >= 1 << 15; }
 constexpr bool has_many_cells(std::uint64_t count) { return count >= 1 << 19; }
 

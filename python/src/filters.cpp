@@ -1,4 +1,4 @@
-// Transforms, and the calls that give events back.
+// Binds transforms, filters and the search for hot pixels.
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>

@@ -49,7 +49,7 @@ void with_gil(const std::function<void()>& call) {
 }
 
 void run_signal_handlers() {
-  // Only the main thread runs them.
+  // Python runs signal handlers only on the main thread.
   if (released_state == nullptr || gettid() != getpid()) return;
   const gil_retaken held;
   // A handler's own calls must not use an engine that is at work. If it raises, the engines are

@@ -1,6 +1,6 @@
 #pragma once
 
-// nanobind's own guard aborts the process if a daemon thread is inside a call when Python exits.
+// Guards that release the GIL. nanobind's own aborts if Python exits during a daemon thread's call.
 
 #include <functional>
 #include <optional>

@@ -16,7 +16,7 @@
 
 namespace densefold::python::lmcache {
 
-/// Unlike `nb::iterable`, it spares a short call the making of an iterator just to check it.
+/// Unlike `nb::iterable`, this makes no iterator just to check the type, which slows short calls.
 class unchecked_iterable : public nb::object {
   static bool is_anything(PyObject*) { return true; }
   NB_OBJECT_DEFAULT(unchecked_iterable, object, "collections.abc.Iterable", is_anything)
@@ -36,7 +36,7 @@ inline bitmap::view prefix_of(const bitmap::view& source, std::uint64_t size) {
   return {source.data(), std::min(size, source.size())};
 }
 
-/// Raises TypeError for an item that is no `T`. A tuple cannot change while its items convert.
+/// Raises TypeError for an item that is not a `T`. It takes a tuple, which cannot change meanwhile.
 template <class T, class Item = T>
 std::vector<Item> convert_each(const nb::tuple& items, const char* expected) {
   std::vector<Item> converted;

@@ -42,7 +42,7 @@ shape checked_shape(std::int64_t num_chunks, std::int64_t num_ranks,
   return request;
 }
 
-/// Signed only if negative, which LMCache refuses after it has checked the shape.
+/// A hit length. A negative one is kept, since LMCache refuses it only after checking the shape.
 using length = std::variant<std::uint64_t, std::int64_t>;
 
 std::uint64_t checked_hit(const length& hit_length) {

@@ -1,4 +1,4 @@
-// What densefold.bitmap is built on.
+// Binds models and batches of prompts, for densefold.bitmap.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -104,7 +104,7 @@ std::vector<std::pair<std::uint64_t, std::uint64_t>> retained_by_one(const bitma
   return ranges;
 }
 
-/// `ranges` is contiguous, by hit, group and end.
+/// `ranges` is a contiguous (hits, groups, 2) array, which gets each range's begin and end.
 void retained_by_many(const bitmap::model& served, const token_counts& hits, nb::handle ranges) {
   const borrowed_output out(ranges);
   auto* next = static_cast<bitmap::block_range*>(out.view.data);

@@ -59,7 +59,7 @@ class Installation:
     version: str
     native_module: str
     layout: str | None
-    """Of the flat functions, if this version has any: "chunk_major" or "group_major"."""
+    """The layout of the flat functions, if there are any: "chunk_major" or "group_major"."""
     replaced: tuple[str, ...]
     """The full name of each attribute that is now densefold's."""
 
@@ -155,7 +155,7 @@ def _holders(swaps: list[Swap]) -> Iterator[tuple[str, str, Swap]]:
     by_identity = {id(swap.theirs): swap for swap in swaps}
     for name, module in list(sys.modules.items()):
         if issubclass(type(module), ModuleType):
-            # A lazy module would load at any ordinary look.
+            # Ordinary attribute access would make a lazy module load.
             for attribute, value in list(object.__getattribute__(module, "__dict__").items()):
                 if id(value) in by_identity:
                     yield name, attribute, by_identity[id(value)]
@@ -209,7 +209,7 @@ def _find_layout(version: str, their_bitmap: type, swaps: list[Swap]) -> str | N
     """The layout in which every function gives what its original does."""
     functions = [swap for swap in swaps if swap.name in PARAMETERS]
     expected = [_outcome(swap.theirs, swap.name, their_bitmap) for swap in functions]
-    # A light installation has wrappers without kernels, which can show nothing.
+    # A light installation has wrappers without kernels. Those cannot be compared, so skip them.
     trials = [pair for pair in zip(functions, expected, strict=True) if pair[1] is not ImportError]
 
     def differing(layout: str) -> list[str]:

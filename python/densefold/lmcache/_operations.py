@@ -22,7 +22,7 @@ class TrimPolicy(enum.Enum):
 
 
 def highest_set_bit(servable: Bitmap) -> int:
-    """The index of the last set bit, or -1. Of a fold, that is the hit less 1."""
+    """The index of the last set bit, or -1. For the result of `fold`, that is the hit less 1."""
     return servable.highest_set_bit()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from . import transforms as transforms
 from ._fallback import TonicModules, from_tonic
 
-# First, or a module inside one of tonic's packages would be run again under our name.
+# This finder must come first, or modules in tonic's subpackages would run again under our name.
 sys.meta_path.insert(0, TonicModules())
 
 

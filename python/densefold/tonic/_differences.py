@@ -18,7 +18,7 @@ def warn_of_bug(what_tonic_does: str) -> None:
 def warn_of_bugs(
     function: Callable[..., Any], events: Array, options: dict[str, Any], has_span: bool
 ) -> None:
-    """Of those that tonic has in making this tensor."""
+    """Warns of each bug that tonic would meet in making this tensor."""
     if len(events) == 0:
         if function is frames:
             warn_of_bug("swaps the width and the height of a sample without events")
@@ -39,7 +39,7 @@ def warn_of_bugs(
 
 
 def warn_of_minus_one(events: Array) -> None:
-    """The first few events tell, and looking at all would take as long as making the tensor."""
+    """Looks only at the first few events, since all would take as long as making the tensor."""
     if -1 in events["p"][:64].tolist():
         warn_of_bug("puts the polarities -1 and +1 in one channel")
 

@@ -32,7 +32,7 @@ def not_installed(module: str, name: str) -> str:
 
 
 def from_tonic(module: str, name: str) -> Any:
-    # Tools probe every module for other such names.
+    # Tools probe every module for names with an underscore, which must not import tonic.
     if name.startswith("_") and name not in ("__version__", "__all__"):
         raise AttributeError(f"module 'densefold.{module}' has no attribute {name!r}")
     if find_spec("tonic") is None:

@@ -143,7 +143,7 @@ class _History:
         self._sorted = keys[self._order]
 
     def ages(self, x: Array, y: Array, never: float) -> Array:
-        """Since the latest event at (x, y), or if there was none since the time `never`."""
+        """The time since the latest event at (x, y), or if there was none, since `never`."""
         keys = self._keys(x, y)
         before = np.searchsorted(self._sorted, keys) - 1
         has_fired = (before >= 0) & (self._sorted[before].real == keys.real)
@@ -167,7 +167,7 @@ def _with(events: Array, **fields: Array) -> Array:
 
 
 def _off_is_negative(events: Array) -> bool:
-    """One OFF event tells."""
+    """Whether OFF is -1 and not 0. One OFF event decides, so a subsample is tried first."""
     if events.dtype["p"].kind in "bu":
         return False
     lowest = glance(events)["p"].min(initial=1)

@@ -44,7 +44,7 @@ def averaged_surfaces(
     if channels == 2:
         return _call(columns, options)
 
-    # Polarities do not meet, so each can be the ON events of a call of its own.
+    # Polarities do not affect each other, so each can be the ON events of a call of its own.
     planes = []
     for polarity in range(channels):
         is_chosen = (channels == 1) | (np.maximum(columns["p"], 0) == polarity)

@@ -44,7 +44,7 @@ def filtered(
         if span is not None:
             recipe.set_span(*span)
         kept: Any = _core.filter_records(engine, recipe, view, events.itemsize, offsets or ())
-        # A few events must not hold on to the room for all.
+        # Copy a small result, so that it does not keep a buffer of the input's size alive.
         records: Array = (kept.copy() if 4 * kept.size < events.nbytes else kept).view(events.dtype)
         return records
 
@@ -65,7 +65,7 @@ def _attempt(
     recipe: _core.Filter,
     run: Callable[[_core.Engine, _core.Filter, _core.View, Size], _Result],
 ) -> _Result | None:
-    """None for other fields than integer t, x, y and p, and if the library repairs or refuses."""
+    """None unless the fields are integer t, x, y and p, and nothing is repaired or refused."""
     if _offsets(events.dtype) is None or len(events) == 0:
         return None
     view = _core.borrow(events["t"], events["x"], events["y"], events["p"])
@@ -85,7 +85,7 @@ def _attempt(
 
 
 def _likely_sensors(events: Array) -> Iterator[Size]:
-    """Any that holds the events will do, so a guess spares a pass over them."""
+    """Sizes to try. Any sensor that holds the events will do, so a good guess saves a pass."""
     tried = None
     for part in (glance(events), events):
         width, height = (1 << int(part[name].max()).bit_length() for name in "xy")

@@ -109,7 +109,7 @@ def from_records(
 
 
 def as_sound(events: Array) -> dict[str, Array]:
-    """Beside other fields, densefold would take a missing y for a misnamed one."""
+    """Only t, x and p: with more fields, densefold would take a missing y for a misnamed one."""
     return {name: events[name] for name in "txp"}
 
 

@@ -10,7 +10,7 @@ from ._order import Array
 
 
 def is_by_count(options: dict[str, Any]) -> bool:
-    """Times then do not matter."""
+    """Whether slicing is by the number of events, in which case times do not matter."""
     return "count" in options or "count_bins" in options
 
 
@@ -55,7 +55,7 @@ def checked_times(events: Array) -> Array:
 
 
 def widened(times: Array) -> Array:
-    """As integers, if they are whole."""
+    """The times as 64-bit integers if they are all whole, or else as float64."""
     if times.dtype.kind != "f":
         return times.astype(np.uint64 if times.dtype.kind == "u" else np.int64)
     times = times.astype(np.float64)
@@ -92,7 +92,7 @@ def in_unit_for_voxels(times: Array, start: int, end: int) -> tuple[Array, int, 
 
 
 def bins_as_windows(start: float, end: float, options: dict[str, Any]) -> float:
-    """tonic rounds a frame's duration down to a whole unit, which must be the old one.
+    """Turns bins into windows before times are rescaled, since tonic rounds in the original unit.
 
     Returns an end that gives as many windows as there were bins.
     """

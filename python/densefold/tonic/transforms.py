@@ -24,7 +24,7 @@ from ._times import checked_times
 
 
 class _Transform:
-    """One of ours, which can be given an empty sample."""
+    """The base of densefold's transforms, which unlike tonic's all take an empty sample."""
 
 
 class Compose(_Transform):
@@ -49,7 +49,7 @@ class Compose(_Transform):
 
 
 def _size(name: str, size: Any) -> tuple[int, int]:
-    """The width and height, of a sensor too."""
+    """The width and height from a size, or from a sensor size that also has polarities."""
     width, height = pair(name, size[:2] if hasattr(size, "__len__") else size)
     return whole(f"{name}[0]", width), whole(f"{name}[1]", height)
 
