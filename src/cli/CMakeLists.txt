@@ -5,7 +5,7 @@ densefold_sources(sources .)
 add_executable(densefold_cli ${sources})
 target_link_libraries(densefold_cli PRIVATE
   densefold_io densefold::remote densefold_scene CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Parsing flags is no work to run, and much to optimise.
+# Parsing flags takes no time at run time, but CLI11 is slow to compile with optimisation.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(DENSEFOLD_SANITIZE)
   target_compile_options(densefold_cli PRIVATE -O0)

@@ -38,7 +38,7 @@ struct command {
   std::function<void()> run;  ///< Owns what the flags set.
 };
 
-/// From a struct with `flags()`, whose flags set its members, and `run()`.
+/// Makes a command from a struct that has `run()`, and `flags()` that set the struct's members.
 template <class Subcommand>
 command make_command(std::string_view name, std::string_view summary, std::string_view notes,
                      const auto&... arguments) {
@@ -50,7 +50,7 @@ command make_command(std::string_view name, std::string_view summary, std::strin
 command backends_command();
 command info_command();
 command convert_command();
-/// For the representation whose default options these are.
+/// The subcommand of one representation, given its default options.
 command tensor_command(const events::representation& defaults);
 command preprocess_command();
 command fold_command();

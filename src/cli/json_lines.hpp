@@ -1,6 +1,6 @@
 #pragma once
 
-// Files with a JSON object on each line. Whatever is wrong with one is a `data_error`.
+// Files with a JSON object on each line. Anything wrong with a line is a `data_error`.
 
 #include <cstdint>
 #include <functional>

@@ -39,7 +39,7 @@ std::string progress_line(const io::progress& now, double seconds) {
   return line.str();
 }
 
-/// A line that wrapped could not be erased.
+/// The longest line that does not wrap. A line that wrapped could not be erased.
 std::size_t usable_columns() {
   winsize size{};
   const bool is_known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;

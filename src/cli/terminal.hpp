@@ -19,7 +19,7 @@ class progress_bar {
   ~progress_bar() { clear(); }
 
   void operator()(const io::progress& now);
-  /// Makes way for other text.
+  /// Erases the line, so that other text can be printed.
   void clear();
 
  private:
@@ -40,7 +40,7 @@ void remove_if_interrupted(const std::filesystem::path& path);
 /// From now on, the first Ctrl-C or its like only sets `pending_stop`, for the program to clean up
 /// and then raise that signal again.
 void defer_interrupts();
-/// 0 until a signal has come.
+/// The number of the signal that was deferred, or 0 if none has come.
 int pending_stop();
 
 }  // namespace densefold::cli

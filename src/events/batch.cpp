@@ -1,4 +1,4 @@
-// Many samples into one tensor.
+// Batches: the tensors of many samples, padded and stacked into one.
 
 #include <algorithm>
 #include <cstring>
@@ -35,7 +35,7 @@ void fill_with_zeros(dispatcher& dispatch, std::byte* first, std::uint64_t size,
     std::memset(first, 0, size);
     return;
   }
-  // Each copy doubles what is done.
+  // Zero the first bytes from the host, then double the zeroed part with each copy on the device.
   static constexpr std::array<std::byte, 4096> zeros{};
   std::uint64_t done = std::min<std::uint64_t>(size, zeros.size());
   dispatch.copy({zeros.data(), done}, {first, done, memory});

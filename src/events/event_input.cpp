@@ -11,7 +11,7 @@ namespace {
 /// A column that is present, and the field that will describe it.
 struct located_column {
   std::uintptr_t begin = 0;
-  std::uintptr_t end = 0;  ///< Of its first value.
+  std::uintptr_t end = 0;  ///< Just past the column's first value.
   field* target = nullptr;
 };
 

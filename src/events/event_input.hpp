@@ -8,7 +8,7 @@
 
 namespace densefold::detail {
 
-/// What may be done with a view's x and y.
+/// Whether a view's x and y must be integers, may be floats, or are not read.
 enum class coordinates : std::uint8_t { whole, fractional, ignored };
 
 inline bool has_fractional_coordinates(const events::view& events) {

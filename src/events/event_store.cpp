@@ -67,7 +67,7 @@ void event_store::append(const event_reader& events, call_costs& costs) {
 }
 
 void event_store::make_room(std::uint64_t more, call_costs& costs) {
-  // Moving no more than was discarded costs a constant for each event.
+  // Compact only once at least half of the events are discarded, so the amortised cost is constant.
   const bool moves = first_ - base_ >= end_ - first_ && first_ > base_;
   const std::uint64_t needed = end_ + more - (moves ? first_ : base_);
   const auto adjust = [&](auto& values) {
@@ -90,7 +90,7 @@ void event_store::make_room(std::uint64_t more, call_costs& costs) {
 }
 
 void event_store::copy_block(const event_reader& block) {
-  // Readers give the types that are held here.
+  // File readers give the column types that are held here, so a plain copy is the usual case.
   const auto copy = [&]<class T>(const field_reader& field, std::vector<T>& held, auto convert) {
     T* const out = &held[end_ - base_];
     if (field.type == dtype_of<T>() && field.stride == sizeof(T)) {
@@ -105,14 +105,14 @@ void event_store::copy_block(const event_reader& block) {
   copy(block.p, p_, read_integers<std::int8_t>);
 }
 
-/// Nearly every block is in order and inside the sensor, which vectors can tell.
+/// The fast path, in loops that vectorise: nearly every block is in order and inside the sensor.
 bool event_store::accept_if_regular(std::size_t size) {
   const std::uint64_t at = end_ - base_;
   const std::int64_t* t = &t_[at];
   const std::uint16_t* x = &x_[at];
   const std::uint16_t* y = &y_[at];
   const std::int8_t* p = &p_[at];
-  // Unsigned, since a wrong time may be anything. Steps this short cannot add up to a wrap.
+  // Unsigned, since a wrong time may overflow. A block of steps below 2^40 cannot wrap around.
   std::uint64_t steps = 0;
   for (std::size_t i = 1; i < size; ++i) steps |= static_cast<std::uint64_t>(t[i]) - t[i - 1];
   const auto width = static_cast<std::uint16_t>(op_.sensor.width);

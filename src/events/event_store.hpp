@@ -12,23 +12,23 @@
 
 namespace densefold::detail {
 
-/// Events on the host, with their times repaired. One that the rules drop keeps its place, outside
-/// the sensor. Indices are counted from `begin`, over all that were ever appended.
+/// Events on the host, with their times repaired. An event that the rules drop keeps its index, but
+/// is moved outside the sensor. Indices count all events since `begin`, discarded or not.
 class event_store {
  public:
-  /// `op` has the sensor and the rules.
+  /// Empties the store. `op` gives the sensor and the rules.
   void begin(std::string_view call, const accumulate_operation& op);
 
   /// A reader of `in`, or of a copy if it is on a device. Valid until the next call.
   event_reader on_host(dispatcher& dispatch, const input& in);
 
-  /// Throws the `data_error` of a fault.
+  /// Throws `data_error` for an event that the rules refuse.
   void append(const event_reader& events, call_costs& costs);
   void tick(std::int64_t now_us);
   void discard_before(std::uint64_t index);
 
   events::view view(std::uint64_t first, std::uint64_t end) const;
-  /// At least `first_index`.
+  /// The index of the first held event at or after `time_us`, or else `end_index`.
   std::uint64_t count_before(std::int64_t time_us) const;
   std::uint64_t first_index() const { return first_; }
   std::uint64_t end_index() const { return end_; }
@@ -52,7 +52,7 @@ class event_store {
   std::vector<std::int64_t> t_;
   std::vector<std::uint16_t> x_, y_;
   std::vector<std::int8_t> p_;
-  bool is_fractional_ = false;  ///< Then the coordinates are these, and NaN if dropped.
+  bool is_fractional_ = false;  ///< If so, `real_x_` and `real_y_` are used; a dropped x is NaN.
   std::vector<float> real_x_, real_y_;
   std::uint64_t base_ = 0;  ///< The index of the arrays' first element.
   std::uint64_t first_ = 0;

@@ -10,14 +10,14 @@
 
 namespace densefold::scene {
 
-/// A stream of any length from a short one, which is repeated end to end with its clock moved on.
-/// A lap lasts from its first TIME_HIGH to the end of its last, which must be under one wrap.
+/// A stream of any length from a short one, which is repeated end to end with its clock moved on. A
+/// lap lasts from its first TIME_HIGH to the end of its last, and must be under one clock wrap.
 class laps {
  public:
   /// Takes whole words. Throws `argument_error` if none is a TIME_HIGH.
   laps(events::raw_format format, std::string words);
 
-  /// The first call gives the words as they were. They are valid until the next.
+  /// The next lap's words, valid until the next call. The first lap is the words as given.
   std::string_view next();
 
  private:

@@ -45,7 +45,7 @@ events::representation standard_frames(events::sensor_size sensor, std::int64_t 
 events::representation standard_surface(events::sensor_size sensor, std::int64_t span_us) {
   constexpr std::int64_t count = 20;
   const double window_us = std::max(std::floor(static_cast<double>(span_us) / count), 1.0);
-  // What such short windows leave over could fill more of them.
+  // With windows this short, the remainder of the span could make more than `count`, so use bins.
   if (window_us < count) {
     return events::surface_options{.sensor = sensor, .bins = count, .tau_us = 2 * window_us};
   }

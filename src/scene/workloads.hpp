@@ -17,7 +17,7 @@ inline const std::vector<std::int64_t> standard_windows{-1, -1, -1, -1, 4, 4, 8,
 
 inline constexpr events::sensor_size standard_sensor{1280, 720};
 inline constexpr std::uint64_t standard_count = 20'000'000;
-/// That of a busy street.
+/// The event rate of a busy street.
 inline constexpr std::int64_t events_per_us = 25;
 
 /// The scene lasts 0.8 s, whatever the count.
@@ -28,7 +28,7 @@ events::table standard_scene(std::uint64_t count = standard_count,
 /// further right. Throws `limit_error` if the times would overflow.
 events::table repeated(const events::table& once, std::uint64_t count, events::sensor_size sensor);
 
-// For events that span so long: 5 bins, 10 bins, and 20 surfaces whose tau is two windows.
+// Options for events that last `span_us`: 5 bins, 10 frames, and 20 surfaces with tau of 2 windows.
 events::representation standard_voxel(events::sensor_size sensor, std::int64_t span_us);
 events::representation standard_frames(events::sensor_size sensor, std::int64_t span_us);
 events::representation standard_surface(events::sensor_size sensor, std::int64_t span_us);

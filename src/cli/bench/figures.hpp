@@ -20,7 +20,7 @@ inline std::string processor_name() {
   return "unnamed processor";
 }
 
-/// To three figures, or to the unit if it has more.
+/// Three significant digits, but two below 1, and all of the whole part from 1000 on.
 inline std::string rounded(double value) {
   std::ostringstream text;
   if (value > 0 && value < 0.1) {

@@ -10,9 +10,9 @@ namespace densefold::cli::bench {
 /// Has a forked child call `fill`, and gives back the bytes of `result` that it leaves.
 void fill_in_child(std::span<std::byte> result, const std::function<void()>& fill);
 
-/// Returns what `task` does in a child of this process, which must not have started CUDA. Nothing
-/// that the task starts or warms is left over for the next. Its `argument_error` comes out as that,
-/// and any other failure, a crash too, as an `error`.
+/// Runs `task` in a forked child, and returns its result. This process must not have started CUDA.
+/// Nothing that the task starts or warms is left over for the next. An `argument_error` is thrown
+/// again as such, and any other failure, even a crash, as an `error`.
 template <class Task>
 auto in_fresh_process(const Task& task) {
   decltype(task()) result{};

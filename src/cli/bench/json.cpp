@@ -1,4 +1,4 @@
-// Results for programs.
+// Formats the results of `densefold bench` as JSON.
 
 #include <nlohmann/json.hpp>
 

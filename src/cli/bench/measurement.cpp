@@ -32,7 +32,7 @@ class output_checker {
     });
   }
 
-  /// So that a later check cannot pass on what an earlier call wrote.
+  /// Overwrites the outputs, so that a later check cannot pass on what an earlier call wrote.
   void spoil(context& ctx, const trial& made) {
     std::ranges::fill(room_, std::byte{0x5A});
     for_each_piece(made, [&](mutable_bytes_view piece, std::span<const std::byte>) {
@@ -89,7 +89,7 @@ void time_calls(const context& ctx, const trial& made, const call_quota& quota,
     if (std::ranges::count(backends, last.backend) == 0) backends.emplace_back(last.backend);
   });
   if (num_good == 0) throw backend_error("every timed call failed: " + found.first_failure.str());
-  if (has_last_failed) made.call();  // For an output that can be checked.
+  if (has_last_failed) made.call();  // A failed call leaves no output to check.
 
   found.times = summarize(seconds.first(num_good));
   std::string joined;

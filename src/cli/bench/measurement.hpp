@@ -22,12 +22,12 @@ struct schedule {
   call_quota timed;
 };
 
-/// What one contender made of one workload. It can be copied as bytes.
+/// The timings and costs of one contender on one workload. It can be copied as bytes.
 struct measurement {
   fixed_text backend{};
   fixed_text first_ran_on{};
-  fixed_text ran_on{};  ///< Of the timed calls. Several are joined by '+'.
-  fixed_text gpu{};     ///< Empty unless this process used one.
+  fixed_text ran_on{};  ///< The backends that ran the timed calls, joined by '+'.
+  fixed_text gpu{};     ///< Empty unless this process used a GPU.
   memory_kind data = memory_kind::host;
   bool is_remote = false;
   bool is_checked = false;  ///< False only for a backend that computes nothing.
@@ -36,14 +36,14 @@ struct measurement {
   double place_seconds = 0;
   double first_call_seconds = 0;
   double memcpy_seconds = 0;
-  call_times times{};  ///< Of the timed calls that did not fail.
+  call_times times{};  ///< Covers only the timed calls that did not fail.
 
   std::uint64_t warmup_calls = 0;
   std::uint64_t timed_calls = 0;
   std::uint64_t failures = 0;  ///< Among the timed calls.
   fixed_text first_failure{};
 
-  /// Sums over the calls of `times`, but the largest scratch.
+  /// Summed over the timed calls that did not fail, except that `scratch_bytes` is their maximum.
   call_costs costs{};
   std::optional<std::uint64_t> peak_memory_bytes{};
 

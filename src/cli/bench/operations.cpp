@@ -194,7 +194,7 @@ subject tensors_from_file(const tensor_kind& kind, const recording_input& input)
         std::ranges::for_each(detail::describe_repairs(repairs, sensor), warn);
       return work;
     } catch (const data_error& fault) {
-      // The library's advice is of options that this command lacks.
+      // Replace the library's advice, which names options that this command lacks.
       const std::string_view message = fault.what();
       throw data_error(concat(path, ": ", message.substr(0, message.find(';')),
                               "; densefold convert can sort or cut the recording"));

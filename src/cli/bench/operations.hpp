@@ -16,7 +16,7 @@ enum class operation : std::uint8_t { fold, voxel, frames, surface, noop };
 struct subject {
   std::string description;  ///< As in "5 bins at 1280x720".
   std::string origin;       ///< A path, or empty if the input is generated.
-  std::string_view unit;    ///< Of sizes, in the singular.
+  std::string_view unit;    ///< What sizes count, in the singular, as in "event".
   std::uint64_t default_size = 1;
   /// The range of a sweep.
   std::uint64_t smallest_size = 1;
@@ -24,7 +24,7 @@ struct subject {
   std::function<workload(std::uint64_t size)> at_size;
 };
 
-/// Reads the input, unless its path is empty. A file of folds has only its own size.
+/// Reads the input, unless its path is empty. A file of folds cannot be resized.
 subject subject_of(operation op, const recording_input& input);
 
 /// The smallest call that reaches a backend: the highest set bit of one byte.

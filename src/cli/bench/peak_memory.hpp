@@ -5,8 +5,8 @@
 
 namespace densefold::cli::bench {
 
-/// How far this process's resident memory has risen, at the most, since this was made. Only one
-/// can be in use.
+/// How far this process's resident memory has risen, at the most, since this was made. It resets
+/// the kernel's high-water mark, so only one can be in use at a time.
 class peak_memory {
  public:
   peak_memory();

@@ -9,14 +9,14 @@
 
 namespace densefold::cli::bench {
 
-/// Every contender on one workload.
+/// The measurements of every contender at one size of the workload.
 struct heat {
   std::uint64_t size = 0;
   std::uint64_t input_bytes = 0;
   std::uint64_t output_bytes = 0;
   std::vector<measurement> contenders{};
 
-  /// Over the first, by their medians.
+  /// How many times faster contender i is than the first, by their median times.
   double speedup(std::size_t i) const { return contenders[0].times.p50 / contenders[i].times.p50; }
 };
 

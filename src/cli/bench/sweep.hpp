@@ -14,10 +14,10 @@ std::vector<std::uint64_t> sweep_sizes(std::uint64_t smallest, std::uint64_t lar
 
 /// How two contenders compare over a sweep. Every size here was measured.
 struct verdict {
-  /// Medians that differ by less are level.
+  /// Medians that differ by less than this factor count as a tie.
   static constexpr double margin = 1.05;
 
-  std::size_t winner = 0;  ///< At the largest size.
+  std::size_t winner = 0;  ///< The index of the faster contender at the largest size.
   std::size_t loser = 0;
   /// The winner is ahead from this size on. Unset if the two are level at the largest.
   std::optional<std::uint64_t> ahead_from{};
@@ -25,7 +25,7 @@ struct verdict {
   std::optional<std::uint64_t> behind_at{};
 };
 
-/// One for each pair of contenders. There must be a heat.
+/// A verdict for each pair of contenders. `heats` must not be empty.
 std::vector<verdict> judge(std::span<const heat> heats);
 
 }  // namespace densefold::cli::bench

@@ -1,4 +1,4 @@
-// Results for people.
+// Formats the results of `densefold bench` as a table.
 
 #include <algorithm>
 #include <functional>
@@ -34,7 +34,7 @@ std::string aligned(const std::vector<text_row>& rows) {
   return text;
 }
 
-/// The backend, and its memory if the backend is there twice.
+/// The backend's name, with its kind of memory if several contenders use that backend.
 std::string label_of(const heat& in, std::size_t i) {
   std::string name = in.contenders[i].backend.str();
   const auto has_name = [&](const measurement& each) { return each.backend.str() == name; };

@@ -16,7 +16,7 @@ double seconds_of(const Call& call) {
   return std::chrono::duration<double>(clock::now() - start).count();
 }
 
-/// How often to call: so many times, or else for about so long.
+/// How often to repeat a call: `calls` times if that is set, or else for about `seconds`.
 struct call_quota {
   std::optional<std::uint64_t> calls{};
   double seconds = 0;
@@ -37,7 +37,7 @@ struct call_times {
   double max = 0;
 };
 
-/// Sorts them; there must be one. A percentile is the shortest time that so many do not pass.
+/// Sorts `seconds`, which must not be empty. Percentiles are by the nearest rank.
 call_times summarize(std::span<double> seconds);
 
 /// For baselines, which are steady, and so are timed briefly.

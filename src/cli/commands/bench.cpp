@@ -103,7 +103,7 @@ class bench_run {
   void run() const {
     const std::vector<contender> field = contenders();
     check_usage(field.size());
-    // First, so that a backend that cannot run is known before a large input is made.
+    // Time the baselines first, so that an unusable backend fails before a large input is made.
     std::vector<double> noop_seconds;
     for (const contender& who : field) {
       const schedule brief{.warmup = {.calls = 10}, .timed = baseline_quota};
@@ -121,7 +121,7 @@ class bench_run {
     const std::vector<std::uint64_t> sizes =
         is_sweep_ ? sweep_sizes(what.smallest_size, size_.value_or(what.largest_size))
                   : std::vector{size_.value_or(what.default_size)};
-    // The largest first: if the input has a fault, that one has it.
+    // Run the largest size first, since it meets any fault that the input has.
     for (const std::uint64_t size : std::views::reverse(sizes)) {
       all.heats.insert(all.heats.begin(), run_heat(what.at_size(size), field));
     }

@@ -61,7 +61,7 @@ struct trace {
   };
 
   std::vector<request> requests;
-  std::vector<std::uint64_t> ids;  ///< Of all requests in turn, renumbered from 0 without gaps.
+  std::vector<std::uint64_t> ids;  ///< All requests' ids in turn, renumbered from 0 without gaps.
   std::uint64_t num_distinct = 0;
 
   std::span<const std::uint64_t> ids_of(const request& each) const {
@@ -74,9 +74,9 @@ trace read_trace(const std::string& path, std::uint64_t block_tokens, bool needs
 
 struct replay_setup {
   const trace& requests;
-  std::uint64_t block_tokens;   ///< Of the trace. It divides every group's block.
+  std::uint64_t block_tokens;   ///< The trace's block size, which divides every group's.
   const bitmap::model& served;  ///< In `layout::group_major`.
-  bool caps_hits;               ///< At `input_length` - 1.
+  bool caps_hits;               ///< Whether a hit is at most `input_length` - 1.
 };
 
 struct replay_result {
@@ -86,8 +86,8 @@ struct replay_result {
 };
 
 /// Runs the requests in turn through an LRU cache of `capacity` entries, each of which is one block
-/// of one group. Looking up uses none. A request then uses those that its hit retains and all that
-/// come after the hit, from the prompt's end to its start, so that a prefix outlives its tail.
+/// of one group. Look-ups refresh nothing. A request then refreshes the entries that its hit
+/// retains and all after the hit, from last to first, so that a prefix outlives its tail.
 replay_result replay_through_cache(context& ctx, const replay_setup& setup, std::uint64_t capacity);
 
 }  // namespace densefold::cli

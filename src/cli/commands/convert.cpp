@@ -122,7 +122,7 @@ struct convert {
                          const std::filesystem::path& output) {
     context ctx = context::open("cpu");
     events::filter_options shared{.rules = filters.rules};
-    // What is inferred serves the filters, but is not stored.
+    // A sensor size that is inferred from the events serves the filters, but is not written out.
     std::optional<events::sensor_size> sensor =
         input.options.sensor ? input.options.sensor : file.sensor();
     if (filters.needs_sensor()) {

@@ -44,7 +44,7 @@ struct serve {
   void listen(const std::string& path) {
     options.backend = backend.name;
     options.context = backend.options;
-    // Until it can be acted on, a signal must wait, or the socket would be left behind.
+    // Block stop signals until their handlers are set, or one would leave the socket file behind.
     const sigset_t mask = detail::block_stop_signals();
     server listening(path, options);
     running_server = &listening;

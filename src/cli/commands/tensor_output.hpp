@@ -29,8 +29,8 @@ class tensor_output final : public io::window_sink {
   void commit();
 
  private:
-  std::optional<extents> padded_;    ///< In a batch: one recording's shape,
-  std::vector<std::byte> gathered_;  ///< and its windows so far.
+  std::optional<extents> padded_;    ///< In a batch, the padded shape of one recording.
+  std::vector<std::byte> gathered_;  ///< In a batch, the current recording's windows so far.
   dtype type_;
   io::tensor_writer file_;
   std::optional<tensor_picture> picture_;

@@ -16,7 +16,7 @@ class tensor_picture {
   tensor_picture(std::filesystem::path path, const events::representation& what,
                  const extents& window_shape);
 
-  /// Must come first.
+  /// Must be called before the first `append`.
   void expect(std::uint64_t num_windows);
   void append(const tensor_view& window);
   void commit();

@@ -10,14 +10,14 @@ namespace densefold::cli {
 /// Where a command runs.
 struct backend_choice {
   std::string name;
-  std::optional<std::uint64_t> max_output_bytes;  ///< If it was given.
+  std::optional<std::uint64_t> max_output_bytes;  ///< Set only if --max-output was given.
   context_options options;
 
   /// --backend, --threads, --memory and --budget.
   flag_group flags();
   /// --max-windows and --max-buffered.
   flag_group limit_flags();
-  /// Those, and the one for a command that writes tensors.
+  /// `limit_flags` and --max-output, for a command that writes tensors.
   flag_group output_limit_flags();
   context open() const;
 };

@@ -29,7 +29,7 @@ struct recording_input {
   io::open_options options;
 
   flag file_flag();
-  /// For what a file may leave open.
+  /// The flags for what a file may not say itself, such as --sensor and --time-unit.
   flag_group option_flags();
 
   io::reader open(unsigned threads = 0) const {
@@ -38,9 +38,9 @@ struct recording_input {
     return io::reader(path, chosen);
   }
 
-  /// That of --sensor, with a warning if the file differs, else the file's.
+  /// The size from --sensor, with a warning if the file gives another; or else the file's.
   std::optional<events::sensor_size> stated_sensor(const io::reader& file) const;
-  /// That, or else what a first pass finds, if it `may_guess`.
+  /// The `stated_sensor`. Without one, infers it in a first pass if `may_guess`, or else throws.
   events::sensor_size sensor_of(io::reader& file, bool may_guess) const;
   void warn_of(const auto& warnings) const {
     for (const auto& each : warnings) warn(detail::compose(path.string(), ": ", each));
@@ -51,7 +51,7 @@ struct recording_input {
 void read_through(io::reader& file, bool is_preview,
                   const std::function<void(const detail::table_columns&)>& use);
 
-/// The smallest that holds the events, with a warning.
+/// Returns the smallest sensor that holds the events, and warns that it is a guess.
 events::sensor_size infer_sensor(const recording_figures& figures);
 
 /// As in "1280x720".

@@ -21,7 +21,7 @@ std::uint64_t take_tokens(std::string_view& text, char mark) {
   return tokens;
 }
 
-/// From [Nx]KIND[:WINDOW][@BLOCK].
+/// Parses [Nx]KIND[:WINDOW][@BLOCK], and appends its N groups.
 void add_groups(std::string_view item, std::vector<bitmap::group>& groups) {
   std::string_view kind = item;
   std::int64_t count = 1;

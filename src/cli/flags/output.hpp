@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
-// Checks that spare the user a long read before a mistake shows. Each throws if it fails.
+// Checks of output paths, which throw at once, so that a mistake does not show after a long read.
 namespace densefold::cli {
 
 /// "-" is standard output. Refuses a name that promises a format other than `extensions`.
@@ -14,11 +14,11 @@ std::filesystem::path parse_output(std::string_view text,
 /// Returns the path of a mask, a map or a list, and keeps any output from replacing it.
 std::filesystem::path guarded_input(std::string_view path);
 
-/// That `output`, given with `flag_name`, can be written, and is neither `input` nor a guarded one.
+/// Throws unless `output`, from the flag `flag_name`, is writable and is no input, guarded or not.
 void check_output(std::string_view flag_name, const std::filesystem::path& output,
                   const std::filesystem::path& input, bool is_text = false);
 
-/// Whether writing one would spoil the other, by whatever links. They need not exist yet.
+/// Whether two paths name the same file, even through links. The file need not exist yet.
 bool collide(const std::filesystem::path& a, const std::filesystem::path& b);
 
 bool is_standard_output(const std::filesystem::path& path);

@@ -95,7 +95,7 @@ std::vector<flag> shared_flags(events::representation& what) {
            [shared](auto text) { shared.end_us = parse_time_us(text); }},
           {"--convention", "NAME",
            "Whose definition to follow: densefold, tonic, rvt, e2vid or dsec", [shared](auto text) {
-             // The default leaves a preset's own.
+             // Naming the default convention does not override a preset's.
              const auto chosen = detail::named<events::convention>(text);
              if (chosen != events::convention::densefold) shared.convention = chosen;
            }}};
@@ -128,7 +128,7 @@ flag_group tensor_choice::flags() {
     }
   }
   std::ranges::move(shared_flags(any), std::back_inserter(all));
-  // What a value means is known only with the tensor, which may come later on the line.
+  // Only record the values: how to parse them depends on the tensor, which may be named later.
   for (flag& each : all)
     each.set = [this, name = each.names](auto text) { given_.emplace_back(name, text); };
   all.insert(

@@ -13,10 +13,10 @@
 
 namespace densefold::cli {
 
-/// A map is fitted to each recording's sensor, so its flag only gives the path to this.
+/// Receives the path from a flag such as --rectify. The map is fitted to each sensor later.
 using map_setter = std::function<void(std::string_view path)>;
 
-/// All that a representation's own subcommand takes. They set members of `what`.
+/// The flags for the options of a representation's subcommand. They set members of `what`.
 std::vector<flag> tensor_flags(events::representation& what, const map_setter& set_map);
 
 /// A tensor that --preset or --representation chooses, with the flags of all the tensors.

@@ -10,7 +10,7 @@
 
 #include "densefold/events/transform.hpp"
 
-// What flags take. Each function throws an `argument_error` that says what it expected.
+// Parsers for the values of flags. Each throws an `argument_error` that says what it expected.
 namespace densefold::cli {
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least,
@@ -19,11 +19,11 @@ double parse_number(std::string_view text);
 
 /// Microseconds, from a number and a unit: "200us", "50ms", "1.5s". Only 0 needs no unit.
 double parse_duration_us(std::string_view text);
-/// The same, above 0.
+/// A duration that is above 0.
 double parse_length_us(std::string_view text);
-/// The same, in whole microseconds. Exact, also for Unix times.
+/// A duration in whole microseconds. It is exact, even for Unix times.
 std::int64_t parse_time_us(std::string_view text);
-/// The same, and not negative; or "none", for no limit.
+/// A duration in whole microseconds that is not negative; or "none", for no limit.
 std::int64_t parse_limit_us(std::string_view text);
 
 /// Bytes, from "4096", "500MB" or "8GiB".

@@ -52,7 +52,7 @@ void window_flags::default_to(std::int64_t duration_us) {
   if (window_us_ == 0 && count_ == 0 && list_.empty()) window_us_ = duration_us;
 }
 
-/// Returns false if they can only be `windows`.
+/// Sets the representation's own slicing. Returns false if the flags need its `windows` instead.
 bool window_flags::apply_as_slicing(events::representation& what) const {
   using detail::find_parameter;
   auto* window_us = find_parameter<double>(what, "window_us");

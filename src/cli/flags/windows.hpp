@@ -13,10 +13,11 @@ namespace densefold::cli {
 class window_flags {
  public:
   flag_group flags();
-  /// For recordings that each have their own file of times. One window stands in for its rows.
+  /// As `flags`, but --ends and --windows set `pattern`, since each recording has its own file of
+  /// times. One placeholder window stands in for that file's rows.
   flag_group flags_with_pattern(std::string& pattern);
 
-  /// For windows whose length no flag has given.
+  /// Sets the windows' duration, unless a flag has given a duration, a count or a list.
   void default_to(std::int64_t duration_us);
 
   /// A representation with a `window_us` takes regular windows as its own slicing. All else becomes

@@ -102,7 +102,7 @@ const outcome& run_filter(dispatcher& dispatch, filter_operation op, const event
     arguments[filter_operation::first_part + i] = room.parts[i];
     arguments[filter_operation::first_part + i].is_output = true;
   }
-  // A backend may copy whole buffers, which must then not interleave.
+  // A backend may copy each output buffer whole, so separate columns must not interleave.
   for (const field& each : {op.output.t, op.output.x, op.output.y, op.output.p}) {
     if (room.encoding == encoding::records || each.stride <= size_of(each.type)) continue;
     fail<argument_error>(during("filter"),
@@ -205,7 +205,7 @@ struct chunk_filter::state {
 
   view push(dispatcher& dispatch, const view& events) {
     const event_input chunk(filter_call, events);
-    // With room to spare, since chunks vary in size.
+    // Round the size up, so that chunks of varying size seldom reallocate.
     const std::uint64_t room = std::bit_ceil(events.size);
     dispatch.check_output_size(filter_call, events.size * table_event_bytes);
     dispatch.reserve(output, room * table_event_bytes, options.memory.value_or(events.memory));

@@ -15,7 +15,7 @@ inline constexpr std::uint64_t table_event_bytes = 13;
 
 event_rules rules_of(const events::filter_options& options);
 
-/// Checks the options.
+/// Checks the options, and lowers them to an operation.
 filter_operation filter_operation_for(const events::filter_options& options);
 
 events::sensor_size sensor_after(const events::filter_options& options);
@@ -23,10 +23,10 @@ events::sensor_size sensor_after(const events::filter_options& options);
 /// The first `size` events of `room`.
 events::view readable(const events::mutable_view& room, std::uint64_t size);
 
-/// Arrays of a table's types, one after another.
+/// Lays out four columns of `size` events in `memory`, with the types of an `events::table`.
 events::mutable_view table_in(storage& memory, std::uint64_t size);
 
-/// For events that need no more checks.
+/// Runs the operation on events that need no more checks.
 const outcome& run_filter(dispatcher& dispatch, filter_operation op, const events::transform& steps,
                           const events::view& events, const events::mutable_view& out);
 

@@ -64,7 +64,7 @@ events::sensor_size sensor_for(std::string_view call, events::sensor_size given,
 
 namespace {
 
-/// A copy to change.
+/// A copy of the tables of `so_far`, for the next step to change.
 transform_tables tables_before(std::string_view step, const events::transform& so_far) {
   const transform_tables& tables = transform_tables::of(so_far);
   if (tables.sensor.width == 0) {
@@ -73,7 +73,7 @@ transform_tables tables_before(std::string_view step, const events::transform& s
   return tables;
 }
 
-/// Likewise, with a table.
+/// As `tables_before`, but starts an identity table of columns and rows if there is none yet.
 transform_tables pixel_tables_before(std::string_view step, const events::transform& so_far) {
   transform_tables tables = tables_before(step, so_far);
   if (tables.remap.has_table()) return tables;
@@ -85,7 +85,7 @@ transform_tables pixel_tables_before(std::string_view step, const events::transf
   return tables;
 }
 
-/// Whatever lands outside `size` is dropped.
+/// Adds a step that moves each column and row. Pixels that land outside `size` are dropped.
 template <class MoveX, class MoveY>
 events::transform with_pixels_moved(std::string_view step, const events::transform& so_far,
                                     events::sensor_size size, MoveX move_x, MoveY move_y) {
@@ -214,7 +214,7 @@ transform transform::drop(std::span<const pixel> pixels) const {
   return mask(is_kept);
 }
 
-// The table's mask is of the sensor's own pixels, so this one is traced back to those.
+// `is_kept` is indexed by output pixel and the table's mask by sensor pixel, so it is mapped back.
 transform transform::mask(std::span<const std::uint8_t> is_kept) const {
   transform_tables tables = pixel_tables_before("mask", *this);
   const auto [width, height] = output_size();

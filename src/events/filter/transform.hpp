@@ -11,7 +11,7 @@
 
 namespace densefold::detail {
 
-/// What a chain of a transform's steps comes to. It is exported for the pipeline.
+/// A transform's whole chain of steps, as lookup tables. It is exported for the pipeline.
 struct __attribute__((visibility("default"))) transform_tables {
   events::sensor_size sensor;
   detail::remap remap;
@@ -21,7 +21,7 @@ struct __attribute__((visibility("default"))) transform_tables {
   static const transform_tables& of(const events::transform& transform);
   static events::transform wrap(transform_tables tables);
 
-  /// `steps`, which may be the default transform, after dropping some of the sensor's own pixels.
+  /// A transform that drops these sensor pixels and then applies `steps`, which may be the default.
   static events::transform dropping_first(std::span<const events::pixel> pixels,
                                           events::sensor_size sensor,
                                           const events::transform& steps);
@@ -32,7 +32,7 @@ struct __attribute__((visibility("default"))) transform_tables {
 /// Throws unless a sensor is within the limits.
 void validate(std::string_view call, events::sensor_size sensor);
 
-/// The sensor of a call that has a transform: that given, or else the transform's. Validated.
+/// Validates and returns a call's sensor: `given`, or the transform's input size if that is 0×0.
 events::sensor_size sensor_for(std::string_view call, events::sensor_size given,
                                const events::transform& transform);
 

@@ -9,12 +9,12 @@ namespace densefold::detail {
 /// One call of a recipe, with or without windows, on events that are all there at once.
 class planned_call {
  public:
-  /// Adapts `what` to the events. Both outlive this.
+  /// Adapts `what` to the events. Both must outlive this object.
   planned_call(dispatcher& dispatch, const events::view& events, recipe& what);
 
   const extents& shape() const { return shape_; }
 
-  /// Throws if the events are wrong. That makes sizes wrong, and is then the error worth reporting.
+  /// Call this before reporting a wrong size: a bad event may be its cause, and the better error.
   void blame_events_first() const;
 
   void run(const mutable_tensor_view& out);

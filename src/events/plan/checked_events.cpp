@@ -65,7 +65,7 @@ std::uint64_t checked_events::count_before(dispatcher& dispatch, std::int64_t ti
     return count_in(times, events.size);
   }
 
-  // A copy of a block costs as little as one of a single time, and settles the last probes.
+  // Bisect to a block and download all of it, which costs no more than downloading one time.
   std::array<std::byte, 16384> block;
   const field_reader copy{block.data(), times.stride, times.type};
   const std::uint64_t block_size = (block.size() - size_of(t.dtype)) / times.stride + 1;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Events that are all there at once, for work that needs their times in order.
+// Checks and repairs a whole array of events, for work that needs their times in order.
 
 #include <cstdint>
 #include <string_view>
@@ -20,7 +20,7 @@ stream_figures survey_events(dispatcher& dispatch, std::string_view call,
                              const accumulate_operation& op, const events::view& events);
 
 struct checked_events {
-  /// The caller's own, unless a time needed repair: then a copy on the host, until the next call.
+  /// The caller's events; or if a time needed repair, a host copy that lasts until the next call.
   events::view events;
   event_tally tally{};
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Limits on a plan, which whole arrays and streams share. Each check throws `limit_error`.
+// Checks that whole arrays and streams share: a plan's limits, the caller's tensors, and faults.
 
 #include <algorithm>
 #include <array>
@@ -34,7 +34,7 @@ inline void check_event_count(std::string_view call, std::uint64_t num_events) {
                     " events at once are past the fixed limit of 2^31 - 1; split the stream");
 }
 
-/// That sums cannot overflow.
+/// Throws `limit_error` if the integer sums of so many events could overflow.
 inline void check_exact_sums(std::string_view call, std::uint64_t num_events,
                              const accumulate_operation& op) {
   if (op.accumulator == accumulator::net) check_event_count(call, num_events);
@@ -42,8 +42,6 @@ inline void check_exact_sums(std::string_view call, std::uint64_t num_events,
   fail<limit_error>(during(call), num_events, " events times a span of ", op.span,
                     " us reaches 2^63, past which sums are not exact; split the stream");
 }
-
-// Checking the caller's tensors, and taking them apart.
 
 inline buffer buffer_of(const mutable_tensor_view& out) {
   return to_write(out.data, out.size_bytes(), out.memory);

@@ -145,7 +145,7 @@ void recipe::adapt_to(const events::view& events) {
 }
 
 std::uint64_t recipe::accept_saturation(std::uint64_t num_events) const {
-  // A finisher has a limit of its own, by definition.
+  // Only plain counts report saturation. With a finisher, clamping is part of the definition.
   if (operation.accumulator != accumulator::count || finish) return 0;
   if (num_events == 0 || has_named_type) return num_events;
   fail<data_error>(during(call), "a pixel has more events in one frame than ",
@@ -193,7 +193,8 @@ slice recipe::slice_after(slice planned, std::int64_t previous_end) const {
 }
 
 interval recipe::range_of(const slice_grid& grid, std::uint64_t k) const {
-  // A slice may also make several items: two for a histogram, and all for HATS.
+  // An item may span several slices, as in Bina-Rep. Or items may repeat the slices: a histogram
+  // has two items for each slice, and all of HATS's items come from one.
   const std::uint64_t slices_each = finish ? finish->bits : 1;
   const std::uint64_t first = k * slices_each % grid.size;
   const slice edges = grid[first];

@@ -19,47 +19,47 @@ namespace densefold::detail {
 struct recipe {
   std::string_view call;  ///< The name that errors begin with.
   const descriptor* kind = nullptr;
-  detail::slicing slicing;  ///< Of all the events, or of each window's.
-  /// `output_type` is the default, or with a finisher what that takes. The fields that depend on
-  /// the events are filled in later.
+  detail::slicing slicing;  ///< Divides all the events, or with `windows` each window's.
+  /// Lowering sets `output_type` to the representation's default, or to the finisher's input type.
+  /// The fields that depend on the events are filled in later.
   accumulate_operation operation;
-  /// In place of the accumulator, on the events of the one slice.
+  /// If set, this runs in place of the accumulator, on the events of the only slice.
   std::optional<hats_operation> hats{};
-  /// `weighted`: how fractional coordinates are taken, and a map that gives them.
+  /// For voxel grids: how a fractional coordinate spreads over pixels, and a map to such ones.
   detail::footprint footprint = footprint::bilinear;
   std::span<const float> rectify_map{};
-  /// `output_type` is the default.
+  /// Lowering sets the finisher's `output_type` to the representation's default.
   std::optional<finish_operation> finish{};
-  /// By default (slices, channels × depth, height, width).
+  /// The result's shape, if it is not (slices, channels × depth, height, width).
   std::optional<extents> shape{};
 
   std::optional<detail::slicing> windows{};
   bool is_one_slice_a_window = false;  ///< The result then has no axis for slices.
   bool is_checked = false;             ///< The events need no repair, and have been tallied.
   events::transform transform{};
-  bool has_named_type = false;  ///< By the option `dtype`, or by an output that the caller gave.
+  bool has_named_type = false;  ///< The caller chose the type, by `dtype` or by giving an output.
   std::optional<memory_kind> memory{};
 
   /// Slices by whichever of the alternative parameters is set.
   void slice_by(const detail::slicing& wanted, std::int64_t count = 0, std::int64_t count_bins = 0);
-  /// Into so many bins of a kind.
+  /// Slices into `bins` bins of the given mode.
   void slice_by(slicing_mode mode, std::int64_t bins);
   /// Where each window is one slice, and none overlaps the next, makes the windows the slices. They
   /// then take one pass and no buffer. Only for an accumulator that starts afresh in each slice.
   void make_windows_the_slices();
 
-  /// Takes on what tonic does differently for some types of column.
+  /// Under tonic's convention, sets the weight of OFF by the type of the polarity column.
   void adapt_to(const events::view& events);
 
-  /// Of the events that a backend found no room for, those to report. Throws `data_error` if there
-  /// are any, and the type is the default.
+  /// Given how many events met a full cell, returns how many to report as saturated. Throws
+  /// `data_error` if there are some to report and the caller did not name the type.
   std::uint64_t accept_saturation(std::uint64_t num_events) const;
   /// The slicing of the result's first axis.
   const detail::slicing& outer_slicing() const { return windows ? *windows : slicing; }
-  /// Throws `data_error` if the two do not meet, as when they are on different clocks.
+  /// Throws `data_error` if the two spans do not overlap, as when they are on different clocks.
   void require_shared_clock(interval asked, interval events) const;
 
-  /// For the checked events of one window, which is one of time if it has `times`.
+  /// The recipe for one window's checked events. `times` is unset for a window by count.
   recipe for_window(std::optional<interval> times) const;
   /// Completes the operation, for these slices.
   accumulate_operation operation_for(const slice_grid& grid) const;
@@ -70,22 +70,22 @@ struct recipe {
   interval range_of(const slice_grid& grid, std::uint64_t k) const;
 
   extents shape_of(std::uint64_t num_slices) const;
-  /// With `windows`: of one of them.
+  /// The shape of one window's tensor, or without `windows` of the whole result.
   extents window_shape() const;
   densefold::dtype output_type() const {
     return finish ? finish->output_type : operation.output_type;
   }
   buffer table() const { return transform_tables::of(transform).table_buffer(); }
   bool takes_fractions() const;
-  /// Whether nothing can be given until a window's last event has come.
+  /// Whether a stream must hold a window's events until the last of them has come.
   bool needs_buffer() const { return windows || hats || finish || !rectify_map.empty(); }
 };
 
-/// Checks the options, and lowers them for an output of the type `fallback`, unless they name one.
+/// Checks the options, and lowers them. `fallback` is the output's type if they name none.
 recipe prepared_recipe(const events::representation& what, std::optional<dtype> fallback = {});
 
 void validate(std::string_view call, const event_rules& rules);
-/// Throws unless `chosen` is ours, or one of the `others`.
+/// Throws unless `chosen` is `convention::densefold`, or one of the `others`.
 void require_convention(std::string_view call, events::convention chosen,
                         std::span<const events::convention> others);
 void validate_tau(std::string_view call, double tau_us);

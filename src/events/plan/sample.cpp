@@ -26,7 +26,7 @@ planned_sample::planned_sample(dispatcher& dispatch, const events::view& events,
     check_window_count(what.call, grid_.size, dispatch.options().max_windows);
     check_exact_sums(what.call, events.size, op_);
   } catch (const limit_error&) {
-    // A wrong time makes sizes wrong, and is then the error worth reporting.
+    // A bad time may be why the limit was passed, and is then the better error to report.
     check_events(dispatch, what.call, op_, events);
     throw;
   }
@@ -55,7 +55,7 @@ void planned_sample::run(const mutable_tensor_view& out) {
   needs_order ? run_in_order(unfinished) : accumulate(unfinished);
   if (!what_.finish) return;
 
-  // The backend that took the events is the one worth reporting.
+  // The report names the backend that took the events, even if another runs the finisher.
   const std::string_view backend = result.backend;
   unfinished.is_output = false;
   dispatch_.run(*what_.finish, {&output, 1}, {{&unfinished, 1}});
@@ -76,7 +76,7 @@ void planned_sample::accumulate(const buffer& output) {
   result.events.saturated = what_.accept_saturation(done.tally.saturated);
 }
 
-/// For the operations that leave slicing and repairs to their caller.
+/// Runs HATS or a splat. Those operations take events that are already repaired and sliced.
 void planned_sample::run_in_order(const buffer& output) {
   const checked_events all = what_.is_checked
                                  ? checked_events{events_}

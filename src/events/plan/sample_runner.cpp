@@ -68,7 +68,7 @@ sample_runner::totals sample_runner::share(std::uint64_t num_samples, const void
     members_.back().own->guard().switch_off();
     ++owner_.report().costs.allocations;
   }
-  // Each begins with a sample of its own, so that one call warms them all.
+  // Thread k starts with sample k, so that one call warms up every thread's dispatcher.
   std::atomic<std::uint64_t> next = members_.size();
   pool_.run(pool_.size(), members_.size(), [&](std::size_t thread) {
     member& me = members_[thread];

@@ -14,16 +14,16 @@
 
 namespace densefold::detail {
 
-/// Runs many independent samples. On the CPU, threads do better with a sample each than sharing
-/// one: most are too small to share, and the others are spared the bands.
+/// Runs many independent samples. On the CPU, it is faster to give each thread whole samples: most
+/// are too small to divide, and the large ones then need no division into bands.
 class sample_runner {
  public:
   explicit sample_runner(dispatcher& owner);
 
   /// Calls `task(dispatcher&, i)` for each sample, as a call of its own, and throws the error of
-  /// the first that fails. The owner's report is left with its costs so far plus theirs, and the
-  /// sum of their tallies. The tasks read `inputs` and write `output`, and threads share them only
-  /// if the host can reach all of those.
+  /// the first that fails. The samples' costs are added to the owner's report, which also gets the
+  /// sum of their tallies. The tasks read `inputs` and write `output`, and run in parallel only if
+  /// the host can reach all of that memory.
   template <class Task>
   void run(std::uint64_t num_samples, std::span<const events::view> inputs,
            const mutable_tensor_view& output, const Task& task) {
@@ -67,7 +67,7 @@ struct call_state {
 
   static call_state& of(dispatcher& owner) { return owner.event_state<call_state>(); }
 
-  storage unfinished;  ///< What a finisher takes.
+  storage unfinished;  ///< The accumulator's output, which is the finisher's input.
   event_store repaired;
   std::vector<window_place> places;
   detail::coverage coverage;

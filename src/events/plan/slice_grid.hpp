@@ -66,7 +66,7 @@ struct rvt_parts {
   slice operator[](std::int64_t k) const;
 };
 
-/// From `origin` to each of the ends in turn.
+/// Slice k ends at `ends[k]`, and begins at the end before it, but not before `origin`.
 struct listed_ends {
   std::int64_t origin = 0;
   std::span<const std::int64_t> ends;
@@ -94,7 +94,7 @@ struct slice_grid {
       pattern;
   std::uint64_t size = 1;
   std::int64_t limit = INT64_MAX;  ///< No slice goes past this.
-  bool ends_at_limit = false;      ///< The last one is stretched to it.
+  bool ends_at_limit = false;      ///< The last slice is stretched to `limit`.
 
   slice operator[](std::uint64_t k) const;
 };

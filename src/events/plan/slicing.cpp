@@ -117,8 +117,8 @@ std::uint64_t count_strides(double length, double width, double stride, bool kee
   return to_slice_count((keep_partial ? std::ceil(strides) : std::floor(strides)) + 1);
 }
 
-/// tonic's slices, with the quirks that ordinary data meets. Nothing where they would all be empty,
-/// which is a defect: ours then apply.
+/// tonic's slices, with the quirks that ordinary data meets. Returns nothing where a defect of
+/// tonic's would leave them all empty; densefold's slices are then used.
 std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_extent& stream) {
   const auto bins = static_cast<std::uint64_t>(rule.number);
   switch (rule.mode) {

@@ -20,11 +20,11 @@ enum class slicing_mode : std::uint8_t {
   doubling_bins,  ///< `number` bins, each as long as all before it.
   whole_span,
   time_window,   ///< Windows of `window_us`, one after another.
-  count,         ///< Windows of `number` events, likewise.
+  count,         ///< Windows of `number` events, one after another.
   time_list,     ///< From each of `times_us` to the next.
   time_before,   ///< The `window_us` before each of `times_us`.
   count_before,  ///< The `number` events before each of `times_us`.
-  listed,        ///< The `list`.
+  listed,        ///< The windows in `list`.
 };
 
 /// Which events go to which output. Every public way to ask for windows or bins becomes one of
@@ -42,11 +42,11 @@ struct slicing {
   std::optional<std::int64_t> end_us{};
   bool includes_end = false;  ///< Whether a window takes the events at its very end, as RVT's do.
 
-  /// Nothing if `wanted` asks for no windows. `span` has the caller's start, end and convention.
+  /// Unset if `wanted` asks for no windows. `span` gives the caller's start, end and convention.
   static std::optional<slicing> of_windows(std::string_view call, const events::windowing& wanted,
                                            const slicing& span);
 
-  /// What the edges of its slices are in.
+  /// Whether the edges of the slices are times or event indices.
   slice_axis axis() const {
     const bool by_count = mode == slicing_mode::count || mode == slicing_mode::count_bins;
     return by_count ? slice_axis::index : slice_axis::time;
@@ -55,13 +55,13 @@ struct slicing {
   /// Whether the caller has placed each window. They may then overlap, and be in any order.
   bool is_listed() const { return mode >= slicing_mode::time_before; }
 
-  /// From the earliest slice to the latest, as far as the caller has placed them. An open side is
-  /// at the limit of int64.
+  /// The times that the caller asked for, from the earliest slice to the latest. A side that the
+  /// caller left open is at the limit of int64.
   interval asked_times() const;
   /// No slice has an event outside these times.
   interval needed_times() const;
 
-  /// Times that the caller left out take a pass of their own.
+  /// If the caller left out the start or the end, finding it takes an extra pass over the events.
   input_need need() const {
     const bool has_span = axis() == slice_axis::index || is_listed() || (start_us && end_us);
     return has_span ? input_need::one_pass : input_need::two_passes;
@@ -77,9 +77,9 @@ struct slicing {
 
 inline constexpr interval all_times{INT64_MIN, INT64_MAX};
 
-/// What is known of the events.
+/// The span and the number of a stream's events, as far as they are known.
 struct stream_figures {
-  std::optional<interval> times{};  ///< From the first to just past the latest.
+  std::optional<interval> times{};  ///< From the first time to just past the latest.
   std::uint64_t count = 0;
 };
 

@@ -17,7 +17,7 @@ struct window_place {
   std::uint64_t first = 0;
   std::uint64_t end = 0;
   interval keys{};                  ///< For the report: times, or for a window by count, indices.
-  std::optional<interval> times{};  ///< Of a window of time, to its nominal end.
+  std::optional<interval> times{};  ///< Start and nominal end. Unset for a window by count.
 };
 
 /// Finds the events of each window, among the events so far.
@@ -39,7 +39,7 @@ class window_plan {
     return edges.end + int{rule_->includes_end} < events_.times->end;
   }
 
-  /// Sorts windows by their first events.
+  /// A sort key that orders windows by their first events.
   std::int64_t order_of(std::uint64_t k) const { return grid_[k].begin; }
 
   /// `count_before(time)` is the number of events before a time. Unless the windows are listed, k
@@ -68,7 +68,7 @@ class window_plan {
   slice_grid grid_;
 };
 
-/// Counts the events that are in no window, given the windows' indices in any order.
+/// Counts the events that are in no window, given each window's range of events, in any order.
 class coverage {
  public:
   void reset() {

@@ -3,7 +3,7 @@
 namespace densefold::detail {
 namespace {
 
-/// Each patch in its cell's place.
+/// Draws each cell's patch at the cell's place on the sensor.
 picture_layout hats_picture(const events::representation& what, events::sensor_size size) {
   const auto& options = std::get<events::hats_options>(what);
   const std::int64_t side = options.patch_size;

@@ -5,7 +5,7 @@
 namespace densefold::detail {
 namespace {
 
-/// Each bin's OFF plane, with its ON plane.
+/// Draws each bin as one slice, by pairing its OFF plane with its ON plane.
 picture_layout histogram_picture(const events::representation& what, events::sensor_size size) {
   const std::uint64_t bins = std::get<events::histogram_options>(what).bins;
   const std::uint64_t pixels = size.width * size.height;

@@ -3,7 +3,7 @@
 namespace densefold::detail {
 namespace {
 
-/// The newest event of each polarity, the brighter the younger.
+/// Draws each pixel's newest event of each polarity. Younger events are brighter.
 picture_layout tore_picture(const events::representation& what, events::sensor_size size) {
   const std::uint64_t depth = std::get<events::tore_options>(what).depth;
   const std::uint64_t pixels = size.width * size.height;
@@ -27,7 +27,7 @@ void lower_tore(const events::representation& chosen, recipe& what) {
   what.operation.depth = options.depth;
   what.operation.output_type = dtype::float32;
   what.operation.channels = 2;
-  // ON comes first.
+  // TORE puts ON before OFF, unlike the accumulator.
   what.operation.remap.flips_polarity = !what.operation.remap.flips_polarity;
 }
 

@@ -151,7 +151,7 @@ void buffered_stream::discard_unneeded() {
 
 void buffered_stream::make_tensor() {
   place_ = place_of(num_made_++);
-  backend_->report().costs.scratch_bytes = 0;  // Each window uses the same again.
+  backend_->report().costs.scratch_bytes = 0;  // Each window reuses the same scratch.
   run_window(*backend_, what_, place_, held_.view(place_.first, place_.end), tensor_);
   saturated_ += backend_->report().events.saturated;
   coverage_.add(place_.first, place_.end);

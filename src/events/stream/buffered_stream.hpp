@@ -12,8 +12,8 @@
 namespace densefold::detail {
 
 /// Holds the events of the windows still to come, on the host, and makes each window's tensor as a
-/// call on a whole array does. Without windows there is one tensor, at the end, which it gives an
-/// item at a time.
+/// call on a whole array does. Without windows there is one tensor, made at the end and handed over
+/// an item at a time.
 class buffered_stream final : public stream_driver {
  public:
   buffered_stream(const context& like, const recipe& what);
@@ -32,7 +32,7 @@ class buffered_stream final : public stream_driver {
   stream_figures seen() const override { return held_.figures(); }
   events::stream_report progress() const override;
 
-  /// Appends a block of the lent chunks, if they have one.
+  /// Appends the next block of the lent chunk to `held_`. Returns false if none is left.
   bool take_block();
   bool load_block();
   void follow_events();
@@ -40,7 +40,7 @@ class buffered_stream final : public stream_driver {
   void discard_unneeded();
   void make_tensor();
 
-  /// For each listed window, the one from there on that starts first.
+  /// For listed windows: element k is the index of the earliest-starting window from k on.
   std::vector<std::uint64_t> earliest_from_;
   window_plan plan_;
   std::optional<std::uint64_t> previewed_size_;
@@ -53,10 +53,10 @@ class buffered_stream final : public stream_driver {
   bool is_lent_managed_ = false;
   detail::coverage coverage_;
   std::uint64_t saturated_ = 0;
-  std::uint64_t outside_slices_ = 0;  ///< Of a tensor without windows.
+  std::uint64_t outside_slices_ = 0;  ///< Without windows: the events that are in no slice.
 
   mutable_tensor_view tensor_;
-  window_place place_;  ///< Of the tensor.
+  window_place place_;  ///< Where the window in `tensor_` lies among the events.
   std::uint64_t num_made_ = 0;
   std::uint64_t num_delivered_ = 0;
 };

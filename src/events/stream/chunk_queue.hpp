@@ -11,18 +11,19 @@
 
 namespace densefold::detail {
 
-/// A stream's latest chunk, checked and put in the seam's terms. Raw bytes can make two inputs.
+/// A stream's latest chunk, checked and put in the seam's terms. A raw packet can make two inputs:
+/// a word that it shares with the previous packet, and then its own whole words.
 class chunk_queue {
  public:
   explicit chunk_queue(std::string_view call) : call_(call) {}
 
   void reset();
 
-  /// These throw `argument_error`, and then change nothing.
+  /// If either `load` throws `argument_error`, the stream can go on as it was.
   void load(const events::view& events, coordinates taken);
   void load(const events::raw_view& packet);
 
-  /// Null when there are no more. Valid until the next call.
+  /// The chunk's next input, valid until the next call. Null when there are no more.
   const input* next();
 
   /// The most events that the chunk can hold.

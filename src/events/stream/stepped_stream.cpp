@@ -56,7 +56,7 @@ std::uint64_t stream_plan::slots_needed(bool slices_overlap) const {
   }
   double slots = slices_overlap ? std::ceil(width / stride) : 1;
   if (width != std::floor(width) || stride != std::floor(stride)) {
-    // Rounded edges can overlap, and the windows that end at one key are not all certain yet.
+    // Rounded edges can overlap, and windows that close together may not all be certain yet.
     slots += 1 + std::ceil(1 / stride);
   }
   // tonic's bins of a few events can have a stride of 0, and a width of 0 too.
@@ -168,7 +168,7 @@ void stepped_stream::take_until(std::int64_t key) {
   if (result.fault.kind != fault_kind::none) throw_fault(what_.call, op_, result.fault);
   const auto [num_taken, is_paused, time_us, shift_us] = result.position;
   if (!is_paused) {
-    // Backends differ in when they count it, but all have once the window is closed.
+    // Leave `saturated` to `close_window`: only by then has every backend counted it.
     const std::uint64_t saturated = pass_.tally.saturated;
     pass_.tally = result.tally;
     pass_.tally.saturated = saturated;
@@ -226,7 +226,7 @@ events::stream_report stepped_stream::progress() const {
                                .raw = pass_.words.tally,
                                .camera_time_us = chunks_.camera_time_us(pass_.words)};
   if (result.camera_time_us) *result.camera_time_us += pass_.shift_us;
-  // Events in a window that is still to come are not outside, unless that is dropped as partial.
+  // Events in a window that is still to come count as outside only once it is dropped as partial.
   const bool has_pending = phase_ != phase::flushed && pass_.num_delivered < pass_.num_opened;
   const std::uint64_t num_decided =
       has_pending ? std::max(slots_[pass_.num_delivered % slots_.size()].first, pass_.covered_until)

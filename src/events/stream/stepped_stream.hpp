@@ -15,7 +15,7 @@ class stream_plan {
  public:
   stream_plan(std::string_view call, const slicing& rule, std::uint64_t max_windows);
 
-  /// Makes it final, for a stream of which all is known.
+  /// Makes the plan final, given the span and count of the whole stream.
   void settle(const stream_figures& whole);
   void follow(const stream_figures& so_far, std::uint64_t num_delivered);
   void end(const stream_figures& whole, std::uint64_t num_delivered);
@@ -54,11 +54,11 @@ class stepped_stream final : public stream_driver {
  private:
   /// How far one pass has come.
   struct pass_state {
-    stream_figures seen{};  ///< With the event that is paused at, and the time that has passed.
+    stream_figures seen{};  ///< Includes the event that the backend paused at, and any ticks.
     std::uint64_t num_taken = 0;
-    std::int64_t reached = INT64_MIN;  ///< All events with a lower key have been taken.
+    std::int64_t reached = INT64_MIN;  ///< All events before this time, or index, are taken.
     bool is_paused = false;
-    std::int64_t shift_us = 0;  ///< Of the clock's restarts.
+    std::int64_t shift_us = 0;  ///< What clock restarts have added to the times.
     std::uint64_t num_opened = 0;
     std::uint64_t num_closed = 0;
     std::uint64_t num_delivered = 0;
@@ -95,7 +95,7 @@ class stepped_stream final : public stream_driver {
 
   stream_plan plan_;
   accumulate_operation op_;
-  operation begun_;  ///< `op_` as the backend has it, which must outlive the pass.
+  operation begun_;  ///< The copy of `op_` that the backend borrows for the whole pass.
   std::array<buffer, 3> arguments_;
   std::vector<slot> slots_;
   bool takes_device_input_ = false;

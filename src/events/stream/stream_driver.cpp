@@ -152,7 +152,7 @@ void stream_driver::end_input() {
   check_phase(phase::pushing);
   enter(phase::pushing, {});
   stream_figures whole = seen();
-  // The time that was advanced to has not itself passed.
+  // If the stream ends with `advance_to(t)`, its span stops before t, and does not include it.
   if (count_at_tick_ == whole.count && whole.times) --whole.times->end;
   move_to(phase::flushed, [&] { end_plan(whole); });
 }
@@ -163,7 +163,7 @@ std::optional<events::window> stream_driver::next() {
     return std::nullopt;
   }
   std::optional<events::window> complete = next_window();
-  // Until the end, events that are too early may be followed by some that are not.
+  // Events after all windows fail at once. Those before fail only at the end, as more may come.
   if (asked_times_ != all_times && phase_ != phase::previewing) {
     const auto [times, count] = seen();
     if (times && count > 0 && (phase_ == phase::flushed || times->begin > asked_times_.end)) {

@@ -12,8 +12,8 @@
 
 namespace densefold::detail {
 
-/// What an `events::stream` is inside: the order of its calls, and what it owns. How windows are
-/// made is up to a `stepped_stream` or a `buffered_stream`. A preview is a pass that makes none.
+/// Implements `events::stream`: it checks the order of calls, and owns the backend and the output.
+/// `stepped_stream` or `buffered_stream` makes the windows. A preview is a pass that makes none.
 class stream_driver {
  public:
   enum class phase : std::uint8_t { fresh, previewing, previewed, pushing, flushed, failed };
@@ -59,17 +59,17 @@ class stream_driver {
   virtual void begin_pass(phase wanted, memory_kind input_memory) = 0;
   /// Throws, and changes nothing, unless the pass can go on in this memory.
   virtual void check_memory(memory_kind) const {}
-  /// For the chunk that was just loaded.
+  /// Throws if the chunk that was just loaded would take the stream past a limit.
   virtual void admit_chunk() {}
   virtual void move_clock(std::int64_t now_us) = 0;
-  /// A preview has found these figures of the whole stream.
+  /// Called when a preview has found the span and count of the whole stream.
   virtual void settle_plan(const stream_figures& whole) = 0;
-  /// The stream has ended, with these figures.
+  /// Called when the input has ended, with its final span and count.
   virtual void end_plan(const stream_figures& whole) = 0;
   virtual std::optional<events::window> next_window() = 0;
-  /// Of this pass.
+  /// The span and count of the events that this pass has seen so far.
   virtual stream_figures seen() const = 0;
-  /// All but the backend, its costs and the partial bytes.
+  /// The report, except for `backend`, `costs` and `partial_bytes`, which `report` adds.
   virtual events::stream_report progress() const = 0;
 
   /// Throws if a pass has more events than its preview had.
@@ -82,7 +82,7 @@ class stream_driver {
   chunk_queue chunks_;
   phase phase_ = phase::fresh;
   storage output_;
-  /// Null after a failure. Closing it waits for its work, so it goes before any memory does.
+  /// Null after a failure. Destroy it before any memory that it uses: that waits for its work.
   std::unique_ptr<dispatcher> backend_;
 
  private:
@@ -92,7 +92,7 @@ class stream_driver {
   void move_to(phase after, const Action& action);
   void enter(phase wanted, const events::view& first);
 
-  // What `what_` borrows.
+  // Copies of the caller's arrays. The spans in `what_` point into these.
   std::vector<interval> listed_windows_;
   std::vector<std::int64_t> window_ends_;
   std::vector<std::int64_t> slice_ends_;
@@ -103,7 +103,7 @@ class stream_driver {
   interval needed_times_;
   std::string backend_name_;
   backend_capabilities capabilities_;
-  thread_pool pool_;  ///< The context's.
+  thread_pool pool_;  ///< Shared with the context that opened the stream.
   std::uint64_t max_events_ = UINT64_MAX;
   std::optional<std::uint64_t> count_at_tick_;
   bool is_handing_over_ = false;

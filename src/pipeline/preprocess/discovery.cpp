@@ -40,7 +40,7 @@ bool looks_like_recording(const fs::path& path, const io::open_options& reading)
     return true;
   }
   try {
-    // A doubt about the unit is for the task to report.
+    // Assume a time unit here. If the unit is unclear, the task will report that.
     io::open_options lenient = reading;
     lenient.time_unit = reading.time_unit.value_or(io::time_unit::us);
     std::error_code absent;
@@ -143,7 +143,7 @@ class input_search {
     return input.lexically_relative(root_).replace_filename(stem_of(input, job_.preset));
   }
 
-  /// Times, maps and masks have the extensions of recordings.
+  /// Files of times, maps and masks have the same extensions as recordings, so leave them out.
   void drop_side_files() {
     if (!job_.mask_path.empty()) found_.erase(tidied(job_.mask_path));
     for (const fs::path& input : std::vector(found_.begin(), found_.end())) {
@@ -189,7 +189,7 @@ class input_search {
   std::set<fs::path> found_;
   std::set<fs::path> others_;
   fs::path root_;                ///< The deepest folder that has all the inputs.
-  std::vector<fs::path> above_;  ///< A link may lead back to one of these.
+  std::vector<fs::path> above_;  ///< The folders being searched, to detect a cycle of links.
 };
 
 }  // namespace

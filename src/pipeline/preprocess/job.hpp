@@ -15,7 +15,7 @@
 #include "densefold/events/representation.hpp"
 #include "densefold/io/window_reader.hpp"
 
-// Turns a data set into tensors, for the command and for Python. This is no public interface.
+// Turns a data set into tensors, for the command and for Python. This is not public API.
 #pragma GCC visibility push(default)
 namespace densefold::preprocess {
 
@@ -28,11 +28,11 @@ preset parse_preset(std::string_view name);
 container parse_container(std::string_view name);
 /// @}
 
-/// The preset's options: for its own tensor, or for the kind of `chosen`. With `preset::none` that
-/// must be given, and is returned as it is. Throws `argument_error` if the two do not go together.
+/// The preset's options, for its default representation or that of `chosen`. With `preset::none`,
+/// `chosen` is required and returned as it is. Throws `argument_error` if the two conflict.
 events::representation preset_tensor(preset which,
                                      const std::optional<events::representation>& chosen);
-/// As a JSON object whose keys are the options' names.
+/// The options as a JSON object, whose keys are their names.
 std::string describe_options(const events::representation& what);
 
 /// Options, with the arrays that they borrow.
@@ -53,15 +53,15 @@ struct job {
   std::string match{};  ///< A shell pattern for the ends of the paths of files in those folders.
   std::filesystem::path output{};
   preprocess::preset preset = preset::none;
-  /// Its sensor is not used: that of `reading` is, or else each file's, or else the preset's.
+  /// Its sensor is ignored. The size comes from `reading`, else each file, else the preset.
   owned_representation tensor{};
   io::open_options reading{};
   io::event_filters filters{};
-  /// Paths in which {folder}, {stem} and {name} stand for each recording's. Their files replace the
-  /// tensor's list of windows or of ends, which must not be empty; and its rectification map.
+  /// Paths in which {folder}, {stem} and {name} are filled in for each recording. The first file
+  /// replaces the tensor's windows or ends, which must not be empty; the second, its `rectify_map`.
   std::string times_pattern{};
   std::string map_pattern{};
-  std::string mask_path{};  ///< Already read, and no recording.
+  std::string mask_path{};  ///< Already read. Given so that it is not taken for a recording.
   preprocess::container container = container::hdf5;
   bool overwrites = false;
   bool is_dry_run = false;
@@ -103,19 +103,19 @@ std::string_view name_of(status state);
 struct outcome {
   preprocess::task task{};
   preprocess::status status = status::failed;
-  message reason{};  ///< If it failed or was left out. The rest is for the others.
+  message reason{};  ///< Why it failed or was left out. The members below are for other statuses.
   std::vector<message> warnings{};
   std::filesystem::path output{};  ///< The file of tensors.
   std::vector<std::int64_t> shape{};
   densefold::dtype dtype = dtype::uint8;
-  std::uint64_t output_bytes = 0;  ///< Of that file; if it is only planned, before compression.
+  std::uint64_t output_bytes = 0;  ///< That file's size; in a dry run, before compression.
   std::uint64_t num_events = 0;
 };
 
 /// Both are called on the caller's thread, and may end the run with a `cancelled_error`, or with
-/// what is no `std::runtime_error`.
+/// any exception that is not a `std::runtime_error`.
 struct observer {
-  /// Often, also while waiting. It counts the input of all tasks that are not skipped.
+  /// Called often, even while waiting. Progress covers the input of all tasks that are not skipped.
   std::function<void(const io::progress&)> on_progress;
   std::function<void(const outcome&)> on_outcome;
 };
@@ -132,7 +132,7 @@ struct backend_source {
 void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
          const observer& told);
 
-/// Counts outcomes, and words them.
+/// Counts outcomes, and describes them as text.
 class tally {
  public:
   explicit tally(const task_list& found);
@@ -155,7 +155,7 @@ class tally {
   std::array<total, static_cast<int>(status::failed) + 1> totals_{};
 };
 
-/// For another process, which must have the same version of densefold.
+/// These serialise for another process, which must have the same version of densefold.
 /// @{
 std::string pack(const job& whole);
 std::string pack(const task& part);

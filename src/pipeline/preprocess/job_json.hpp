@@ -12,10 +12,10 @@ using nlohmann::json;
 /// The options by their names, and the name of the representation. What is zero or unset is left
 /// out, so that a release with a new option still knows older records. Arrays are binary values.
 json to_parameters(events::representation what);
-/// Also the job's preset, container, filters and options for reading; `what` stands for its tensor.
+/// As above for `what`, plus the job's preset, container, filters and options for reading.
 json to_parameters(const job& whole, const events::representation& what);
 
-/// The inverse of that. The rest of the job is left as it is.
+/// The inverse of `to_parameters`. The rest of the job is left as it is.
 void take_parameters(const json& parameters, job& whole);
 
 }  // namespace densefold::preprocess

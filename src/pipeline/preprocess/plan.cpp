@@ -14,7 +14,7 @@ namespace {
 
 using detail::fail;
 
-/// It is never inferred from the events, which would give each recording a shape of its own.
+/// The size is never inferred from the events, which would give each recording its own shape.
 events::sensor_size choose_sensor(const job& whole, const io::reader& file, plan& made) {
   const std::optional<events::sensor_size> given = given_sensor(whole), own = file.sensor();
   if (given && own && given != own) {

@@ -11,7 +11,7 @@
 
 namespace densefold::preprocess {
 
-/// Contents, by name.
+/// The contents of small files, by file name.
 using small_files = std::map<std::string_view, std::string>;
 
 /// What is to be made of one recording, and where it goes.
@@ -25,7 +25,7 @@ struct plan {
   std::filesystem::path subfolder{};
   std::string_view data_name{};
   small_files beside_tensors{};
-  small_files labels{};  ///< For a folder that all of a recording's representations share.
+  small_files labels{};  ///< These go in a folder that a recording's representations share.
   /// The times of the first and the last label.
   std::optional<interval> labelled{};
   std::string why_left_out{};

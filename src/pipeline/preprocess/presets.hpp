@@ -1,6 +1,6 @@
 #pragma once
 
-// What users and records call the values of a job's enumerations, in their order.
+// Presets and the checks of a job, and the names that users and records give to its enumerations.
 
 #include <optional>
 #include "base/choice_names.hpp"
@@ -30,10 +30,10 @@ constexpr bool is_rvt(preset which) {
   return which == preset::rvt_gen1 || which == preset::rvt_gen4;
 }
 
-/// That of its data set, if it has one.
+/// The sensor of the preset's data set, if the preset has one.
 std::optional<events::sensor_size> sensor_of(preset which);
 
-/// The one that the options give, directly or through a transform.
+/// The sensor that the job's options give, directly or through a transform.
 std::optional<events::sensor_size> given_sensor(const job& whole);
 
 /// Throws `argument_error` if the job is wrong whatever the recordings.

@@ -19,7 +19,8 @@ using detail::fail;
 
 constexpr const char* microseconds_key = "modified_us";
 
-/// Not its path, so that a data set may move. Reading all of it would double the work.
+/// Identifies a file by its size, time and a checksum of samples, since reading all of it would
+/// double the work. The path is left out, so that a data set may move.
 json identity_of(const fs::path& input) {
   constexpr std::uint64_t num_samples = 16, sample_bytes = 1 << 16;
   const detail::input_file file(input);
@@ -159,7 +160,7 @@ bool record::has_own_labels(const fs::path& folder) const {
   return has_all;
 }
 
-/// Each representation has an index into the labels.
+/// Labels cannot be replaced while another representation of the recording has an index into them.
 void record::refuse_if_labels_are_shared(const fs::path& folder) const {
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(folder / layout::rvt_tensors_folder, absent)) {

@@ -14,14 +14,14 @@ namespace densefold::preprocess {
 /// later run whether they are finished, and whether they are its own.
 class record {
  public:
-  /// Of what is about to be made.
+  /// The record of the tensors that are about to be made.
   record(const job& whole, const task& part, const plan& wanted);
 
-  /// Whether the recording's folder has all of that. If so, `done` is filled in. Throws `io_error`
-  /// if something is in the way that the job may not overwrite.
+  /// Whether the recording's folder already has all results. If so, `done` is filled in. Throws
+  /// `io_error` if something is in the way that the job may not overwrite.
   bool is_finished(outcome& done) const;
 
-  /// Writes it last into `tensors_folder`. Throws `data_error` if the input has changed meanwhile.
+  /// Writes the record, after all other files. Throws `data_error` if the input has changed.
   void write(const std::filesystem::path& tensors_folder, const outcome& done) const;
 
  private:

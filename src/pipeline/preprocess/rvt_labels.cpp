@@ -117,7 +117,7 @@ std::string box_table::to_npy(std::span<const std::size_t> rows) const {
 
 namespace {
 
-/// Along one axis. Returns the length that is left.
+/// Clips a box to the picture along one axis. Returns the length that is left.
 double cut_to_picture(box_table& boxes, std::size_t row, box_table::field start,
                       box_table::field length, double picture_size) {
   const double from = boxes.get(row, start), size = boxes.get(row, length);

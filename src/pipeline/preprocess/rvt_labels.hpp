@@ -23,13 +23,13 @@ class box_table {
   std::size_t size() const { return size_; }
   std::int64_t time_us(std::size_t row) const { return static_cast<std::int64_t>(get(row, t)); }
   double get(std::size_t row, field which) const;
-  /// The field's type must have room for it.
+  /// `value` must fit the field's type.
   void set(std::size_t row, field which, double value);
-  /// The result of a step of arithmetic on a box, as NumPy has it in the fields' type.
+  /// Rounds an intermediate result as NumPy would: to float32, if x, y, w and h all have that type.
   double rounded(double value) const { return is_single_ ? static_cast<float>(value) : value; }
 
   /// These rows as a .npy file, with the names that RVT's loader wants: `t` for `ts`, and
-  /// `class_confidence` for `confidence`, or else 1.
+  /// `class_confidence` for `confidence`. A missing confidence is written as 1.
   std::string to_npy(std::span<const std::size_t> rows) const;
 
   std::vector<std::string> warnings;
@@ -63,12 +63,12 @@ std::vector<std::size_t> filter_boxes(box_table& boxes, preset which, events::se
                                       bool is_for_training);
 
 struct label_schedule {
-  std::vector<std::int64_t> label_times_us;  ///< Empty if there is none late enough.
+  std::vector<std::int64_t> label_times_us;  ///< Empty if no label is at 100 ms or later.
   std::vector<std::int64_t> ends_us;         ///< Every label time is among them.
 };
 
-/// From the distinct times of the boxes, ascending. Throws `data_error` if Gen4 labels are at
-/// neither 30 nor 60 Hz, and `limit_error` past `max_windows`.
+/// `times_us` has the distinct times of the boxes, ascending. Throws `data_error` if Gen4 labels
+/// are at neither 30 nor 60 Hz, and `limit_error` past `max_windows`.
 label_schedule schedule_for(std::span<const std::int64_t> times_us, preset which,
                             std::uint64_t max_windows);
 

@@ -56,7 +56,7 @@ std::string rvt_folder_name(const events::representation& what, const events::wi
                 density.cutoff ? concat("_cutoff=", *density.cutoff) : "");
 }
 
-/// Keeps the labels at the windows' ends, which they decide unless those are given.
+/// Keeps the labels that lie at a window's end. Unless the ends are given, the labels decide them.
 void take_labels(plan& made, preset which, const std::filesystem::path& path,
                  events::sensor_size sensor, events::windowing& windows,
                  std::uint64_t max_windows) {

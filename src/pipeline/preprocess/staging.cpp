@@ -29,7 +29,7 @@ bool is_file_at(int descriptor, const fs::path& path) {
          open.st_ino == named.st_ino;
 }
 
-/// Among the processes with one such name, an id means the same process.
+/// Names this boot and PID namespace. Processes that get the same name can compare process ids.
 std::string name_of_this_machine() {
   std::error_code absent;
   const std::string facts = concat(std::ifstream("/proc/sys/kernel/random/boot_id").rdbuf()) +
@@ -43,7 +43,7 @@ bool is_running(std::string_view process_id) {
   return name_end != status.npos && status[name_end + 2] != 'Z';
 }
 
-/// A folder's name is that of its maker's machine, the maker's id, a dash, and more.
+/// A staging folder's name is its maker's machine and process id, a dash, and a random number.
 bool is_abandoned(const fs::path& folder, const std::string& this_machine) {
   const std::string name = folder.filename();
   if (name.starts_with(this_machine)) {
@@ -57,7 +57,7 @@ bool is_abandoned(const fs::path& folder, const std::string& this_machine) {
 
 }  // namespace
 
-// Two names with one checksum only wait for each other.
+// If two tasks' names have the same checksum, they share a lock and only wait for each other.
 staging::staging(const task& part)
     : target_(part.output_root / part.name),
       shared_(part.output_root /

@@ -21,31 +21,31 @@ class staging {
   /// Removes whatever was not published.
   ~staging();
 
-  /// False while another process, or thread, has it.
+  /// Returns false while another process, or thread, holds the lock.
   bool try_lock();
   /// Removes what a process that died has left, if it can.
   void clear_leftovers() noexcept;
-  /// Whether another has it, or was killed while it had.
+  /// Whether another process holds the lock, or was killed while it held it.
   bool is_there() const { return exists(shared_); }
-  /// Stands for the recording's folder. Once locked.
+  /// Where to write what will become the recording's folder. Valid once locked.
   const std::filesystem::path& folder() const { return folder_; }
 
-  /// Moves it into place. If the recording's folder is there already, then each of these folders in
-  /// it replaces its namesake, in turn; an empty path is the recording's folder itself.
+  /// Renames `folder()` to the recording's folder. If that exists, each subfolder in `parts`
+  /// replaces the one of the same name there, in turn. An empty path means the whole folder.
   void publish(std::span<const std::filesystem::path> parts);
 
-  /// A message that names a staged file, with the path that the file would have had.
+  /// Rewrites a message that names a staged file, to give the file's final path.
   message in_final_names(const message& said) const;
 
  private:
   std::filesystem::path target_;
-  std::filesystem::path shared_;  ///< By all who want this target.
+  std::filesystem::path shared_;  ///< Holds the lock and each process's folder for this target.
   std::filesystem::path folder_;
   std::vector<std::filesystem::path> replaced_;
   int lock_ = -1;
 };
 
-/// Makes the folder if there are any.
+/// Writes the files into `folder`, which is created unless there are no files.
 void write_files(const std::filesystem::path& folder, const small_files& files);
 
 /// Throws `io_error` if replacing the folder would remove anything but results.

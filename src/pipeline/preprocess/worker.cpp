@@ -20,14 +20,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The job sends the number of a task. The worker answers with progress, and then with the rest.
+/// The parent sends a task's index. The child answers with `progress`, and last with another kind.
 enum class news : std::uint8_t { progress, outcome, busy, no_backend };
 
 struct news_header {
   news kind;
   std::uint64_t done_bytes = 0;
   std::uint64_t num_events = 0;
-  std::uint64_t outcome_bytes = 0;  ///< Those follow.
+  std::uint64_t outcome_bytes = 0;  ///< The size of the packed outcome that follows the header.
 };
 
 /// Both return false if the other end has gone.
@@ -86,7 +86,7 @@ std::optional<outcome> worker::attempt(const task& part, const progress_callback
     unfinished_ = nullptr;
     if (next->kind == news::outcome) return unpack_outcome(next->outcome);
     if (next->kind == news::busy) return std::nullopt;
-    // Opening the backend here gives the caller its error.
+    // The child could not open the backend. Try in this process, so that the caller gets the error.
     stop();
     is_apart_ = false;
     return attempt(part, on_progress);
@@ -154,7 +154,7 @@ void worker::serve(int socket) const try {
 }
 
 std::optional<worker::reply> worker::next_reply(const std::function<void()>& while_waiting) {
-  // Waits are counted, and not timed, so that a job that was suspended has not stalled.
+  // Count the polls, and not the elapsed time, so that time spent suspended is not a stall.
   constexpr std::chrono::milliseconds wait = 50ms;
   for (auto left = job_.stall_timeout; left > 0s; left -= wait) {
     pollfd ready{socket_, POLLIN, 0};
@@ -187,7 +187,7 @@ int worker::stop() {
   ::close(socket_);
   wait_briefly_for(process_);
   if (!has_ended(process_)) ::kill(process_, SIGKILL);
-  // One that is stuck in a dead file system cannot even be killed.
+  // The wait is bounded, since a process that is stuck in a dead file system cannot even be killed.
   wait_briefly_for(process_);
   int end = 0;
   ::waitpid(std::exchange(process_, 0), &end, WNOHANG);

@@ -14,7 +14,7 @@ namespace densefold::preprocess {
 /// The next task then gets a new process.
 class worker {
  public:
-  /// All three must outlive it.
+  /// The three arguments must outlive the worker.
   worker(const backend_source& backend, const job& whole, std::span<const task> tasks)
       : backend_(backend), job_(whole), tasks_(tasks), is_apart_(backend.survives_a_fork) {}
   worker(const worker&) = delete;
@@ -29,7 +29,7 @@ class worker {
 
   void start();
   [[noreturn]] void serve(int socket) const;
-  /// Nothing if the process has died or stalled. It is then gone, and `why_` tells which.
+  /// Unset if the child has died or stalled. It is then stopped, and `why_` says what happened.
   std::optional<reply> next_reply(const std::function<void()>& while_waiting);
   /// Returns how the process ended, as `waitpid` tells.
   int stop();
