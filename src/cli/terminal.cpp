@@ -46,33 +46,6 @@ std::size_t usable_columns() {
   return is_known ? size.ws_col - 1 : std::string::npos;
 }
 
-}  // namespace
-
-progress_bar::progress_bar() : is_terminal_(::isatty(STDERR_FILENO) != 0) {}
-
-void progress_bar::operator()(const io::progress& now) {
-  if (!is_terminal_) return;
-  const clock::time_point time = clock::now();
-  if (now.done_bytes <= last_.done_bytes || now.is_preview != last_.is_preview) {
-    pass_began_ = last_call_;
-    next_drawing_ = time;
-  }
-  last_ = now;
-  last_call_ = time;
-  if (time < next_drawing_) return;
-  next_drawing_ = time + std::chrono::milliseconds(100);
-  const double seconds = std::max(std::chrono::duration<double>(time - pass_began_).count(), 1e-6);
-  std::cerr << std::string(erase_line) + progress_line(now, seconds).substr(0, usable_columns());
-  is_shown_ = true;
-}
-
-void progress_bar::clear() {
-  if (is_shown_) std::cerr << erase_line;
-  is_shown_ = false;
-}
-
-namespace {
-
 /// A handler may run at any time, so this is never freed.
 std::array<char, PATH_MAX> doomed_path{};
 
@@ -97,6 +70,29 @@ void handle_stop_signals(void (*handler)(int)) {
 }
 
 }  // namespace
+
+progress_bar::progress_bar() : is_terminal_(::isatty(STDERR_FILENO) != 0) {}
+
+void progress_bar::operator()(const io::progress& now) {
+  if (!is_terminal_) return;
+  const clock::time_point time = clock::now();
+  if (now.done_bytes <= last_.done_bytes || now.is_preview != last_.is_preview) {
+    pass_began_ = last_call_;
+    next_drawing_ = time;
+  }
+  last_ = now;
+  last_call_ = time;
+  if (time < next_drawing_) return;
+  next_drawing_ = time + std::chrono::milliseconds(100);
+  const double seconds = std::max(std::chrono::duration<double>(time - pass_began_).count(), 1e-6);
+  std::cerr << std::string(erase_line) + progress_line(now, seconds).substr(0, usable_columns());
+  is_shown_ = true;
+}
+
+void progress_bar::clear() {
+  if (is_shown_) std::cerr << erase_line;
+  is_shown_ = false;
+}
 
 void remove_if_interrupted(const std::filesystem::path& path) {
   if (path.empty()) return;

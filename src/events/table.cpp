@@ -1,3 +1,5 @@
+// Helpers for tables and views of events: sorting, subranges, copies and the bounding sensor.
+
 #include "densefold/events/table.hpp"
 #include <algorithm>
 #include <numeric>

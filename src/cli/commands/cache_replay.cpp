@@ -19,41 +19,6 @@ std::string text_of_id(const nlohmann::json& id) {
   return std::to_string(to_integer("a hash id", id));
 }
 
-}  // namespace
-
-trace read_trace(const std::string& path, std::uint64_t block_tokens, bool needs_lengths) {
-  trace read;
-  std::unordered_map<std::string, std::uint64_t> numbers;
-  std::uint64_t num_misfits = 0;
-  for_each_json_line(path, [&](const nlohmann::json& object) {
-    const nlohmann::json& ids = member(object, "hash_ids");
-    if (!ids.is_array()) reject_field("hash_ids", ids, "an array, as in [0, 1, 2]");
-    trace::request request{read.ids.size(), ids.size()};
-    for (const nlohmann::json& id : ids) {
-      read.ids.push_back(numbers.try_emplace(text_of_id(id), numbers.size()).first->second);
-    }
-    if (needs_lengths || object.contains("input_length")) {
-      request.input_length = size_member(object, "input_length", 0);
-      // The last, partial block may or may not have an id.
-      const std::uint64_t whole = request.input_length / block_tokens;
-      const std::uint64_t begun = whole + (request.input_length % block_tokens != 0 ? 1 : 0);
-      num_misfits += int{ids.size() != whole && ids.size() != begun};
-    }
-    read.requests.push_back(request);
-  });
-  read.num_distinct = numbers.size();
-
-  if (read.requests.empty()) warn(name_of_lines(path) + " holds no requests");
-  if (num_misfits > 0) {
-    warn(detail::concat("in ", detail::counted(num_misfits, "request"),
-                        ", input_length does not fit hash_ids at ", block_tokens,
-                        " tokens each; check --block-tokens"));
-  }
-  return read;
-}
-
-namespace {
-
 /// A cache of every group's blocks. A block is known by the trace's id for its end.
 class block_cache {
  public:
@@ -102,6 +67,37 @@ class block_cache {
 };
 
 }  // namespace
+
+trace read_trace(const std::string& path, std::uint64_t block_tokens, bool needs_lengths) {
+  trace read;
+  std::unordered_map<std::string, std::uint64_t> numbers;
+  std::uint64_t num_misfits = 0;
+  for_each_json_line(path, [&](const nlohmann::json& object) {
+    const nlohmann::json& ids = member(object, "hash_ids");
+    if (!ids.is_array()) reject_field("hash_ids", ids, "an array, as in [0, 1, 2]");
+    trace::request request{read.ids.size(), ids.size()};
+    for (const nlohmann::json& id : ids) {
+      read.ids.push_back(numbers.try_emplace(text_of_id(id), numbers.size()).first->second);
+    }
+    if (needs_lengths || object.contains("input_length")) {
+      request.input_length = size_member(object, "input_length", 0);
+      // The last, partial block may or may not have an id.
+      const std::uint64_t whole = request.input_length / block_tokens;
+      const std::uint64_t begun = whole + (request.input_length % block_tokens != 0 ? 1 : 0);
+      num_misfits += int{ids.size() != whole && ids.size() != begun};
+    }
+    read.requests.push_back(request);
+  });
+  read.num_distinct = numbers.size();
+
+  if (read.requests.empty()) warn(name_of_lines(path) + " holds no requests");
+  if (num_misfits > 0) {
+    warn(detail::concat("in ", detail::counted(num_misfits, "request"),
+                        ", input_length does not fit hash_ids at ", block_tokens,
+                        " tokens each; check --block-tokens"));
+  }
+  return read;
+}
 
 replay_result replay_through_cache(context& ctx, const replay_setup& setup,
                                    std::uint64_t capacity) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads a trace of requests, and replays it through an LRU cache, for `densefold replay`.
+
 #include <cstdint>
 #include <span>
 #include <string>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The flags that name a recording, and the passes that find its size and statistics.
+
 #include <filesystem>
 #include <functional>
 #include <optional>

@@ -1,3 +1,5 @@
+// Filters events, as a whole array or in chunks.
+
 #include "events/filter/filter.hpp"
 #include <algorithm>
 #include <array>
@@ -193,8 +195,6 @@ std::uint64_t filter_into(context& ctx, const view& events, const filter_options
   if (events.size > 0) check_room(op, events, out);
   return filter_array(dispatch, op, options, events, out);
 }
-
-using namespace densefold::detail;
 
 struct chunk_filter::state {
   filter_options options;

@@ -1,3 +1,5 @@
+// Runs a job's tasks in turn, and counts their outcomes.
+
 #include <chrono>
 #include <deque>
 #include <iomanip>
@@ -9,6 +11,26 @@
 #include "pipeline/preprocess/worker.hpp"
 
 namespace densefold::preprocess {
+namespace {
+
+using detail::concat;
+
+std::string to_one_decimal(double value) { return concat(std::fixed, std::setprecision(1), value); }
+
+/// As in "412.0 MB".
+std::string in_units(std::uint64_t bytes) {
+  constexpr std::string_view prefixes = "kMGTPE";
+  if (bytes < 1000) return concat(bytes, " B");
+  double size = static_cast<double>(bytes) / 1000;
+  std::size_t prefix = 0;
+  while (size >= 1000) {
+    size /= 1000;
+    ++prefix;
+  }
+  return concat(to_one_decimal(size), " ", prefixes[prefix], "B");
+}
+
+}  // namespace
 
 void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
          const observer& told) {
@@ -42,27 +64,6 @@ void run(const backend_source& backend, const job& whole, std::span<const task> 
     told.on_outcome(*done);
   }
 }
-
-namespace {
-
-using detail::concat;
-
-std::string to_one_decimal(double value) { return concat(std::fixed, std::setprecision(1), value); }
-
-/// As in "412.0 MB".
-std::string in_units(std::uint64_t bytes) {
-  constexpr std::string_view prefixes = "kMGTPE";
-  if (bytes < 1000) return concat(bytes, " B");
-  double size = static_cast<double>(bytes) / 1000;
-  std::size_t prefix = 0;
-  while (size >= 1000) {
-    size /= 1000;
-    ++prefix;
-  }
-  return concat(to_one_decimal(size), " ", prefixes[prefix], "B");
-}
-
-}  // namespace
 
 std::string_view name_of(status state) { return name_in(state); }
 

@@ -20,6 +20,35 @@ bool is_plain_name(std::string_view name) {
          name.find_first_of("'\\") == name.npos;
 }
 
+/// Clips a box to the picture along one axis. Returns the length that is left.
+double cut_to_picture(box_table& boxes, std::size_t row, box_table::field start,
+                      box_table::field length, double picture_size) {
+  const double from = boxes.get(row, start), size = boxes.get(row, length);
+  if (!std::isfinite(from) || !std::isfinite(size) || size <= 0) return 0;
+  const double first = std::clamp(from, 0.0, picture_size - 1);
+  const double last = std::clamp(boxes.rounded(from + size), 0.0, picture_size - 1);
+  boxes.set(row, start, first);
+  boxes.set(row, length, last - first);
+  return boxes.get(row, length);
+}
+
+/// Labels are kept at multiples of this: 4 Hz for Gen1, and about 10 Hz for Gen4.
+std::int64_t label_period_us(std::span<const std::int64_t> times_us, preset which) {
+  if (which == preset::rvt_gen1 || times_us.size() < 2) return 250'000;
+  std::vector<std::int64_t> gaps;
+  for (std::size_t i = 1; i < times_us.size(); ++i) gaps.push_back(times_us[i] - times_us[i - 1]);
+  std::ranges::sort(gaps);
+  const double median =
+      static_cast<double>(gaps[(gaps.size() - 1) / 2] + gaps[gaps.size() / 2]) / 2;
+  const double rate_hz = std::nearbyint(1e6 / median);
+  if (rate_hz != 30 && rate_hz != 60) {
+    detail::fail<data_error>("its labels come every ", median, " us, but rvt-gen4 takes window ",
+                             "ends only from labels at 30 or 60 Hz; give them with ",
+                             detail::the_option("ends"));
+  }
+  return static_cast<std::int64_t>(rate_hz / 10 * median);
+}
+
 }  // namespace
 
 box_table::box_table(const std::filesystem::path& path) {
@@ -114,39 +143,6 @@ std::string box_table::to_npy(std::span<const std::size_t> rows) const {
   }
   return bytes;
 }
-
-namespace {
-
-/// Clips a box to the picture along one axis. Returns the length that is left.
-double cut_to_picture(box_table& boxes, std::size_t row, box_table::field start,
-                      box_table::field length, double picture_size) {
-  const double from = boxes.get(row, start), size = boxes.get(row, length);
-  if (!std::isfinite(from) || !std::isfinite(size) || size <= 0) return 0;
-  const double first = std::clamp(from, 0.0, picture_size - 1);
-  const double last = std::clamp(boxes.rounded(from + size), 0.0, picture_size - 1);
-  boxes.set(row, start, first);
-  boxes.set(row, length, last - first);
-  return boxes.get(row, length);
-}
-
-/// Labels are kept at multiples of this: 4 Hz for Gen1, and about 10 Hz for Gen4.
-std::int64_t label_period_us(std::span<const std::int64_t> times_us, preset which) {
-  if (which == preset::rvt_gen1 || times_us.size() < 2) return 250'000;
-  std::vector<std::int64_t> gaps;
-  for (std::size_t i = 1; i < times_us.size(); ++i) gaps.push_back(times_us[i] - times_us[i - 1]);
-  std::ranges::sort(gaps);
-  const double median =
-      static_cast<double>(gaps[(gaps.size() - 1) / 2] + gaps[gaps.size() / 2]) / 2;
-  const double rate_hz = std::nearbyint(1e6 / median);
-  if (rate_hz != 30 && rate_hz != 60) {
-    detail::fail<data_error>("its labels come every ", median, " us, but rvt-gen4 takes window ",
-                             "ends only from labels at 30 or 60 Hz; give them with ",
-                             detail::the_option("ends"));
-  }
-  return static_cast<std::int64_t>(rate_hz / 10 * median);
-}
-
-}  // namespace
 
 std::vector<std::size_t> filter_boxes(box_table& boxes, preset which, events::sensor_size sensor,
                                       bool is_for_training) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads labels, and applies RVT's rules for boxes and windows, which docs/preprocess.md states.
+
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -52,11 +54,6 @@ class box_table {
   std::array<column, class_id + 1> needed_{};
   bool is_single_ = true;
 };
-
-}  // namespace densefold::preprocess
-
-// RVT's rules for boxes, and for the windows that follow from them. docs/preprocess.md states them.
-namespace densefold::preprocess {
 
 /// Cuts boxes to the picture, and returns the rows of those that pass the filter, in time order.
 std::vector<std::size_t> filter_boxes(box_table& boxes, preset which, events::sensor_size sensor,
