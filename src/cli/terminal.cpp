@@ -47,10 +47,10 @@ std::size_t usable_columns() {
 }
 
 /// A handler may run at any time, so this is never freed.
-std::array<char, PATH_MAX> doomed_path{};
+std::array<char, PATH_MAX> path_to_remove{};
 
 extern "C" void remove_and_end(int signal) {
-  ::unlink(doomed_path.data());
+  ::unlink(path_to_remove.data());
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -96,7 +96,7 @@ void progress_bar::clear() {
 
 void remove_if_interrupted(const std::filesystem::path& path) {
   if (path.empty()) return;
-  path.native().copy(doomed_path.data(), doomed_path.size() - 1);
+  path.native().copy(path_to_remove.data(), path_to_remove.size() - 1);
   handle_stop_signals(remove_and_end);
 }
 

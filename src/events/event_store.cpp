@@ -160,7 +160,7 @@ std::uint64_t event_store::count_before(std::int64_t time_us) const {
   return first_not(first_, end_, [&](std::uint64_t i) { return t_[i - base_] < time_us; });
 }
 
-stream_figures event_store::figures() const {
+stream_summary event_store::summary() const {
   if (!first_us_) return {};
   return {interval{*first_us_, clock_.latest_us + 1}, end_};
 }

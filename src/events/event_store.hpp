@@ -33,7 +33,7 @@ class event_store {
   std::uint64_t first_index() const { return first_; }
   std::uint64_t end_index() const { return end_; }
 
-  stream_figures figures() const;
+  stream_summary summary() const;
   const event_tally& tally() const { return tally_; }
   std::int64_t shift_us() const { return clock_.shift_us; }
 

@@ -99,18 +99,18 @@ std::vector<emitter> emitters_of(const std::vector<shape>& shapes, point stretch
 }
 
 /// SplitMix64, handed out 16 bits at a time: one draw is enough for an event.
-class dice {
+class random_bits {
  public:
-  explicit dice(std::uint64_t seed) : state_(seed) {}
+  explicit random_bits(std::uint64_t seed) : state_(seed) {}
 
-  void roll() {
+  void draw() {
     bits_ = state_ += 0x9E3779B97F4A7C15;
     bits_ = (bits_ ^ (bits_ >> 30)) * 0xBF58476D1CE4E5B9;
     bits_ = (bits_ ^ (bits_ >> 27)) * 0x94D049BB133111EB;
     bits_ ^= bits_ >> 31;
   }
 
-  /// A number below `limit`. Up to four for each roll.
+  /// A number below `limit`. Up to four for each draw.
   std::uint16_t below(std::uint64_t limit) {
     const std::uint64_t fraction = bits_ & 0xFFFF;
     bits_ >>= 16;
@@ -123,7 +123,7 @@ class dice {
 };
 
 /// The pixel at `position`, or up to one away, as optics blur an edge.
-std::uint16_t pixel_near(float position, std::int32_t size, dice& random) {
+std::uint16_t pixel_near(float position, std::int32_t size, random_bits& random) {
   const int pixel = static_cast<int>(position) + random.below(3) - 1;
   return static_cast<std::uint16_t>(std::clamp(pixel, 0, size - 1));
 }
@@ -145,12 +145,12 @@ events::table generate(const options& options) {
   events.x.reserve(options.count);
   events.y.reserve(options.count);
   events.p.reserve(options.count);
-  dice random(options.seed);
+  random_bits random(options.seed);
   for (std::uint64_t i = 0; i < options.count; ++i) {
     const double progress = static_cast<double>(i) / static_cast<double>(options.count);
     const auto time =
         static_cast<std::int64_t>(progress * static_cast<double>(options.duration_us));
-    random.roll();
+    random.draw();
     if (random.below(noise_one_in) == 0) {
       const std::uint16_t x = random.below(width);
       const std::uint16_t y = random.below(height);

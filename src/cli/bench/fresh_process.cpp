@@ -20,15 +20,15 @@ namespace densefold::cli::bench {
 namespace {
 
 /// What the child leaves in shared memory, before the result.
-struct child_note {
+struct child_status {
   enum class ending : std::uint8_t { none, success, bad_usage, failure };
 
   ending how = ending::none;
   fixed_text message{};
 };
 
-child_note attempt(const std::function<void()>& fill) noexcept {
-  using enum child_note::ending;
+child_status attempt(const std::function<void()>& fill) noexcept {
+  using enum child_status::ending;
   try {
     fill();
     return {success};
@@ -48,13 +48,13 @@ child_note attempt(const std::function<void()>& fill) noexcept {
 }  // namespace
 
 void fill_in_child(std::span<std::byte> result, const std::function<void()>& fill) {
-  const std::size_t size = sizeof(child_note) + result.size();
+  const std::size_t size = sizeof(child_status) + result.size();
   void* const shared =
       ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) fail_to_start();
-  const std::shared_ptr<child_note> note(new (shared) child_note,
-                                         [size](child_note* first) { ::munmap(first, size); });
-  std::byte* const shared_result = static_cast<std::byte*>(shared) + sizeof(child_note);
+  const std::shared_ptr<child_status> outcome(
+      new (shared) child_status, [size](child_status* first) { ::munmap(first, size); });
+  std::byte* const shared_result = static_cast<std::byte*>(shared) + sizeof(child_status);
 
   const pid_t parent = ::getpid();
   const pid_t child = ::fork();
@@ -62,22 +62,22 @@ void fill_in_child(std::span<std::byte> result, const std::function<void()>& fil
   if (child == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != parent) ::_exit(1);
-    const child_note ended = attempt(fill);
+    const child_status ended = attempt(fill);
     std::ranges::copy(result, shared_result);
-    *note = ended;
+    *outcome = ended;
     ::_exit(0);
   }
 
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  switch (note->how) {
-    case child_note::ending::success:
+  switch (outcome->how) {
+    case child_status::ending::success:
       std::copy_n(shared_result, result.size(), result.begin());
       return;
-    case child_note::ending::bad_usage: throw argument_error(note->message.str());
-    case child_note::ending::failure: throw error(note->message.str());
-    case child_note::ending::none:
+    case child_status::ending::bad_usage: throw argument_error(outcome->message.str());
+    case child_status::ending::failure: throw error(outcome->message.str());
+    case child_status::ending::none:
       detail::fail<error>(
           "its process ended early",
           WIFSIGNALED(status) ? detail::concat(": ", ::strsignal(WTERMSIG(status))) : "");

@@ -33,7 +33,7 @@ class output_checker {
   }
 
   /// Overwrites the outputs, so that a later check cannot pass on what an earlier call wrote.
-  void spoil(context& ctx, const trial& made) {
+  void poison(context& ctx, const trial& made) {
     std::ranges::fill(room_, std::byte{0x5A});
     for_each_piece(made, [&](mutable_bytes_view piece, std::span<const std::byte>) {
       ctx.copy({room_.data(), piece.size}, piece);
@@ -135,7 +135,7 @@ measurement measure(const workload& work, const contender& who, const schedule& 
     found.is_checked = ctx.capabilities().computes;
     if (found.is_checked) {
       checker.check(ctx, made, "first");
-      checker.spoil(ctx, made);
+      checker.poison(ctx, made);
     }
 
     found.warmup_calls = plan.warmup.spend(made.call);

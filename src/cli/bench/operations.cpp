@@ -21,7 +21,7 @@ using detail::concat;
 using detail::counted;
 
 /// Fills in what the reference backend gives.
-workload solved(workload work, context& reference) {
+workload with_expected(workload work, context& reference) {
   const trial answer = work.place(reference, memory_kind::host);
   answer.call();
   for (const mutable_bytes_view& output : answer.outputs) {
@@ -31,9 +31,9 @@ workload solved(workload work, context& reference) {
   return work;
 }
 
-workload solved(workload work) {
+workload with_expected(workload work) {
   context reference = context::open("reference");
-  return solved(std::move(work), reference);
+  return with_expected(std::move(work), reference);
 }
 
 /// The bitmaps of a fold, and its hit or those of a batch.
@@ -60,7 +60,7 @@ workload fold_workload(bitmap::bits found, std::uint64_t num_chunks, std::size_t
         ctx.allocate(num_requests * sizeof(std::uint64_t), hits_memory)});
     return trial{[=, &ctx] { fold(ctx, *held); }, {held->retained.bytes(), held->hits.bytes()}};
   };
-  return solved({.size = num_chunks, .input_bytes = on_host->size_bytes(), .place = place});
+  return with_expected({.size = num_chunks, .input_bytes = on_host->size_bytes(), .place = place});
 }
 
 workload single_fold(bitmap::bits found, const bitmap::shape& request) {
@@ -156,7 +156,8 @@ workload tensor_workload(const tensor_kind& kind, events::sensor_size sensor, ev
         ctx, !ctx.capabilities().computes ? shape_of(ctx, *input, what) : shape, type, memory);
     return trial{[=, &ctx] { compute_into(ctx, *input, what, *output); }, {output->bytes()}};
   };
-  return solved({on_host->size(), on_host->size() * event_bytes, place, kind.tolerance}, reference);
+  return with_expected({on_host->size(), on_host->size() * event_bytes, place, kind.tolerance},
+                       reference);
 }
 
 subject generated_tensors(const tensor_kind& kind, events::sensor_size sensor) {
@@ -234,7 +235,7 @@ workload noop_workload() {
     return trial{[=, &ctx] { *highest = highest_set_bit(ctx, *byte); },
                  {{highest.get(), sizeof *highest}}};
   };
-  return solved({.input_bytes = 1, .place = place});
+  return with_expected({.input_bytes = 1, .place = place});
 }
 
 }  // namespace densefold::cli::bench

@@ -101,11 +101,11 @@ class bench_run {
   }
 
   void run() const {
-    const std::vector<contender> field = contenders();
-    check_usage(field.size());
+    const std::vector<contender> candidates = contenders();
+    check_usage(candidates.size());
     // Time the baselines first, so that an unusable backend fails before a large input is made.
     std::vector<double> noop_seconds;
-    for (const contender& who : field) {
+    for (const contender& who : candidates) {
       const schedule brief{.warmup = {.calls = 10}, .timed = baseline_quota};
       noop_seconds.push_back(measure_afresh(noop_workload(), who, brief).times.p50);
     }
@@ -123,7 +123,7 @@ class bench_run {
                   : std::vector{size_.value_or(what.default_size)};
     // Run the largest size first, since it meets any fault that the input has.
     for (const std::uint64_t size : std::views::reverse(sizes)) {
-      all.heats.insert(all.heats.begin(), run_heat(what.at_size(size), field));
+      all.heats.insert(all.heats.begin(), run_heat(what.at_size(size), candidates));
     }
     std::cout << (wants_json_ ? to_json(all) : to_table(all)) << std::flush;
     require_no_failures(all);
@@ -131,12 +131,12 @@ class bench_run {
 
  private:
   std::vector<contender> contenders() const {
-    std::vector<contender> field;
+    std::vector<contender> candidates;
     for (const std::string& name : backends_.empty() ? std::vector<std::string>(1) : backends_) {
-      if (data_.empty()) field.push_back({name, backend_.options});
-      for (const memory_kind memory : data_) field.push_back({name, backend_.options, memory});
+      if (data_.empty()) candidates.push_back({name, backend_.options});
+      for (const memory_kind memory : data_) candidates.push_back({name, backend_.options, memory});
     }
-    return field;
+    return candidates;
   }
 
   void check_usage(std::size_t num_contenders) const {
@@ -160,12 +160,13 @@ class bench_run {
     }
   }
 
-  heat run_heat(const workload& work, const std::vector<contender>& field) const {
+  heat run_heat(const workload& work, const std::vector<contender>& candidates) const {
     const double seconds = is_sweep_ ? 0.1 : 1;
     const schedule plan{.warmup = {warmup_, seconds / 10},
                         .timed = {iters_, seconds, is_sweep_ ? 5U : 10U}};
     heat ran{work.size, work.input_bytes, work.output_bytes()};
-    for (const contender& who : field) ran.contenders.push_back(measure_afresh(work, who, plan));
+    for (const contender& who : candidates)
+      ran.contenders.push_back(measure_afresh(work, who, plan));
     return ran;
   }
 

@@ -20,7 +20,7 @@ std::uint64_t count_outside(const detail::table_columns& events, events::sensor_
 ordered_json describe(const recording_input& input) {
   io::reader file = input.open();
   const std::optional<events::sensor_size> stated = input.stated_sensor(file);
-  recording_figures found;
+  recording_stats found;
   std::uint64_t num_outside = 0;
   read_through(file, false, [&](const detail::table_columns& columns) {
     found.add(columns);
@@ -41,8 +41,8 @@ ordered_json describe(const recording_input& input) {
           {"triggers", file.num_triggers()}};
 }
 
-void print_figures(const ordered_json& figures) {
-  for (const auto& [name, value] : figures.items()) {
+void print_stats(const ordered_json& stats) {
+  for (const auto& [name, value] : stats.items()) {
     std::cout << std::left << std::setw(14) << name;
     if (value.is_number()) {
       std::cout << value.dump() << (name.starts_with("t_") ? "us\n" : "\n");
@@ -64,11 +64,11 @@ struct info {
   }
 
   void run() const {
-    const ordered_json figures = describe(input);
+    const ordered_json stats = describe(input);
     if (wants_json) {
-      std::cout << figures.dump() << '\n';
+      std::cout << stats.dump() << '\n';
     } else {
-      print_figures(figures);
+      print_stats(stats);
     }
   }
 };

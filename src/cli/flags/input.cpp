@@ -8,7 +8,7 @@
 
 namespace densefold::cli {
 
-void recording_figures::add(const detail::table_columns& block) {
+void recording_stats::add(const detail::table_columns& block) {
   if (block.t.empty()) return;
   if (count == 0) first_us = last_us = block.t.front();
   count += block.t.size();
@@ -64,7 +64,7 @@ events::sensor_size recording_input::sensor_of(io::reader& file, bool may_guess)
                              " does not give the sensor's size, on which a flip, a "
                              "crop or a new size depends; set it with --sensor");
   }
-  recording_figures found;
+  recording_stats found;
   read_through(file, true, [&](const detail::table_columns& block) { found.add(block); });
   file.rewind();
   return infer_sensor(found);
@@ -78,10 +78,10 @@ void read_through(io::reader& file, bool is_preview,
                   [&](const events::view& block) { use(detail::table_columns(block)); });
 }
 
-events::sensor_size infer_sensor(const recording_figures& figures) {
-  warn("the file does not give the sensor's size; inferred " + to_string(figures.bounds) +
+events::sensor_size infer_sensor(const recording_stats& stats) {
+  warn("the file does not give the sensor's size; inferred " + to_string(stats.bounds) +
        " from the events, which may be too small. Set it with --sensor WxH");
-  return figures.bounds;
+  return stats.bounds;
 }
 
 std::string to_string(events::sensor_size sensor) {

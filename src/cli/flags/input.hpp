@@ -14,7 +14,7 @@
 namespace densefold::cli {
 
 /// What a pass over a recording finds.
-struct recording_figures {
+struct recording_stats {
   std::uint64_t count = 0;
   std::int64_t first_us = 0;
   std::int64_t last_us = 0;
@@ -54,7 +54,7 @@ void read_through(io::reader& file, bool is_preview,
                   const std::function<void(const detail::table_columns&)>& use);
 
 /// Returns the smallest sensor that holds the events, and warns that it is a guess.
-events::sensor_size infer_sensor(const recording_figures& figures);
+events::sensor_size infer_sensor(const recording_stats& stats);
 
 /// As in "1280x720".
 std::string to_string(events::sensor_size sensor);

@@ -133,7 +133,7 @@ std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
     check_events(dispatch, filter_call, checks, events);
   }
   if (op.reverses) {
-    const stream_figures all = survey_events(dispatch, filter_call, checks, events);
+    const stream_summary all = survey_events(dispatch, filter_call, checks, events);
     op.mirror_us = all.times ? all.times->end - 1 : 0;
   }
   const outcome& done = run_filter(dispatch, op, options.transform, events, out);
@@ -225,7 +225,7 @@ struct chunk_filter::state {
     tally = recent.tally();
     const view held = recent.view(recent.first_index(), recent.end_index());
     const std::uint64_t num_kept = run_filter(dispatch, op, options.transform, held, out).num_kept;
-    if (const std::optional<interval> times = recent.figures().times) {
+    if (const std::optional<interval> times = recent.summary().times) {
       recent.discard_before(recent.count_before(times->end - op.reach_us));
     }
     return num_kept;

@@ -18,15 +18,15 @@ planned_call::planned_call(dispatcher& dispatch, const events::view& events, rec
   const bool needs_times = what.windows->need() != input_need::one_pass;
   const window_plan& windows = windows_.emplace(
       what.windows, needs_times ? survey_events(dispatch, what.call, what.operation, events)
-                                : stream_figures{std::nullopt, events.size});
+                                : stream_summary{std::nullopt, events.size});
   const std::uint64_t limit = dispatch.options().max_windows;
-  if (windows.size() > limit) blame_events_first();
+  if (windows.size() > limit) throw_on_bad_events();
   check_window_count(what.call, std::max<std::uint64_t>(windows.size(), what.slicing.number),
                      limit);
   shape_ = stacked(windows.size(), what.window_shape());
 }
 
-void planned_call::blame_events_first() const {
+void planned_call::throw_on_bad_events() const {
   check_events(dispatch_, what_.call, what_.operation, events_);
 }
 
@@ -38,7 +38,7 @@ void planned_call::run(const mutable_tensor_view& out) {
       tally.outside_windows + tally.outside_sensor + tally.time_dropped;
   if (events_.size == 0 || num_unused < events_.size) return;
   if (const interval asked = what_.outer_slicing().asked_times(); asked != all_times) {
-    const stream_figures found = survey_events(dispatch_, what_.call, what_.operation, events_);
+    const stream_summary found = survey_events(dispatch_, what_.call, what_.operation, events_);
     if (found.times) what_.require_shared_clock(asked, *found.times);
   }
 }
@@ -86,7 +86,7 @@ tensor compute(context& ctx, const view& events, const representation& what) {
   recipe made = prepared_recipe(what);
   planned_call call(dispatch, events, made);
   const std::uint64_t size_bytes = call.shape().num_elements() * size_of(made.output_type());
-  if (size_bytes > dispatch.options().max_output_bytes) call.blame_events_first();
+  if (size_bytes > dispatch.options().max_output_bytes) call.throw_on_bad_events();
   dispatch.admit_output(made.call, size_bytes);
   tensor out(ctx, call.shape(), made.output_type(), made.memory.value_or(events.memory));
   call.run(out);
@@ -98,7 +98,7 @@ void compute_into(context& ctx, const view& events, const representation& what,
   dispatcher& dispatch = dispatcher::start_call(ctx);
   recipe made = prepared_recipe(what, out.dtype);
   planned_call call(dispatch, events, made);
-  if (out.shape != call.shape()) call.blame_events_first();
+  if (out.shape != call.shape()) call.throw_on_bad_events();
   check_output(made.call, out, call.shape(), made.output_type());
   call.run(out);
 }

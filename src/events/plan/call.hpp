@@ -15,7 +15,7 @@ class planned_call {
   const extents& shape() const { return shape_; }
 
   /// Call this before reporting a wrong size: a bad event may be its cause, and the better error.
-  void blame_events_first() const;
+  void throw_on_bad_events() const;
 
   void run(const mutable_tensor_view& out);
 

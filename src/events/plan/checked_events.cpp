@@ -28,7 +28,7 @@ event_tally check_events(dispatcher& dispatch, std::string_view call,
   return tally;
 }
 
-stream_figures survey_events(dispatcher& dispatch, std::string_view call,
+stream_summary survey_events(dispatcher& dispatch, std::string_view call,
                              const accumulate_operation& op, const events::view& events) {
   if (events.size == 0) return {};
   const event_input in(call, events, whole_or_ignored(events));

@@ -16,7 +16,7 @@ event_tally check_events(dispatcher& dispatch, std::string_view call,
                          const accumulate_operation& op, const events::view& events);
 
 /// The span of the repaired times, and the number of events.
-stream_figures survey_events(dispatcher& dispatch, std::string_view call,
+stream_summary survey_events(dispatcher& dispatch, std::string_view call,
                              const accumulate_operation& op, const events::view& events);
 
 struct checked_events {

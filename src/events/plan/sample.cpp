@@ -17,7 +17,7 @@ planned_sample::planned_sample(dispatcher& dispatch, const events::view& events,
       input_(what.call, events, taken_),
       grid_(plan_slices(what.slicing,
                         what.slicing.need() == input_need::one_pass
-                            ? stream_figures{std::nullopt, events.size}
+                            ? stream_summary{std::nullopt, events.size}
                             : survey_events(dispatch, what.call, what.operation, events))),
       op_(what.operation_for(grid_)) {
   op_.expected_events = events.size;

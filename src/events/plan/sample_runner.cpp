@@ -46,7 +46,7 @@ void sample_runner::run_erased(std::uint64_t num_samples, bool is_shared, const 
   if (is_shared) {
     all = share(num_samples, task, call);
     all.add(result.costs, {});
-    result.backend = members_[0].own->name();
+    result.backend = threads_[0].own->name();
   } else {
     all.add(result.costs, {});
     for (std::uint64_t i = 0; i < num_samples; ++i) {
@@ -63,33 +63,33 @@ sample_runner::totals sample_runner::share(std::uint64_t num_samples, const void
                                            task_function call) {
   context_options alone = owner_.options();
   alone.threads = 1;
-  while (members_.size() < pool_.size()) {
-    members_.push_back({std::make_unique<dispatcher>("cpu", alone, thread_pool())});
-    members_.back().own->guard().switch_off();
+  while (threads_.size() < pool_.size()) {
+    threads_.push_back({std::make_unique<dispatcher>("cpu", alone, thread_pool())});
+    threads_.back().own->guard().switch_off();
     ++owner_.report().costs.allocations;
   }
   // Thread k starts with sample k, so that one call warms up every thread's dispatcher.
-  std::atomic<std::uint64_t> next = members_.size();
-  pool_.run(pool_.size(), members_.size(), [&](std::size_t thread) {
-    member& me = members_[thread];
-    me.done = {};
-    me.failed_sample = num_samples;
+  std::atomic<std::uint64_t> next = threads_.size();
+  pool_.run(pool_.size(), threads_.size(), [&](std::size_t thread) {
+    thread_state& state = threads_[thread];
+    state.done = {};
+    state.failed_sample = num_samples;
     for (std::uint64_t i = thread; i < num_samples; i = next++) {
       try {
-        call(task, me.own->start_call(), i);
-        me.done.add(me.own->report().costs, me.own->report().events);
+        call(task, state.own->start_call(), i);
+        state.done.add(state.own->report().costs, state.own->report().events);
       } catch (...) {
-        me.failure = std::current_exception();
-        me.failed_sample = i;
+        state.failure = std::current_exception();
+        state.failed_sample = i;
         next = num_samples;
       }
     }
   });
-  const member& first = *std::ranges::min_element(members_, {}, &member::failed_sample);
+  const thread_state& first = *std::ranges::min_element(threads_, {}, &thread_state::failed_sample);
   if (first.failed_sample < num_samples) std::rethrow_exception(first.failure);
   totals all;
   std::uint64_t scratch_bytes = 0;
-  for (const member& each : members_) {
+  for (const thread_state& each : threads_) {
     all.add(each.done.costs, each.done.events);
     scratch_bytes += each.done.costs.scratch_bytes;
   }

@@ -43,7 +43,7 @@ class sample_runner {
     void add(const call_costs& more_costs, const event_tally& more_events);
   };
 
-  struct member {
+  struct thread_state {
     std::unique_ptr<dispatcher> own;
     totals done{};
     std::exception_ptr failure{};
@@ -58,7 +58,7 @@ class sample_runner {
 
   dispatcher& owner_;
   thread_pool pool_;
-  std::vector<member> members_;
+  std::vector<thread_state> threads_;
 };
 
 /// What a context's event calls keep, so that warm ones allocate nothing.

@@ -99,7 +99,7 @@ slice_grid plan_bins(const slicing& rule, std::int64_t origin, std::int64_t leng
   return {sliding_windows{origin, width * (1 - rule.overlap), width}, bins, limit, true};
 }
 
-stream_extent extent_of(const slicing& rule, const stream_figures& events) {
+stream_extent extent_of(const slicing& rule, const stream_summary& events) {
   const std::int64_t first = events.times ? events.times->begin : rule.end_us.value_or(0);
   const std::int64_t start = rule.start_us.value_or(std::min(first, rule.end_us.value_or(first)));
   const std::int64_t latest = events.times ? std::max(events.times->end - 1, start) : start;
@@ -266,7 +266,7 @@ std::uint64_t to_slice_count(double estimate) {
   return static_cast<std::uint64_t>(std::clamp(estimate, 1.0, 0x1p63));
 }
 
-slice_grid plan_slices(const slicing& rule, const stream_figures& events) {
+slice_grid plan_slices(const slicing& rule, const stream_summary& events) {
   const stream_extent stream = extent_of(rule, events);
   if (rule.convention == events::convention::tonic) {
     if (const std::optional<slice_grid> grid = plan_tonic_slices(rule, stream)) return *grid;

@@ -78,7 +78,7 @@ struct slicing {
 inline constexpr interval all_times{INT64_MIN, INT64_MAX};
 
 /// The span and the number of a stream's events, as far as they are known.
-struct stream_figures {
+struct stream_summary {
   std::optional<interval> times{};  ///< From the first time to just past the latest.
   std::uint64_t count = 0;
 };
@@ -92,7 +92,7 @@ void validate_time(std::string_view call, const char* name, std::int64_t time_us
 void validate(std::string_view call, const slicing& rule);
 
 /// Costs the same however many slices there are. A size of 2^40 or more is only an estimate.
-slice_grid plan_slices(const slicing& rule, const stream_figures& events);
+slice_grid plan_slices(const slicing& rule, const stream_summary& events);
 
 /// `estimate` as a number of slices: at least 1, and safe to convert.
 std::uint64_t to_slice_count(double estimate);

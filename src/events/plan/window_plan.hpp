@@ -24,7 +24,7 @@ struct window_place {
 class window_plan {
  public:
   /// Without a rule, one window has all the events.
-  window_plan(const std::optional<slicing>& rule, const stream_figures& events)
+  window_plan(const std::optional<slicing>& rule, const stream_summary& events)
       : rule_(rule ? &*rule : nullptr), events_(events) {
     if (rule) grid_ = plan_slices(*rule, events);
   }
@@ -64,7 +64,7 @@ class window_plan {
   }
 
   const slicing* rule_;
-  stream_figures events_;
+  stream_summary events_;
   slice_grid grid_;
 };
 

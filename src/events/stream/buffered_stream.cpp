@@ -59,18 +59,18 @@ std::optional<std::uint64_t> buffered_stream::total_windows() const {
 
 void buffered_stream::move_clock(std::int64_t now_us) {
   held_.tick(now_us);
-  follow_events();
+  update_plan();
 }
 
-void buffered_stream::settle_plan(const stream_figures& whole) {
+void buffered_stream::settle_plan(const stream_summary& whole) {
   previewed_size_ = window_plan(what_.windows, whole).size();
   check_window_count(what_.call, *previewed_size_, options_.max_windows);
 }
 
-void buffered_stream::end_plan(const stream_figures& whole) { plan_ = {what_.windows, whole}; }
+void buffered_stream::end_plan(const stream_summary& whole) { plan_ = {what_.windows, whole}; }
 
-void buffered_stream::follow_events() {
-  plan_ = {what_.windows, held_.figures()};
+void buffered_stream::update_plan() {
+  plan_ = {what_.windows, held_.summary()};
   // A camera may run for ever, so the limit is on the windows that one step in time makes.
   check_window_count(what_.call, plan_.size() - std::min(plan_.size(), num_made_),
                      options_.max_windows);
@@ -90,7 +90,7 @@ std::optional<events::window> buffered_stream::next_window() {
     discard_unneeded();
     check_buffer(what_.call, held_.end_index() - held_.first_index(), options_.max_buffered_events);
     if (!take_block()) return std::nullopt;
-    follow_events();
+    update_plan();
   }
   const std::uint64_t k = num_delivered_++;
   if (has_windows) return events::window{k, place_.keys, place_.end - place_.first, tensor_};
@@ -162,7 +162,7 @@ events::stream_report buffered_stream::progress() const {
   events::stream_report result{.events = held_.tally(),
                                .num_events = held_.end_index(),
                                .num_windows = num_delivered_,
-                               .times = held_.figures().times};
+                               .times = held_.summary().times};
   result.events.outside_windows = coverage_.num_uncovered() + outside_slices_;
   result.events.saturated = saturated_;
   if (!decoder_) return result;

@@ -26,16 +26,16 @@ class buffered_stream final : public stream_driver {
   void restart() override;
   void begin_pass(phase wanted, memory_kind input_memory) override;
   void move_clock(std::int64_t now_us) override;
-  void settle_plan(const stream_figures& whole) override;
-  void end_plan(const stream_figures& whole) override;
+  void settle_plan(const stream_summary& whole) override;
+  void end_plan(const stream_summary& whole) override;
   std::optional<events::window> next_window() override;
-  stream_figures seen() const override { return held_.figures(); }
+  stream_summary seen() const override { return held_.summary(); }
   events::stream_report progress() const override;
 
   /// Appends the next block of the lent chunk to `held_`. Returns false if none is left.
   bool take_block();
   bool load_block();
-  void follow_events();
+  void update_plan();
   window_place place_of(std::uint64_t k) const;
   void discard_unneeded();
   void make_tensor();

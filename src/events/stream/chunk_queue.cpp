@@ -21,7 +21,7 @@ void chunk_queue::reset() {
   runs_ = {};
 }
 
-void chunk_queue::keep_to(encoding kind) {
+void chunk_queue::require_encoding(encoding kind) {
   if (encoding_ && *encoding_ != kind) {
     fail<argument_error>(during(call_), "the stream began with ", name_of(*encoding_),
                          ", and cannot go on with ", name_of(kind), "; reset it first");
@@ -31,7 +31,7 @@ void chunk_queue::keep_to(encoding kind) {
 
 void chunk_queue::load(const events::view& events, coordinates taken) {
   events_.emplace(call_, events, taken);
-  keep_to(encoding::columns);
+  require_encoding(encoding::columns);
   has_events_ = events.size > 0;
   max_events_ = events.size;
 }
@@ -39,7 +39,7 @@ void chunk_queue::load(const events::view& events, coordinates taken) {
 void chunk_queue::load(const events::raw_view& packet) {
   const auto [data, size, memory] = packet.bytes;
   const bool is_evt2 = packet.format == events::raw_format::evt2;
-  keep_to(is_evt2 ? encoding::evt2 : encoding::evt3);
+  require_encoding(is_evt2 ? encoding::evt2 : encoding::evt3);
   const std::size_t word_size = is_evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
   runs_ = joiner_.split({static_cast<const std::byte*>(data), size}, word_size);
   packet_memory_ = memory;

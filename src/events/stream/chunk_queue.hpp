@@ -32,7 +32,7 @@ class chunk_queue {
   std::optional<std::int64_t> camera_time_us(const evt_state& words) const;
 
  private:
-  void keep_to(encoding kind);
+  void require_encoding(encoding kind);
 
   std::string_view call_;
   std::optional<encoding> encoding_;  ///< `columns` stands for records too.

@@ -20,14 +20,14 @@ slice_grid stream_plan::endless_grid(std::int64_t first_us) const {
   return plan_slices(rule_, {interval{first_us, max_time_us + 1}, max_time_us});
 }
 
-void stream_plan::settle(const stream_figures& whole) {
+void stream_plan::settle(const stream_summary& whole) {
   const slice_grid planned = plan_slices(rule_, whole);
   check_window_count(call_, planned.size, max_windows_);
   grid_ = planned;
   is_final_ = true;
 }
 
-void stream_plan::follow(const stream_figures& so_far, std::uint64_t num_delivered) {
+void stream_plan::follow(const stream_summary& so_far, std::uint64_t num_delivered) {
   if (is_final_ || !so_far.times) return;
   if (rule_.end_us) return settle(so_far);
   if (num_certain_ == 0) grid_ = endless_grid(so_far.times->begin);
@@ -36,7 +36,7 @@ void stream_plan::follow(const stream_figures& so_far, std::uint64_t num_deliver
   check_window_count(call_, num_certain_ - num_delivered, max_windows_);
 }
 
-void stream_plan::end(const stream_figures& whole, std::uint64_t num_delivered) {
+void stream_plan::end(const stream_summary& whole, std::uint64_t num_delivered) {
   if (is_final_) return;
   grid_ = plan_slices(rule_, whole);
   grid_.size = std::max(grid_.size, num_delivered);
@@ -122,7 +122,7 @@ void stepped_stream::move_clock(std::int64_t now_us) {
   plan_.follow(pass_.seen, pass_.num_delivered);
 }
 
-void stepped_stream::end_plan(const stream_figures& whole) {
+void stepped_stream::end_plan(const stream_summary& whole) {
   plan_.end(whole, pass_.num_delivered);
   pass_.reached = INT64_MAX;
 }

@@ -16,9 +16,9 @@ class stream_plan {
   stream_plan(std::string_view call, const slicing& rule, std::uint64_t max_windows);
 
   /// Makes the plan final, given the span and count of the whole stream.
-  void settle(const stream_figures& whole);
-  void follow(const stream_figures& so_far, std::uint64_t num_delivered);
-  void end(const stream_figures& whole, std::uint64_t num_delivered);
+  void settle(const stream_summary& whole);
+  void follow(const stream_summary& so_far, std::uint64_t num_delivered);
+  void end(const stream_summary& whole, std::uint64_t num_delivered);
 
   bool is_final() const { return is_final_; }
   bool needs_whole_stream() const { return !is_final_ && rule_.divides_whole(); }
@@ -54,7 +54,7 @@ class stepped_stream final : public stream_driver {
  private:
   /// How far one pass has come.
   struct pass_state {
-    stream_figures seen{};  ///< Includes the event that the backend paused at, and any ticks.
+    stream_summary seen{};  ///< Includes the event that the backend paused at, and any ticks.
     std::uint64_t num_taken = 0;
     std::int64_t reached = INT64_MIN;  ///< All events before this time, or index, are taken.
     bool is_paused = false;
@@ -79,10 +79,10 @@ class stepped_stream final : public stream_driver {
   void check_memory(memory_kind memory) const override;
   void admit_chunk() override;
   void move_clock(std::int64_t now_us) override;
-  void settle_plan(const stream_figures& whole) override { plan_.settle(whole); }
-  void end_plan(const stream_figures& whole) override;
+  void settle_plan(const stream_summary& whole) override { plan_.settle(whole); }
+  void end_plan(const stream_summary& whole) override;
   std::optional<events::window> next_window() override;
-  stream_figures seen() const override { return pass_.seen; }
+  stream_summary seen() const override { return pass_.seen; }
   events::stream_report progress() const override;
 
   void check_room_for_slots(std::uint64_t window_bytes) const;

@@ -142,7 +142,7 @@ void stream_driver::tick(std::int64_t now_us) {
 
 void stream_driver::end_preview() {
   check_phase(phase::previewing);
-  const stream_figures whole = seen();
+  const stream_summary whole = seen();
   if (needs_more_preview()) max_events_ = whole.count;
   move_to(phase::previewed, [&] { settle_plan(whole); });
   chunks_.reset();
@@ -151,7 +151,7 @@ void stream_driver::end_preview() {
 void stream_driver::end_input() {
   check_phase(phase::pushing);
   enter(phase::pushing, {});
-  stream_figures whole = seen();
+  stream_summary whole = seen();
   // If the stream ends with `advance_to(t)`, its span stops before t, and does not include it.
   if (count_at_tick_ == whole.count && whole.times) --whole.times->end;
   move_to(phase::flushed, [&] { end_plan(whole); });
@@ -230,8 +230,8 @@ bool stream::preview(const raw_view& packet) {
 }
 
 bool stream::take_preview() {
-  const auto there_are_none = [](const window&) {};
-  hand_over(there_are_none);
+  const auto ignore_windows = [](const window&) {};
+  hand_over(ignore_windows);
   return driver_->needs_more_preview();
 }
 

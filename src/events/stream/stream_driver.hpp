@@ -63,12 +63,12 @@ class stream_driver {
   virtual void admit_chunk() {}
   virtual void move_clock(std::int64_t now_us) = 0;
   /// Called when a preview has found the span and count of the whole stream.
-  virtual void settle_plan(const stream_figures& whole) = 0;
+  virtual void settle_plan(const stream_summary& whole) = 0;
   /// Called when the input has ended, with its final span and count.
-  virtual void end_plan(const stream_figures& whole) = 0;
+  virtual void end_plan(const stream_summary& whole) = 0;
   virtual std::optional<events::window> next_window() = 0;
   /// The span and count of the events that this pass has seen so far.
-  virtual stream_figures seen() const = 0;
+  virtual stream_summary seen() const = 0;
   /// The report, except for `backend`, `costs` and `partial_bytes`, which `report` adds.
   virtual events::stream_report progress() const = 0;
 

@@ -130,7 +130,7 @@ struct backend_source {
 /// Does the tasks in turn, each whole or not at all. Those that another process is working on are
 /// left to the end, and then waited for.
 void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
-         const observer& told);
+         const observer& callbacks);
 
 /// Counts outcomes, and describes them as text.
 class tally {

@@ -33,22 +33,23 @@ std::string in_units(std::uint64_t bytes) {
 }  // namespace
 
 void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
-         const observer& told) {
+         const observer& callbacks) {
   std::deque<const task*> waiting;
   std::uint64_t total_bytes = 0, done_bytes = 0, num_events = 0;
   for (const task& part : tasks) {
     waiting.push_back(&part);
     total_bytes += part.input_bytes;
   }
-  const auto tell = [&](const io::progress& within) {
-    told.on_progress({done_bytes + within.done_bytes, total_bytes, num_events + within.num_events});
+  const auto report_progress = [&](const io::progress& within) {
+    callbacks.on_progress(
+        {done_bytes + within.done_bytes, total_bytes, num_events + within.num_events});
   };
 
-  worker hand(backend, whole, tasks);
+  worker runner(backend, whole, tasks);
   for (std::size_t num_busy = 0; !waiting.empty(); waiting.pop_front()) {
-    tell({});
+    report_progress({});
     const task& part = *waiting.front();
-    const std::optional<outcome> done = hand.attempt(part, tell);
+    const std::optional<outcome> done = runner.attempt(part, report_progress);
     if (!done) {
       if (++num_busy >= waiting.size()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
       waiting.push_back(&part);
@@ -61,7 +62,7 @@ void run(const backend_source& backend, const job& whole, std::span<const task> 
     } else {
       total_bytes -= part.input_bytes;
     }
-    told.on_outcome(*done);
+    callbacks.on_outcome(*done);
   }
 }
 

@@ -21,10 +21,10 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The parent sends a task's index. The child answers with `progress`, and last with another kind.
-enum class news : std::uint8_t { progress, outcome, busy, no_backend };
+enum class reply_kind : std::uint8_t { progress, outcome, busy, no_backend };
 
-struct news_header {
-  news kind;
+struct reply_header {
+  reply_kind kind;
   std::uint64_t done_bytes = 0;
   std::uint64_t num_events = 0;
   std::uint64_t outcome_bytes = 0;  ///< The size of the packed outcome that follows the header.
@@ -65,12 +65,12 @@ void wait_briefly_for(pid_t process) {
 
 }  // namespace
 
-struct worker::reply : news_header {
+struct worker::reply : reply_header {
   std::string outcome{};
 };
 
 std::optional<outcome> worker::attempt(const task& part, const progress_callback& on_progress) {
-  if (!is_apart_) return preprocess::attempt(backend_.open(), job_, part, on_progress);
+  if (!forks_) return preprocess::attempt(backend_.open(), job_, part, on_progress);
   if (process_ == 0) start();
   unfinished_ = &part;
   const std::size_t number = &part - tasks_.data();
@@ -78,20 +78,20 @@ std::optional<outcome> worker::attempt(const task& part, const progress_callback
 
   io::progress latest;
   while (const std::optional<reply> next = next_reply([&] { on_progress(latest); })) {
-    if (next->kind == news::progress) {
+    if (next->kind == reply_kind::progress) {
       latest = {.done_bytes = next->done_bytes, .num_events = next->num_events};
       on_progress(latest);
       continue;
     }
     unfinished_ = nullptr;
-    if (next->kind == news::outcome) return unpack_outcome(next->outcome);
-    if (next->kind == news::busy) return std::nullopt;
+    if (next->kind == reply_kind::outcome) return unpack_outcome(next->outcome);
+    if (next->kind == reply_kind::busy) return std::nullopt;
     // The child could not open the backend. Try in this process, so that the caller gets the error.
     stop();
-    is_apart_ = false;
+    forks_ = false;
     return attempt(part, on_progress);
   }
-  return outcome{part, status::failed, why_};
+  return outcome{part, status::failed, failure_};
 }
 
 void worker::start() {
@@ -117,21 +117,21 @@ void worker::start() {
 void worker::serve(int socket) const try {
   // The job decides when to stop, and then hangs up, so that the task can clear up after itself.
   for (const int signal : detail::stop_signals) std::signal(signal, SIG_IGN);
-  const auto tell = [socket](news_header header, const std::string& outcome = {}) {
+  const auto send_reply = [socket](reply_header header, const std::string& outcome = {}) {
     header.outcome_bytes = outcome.size();
     if (!send_whole(socket, &header, sizeof header) ||
         !send_whole(socket, outcome.data(), outcome.size())) {
       throw cancelled_error("the job has ended");
     }
   };
-  auto told_at = std::chrono::steady_clock::now();
+  auto sent_at = std::chrono::steady_clock::now();
   io::progress latest;
   const auto on_progress = [&](const io::progress& within) {
     latest = within;
     const auto now = std::chrono::steady_clock::now();
-    if (now - told_at < 20ms) return;
-    told_at = now;
-    tell({news::progress, within.done_bytes, within.num_events});
+    if (now - sent_at < 20ms) return;
+    sent_at = now;
+    send_reply({reply_kind::progress, within.done_bytes, within.num_events});
   };
 
   // A window that takes long to compute has not stalled.
@@ -141,12 +141,12 @@ void worker::serve(int socket) const try {
   try {
     ctx = &backend_.open();
   } catch (const error&) {
-    tell({news::no_backend});
+    send_reply({reply_kind::no_backend});
   }
   for (std::size_t number = 0; ctx != nullptr && receive_whole(socket, &number, sizeof number);) {
     latest = {};
     const auto done = preprocess::attempt(*ctx, job_, tasks_[number], on_progress);
-    done ? tell({news::outcome}, pack(*done)) : tell({news::busy});
+    done ? send_reply({reply_kind::outcome}, pack(*done)) : send_reply({reply_kind::busy});
   }
   ::_exit(0);
 } catch (...) {
@@ -160,7 +160,7 @@ std::optional<worker::reply> worker::next_reply(const std::function<void()>& whi
     pollfd ready{socket_, POLLIN, 0};
     if (::poll(&ready, 1, wait.count()) > 0) {
       reply next{};
-      if (receive_whole(socket_, static_cast<news_header*>(&next), sizeof(news_header))) {
+      if (receive_whole(socket_, static_cast<reply_header*>(&next), sizeof(reply_header))) {
         next.outcome.resize(next.outcome_bytes);
         if (receive_whole(socket_, next.outcome.data(), next.outcome.size())) return next;
       }
@@ -169,14 +169,14 @@ std::optional<worker::reply> worker::next_reply(const std::function<void()>& whi
       continue;
     }
     const int end = stop();
-    why_ = detail::concat("its process died", WIFSIGNALED(end) ? ": " : "",
-                          WIFSIGNALED(end) ? ::strsignal(WTERMSIG(end)) : "");
+    failure_ = detail::concat("its process died", WIFSIGNALED(end) ? ": " : "",
+                              WIFSIGNALED(end) ? ::strsignal(WTERMSIG(end)) : "");
     return std::nullopt;
   }
   stop();
-  why_ = detail::compose("it made no progress for ",
-                         std::chrono::duration<double>(job_.stall_timeout).count(), " s; ",
-                         detail::the_option("stall_timeout"), " allows more");
+  failure_ = detail::compose("it made no progress for ",
+                             std::chrono::duration<double>(job_.stall_timeout).count(), " s; ",
+                             detail::the_option("stall_timeout"), " allows more");
   return std::nullopt;
 }
 

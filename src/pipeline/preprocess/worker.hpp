@@ -16,7 +16,7 @@ class worker {
  public:
   /// The three arguments must outlive the worker.
   worker(const backend_source& backend, const job& whole, std::span<const task> tasks)
-      : backend_(backend), job_(whole), tasks_(tasks), is_apart_(backend.survives_a_fork) {}
+      : backend_(backend), job_(whole), tasks_(tasks), forks_(backend.survives_a_fork) {}
   worker(const worker&) = delete;
   worker& operator=(const worker&) = delete;
   ~worker() { stop(); }
@@ -29,7 +29,7 @@ class worker {
 
   void start();
   [[noreturn]] void serve(int socket) const;
-  /// Unset if the child has died or stalled. It is then stopped, and `why_` says what happened.
+  /// Unset if the child has died or stalled. It is then stopped, and `failure_` says what happened.
   std::optional<reply> next_reply(const std::function<void()>& while_waiting);
   /// Returns how the process ended, as `waitpid` tells.
   int stop();
@@ -37,11 +37,11 @@ class worker {
   const backend_source& backend_;
   const job& job_;
   std::span<const task> tasks_;
-  bool is_apart_;
+  bool forks_;
   pid_t process_ = 0;
   int socket_ = -1;
   const task* unfinished_ = nullptr;
-  message why_;
+  message failure_;
 };
 
 }  // namespace densefold::preprocess
