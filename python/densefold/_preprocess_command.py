@@ -1,4 +1,4 @@
-"""The rest of `densefold preprocess --scheduler`, which src/cli/commands/preprocess.cpp hands over to."""
+"""Runs `densefold preprocess --scheduler`, once src/cli/commands/preprocess.cpp hands it over."""
 
 import os
 import signal
