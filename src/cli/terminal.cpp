@@ -39,11 +39,34 @@ std::string progress_line(const io::progress& now, double seconds) {
   return line.str();
 }
 
-/// A line that wrapped could not be erased.
+/// The longest line that does not wrap. A line that wrapped could not be erased.
 std::size_t usable_columns() {
   winsize size{};
   const bool is_known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
   return is_known ? size.ws_col - 1 : std::string::npos;
+}
+
+/// A handler may run at any time, so this is never freed.
+std::array<char, PATH_MAX> path_to_remove{};
+
+extern "C" void remove_and_end(int signal) {
+  ::unlink(path_to_remove.data());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+std::atomic<int> deferred_signal = 0;
+
+extern "C" void note_signal(int signal) {
+  deferred_signal = signal;
+  std::signal(signal, SIG_DFL);
+}
+
+void handle_stop_signals(void (*handler)(int)) {
+  for (const int signal : detail::stop_signals) {
+    // Under nohup, a signal stays ignored.
+    if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 }  // namespace
@@ -71,36 +94,9 @@ void progress_bar::clear() {
   is_shown_ = false;
 }
 
-namespace {
-
-/// A handler may run at any time, so this is never freed.
-std::array<char, PATH_MAX> doomed_path{};
-
-extern "C" void remove_and_end(int signal) {
-  ::unlink(doomed_path.data());
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-std::atomic<int> deferred_signal = 0;
-
-extern "C" void note_signal(int signal) {
-  deferred_signal = signal;
-  std::signal(signal, SIG_DFL);
-}
-
-void handle_stop_signals(void (*handler)(int)) {
-  for (const int signal : detail::stop_signals) {
-    // Under nohup, a signal stays ignored.
-    if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-}
-
-}  // namespace
-
 void remove_if_interrupted(const std::filesystem::path& path) {
   if (path.empty()) return;
-  path.native().copy(doomed_path.data(), doomed_path.size() - 1);
+  path.native().copy(path_to_remove.data(), path_to_remove.size() - 1);
   handle_stop_signals(remove_and_end);
 }
 

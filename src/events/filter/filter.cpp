@@ -1,3 +1,5 @@
+// Filters events, as a whole array or in chunks.
+
 #include "events/filter/filter.hpp"
 #include <algorithm>
 #include <array>
@@ -102,7 +104,7 @@ const outcome& run_filter(dispatcher& dispatch, filter_operation op, const event
     arguments[filter_operation::first_part + i] = room.parts[i];
     arguments[filter_operation::first_part + i].is_output = true;
   }
-  // A backend may copy whole buffers, which must then not interleave.
+  // A backend may copy each output buffer whole, so separate columns must not interleave.
   for (const field& each : {op.output.t, op.output.x, op.output.y, op.output.p}) {
     if (room.encoding == encoding::records || each.stride <= size_of(each.type)) continue;
     fail<argument_error>(during("filter"),
@@ -131,7 +133,7 @@ std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
     check_events(dispatch, filter_call, checks, events);
   }
   if (op.reverses) {
-    const stream_figures all = survey_events(dispatch, filter_call, checks, events);
+    const stream_summary all = survey_events(dispatch, filter_call, checks, events);
     op.mirror_us = all.times ? all.times->end - 1 : 0;
   }
   const outcome& done = run_filter(dispatch, op, options.transform, events, out);
@@ -194,8 +196,6 @@ std::uint64_t filter_into(context& ctx, const view& events, const filter_options
   return filter_array(dispatch, op, options, events, out);
 }
 
-using namespace densefold::detail;
-
 struct chunk_filter::state {
   filter_options options;
   filter_operation op;
@@ -205,7 +205,7 @@ struct chunk_filter::state {
 
   view push(dispatcher& dispatch, const view& events) {
     const event_input chunk(filter_call, events);
-    // With room to spare, since chunks vary in size.
+    // Round the size up, so that chunks of varying size seldom reallocate.
     const std::uint64_t room = std::bit_ceil(events.size);
     dispatch.check_output_size(filter_call, events.size * table_event_bytes);
     dispatch.reserve(output, room * table_event_bytes, options.memory.value_or(events.memory));
@@ -225,7 +225,7 @@ struct chunk_filter::state {
     tally = recent.tally();
     const view held = recent.view(recent.first_index(), recent.end_index());
     const std::uint64_t num_kept = run_filter(dispatch, op, options.transform, held, out).num_kept;
-    if (const std::optional<interval> times = recent.figures().times) {
+    if (const std::optional<interval> times = recent.summary().times) {
       recent.discard_before(recent.count_before(times->end - op.reach_us));
     }
     return num_kept;

@@ -1,3 +1,5 @@
+// Runs a job's tasks in turn, and counts their outcomes.
+
 #include <chrono>
 #include <deque>
 #include <iomanip>
@@ -9,40 +11,6 @@
 #include "pipeline/preprocess/worker.hpp"
 
 namespace densefold::preprocess {
-
-void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
-         const observer& told) {
-  std::deque<const task*> waiting;
-  std::uint64_t total_bytes = 0, done_bytes = 0, num_events = 0;
-  for (const task& part : tasks) {
-    waiting.push_back(&part);
-    total_bytes += part.input_bytes;
-  }
-  const auto tell = [&](const io::progress& within) {
-    told.on_progress({done_bytes + within.done_bytes, total_bytes, num_events + within.num_events});
-  };
-
-  worker hand(backend, whole, tasks);
-  for (std::size_t num_busy = 0; !waiting.empty(); waiting.pop_front()) {
-    tell({});
-    const task& part = *waiting.front();
-    const std::optional<outcome> done = hand.attempt(part, tell);
-    if (!done) {
-      if (++num_busy >= waiting.size()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
-      waiting.push_back(&part);
-      continue;
-    }
-    num_busy = 0;
-    if (done->status == status::written || done->status == status::planned) {
-      done_bytes += part.input_bytes;
-      num_events += done->num_events;
-    } else {
-      total_bytes -= part.input_bytes;
-    }
-    told.on_outcome(*done);
-  }
-}
-
 namespace {
 
 using detail::concat;
@@ -63,6 +31,40 @@ std::string in_units(std::uint64_t bytes) {
 }
 
 }  // namespace
+
+void run(const backend_source& backend, const job& whole, std::span<const task> tasks,
+         const observer& callbacks) {
+  std::deque<const task*> waiting;
+  std::uint64_t total_bytes = 0, done_bytes = 0, num_events = 0;
+  for (const task& part : tasks) {
+    waiting.push_back(&part);
+    total_bytes += part.input_bytes;
+  }
+  const auto report_progress = [&](const io::progress& within) {
+    callbacks.on_progress(
+        {done_bytes + within.done_bytes, total_bytes, num_events + within.num_events});
+  };
+
+  worker runner(backend, whole, tasks);
+  for (std::size_t num_busy = 0; !waiting.empty(); waiting.pop_front()) {
+    report_progress({});
+    const task& part = *waiting.front();
+    const std::optional<outcome> done = runner.attempt(part, report_progress);
+    if (!done) {
+      if (++num_busy >= waiting.size()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      waiting.push_back(&part);
+      continue;
+    }
+    num_busy = 0;
+    if (done->status == status::written || done->status == status::planned) {
+      done_bytes += part.input_bytes;
+      num_events += done->num_events;
+    } else {
+      total_bytes -= part.input_bytes;
+    }
+    callbacks.on_outcome(*done);
+  }
+}
 
 std::string_view name_of(status state) { return name_in(state); }
 
