@@ -100,7 +100,8 @@ class context {
 struct backend_info {
   std::string name;
   bool available = false;
-  std::string detail;  ///< What it runs on, or why it cannot run.
+  std::string detail;    ///< What it runs on, or why it cannot run.
+  bool computes = true;  ///< As in `backend_capabilities`.
 };
 
 /// Every backend and runner, available or not. This probes CUDA, after which a forked child cannot

@@ -70,8 +70,7 @@ class BackendInfo:
 
 def backends() -> list[BackendInfo]:
     """Every backend. This starts CUDA, after which a forked child cannot use it."""
-    idle = ("noop", "runner:noop")
-    listed = (each for each in _core.list_backends() if each.name.partition("@")[0] not in idle)
+    listed = (each for each in _core.list_backends() if each.computes)
     return [BackendInfo(each.name, each.available, each.detail) for each in listed]
 
 

@@ -33,7 +33,7 @@ _MICROSECONDS_IN: dict[str, int | Fraction] = {
 
 
 def whole(name: str, value: Any, limit: int = INT64, is_time: bool = False) -> int:
-    """An integer whose magnitude is below `limit`. 1e3 is one too."""
+    """An integer whose magnitude is below `limit`. A whole float, such as 1e3, is accepted."""
     if type(value) is int and -limit < value < limit:
         return value
     number = _number(name, value, is_time)
@@ -144,7 +144,7 @@ class Keywords:
         return name in self._readers
 
     def take(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Moves them out of `options`."""
+        """Removes these keywords from `options`, and returns them."""
         for name in self._required:
             if name not in options:
                 raise TypeError(
@@ -191,8 +191,8 @@ def _reader_for(name: str, kind: str) -> Callable[[str, Any], Any]:
 
 
 def _scalar(value: Any) -> Any:
-    """Python's own number for NumPy's or PyTorch's, and NumPy's time for any duration."""
-    if isinstance(value, datetime.timedelta):  # pandas' own has nanoseconds.
+    """Turns a NumPy or PyTorch scalar into a Python number, and a duration into NumPy's."""
+    if isinstance(value, datetime.timedelta):  # pandas' Timedelta has nanoseconds.
         return value.to_numpy() if hasattr(value, "to_numpy") else np.timedelta64(value)
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "mM":
         return np.asarray(value)[()]
@@ -201,7 +201,7 @@ def _scalar(value: Any) -> Any:
 
 def _number(name: str, value: Any, is_time: bool) -> Any:
     plain = _scalar(value)
-    if isinstance(plain, np.timedelta64 | np.datetime64):  # The first passes for an integer.
+    if isinstance(plain, np.timedelta64 | np.datetime64):  # A timedelta64 counts as Real.
         if not is_time:
             raise ArgumentError(f"{name} is {value!r}; expected a number, not a time")
         unit, multiple = np.datetime_data(plain.dtype)

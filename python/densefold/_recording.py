@@ -42,7 +42,7 @@ def checked_open_options(
 
 
 class _Windows(Iterator[Window]):
-    """Warns outside the generator, which a warning that raises would end with windows left."""
+    """Warns outside the generator. Inside, a warning that raises would end the iteration."""
 
     def __init__(self, windows_and_warnings: Iterator[Window | str]) -> None:
         self._steps = windows_and_warnings
@@ -66,7 +66,7 @@ class Recording(Feed):
         format: Such as "evt3", "dat" or "text".
     """
 
-    _shift_time = False  # For a pickle that does not have it.
+    _shift_time = False  # Pickles from release 0.1.0 lack this attribute.
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class Recording(Feed):
         """
         this_thread.make_report = None
         request = request_windows(representation, self.sensor, options)
-        if os.path.exists(path) and os.path.samefile(path, self.path):
+        if Path(path).exists() and self.path.samefile(path):
             raise ArgumentError(f"{os.fspath(path)} is the recording; choose another name")
         stream = self._pipeline(request.place(None), request)
         stream.write(path, chosen_output_limit(request.backend))
@@ -190,7 +190,7 @@ class Recording(Feed):
         return _core.FileStream(engine, request.recipe, reader, filters, index, ends_at_last_window)
 
     def _key(self) -> Hashable:
-        """What tells this recording's index from others."""
+        """The key of this recording's index in the process's cache."""
         return self.path, self._options, self._shift_time
 
     def _make(self, request: Request) -> Tensor:

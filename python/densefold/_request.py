@@ -111,7 +111,7 @@ class Request(Call[_core.Recipe]):
     __slots__ = ("filters",)
 
     def __init__(self, name: str, own: dict[str, Any], events: EventsLike, options: Any) -> None:
-        """`own` has the representation's own keywords, and `options` the rest. It changes both."""
+        """`own` has the representation's own keywords, and `options` the rest. Both are used up."""
         keywords = keywords_of(name)
         keywords.convert(own)
         recipe = _core.Recipe(name, own)
@@ -131,7 +131,7 @@ class Request(Call[_core.Recipe]):
 
     @staticmethod
     def of(what: Representation, sensor: Any) -> Request:
-        """What it asks of events that are still to come. Its own sensor comes before `sensor`."""
+        """A request for events that come later. `sensor` is used unless `what` has one."""
         options = dict(what.options)
         if options.get("sensor") is None:
             options["sensor"] = sensor
@@ -177,7 +177,7 @@ class Request(Call[_core.Recipe]):
         return result
 
     def run_on_parts(self, parts: Sequence[EventsLike]) -> Tensor:
-        """As `run` on the parts joined, which are on the host."""
+        """What `run` would give for the parts end to end. They must be on the host."""
         this_thread.make_report = None
         engine = self.place(None)
         sources = [Source(columns_of(part)) for part in parts]

@@ -166,6 +166,7 @@ void bind_engine(nb::module_& module) {
   nb::class_<backend_info>(module, "BackendInfo")
       .def_ro("name", &backend_info::name)
       .def_ro("available", &backend_info::available)
+      .def_ro("computes", &backend_info::computes)
       .def_ro("detail", &backend_info::detail);
   module.def("list_backends", &list_backends, nb::call_guard<gil_released>());
   module.attr("MAX_OUTPUT_BYTES") = context_options{}.max_output_bytes;

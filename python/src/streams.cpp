@@ -69,7 +69,7 @@ class array_sink final : public io::window_sink {
     waiting_.emplace_back(window, std::move(copy));
   }
 
-  /// Ends the stack, so that its memory is the caller's alone.
+  /// Checks that the array of all windows is full, and lets go of it.
   void close(const events::stream& flushed) {
     if (stack_ && flushed.report().num_windows != static_cast<std::uint64_t>(stack_->shape[0])) {
       detail::fail<data_error>("the events changed while they were being read");
@@ -131,7 +131,7 @@ struct pushed_stream {
 
 /// The pipeline over a file.
 struct file_stream {
-  /// With an index, it seeks.
+  /// It seeks only if it is given an index.
   file_stream(engine& owner, const recipe& what, io::reader& file, const io::event_filters& filters,
               const io::time_index* index, bool ends_at_last_window)
       : windows([&] {
@@ -164,7 +164,7 @@ struct file_stream {
     nb::object result = sink.stack(windows.stream(), memory, out);
     {
       const interruptible released;
-      windows.write_to(sink, UINT64_MAX);  // The array has passed the backend's limit already.
+      windows.write_to(sink, UINT64_MAX);  // The array's size was checked when it was allocated.
     }
     sink.close(windows.stream());
     return result;

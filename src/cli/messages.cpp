@@ -35,7 +35,7 @@ std::string words_for(const message::mention& mention) {
   switch (mention.role) {
     case message::role::name: return flag_for(mention.name);
     case message::role::hint: return " (" + flag_for(mention.name) + ")";
-    // A name such as max_gap_us has the unit of its value, which a flag does not.
+    // The name max_gap_us tells the unit of the value. The flag --max-gap does not, so it is added.
     case message::role::unit: return mention.name.ends_with("_us") ? " us" : "";
     default: return "";
   }

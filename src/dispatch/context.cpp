@@ -50,7 +50,7 @@ std::vector<backend_info> list_backends() {
       cuda,
       {"auto", true, "cpu or cuda for each call, by its size and where its data lives"},
       {"reference", true, "plain loops on one thread, for checking the others"},
-      {"noop", true, "computes nothing: the cost of dispatch alone"},
+      {"noop", true, "computes nothing: the cost of dispatch alone", false},
   };
   for (backend_info& each : detail::list_runners(cuda)) all.push_back(std::move(each));
   return all;

@@ -65,7 +65,8 @@ void output_limits::check(std::uint64_t num_windows, bool is_exact) const {
 bool output_limits::is_worth_counting(std::uint64_t num_windows, const io::progress& read) const {
   if (!read.total_bytes) return false;
   const std::uint64_t input_bytes = *read.total_bytes;
-  // The first block of a long file says little of the rest, so that may write 1% of the limit.
+  // The first block of a long file says little of the rest, so up to 1% of the limit is written
+  // first.
   const std::uint64_t grace_bytes =
       input_bytes > io::reader::default_raw_bytes ? max_bytes_ / 128 : 1 << 20;
   if (num_windows * window_bytes_ <= std::max(2 * input_bytes, grace_bytes)) return false;

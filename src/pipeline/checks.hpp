@@ -17,8 +17,8 @@ namespace densefold::detail {
 void check_options(const context& ctx, events::representation what,
                    const io::event_filters& filters, std::optional<events::sensor_size> sensor);
 
-/// The values of a map that gives each pixel an x and a y. Throws `data_error`, which begins with
-/// `whose`, unless its shape is the sensor's.
+/// The values of a map that gives each pixel an x and a y. Throws `data_error` unless its shape is
+/// the sensor's. `whose` is the opening of that error.
 std::vector<float> pixel_map(const io::array& map, events::sensor_size sensor,
                              const message& whose);
 
@@ -30,7 +30,8 @@ class output_limits {
   output_limits(const events::stream& source, std::uint64_t max_windows,
                 std::optional<std::uint64_t> max_bytes, std::uint64_t input_bytes);
 
-  /// Throws `limit_error`. Unless `is_exact`, there will be at least this many windows.
+  /// Throws `limit_error` if so many windows pass a limit. Unless `is_exact`, there will be at
+  /// least this many windows.
   void check(std::uint64_t num_windows, bool is_exact) const;
 
   /// Whether to stop and count the windows: the output is heading past a limit, and has grown so

@@ -16,7 +16,7 @@
 namespace densefold::detail {
 namespace {
 
-/// A smaller file is read sooner than a thread is started, or than it is skimmed.
+/// A smaller file is one block or so, and gains nothing from skimming or from reading ahead.
 constexpr std::uint64_t long_file_bytes = io::reader::default_raw_bytes;
 
 void append_events(events::table& all, const table_columns& more) {
@@ -55,7 +55,8 @@ class recording_feed::read_ahead {
     changed_.notify_all();
   }
 
-  /// Valid until the next call, which must not follow the end. Throws what the reader did.
+  /// The slot is valid until the next call. There must be none after the empty slot. Rethrows the
+  /// reader's exception.
   const slot& next() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return num_taken_ < num_filled_; });
@@ -105,7 +106,8 @@ void recording_feed::set_filters(context& ctx, const io::event_filters& filters,
                                  events::filter_options shared) {
   ctx_ = &ctx;
   filters_ = filters;
-  // Only tonic has filters of its own. The others' rule for a step back holds all the same.
+  // Only tonic's convention changes the filters. Of another, they take just the limit on a step
+  // back.
   shared.rules.max_backstep_us = settled(shared.rules, shared.convention).max_backstep_us;
   if (shared.convention != events::convention::tonic)
     shared.convention = events::convention::densefold;
@@ -156,6 +158,7 @@ events::transform recording_feed::without_hot_pixels(const context& ctx,
 }
 
 void recording_feed::begin(const pass_options& pass) {
+  end();
   pass_ = pass;
   has_given_ = false;
   if (all_) return;
@@ -175,7 +178,7 @@ void recording_feed::start_reading(std::int64_t from_us) {
   if (!std::exchange(is_at_start_, false)) file_->rewind();
   for (events::chunk_filter& filter : chunk_filters_) filter.reset();
   num_read_ = 0;
-  untold_.reset();
+  pending_progress_.reset();
   progress_ = {0, file_->size_bytes(), 0, pass_.is_preview};
   const auto while_skimming = [this] {
     check_for_stop();
@@ -209,8 +212,8 @@ events::view recording_feed::read_events() {
 
 /// The file's next block, as it is stored.
 std::optional<recording_feed::block> recording_feed::next_stored() {
-  if (untold_) {
-    progress_ = *std::exchange(untold_, std::nullopt);
+  if (pending_progress_) {
+    progress_ = *std::exchange(pending_progress_, std::nullopt);
     if (options_.on_progress) options_.on_progress(progress_);
   }
   check_for_stop();
@@ -228,7 +231,7 @@ std::optional<recording_feed::block> recording_feed::next_stored() {
     after.num_events += events.size;
   }
   if (read) {
-    untold_ = after;
+    pending_progress_ = after;
   } else {
     end();
   }

@@ -20,8 +20,9 @@ struct pass_options {
   bool reads_ahead = false;
   /// Roughly how large a block should be. With 0, small enough for the cache.
   std::uint64_t block_bytes = 0;
-  /// Only the events from this time on matter, so the pass may start shortly before. It does only
-  /// if it then gives an event by `first_event_by_us`, so that the caller sees where the clock is.
+  /// Only the events from this time on matter, so the pass may start shortly before. If its first
+  /// event is then later than `first_event_by_us`, it goes back to the start: a stream would take
+  /// such events to be on another clock than its windows.
   std::int64_t needed_from_us = INT64_MIN;
   std::int64_t first_event_by_us = INT64_MAX;
   /// Keeps only these stored times, before any filter.
@@ -35,22 +36,23 @@ class recording_feed {
  public:
   using block = std::variant<events::view, events::raw_view>;
 
-  /// `file` is borrowed, and is at its start. Of the options it uses the progress, the stop and the
-  /// index.
+  /// `file` is borrowed, and is at its start. It uses the options `on_progress`, `stop` and
+  /// `index`.
   recording_feed(io::reader& file, io::pull_options options);
   recording_feed(const recording_feed&) = delete;
   recording_feed& operator=(const recording_feed&) = delete;
   ~recording_feed();
 
-  /// Before any pass. `shared` gives the sensor, the convention, the rules, and a transform for the
-  /// end. Hot pixels are left to `without_hot_pixels`.
+  /// Call this before the first pass. `shared` gives the sensor, the convention, the rules, and any
+  /// transform, which is the last step. Hot pixels are left to `without_hot_pixels`.
   void set_filters(context& ctx, const io::event_filters& filters, events::filter_options shared);
-  /// Takes a pass to find them, and returns a transform that drops them before `shared.transform`.
+  /// Takes a pass to find the hot pixels, and returns a transform that drops them before
+  /// `shared.transform`.
   events::transform without_hot_pixels(const context& ctx, const io::event_filters& filters,
                                        const events::filter_options& shared);
 
   void begin(const pass_options& pass);
-  /// Valid until the next call. Nothing at the end.
+  /// Returns the next block, valid until the next call, or nothing at the end.
   std::optional<block> next();
   /// Stops any reading ahead, after which the file is the caller's again.
   void end();
@@ -58,7 +60,7 @@ class recording_feed {
   /// Throws `cancelled_error` if the options' stop was asked for.
   void check_for_stop() const;
 
-  /// A whole pass, of events.
+  /// Takes a whole pass, and gives `use` each block of events.
   template <class Use>
   void each_block(const pass_options& pass, const Use& use) {
     begin(pass);
@@ -70,11 +72,12 @@ class recording_feed {
   bool has_skipped_start() const { return has_skipped_start_; }
   /// Whether the index shows that times before `time_us` come again after later ones.
   bool returns_before(std::int64_t time_us) const;
-  /// As of the block before the latest.
+  /// It does not yet count the latest block.
   const io::progress& progress() const { return progress_; }
   /// Adds what the filters dropped or repaired in this pass.
   void add_tally_to(event_tally& total) const;
-  /// The reader's and the filters'. `decoded` is the tally of whatever decoded raw words.
+  /// The warnings of the reader and of the filters. `decoded` is the tally of whatever decoded raw
+  /// words.
   std::vector<message> warnings(const events::raw_tally& decoded = {}) const;
 
  private:
@@ -101,7 +104,7 @@ class recording_feed {
   bool has_given_ = false;
   std::uint64_t num_read_ = 0;  ///< Belongs to the thread that reads.
   io::progress progress_;
-  std::optional<io::progress> untold_;  ///< With the latest block, which is still in use.
+  std::optional<io::progress> pending_progress_;  ///< Reported once the latest block has been used.
   events::table cut_;
 
   // Only to sort or to reverse are all the events held.

@@ -6,31 +6,29 @@
 
 namespace densefold::io {
 
-/// One of the two is set.
 struct tensor_writer::state {
-  std::unique_ptr<npy_writer> npy;
-  std::unique_ptr<detail::hdf5_output> hdf5;
   extents shape;
   dtype type;
+  // Only one of these two is set.
+  std::unique_ptr<npy_writer> npy{};
+  std::unique_ptr<detail::hdf5_output> hdf5{};
 };
 
 tensor_writer::tensor_writer(const std::filesystem::path& path, const window_reader& source,
-                             std::optional<tensor_format> format, std::optional<extents> item_shape)
-    : state_(std::make_unique<state>(
-          state{.npy = {},
-                .hdf5 = {},
-                .shape = item_shape.value_or(source.stream().window_shape()),
-                .type = source.stream().dtype()})) {
-  auto& [npy, hdf5, shape, type] = *state_;
+                             const tensor_writer_options& options)
+    : state_(std::make_unique<state>(state{
+          options.item_shape.value_or(source.stream().window_shape()), source.stream().dtype()})) {
+  auto& [shape, type, npy, hdf5] = *state_;
   const std::string name = detail::lower_case(path.native());
   const bool is_named_hdf5 = name.ends_with(".h5") || name.ends_with(".hdf5");
-  if (format ? format == tensor_format::npy : !is_named_hdf5) {
+  if (options.format ? options.format == tensor_format::npy : !is_named_hdf5) {
     npy = std::make_unique<npy_writer>(path, shape, type);
     return;
   }
   const detail::stream_driver& plan = detail::stream_access::driver(source.stream());
-  hdf5 = std::make_unique<detail::hdf5_output>(path, plan.options().threads);
-  // Shuffling does nothing to single bytes, and is what RVT's files state.
+  hdf5 = std::make_unique<detail::hdf5_output>(
+      path, options.threads != 0 ? options.threads : plan.num_threads());
+  // Shuffling leaves single bytes as they are. RVT's own files have it on, so ours do too.
   hdf5->add_array({.path = "data",
                    .type = type,
                    .item_shape = {shape.begin(), shape.end()},

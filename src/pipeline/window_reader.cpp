@@ -14,7 +14,8 @@ struct window_reader::state {
   state(reader& source, pull_options chosen)
       : file(source), options(std::move(chosen)), feed(source, feed_options()) {}
 
-  /// The feed cannot count the events in raw words.
+  /// Takes the count in each report of progress from the stream, since the feed cannot count the
+  /// events in raw words.
   pull_options feed_options() const {
     pull_options own = options;
     if (!options.on_progress) return own;
@@ -30,11 +31,10 @@ struct window_reader::state {
 
   void begin_pass(bool is_preview) {
     const stream_driver& plan = driver();
-    const bool has_threads = thread_count(plan.options().threads) > 1;
     // The CPU wants blocks that stay in its cache. A GPU overlaps copies and kernels within one.
     constexpr std::uint64_t gpu_block_bytes = std::uint64_t{32} << 20;
     pass_options pass{.is_preview = is_preview,
-                      .reads_ahead = may_read_ahead && has_threads,
+                      .reads_ahead = may_read_ahead && plan.num_threads() > 1,
                       .block_bytes = plan.capabilities().runs_on_gpu ? gpu_block_bytes
                                                                      : reader::default_raw_bytes};
     // A stream that buffers would decode raw words itself, on this thread.
@@ -45,7 +45,8 @@ struct window_reader::state {
       pass.needed_from_us = needed.begin;
       pass.first_event_by_us = plan.asked_times().end;
     }
-    // Events that come back to the windows' times are an error, which must be seen.
+    // If the file comes back to the windows' times, all of it is read, so that the jump is
+    // reported.
     needed_end_us = feed.returns_before(needed.end) ? INT64_MAX : needed.end;
     feed.begin(pass);
   }
@@ -95,7 +96,7 @@ struct window_reader::state {
   }
 
   void write_to(window_sink& sink, std::optional<std::uint64_t> max_bytes) {
-    // A pipe's size is what has come of it so far.
+    // For a pipe, the bytes that have been read stand for its size.
     const auto limits = [&] {
       return output_limits(stream(), driver().options().max_windows, max_bytes,
                            file.size_bytes().value_or(feed.progress().done_bytes));
@@ -120,15 +121,25 @@ struct window_reader::state {
   }
 
   /// After an exception, the backend may still be reading a block, and a thread the file.
+  void abandon() {
+    stream_access::abandon(stream());
+    feed.end();
+    has_ended = false;  // So that trying again is an error, and not a short result.
+    may_read_ahead = false;
+  }
+
   template <class Action>
   auto or_abandon(const Action& action) {
     try {
       return action();
+    } catch (const data_error& fault) {
+      abandon();
+      if (!feed.has_skipped_start()) throw;
+      fail<data_error>(
+          fault.message(),
+          ". Events are numbered from shortly before the first window, where reading began");
     } catch (...) {
-      stream_access::abandon(stream());
-      feed.end();
-      may_read_ahead = has_ended =
-          false;  // So that trying again is an error, and not a short result.
+      abandon();
       throw;
     }
   }
@@ -136,7 +147,8 @@ struct window_reader::state {
   reader& file;
   pull_options options;
   recording_feed feed;
-  std::optional<events::stream> made;  ///< After the feed, whose blocks it may be reading.
+  std::optional<events::stream>
+      made;  ///< Declared after the feed, since it may be reading its blocks.
   bool may_read_ahead = false;
   std::int64_t needed_end_us = INT64_MAX;
   bool has_begun = false;

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <latch>
 #include <set>
@@ -28,6 +29,17 @@ TEST(thread_pool, runs_every_task_once_whatever_the_numbers) {
     pool.run(random.between(1, 6), runs.size(), [&](std::size_t i) { ++runs[i]; });
     ASSERT_EQ(runs, std::vector(runs.size(), 1));
   }
+}
+
+TEST(thread_pool, a_copy_that_finds_the_threads_busy_works_alone) {
+  const thread_pool pool(2);
+  std::array<std::set<std::thread::id>, 2> inner;
+  pool.run(2, 2, [&](std::size_t i) {
+    thread_pool(pool).run(2, 5, [&](std::size_t) { inner[i].insert(std::this_thread::get_id()); });
+  });
+  EXPECT_EQ(inner[0], std::set{std::this_thread::get_id()});
+  EXPECT_EQ(inner[1].size(), 1);
+  EXPECT_NE(inner[1], inner[0]);
 }
 
 TEST(thread_pool, tasks_run_at_once_and_idle_threads_go_to_sleep) {
@@ -95,6 +107,38 @@ TEST_F(threaded_events, each_thread_may_have_a_context) {
       EXPECT_TRUE(is_right_on(ctx));
     });
   }
+}
+
+TEST_F(threaded_events, streams_share_their_contexts_threads_even_at_once_and_after_it) {
+  const auto num_threads = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+  };
+  options.start_us = input.front().t;
+  options.end_us = input.back().t;
+  const auto is_right = [&](events::stream& bins) {
+    values all;
+    const auto keep = [&](const events::window& bin) {
+      std::ranges::copy(values_of(bin.values), std::back_inserter(all));
+    };
+    bins.reset();
+    bins.push(input, keep);
+    bins.flush(keep);
+    return all == expected;
+  };
+  std::optional<context> ctx = context::open("cpu", {.threads = 3, .chunk_events = 5000});
+  ASSERT_TRUE(is_right_on(*ctx));
+  const auto before = num_threads();
+  events::stream first = stream_voxel_grid(*ctx, options),
+                 second = stream_voxel_grid(*ctx, options);
+  EXPECT_TRUE(is_right(first) && is_right(second));
+  EXPECT_GT(second.report().costs.launches, 0);
+  EXPECT_EQ(num_threads(), before);
+  {
+    const std::jthread other([&] { EXPECT_TRUE(is_right(first)); });
+    EXPECT_EQ(values_of(events::voxel_grid(*ctx, input, options)), expected);
+  }
+  ctx.reset();
+  EXPECT_TRUE(is_right(second));
 }
 
 TEST_F(threaded_events, a_forked_child_can_use_and_destroy_its_parents_contexts) {

@@ -20,6 +20,18 @@ TEST(context, the_default_backend_comes_from_the_environment) {
   EXPECT_EQ(context::open().name(), "cpu");
 }
 
+TEST(context, says_what_its_backend_can_do) {
+  const auto of = [](const char* name) {
+    const backend_capabilities can = context::open(name).capabilities();
+    return std::array{can.computes, can.uses_threads, can.runs_on_gpu, can.may_use_gpu,
+                      can.is_remote};
+  };
+  EXPECT_EQ(of("cpu"), (std::array{true, true, false, false, false}));
+  EXPECT_EQ(of("auto"), (std::array{true, true, false, true, false}));
+  EXPECT_EQ(of("reference"), (std::array{true, false, false, false, false}));
+  EXPECT_EQ(of("noop"), (std::array{false, false, false, false, false}));
+}
+
 TEST(context, an_unknown_backend_is_refused_with_the_known_ones) {
   for (const char* name : {"gpu", "cuda:", "cuda:-1", "cuda:1x", "CPU"}) {
     EXPECT_TRUE(fails_with<argument_error>({name, "cpu, cuda"}, [&] { context::open(name); }));

@@ -144,6 +144,15 @@ TEST_F(pipeline, never_seeks_past_a_clock_reset_that_matters) {
       are_close(through(path, frame, {}, true).all, values_of(events::frames(ctx, whole, frame))));
 }
 
+TEST_F(pipeline, says_that_a_fault_after_a_seek_is_not_numbered_from_the_start) {
+  whole.t[300'000] = 0;
+  const events::frame_options frame{
+      .sensor = sensor, .bins = 1, .start_us = 3'490'000, .end_us = 3'510'000};
+  EXPECT_TRUE(
+      fails_with<data_error>({"is at 0 us", "numbered from shortly before the first window"},
+                             [&] { through(as_npy(), frame); }));
+}
+
 TEST_F(pipeline, filters_as_the_calls_on_an_array_do_also_after_a_seek) {
   const auto steps = [](const events::transform& before) {
     return before.crop({2, 2}, {20, 10}).drop(std::vector<events::pixel>{{5, 5}}).flip_polarity();

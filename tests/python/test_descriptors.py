@@ -73,6 +73,7 @@ def test_a_functions_defaults_are_the_librarys(name):
     np.testing.assert_array_equal(df.batch(function, [EVENTS], sensor=SENSOR, **needed)[0], direct)
 
 
+@pytest.mark.filterwarnings("ignore:.*left out 5443 of 6000 events")
 @pytest.mark.parametrize("name", CASES)
 def test_every_keyword_reaches_the_tensor_and_the_record(name, tmp_path):
     function, source = getattr(df, name), tmp_path / "in.npy"

@@ -49,11 +49,11 @@ struct pull_options {
   std::stop_token stop{};
   /// Reads no further than the block that completes the last window.
   bool ends_at_last_window = false;
-  /// Where the options place the windows, by a start, an end or a list, passes over the parts of
-  /// the file before and after them. The tensors are the same. The report and the warnings are then
-  /// of the part that was read, and a fault in the rest goes unseen.
+  /// If a start, an end or a list places the windows, skips the parts of the file before and after
+  /// them. The tensors are the same. The report and the warnings are then of the part that was
+  /// read, and a fault in the rest goes unseen.
   bool seeks = false;
-  /// The file's, if there is one, so that a seek need not skim the file. It is borrowed.
+  /// With the file's index, a seek need not skim the file. It is borrowed.
   const time_index* index = nullptr;
   /// Called with each block of events before its windows are made, as arrays of a `table`'s types.
   std::function<void(const events::view&)> on_events{};
@@ -81,26 +81,26 @@ class window_sink {
 ///     const events::frame_options frames{.window_us = 50'000};
 ///     for (const events::window& frame : io::window_reader(ctx, file, frames)) use(frame.values);
 ///
-/// A window is valid until the next. A stream that needs a preview gets one. After an exception
-/// there is no going on. Move-only.
+/// A window is valid until the next. A stream that needs a preview gets one. After an exception,
+/// every later call throws too. Move-only.
 class window_reader {
  public:
   /// `ctx` and `file` are borrowed, and the file is at its start. The sensor is that of the
   /// options, else of their transform, else of the file.
   window_reader(context& ctx, reader& file, events::representation what,
                 const event_filters& filters = {}, pull_options options = {});
-  /// For a fresh stream of your own.
+  /// Feeds a stream that you have opened, and have not yet used.
   window_reader(reader& file, events::stream what, pull_options options = {});
   window_reader(window_reader&&) noexcept;
   window_reader& operator=(window_reader&&) noexcept;
   ~window_reader();
 
-  /// Nothing at the end.
+  /// Returns the next window, or nothing at the end.
   std::optional<events::window> next();
 
   /// In place of `next`: gives `sink` every window, while another thread reads ahead. Throws
   /// `limit_error`, before much is written, past the context's `max_windows` or past `max_bytes`.
-  /// That is by default 8 GiB, or 100 times the file if that is more.
+  /// By default `max_bytes` is 8 GiB, or 100 times the file if that is more.
   void write_to(window_sink& sink, std::optional<std::uint64_t> max_bytes = {});
 
   /// Reads the file once before the first window, after which the stream's `total_windows` is
@@ -109,12 +109,12 @@ class window_reader {
   /// How many windows there will be. It previews the file only if it must.
   std::uint64_t count_windows();
 
-  /// For its shape and type.
+  /// The stream gives the windows' shape and type.
   const events::stream& stream() const;
-  /// The stream's, with what the filters dropped or repaired as awkward.
+  /// The stream's report, plus what the filters dropped or repaired as awkward.
   events::stream_report report() const;
 
-  /// The reader's and the filters', so far.
+  /// The warnings of the reader and of the filters, so far.
   std::vector<std::string> warnings() const;
   std::vector<message> warning_messages() const;
   /// Whether some of the file was left unread, before the first window or after the last.
@@ -152,20 +152,26 @@ enum class tensor_format : std::uint8_t {
   npy,
 };
 
-/// A sink that stacks the windows in a file, which appears whole or not at all, as in write.hpp.
+struct tensor_writer_options {
+  /// By default, a name in .h5 or .hdf5 means HDF5, and any other .npy.
+  std::optional<tensor_format> format{};
+  std::optional<extents> item_shape{};  ///< Of what is appended. By default that of a window.
+  unsigned threads = 0;  ///< How many compress. With 0, as many as the windows' context has.
+};
+
+/// A sink that stacks the windows of `source` in a file. The file appears whole at `commit`, or not
+/// at all.
 class tensor_writer final : public window_sink {
  public:
-  /// For the windows of `source`. Without a format, a name in .h5 or .hdf5 means HDF5, and any
-  /// other .npy. With an `item_shape`, each item is of that shape in place of a window's.
   tensor_writer(const std::filesystem::path& path, const window_reader& source,
-                std::optional<tensor_format> format = {}, std::optional<extents> item_shape = {});
+                const tensor_writer_options& options = {});
   ~tensor_writer() override;
 
   bool needs_count() const override;
   void expect(std::uint64_t num_windows) override;
   void append(const events::window& next) override;
   void commit();
-  /// As for an `npy_writer`.
+  /// See `npy_writer::unfinished_path`.
   const std::filesystem::path& unfinished_path() const;
 
  private:

@@ -109,7 +109,7 @@ class make_tensors {
         ctx, file, fitted.tensor.options, filters, {.on_progress = std::ref(*bar_), .seeks = true}};
   }
 
-  /// Returns the line that tells of it.
+  /// Writes one recording's windows, and returns its summary or its report.
   std::string write(const fitted_input& fitted, io::window_reader& windows, tensor_output& output,
                     std::optional<std::uint64_t> max_bytes) {
     if (wants_report_) output.keep_edges();
@@ -150,7 +150,7 @@ class make_tensors {
                     batch_plan& batch) {
     const fitted_input& fitted = batch.inputs.emplace_back(fit(input, file));
     io::event_filters counted = filters_.chosen;
-    counted.hot_pixel_hz.reset();  // Dropping them changes no window's place.
+    counted.hot_pixel_hz.reset();  // Dropping hot pixels moves no window.
     io::window_reader windows = windows_of(ctx, fitted, file, counted);
     if (batch.inputs.size() == 1) batch.window_shape = windows.stream().window_shape();
     if (windows.stream().window_shape() != batch.window_shape) {
@@ -162,7 +162,7 @@ class make_tensors {
     bar_->clear();
   }
 
-  // The recordings are taken one at a time, and so only one's tensor is ever in memory.
+  // The recordings are taken one at a time, and so only one recording's tensor is ever in memory.
   std::string run_batch(context& ctx) {
     batch_plan batch;
     for (const std::filesystem::path& path : paths_) {

@@ -32,7 +32,7 @@ tensor_output::tensor_output(const std::filesystem::path& path, const io::window
                   ? std::optional(detail::stacked(batch_windows, like.stream().window_shape()))
                   : std::nullopt),
       type_(like.stream().dtype()),
-      file_(path, like, {}, padded_) {
+      file_(path, like, {.item_shape = padded_}) {
   remove_if_interrupted(file_.unfinished_path());
   if (num_recordings) file_.expect(*num_recordings);
 }
@@ -62,7 +62,7 @@ std::vector<interval> tensor_output::end_recording() {
 }
 
 void tensor_output::commit() {
-  // The picture has still to be written, and so is the more likely to fail.
+  // The picture goes first. It has still to be written, and so is the more likely to fail.
   if (picture_) picture_->commit();
   file_.commit();
 }

@@ -33,14 +33,16 @@ enum class presence : std::uint8_t {
 
 /// An option that is a representation's own.
 struct parameter {
-  std::string_view name;  ///< Of the member, the keyword and the JSON key. Times end in "_us".
-  /// Empty if the command has none for it, or sets it from the flags for windows.
+  /// The member's name, which is also Python's keyword and the JSON key. Times end in "_us".
+  std::string_view name;
+  /// Empty if it has no flag of its own. The flags for windows set some such parameters.
   std::string_view flag{};
   std::string_view help{};
-  std::int64_t least = INT64_MIN;  ///< For an integer.
+  std::int64_t least = INT64_MIN;  ///< The range of an integer.
   std::int64_t greatest = INT64_MAX;
   detail::presence presence = presence::optional;
-  /// The names of an enumeration's values; or on the command line, of false and true.
+  /// The names of an enumeration's values. For an optional bool, the flag's words for false and
+  /// true.
   std::array<std::string_view, 2> choices{};
   /// What Python's None stands for, in an integer that cannot be unset.
   std::optional<std::int32_t> none{};
@@ -52,27 +54,27 @@ struct parameter {
 /// How a tensor's cells become the slices that a `png_writer` draws.
 struct picture_layout {
   extents slice{};
-  /// So many consecutive cells make so many slices.
+  /// The tensor is taken in groups of `group_cells` cells, and each gives `group_slices` slices.
   std::uint64_t group_cells = slice.num_elements();
   std::uint64_t group_slices = 1;
-  /// Finds a cell of slice `k`. Unset if a group is a slice as it stands.
+  /// Finds a cell of slice `k`. Unset if each group is itself a slice.
   std::function<float(std::span<const float> group, std::uint64_t k, std::uint64_t cell)> pick{};
 };
 
 struct descriptor {
-  std::string_view name;     ///< Of the function, in C++ and Python.
+  std::string_view name;     ///< The function's name, in C++ and Python.
   std::string_view command;  ///< The subcommand, with its line of help and the end of its page.
   std::string_view summary;
   std::string_view notes;
   std::span<const parameter> parameters;
-  std::array<events::convention, 3> conventions{};  ///< Those that it has besides ours.
+  std::array<events::convention, 3> conventions{};  ///< Those it supports besides the default.
   /// Set if the options have no `dtype`.
   std::optional<dtype> only_type{};
   std::string_view types_help = "float16, float32 or float64";
   bool is_dense = false;  ///< Whether few cells are 0, which decides how they compress best.
   /// Completes a recipe that has the shared options. The parameters are within their ranges.
   void (*lower)(const events::representation& what, recipe& made);
-  /// For tensors of this height and width.
+  /// Says how to draw a tensor of this height and width.
   picture_layout (*picture)(const events::representation& what, events::sensor_size size);
 };
 
@@ -181,10 +183,10 @@ constexpr std::array<parameter, sizeof...(Members)> parameters_of(member<Members
   return {listed.described...};
 }
 
-/// For planes that are positive or negative.
+/// Draws each plane by itself, with its positive and negative values.
 picture_layout signed_planes(const events::representation& what, events::sensor_size size);
 
-/// For an OFF and an ON plane, or both in one.
+/// Draws each OFF plane with its ON plane, unless the polarities are merged.
 picture_layout polarity_planes(const events::representation& what, events::sensor_size size);
 
 /// Parameters that several representations have.

@@ -47,6 +47,7 @@ class stream_driver {
   const recipe& what() const { return what_; }
   const context_options& options() const { return options_; }
   backend_capabilities capabilities() const { return capabilities_; }
+  unsigned num_threads() const { return pool_.size(); }
   interval asked_times() const { return asked_times_; }
   interval needed_times() const { return needed_times_; }
 

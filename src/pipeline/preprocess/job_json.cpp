@@ -22,7 +22,7 @@ concept maybe_const = std::is_same_v<std::remove_const_t<T>, Struct>;
     visit_named(#__VA_ARGS__, visit, __VA_ARGS__);                 \
   }
 
-/// `names` has a comma and a space between them.
+/// Calls `visit` with each member and its name. The names are separated by ", ".
 void visit_named(std::string_view names, auto& visit, auto&... members) {
   const auto next_name = [&] {
     const std::string name(names.substr(0, names.find(',')));
@@ -39,7 +39,7 @@ DENSEFOLD_EACH_OPTION(transform_tables, sensor, remap, table)
 DENSEFOLD_EACH_OPTION(detail::remap, size, has_mask, flips_polarity)
 DENSEFOLD_EACH_OPTION(io::event_filters, sort, denoise_us, refractory_us, hot_pixel_hz,
                       reverse_time)
-// A job leaves `threads` at 0, which is not written.
+// A job leaves `threads` at 0, and zeros are left out of the JSON.
 DENSEFOLD_EACH_OPTION(io::open_options, columns, time_unit, sensor, stream, threads, shift_time)
 #undef DENSEFOLD_EACH_OPTION
 

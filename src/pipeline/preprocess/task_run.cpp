@@ -23,15 +23,19 @@ class recording_pass final : public io::window_sink {
  public:
   /// `file` is at its start.
   recording_pass(context& ctx, const job& whole, const plan& wanted, io::reader& file,
-                 const progress_callback& on_progress)
+                 unsigned threads, const progress_callback& on_progress)
       : job_(whole),
         plan_(wanted),
+        threads_(threads),
         on_progress_(on_progress),
         windows_(ctx, file, wanted.tensor.options, whole.filters, pull_options()) {}
 
-  /// Adds its figures and warnings to `done`. Without a path, it does all but the writing.
+  /// Writes the tensors, and adds their shape, size and warnings to `done`. Without a path, it does
+  /// all but the writing.
   void run(const std::optional<fs::path>& path, outcome& done) {
-    if (path) file_.emplace(*path, windows_, job_.container);
+    if (path)
+      file_.emplace(*path, windows_,
+                    io::tensor_writer_options{.format = job_.container, .threads = threads_});
     windows_.write_to(*this, job_.max_output_bytes);
     const events::stream_report report = windows_.report();
     for (const auto& more : {windows_.warning_messages(),
@@ -60,7 +64,8 @@ class recording_pass final : public io::window_sink {
 
   std::vector<std::int64_t>
       edges;  ///< Each window's start and end in turn, as in `report::windows`.
-  /// When each window ends. For one by count, that is its last event's time, unless it was given.
+  /// When each window ends. A window of so many events ends with its last, unless its end was
+  /// given.
   std::vector<std::int64_t> ends_us;
 
  private:
@@ -135,6 +140,7 @@ class recording_pass final : public io::window_sink {
 
   const job& job_;
   const plan& plan_;
+  unsigned threads_;
   const progress_callback& on_progress_;
   io::progress read_;
   std::uint64_t num_empty_ = 0;
@@ -192,7 +198,8 @@ struct task_run {
     const record origin(whole, part, wanted);
     done.status = status::skipped;
     staging stage(part);
-    // Only a job with something to write, or to clear away, needs to be able to write.
+    // The lock needs write access, so it is taken only if there is something to write or to clear
+    // away.
     if ((whole.is_dry_run || !stage.is_there()) && origin.is_finished(done)) return true;
     if (!whole.is_dry_run) {
       if (!stage.try_lock()) return false;
@@ -200,7 +207,7 @@ struct task_run {
     }
     done.warnings = wanted.warnings;
     done.status = whole.is_dry_run ? status::planned : status::written;
-    recording_pass tensors(ctx, whole, wanted, file, on_progress);
+    recording_pass tensors(ctx, whole, wanted, file, reading.threads, on_progress);
     whole.is_dry_run ? tensors.run(std::nullopt, done)
                      : write(tensors, wanted, origin, stage, done);
     return true;

@@ -267,7 +267,8 @@ runner choose_runner(std::string_view wanted) {
 std::vector<backend_info> list_runners(const backend_info& cuda) {
   std::vector<backend_info> listed;
   for (const remote::runner& each : remote::find_runners()) {
-    backend_info& info = listed.emplace_back(remote::label_of(each), true, each.program.native());
+    backend_info& info = listed.emplace_back(remote::label_of(each), true, each.program.native(),
+                                             backend_name(each.backend).kind != backend_kind::noop);
     if (!each.rejection.empty()) {
       info = {info.name, false, remote::rejection_of(each)};
     } else if (each.source.empty() && each.name == cuda.name && !cuda.available) {
