@@ -135,10 +135,9 @@ class Keywords:
     def __init__(self, representation: str) -> None:
         listed = _core.parameters(representation)
         self._representation = representation
-        self._readers = {name: _reader_for(name, kind) for name, kind, _, _ in listed}
-        self._required = [name for name, _, is_required, _ in listed if is_required]
-        self._optional = {name for name, _, _, takes_none in listed if takes_none}
-        self.maps = [name for name, kind, _, _ in listed if kind == "map"]
+        self._readers = {name: _reader_for(name, kind) for name, kind, _ in listed}
+        self._required = [name for name, _, is_required in listed if is_required]
+        self.maps = [name for name, kind, _ in listed if kind == "map"]
 
     def __contains__(self, name: str) -> bool:
         return name in self._readers
@@ -152,19 +151,17 @@ class Keywords:
                 )
         return {name: options.pop(name) for name in self._readers if name in options}
 
-    def convert(self, own: dict[str, Any]) -> None:
-        """Gives each value the type that the library takes."""
-        for name, value in own.items():
-            if value is None and name in self._optional:
-                continue
-            try:
-                if name == "overlap":  # It has the unit of the windows.
-                    own[name] = real(name, value, is_time=own.get("window_us") is not None)
-                else:
-                    own[name] = self._readers[name](name, value)
-            except ArgumentError as wrong:
-                wrong.parameter = name
-                raise
+    def convert(self, own: dict[str, Any], name: str) -> Any:
+        """Gives `own[name]` the type that the library takes, and returns it."""
+        try:
+            if name == "overlap":  # It has the unit of the windows.
+                own[name] = real(name, own[name], is_time=own.get("window_us") is not None)
+            else:
+                own[name] = self._readers[name](name, own[name])
+        except ArgumentError as wrong:
+            wrong.parameter = name
+            raise
+        return own[name]
 
     def check_maps(self, own: dict[str, Any], sensor: tuple[int, int]) -> None:
         expected = (sensor[1], sensor[0], 2)

@@ -113,8 +113,7 @@ class Request(Call[_core.Recipe]):
     def __init__(self, name: str, own: dict[str, Any], events: EventsLike, options: Any) -> None:
         """`own` has the representation's own keywords, and `options` the rest. Both are used up."""
         keywords = keywords_of(name)
-        keywords.convert(own)
-        recipe = _core.Recipe(name, own)
+        recipe = _core.Recipe(name, own, keywords.convert)
         windows, dtype = options.pop("windows", None), options.pop("dtype", None)
         out = options.pop("out", None)
         self.filters = None if _FILTERS.isdisjoint(options) else _take_filters(options)

@@ -55,46 +55,54 @@ concept array_member = requires { typename T::element_type; };
 template <class T>
 concept optional_member = requires(T value) { value.reset(); };
 
-/// For each of a representation's own keywords: its name, its kind, whether it is required, and
-/// whether it may be None.
+/// The name and the kind of each of a representation's own keywords, and whether it is required.
 auto list_parameters(std::string_view name) {
   representation what = detail::find_representation(name);
-  std::vector<std::tuple<std::string_view, const char*, bool, bool>> all;
+  std::vector<std::tuple<std::string_view, const char*, bool>> all;
   for (const detail::parameter& own : detail::descriptor_of(what).parameters) {
-    const detail::member_pointer value = own.in(what);
-    const bool can_be_unset =
-        std::visit([]<class T>(T*) { return array_member<T> || optional_member<T>; }, value);
-    all.emplace_back(own.name, member_kinds.at(value.index()),
-                     own.presence == detail::presence::required,
-                     can_be_unset || own.none || own.presence == detail::presence::alternative);
+    all.emplace_back(own.name, member_kinds.at(own.in(what).index()),
+                     own.presence == detail::presence::required);
   }
   return all;
 }
 
-void set_parameter(recipe& self, const detail::parameter& own, nb::handle given) {
-  const auto set = [&]<class T>(T* value) {
-    if constexpr (array_member<T>) {
-      *value = take_loan(self, nb::cast<lent_array<typename T::value_type>>(given));
-    } else if constexpr (std::is_same_v<T, std::uint8_t>) {
-      *value = parse_choice(own.name, own.choices, nb::cast<std::string_view>(given));
-    } else {
-      *value = given.is_none() && own.none ? T(*own.none)
-               : given.is_none()           ? T{}
-                                           : nb::cast<T>(given);
-    }
-  };
-  std::visit(set, own.in(self.options));
+/// Sets a member from a value that already has its type, and returns whether it had.
+template <class T>
+bool take_plain(T& member, const detail::parameter& own, nb::handle given) {
+  if (given.is_none() && own.none) return take_plain(member, own, nb::int_(*own.none));
+  if (given.is_none()) {
+    member = T{};
+    return array_member<T> || optional_member<T> || own.presence == detail::presence::alternative;
+  }
+  if constexpr (array_member<T> || std::is_same_v<T, std::uint8_t>) {
+    return false;
+  } else {
+    return nb::try_cast(given, member, std::is_same_v<T, double> && PyLong_CheckExact(given.ptr()));
+  }
 }
 
-/// Parameters that are not `given` keep their defaults.
-void make_recipe(recipe* self, std::string_view name, const nb::dict& given) {
+/// Parameters that are not `given` keep their defaults. `convert(given, keyword)` is asked for any
+/// value that is not of its member's type.
+void make_recipe(recipe* self, std::string_view name, const nb::dict& given,
+                 const nb::callable& convert) {
   recipe made{detail::find_representation(name)};
-  for (const auto& [keyword, value] : given) {
-    const std::span all = detail::descriptor_of(made.options).parameters;
+  const std::span all = detail::descriptor_of(made.options).parameters;
+  for (const std::pair<nb::handle, nb::handle> item : given) {
     const auto own =
-        std::ranges::find(all, nb::cast<std::string_view>(keyword), &detail::parameter::name);
-    if (own == all.end()) throw nb::key_error(nb::str(keyword).c_str());
-    set_parameter(made, *own, value);
+        std::ranges::find(all, nb::cast<std::string_view>(item.first), &detail::parameter::name);
+    if (own == all.end()) throw nb::key_error(nb::str(item.first).c_str());
+    const auto set = [&]<class T>(T* member) {
+      if (take_plain(*member, *own, item.second)) return;
+      const nb::object converted = convert(given, item.first);
+      if constexpr (array_member<T>) {
+        *member = take_loan(made, nb::cast<lent_array<typename T::value_type>>(converted));
+      } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+        *member = parse_choice(own->name, own->choices, nb::cast<std::string_view>(converted));
+      } else {
+        *member = nb::cast<T>(converted);
+      }
+    };
+    std::visit(set, own->in(made.options));
   }
   new (self) recipe(std::move(made));
 }
@@ -184,7 +192,7 @@ void bind_options(nb::module_& module) {
       .def("__init__", &make_filter, "denoise_us"_a = nb::none(), "refractory_us"_a = nb::none(),
            "off_is_negative"_a = false, "reverse_time"_a = false, "time_factor"_a = 1.0);
   bind_common_options<recipe>(module, "Recipe")
-      .def("__init__", &make_recipe, "name"_a, "given"_a)
+      .def("__init__", &make_recipe, "name"_a, "given"_a, "convert"_a)
       .def_prop_ro("places_windows", &places_windows, "Whether it has a start, an end or a list.")
       .def("set_dtype", &set_dtype)
       .def("set_windows", &set_windows, "pairs"_a, "duration_us"_a, "count"_a, "ends_us"_a,

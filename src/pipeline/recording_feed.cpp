@@ -88,7 +88,7 @@ class recording_feed::read_ahead {
     }
   }
 
-  std::array<slot, 4> ring_;
+  std::array<slot, 3> ring_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::uint64_t num_filled_ = 0;

@@ -47,7 +47,8 @@ struct window_reader::state {
     }
     // If the file comes back to the windows' times, all of it is read, so that the jump is
     // reported.
-    needed_end_us = feed.returns_before(needed.end) ? INT64_MAX : needed.end;
+    const bool reads_to_end = needed.end == INT64_MAX || feed.returns_before(needed.end);
+    needed_end_us = reads_to_end ? INT64_MAX : needed.end;
     feed.begin(pass);
   }
 

@@ -1,5 +1,6 @@
 // Seeking, filters and sinks, against reading the file whole and calling on the array.
 
+#include <numeric>
 #include <random>
 
 #include "densefold/events.hpp"
@@ -114,6 +115,20 @@ TEST_F(pipeline, seeks_to_the_windows_and_gives_the_same_tensors) {
       EXPECT_TRUE(are_close(found.all, expected));
       EXPECT_LT(found.num_read, count * 3 / 4);
     }
+  }
+}
+
+// Here the index has several entries to one step of EVT3's clock, and so their bounds overlap.
+TEST_F(pipeline, ends_after_the_window_in_a_busy_recording) {
+  whole = {};
+  for (std::int64_t i = 0; i < 3'000'000; ++i) whole.push_back(i / 100, i % 29, i % 13, 1);
+  const auto path = written<io::raw_writer>("in.raw");
+  for (std::int64_t start_us = 1000; start_us < 12'000; start_us += 1700) {
+    const events::frame_options frame{
+        .sensor = sensor, .bins = 1, .start_us = start_us, .end_us = start_us + 99};
+    const result found = through(path, frame, {}, true);
+    EXPECT_EQ(std::reduce(found.all.begin(), found.all.end()), 10'000) << start_us;
+    EXPECT_LT(found.num_read, 1'000'000) << start_us;
   }
 }
 

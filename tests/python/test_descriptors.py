@@ -61,7 +61,7 @@ def test_a_signature_is_its_descriptors(name):
         for each in signature
         if each.kind == each.KEYWORD_ONLY
     }
-    assert typed == {key: is_required for key, _, is_required, _ in _core.parameters(name)}
+    assert typed == {key: is_required for key, _, is_required in _core.parameters(name)}
     assert typed.keys() == CASES[name][1].keys()
 
 

@@ -307,11 +307,12 @@ bool time_index::seek(reader& file, std::int64_t time_us, const time_index* inde
 }
 
 bool time_index::returns_before(std::int64_t time_us) const {
+  // Skimmed bounds are loose by up to a step of the camera's clock, and real times jitter.
+  constexpr std::int64_t slack_us = 10'000;
   bool has_left = false;
   const auto returns = [&](const time_bounds& times) {
-    const bool is_early = times.earliest_us < time_us;
-    has_left |= !is_early && times.latest_us >= time_us;
-    return has_left && is_early;
+    has_left |= times.earliest_us >= time_us + slack_us && times.latest_us >= times.earliest_us;
+    return has_left && times.earliest_us < time_us;
   };
   if (const auto& held = state_->held) {
     return std::ranges::any_of(held->pieces(), returns, &held_events::piece::first);
