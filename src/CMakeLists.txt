@@ -11,7 +11,9 @@ target_link_libraries(densefold_host PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL
 target_compile_definitions(densefold_host PUBLIC HWY_WANT_AVX3_DL)
 # Each of these includes itself once for every instruction set.
 list(FILTER sources INCLUDE REGEX kernels.cpp$)
-set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# With fixed alignment, a kernel's speed does not change by a fifth with where the linker puts it.
+set_source_files_properties(${sources} PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -falign-functions=64)
 target_compile_definitions(densefold_host PRIVATE DENSEFOLD_VERSION="${PROJECT_VERSION}")
 
 add_library(densefold $<TARGET_OBJECTS:densefold_host>)

@@ -117,7 +117,7 @@ def test_only_our_own_functions_are_representations():
     for other in (lookalike, "frame", functools.partial(df.frames, EVENTS), None, EVENTS):
         with pytest.raises(TypeError, match="one of densefold's own"):
             df.Representation(other)
-    with pytest.raises(TypeError, match="voxel_grid.* missing .*'bins'"):
+    with pytest.raises(TypeError, match=r"voxel_grid.* missing .*'bins'"):
         df.batch(df.voxel_grid, [EVENTS], sensor=SENSOR)
     with pytest.raises(TypeError, match="unexpected keyword argument 'depth'"):
         df.Stream(df.frames, sensor=SENSOR, count=5, depth=2)
