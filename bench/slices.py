@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from timeit import repeat
+from typing import Any
 
 import densefold as df
 import numpy as np
@@ -22,7 +23,8 @@ def slice_of(path: str, start_us: int) -> df.Events:
     return df.open(path).slice(start_us, start_us + SLICE_US)
 
 
-def grid_of(events: df.Recording | df.Events, start_us: int) -> object:
+def grid_of(path: str, start_us: int, *, slices: bool) -> Any:
+    events = slice_of(path, start_us) if slices else df.open(path)
     return df.voxel_grid(events, bins=5, start_us=start_us, end_us=start_us + SLICE_US - 1)
 
 
@@ -45,11 +47,12 @@ def measure(path: str) -> None:
         part = slice_of(path, start_us)
         if not all(np.array_equal(part[name], whole[name][inside]) for name in "txyp"):
             sys.exit(f"{path}: the slice at the {place} is not the whole file, filtered")
-        if not np.array_equal(grid_of(df.open(path), start_us), grid_of(part, start_us)):
+        grid = partial(grid_of, path, start_us)
+        if not np.array_equal(grid(slices=False), grid(slices=True)):
             sys.exit(f"{path}: the grid at the {place} is not that of the slice")
         slice_ms = least_ms(partial(slice_of, path, start_us))
-        sliced_ms = least_ms(lambda at=start_us: grid_of(slice_of(path, at), at))
-        window_ms = least_ms(lambda at=start_us: grid_of(df.open(path), at))
+        sliced_ms = least_ms(partial(grid, slices=True))
+        window_ms = least_ms(partial(grid, slices=False))
         print(f"  {place}: {len(part):,} events in {slice_ms:.2f} ms;", end=" ")
         print(f"a grid of that slice in {sliced_ms:.2f} ms, of the recording in {window_ms:.2f} ms")
 

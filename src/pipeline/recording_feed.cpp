@@ -213,7 +213,8 @@ events::view recording_feed::read_events() {
 /// The file's next block, as it is stored.
 std::optional<recording_feed::block> recording_feed::next_stored() {
   if (pending_progress_) {
-    progress_ = *std::exchange(pending_progress_, std::nullopt);
+    progress_ = *pending_progress_;
+    pending_progress_.reset();
     if (options_.on_progress) options_.on_progress(progress_);
   }
   check_for_stop();

@@ -25,7 +25,7 @@ concept maybe_const = std::is_same_v<std::remove_const_t<T>, Struct>;
 /// Calls `visit` with each member and its name. The names are separated by ", ".
 void visit_named(std::string_view names, auto& visit, auto&... members) {
   const auto next_name = [&] {
-    const std::string name(names.substr(0, names.find(',')));
+    std::string name(names.substr(0, names.find(',')));
     names.remove_prefix(std::min(names.size(), name.size() + 2));
     return name;
   };
