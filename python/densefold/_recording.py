@@ -133,7 +133,7 @@ class Recording(Feed):
         this_thread.make_report = None
         request = request_windows(representation, self.sensor, options)
         engine = request.place(None, is_private=True)
-        stream = self._pipeline(engine, request, ends_at_last_window=True)
+        stream = self._pipeline(engine, request, may_end_early=True)
         return _Windows(self._pull(stream, RepairWatch(request)))
 
     def write_windows(
@@ -183,11 +183,13 @@ class Recording(Feed):
             yield f"{self.path}: {warning}"
 
     def _pipeline(
-        self, engine: _core.Engine, request: Request, ends_at_last_window: bool = False
+        self, engine: _core.Engine, request: Request, may_end_early: bool = False
     ) -> _core.FileStream:
+        """A small file or a pipe has no index, and is read to its end unless `may_end_early`."""
         reader, filters = self._reader(), request.filters or _core.EventFilters()
         index = index_of(self._key(), reader) if request.recipe.places_windows else None
-        return _core.FileStream(engine, request.recipe, reader, filters, index, ends_at_last_window)
+        seeks = may_end_early or index is not None
+        return _core.FileStream(engine, request.recipe, reader, filters, index, seeks)
 
     def _key(self) -> Hashable:
         """The key of this recording's index in the process's cache."""

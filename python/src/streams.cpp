@@ -131,16 +131,15 @@ struct pushed_stream {
 
 /// The pipeline over a file.
 struct file_stream {
-  /// It seeks only if it is given an index.
   file_stream(engine& owner, const recipe& what, io::reader& file, const io::event_filters& filters,
-              const io::time_index* index, bool ends_at_last_window)
+              const io::time_index* index, bool seeks)
       : windows([&] {
           const interruptible released;  // Finding hot pixels takes a pass.
           return io::window_reader(
               owner.ctx, file, what.options, filters,
               {.on_progress = [](const io::progress&) { detail::throw_if_cancelled(); },
-               .ends_at_last_window = ends_at_last_window,
-               .seeks = index != nullptr,
+
+               .seeks = seeks,
                .index = index});
         }()),
         sink(owner),
@@ -328,9 +327,8 @@ void bind_files(nb::module_& module) {
   nb::class_<file_stream>(module, "FileStream")
       .def(nb::init<engine&, const recipe&, io::reader&, const io::event_filters&,
                     const io::time_index*, bool>(),
-           "engine"_a, "recipe"_a, "reader"_a, "filters"_a, "index"_a.none(),
-           "ends_at_last_window"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>(),
-           nb::keep_alive<1, 6>())
+           "engine"_a, "recipe"_a, "reader"_a, "filters"_a, "index"_a.none(), "seeks"_a,
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>(), nb::keep_alive<1, 6>())
       .def("write", &file_stream::write, "path"_a, "max_bytes"_a.none())
       .def("next", &file_stream::next, "The next window, or at the end none.")
       .def("stack", &file_stream::stack, "out"_a.none())

@@ -10,6 +10,7 @@
 #include "dispatch/operations/accumulate.hpp"
 #include "events/filter/hot_pixels.hpp"
 #include "events/filter/transform.hpp"
+#include "io/read/reader.hpp"
 #include "io/table_columns.hpp"
 #include "io/threads.hpp"
 
@@ -151,7 +152,6 @@ events::transform recording_feed::without_hot_pixels(const context& ctx,
         {static_cast<const std::uint32_t*>(all.values.data), all.values.shape.num_elements()},
         shared.sensor.width, times.end - 1 - times.begin, *filters.hot_pixel_hz);
   }
-  is_at_start_ = false;
   if (!hot.empty())
     own_warnings_.emplace_back("dropped the events of " + counted(hot.size(), "hot pixel"));
   return transform_tables::dropping_first(hot, shared.sensor, shared.transform);
@@ -175,7 +175,7 @@ void recording_feed::begin(const pass_options& pass) {
 
 void recording_feed::start_reading(std::int64_t from_us) {
   end();
-  if (!std::exchange(is_at_start_, false)) file_->rewind();
+  rewind_if_read();
   for (events::chunk_filter& filter : chunk_filters_) filter.reset();
   num_read_ = 0;
   pending_progress_.reset();
@@ -194,6 +194,11 @@ void recording_feed::start_reading(std::int64_t from_us) {
   if (pass_.reads_ahead && !gives_raw_ && file_->size_bytes().value_or(0) > long_file_bytes) {
     ahead_ = std::make_unique<read_ahead>(*this);
   }
+}
+
+void recording_feed::rewind_if_read() {
+  const bool is_read = file_->state_->pass != io::reader::state::block_kind::none;
+  if (is_read && file_->can_rewind()) file_->rewind();
 }
 
 void recording_feed::end() { ahead_.reset(); }

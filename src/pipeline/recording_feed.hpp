@@ -36,8 +36,8 @@ class recording_feed {
  public:
   using block = std::variant<events::view, events::raw_view>;
 
-  /// `file` is borrowed, and is at its start. It uses the options `on_progress`, `stop` and
-  /// `index`.
+  /// `file` is borrowed. Each pass takes it from its start. It uses the options `on_progress`,
+  /// `stop` and `index`.
   recording_feed(io::reader& file, io::pull_options options);
   recording_feed(const recording_feed&) = delete;
   recording_feed& operator=(const recording_feed&) = delete;
@@ -84,6 +84,7 @@ class recording_feed {
   class read_ahead;
 
   void start_reading(std::int64_t from_us);
+  void rewind_if_read();
   events::view read_events();
   std::optional<block> next_stored();
   events::view through_filters(events::view events);
@@ -98,7 +99,6 @@ class recording_feed {
   std::vector<message> own_warnings_;
 
   pass_options pass_;
-  bool is_at_start_ = true;
   bool gives_raw_ = false;
   bool has_skipped_start_ = false;
   bool has_given_ = false;

@@ -11,6 +11,10 @@ namespace densefold::io {
 using namespace densefold::detail;
 
 struct window_reader::state {
+  /// A time past the last window may be a faulty one, far ahead of the events that follow it. So
+  /// about this many more are checked before the rest of the file is left unread.
+  static constexpr std::uint64_t overrun_events = 1 << 15;
+
   state(reader& source, pull_options chosen)
       : file(source), options(std::move(chosen)), feed(source, feed_options()) {}
 
@@ -49,6 +53,8 @@ struct window_reader::state {
     // reported.
     const bool reads_to_end = needed.end == INT64_MAX || feed.returns_before(needed.end);
     needed_end_us = reads_to_end ? INT64_MAX : needed.end;
+    has_lent = ended_early = false;
+    overrun_left = overrun_events;
     feed.begin(pass);
   }
 
@@ -75,18 +81,45 @@ struct window_reader::state {
       feed.check_for_stop();
       if (std::optional<events::window> complete = stream_access::next(stream())) return complete;
       if (has_ended) return std::nullopt;
-      const std::optional<recording_feed::block> block = feed.next();
-      ended_early = block && is_past_windows();
-      has_ended = !block || ended_early;
-      if (has_ended) {
+      if (!lend_next_block()) {
+        has_ended = true;
         feed.end();
         stream_access::end_input(stream());
-        continue;
       }
-      if (options.on_events) options.on_events(std::get<events::view>(*block));
-      std::visit([&](const auto& events) { stream_access::lend(stream(), events); }, *block);
     }
   }
+
+  /// Returns false at the end of the file, or of the part that the windows need.
+  bool lend_next_block() {
+    if (ended_early) return false;
+    std::optional<recording_feed::block> block = feed.next();
+    if (!block) return false;
+    // Until the stream is lent a block, its report is still that of a preview.
+    if (std::exchange(has_lent, true) && is_past_windows()) {
+      ended_early = std::visit([&](auto& whole) { return cut_to_overrun(whole); }, *block);
+    }
+    if (options.on_events) options.on_events(std::get<events::view>(*block));
+    std::visit([&](const auto& events) { stream_access::lend(stream(), events); }, *block);
+    return true;
+  }
+
+  /// These keep what is left of the overrun, and return whether the block had more.
+  /// @{
+  bool cut_to_overrun(events::view& block) {
+    const std::uint64_t size = block.size;
+    block.size = std::min(size, overrun_left);
+    overrun_left -= block.size;
+    return block.size < size;
+  }
+
+  bool cut_to_overrun(events::raw_view& block) {
+    constexpr std::uint64_t event_bytes = 4;
+    const std::uint64_t size = block.bytes.size;
+    block.bytes.size = std::min(size, event_bytes * overrun_left);
+    overrun_left -= block.bytes.size / event_bytes;
+    return block.bytes.size < size;
+  }
+  /// @}
 
   /// Gives up the pass, counts the windows, and is then ready to make them from the first again.
   void start_again_with_preview() {
@@ -152,7 +185,9 @@ struct window_reader::state {
       made;  ///< Declared after the feed, since it may be reading its blocks.
   bool may_read_ahead = false;
   std::int64_t needed_end_us = INT64_MAX;
+  std::uint64_t overrun_left = 0;
   bool has_begun = false;
+  bool has_lent = false;
   bool has_ended = false;
   bool ended_early = false;
 };

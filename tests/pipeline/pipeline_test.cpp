@@ -70,7 +70,6 @@ class pipeline : public ::testing::Test {
     io::reader file(path, {.sensor = sensor});
     std::optional<io::time_index> index;
     if (has_index) index.emplace(file);
-    file.rewind();
     io::window_reader windows(ctx, file, what, filters,
                               {.seeks = true, .index = index ? &*index : nullptr});
     stacking_sink sink;
@@ -129,6 +128,60 @@ TEST_F(pipeline, ends_after_the_window_in_a_busy_recording) {
     const result found = through(path, frame, {}, true);
     EXPECT_EQ(std::reduce(found.all.begin(), found.all.end()), 10'000) << start_us;
     EXPECT_LT(found.num_read, 1'000'000) << start_us;
+  }
+}
+
+TEST_F(pipeline, gives_the_same_tensors_where_it_cannot_skip_the_start) {
+  using namespace events;
+  const std::vector<std::int64_t> ends{700'000};
+  const std::vector<representation> cases{
+      voxel_options{.sensor = sensor, .bins = 5, .end_us = 700'000},
+      histogram_options{.sensor = sensor, .windows = {.duration_us = 300'000}},
+      histogram_options{.sensor = sensor, .end_us = 700'000, .windows = {.duration_us = 300'000}},
+      surface_options{.sensor = sensor, .times_us = ends, .tau_us = 1e4},
+      frame_options{.sensor = sensor, .windows = {.count = 1000, .ends_us = ends}},
+      frame_options{.sensor = sensor,
+                    .bins = 2,
+                    .start_us = 600'000,
+                    .end_us = 700'000,
+                    .rules = {.time_jump = on_time_jump::restart}}};
+  for (const auto& path : {as_npy(), written<io::raw_writer>("in.raw")}) {
+    for (const representation& what : cases) {
+      const values expected = values_of(compute(ctx, whole, what));
+      for (const bool has_index : {false, true}) {
+        SCOPED_TRACE(path.filename().string() + ", case " + std::to_string(&what - cases.data()));
+        EXPECT_TRUE(are_close(through(path, what, {}, has_index).all, expected)) << has_index;
+      }
+      io::reader file(path);
+      io::window_reader counted(ctx, file, what, {}, {.seeks = true});
+      counted.preview_file();
+      stacking_sink sink;
+      counted.write_to(sink);
+      EXPECT_TRUE(are_close(sink.all, expected));
+      EXPECT_EQ(sink.expected, sink.num_windows);
+    }
+  }
+}
+
+TEST_F(pipeline, a_time_far_ahead_at_the_end_of_a_block_does_not_end_it) {
+  const events::frame_options frames{
+      .sensor = sensor, .bins = 5, .start_us = 0, .end_us = 4'000'000};
+  std::int64_t first_block = 0;
+  const auto note = [&](const events::view& block) {
+    first_block += first_block == 0 ? block.size : 0;
+  };
+  {
+    io::reader file(as_npy());
+    io::window_reader(ctx, file, frames, {}, {.on_events = note}).next();
+  }
+  ASSERT_LT(first_block, count / 2);
+  for (const std::int64_t after : {0, 500}) {
+    whole = generated();
+    for (std::int64_t i = first_block - 1; i < first_block + after; ++i) whole.t[i] += 60'000'000;
+    for (const bool has_index : {false, true}) {
+      EXPECT_TRUE(fails_with<data_error>({"max_backstep_us"},
+                                         [&] { through(as_npy(), frames, {}, has_index); }));
+    }
   }
 }
 
@@ -191,7 +244,7 @@ TEST_F(pipeline, filters_as_the_calls_on_an_array_do_also_after_a_seek) {
   const events::frame_options image{.sensor = sensor, .bins = 1, .dtype = dtype::int32};
   events::frame_options without_hot = image;
   without_hot.transform = events::transform(sensor).drop({&hot, 1});
-  EXPECT_TRUE(are_close(through(path, image, {.hot_pixel_hz = 1000}).all,
+  EXPECT_TRUE(are_close(through(path, image, {.hot_pixel_hz = 1000}, true).all,
                         values_of(events::frames(ctx, whole, without_hot))));
 }
 

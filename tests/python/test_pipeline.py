@@ -81,6 +81,33 @@ def test_a_window_of_a_recording_reads_only_its_part(name):
             assert start_us == 0 or df.last_report().outside_windows < len(RECORDS) / 3
 
 
+@pytest.mark.parametrize("name", ["in.npy", "in.raw", "in.h5"])
+@pytest.mark.parametrize(
+    "what",
+    [
+        df.Representation(df.frames, bins=2, end_us=10**6),
+        df.Representation(df.frames, windows=df.Windowing(count=1000, ends_us=[10**6])),
+        df.Representation(df.frames, bins=2, start_us=9e5, end_us=10**6, time_jump="restart"),
+        df.Representation(df.time_surface, tau_us=1e4, times_us=[10**6], start_us=9e5),
+    ],
+)
+def test_the_call_that_indexes_a_file_and_the_next_are_both_right(name, what):
+    recording, expected = saved_as(name), what(RECORDS, sensor=SENSOR)
+    assert expected.any()
+    np.testing.assert_array_equal(what(recording), expected)
+    np.testing.assert_array_equal(what(recording), expected)
+
+
+def test_preprocess_fails_a_recording_that_passes_its_span_twice():
+    twice = RECORDS.copy()
+    twice["t"][len(twice) // 2 :] -= 3 * 10**6
+    np.save("in.npy", twice)
+    job = ["--representation=voxel", "--bins=2", "--start=0.1s", "--end=0.2s", "--sensor=32x32"]
+    done = command("preprocess", "in.npy", "-o", "set", *job)
+    assert done.returncode == 1
+    assert "before an earlier event" in done.stderr
+
+
 def test_the_command_and_preprocess_seek():
     span = ["--bins=5", "--start=5s", "--end=5.05s", "--sensor=32x32"]
     expected = df.voxel_grid(RECORDS, sensor=SENSOR, bins=5, start_us=5e6, end_us=5.05e6)

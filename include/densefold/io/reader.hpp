@@ -13,6 +13,10 @@
 #include "densefold/events/view.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+class recording_feed;
+}
+
 namespace densefold::io {
 
 struct read_options;
@@ -100,6 +104,7 @@ class reader {
   std::vector<message> warning_messages(const std::optional<events::raw_tally>& decoded = {}) const;
 
  private:
+  friend class detail::recording_feed;
   friend class time_index;
   friend recording read(reader& file, const read_options& options);
   struct state;

@@ -47,7 +47,7 @@ struct pull_options {
   std::function<void(const progress&)> on_progress{};
   /// Any thread may ask for a stop. The next block or window is then a `cancelled_error`.
   std::stop_token stop{};
-  /// Reads no further than the block that completes the last window.
+  /// Reads no further than a block past the one that completes the last window.
   bool ends_at_last_window = false;
   /// If a start, an end or a list places the windows, skips the parts of the file before and after
   /// them. The tensors are the same. The report and the warnings are then of the part that was
@@ -85,7 +85,7 @@ class window_sink {
 /// every later call throws too. Move-only.
 class window_reader {
  public:
-  /// `ctx` and `file` are borrowed, and the file is at its start. The sensor is that of the
+  /// `ctx` and `file` are borrowed, and the file is read from its start. The sensor is that of the
   /// options, else of their transform, else of the file.
   window_reader(context& ctx, reader& file, events::representation what,
                 const event_filters& filters = {}, pull_options options = {});

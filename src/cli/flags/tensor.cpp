@@ -1,6 +1,8 @@
 #include "cli/flags/tensor.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <limits>
 
 #include "base/choice_names.hpp"
 #include "cli/flags/values.hpp"
@@ -11,6 +13,20 @@ namespace {
 
 using detail::concat;
 using detail::parameter;
+
+template <class T>
+T parse_in_range(std::string_view text, const parameter& own) {
+  // What Python's None stands for is the greatest value that means anything.
+  const std::int64_t greatest =
+      own.none ? *own.none : std::min<std::int64_t>(own.greatest, std::numeric_limits<T>::max());
+  T number = 0;
+  const char* const end = std::to_address(text.end());
+  const bool is_too_large =
+      std::from_chars(std::to_address(text.begin()), end, number).ptr == end &&
+      number > own.greatest;
+  // The library refuses that in the words that it has for every front end.
+  return is_too_large ? number : parse_integer(text, own.least, greatest);
+}
 
 /// Makes the flag of a parameter, by the type of its member.
 struct flag_maker {
@@ -30,21 +46,19 @@ struct flag_maker {
     });
   }
 
-  // The library checks the upper bound, and says why.
   template <std::signed_integral T>
   flag operator()(T* value) const {
     if (own.is_time())
       return make("DURATION", as_duration(*value),
                   [value](auto text) { *value = parse_time_us(text); });
-    return make("N", *value != 0 ? concat(*value) : "", [value, least = own.least](auto text) {
-      *value = parse_integer(text, least, std::numeric_limits<T>::max());
-    });
+    return make("N", *value != 0 ? concat(*value) : "",
+                [value, &range = own](auto text) { *value = parse_in_range<T>(text, range); });
   }
 
   flag operator()(std::optional<std::int32_t>* value) const {
-    return make("N", *value ? concat(**value) : "none", [value, least = own.least](auto text) {
+    return make("N", *value ? concat(**value) : "none", [value, &range = own](auto text) {
       value->reset();
-      if (text != "none") *value = parse_integer(text, least, INT32_MAX);
+      if (text != "none") *value = parse_in_range<std::int32_t>(text, range);
     });
   }
 

@@ -205,7 +205,8 @@ void validate(std::string_view call, const slicing& rule) {
     return validate_window(call, "count", static_cast<double>(rule.number), rule);
   }
   if (!(rule.overlap > -1 && rule.overlap < 1)) {
-    fail<argument_error>(during(call), setting("overlap", rule.overlap), "; with ", option("bins"),
+    fail<argument_error>(during(call), setting("overlap", rule.overlap), "; with ",
+                         option(rule.mode == slicing_mode::count_bins ? "count_bins" : "bins"),
                          " it is a fraction, between -1 and 1");
   }
 }

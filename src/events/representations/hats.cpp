@@ -48,8 +48,9 @@ const descriptor& describe(const events::hats_options&) {
   using O = events::hats_options;
   static constexpr auto parameters = parameters_of<O>(
       member<&O::cell_size>{{"cell_size", "--cell", "Pixels on a cell's side", 1, max_sensor_side}},
-      member<&O::patch_size>{
-          {"patch_size", "--patch", "Pixels on a patch's side: odd, and at most --cell", 1}},
+      member<&O::patch_size>{{"patch_size", "--patch",
+                              "Pixels on a patch's side: odd, and at most --cell", 1,
+                              max_sensor_side}},
       member<&O::max_age_us>{{"max_age_us", "--max-age", "The oldest neighbour that counts", 0}},
       member<&O::tau_us>{{"tau_us", "--tau", "The time constant of its weight"}},
       member<&O::decay>{{.name = "decay",

@@ -311,8 +311,9 @@ bool time_index::returns_before(std::int64_t time_us) const {
   constexpr std::int64_t slack_us = 10'000;
   bool has_left = false;
   const auto returns = [&](const time_bounds& times) {
-    has_left |= times.earliest_us >= time_us + slack_us && times.latest_us >= times.earliest_us;
-    return has_left && times.earliest_us < time_us;
+    if (has_left && times.earliest_us < time_us) return true;
+    has_left |= times.latest_us >= time_us + slack_us;
+    return false;
   };
   if (const auto& held = state_->held) {
     return std::ranges::any_of(held->pieces(), returns, &held_events::piece::first);

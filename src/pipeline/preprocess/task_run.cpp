@@ -28,6 +28,7 @@ class recording_pass final : public io::window_sink {
         plan_(wanted),
         threads_(threads),
         on_progress_(on_progress),
+        index_(index_for_seeking(file)),
         windows_(ctx, file, wanted.tensor.options, whole.filters, pull_options()) {}
 
   /// Writes the tensors, and adds their shape, size and warnings to `done`. Without a path, it does
@@ -73,13 +74,22 @@ class recording_pass final : public io::window_sink {
     return detail::stream_access::driver(windows_.stream()).what().outer_slicing();
   }
 
+  /// It seeks only with an index, which shows a clock reset in the part that is skipped. Labels and
+  /// listed windows may be on another clock, which only the whole recording can show.
+  std::optional<io::time_index> index_for_seeking(io::reader& file) const {
+    const auto given = detail::shared_in(job_.tensor.options);
+    const bool is_long = file.size_bytes() > io::reader::default_raw_bytes;
+    if (!is_long || !(given.start_us || given.end_us) || plan_.labelled) return std::nullopt;
+    return io::time_index(file, [this] { on_progress_({}); });
+  }
+
   io::pull_options pull_options() {
     const auto shared = detail::shared_in(plan_.tensor.options);
-    // Windows from a file may be on another clock, which only the whole recording can show.
     io::pull_options options{
         .on_progress =
             [this](const io::progress& now) { on_progress_(now.is_preview ? read_ : read_ = now); },
-        .seeks = (shared.start_us || shared.end_us) && !plan_.labelled};
+        .seeks = index_.has_value(),
+        .index = index_ ? &*index_ : nullptr};
     events::representation own = plan_.tensor.options;
     const auto is_set = [&](std::string_view name) {
       const std::int64_t* value = detail::find_parameter<std::int64_t>(own, name);
@@ -150,6 +160,7 @@ class recording_pass final : public io::window_sink {
   std::int64_t num_before_block_ = 0;
   std::int64_t time_before_block_us_ = 0;
 
+  std::optional<io::time_index> index_;
   io::window_reader windows_;
   std::optional<io::tensor_writer> file_;
 };
