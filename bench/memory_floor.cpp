@@ -27,12 +27,9 @@ std::span<T> share_of(std::span<T> all, std::size_t index, std::size_t count) {
 }
 
 loop cpu_floor(const std::vector<bytes_view>& inputs, mutable_bytes_view output, bool is_large) {
-  struct workers {
-    detail::thread_pool pool{detail::thread_count(0)};
-  };
-  return repeat([=, crew = std::make_shared<workers>()] {
-    const unsigned threads = is_large ? crew->pool.size() : 1;
-    crew->pool.run(threads, threads, [&](std::size_t i) {
+  return repeat([=, pool = detail::thread_pool(detail::thread_count(0))] {
+    const unsigned threads = is_large ? pool.size() : 1;
+    pool.run(threads, threads, [&](std::size_t i) {
       for (const bytes_view& input : inputs) {
         const std::span words(static_cast<const std::uint64_t*>(input.data), input.size / 8);
         read_once(share_of(words, i, threads));

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <charconv>
@@ -15,6 +16,7 @@
 #include <string>
 #include <system_error>
 #include <thread>
+
 #include "base/cancellation.hpp"
 #include "base/errors.hpp"
 

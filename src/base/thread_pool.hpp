@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+
 #include "densefold/report.hpp"
 
 namespace densefold::detail {

@@ -8,14 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 
 namespace densefold::cli {
 namespace {
 
 using detail::fail;
 using nlohmann::json;
-
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// The parser's words, without its prefix and its echo of the input, which may be long or binary.
 std::string_view cause_of(const json::parse_error& wrong) {
@@ -55,7 +54,7 @@ void for_each_json_line(const std::string& path, const std::function<void(const 
   std::uint64_t number = 1;
   for (; std::cout && lines.getline(room.get(), max_line_bytes); ++number) {
     std::string_view line(room.get(), lines.gcount() - (lines.eof() ? 0 : 1));
-    if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+    line = detail::without_byte_order_mark(line);
     if (line.find_first_not_of(" \t\r") == line.npos) continue;
     try {
       const json object = parse_json(line);

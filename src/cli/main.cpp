@@ -56,8 +56,9 @@ exit_status complain_of_usage(const CLI::App& app, const message& cause) {
 
 exit_status run(int argc, char** argv) {
   std::vector<command> commands{backends_command(), info_command(), convert_command()};
-  for (const events::representation& each : detail::all_representations())
+  for (const events::representation& each : detail::all_representations()) {
     commands.push_back(tensor_command(each));
+  }
   commands.insert(commands.end(), {preprocess_command(), fold_command(), replay_command(),
                                    bench_command(), serve_command()});
   CLI::App app("Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.",

@@ -1,6 +1,7 @@
 #include "cli/terminal.hpp"
 #include <sys/ioctl.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -10,6 +11,7 @@
 #include <iomanip>
 #include <iostream>
 #include <sstream>
+
 #include "base/cancellation.hpp"
 
 namespace densefold::cli {

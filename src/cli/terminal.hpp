@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+
 #include "densefold/io/window_reader.hpp"
 
 namespace densefold::cli {

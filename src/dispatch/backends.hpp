@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "base/thread_pool.hpp"
 #include "densefold/context.hpp"
 #include "dispatch/backend.hpp"

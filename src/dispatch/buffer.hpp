@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+
 #include "densefold/dtype.hpp"
 #include "densefold/memory.hpp"
 #include "densefold/report.hpp"

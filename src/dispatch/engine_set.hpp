@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 #include <variant>
+
 #include "base/errors.hpp"
 #include "dispatch/backend.hpp"
 

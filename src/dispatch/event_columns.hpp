@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <utility>
+
 #include "base/types.hpp"
 #include "dispatch/operations/event_math.hpp"
 

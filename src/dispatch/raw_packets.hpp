@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+
 #include "base/errors.hpp"
 #include "base/time_bounds.hpp"
 #include "densefold/events/decoder.hpp"

@@ -1,13 +1,15 @@
 // Helpers for tables and views of events: sorting, subranges, copies and the bounding sensor.
 
 #include "densefold/events/table.hpp"
+#include "events/table.hpp"
+
 #include <algorithm>
 #include <numeric>
+
 #include "base/errors.hpp"
 #include "densefold/events/sensor.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
-#include "events/table.hpp"
 
 namespace densefold::events {
 namespace {

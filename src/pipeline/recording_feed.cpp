@@ -110,8 +110,9 @@ void recording_feed::set_filters(context& ctx, const io::event_filters& filters,
   // Only tonic's convention changes the filters. Of another, they take just the limit on a step
   // back.
   shared.rules.max_backstep_us = settled(shared.rules, shared.convention).max_backstep_us;
-  if (shared.convention != events::convention::tonic)
+  if (shared.convention != events::convention::tonic) {
     shared.convention = events::convention::densefold;
+  }
   shared.denoise_us = filters.denoise_us;
   if (filters.denoise_us && filters.refractory_us) {
     events::filter_options first = shared;
@@ -152,8 +153,9 @@ events::transform recording_feed::without_hot_pixels(const context& ctx,
         {static_cast<const std::uint32_t*>(all.values.data), all.values.shape.num_elements()},
         shared.sensor.width, times.end - 1 - times.begin, *filters.hot_pixel_hz);
   }
-  if (!hot.empty())
+  if (!hot.empty()) {
     own_warnings_.emplace_back("dropped the events of " + counted(hot.size(), "hot pixel"));
+  }
   return transform_tables::dropping_first(hot, shared.sensor, shared.transform);
 }
 
@@ -168,8 +170,9 @@ void recording_feed::begin(const pass_options& pass) {
   std::int64_t from_us =
       is_worth_seeking && may_skip_start_ && !holds_all() ? pass.needed_from_us : INT64_MIN;
   // The filters look back from the first event that matters.
-  if (from_us != INT64_MIN)
+  if (from_us != INT64_MIN) {
     from_us -= filters_.denoise_us.value_or(0) + filters_.refractory_us.value_or(0) + 1;
+  }
   start_reading(from_us);
 }
 
@@ -246,8 +249,9 @@ std::optional<recording_feed::block> recording_feed::next_stored() {
   const table_columns all(std::get<events::view>(*read));
   clear_events(cut_);
   for (std::size_t i = 0; i < all.t.size(); ++i) {
-    if (all.t[i] >= pass_.cut->begin && all.t[i] < pass_.cut->end)
+    if (all.t[i] >= pass_.cut->begin && all.t[i] < pass_.cut->end) {
       cut_.push_back(all.t[i], all.x[i], all.y[i], all.p[i]);
+    }
   }
   return events::view(cut_);
 }
@@ -284,8 +288,9 @@ events::view recording_feed::read_all() {
     append_events(all_read_, table_columns(std::get<events::view>(*stored)));
   }
   std::uint64_t steps_back = 0;
-  for (std::size_t i = 1; filters_.sort && i < all_read_.size(); ++i)
+  for (std::size_t i = 1; filters_.sort && i < all_read_.size(); ++i) {
     steps_back += int{all_read_.t[i] < all_read_.t[i - 1]};
+  }
   if (steps_back > 0) {
     events::sort_by_time(all_read_);
     own_warnings_.emplace_back("sorted the events, whose time stepped back " +

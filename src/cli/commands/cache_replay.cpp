@@ -3,6 +3,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "cli/command.hpp"

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "densefold/bitmap/model.hpp"
 #include "densefold/context.hpp"
 

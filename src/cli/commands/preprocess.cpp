@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -7,6 +8,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <system_error>
+
 #include "base/file_descriptor.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/backend.hpp"

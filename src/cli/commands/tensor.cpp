@@ -79,8 +79,9 @@ class make_tensors {
   }
 
   void check_outputs() const {
-    if (png_ && collide(output_, *png_))
+    if (png_ && collide(output_, *png_)) {
       throw argument_error("-o and --png name the same file, " + png_->string());
+    }
     if (png_ && paths_.size() > 1) throw argument_error("--png draws only one recording");
     if (wants_report_ && writes_to_standard_output()) {
       throw argument_error("--report needs standard output, which -o or --png already takes");
@@ -168,8 +169,9 @@ class make_tensors {
     for (const std::filesystem::path& path : paths_) {
       const recording_input input{path, input_.options};
       io::reader file = input.open(backend_.options.threads);
-      if (!file.can_rewind())
+      if (!file.can_rewind()) {
         throw argument_error(path.string() + " is a pipe; a batch needs files");
+      }
       blaming(path.string() + ": ", [&] { add_to_batch(ctx, input, file, batch); });
     }
 

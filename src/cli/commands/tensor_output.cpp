@@ -70,8 +70,9 @@ void tensor_output::commit() {
 void warn_of_losses(const io::window_reader& done, events::sensor_size sensor,
                     const std::string& prefix) {
   const events::stream_report call = done.report();
-  for (const message& each : detail::describe_repairs(call.events, sensor))
+  for (const message& each : detail::describe_repairs(call.events, sensor)) {
     warn(detail::compose(prefix, each));
+  }
   if (!call.times || call.events.outside_windows == 0) return;
   warn(concat(prefix,
               done.started_late() || done.ended_early() ? "left out at least " : "left out ",

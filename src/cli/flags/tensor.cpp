@@ -48,9 +48,10 @@ struct flag_maker {
 
   template <std::signed_integral T>
   flag operator()(T* value) const {
-    if (own.is_time())
+    if (own.is_time()) {
       return make("DURATION", as_duration(*value),
                   [value](auto text) { *value = parse_time_us(text); });
+    }
     return make("N", *value != 0 ? concat(*value) : "",
                 [value, &range = own](auto text) { *value = parse_in_range<T>(text, range); });
   }
@@ -63,9 +64,10 @@ struct flag_maker {
   }
 
   flag operator()(double* value) const {
-    if (own.is_time())
+    if (own.is_time()) {
       return make("DURATION", as_duration(*value),
                   [value](auto text) { *value = parse_length_us(text); });
+    }
     return make("NUMBER", concat(*value), [value](auto text) { *value = parse_number(text); });
   }
 
@@ -143,8 +145,9 @@ flag_group tensor_choice::flags() {
   }
   std::ranges::move(shared_flags(any), std::back_inserter(all));
   // Only record the values: how to parse them depends on the tensor, which may be named later.
-  for (flag& each : all)
+  for (flag& each : all) {
     each.set = [this, name = each.names](auto text) { given_.emplace_back(name, text); };
+  }
   all.insert(
       all.begin(),
       {{"--preset", "NAME", "rvt-gen1, rvt-gen4, e2vid or dsec. Other flags change its settings",
@@ -156,8 +159,9 @@ flag_group tensor_choice::flags() {
 }
 
 void tensor_choice::apply_to(preprocess::job& whole) const {
-  if (!kind_ && preset_ == preprocess::preset::none)
+  if (!kind_ && preset_ == preprocess::preset::none) {
     throw argument_error("give --preset or --representation");
+  }
   whole.preset = preset_;
   whole.tensor.options = preprocess::preset_tensor(preset_, kind_);
   std::vector<flag> own =
@@ -169,8 +173,9 @@ void tensor_choice::apply_to(preprocess::job& whole) const {
     blaming(given.first + ": ", [&] { found->set(given.second); });
   }
   for (const flag& each : own) {
-    if (each.is_required && preset_ == preprocess::preset::none)
+    if (each.is_required && preset_ == preprocess::preset::none) {
       throw argument_error(each.names + " is required");
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <utility>
+
 #include "base/errors.hpp"
 #include "base/types.hpp"
 #include "densefold/events/filter.hpp"

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+
 #include "base/errors.hpp"
 #include "base/tensor.hpp"
 #include "densefold/tensor.hpp"

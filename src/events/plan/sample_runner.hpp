@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <vector>
+
 #include "base/thread_pool.hpp"
 #include "densefold/events/view.hpp"
 #include "densefold/tensor.hpp"

@@ -1,6 +1,7 @@
 #include "events/plan/slicing.hpp"
 #include <algorithm>
 #include <cmath>
+
 #include "base/errors.hpp"
 #include "dispatch/operations/event_math.hpp"
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "events/plan/slicing.hpp"
 
 namespace densefold::detail {

@@ -1,6 +1,7 @@
 #include "events/stream/stepped_stream.hpp"
 #include <algorithm>
 #include <cmath>
+
 #include "base/errors.hpp"
 #include "dispatch/operations/event_math.hpp"
 #include "events/plan/checks.hpp"

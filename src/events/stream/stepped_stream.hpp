@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <vector>
+
 #include "events/plan/slicing.hpp"
 #include "events/stream/stream_driver.hpp"
 

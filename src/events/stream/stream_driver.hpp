@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "densefold/events/stream.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "events/plan/recipe.hpp"

@@ -116,8 +116,9 @@ class input_search {
   std::vector<task> named_tasks() const {
     std::map<fs::path, int> uses;
     for (const fs::path& input : found_) {
-      for (fs::path name = short_name(input); !name.empty(); name = name.parent_path())
+      for (fs::path name = short_name(input); !name.empty(); name = name.parent_path()) {
         ++uses[name];
+      }
     }
     std::vector<task> tasks;
     for (const fs::path& input : found_) {
@@ -199,8 +200,9 @@ std::string stem_of(const fs::path& recording, preset which) {
   while (has_recording_extension(stem)) stem = stem.stem();
   std::string text = stem;
   constexpr std::string_view events_suffix = "_td";
-  if (is_rvt(which) && text.ends_with(events_suffix))
+  if (is_rvt(which) && text.ends_with(events_suffix)) {
     text.resize(text.size() - events_suffix.size());
+  }
   return text.empty() || text.starts_with('.') ? recording.filename().native() : text;
 }
 

@@ -1,5 +1,6 @@
 #include "pipeline/preprocess/job_json.hpp"
 #include <cstring>
+
 #include "base/errors.hpp"
 #include "events/filter/transform.hpp"
 #include "events/representations/descriptor.hpp"

@@ -3,6 +3,7 @@
 // Presets and the checks of a job, and the names that users and records give to its enumerations.
 
 #include <optional>
+
 #include "base/choice_names.hpp"
 #include "pipeline/preprocess/job.hpp"
 

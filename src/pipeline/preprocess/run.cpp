@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <thread>
 #include <utility>
+
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "pipeline/preprocess/presets.hpp"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+
 #include "base/errors.hpp"
 #include "base/types.hpp"
 #include "base/wording.hpp"

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "io/read/numpy/npy_array.hpp"
 #include "pipeline/preprocess/job.hpp"
 

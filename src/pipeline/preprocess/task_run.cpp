@@ -34,9 +34,10 @@ class recording_pass final : public io::window_sink {
   /// Writes the tensors, and adds their shape, size and warnings to `done`. Without a path, it does
   /// all but the writing.
   void run(const std::optional<fs::path>& path, outcome& done) {
-    if (path)
+    if (path) {
       file_.emplace(*path, windows_,
                     io::tensor_writer_options{.format = job_.container, .threads = threads_});
+    }
     windows_.write_to(*this, job_.max_output_bytes);
     const events::stream_report report = windows_.report();
     for (const auto& more : {windows_.warning_messages(),
@@ -63,8 +64,8 @@ class recording_pass final : public io::window_sink {
     on_progress_(read_);
   }
 
-  std::vector<std::int64_t>
-      edges;  ///< Each window's start and end in turn, as in `report::windows`.
+  /// Each window's start and end in turn, as in `report::windows`.
+  std::vector<std::int64_t> edges;
   /// When each window ends. A window of so many events ends with its last, unless its end was
   /// given.
   std::vector<std::int64_t> ends_us;
@@ -85,11 +86,13 @@ class recording_pass final : public io::window_sink {
 
   io::pull_options pull_options() {
     const auto shared = detail::shared_in(plan_.tensor.options);
-    io::pull_options options{
-        .on_progress =
-            [this](const io::progress& now) { on_progress_(now.is_preview ? read_ : read_ = now); },
-        .seeks = index_.has_value(),
-        .index = index_ ? &*index_ : nullptr};
+    io::pull_options options{.on_progress =
+                                 [this](const io::progress& now) {
+                                   if (!now.is_preview) read_ = now;
+                                   on_progress_(read_);
+                                 },
+                             .seeks = index_.has_value(),
+                             .index = index_ ? &*index_ : nullptr};
     events::representation own = plan_.tensor.options;
     const auto is_set = [&](std::string_view name) {
       const std::int64_t* value = detail::find_parameter<std::int64_t>(own, name);
@@ -137,8 +140,9 @@ class recording_pass final : public io::window_sink {
                                detail::the_option("shift_time"));
     }
     const std::uint64_t num_outside = report.events.outside_windows;
-    if (num_outside >= report.num_events)
+    if (num_outside >= report.num_events) {
       detail::fail<data_error>("no event is in any window: ", spans);
+    }
     if (has_read_all && num_outside > report.num_events - report.num_events / 10) {
       done.warnings.emplace_back(concat("left out ", num_outside, " of ",
                                         counted(report.num_events, "event"), ": ", spans));

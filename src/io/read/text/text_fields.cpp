@@ -24,11 +24,6 @@ bool take_sign(std::string_view& text) {
 
 }  // namespace
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(mark) ? mark.size() : 0);
-}
-
 std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file) {
   const std::size_t length =
       std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();

@@ -9,8 +9,6 @@
 // Text's lines, their fields, and the numbers in those.
 namespace densefold::detail {
 
-std::string_view without_byte_order_mark(std::string_view text);
-
 /// Takes a line off `text`, and returns it without its LF, CR LF or CR. Nothing if the line may
 /// continue after `text`, which is never so if `is_end_of_file`.
 std::optional<std::string_view> take_text_line(std::string_view& text, bool is_end_of_file);
