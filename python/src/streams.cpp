@@ -138,7 +138,6 @@ struct file_stream {
           return io::window_reader(
               owner.ctx, file, what.options, filters,
               {.on_progress = [](const io::progress&) { detail::throw_if_cancelled(); },
-
                .seeks = seeks,
                .index = index});
         }()),

@@ -63,14 +63,13 @@ struct convert {
             filters.awkward_input_flags("Awkward input, for filters")};
   }
 
-  bool is_wanted(std::int64_t t) const {
-    return t >= start_us.value_or(INT64_MIN) && t < end_us.value_or(INT64_MAX);
+  interval wanted_times() const {
+    return {start_us.value_or(INT64_MIN), end_us.value_or(INT64_MAX)};
   }
 
   detail::pass_options pass(bool is_preview) const {
     detail::pass_options options{.is_preview = is_preview};
-    if (start_us || end_us)
-      options.cut = {start_us.value_or(INT64_MIN), end_us.value_or(INT64_MAX)};
+    if (start_us || end_us) options.cut = wanted_times();
     return options;
   }
 
@@ -93,7 +92,7 @@ struct convert {
     const auto write_triggers = [&] {
       if constexpr (keeps_triggers) {
         for (const events::trigger& edge : triggers) {
-          if (is_wanted(edge.t)) writer.append(edge);
+          if (edge.t >= wanted_times().begin && edge.t < wanted_times().end) writer.append(edge);
         }
       }
       triggers.clear();

@@ -206,6 +206,12 @@ std::vector<std::string> with_new_kinds(std::vector<std::string> known,
 }  // namespace
 
 struct time_index::state {
+  static void require_fit(std::string_view call, const time_index& index, const reader& file) {
+    if (index.fits(file)) return;
+    fail<argument_error>(call, ": the index is not of ", file.state_->file.name(),
+                         " as it is now, or was made with other options; make another");
+  }
+
   static event_source& begin_pass(reader& file) {
     using block_kind = reader::state::block_kind;
     if (!file.can_rewind() || file.state_->pass != block_kind::none) file.rewind();
@@ -242,10 +248,7 @@ bool time_index::fits(const reader& file) const {
 }
 
 recording time_index::slice(reader& file, const read_options& options) const try {
-  if (!fits(file)) {
-    fail<argument_error>("slice: the index is not of ", file.state_->file.name(),
-                         " as it is now, or was made with other options; make another");
-  }
+  state::require_fit("slice", *this, file);
   if (const auto& held = state_->held) return held->slice(options, state_->facts);
   event_source& source = state::begin_pass(file);
   recording_builder kept(options);
@@ -273,10 +276,7 @@ std::optional<recording> time_index::held_slice(const std::filesystem::path& pat
 
 bool time_index::seek(reader& file, std::int64_t time_us, const time_index* index,
                       const std::function<void()>& on_block) {
-  if (index != nullptr && !index->fits(file)) {
-    fail<argument_error>("seek: the index is not of ", file.state_->file.name(),
-                         " as it is now, or was made with other options; make another");
-  }
+  if (index != nullptr) state::require_fit("seek", *index, file);
   event_source* source = &state::begin_pass(file);
   state skimmed;
   if (index == nullptr && !source->is_one_piece()) {
