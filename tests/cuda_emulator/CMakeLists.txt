@@ -7,6 +7,8 @@ add_library(cuda_emulator_core OBJECT
   src/control.cpp
   src/device_api.cpp
   src/driver_api.cpp
+  src/graph_api.cpp
+  src/graphs.cpp
   src/grid.cpp
   src/launch.cpp
   src/machine.cpp
@@ -34,7 +36,8 @@ target_link_libraries(cuda_emulator_portable PUBLIC cuda_emulator_core)
 target_compile_definitions(cuda_emulator_portable PRIVATE CUDA_EMULATOR_PORTABLE_FIBERS)
 
 add_library(cuda_emulator_test_cases OBJECT
-  tests/kernel_test.cpp tests/pager_test.cpp tests/rules_test.cpp tests/runtime_test.cpp)
+  tests/algorithm_test.cpp tests/graph_test.cpp tests/kernel_test.cpp tests/pager_test.cpp
+  tests/rules_test.cpp tests/runtime_test.cpp)
 target_link_libraries(cuda_emulator_test_cases PUBLIC cuda_emulator_core GTest::gtest_main)
 
 foreach(emulator cuda_emulator cuda_emulator_portable)

@@ -27,10 +27,15 @@
 #define __grid_constant__
 // Blocks run one at a time, so `static` would do. `thread_local` gathers the variables into a
 // segment that the emulator can find and poison.
-#define __shared__ static thread_local
+#define __shared__ thread_local
 // The architectures that the kernels are compiled for.
 #define __CUDA_ARCH_LIST__ 900
 // NOLINTEND(bugprone-reserved-identifier)
+
+// Dynamic shared memory must be declared with this name and C linkage:
+//     extern "C" __shared__ __align__(16) std::byte dynamic_shared_bytes[];
+// The macro turns that array into a pointer to one, which the emulator sets for each block.
+#define dynamic_shared_bytes (*cuda_emulator_dynamic_shared)
 
 namespace cuda_emulator {
 
@@ -54,6 +59,17 @@ void append_words([[maybe_unused]] parameter argument, std::vector<std::uintptr_
 }
 
 }  // namespace cuda_emulator
+
+template <class... parameters>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*kernel)(parameters...)) {
+  return cudaFuncGetAttributes(attributes, reinterpret_cast<const void*>(kernel));
+}
+
+template <class... parameters>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(parameters...), cudaFuncAttribute attribute,
+                                 int value) {
+  return cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel), attribute, value);
+}
 
 template <class... parameters>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(parameters...),

@@ -49,7 +49,7 @@ void* address_space::allocate(std::size_t bytes, cudaMemoryType type, int device
     __asan_unpoison_memory_region(start, bytes);
   }
   if (type == cudaMemoryTypeDevice) set_accessible(pages, false);
-  allocations_[start] = {type, device, start, bytes};
+  allocations_[start] = {type, device, start, bytes, allocations_made_++};
   if (type == cudaMemoryTypeManaged) {
     // The driver takes managed memory away from a forked child.
     madvise(pages.data(), pages.size(), MADV_DONTFORK);

@@ -16,6 +16,7 @@ struct allocation {
   int device;
   std::byte* start;
   std::size_t bytes;
+  std::size_t serial;  ///< Tells it from a later allocation at the same address.
 
   bool holds(const void* first, std::size_t count) const {
     const auto offset = static_cast<std::size_t>(static_cast<const std::byte*>(first) - start);
@@ -42,6 +43,7 @@ class address_space {
 
  private:
   std::map<const void*, allocation> allocations_;
+  std::size_t allocations_made_ = 0;
   pager pages_;
 };
 

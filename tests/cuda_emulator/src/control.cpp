@@ -38,6 +38,7 @@ void reset(const settings& next) {
   gpu.sticky_error = cudaSuccess;
   gpu.started_in = 0;
   gpu.capture.reset();
+  gpu.dynamic_shared_limits.clear();
   this_host_thread() = {};
 }
 

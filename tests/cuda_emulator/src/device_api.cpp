@@ -19,7 +19,9 @@ int attribute_of(const settings& config, cudaDeviceAttr attribute) {
     case cudaDevAttrComputeCapabilityMinor: return config.compute_capability % 10;
     case cudaDevAttrConcurrentManagedAccess: return int{config.can_oversubscribe};
     case cudaDevAttrIntegrated: return int{config.is_integrated};
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return static_cast<int>(config.shared_bytes);
     case cudaDevAttrMemoryPoolsSupported: return int{config.has_memory_pools};
+    case cudaDevAttrMultiProcessorCount: return 132;
     case cudaDevAttrPageableMemoryAccessUsesHostPageTables: return 0;
     default: fail("that attribute is not modelled");
   }
@@ -46,6 +48,10 @@ error_text text_of(cudaError_t error) {
       {cudaErrorLaunchOutOfResources, "cudaErrorLaunchOutOfResources", "too few resources"},
       {cudaErrorNoKernelImageForDevice, "cudaErrorNoKernelImageForDevice", "no kernel image"},
       {cudaErrorStreamCaptureUnsupported, "cudaErrorStreamCaptureUnsupported", "not permitted"},
+      {cudaErrorStreamCaptureInvalidated, "cudaErrorStreamCaptureInvalidated", "spoiled capture"},
+      {cudaErrorStreamCaptureUnjoined, "cudaErrorStreamCaptureUnjoined", "unjoined work"},
+      {cudaErrorStreamCaptureIsolation, "cudaErrorStreamCaptureIsolation", "uncaptured work"},
+      {cudaErrorCapturedEvent, "cudaErrorCapturedEvent", "the event was captured"},
   };
   for (const error_text& text : texts) {
     if (text.error == error) return text;
@@ -114,10 +120,25 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   });
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   return runtime_call([&](machine& gpu) {
     *attributes = {};
+    attributes->sharedSizeBytes = gpu.config.static_shared_bytes;
+    attributes->maxDynamicSharedSizeBytes = static_cast<int>(gpu.dynamic_shared_limit(kernel));
     return gpu.config.has_kernel_code ? cudaSuccess : cudaErrorNoKernelImageForDevice;
+  });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  return runtime_call([&](machine& gpu) {
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      fail("that attribute of a kernel is not modelled");
+    }
+    if (value < 0 || value + gpu.config.static_shared_bytes > gpu.config.shared_bytes) {
+      return cudaErrorInvalidValue;
+    }
+    gpu.dynamic_shared_limits[{this_host_thread().device(), kernel}] = value;
+    return cudaSuccess;
   });
 }
 

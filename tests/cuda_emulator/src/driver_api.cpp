@@ -104,7 +104,7 @@ CUresult record_context_event(CUcontext context, CUevent event) {
     for (const milestone& end : gpu.streams.unfinished()) {
       if (end.stream->device == device) all.pending.push_back({nullptr, end, true});
     }
-    event->recorded = all.end();
+    *event = {device, all.end()};
     gpu.streams.destroy(all);
     return CUDA_SUCCESS;
   });

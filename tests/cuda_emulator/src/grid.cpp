@@ -42,6 +42,18 @@ char block_start_tag, block_end_tag, barrier_tags[2], warp_tags[max_block_thread
 unsigned barriers_passed = 0;
 bool all_agreed = false;  ///< At the last block barrier.
 
+struct address_range {
+  std::uintptr_t start;
+  std::size_t bytes;
+};
+
+address_range shared_ranges[2];
+std::size_t global_atomics = 0;  ///< In this grid.
+
+address_range range_of(std::span<const std::byte> memory) {
+  return {reinterpret_cast<std::uintptr_t>(memory.data()), memory.size()};
+}
+
 void publish(char& tag) {
   if (has_tsan()) __tsan_release(&tag);
 }
@@ -145,6 +157,13 @@ void run_block(std::span<cuda_thread> block, std::span<const unsigned> warp_orde
 
 unsigned lane_index() { return static_cast<unsigned>(running - all_threads) % warp_size; }
 
+void count_atomic(const void* cell) {
+  for (const address_range& shared : shared_ranges) {
+    if (reinterpret_cast<std::uintptr_t>(cell) - shared.start < shared.bytes) return;
+  }
+  ++global_atomics;
+}
+
 bool block_barrier(unsigned line, bool agrees) {
   char& tag = barrier_tags[barriers_passed % 2];
   publish(tag);
@@ -168,7 +187,7 @@ const std::uint64_t* warp_exchange(unsigned mask, std::uint64_t value) {
   return exchanged + (running - all_threads - lane_index());
 }
 
-void run_grid(const grid& work, schedule order, std::minstd_rand& random) {
+std::size_t run_grid(const grid& work, schedule order, std::minstd_rand& random) {
   gridDim = work.blocks;
   blockDim = work.threads;
   thread_body = &work.thread_body;
@@ -186,12 +205,16 @@ void run_grid(const grid& work, schedule order, std::minstd_rand& random) {
   const auto warp_order = running_order(warp_count, threads_backwards, shuffler);
   const auto lane_order = running_order(warp_size, threads_backwards, shuffler);
 
-  shared_memory shared(work.kernel);
+  shared_memory shared(work.kernel, work.dynamic_bytes);
+  shared_ranges[0] = range_of(shared.static_part());
+  shared_ranges[1] = range_of(shared.dynamic_part());
+  global_atomics = 0;
   for (const unsigned flat : block_order) {
     blockIdx = coordinates(flat, gridDim);
     shared.fill_with_poison();
     run_block(block, warp_order, lane_order);
   }
+  return global_atomics;
 }
 
 }  // namespace cuda_emulator

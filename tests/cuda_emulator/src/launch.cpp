@@ -23,12 +23,14 @@ bool is_valid_size(dim3 blocks, dim3 threads) {
          within(std::uint64_t{threads.x} * threads.y * threads.z, max_block_threads);
 }
 
-void require_reachable(const machine& gpu, std::uintptr_t word, int device) {
+void require_reachable(machine& gpu, std::uintptr_t word, const CUstream_st& stream) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const allocation* memory = gpu.memory.find(reinterpret_cast<const void*>(word));
+  const auto* const address = reinterpret_cast<const void*>(word);
+  gpu.note_use(stream, address);
+  const allocation* memory = gpu.memory.find(address);
   if (memory == nullptr) {
     if (is_address_in_use(word)) fail("a kernel was given a pointer to pageable host memory");
-  } else if (memory->type == cudaMemoryTypeDevice && memory->device != device) {
+  } else if (memory->type == cudaMemoryTypeDevice && memory->device != stream.device) {
     fail("a kernel was given a pointer to another device's memory");
   }
 }
@@ -51,12 +53,12 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
                    std::span<const std::uintptr_t> argument_words,
                    std::function<void()> thread_body) {
   return runtime_call([&](machine& gpu) {
-    if (config.dynamicSmemBytes != 0) fail("dynamic shared memory is not modelled");
     if (!is_valid_size(config.gridDim, config.blockDim)) return cudaErrorInvalidConfiguration;
     if (!gpu.config.has_kernel_code) return cudaErrorNoKernelImageForDevice;
+    if (config.dynamicSmemBytes > gpu.dynamic_shared_limit(kernel)) return cudaErrorInvalidValue;
     CUstream_st& stream = gpu.use(config.stream);
     if (stream.device != this_host_thread().device()) return cudaErrorInvalidResourceHandle;
-    for (const std::uintptr_t word : argument_words) require_reachable(gpu, word, stream.device);
+    for (const std::uintptr_t word : argument_words) require_reachable(gpu, word, stream);
 
     const std::size_t number = gpu.seen.launches++;
     gpu.seen.blocks += std::size_t{config.gridDim.x} * config.gridDim.y * config.gridDim.z;
@@ -65,16 +67,12 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
       gpu.enqueue(stream, [&gpu] { gpu.sticky_error = cudaErrorIllegalAddress; });
       return cudaSuccess;
     }
-    if (gpu.is_capturing(stream)) return cudaSuccess;
     log_launch(kernel);
-    ++gpu.unfinished_kernels;
-    if (!gpu.config.can_oversubscribe) gpu.memory.pages().lock_out_host(true);
-    grid work{config.gridDim, config.blockDim, kernel, std::move(thread_body)};
-    const auto run = [&gpu, work = std::move(work)] {
-      if (gpu.sticky_error == cudaSuccess) run_grid(work, gpu.config.order, gpu.random);
-      --gpu.unfinished_kernels;
-    };
-    stream.pending.push_back({run, {}});
+    grid work{config.gridDim, config.blockDim, config.dynamicSmemBytes, kernel,
+              std::move(thread_body)};
+    gpu.enqueue_kernel(stream, [&gpu, work = std::move(work)] {
+      gpu.seen.global_atomics += run_grid(work, gpu.config.order, gpu.random);
+    });
     return cudaSuccess;
   });
 }

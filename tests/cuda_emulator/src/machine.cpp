@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "cuda_emulator/hooks.hpp"
@@ -53,8 +54,10 @@ CUstream_st& machine::resolve(cudaStream_t handle) {
 
 CUstream_st& machine::use(cudaStream_t handle) {
   CUstream_st& stream = resolve(handle);
-  if (capture && stream.waits_for(*capture->stream) && stream.kind == stream_kind::legacy) {
-    spoil_capture(cudaErrorStreamCaptureImplicit);
+  if (depends_on_capture(stream)) spoil_capture(cudaErrorStreamCaptureImplicit);
+  if (is_capturing(stream)) {
+    if (capture->is_spoiled) throw refusal{cudaErrorStreamCaptureInvalidated};
+    return stream;
   }
   for (const milestone& end : streams.unfinished()) {
     if (stream.waits_for(*end.stream)) stream.pending.push_back({nullptr, end, true});
@@ -63,11 +66,42 @@ CUstream_st& machine::use(cudaStream_t handle) {
 }
 
 void machine::enqueue(CUstream_st& stream, std::function<void()> work) {
-  if (is_capturing(stream)) return;
+  if (is_capturing(stream)) {
+    capture->record(stream, {.work = std::move(work)});
+    return;
+  }
   auto unless_faulted = [this, work = std::move(work)] {
     if (sticky_error == cudaSuccess) work();
   };
   stream.pending.push_back({std::move(unless_faulted), {}});
+}
+
+void machine::enqueue_kernel(CUstream_st& stream, std::function<void()> work) {
+  if (is_capturing(stream)) {
+    capture->record(stream, {.work = std::move(work), .is_kernel = true});
+    return;
+  }
+  ++unfinished_kernels;
+  if (!config.can_oversubscribe) memory.pages().lock_out_host(true);
+  auto run = [this, work = std::move(work)] {
+    if (sticky_error == cudaSuccess) work();
+    --unfinished_kernels;
+  };
+  stream.pending.push_back({std::move(run), {}});
+}
+
+void machine::note_use(const CUstream_st& stream, const void* address) {
+  if (!is_capturing(stream)) return;
+  if (const allocation* used = memory.find(address)) {
+    capture->graph.allocations[used->serial] = used->start;
+  }
+}
+
+std::size_t machine::dynamic_shared_limit(const void* kernel) const {
+  const auto chosen = dynamic_shared_limits.find({this_host_thread().device(), kernel});
+  if (chosen != dynamic_shared_limits.end()) return chosen->second;
+  constexpr std::size_t without_opting_in = std::size_t{48} << 10;
+  return std::min(without_opting_in, config.shared_bytes) - config.static_shared_bytes;
 }
 
 cudaError_t machine::wait_for(const milestone& goal) {
@@ -84,6 +118,10 @@ void machine::wait_for_everything() {
   for (const milestone& end : streams.unfinished()) wait_for(end);
 }
 
+bool machine::depends_on_capture(const CUstream_st& stream) const {
+  return capture && stream.kind == stream_kind::legacy && capture->is_awaited_by(stream);
+}
+
 void machine::spoil_capture(cudaError_t error) {
   if (capture) capture->is_spoiled = true;
   throw refusal{error};
@@ -91,6 +129,10 @@ void machine::spoil_capture(cudaError_t error) {
 
 void machine::require_no_capture() {
   if (capture && this_host_thread().capture_mode != cudaStreamCaptureModeRelaxed) spoil_capture();
+}
+
+void machine::require_not_captured(const CUstream_st& stream) {
+  if (is_capturing(stream)) spoil_capture();
 }
 
 }  // namespace cuda_emulator

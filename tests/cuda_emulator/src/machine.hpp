@@ -13,6 +13,7 @@
 
 #include "address_space.hpp"
 #include "cuda_emulator/control.hpp"
+#include "graphs.hpp"
 #include "streams.hpp"
 
 namespace cuda_emulator {
@@ -28,13 +29,6 @@ struct host_thread {
 };
 
 host_thread& this_host_thread();
-
-/// The recording of a stream's work into a graph. The emulator has one at a time, in the mode
-/// `cudaStreamCaptureModeGlobal`, and keeps only whether it would succeed.
-struct stream_capture {
-  CUstream_st* stream;
-  bool is_spoiled = false;
-};
 
 /// Ends the body of a runtime function with an error.
 struct refusal {
@@ -59,19 +53,33 @@ struct machine {
   /// blocking streams first wait for one another.
   CUstream_st& use(cudaStream_t handle);
 
-  /// Queues work, which is skipped if the device has faulted by then.
+  /// Queues work, which is skipped if the device has faulted by then. If the stream is being
+  /// captured, records the work instead.
+  /// @{
   void enqueue(CUstream_st& stream, std::function<void()> work);
+  void enqueue_kernel(CUstream_st& stream, std::function<void()> work);
+  /// @}
+
+  /// If the stream is being captured, its graph will need the allocation at `address`.
+  void note_use(const CUstream_st& stream, const void* address);
+
+  /// The most dynamic shared memory that `kernel` may be launched with on the thread's device.
+  std::size_t dynamic_shared_limit(const void* kernel) const;
 
   cudaError_t wait_for(const milestone& goal);
   void wait_for_everything();
 
   bool is_capturing(const CUstream_st& stream) const {
-    return capture && capture->stream == &stream;
+    return capture && capture->includes(stream);
   }
+  /// Whether this is the legacy stream, and would wait for a stream that is being captured.
+  bool depends_on_capture(const CUstream_st& stream) const;
   /// Throws a `refusal`.
   [[noreturn]] void spoil_capture(cudaError_t error = cudaErrorStreamCaptureUnsupported);
   /// For the calls that no thread may make during a capture, unless its mode is relaxed.
   void require_no_capture();
+  /// For the calls that cannot be captured, in any mode.
+  void require_not_captured(const CUstream_st& stream);
 
   std::mutex lock;
   settings config;
@@ -81,6 +89,9 @@ struct machine {
   /// By device and by thread. The legacy stream belongs to no thread.
   std::map<std::pair<int, std::thread::id>, CUstream_st*> default_streams;
   std::optional<stream_capture> capture;
+  std::size_t captures_begun = 0;
+  /// By device and by kernel, for the kernels that have set one.
+  std::map<std::pair<int, const void*>, std::size_t> dynamic_shared_limits;
   std::size_t live_handles = 0;
   std::size_t queued_frees = 0;
   std::size_t unfinished_kernels = 0;

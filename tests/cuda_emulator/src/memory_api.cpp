@@ -22,8 +22,12 @@ std::size_t fixed_bytes_on(const machine& gpu, int device) {
          (gpu.config.can_oversubscribe ? 0 : gpu.memory.bytes_on(device, cudaMemoryTypeManaged));
 }
 
-cudaError_t allocate(void** result, std::size_t bytes, cudaMemoryType type) {
+/// CUDA would capture an allocation on a `stream` as memory that the graph owns. The emulator
+/// refuses it.
+cudaError_t allocate(void** result, std::size_t bytes, cudaMemoryType type,
+                     cudaStream_t stream = nullptr) {
   return runtime_call([&](machine& gpu) {
+    if (gpu.capture) gpu.require_not_captured(gpu.resolve(stream));
     gpu.require_no_capture();
     if (type == cudaMemoryTypeManaged && std::getenv("CUDA_EMULATOR_NO_MANAGED") != nullptr) {
       fail("managed memory is allocated, though CUDA_EMULATOR_NO_MANAGED is set");
@@ -83,6 +87,7 @@ cudaError_t prefetch(const void* start, std::size_t bytes, int processor, cudaSt
   return runtime_call([&](machine& gpu) {
     if (!gpu.config.can_oversubscribe) return cudaErrorInvalidDevice;
     if (!is_managed(gpu, start, bytes)) return cudaErrorInvalidValue;
+    gpu.require_not_captured(gpu.resolve(stream));
     const side target = processor == cudaCpuDeviceId ? side::host : side::device;
     gpu.enqueue(gpu.use(stream), [=, &gpu] { gpu.memory.pages().prefetch(start, bytes, target); });
     return cudaSuccess;
@@ -149,12 +154,13 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, std::size_t /*bytes_to_keep*/) {
   return runtime_call([](machine&) { return cudaSuccess; });
 }
 
-cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPool_t, cudaStream_t) {
-  return allocate(result, bytes, cudaMemoryTypeDevice);
+cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPool_t,
+                                    cudaStream_t stream) {
+  return allocate(result, bytes, cudaMemoryTypeDevice, stream);
 }
 
-cudaError_t cudaMallocAsync(void** result, std::size_t bytes, cudaStream_t) {
-  return allocate(result, bytes, cudaMemoryTypeDevice);
+cudaError_t cudaMallocAsync(void** result, std::size_t bytes, cudaStream_t stream) {
+  return allocate(result, bytes, cudaMemoryTypeDevice, stream);
 }
 
 cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
@@ -162,6 +168,7 @@ cudaError_t cudaFreeAsync(void* start, cudaStream_t stream) {
     const allocation* memory = gpu.memory.find(start);
     if (memory == nullptr || memory->start != start) fail("freed memory that is not allocated");
     gpu.require_no_capture();
+    gpu.require_not_captured(gpu.resolve(stream));
     const auto give_back = [&gpu, memory] {
       gpu.memory.release(*memory);
       --gpu.queued_frees;
@@ -219,7 +226,9 @@ cudaError_t cudaMemsetAsync(void* start, int value, std::size_t bytes, cudaStrea
     if (bytes == 0) return cudaSuccess;
     const extent target(gpu, start, bytes);
     if (!target.in_bounds || !target.on_device) return cudaErrorInvalidValue;
-    gpu.enqueue(gpu.use(stream), [=] { std::memset(start, value, bytes); });
+    CUstream_st& queue = gpu.use(stream);
+    gpu.note_use(queue, start);
+    gpu.enqueue(queue, [=] { std::memset(start, value, bytes); });
     return cudaSuccess;
   });
 }
@@ -233,10 +242,21 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
     const extent target(gpu, to, bytes);
     const extent source(gpu, from, bytes);
     if (!target.in_bounds || !source.in_bounds) return cudaErrorInvalidValue;
-    if (target.on_device && !source.on_device) gpu.seen.bytes_to_device += bytes;
-    if (source.on_device && !target.on_device) gpu.seen.bytes_to_host += bytes;
+    CUstream_st& queue = gpu.use(stream);
+    // Stricter than CUDA, since a graph would keep the address of memory that it cannot check.
+    if (source.is_pageable || target.is_pageable) gpu.require_not_captured(queue);
+    gpu.note_use(queue, to);
+    gpu.note_use(queue, from);
+    if (target.on_device && !source.on_device) {
+      ++gpu.seen.copies_to_device;
+      gpu.seen.bytes_to_device += bytes;
+    }
+    if (source.on_device && !target.on_device) {
+      ++gpu.seen.copies_to_host;
+      gpu.seen.bytes_to_host += bytes;
+    }
     if (source.is_pageable != target.is_pageable) gpu.seen.pageable_bytes += bytes;
-    gpu.enqueue(gpu.use(stream), [=] { std::memcpy(to, from, bytes); });
+    gpu.enqueue(queue, [=] { std::memcpy(to, from, bytes); });
     return cudaSuccess;
   });
 }
@@ -249,6 +269,7 @@ cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpy
     const extent source(gpu, from, bytes);
     if (!target.in_bounds || !source.in_bounds) return cudaErrorInvalidValue;
     CUstream_st& stream = gpu.use(cudaStreamLegacy);
+    gpu.require_no_capture();
     if (source.is_pageable && target.on_device) {
       gpu.wait_for(stream.end());
       const auto* const first = static_cast<const std::byte*>(from);

@@ -1,12 +1,24 @@
-// The runtime's functions for streams, events and captures.
+// The runtime's functions for streams and events.
 #include <cuda_runtime_api.h>
-
-#include <utility>
 
 #include "cuda_emulator/hooks.hpp"
 #include "machine.hpp"
 
 using namespace cuda_emulator;
+
+namespace {
+
+bool is_in_current_capture(const machine& gpu, const CUevent_st& event) {
+  return gpu.capture && event.captured && event.captured->capture == gpu.capture->number;
+}
+
+/// An event that was recorded in a capture marks no real work, even after the capture has ended.
+void require_real(machine& gpu, const CUevent_st& event) {
+  if (is_in_current_capture(gpu, event)) gpu.spoil_capture(cudaErrorCapturedEvent);
+  if (event.captured) throw refusal{cudaErrorCapturedEvent};
+}
+
+}  // namespace
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return runtime_call([&](machine& gpu) {
@@ -21,7 +33,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return releasing_call([&](machine& gpu) {
-    gpu.streams.destroy(gpu.resolve(stream));
+    CUstream_st& queue = gpu.resolve(stream);
+    if (gpu.is_capturing(queue)) fail("a stream is destroyed while it is being captured");
+    gpu.streams.destroy(queue);
     --gpu.live_handles;
   });
 }
@@ -29,10 +43,21 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return runtime_call([&](machine& gpu) {
     CUstream_st& queue = gpu.use(stream);
-    if (gpu.is_capturing(queue)) gpu.spoil_capture();
+    gpu.require_not_captured(queue);
     gpu.require_no_capture();
     ++gpu.seen.waits;
     return gpu.wait_for(queue.end());
+  });
+}
+
+// Asking runs no work, so a loop that polls a stream or an event would never end.
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return runtime_call([&](machine& gpu) {
+    CUstream_st& queue = gpu.use(stream);
+    gpu.require_not_captured(queue);
+    gpu.require_no_capture();
+    gpu.streams.catch_up();
+    return queue.pending.empty() ? cudaSuccess : cudaErrorNotReady;
   });
 }
 
@@ -49,7 +74,13 @@ cudaError_t cudaDeviceSynchronize() {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   return runtime_call([&](machine& gpu) {
     CUstream_st& queue = gpu.use(stream);
+    if (event->captured && is_in_current_capture(gpu, *event)) {
+      if (queue.kind == stream_kind::legacy) gpu.spoil_capture(cudaErrorStreamCaptureImplicit);
+      gpu.capture->follow(queue, *event->captured);
+      return cudaSuccess;
+    }
     if (gpu.is_capturing(queue)) gpu.spoil_capture(cudaErrorStreamCaptureIsolation);
+    require_real(gpu, *event);
     queue.pending.push_back({nullptr, event->recorded, true});
     return cudaSuccess;
   });
@@ -80,6 +111,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return runtime_call([&](machine& gpu) {
+    require_real(gpu, *event);
     gpu.require_no_capture();
     ++gpu.seen.waits;
     return gpu.wait_for(event->recorded);
@@ -88,6 +120,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   return runtime_call([&](machine& gpu) {
+    require_real(gpu, *event);
     gpu.require_no_capture();
     gpu.streams.catch_up();
     return event->recorded.reached() ? cudaSuccess : cudaErrorNotReady;
@@ -98,42 +131,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return runtime_call([&](machine& gpu) {
     CUstream_st& queue = gpu.use(stream);
     if (queue.device != event->device) return cudaErrorInvalidResourceHandle;
-    event->recorded = queue.end();
+    *event = {queue.device, queue.end()};
+    if (gpu.is_capturing(queue)) event->captured = gpu.capture->end_of(queue);
     return cudaSuccess;
   });
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
-  return runtime_call([&](machine& gpu) {
-    if (gpu.capture || mode != cudaStreamCaptureModeGlobal) fail("that capture is not modelled");
-    gpu.capture = {&gpu.resolve(stream)};
-    return cudaSuccess;
-  });
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  return runtime_call([&](machine& gpu) {
-    if (!gpu.capture || !gpu.is_capturing(gpu.resolve(stream))) return cudaErrorIllegalState;
-    *graph = nullptr;
-    const bool is_spoiled = gpu.capture->is_spoiled;
-    gpu.capture.reset();
-    return is_spoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
-  });
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t /*graph*/) { return cudaSuccess; }
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
-  return runtime_call([&](machine& gpu) {
-    const CUstream_st& queue = gpu.resolve(stream);
-    if (gpu.capture && queue.kind == stream_kind::legacy && queue.waits_for(*gpu.capture->stream)) {
-      return cudaErrorStreamCaptureImplicit;
-    }
-    *status = gpu.is_capturing(queue) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
-    return cudaSuccess;
-  });
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  return releasing_call([&](machine&) { std::swap(*mode, this_host_thread().capture_mode); });
 }

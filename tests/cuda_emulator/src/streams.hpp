@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -21,6 +22,12 @@ struct milestone {
   std::size_t steps = 0;
 
   bool reached() const;
+};
+
+/// A point in the capture of a graph: how many nodes of each branch come before it.
+struct captured_point {
+  std::size_t capture;  ///< The capture's number.
+  std::vector<std::size_t> nodes_before;
 };
 
 struct step {
@@ -55,6 +62,8 @@ struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
 struct CUevent_st {
   int device = 0;
   cuda_emulator::milestone recorded;
+  /// Set if the event was last recorded in a capture. It then marks no real work.
+  std::optional<cuda_emulator::captured_point> captured = {};
 };
 
 namespace cuda_emulator {

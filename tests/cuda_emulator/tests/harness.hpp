@@ -12,6 +12,7 @@
 namespace cuda_emulator::test {
 
 inline constexpr unsigned full_warp = ~0U;
+inline constexpr int poisoned_int = static_cast<int>(0xA5A5A5A5);
 
 /// Starts each test on a fresh machine, and checks that it leaks nothing.
 class fixture : public testing::Test {
@@ -52,6 +53,22 @@ class device_ints {
 
   void* data_ = nullptr;
   std::size_t count_;
+};
+
+/// A stream that does not wait for the default stream.
+class owned_stream {
+ public:
+  owned_stream() {
+    EXPECT_EQ(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), cudaSuccess);
+  }
+  owned_stream(const owned_stream&) = delete;
+  owned_stream& operator=(const owned_stream&) = delete;
+  ~owned_stream() { cudaStreamDestroy(handle_); }
+
+  operator cudaStream_t() const { return handle_; }
+
+ private:
+  cudaStream_t handle_ = nullptr;
 };
 
 template <class kernel_function, class... arguments>

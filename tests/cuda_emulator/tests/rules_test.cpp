@@ -108,6 +108,7 @@ TEST_F(emulated_rules, an_allocation_spoils_a_capture_unless_the_thread_is_relax
                                                           ? cudaSuccess
                                                           : cudaErrorStreamCaptureInvalidated);
     cudaFree(memory);
+    if (graph != nullptr) cudaGraphDestroy(graph);
   }
 }
 

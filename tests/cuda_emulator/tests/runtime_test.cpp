@@ -21,7 +21,7 @@ cudaError_t store_and_wait(int* cells, int index = 0) {
 }
 
 TEST_F(emulated_memory, starts_out_poisoned) {
-  EXPECT_EQ(device_ints(3).read(), std::vector(3, static_cast<int>(0xA5A5A5A5)));
+  EXPECT_EQ(device_ints(3).read(), std::vector(3, poisoned_int));
 }
 
 TEST_F(emulated_memory, catches_the_host_reading_device_memory) {
@@ -135,6 +135,32 @@ TEST_F(emulated_streams, belong_to_one_device_and_cannot_be_used_once_destroyed)
   EXPECT_EQ(launch_on(stream, 1, 1, store, nullptr, 0, 0), cudaErrorInvalidResourceHandle);
   cudaStreamDestroy(stream);
   EXPECT_DEATH(cudaStreamSynchronize(stream), "does not exist");
+}
+
+TEST_F(emulated_streams, say_whether_they_have_finished_without_waiting) {
+  const device_ints cell(1);
+  const owned_stream stream;
+  EXPECT_EQ(cudaStreamQuery(stream), cudaSuccess);
+  launch_on(stream, 1, 1, store, cell.get(), 0, 1);
+  EXPECT_EQ(cudaStreamQuery(stream), cudaErrorNotReady);
+  EXPECT_EQ(activity_so_far().waits, 0);
+  cudaStreamSynchronize(stream);
+  EXPECT_EQ(cudaStreamQuery(stream), cudaSuccess);
+}
+
+TEST_F(emulated_runtime, counts_the_copies_that_cross_the_bus) {
+  const device_ints first(std::vector{1, 2});
+  const device_ints second(std::vector{3, 4});
+  cudaMemcpyAsync(second.get(), first.get(), sizeof(int), cudaMemcpyDefault);
+  EXPECT_EQ(second.read(), (std::vector{1, 4}));
+  EXPECT_EQ(activity_so_far().copies_to_device, 2);
+  EXPECT_EQ(activity_so_far().copies_to_host, 1);
+}
+
+TEST_F(emulated_runtime, has_the_multiprocessors_of_an_h100) {
+  int count = 0;
+  EXPECT_EQ(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0), cudaSuccess);
+  EXPECT_EQ(count, 132);
 }
 
 TEST_F(emulated_runtime, refuses_a_launch_of_impossible_size) {

@@ -38,6 +38,11 @@ struct settings {
   /// where the host must also leave managed memory alone while any kernel is unfinished.
   bool can_oversubscribe = true;
   int compute_capability = 90;
+  /// The most shared memory that a block may have, once its kernel has opted in.
+  std::size_t shared_bytes = std::size_t{227} << 10;
+  /// How much of that every kernel's `__shared__` variables are said to take. The emulator cannot
+  /// measure them.
+  std::size_t static_shared_bytes = 0;
   bool has_kernel_code = true;  ///< Whether the program has code that the devices can run.
   bool is_integrated = false;   ///< As on a Jetson, whose GPU has no memory of its own.
   bool has_memory_pools = true;
@@ -62,18 +67,24 @@ struct migrations {
   std::size_t evictions = 0;      ///< Pages that had to make room.
 };
 
-/// Calls made since `reset`.
+/// Calls made since `reset`. A launch or a copy that is captured counts then, and not again when
+/// its graph is launched.
 struct activity {
   std::size_t calls = 0;        ///< Of any runtime function.
   std::size_t allocations = 0;  ///< Of memory, streams and events, failed ones included.
   std::size_t managed_allocations = 0;
-  std::size_t launches = 0;
-  std::size_t blocks = 0;        ///< Of all launches.
+  std::size_t launches =
+      0;  ///< Of kernels. A device-wide algorithm of Thrust or CUB counts as one.
+  std::size_t graph_launches = 0;
+  std::size_t global_atomics = 0;  ///< Outside shared memory, by the kernels that have run.
+  std::size_t blocks = 0;          ///< Of all launches.
   std::size_t waits = 0;         ///< Times that the host waited for a stream, an event or a device.
   std::size_t device_waits = 0;  ///< Times that it waited for a whole device, as cudaFree does.
   std::set<int> contexts{};      ///< The devices on which a context was made.
   /// Copies, counted when they are queued.
   /// @{
+  std::size_t copies_to_device = 0;
+  std::size_t copies_to_host = 0;
   std::size_t bytes_to_device = 0;
   std::size_t bytes_to_host = 0;
   std::size_t pageable_bytes = 0;  ///< Those of both that the driver would have to stage.
@@ -89,7 +100,7 @@ void reset(const settings& next = {});
 
 activity activity_so_far();
 
-/// Allocations, pools, streams and events that have not been released.
+/// Allocations, pools, streams, events and graphs that have not been released.
 std::size_t live_objects();
 /// The allocations alone.
 std::size_t live_allocations();

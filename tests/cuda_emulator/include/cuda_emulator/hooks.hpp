@@ -28,6 +28,9 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
 
 unsigned lane_index();
 
+/// Counts an atomic operation, unless `cell` is in shared memory.
+void count_atomic(const void* cell);
+
 /// Waits for the whole block, which must arrive from the same source `line`. Returns whether every
 /// thread `agrees`.
 bool block_barrier(unsigned line, bool agrees = true);

@@ -17,9 +17,14 @@ template <class value>
 concept atomic_integer = std::same_as<value, int> || std::same_as<value, unsigned> ||
                          std::same_as<value, unsigned long long>;
 
+/// CUDA's atomicMin and atomicMax take one more type than the others.
+template <class value>
+concept ordered_atomic_integer = atomic_integer<value> || std::same_as<value, long long>;
+
 /// Relaxed, as on the device, so that ThreadSanitizer infers no ordering from it.
 template <class value, class predicate>
 value replace_if(value* cell, value candidate, predicate is_better) {
+  count_atomic(cell);
   value old = __atomic_load_n(cell, __ATOMIC_RELAXED);
   while (is_better(old) && !__atomic_compare_exchange_n(cell, &old, candidate, true,
                                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
@@ -37,6 +42,13 @@ inline int __syncthreads_and(int predicate, unsigned line = __builtin_LINE()) {
   return cuda_emulator::block_barrier(line, predicate != 0) ? 1 : 0;
 }
 
+inline int __syncthreads_or(int predicate, unsigned line = __builtin_LINE()) {
+  return cuda_emulator::block_barrier(line, predicate == 0) ? 0 : 1;
+}
+
+/// Blocks run one at a time, so each already sees what the earlier ones wrote.
+inline void __threadfence() {}
+
 inline void __syncwarp() { cuda_emulator::warp_barrier(); }
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
@@ -46,6 +58,10 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
     ballot |= static_cast<unsigned>(votes[lane] & 1) << lane;
   }
   return ballot & mask;
+}
+
+inline int __any_sync(unsigned mask, int predicate) {
+  return __ballot_sync(mask, predicate) != 0 ? 1 : 0;
 }
 
 inline unsigned __match_any_sync(unsigned mask, unsigned mine) {
@@ -72,6 +88,12 @@ value __shfl_down_sync(unsigned mask, value mine, unsigned distance) {
                      lane + distance < cuda_emulator::warp_size ? lane + distance : lane);
 }
 
+template <std::integral value>
+value __shfl_xor_sync(unsigned mask, value mine, unsigned lane_mask) {
+  return __shfl_sync(mask, mine,
+                     (cuda_emulator::lane_index() ^ lane_mask) % cuda_emulator::warp_size);
+}
+
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }
@@ -86,15 +108,22 @@ value __ldg(const value* address) {
   return *address;
 }
 
+template <class value>
+value __ldcg(const value* address) {
+  return __ldg(address);
+}
+
 // NOLINTEND(bugprone-reserved-identifier)
 
 template <cuda_emulator::atomic_integer value>
 value atomicAdd(value* cell, std::type_identity_t<value> amount) {
+  cuda_emulator::count_atomic(cell);
   return __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
 }
 
 template <cuda_emulator::atomic_integer value>
 value atomicExch(value* cell, std::type_identity_t<value> replacement) {
+  cuda_emulator::count_atomic(cell);
   return __atomic_exchange_n(cell, replacement, __ATOMIC_RELAXED);
 }
 
@@ -106,15 +135,16 @@ value atomicCAS(value* cell, std::type_identity_t<value> expected,
 
 template <cuda_emulator::atomic_integer value>
 value atomicOr(value* cell, std::type_identity_t<value> bits) {
+  cuda_emulator::count_atomic(cell);
   return __atomic_fetch_or(cell, bits, __ATOMIC_RELAXED);
 }
 
-template <cuda_emulator::atomic_integer value>
+template <cuda_emulator::ordered_atomic_integer value>
 value atomicMax(value* cell, std::type_identity_t<value> candidate) {
   return cuda_emulator::replace_if(cell, candidate, [=](value old) { return candidate > old; });
 }
 
-template <cuda_emulator::atomic_integer value>
+template <cuda_emulator::ordered_atomic_integer value>
 value atomicMin(value* cell, std::type_identity_t<value> candidate) {
   return cuda_emulator::replace_if(cell, candidate, [=](value old) { return candidate < old; });
 }
