@@ -2,7 +2,7 @@
 #
 #     conda env create --file environment.yml
 #
-# For a machine with no NVIDIA GPU, the three cuda lines can go.
+# For a machine with no NVIDIA GPU, the four cuda lines can go.
 name: densefold
 channels:
   - conda-forge
@@ -34,5 +34,6 @@ dependencies:
   - cuda-version=12
   - cuda-nvcc
   - cuda-cudart-static
+  - cuda-nvtx-dev
   - pip:
       - .

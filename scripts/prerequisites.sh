@@ -48,14 +48,14 @@ find_or_install_cuda() {
   fi
   local wheels=$PWD/build/cuda-toolkit
   local toolkit=$wheels/nvidia/cu13
-  if [[ ! -e $toolkit/lib64 ]]; then
+  if [[ ! -e $toolkit/lib64 || ! -d $toolkit/include/nvtx3 ]]; then
     install_packages python3-pip
     echo "Installing the CUDA 13.0 compiler into $wheels" >&2
     python3 -m pip install --quiet --upgrade --target "$wheels" \
-      nvidia-{cuda-nvcc,cuda-crt,cuda-runtime,cuda-cccl,nvvm}'==13.0.*'
+      nvidia-{cuda-nvcc,cuda-crt,cuda-runtime,cuda-cccl,nvtx,nvvm}'==13.0.*'
     # The wheels lack two names that nvcc and CMake look for.
     ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
-    ln -s lib "$toolkit/lib64"
+    ln -sfn lib "$toolkit/lib64"
   fi
   export PATH=$toolkit/bin:$PATH
 }

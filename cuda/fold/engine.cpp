@@ -7,6 +7,7 @@
 #include "cuda/fold/kernels.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/sizes.hpp"
+#include "cuda/runtime/trace.hpp"
 
 namespace densefold::detail::cuda {
 
@@ -134,6 +135,7 @@ fold_plan fold_engine::make_plan(std::span<const fold_request> requests) {
 }
 
 void fold_engine::push(const input& in) {
+  const trace_range range("fold");
   const fold_request single{op_.num_chunks, 0};
   const buffer single_hit = to_write(&hit_, sizeof hit_);
   const auto requests = op_.is_batch ? arguments_[fold_operation::requests].as<const fold_request>()
@@ -174,6 +176,7 @@ void fold_engine::finish(outcome& result) {
 }
 
 void prompt_engine::push(const input& in) {
+  const trace_range range("prompt");
   const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
   if (requests.empty()) return;
   const auto stage = [&](prompt_operation::argument which) {
@@ -204,6 +207,7 @@ void prompt_engine::push(const input& in) {
 }
 
 void highest_bit_engine::push(const input& in) {
+  const trace_range range("highest bit");
   length_ = 0;
   if (num_bits_ == 0) return;
   staged_words bitmap(device_, in.parts);
