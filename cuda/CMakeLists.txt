@@ -10,8 +10,11 @@ if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
+set(library_kernels ${CMAKE_CURRENT_SOURCE_DIR}/algorithms.cu)
+list(REMOVE_ITEM densefold_cuda_kernel_sources ${library_kernels})
+
 # CMake before 3.31 has no unity builds for CUDA. Parsing CUB takes most of a small file's time, so
-# the kernels are compiled in three units: accumulate/, fold/ and the rest.
+# our own kernels are compiled in three units: accumulate/, fold/ and the rest.
 if(CMAKE_UNITY_BUILD)
   set(units accumulate fold other)
   set(patterns "/accumulate/[^/]*$" "/fold/[^/]*$" ".")
@@ -28,7 +31,7 @@ if(CMAKE_UNITY_BUILD)
   endforeach()
 endif()
 
-add_library(densefold_cuda_kernels OBJECT ${densefold_cuda_kernel_sources})
+add_library(densefold_cuda_kernels OBJECT ${densefold_cuda_kernel_sources} ${library_kernels})
 target_include_directories(densefold_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(densefold_cuda_kernels PROPERTIES
   CUDA_STANDARD 20
@@ -45,9 +48,12 @@ target_compile_options(densefold_cuda_kernels PRIVATE
   -Xfatbin=-compress-all
   # The architectures side by side.
   --threads=4
-  # A spill, or an array in local memory, is a slowdown that no test would show.
-  -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
   $<$<BOOL:${DENSEFOLD_WERROR}>:-Werror=all-warnings>)
+# A spill, or an array in local memory, is a slowdown that no test would show. CUB's own kernels
+# spill a little on some architectures, so they are left out.
+set_source_files_properties(${densefold_cuda_kernel_sources} PROPERTIES
+  COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+set_source_files_properties(${library_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 target_sources(densefold PRIVATE
   $<TARGET_OBJECTS:densefold_cuda_host> $<TARGET_OBJECTS:densefold_cuda_kernels>)

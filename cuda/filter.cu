@@ -1,11 +1,14 @@
-// Event filters, as a stream compaction: flag the events to keep, scan the flags, and write the
-// events. Each thread takes one event.
+// Event filters, as a stream compaction: flag the events to keep, have CUB select their indices,
+// and write those events. Each thread takes one event. This is done a chunk at a time, so that the
+// scratch stays small and 32 bits are enough for an index.
 
-#include <cub/block/block_scan.cuh>
+#include <algorithm>
 
+#include "cuda/algorithms.hpp"
 #include "cuda/engines.hpp"
 #include "cuda/epochs.cuh"
 #include "cuda/runtime/staging.hpp"
+#include "cuda/runtime/trace.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
@@ -15,19 +18,35 @@ struct filter_totals {
   std::uint64_t outside_sensor;
 };
 
+struct chunk_counts {
+  std::uint64_t kept_before;  ///< By the earlier chunks.
+  std::uint32_t kept;
+};
+
 struct filter_job {
   filter_operation op;
   pixel_mover mover;
   event_reader events;
   event_writer out;
-  epoch_table epochs;              ///< Only for a noise filter.
-  std::int16_t* places = nullptr;  ///< Each event's rank among those that its block keeps, or -1.
-  std::uint64_t* block_starts = nullptr;
+  epoch_table epochs;               ///< Only for a noise filter.
   filter_totals* totals = nullptr;  ///< Start as 0.
-};
 
-template <class Count>
-using count_scan = cub::BlockScan<Count, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  /// The present chunk. Events are taken in the order of the output, so backwards if it is
+  /// reversed.
+  /// @{
+  std::uint64_t chunk_start = 0;  ///< The number of events in the earlier chunks.
+  std::uint64_t chunk_size = 0;
+  bool* is_kept = nullptr;
+  std::uint32_t* kept_offsets = nullptr;
+  chunk_counts* counts = nullptr;
+  /// @}
+
+  /// The index among `events` of the event that is `offset` into the chunk.
+  __device__ std::uint64_t index_at(std::uint64_t offset) const {
+    const std::uint64_t taken = chunk_start + offset;
+    return op.reverses ? events.count - 1 - taken : op.first + taken;
+  }
+};
 
 __device__ auto index_pixels(const filter_job& job) {
   return index_by(job.epochs, job.events.t, [&job](std::uint64_t i) {
@@ -75,70 +94,60 @@ __device__ bool keeps(const filter_job& job, std::uint64_t i) {
          (job.op.noise_filter == noise_filter::none || passes_noise_filter(job, i, own));
 }
 
-/// Writes each block's count of kept events to `block_starts`, for `sum_kept_kernel` to scan.
 __global__ void __launch_bounds__(block_threads)
     flag_kept_kernel(const __grid_constant__ filter_job job) {
-  __shared__ count_scan<int>::TempStorage storage;
-  const std::uint64_t i = job.op.first + thread_index();
-  const int kept = i < job.events.count && keeps(job, i) ? 1 : 0;
-  int before = 0;
-  count_scan<int>(storage).ExclusiveScan(kept, before, 0, sum{});
-  if (i < job.events.count) job.places[thread_index()] = kept != 0 ? before : -1;
-  if (threadIdx.x == block_threads - 1) job.block_starts[blockIdx.x] = before + kept;
-}
-
-/// An exclusive scan of the counts, by one block. Each thread takes a segment of them.
-__global__ void __launch_bounds__(block_threads)
-    sum_kept_kernel(std::uint64_t* starts, std::uint64_t size, filter_totals* totals) {
-  __shared__ count_scan<std::uint64_t>::TempStorage storage;
-  const std::uint64_t begin = size * threadIdx.x / block_threads;
-  const std::uint64_t end = size * (threadIdx.x + 1) / block_threads;
-  std::uint64_t own = 0;
-  for (std::uint64_t i = begin; i < end; ++i) own += starts[i];
-  std::uint64_t before = 0;
-  count_scan<std::uint64_t>(storage).ExclusiveScan(own, before, std::uint64_t{0}, sum{});
-  for (std::uint64_t i = begin; i < end; ++i) {
-    const std::uint64_t count = starts[i];
-    starts[i] = before;
-    before += count;
-  }
-  if (threadIdx.x == block_threads - 1) totals->kept = before;
+  const std::uint64_t offset = thread_index();
+  if (offset == 0) job.counts->kept_before = job.totals->kept;
+  if (offset < job.chunk_size) job.is_kept[offset] = keeps(job, job.index_at(offset));
 }
 
 __global__ void __launch_bounds__(block_threads)
     write_kept_kernel(const __grid_constant__ filter_job job) {
-  const std::uint64_t i = job.op.first + thread_index();
-  if (i >= job.events.count || job.places[thread_index()] < 0) return;
-  const std::uint64_t place = job.block_starts[blockIdx.x] + job.places[thread_index()];
-  plain_event event = event_at(job.events, i);
+  const std::uint64_t rank = thread_index();
+  const std::uint64_t kept_before = job.counts->kept_before;
+  const std::uint32_t kept = job.counts->kept;
+  if (rank == 0) job.totals->kept = kept_before + kept;
+  if (rank >= kept) return;
+  plain_event event = event_at(job.events, job.index_at(job.kept_offsets[rank]));
   job.op.apply(job.mover, event);
-  job.out.set(job.op.reverses ? job.totals->kept - 1 - place : place, event);
+  job.out.set(kept_before + rank, event);
 }
 
-void filter_events(gpu& device, const filter_job& job) {
+void filter_events(gpu& device, filter_job job, std::byte* select_scratch) {
   if (job.op.noise_filter != noise_filter::none) {
     launch(device, index_pixels_kernel, divide_up(job.events.count, block_threads), job);
   }
-  const std::uint64_t blocks = divide_up(job.events.count - job.op.first, block_threads);
-  launch(device, flag_kept_kernel, blocks, job);
-  launch(device, sum_kept_kernel, 1, job.block_starts, blocks, job.totals);
-  launch(device, write_kept_kernel, blocks, job);
+  const std::uint64_t size = job.events.count - job.op.first;
+  for (; job.chunk_start < size; job.chunk_start += job.chunk_size) {
+    job.chunk_size = std::min(size - job.chunk_start, device.chunk_events());
+    const std::uint64_t blocks = divide_up(job.chunk_size, block_threads);
+    launch(device, flag_kept_kernel, blocks, job);
+    select_flagged(device, job.is_kept, job.chunk_size, job.kept_offsets, &job.counts->kept,
+                   select_scratch);
+    launch(device, write_kept_kernel, blocks, job);
+  }
 }
 
 }  // namespace
 
 void filter_engine::run(const filter_operation& op, buffers arguments, const input& in,
                         outcome& result) {
+  const trace_range range("filter");
   const std::uint64_t size = in.events.count - op.first;
   if (size == 0) return;
   const bool filters_noise = op.noise_filter != noise_filter::none;
+  const std::uint64_t largest_chunk = std::min(size, device_.chunk_events());
+  const std::uint64_t select_bytes = select_scratch_bytes(largest_chunk);
+  std::byte* select_scratch = nullptr;
   filter_job job;
   const staged_call call(
       device_, "all the events that are filtered at once", arguments, in,
       [&](arrangement& memory) {
         if (filters_noise) job.epochs = arrange_epochs(memory, in, op.reach_us);
-        job.places = memory.take<std::int16_t>(size);
-        job.block_starts = memory.take<std::uint64_t>(divide_up(size, block_threads));
+        job.is_kept = memory.take<bool>(largest_chunk);
+        job.kept_offsets = memory.take<std::uint32_t>(largest_chunk);
+        select_scratch = memory.take<std::byte>(select_bytes);
+        job.counts = memory.take<chunk_counts>(1);
         job.totals = memory.take<filter_totals>(1);
       },
       has_gaps_in_output(op));
@@ -148,7 +157,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   job.out = event_writer::of(op.output, call.arguments.subspan(filter_operation::first_part));
   if (filters_noise) empty_epochs(device_, job.epochs);
   device_.work().zero(job.totals, sizeof *job.totals);
-  filter_events(device_, job);
+  filter_events(device_, job, select_scratch);
 
   filter_totals totals{};
   device_.download(&totals, job.totals, sizeof totals);

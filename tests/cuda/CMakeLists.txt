@@ -31,7 +31,7 @@ function(add_emulated_tests name)
   if(DENSEFOLD_SANITIZE MATCHES thread)
     # Enough to take every kernel, and host threads, through the race detector.
     string(JOIN ":" chosen *gpu_context* *gpu_fold* *raw_words* *faults* *surveys* *callers_device*
-      *event_layouts* *event_definitions*)
+      *event_layouts* *event_definitions* *gpu_algorithms* *gpu_launch*)
   endif()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=${chosen}-${rest})
   add_test(NAME ${name}_rest COMMAND ${name}_test --gtest_filter=${rest})
@@ -48,14 +48,14 @@ add_library(densefold_test_encoder STATIC ${PROJECT_SOURCE_DIR}/src/io/write/evt
 
 # The backend's own cases, for a GPU and for the emulator alike.
 add_library(densefold_cuda_cases OBJECT
-  allocator_test.cpp context_test.cpp events_test.cpp every_kernel_test.cpp fold_test.cpp jobs.cpp
-  large_test.cpp ordering_test.cpp public_calls.cpp)
+  algorithms_test.cpp allocator_test.cpp context_test.cpp events_test.cpp every_kernel_test.cpp
+  fold_test.cpp jobs.cpp large_test.cpp ordering_test.cpp public_calls.cpp)
 target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest densefold_test_encoder)
 
 # Those that choose managed memory for themselves belong here, and never reach a GPU.
 add_executable(emulated_cuda_test
-  auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp memory_modes_test.cpp
-  other_machines_test.cpp server_test.cpp)
+  auto_test.cpp emulated_backends.cpp emulated_machine_test.cpp launch_test.cpp
+  memory_modes_test.cpp other_machines_test.cpp server_test.cpp trace_test.cpp)
 target_link_libraries(emulated_cuda_test PRIVATE
   densefold_cuda_cases densefold_test_support densefold_emulated)
 add_emulated_tests(emulated_cuda)

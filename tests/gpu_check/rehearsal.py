@@ -44,10 +44,15 @@ def _swap_in_emulator(bundle: Bundle, build: Path) -> None:
 
 
 def _kernels_in(program: Path, scratch: Path) -> set[str]:
-    """A program registers each kernel with CUDA under its mangled name, which is a constant."""
+    """A program registers each kernel with CUDA under its mangled name, which is a constant.
+
+    Thrust's and CUB's kernels are left out, since the emulator has stand-ins for them.
+    """
     constants = scratch / "constants"
     output_of(["objcopy", "-O", "binary", "--only-section=.rodata", str(program), str(constants)])
-    names = re.findall(rb"_ZN9densefold\w+", constants.read_bytes())
+    # Their names are matched whole, so that one of our types inside them is not taken for a kernel.
+    found = re.findall(rb"_ZN(?:9densefold|6thrust|3cub)\w+", constants.read_bytes())
+    names = [name for name in found if name.startswith(b"_ZN9densefold")]
     if not names:
         raise CheckError(f"no kernel was found in {program.name}")
     return set(output_of(["c++filt", *(name.decode() for name in names)]).splitlines())
