@@ -1,6 +1,7 @@
 // The runtime's functions for captures and graphs.
 #include <cuda_runtime_api.h>
 
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -60,7 +61,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
     if (gpu.capture || mode != cudaStreamCaptureModeGlobal) fail("that capture is not modelled");
     const CUstream_st& origin = gpu.resolve(stream);
     if (origin.kind == stream_kind::legacy) return cudaErrorStreamCaptureUnsupported;
-    gpu.capture.emplace(origin, gpu.captures_begun++);
+    gpu.capture = std::make_unique<stream_capture>(origin, gpu.captures_begun++);
     return cudaSuccess;
   });
 }
@@ -68,7 +69,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return runtime_call([&](machine& gpu) {
     const CUstream_st& origin = gpu.resolve(stream);
-    if (!gpu.capture || !gpu.capture->includes(origin)) return cudaErrorIllegalState;
+    if (!gpu.is_capturing(origin)) return cudaErrorIllegalState;
     if (!gpu.capture->began_on(origin)) gpu.spoil_capture(cudaErrorStreamCaptureUnmatched);
     stream_capture ended = std::move(*gpu.capture);
     gpu.capture.reset();
@@ -86,7 +87,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
     const CUstream_st& queue = gpu.resolve(stream);
     if (gpu.depends_on_capture(queue)) return cudaErrorStreamCaptureImplicit;
     *status = cudaStreamCaptureStatusNone;
-    if (gpu.capture && gpu.capture->includes(queue)) {
+    if (gpu.is_capturing(queue)) {
       *status = gpu.capture->is_spoiled ? cudaStreamCaptureStatusInvalidated
                                         : cudaStreamCaptureStatusActive;
     }

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -88,7 +89,7 @@ struct machine {
   stream_set streams;
   /// By device and by thread. The legacy stream belongs to no thread.
   std::map<std::pair<int, std::thread::id>, CUstream_st*> default_streams;
-  std::optional<stream_capture> capture;
+  std::unique_ptr<stream_capture> capture;
   std::size_t captures_begun = 0;
   /// By device and by kernel, for the kernels that have set one.
   std::map<std::pair<int, const void*>, std::size_t> dynamic_shared_limits;
