@@ -1,5 +1,5 @@
 // What the benchmarks' workloads cost on a GPU, as the emulator counts it: launches, waits of the
-// host, and bytes each way. docs/cuda.md explains the output and the budget.
+// host, allocations, and bytes each way. docs/cuda.md explains the output and the budget.
 
 #include <algorithm>
 #include <array>
@@ -57,6 +57,10 @@ struct trial {
       throw std::runtime_error("the report has " + claimed.dump() + ", but the emulator counted " +
                                counted.dump());
     }
+    // The emulator counts CUDA's memory, streams and events, and the report also the host's
+    // scratch.
+    counted["allocations"] =
+        std::max<std::uint64_t>(after.allocations - before.allocations, costs.allocations);
   }
 
   void keep(bytes_view bytes) {
@@ -123,6 +127,25 @@ workload batched(std::string name, std::uint64_t num_samples, const events::tabl
   return {std::move(name), run};
 }
 
+/// The wait comes after the count. Its result stays on the device, or the call would have to wait.
+workload queued(std::string name, std::uint64_t num_samples, const events::table& sample,
+                const events::representation& what) {
+  const auto run = [=](trial& on) {
+    const events::stored placed = copy_to(on.ctx, sample, on.memory);
+    const std::vector<events::view> samples(num_samples, placed);
+    const bool has_gpu = on.ctx.capabilities().runs_on_gpu;
+    tensor out(on.ctx, batch_shape(on.ctx, samples, what), compute(on.ctx, placed, what).dtype(),
+               has_gpu ? memory_kind::device : memory_kind::host);
+    const auto enqueue = [&] { enqueue_batch_into(on.ctx, samples, what, out); };
+    enqueue();
+    events::wait_for_queued(on.ctx);
+    on.count_warm(enqueue, [&] { return on.ctx.last_report().costs; });
+    events::wait_for_queued(on.ctx);
+    on.keep(out.bytes());
+  };
+  return {std::move(name), run};
+}
+
 /// Pushes the chunks, and takes each window in the trial's memory.
 template <class Chunks>
 void count_stream(trial& on, events::representation what, const Chunks& chunks) {
@@ -182,8 +205,13 @@ std::vector<workload> event_workloads() {
   const table window = scaled_scene(hd, 300'000);
   const table gesture_sample = scaled_scene(gesture, 360'000);
   const table small_sample = scaled_scene(n_mnist, 5'000);
+  table disordered = small_sample;
+  std::swap(disordered.t[10], disordered.t[12]);
 
   const voxel_options voxels{.sensor = hd, .bins = 5};
+  const voxel_options normalised{.sensor = hd, .bins = 5, .normalize = true};
+  const voxel_options rectified{
+      .sensor = dsec, .bins = 15, .normalize = true, .rectify_map = rectify_map};
   const voxel_options small_voxels{.sensor = n_mnist, .bins = 5};
   const frame_options gesture_frames{.sensor = gesture, .bins = 16};
   const frame_options timed_frames{.sensor = hd, .window_us = window_us};
@@ -191,6 +219,15 @@ std::vector<workload> event_workloads() {
       .sensor = hd, .transform = transform(hd).halve(), .convention = convention::rvt};
   const auto by_window = [](auto options) {
     options.windows.duration_us = window_us;
+    return options;
+  };
+  static const std::vector<interval> list = [] {
+    std::vector<interval> windows;
+    for (std::int64_t k = 0; k < 20; ++k) windows.push_back({k * window_us, (k + 1) * window_us});
+    return windows;
+  }();
+  const auto listed = [](auto options) {
+    options.windows.list = list;
     return options;
   };
   return {
@@ -201,9 +238,7 @@ std::vector<workload> event_workloads() {
       one_call("call/voxel_10k", scaled_scene(hd, 10'000), voxels),
       one_call("call/voxel_200k", scaled_scene(hd, 200'000), voxels),
       one_call("call/voxel_1200k", scaled_scene(hd, 1'200'000), voxels),
-      one_call(
-          "call/dsec", scaled_scene(dsec, 2'000'000),
-          voxel_options{.sensor = dsec, .bins = 15, .normalize = true, .rectify_map = rectify_map}),
+      one_call("call/dsec", scaled_scene(dsec, 2'000'000), rectified),
       one_call("call/surface", window, surface_options{.sensor = hd, .bins = 1, .tau_us = 10'000},
                transcendental),
       one_call("call/tore", window, tore_options{.sensor = hd, .depth = 4, .bins = 1},
@@ -212,11 +247,24 @@ std::vector<workload> event_workloads() {
       one_call("call/rvt_histogram", window, rvt),
       one_call("call/gesture_frames", gesture_sample, gesture_frames),
       denoising("call/denoise", scaled_scene(hd, 2'000'000)),
+      batched("batch/1_small_sample", 1, small_sample, small_voxels),
       batched("batch/64_small_samples", 64, small_sample, small_voxels),
       batched("batch/4096_small_samples", 4096, small_sample, small_voxels),
       batched("batch/32_gestures", 32, gesture_sample, gesture_frames),
+      batched("batch/64_disordered_samples", 64, disordered, small_voxels),
+      batched("batch/64_by_duration", 64, small_sample,
+              frame_options{.sensor = n_mnist, .window_us = 5000}),
+      one_call("windows/20_listed_voxel_grids", large, listed(voxels)),
+      one_call("windows/20_listed_dsec_grids", scaled_scene(dsec, 2'000'000, 20),
+               listed(rectified)),
+      one_call("windows/20_listed_hats", scaled_scene(hd, 300'000, 20),
+               listed(hats_options{.sensor = hd}), transcendental),
+      one_call("windows/20_normalised_grids", large, by_window(normalised)),
       one_call("windows/20_voxel_grids", large, by_window(voxels)),
       one_call("windows/20_rvt_histograms", large, by_window(rvt)),
+      queued("queued/1_small_sample", 1, small_sample, small_voxels),
+      queued("queued/64_small_samples", 64, small_sample, small_voxels),
+      queued("queued/20_listed_rvt_histograms", 1, large, listed(rvt)),
       event_stream("stream/20_frames", large, timed_frames),
       event_stream("stream/20_voxel_grids", large, by_window(voxels)),
       event_stream("stream/20_rvt_histograms", large, by_window(rvt)),

@@ -1,6 +1,7 @@
 // The CUDA backend: its engines, and what surrounds every call (the device, stream order, errors).
 
 #include <exception>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -18,12 +19,8 @@ namespace densefold::detail {
 namespace cuda {
 namespace {
 
-using cuda_engines =
-    engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine, survey_engine,
-               accumulate_engine, one_push_engine<splat_operation, splat_engine>,
-               one_push_engine<hats_operation, hats_engine>,
-               one_push_engine<filter_operation, filter_engine>,
-               one_push_engine<finish_operation, finish_engine>>;
+using cuda_engines = engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine,
+                                survey_engine, job_engine, filter_engine, pack_engine>;
 
 /// A base class listed before the engines, so that it is destroyed after them. It keeps their
 /// device current until then.
@@ -32,13 +29,15 @@ class closing_scope {
   std::optional<device_scope> scope_;
 };
 
-/// Most engines only queue work in `begin` and `push`, and wait in `finish`. So `run` waits once.
 class cuda_backend final : closing_scope, public cuda_engines {
  public:
   using engine_set::engine_set;
 
   ~cuda_backend() override {
-    if (!is_forked()) scope_.emplace(resources().device());
+    if (is_forked()) return;
+    scope_.emplace(resources().device());
+    // The engines' memory goes before the device's streams do.
+    resources().drain_own_work();
   }
 
   std::string_view name() const override { return "cuda"; }
@@ -51,43 +50,49 @@ class cuda_backend final : closing_scope, public cuda_engines {
     has_kernels_ = true;
   }
 
-  void begin(const operation& op, buffers arguments) override {
-    start_operation([&](gpu& device) {
-      is_unfinished_ = true;
-      engine_set::begin(op, arguments);
-      device.wait_for_work();
-    });
-  }
-
-  void push(const input& in) override {
-    continue_operation([&](gpu& device) {
-      wait_if_host_reads(in);
-      engine_set::push(in);
-      device.wait_for_work();
-    });
-  }
-
-  void step(const stream_step& next, outcome& result) override {
-    continue_operation([&](gpu&) { engine_set::step(next, result); });
-  }
-
-  void finish(outcome& result) override {
-    continue_operation([&](gpu&) {
-      engine_set::finish(result);
-      is_unfinished_ = false;
-    });
-  }
-
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
-    start_operation([&](gpu&) {
+    start_operation(false, [&](gpu&) {
       wait_if_host_reads(in);
       engine_set::run(op, arguments, in, result);
     });
   }
 
-  storage allocate(std::uint64_t size_bytes, memory_kind memory) override {
+  std::shared_ptr<job_ticket> enqueue(const job_operation& job, buffers arguments,
+                                      const input& in) override {
+    std::shared_ptr<job_ticket> queued;
+    start_operation(true, [&](gpu& device) {
+      queued = jobs().try_to_queue(job, arguments, in);
+      if (queued) device.leave_queued();
+    });
+    outcome unused;
+    if (!queued) run(job, arguments, in, unused);
+    return queued;
+  }
+
+  void begin(const job_operation& job, buffers arguments) override {
+    start_operation(false, [&](gpu&) {
+      is_unfinished_ = true;
+      engine_set::begin(job, arguments);
+    });
+  }
+
+  void push(const input& in) override {
+    continue_operation(false, [&](gpu&) {
+      wait_if_host_reads(in);
+      engine_set::push(in);
+    });
+  }
+
+  void pull(const pull_request& request, stream_progress& progress) override {
+    continue_operation(false, [&](gpu&) {
+      engine_set::pull(request, progress);
+      is_unfinished_ = !request.is_end || progress.num_made >= request.num_wanted || progress.fault;
+    });
+  }
+
+  storage allocate(std::uint64_t size_bytes, memory_kind memory, bool in_stream_order) override {
     storage made;
-    on_device([&](gpu& device) { made = device.allocate(size_bytes, memory); });
+    on_device([&](gpu& device) { made = device.allocate(size_bytes, memory, in_stream_order); });
     return made;
   }
 
@@ -112,25 +117,25 @@ class cuda_backend final : closing_scope, public cuda_engines {
   }
 
   template <class Action>
-  void start_operation(const Action& action) {
+  void start_operation(bool may_capture, const Action& action) {
     failure_ = nullptr;
-    continue_operation([&](gpu& device) {
+    continue_operation(may_capture, [&](gpu& device) {
       if (std::exchange(is_unfinished_, false)) device.abandon_work();
       action(device);
     });
   }
 
   template <class Action>
-  void continue_operation(const Action& action) {
+  void continue_operation(bool may_capture, const Action& action) {
     // Part of the failed step may have been done, so going on would give wrong results.
     if (failure_) std::rethrow_exception(failure_);
     on_device([&](gpu& device) {
-      device.follow_caller();
+      const bool is_capturing = device.follow_caller(may_capture);
       try {
         action(device);
       } catch (...) {
         // Queued work must not touch the caller's memory once the call has ended.
-        device.abandon_work();
+        if (!is_capturing) device.abandon_work();
         failure_ = std::current_exception();
         throw;
       }
@@ -140,7 +145,7 @@ class cuda_backend final : closing_scope, public cuda_engines {
   /// The host reads pageable input, in our code or in the driver, outside the stream's order. So
   /// earlier work on the stream must finish first.
   void wait_if_host_reads(const input& in) {
-    if (has_pageable_part(in)) resources().wait_for_work();
+    if (has_pageable_part(in)) resources().wait_for_caller();
   }
 
   std::exception_ptr failure_;

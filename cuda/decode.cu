@@ -5,7 +5,7 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 
-#include "cuda/accumulate/kernels.hpp"
+#include "cuda/decode.hpp"
 #include "cuda/runtime/kernel.cuh"
 #include "dispatch/operations/evt_summary.hpp"
 
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(block_threads)
 /// Scans the tiles' summaries into their `word_tile_start`s. There are few enough for one block.
 template <class Format>
 __global__ void __launch_bounds__(block_threads)
-    scan_word_tiles_kernel(const __grid_constant__ word_chunk words, stream_state* state) {
+    scan_word_tiles_kernel(const __grid_constant__ word_chunk words, decoder_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;
   __shared__ block_scan<unsigned>::TempStorage count_storage;
@@ -159,7 +159,7 @@ __device__ __forceinline__ void add_tally(const events::raw_tally& found,
 template <class Format>
 __global__ void __launch_bounds__(block_threads, 3)
     decode_words_kernel(const __grid_constant__ word_chunk words, decoded_range wanted,
-                        stream_state* state) {
+                        decoder_state* state) {
   using summary = evt_summary<Format>;
   __shared__ typename block_scan<summary>::TempStorage summary_storage;
   __shared__ block_scan<unsigned>::TempStorage count_storage;
@@ -202,7 +202,7 @@ void visit_format(encoding format, const Action& action) {
 
 }  // namespace
 
-void find_word_tile_starts(gpu& device, const word_chunk& words, stream_state* state) {
+void find_word_tile_starts(gpu& device, const word_chunk& words, decoder_state* state) {
   visit_format(words.format, [&]<class Format>(Format) {
     launch(device, summarise_words_kernel<Format>, words.tiles(), words);
     launch(device, scan_word_tiles_kernel<Format>, 1, words, state);
@@ -210,7 +210,7 @@ void find_word_tile_starts(gpu& device, const word_chunk& words, stream_state* s
 }
 
 void decode_words(gpu& device, const word_chunk& words, const decoded_range& wanted,
-                  stream_state* state) {
+                  decoder_state* state) {
   visit_format(words.format, [&]<class Format>(Format) {
     launch(device, decode_words_kernel<Format>, words.tiles(), words, wanted, state);
   });

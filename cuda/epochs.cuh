@@ -25,7 +25,7 @@ struct epoch_table {
   std::uint64_t size = 0;
   std::int64_t epoch_us = 1;
 
-  static std::uint64_t size_for(std::uint64_t num_events) {
+  DENSEFOLD_HOST_DEVICE static std::uint64_t size_for(std::uint64_t num_events) {
     std::uint64_t size = 2;
     while (size <= num_events + num_events / 2) size *= 2;
     return size;
@@ -48,14 +48,14 @@ struct epoch_key {
 
 /// Inserts into an `epoch_table`, and looks up in it. A key might not fit one word, so slots store
 /// none: it is computed from any event in the slot. `PlaceOf` maps an event's index to its place.
-template <class PlaceOf>
+template <class Times, class PlaceOf>
 struct epoch_index {
   const epoch_table& table;
-  const field_reader& times;
+  const Times& times;
   PlaceOf place_of;
 
   __device__ std::int64_t epoch_of(std::uint64_t i) const {
-    return (times[i] - times[0]) / table.epoch_us;
+    return (times[i] + max_time_us) / table.epoch_us;
   }
 
   /// Inserts event i, lowers its slot's `first` to i, and returns the slot.
@@ -90,9 +90,9 @@ struct epoch_index {
   }
 };
 
-template <class PlaceOf>
-__device__ epoch_index<PlaceOf> index_by(const epoch_table& table, const field_reader& times,
-                                         PlaceOf place_of) {
+template <class Times, class PlaceOf>
+__device__ epoch_index<Times, PlaceOf> index_by(const epoch_table& table, const Times& times,
+                                                PlaceOf place_of) {
   return {table, times, place_of};
 }
 

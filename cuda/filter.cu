@@ -9,6 +9,7 @@
 #include "cuda/epochs.cuh"
 #include "cuda/runtime/staging.hpp"
 #include "cuda/runtime/trace.hpp"
+#include "densefold/error.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
@@ -134,6 +135,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
                         outcome& result) {
   const trace_range range("filter");
   const std::uint64_t size = in.events.count - op.first;
+  result = {};
   if (size == 0) return;
   const bool filters_noise = op.noise_filter != noise_filter::none;
   const std::uint64_t largest_chunk = std::min(size, device_.chunk_events());
@@ -154,6 +156,12 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   job.op = op;
   job.mover = mover_of(op, call.arguments);
   job.events = reader_of(call.in);
+  if (op.repairs_times) {
+    repaired_.begin(op.sensor, op.rules);
+    repaired_.append(job.events);
+    if (repaired_.seen().fault) throw argument_error("filter: the events changed during the call");
+    job.events = repaired_.events();
+  }
   job.out = event_writer::of(op.output, call.arguments.subspan(filter_operation::first_part));
   if (filters_noise) empty_epochs(device_, job.epochs);
   device_.work().zero(job.totals, sizeof *job.totals);
@@ -163,7 +171,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   device_.download(&totals, job.totals, sizeof totals);
   device_.wait_for_work();
   result.num_kept = totals.kept;
-  result.tally.outside_sensor = totals.outside_sensor;
+  result.outside_sensor = totals.outside_sensor;
   for (std::size_t i = filter_operation::first_part; i < arguments.size(); ++i) {
     const std::uint64_t stride = op.output.stride_of(i - filter_operation::first_part);
     call.download(i, std::min(totals.kept * stride, arguments[i].size_bytes));

@@ -1,30 +1,63 @@
-// HATS. One kernel indexes the events by group and epoch. A second pairs each event with its recent
-// neighbours, a thread for each event, and a third turns the sums into output values.
+// HATS. One kernel indexes the events by group and epoch. A second pairs each event of a segment
+// with its recent neighbours, and a third turns the sums into output values.
 
-#include "base/types.hpp"
-#include "cuda/engines.hpp"
+#include "cuda/hats.hpp"
+
+#include "cuda/accumulate/output.cuh"
+#include "cuda/accumulate/tile.cuh"
 #include "cuda/epochs.cuh"
-#include "cuda/runtime/staging.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
 
-struct hats_job {
-  hats_operation op;
-  double unit = 1;  ///< `op.unit()`.
-  pixel_mover mover;
-  event_reader events;
-  epoch_table epochs;
-  std::int32_t* links = nullptr;  ///< For each event, the next in its slot's linked list.
-  patch_sum* sums = nullptr;      ///< These and the sizes start as 0.
-  std::uint32_t* group_sizes = nullptr;
+/// `epoch_table::size_for` is at most this.
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t slots_for(std::uint64_t num_samples,
+                                                        std::uint64_t num_events) {
+  return 3 * num_events + 2 * num_samples;
+}
+
+/// One sample's events, and its part of the index.
+class indexed_sample {
+ public:
+  __device__ indexed_sample(const segment_pass& pass, const group_index& all, std::uint64_t index)
+      : from_(pass.samples[index]),
+        rule_(pass.job.hats_for(from_.remap)),
+        times_(pass, index),
+        table_{reinterpret_cast<epoch_slot*>(all.slots) + slots_for(index, from_.first_event),
+               epoch_table::size_for(from_.events.count), all.epoch_us},
+        links_(all.links + from_.first_event) {}
+
+  __device__ const hats_rule& rule() const { return rule_; }
+  __device__ const sample_times& times() const { return times_; }
+  __device__ std::int32_t& link(std::int32_t i) const { return links_[i]; }
+
+  __device__ grouped_event operator[](std::uint64_t i) const {
+    grouped_event own = rule_.event_at({rule_.sensor, rule_.remap, from_.table}, from_.events, i);
+    own.time_us = times_[i];
+    if (times_.is_dropped(i)) own.group = no_cell;
+    return own;
+  }
+
+  __device__ auto index() const {
+    return index_by(table_, times_, [this](std::uint64_t i) { return (*this)[i].group; });
+  }
+
+ private:
+  const device_sample& from_;
+  hats_rule rule_;
+  sample_times times_;
+  epoch_table table_;
+  std::int32_t* links_;
 };
 
-__device__ auto index_groups(const hats_job& job) {
-  return index_by(job.epochs, job.events.t, [&job](std::uint64_t i) {
-    return job.op.event_at(job.mover, job.events, i).group;
-  });
-}
+struct patch_plane {
+  __device__ patch_plane(const segment_pass& pass, std::uint64_t segment)
+      : sums(reinterpret_cast<patch_sum*>(pass.planes + segment * hats_plane_bytes(pass.job))),
+        group_sizes(reinterpret_cast<std::uint32_t*>(sums + pass.job.segment_values())) {}
+
+  patch_sum* sums;
+  std::uint32_t* group_sizes;
+};
 
 __device__ void add_atomically(patch_sum& sum, std::int64_t weight) {
   const std::uint64_t carry = patch_sum::carry(atomicAdd(as_atomic(&sum.low), weight), weight);
@@ -33,76 +66,87 @@ __device__ void add_atomically(patch_sum& sum, std::int64_t weight) {
 
 /// Links each slot's events into an unordered list, whose head is the slot's `last`.
 __global__ void __launch_bounds__(block_threads)
-    link_groups_kernel(const __grid_constant__ hats_job job) {
-  if (thread_index() >= job.events.count) return;
-  const auto i = static_cast<std::int32_t>(thread_index());
-  const auto index = index_groups(job);
-  const std::uint32_t group = index.place_of(i);
-  if (group == no_cell) return;
-  atomicAdd(job.group_sizes + group, 1);
-  job.links[i] = atomicExch(&index.enter(i, group).last, i);
+    link_groups_kernel(const __grid_constant__ segment_pass pass, group_index all) {
+  const std::uint64_t number = pass.samples.sample_of_tile(blockIdx.x);
+  if (pass.findings[number].faulty_from_end != 0) return;
+  const device_sample& from = pass.samples[number];
+  const tile own((blockIdx.x - from.first_tile) * tile_events, from.events.count);
+  const indexed_sample events(pass, all, number);
+  for (unsigned place = threadIdx.x; place < own.size(); place += block_threads) {
+    const auto i = static_cast<std::int32_t>(own.first() + place);
+    const std::uint32_t group = events[i].group;
+    if (group != no_cell) events.link(i) = atomicExch(&events.index().enter(i, group).last, i);
+  }
 }
 
 __global__ void __launch_bounds__(block_threads)
-    pair_events_kernel(const __grid_constant__ hats_job job) {
-  if (thread_index() >= job.events.count) return;
-  const auto i = static_cast<std::int32_t>(thread_index());
-  const grouped_event own = job.op.event_at(job.mover, job.events, i);
-  if (own.group == no_cell) return;
-  const auto index = index_groups(job);
-  const std::int64_t own_epoch = index.epoch_of(i);
-  for (std::int64_t epoch = own_epoch - 1; epoch <= own_epoch; ++epoch) {
-    for (std::int32_t j = index.find({epoch, own.group}).last; j >= 0; j = job.links[j]) {
-      if (j > i) continue;
-      job.op.pair(own, job.op.event_at(job.mover, job.events, j), job.unit,
-                  [&](std::uint64_t place, std::int64_t weight) {
-                    add_atomically(job.sums[place], weight);
-                  });
+    pair_events_kernel(const __grid_constant__ segment_pass pass, group_index all,
+                       unsigned blocks_each) {
+  const unsigned segment = blockIdx.x / blocks_each;
+  const planned_slice& slice = pass.planned[segment];
+  const indexed_sample events(pass, all, pass.place_of(segment).sample);
+  const hats_rule rule = events.rule().within(slice.edges);
+  const double unit = rule.unit();
+  const patch_plane plane(pass, segment);
+  const auto add = [&](std::uint64_t place, std::int64_t weight) {
+    add_atomically(plane.sums[place], weight);
+  };
+  const auto pair = [&](std::uint64_t i, std::int64_t time_us) {
+    const grouped_event own = events[i];
+    if (own.group == no_cell) return;
+    atomicAdd(plane.group_sizes + own.group, 1);
+    const event_cut after_own{0, time_us, i + 1};
+    const std::int64_t own_epoch = events.index().epoch_of(i);
+    for (std::int64_t epoch = own_epoch - 1; epoch <= own_epoch; ++epoch) {
+      for (std::int32_t j = events.index().find({epoch, own.group}).last; j >= 0;
+           j = events.link(j)) {
+        const std::int64_t other_us = events.times()[j];
+        if (static_cast<std::uint64_t>(j) >= slice.first_event && after_own.is_after(other_us, j) &&
+            is_in(slice, other_us, j)) {
+          rule.pair(own, events[j], unit, add);
+        }
+      }
     }
-  }
+  };
+  for_each_event(slice, events.times(), blockIdx.x % blocks_each, blocks_each, pair);
 }
 
-template <class Out>
 __global__ void __launch_bounds__(block_threads)
-    finish_patches_kernel(const __grid_constant__ hats_job job, Out* output) {
-  const std::uint64_t i = thread_index();
-  const std::uint64_t group = i / job.op.patch_values();
-  if (group < job.op.groups())
-    output[i] = finish_patch<Out>(job.sums[i], job.unit, job.group_sizes[group]);
-}
-
-void pair_events(gpu& device, const hats_job& job, void* output) {
-  if (const std::uint64_t blocks = divide_up(job.events.count, block_threads); blocks > 0) {
-    launch(device, link_groups_kernel, blocks, job);
-    launch(device, pair_events_kernel, blocks, job);
-  }
-  const std::uint64_t blocks = divide_up(job.op.groups() * job.op.patch_values(), block_threads);
-  visit_float_output(job.op.output_type, [&]<class Out>(Out) {
-    launch(device, finish_patches_kernel<Out>, blocks, job, static_cast<Out*>(output));
-  });
+    finish_patches_kernel(const __grid_constant__ segment_pass pass, unsigned blocks_each) {
+  const unsigned segment = blockIdx.x / blocks_each;
+  const std::uint64_t i = std::uint64_t{blockIdx.x % blocks_each} * block_threads + threadIdx.x;
+  const hats_rule rule =
+      pass.job.hats_for(pass.job.cells.remap).within(pass.planned[segment].edges);
+  if (i >= rule.values()) return;
+  const patch_plane plane(pass, segment);
+  store_real(
+      pass.job.cells.output_type, pass.output, pass.output_of(pass.place_of(segment), i),
+      finish_patch<double>(plane.sums[i], rule.unit(), plane.group_sizes[i / rule.patch_values()]));
 }
 
 }  // namespace
 
-void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
-  const std::uint64_t size = op.groups() * op.patch_values();
-  hats_job job;
-  const staged_call call(device_, "all the events of HATS, and an index of them", arguments, in,
-                         [&](arrangement& memory) {
-                           job.epochs = arrange_epochs(memory, in, op.max_age_us);
-                           job.links = memory.take<std::int32_t>(in.events.count);
-                           job.sums = memory.take<patch_sum>(size);
-                           job.group_sizes = memory.take<std::uint32_t>(op.groups());
-                         });
-  job.op = op;
-  job.unit = op.unit();
-  job.mover = mover_of(op, call.arguments);
-  job.events = reader_of(call.in);
-  empty_epochs(device_, job.epochs);
-  device_.work().zero(job.sums, size * sizeof *job.sums);
-  device_.work().zero(job.group_sizes, op.groups() * sizeof *job.group_sizes);
-  pair_events(device_, job, call.arguments[hats_operation::output].data);
-  call.finish();
+group_index group_index::in(arrangement& memory, const job_operation& job,
+                            std::uint64_t num_samples, std::uint64_t num_events,
+                            std::int64_t longest_us) {
+  const std::uint64_t slot_bytes = slots_for(num_samples, num_events) * sizeof(epoch_slot);
+  return {memory.take<std::byte>(slot_bytes), slot_bytes, memory.take<std::int32_t>(num_events),
+          std::max<std::int64_t>(std::min(job.hats.max_age_us, longest_us), 1)};
+}
+
+void index_groups(gpu& device, const segment_pass& pass, const group_index& index) {
+  if (pass.samples.num_tiles == 0) return;
+  device.work().fill(index.slots, index.slot_bytes, UINT8_MAX);
+  launch(device, link_groups_kernel, pass.samples.num_tiles, pass, index);
+}
+
+void make_patches(gpu& device, const segment_pass& pass, const group_index& index,
+                  std::uint64_t blocks_each) {
+  launch(device, pair_events_kernel, pass.num_segments * blocks_each, pass, index,
+         static_cast<unsigned>(blocks_each));
+  const std::uint64_t finishing_each = divide_up(pass.job.segment_values(), block_threads);
+  launch(device, finish_patches_kernel, pass.num_segments * finishing_each, pass,
+         static_cast<unsigned>(finishing_each));
 }
 
 }  // namespace densefold::detail::cuda

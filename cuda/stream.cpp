@@ -1,162 +1,320 @@
 #include "cuda/stream.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
-#include "base/types.hpp"
+#include "cuda/runtime/trace.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
 
-bool may_saturate(const accumulate_operation& op, std::uint64_t num_events) {
-  return op.accumulator == accumulator::count &&
-         visit_output(op.output_type, [&]<class Out>(Out) { return num_events > max_count<Out>; });
-}
-
-/// Each open slice needs a plane. A `weighted` slice also adds to the next slice's plane.
-std::uint64_t planes_for(const accumulate_operation& op, std::uint64_t num_open) {
-  if (op.accumulator == accumulator::count || num_open == 0) return num_open;
-  return op.accumulator == accumulator::weighted ? 2 : 1;
-}
+/// With the default chunk, 512 MiB of planes: 36 two-channel outputs at 1280x720.
+constexpr std::uint64_t stream_plane_bytes_per_chunk_event = 32;
 
 }  // namespace
 
-void stream_engine::begin(const accumulate_operation& op, const buffer& output,
-                          std::uint64_t first_index) {
-  op_ = op;
-  num_opened_ = 0;
-  clock_.reset();
-  fault_ = {};
-  num_taken_ = valid_end_ = first_index;
-  saturated_ = 0;
-  pause_.reset();
+void stream_engine::begin(const job_operation& job, buffers arguments) {
+  const std::span times = arguments[job_operation::times].as<const std::int64_t>();
+  host_times_ = {times.data(), times.size()};
+  placements_ = arguments[job_operation::placements].as<placement>();
+  stream_.begin(job, host_times_, placements_.data());
+  queue_.begin(job.cells.sensor, job.cells.rules, job.length > 0);
+  num_rounds_ = num_rounds_seen_ = end_output_seen_ = num_complete_ = 0;
+  num_opened_ = num_closed_ = num_swept_closed_ = num_finished_ = num_cleared_ = 0;
+  swept_to_ = INT64_MIN;
+  is_indexed_ = false;
 
-  planes_.set_outputs(op, plane_ring::endless, output);
-  device_.scratch().fit(workspace::lifetime::per_operation,
-                        {"the planes of the windows that are open"},
-                        [&](arrangement& memory, std::uint64_t) {
-                          feed_.arrange(memory);
-                          planes_.arrange(memory, planes_for(op, op.slots));
-                        });
-  planes_.start();
-  feed_.begin(true, first_index);
+  pass_ = {};
+  pass_.job = stream_.job();
+  pass_.is_stream = true;
+  pass_.has_grid = job.has_windows || !stream_.needs_segments();
+  device_sample& only = pass_.samples.only;
+  only.start_us = job.outer().start_us;
+  only.end_us = job.outer().end_us;
+  only.remap = job.cells.remap;
+  only.off_is_negative = job.cells.off_is_negative;
+  if (job.length > 0) upload_constants(arguments.subspan(job_operation::times));
+
+  is_whole_tensor_ = job.is_one_tensor() || (stream_.needs_segments() && !job.has_windows);
+  const buffer& output = arguments[job_operation::output];
+  downloader_.set_outputs(
+      output, output.size_bytes / (is_whole_tensor_ || job.length == 0 ? 1 : job.length));
+  if (stream_.needs_segments()) {
+    stream_.use(*this, static_cast<segment_maker&>(*this));
+    arrange_for_segments();
+  } else {
+    stream_.use(*this, static_cast<slice_sweeper&>(*this));
+    arrange_for_sweeps();
+  }
+  pass_.findings = &status_->findings;
+  pass_.faults = &status_->fault;
+  device_.work().zero(status_, sizeof *status_);
+  const std::uint64_t pinned_bytes = max_rounds * sizeof(status) + job.length * sizeof(placement);
+  if (pinned_bytes > pinned_.size_bytes()) {
+    pinned_ = device_.allocate(pinned_bytes, memory_kind::pinned);
+    ++device_.costs().allocations;
+  }
+  downloader_.start();
+  feed_.begin(job.length > 0 ? device_queue::event_bytes : 0);
+}
+
+void stream_engine::upload_constants(buffers arguments) {
+  std::array<std::uint64_t, 4> offsets{};
+  for (std::size_t i = 0; i < 3; ++i) offsets.at(i + 1) = offsets.at(i) + arguments[i].size_bytes;
+  bool is_new = constants_.size() != offsets.back();
+  constants_.resize(offsets.back());
+  for (std::size_t i = 0; i < 3; ++i) {
+    const std::span given = arguments[i].as<const std::byte>();
+    const std::span kept = std::span(constants_).subspan(offsets.at(i), given.size());
+    if (std::ranges::equal(given, kept)) continue;
+    std::ranges::copy(given, kept.begin());
+    is_new = true;
+  }
+  if (is_new) {
+    // If this fails, the next stream must not take them to be in place.
+    std::vector<std::byte> sent = std::exchange(constants_, {});
+    device_.arrange_in(resident_constants_,
+                       [&](arrangement& memory) { memory.take<std::byte>(sent.size()); });
+    device_.upload(resident_constants_.data(), sent.data(), sent.size());
+    device_.wait_for_work();
+    constants_ = std::move(sent);
+  }
+  const auto on_device = [&](std::size_t i) -> const void* {
+    if (arguments[i].size_bytes == 0) return nullptr;
+    return static_cast<const std::byte*>(resident_constants_.data()) + offsets.at(i);
+  };
+  pass_.times = {static_cast<const std::int64_t*>(on_device(0)), host_times_.size};
+  pass_.map = static_cast<const float*>(on_device(1));
+  pass_.samples.only.table = static_cast<const std::int32_t*>(on_device(2));
+}
+
+void stream_engine::arrange_common(arrangement& memory, std::uint64_t outputs_at_once) {
+  const job_operation& job = pass_.job;
+  feed_.arrange(memory);
+  status_ = memory.take<status>(1);
+  pass_.placements = memory.take<placement>(job.length);
+  if (is_whole_tensor_) {
+    downloader_.arrange(memory, 1, 1);
+  } else {
+    downloader_.arrange(memory, outputs_at_once, job.length);
+  }
+}
+
+void stream_engine::arrange_for_sweeps() {
+  const job_operation& job = pass_.job;
+  const accumulator kind = job.cells.accumulator;
+  const std::uint64_t plane_bytes = job.cells.values() * sizeof(std::uint64_t);
+  std::uint64_t least = job.length;
+  std::uint64_t most = job.length;
+  spare_planes_ = kind == accumulator::count || job.is_one_tensor() ? 0 : 1;
+  if (job.length > 0 && !job.is_one_tensor()) {
+    const event_summary events =
+        job.stream.knows_whole ? job.stream.whole : event_summary::endless_from(0);
+    least = std::min(max_open_slices(plan_slices(job.bins, events, host_times_), kind), most);
+    most = std::clamp(device_.chunk_events() * stream_plane_bytes_per_chunk_event / plane_bytes,
+                      least, most);
+  }
+  const bool normalizes = job.finish.finisher == finisher::normalize;
+  device_.scratch().fit(
+      workspace::lifetime::per_operation,
+      {"the list of windows, and the planes of those that are open", least, most},
+      [&](arrangement& memory, std::uint64_t num_open) {
+        arrange_common(memory, num_open);
+        pass_.ring_size = num_open + spare_planes_;
+        pass_.planned = memory.take<planned_slice>(num_open);
+        pass_.planes = memory.take<std::byte>(num_open == 0 ? 0 : pass_.ring_size * plane_bytes);
+        pass_.tile_moments = memory.take<moments>(
+            normalizes ? divide_up(job.segment_values(), moments::tile_size) : 0);
+      });
+}
+
+void stream_engine::arrange_for_segments() {
+  const job_operation& job = pass_.job;
+  // The events are still to come, so only the limit says how many a segment may have.
+  const std::uint64_t most_events =
+      job.stream.knows_whole && !job.outer().has_end()
+          ? std::min(job.stream.whole.count, job.stream.max_waiting_events)
+          : job.stream.max_waiting_events;
+  const std::uint64_t all = job.segments_each();
+  kernels_ = {device_, job, {most_events, most_events, job.stream.has_fractions, true}, 1};
+  const std::uint64_t most = std::clamp<std::uint64_t>(
+      device_.chunk_events() * stream_plane_bytes_per_chunk_event / kernels_.segment_bytes(), 1,
+      all);
+  segments_at_once_ =
+      device_.scratch().fit(workspace::lifetime::per_operation, {"the planes of a window", 1, most},
+                            [&](arrangement& memory, std::uint64_t num_segments) {
+                              arrange_common(memory, num_segments);
+                              kernels_.arrange(memory, num_segments, pass_);
+                            });
 }
 
 void stream_engine::push(const input& in) {
-  if (fault_.kind != fault_kind::none) return;
   feed_.attach(in);
-  tile_starts_ = start_scratch_.reserve<tile_start>(feed_.max_tile_starts(), device_.costs());
+  stream_.push();
 }
 
-void stream_engine::step(const open_step& next, outcome&) {
-  if (num_opened_ == planes_.num_finished()) first_in_open_ = num_taken_;
-  newest_slice_ = next.opened;
-  ++num_opened_;
-}
-
-void stream_engine::step(const close_step&, outcome& result) {
-  planes_.finish_until(planes_.num_finished() + 1, {.is_open = true, .open = newest_slice_},
-                       feed_.state());
-  planes_.flush();
-  if (may_saturate(op_, num_taken_ - first_in_open_)) {
-    saturated_ = feed_.read_state().saturated;
-  } else {
-    device_.wait_for_work();
+bool stream_engine::take_chunk() {
+  if (swept_to_ != INT64_MIN && pass_.job.bins.axis() == slice_axis::time) {
+    // Late events may come before this time, and the next sweep must add them.
+    queue_.discard_before(queue_.count_before(std::exchange(swept_to_, INT64_MIN)));
+  } else if (swept_to_ > 0) {
+    // One more stays, since it may turn out to be the last of its output.
+    queue_.discard_before(swept_to_ - 1);
   }
-  result.tally.saturated = saturated_;
-}
-
-void stream_engine::step(const tick_step& next, outcome&) {
-  if (!clock_) clock_ = event_clock::starting_at(next.now_us);
-  clock_->tick(next.now_us);
-  feed_.set_clock(*clock_);
-}
-
-void stream_engine::step(const take_step& next, outcome& result) {
-  while (num_taken_ < valid_end_ || (fault_.kind == fault_kind::none && load_chunk())) {
-    pause_ = find_pause(next.until);
-    take_until(pause_ ? pause_->index : valid_end_);
-    if (pause_) {
-      result.position = {num_taken_, true, pause_->time_us};
-      result.fault = {};
-      return;
-    }
+  const std::optional<event_reader> chunk = seen().fault ? std::nullopt : feed_.next();
+  if (!chunk) {
+    feed_.stop();
+    return false;
   }
-  // The caller is now free to reuse the input.
-  feed_.stop();
-  const stream_state& state = feed_.read_state();
-  const event_clock clock = clock_.value_or(event_clock{});
-  result.position = {num_taken_, false, clock.latest_us, clock.shift_us};
-  result.fault = fault_;
-  result.words = state.words;
-  result.tally = tally_of(state);
-  result.tally.outside_windows = 0;
-}
-
-bool stream_engine::load_chunk() {
-  const std::optional<event_chunk> loaded = feed_.next();
-  if (!loaded) return false;
-  chunk_ = *loaded;
-  feed_.inspect(chunk_, planes_.pass_over(0, 0));
-  device_.download(tile_starts_, feed_.tile_starts(), (chunk_.tiles() + 1) * sizeof *tile_starts_);
-  const stream_state& state = feed_.read_state();
-  clock_ = state.clock;
-  fault_ = state.fault;
-  valid_end_ = std::min(chunk_.first_index + chunk_.events.count, state.first_faulty);
+  queue_.append(*chunk, feed_.chunk_events());
+  is_indexed_ = false;
   return true;
 }
 
-std::uint64_t stream_engine::tile_of(std::uint64_t index) const {
-  return (index - chunk_.first_index) / tile_events;
+void stream_engine::point_at_queue() {
+  pass_.samples.only.events = queue_.events();
+  pass_.samples.num_tiles = pass_.samples.only.tiles();
+  pass_.first_rank = queue_.first_rank();
+  pass_.grid = stream_.grid();
+  pass_.grid.list = pass_.times.values;
 }
 
-event_chunk stream_engine::tiles_from(std::uint64_t tile, std::uint64_t end) const {
-  const std::uint64_t skipped = tile * tile_events;
-  event_chunk rest = chunk_;
-  for (field_reader* field : {&rest.events.t, &rest.events.x, &rest.events.y, &rest.events.p}) {
-    field->first += skipped * field->stride;
-  }
-  rest.first_index += skipped;
-  rest.events.count = end - rest.first_index;
-  return rest;
-}
-
-std::optional<located_event> stream_engine::find_pause(std::int64_t until) {
-  if (num_taken_ == valid_end_) return std::nullopt;
-  const bool by_time = op_.axis == slice_axis::time;
-  const auto key_of = [by_time](const located_event& event) {
-    return by_time ? event.time_us : static_cast<std::int64_t>(event.index);
+void stream_engine::open(const slice& next) {
+  const auto is_full = [&] {
+    return num_opened_ - num_finished_ + spare_planes_ >= pass_.ring_size;
   };
-  // An empty window needs no kernel launch.
-  if (pause_ && key_of(*pause_) >= until) return pause_;
-
-  const auto ends_too_early = [&](std::uint64_t tile) {
-    const std::uint64_t end = std::min(chunk_.first_index + (tile + 1) * tile_events, valid_end_);
-    // The clock after a fault may hold anything.
-    if (end == valid_end_ && fault_.kind != fault_kind::none) return false;
-    return key_of({end - 1, tile_starts_[tile + 1].clock.latest_us}) < until;
-  };
-  std::uint64_t tile = tile_of(num_taken_);
-  const std::uint64_t last_tile = tile_of(valid_end_ - 1);
-  while (tile <= last_tile && ends_too_early(tile)) ++tile;
-  if (tile > last_tile) return std::nullopt;
-
-  const std::uint64_t end = std::min(chunk_.first_index + (tile + 1) * tile_events, valid_end_);
-  find_key(device_, tiles_from(tile, end), op_, num_taken_, until, feed_.tile_starts() + tile,
-           feed_.state());
-  const located_event found = feed_.read_state().found;
-  return found.index < end ? std::optional(found) : std::nullopt;
+  if (is_full()) sweep_to(next.begin);
+  if (is_full()) seen().fault = {fault_kind::coarse_edges, 0, next.begin};
+  if (seen().fault.kind != fault_kind::coarse_edges) ++num_opened_;
 }
 
-void stream_engine::take_until(std::uint64_t end) {
-  const std::uint64_t oldest = planes_.num_finished();
-  if (end > num_taken_ && num_opened_ > oldest) {
-    scatter_pass pass = planes_.pass_over(oldest, oldest + planes_for(op_, num_opened_ - oldest));
-    pass.slices = {.is_open = true, .open = newest_slice_};
-    pass.from_index = num_taken_;
-    const std::uint64_t tile = tile_of(num_taken_);
-    scatter_events(device_, tiles_from(tile, end), pass, feed_.tile_starts() + tile, feed_.state());
+void stream_engine::sweep_to(std::int64_t edge) {
+  const job_operation& job = pass_.job;
+  if (job.length == 0 || seen().fault.kind == fault_kind::coarse_edges) return;
+  const interval keys{swept_to_, std::max(swept_to_, edge)};
+  swept_to_ = keys.end;
+  const std::uint64_t end_open = std::min(num_opened_, stream_.grid().size);
+  const bool has_events = queue_.size() > 0 && keys.begin < keys.end;
+  const std::uint64_t end_finished = is_whole_tensor_ && num_closed_ < job.length ? 0 : num_closed_;
+  const bool has_new_slices = pass_.first_opened < num_opened_ || num_swept_closed_ < num_closed_;
+  if (end_open <= num_finished_ || !(has_events || has_new_slices)) return;
+
+  const trace_range range("sweep");
+  const std::uint64_t plane_bytes = pass_.plane_cells() * sizeof(std::uint64_t);
+  const bool adds_to_next = job.cells.accumulator == accumulator::weighted;
+  const std::uint64_t end_plane = std::min(end_open + int{adds_to_next}, stream_.grid().size);
+  while (num_cleared_ < end_plane) {
+    const std::uint64_t slot = num_cleared_ % pass_.ring_size;
+    const std::uint64_t count = std::min(end_plane - num_cleared_, pass_.ring_size - slot);
+    device_.work().zero(pass_.planes + slot * plane_bytes, count * plane_bytes);
+    num_cleared_ += count;
   }
-  num_taken_ = end;
+
+  // The slices of one tensor stay planned until all are finished together.
+  point_at_queue();
+  segment_pass pass = pass_;
+  pass.first_slice = std::exchange(num_swept_closed_, num_closed_);
+  pass.num_slices = less_or_zero(end_open, pass.first_slice);
+  pass.planned += pass.first_slice - num_finished_;
+  pass.keys = keys;
+  if (pass.num_slices > 0) plan_segments(device_, pass);
+  if (pass.num_slices > 0 && has_events) {
+    scatter_events(
+        device_, pass,
+        blocks_for_each_slice(pass.num_slices, queue_.size(), queue_.size(), tile_events));
+  }
+  pass_.first_opened = num_opened_;
+
+  pass.planned = pass_.planned;
+  while (num_finished_ < end_finished) {
+    const std::uint64_t first = num_finished_;
+    pass.first_slice = first;
+    pass.num_slices = batch_from(first, end_finished);
+    open_output(first, pass.num_slices, pass);
+    finish_planes(device_, pass, pass.num_slices);
+    pass.planned += pass.num_slices;
+    num_finished_ += pass.num_slices;
+    end_round(first, num_finished_);
+  }
+}
+
+void stream_engine::make(std::uint64_t first, std::uint64_t end) {
+  const job_operation& job = pass_.job;
+  if (pass_.first_rank != queue_.first_rank()) is_indexed_ = false;
+  point_at_queue();
+  if (job.is_hats() && queue_.size() > INT32_MAX) {
+    seen().fault = {fault_kind::too_many_events, 0, static_cast<std::int64_t>(queue_.size())};
+    return;
+  }
+  if (job.is_hats() && !std::exchange(is_indexed_, true)) {
+    device_.arrange_in(index_memory_, [&](arrangement& memory) {
+      index_ = group_index::in(memory, job, 1, std::bit_ceil(queue_.size()),
+                               longest_segment_us(job, host_times_));
+    });
+    index_groups(device_, pass_, index_);
+  }
+  const bool has_fractions = pass_.samples.only.events.has_fractions();
+  const std::uint64_t usual_events = queue_.size() / (job.has_windows ? end - first : 1);
+  for (std::uint64_t count = 0; first < end; first += count) {
+    count = batch_from(first, job.has_windows ? std::min(end, first + segments_at_once_) : end);
+    pass_.first_segment = first;
+    pass_.num_segments = job.has_windows ? count : 1;
+    open_output(first, count, pass_);
+    kernels_.run(device_, pass_, {queue_.size(), usual_events, has_fractions, !has_fractions},
+                 index_);
+    end_round(first, first + count);
+  }
+}
+
+std::uint64_t stream_engine::batch_from(std::uint64_t first, std::uint64_t end) const {
+  const job_operation& job = pass_.job;
+  if (is_whole_tensor_) return end - first;
+  return std::min({end - first, job.length - first % job.length, downloader_.batch()});
+}
+
+void stream_engine::open_output(std::uint64_t first, std::uint64_t count, segment_pass& pass) {
+  const job_operation& job = pass.job;
+  const std::uint64_t slot = first % job.length;
+  pass.output = is_whole_tensor_ ? downloader_.open(0, 1) : downloader_.open(slot, count);
+  pass.output_offset = slot * (job.sample_values() / job.length);
+}
+
+/// Queues the downloads of outputs [first, end), and of what the host needs to know of them.
+void stream_engine::end_round(std::uint64_t first, std::uint64_t end) {
+  const std::uint64_t slot = first % placements_.size();
+  const std::uint64_t count = end - first;
+  // If too many rounds are in flight, the newest takes this one in.
+  if (num_rounds_ - num_rounds_seen_ < max_rounds) ++num_rounds_;
+  device_.download(&host_status(num_rounds_ - 1), status_, sizeof *status_);
+  device_.download(host_placements() + slot, pass_.placements + slot, count * sizeof(placement));
+  round& newest = rounds_.at((num_rounds_ - 1) % max_rounds);
+  downloader_.send().mark(newest.done);
+  newest.end_output = end;
+  newest.num_downloads = device_.num_downloads();
+}
+
+void stream_engine::complete(std::uint64_t count) {
+  const trace_range range("hand over");
+  const auto round_at = [&](std::uint64_t number) -> round& {
+    return rounds_.at(number % max_rounds);
+  };
+  if (count > end_output_seen_ && num_rounds_seen_ < num_rounds_) {
+    while (num_rounds_seen_ + 1 < num_rounds_ && round_at(num_rounds_seen_).end_output < count) {
+      ++num_rounds_seen_;
+    }
+    const round& needed = round_at(num_rounds_seen_++);
+    device_.wait_for(needed.done);
+    device_.finish_downloads(needed.num_downloads);
+    end_output_seen_ = needed.end_output;
+    const status& found = host_status(num_rounds_seen_ - 1);
+    seen().tally.saturated = found.findings.tally[tallied::saturated];
+    if (found.fault) seen().fault = found.fault;
+  }
+  for (; num_complete_ < count; ++num_complete_) {
+    const std::uint64_t slot = num_complete_ % placements_.size();
+    placements_[slot] = host_placements()[slot];
+  }
 }
 
 }  // namespace densefold::detail::cuda

@@ -1,59 +1,114 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <optional>
+#include <vector>
 
-#include "base/host_memory.hpp"
 #include "cuda/accumulate/feed.hpp"
-#include "cuda/accumulate/plane_ring.hpp"
-#include "dispatch/backend.hpp"
+#include "cuda/accumulate/queue.hpp"
+#include "cuda/accumulate/segments.hpp"
+#include "cuda/runtime/downloader.hpp"
+#include "dispatch/job/stream.hpp"
 
 namespace densefold::detail::cuda {
 
-/// Accumulates a stream, step by step (dispatch/operations/stream_step.hpp). Each chunk is
-/// inspected once, which tells the host its first fault and the clock at every tile. After that, a
-/// step reads only the tiles whose events it takes.
-class stream_engine {
+/// A stream on the device. Each chunk is decoded, checked and appended to a queue, for which the
+/// host waits while the next chunks are uploaded. Outputs are then made from the queue in *rounds*,
+/// by the kernels of a whole job. The host waits only for the round that has the output that it
+/// wants.
+class stream_engine : private event_queue, private slice_sweeper, private segment_maker {
  public:
-  stream_engine(gpu& device, event_feed& feed, plane_ring& planes)
-      : device_(device), feed_(feed), planes_(planes) {}
+  explicit stream_engine(gpu& device)
+      : device_(device), feed_(device), queue_(device), downloader_(device) {}
 
-  /// Events are numbered from `first_index`, which lets tests reach 2^32.
-  void begin(const accumulate_operation& op, const buffer& output, std::uint64_t first_index = 0);
+  void begin(const job_operation& job, buffers arguments);
   void push(const input& in);
-
-  void step(const open_step& next, outcome& result);
-  void step(const take_step& next, outcome& result);
-  void step(const close_step& next, outcome& result);
-  void step(const tick_step& next, outcome& result);
+  void pull(const pull_request& request, stream_progress& progress) {
+    stream_.pull(request, progress);
+  }
 
  private:
-  bool load_chunk();
-  std::uint64_t tile_of(std::uint64_t index) const;
-  /// The chunk's events from the start of `tile` up to the index `end`.
-  event_chunk tiles_from(std::uint64_t tile, std::uint64_t end) const;
-  std::optional<located_event> find_pause(std::int64_t until);
-  void take_until(std::uint64_t end);
+  /// What the kernels of all rounds tell the host, besides the placements.
+  struct status {
+    sample_findings findings;
+    event_fault fault;
+  };
+  /// The end of the work on some outputs.
+  struct round {
+    marker done;
+    std::uint64_t end_output = 0;
+    std::uint64_t num_downloads = 0;
+  };
+  static constexpr std::uint64_t max_rounds = 8;
+
+  intake& seen() override { return queue_.seen(); }
+  evt_state words() const override { return feed_.words(); }
+  bool take_chunk() override;
+  std::uint64_t count_before(std::int64_t time_us) override { return queue_.count_before(time_us); }
+  std::uint64_t first_rank() const override { return queue_.first_rank(); }
+  void complete(std::uint64_t count) override;
+
+  void open(const slice& next) override;
+  void close(interval) override { ++num_closed_; }
+  void sweep_to(std::int64_t edge) override;
+
+  void make(std::uint64_t first, std::uint64_t end) override;
+  void discard_before(std::uint64_t rank) override { queue_.discard_before(rank); }
+
+  void upload_constants(buffers arguments);
+  void arrange_for_sweeps();
+  void arrange_for_segments();
+  void arrange_common(arrangement& memory, std::uint64_t outputs_at_once);
+  void point_at_queue();
+  /// How many outputs from `first` on, up to `end`, one kernel can write.
+  std::uint64_t batch_from(std::uint64_t first, std::uint64_t end) const;
+  void open_output(std::uint64_t first, std::uint64_t count, segment_pass& pass);
+  void end_round(std::uint64_t first, std::uint64_t end);
+
+  status& host_status(std::uint64_t round) {
+    return static_cast<status*>(pinned_.data())[round % max_rounds];
+  }
+  placement* host_placements() {
+    return reinterpret_cast<placement*>(static_cast<status*>(pinned_.data()) + max_rounds);
+  }
 
   gpu& device_;
-  event_feed& feed_;
-  plane_ring& planes_;
-  accumulate_operation op_;
-  slice newest_slice_;
+  job_stream stream_;
+  event_feed feed_;
+  device_queue queue_;
+  downloader downloader_;
+  segment_pass pass_;
+
+  /// The list of times, the map and the table. A stream that starts again finds them in place.
+  std::vector<std::byte> constants_;
+  storage resident_constants_;
+  time_list host_times_;
+
+  bool is_whole_tensor_ = false;  ///< All outputs are made, and downloaded, at once.
+  std::span<placement> placements_;
+  status* status_ = nullptr;
+  storage pinned_;  ///< The host's copy of each round's status, and of the placements.
+  std::array<round, max_rounds> rounds_;
+  std::uint64_t num_rounds_ = 0;
+  std::uint64_t num_rounds_seen_ = 0;
+  std::uint64_t end_output_seen_ = 0;
+  std::uint64_t num_complete_ = 0;
+
+  // For segments.
+  segment_kernels kernels_;
+  std::uint64_t segments_at_once_ = 1;
+  storage index_memory_;
+  group_index index_;
+  bool is_indexed_ = false;
+
+  // For sweeps.
+  std::uint64_t spare_planes_ = 0;  ///< For the slice after those open, or for the one before.
   std::uint64_t num_opened_ = 0;
-
-  std::optional<event_clock> clock_;  ///< The clock after the current chunk.
-  event_fault fault_;
-  std::uint64_t saturated_ = 0;
-  host_scratch start_scratch_;
-  tile_start* tile_starts_ = nullptr;  ///< The host's copy.
-
-  // Indices are counted over all pushes.
-  event_chunk chunk_;
-  std::uint64_t num_taken_ = 0;
-  std::uint64_t first_in_open_ = 0;  ///< No open slice has an earlier event.
-  std::uint64_t valid_end_ = 0;      ///< The chunk's end, or its first fault.
-  std::optional<located_event> pause_;
+  std::uint64_t num_closed_ = 0;
+  std::uint64_t num_swept_closed_ = 0;  ///< Those that have all their events.
+  std::uint64_t num_finished_ = 0;
+  std::uint64_t num_cleared_ = 0;      ///< Planes.
+  std::int64_t swept_to_ = INT64_MIN;  ///< The queue's events before this key have been added.
 };
 
 }  // namespace densefold::detail::cuda

@@ -62,7 +62,6 @@ void render(df::context& ctx, const df::io::recording& recording, const fs::path
   save(ctx, df::events::time_surface(ctx, events, {.sensor = sensor, .bins = 5, .tau_us = tau_us}),
        folder / "surface");
   warn(ctx.last_report().events.outside_sensor, "dropped outside the sensor");
-  warn(ctx.last_report().events.time_held, "held, because their time stepped back");
 }
 
 }  // namespace

@@ -1,107 +1,137 @@
 #include "cuda/accumulate/engine.hpp"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/errors.hpp"
+#include "base/host_memory.hpp"
+#include "cuda/runtime/memory.hpp"
+#include "cuda/runtime/trace.hpp"
+#include "dispatch/job/as_stream.hpp"
+#include "dispatch/job/host_survey.hpp"
+#include "dispatch/job/host_worker.hpp"
 
 namespace densefold::detail::cuda {
 namespace {
 
-/// With the default chunk, 512 MiB of planes: 36 two-channel outputs at 1280x720.
-constexpr std::uint64_t cells_per_chunk_event = 4;
+bool has_part_in(const input& in, memory_kind memory) {
+  return std::ranges::count(in.parts, memory, &buffer::memory) > 0;
+}
 
 }  // namespace
 
-void slice_accumulator::begin(const accumulate_operation& op, std::span<const slice> slices,
-                              const buffer& output) {
-  op_ = op;
-  slices_ = slices;
-  knows_of_fault_ = false;
-  planes_.set_outputs(op, slices.size(), output);
-
-  const std::uint64_t least = least_planes();
-  const std::uint64_t most = std::clamp<std::uint64_t>(
-      device_.chunk_events() * cells_per_chunk_event / op.values(), least, slices.size());
-  slice* resident = nullptr;
-  device_.scratch().fit(workspace::lifetime::per_operation,
-                        {"the list of windows, and the planes that one event adds to", least, most},
-                        [&](arrangement& memory, std::uint64_t num_planes) {
-                          feed_.arrange(memory);
-                          planes_.arrange(memory, num_planes);
-                          resident = memory.take<slice>(slices.size());
-                        });
-  device_.upload(resident, slices.data(), slices.size_bytes());
-  resident_slices_ = {resident, slices.size()};
-  planes_.start();
-  feed_.begin(false);
-}
-
-std::int64_t slice_accumulator::opening_key(std::uint64_t output) const {
-  const bool takes_from_previous = op_.accumulator == accumulator::weighted && output > 0;
-  return slices_[takes_from_previous ? output - 1 : output].begin;
-}
-
-// There must be enough planes that each output closes before the next one to use its plane opens.
-std::uint64_t slice_accumulator::least_planes() const {
-  std::uint64_t planes = 1;
-  for (std::uint64_t k = 0; k + planes < slices_.size(); ++k) {
-    while (k + planes < slices_.size() && opening_key(k + planes) < slices_[k].end) ++planes;
+bool survey_engine::is_for_the_device(const input& in) const {
+  if (has_part_in(in, memory_kind::device)) return true;
+  // Managed events that cannot stay on the device would cross the bus twice.
+  std::uint64_t managed_bytes = 0;
+  for (const buffer& part : in.parts) {
+    if (part.memory == memory_kind::managed) managed_bytes += part.size_bytes;
   }
-  return std::min<std::uint64_t>(planes, slices_.size());
+  return managed_bytes > 0 &&
+         (!device_.is_in_managed_mode() || managed_bytes <= device_.scratch().budget_bytes() / 2);
 }
 
-std::uint64_t slice_accumulator::live_end() const {
-  return std::min<std::uint64_t>(planes_.num_finished() + planes_.size(), slices_.size());
-}
-
-scatter_pass slice_accumulator::pass_from(std::uint64_t first_output) const {
-  scatter_pass pass = planes_.pass_over(std::max(first_output, planes_.num_finished()), live_end());
-  pass.slices = resident_slices_;
-  if (!slices_.empty()) {
-    pass.keys = {opening_key(pass.first_output), slices_[pass.end_output - 1].end};
+void survey_engine::run(const survey_operation& op, buffers arguments, const input& in,
+                        outcome& result) {
+  const trace_range range("survey");
+  if (is_for_the_device(in)) {
+    if (has_part_in(in, memory_kind::pinned)) device_.wait_for_caller();
+    if (runner_.survey(op, in, arguments[survey_operation::results].as<survey_result>())) return;
+    if (has_part_in(in, memory_kind::device)) {
+      fail<limit_error>("cuda: the budget of ", device_.scratch().budget_bytes(),
+                        " bytes, or what is free, is too small for a survey of the events. Raise ",
+                        option("budget_bytes"), ", or use the cpu backend");
+    }
   }
-  return pass;
+  device_.wait_for_caller();
+  host_survey().run(op, arguments, in, result);
 }
 
-bool slice_accumulator::make_room_for(std::int64_t key) {
-  if (!has_waiting_outputs() || opening_key(live_end()) > key) return false;
-  const auto live = slices_.subspan(planes_.num_finished(), planes_.size());
-  const auto first_open = std::ranges::upper_bound(live, key, {}, &slice::end);
-  planes_.finish_until(planes_.num_finished() + (first_open - live.begin()), resident_slices_,
-                       feed_.state());
-  return true;
-}
-
-void slice_accumulator::push(const input& in) {
-  if (knows_of_fault_) return;
-  feed_.attach(in);
-  while (const std::optional<event_chunk> chunk = feed_.next()) {
-    add_chunk(*chunk);
-    if (knows_of_fault_) return feed_.stop();
+void job_engine::run(const job_operation& job, buffers arguments, const input& in,
+                     outcome& result) {
+  const trace_range range("job");
+  if (runner_.prepare(job, arguments, in, true)) {
+    if (has_part_in(in, memory_kind::pinned)) device_.wait_for_caller();
+    const std::shared_ptr<ticket> queued = runner_.queue();
+    queued->collect(arguments, device_.costs());
+    return runner_.deliver();
+  }
+  const std::uint64_t size = in.samples.size();
+  if (size == 1 || job.is_time_first) {
+    for (std::uint64_t i = 0; i < size; ++i) stream_sample(job, arguments, in, i);
+    return;
+  }
+  // Half of the samples may fit.
+  for (const auto& [first, count] :
+       {std::pair(std::uint64_t{0}, size / 2), std::pair(size / 2, size - size / 2)}) {
+    std::vector<buffer> own(arguments.begin(), arguments.end());
+    for (const std::size_t each :
+         {job_operation::output, job_operation::reports, job_operation::placements}) {
+      const std::uint64_t sample_bytes = own[each].size_bytes / size;
+      own[each].data += first * sample_bytes;
+      own[each].size_bytes = count * sample_bytes;
+    }
+    run(job, own, {in.parts, in.encoding, in.events, in.samples.subspan(first, count)}, result);
   }
 }
 
-void slice_accumulator::add_chunk(const event_chunk& chunk) {
-  feed_.inspect(chunk, pass_from(0));
-  if (!has_waiting_outputs()) return;
-
-  auto last_key = static_cast<std::int64_t>(chunk.first_index + chunk.events.count - 1);
-  if (op_.axis == slice_axis::time) {
-    const stream_state& seen = feed_.read_state();
-    knows_of_fault_ = seen.fault.kind != fault_kind::none;
-    if (knows_of_fault_) return;
-    last_key = seen.clock.latest_us;
-  }
-  for (std::uint64_t reached = live_end(); make_room_for(last_key); reached = live_end()) {
-    scatter_events(device_, chunk, pass_from(reached), feed_.tile_starts(), feed_.state());
-  }
+std::shared_ptr<job_ticket> job_engine::try_to_queue(const job_operation& job, buffers arguments,
+                                                     const input& in) {
+  const trace_range range("queue a job");
+  const bool can_queue = !is_pageable(arguments[job_operation::output].memory) &&
+                         runner_.prepare(job, arguments, in, false);
+  return can_queue ? runner_.queue() : nullptr;
 }
 
-void slice_accumulator::finish(outcome& result) {
-  if (!knows_of_fault_) planes_.finish_until(slices_.size(), resident_slices_, feed_.state());
-  planes_.flush();
-  const stream_state& state = feed_.read_state();
-  result.fault = state.fault;
-  result.tally = tally_of(state);
-  result.words = state.words;
+void job_engine::stream_sample(const job_operation& job, buffers arguments, const input& in,
+                               std::uint64_t index) {
+  sample own = in.samples[index];
+  const input events = in.part_for(own);
+  event_summary whole{own.events.count};
+  if (job.length > 0 && whole.count > 0 && job.for_sample(own).outer().needs_times()) {
+    survey_result found;
+    const buffer results = to_write(&found, sizeof found);
+    outcome unused;
+    own.first_part = 0;
+    survey_.run({job.cells.rules}, {&results, 1}, {events.parts, encoding::samples, {}, {&own, 1}},
+                unused);
+    whole = {whole.count, found.first_us, found.latest_us};
+  }
+
+  // With time first, the sample's tensor is made apart, and then its items are moved to their
+  // places.
+  const buffer& output = arguments[job_operation::output];
+  const std::uint64_t num_samples = in.samples.size();
+  const std::uint64_t tensor_bytes = output.size_bytes / num_samples;
+  const std::uint64_t items = job.is_time_first && num_samples > 1 ? job.num_items() : 1;
+  const bool is_on_host = !is_resident(output.memory);
+  storage apart;
+  buffer tensor = to_write(output.data + index * tensor_bytes, tensor_bytes, output.memory);
+  if (items > 1) {
+    apart = is_on_host ? allocate_host(tensor_bytes)
+                       : device_.allocate(tensor_bytes, memory_kind::device);
+    tensor = to_write(apart.data(), tensor_bytes, apart.memory());
+  }
+  const sample_report report =
+      run_as_stream(stream_, job, arguments, in, index, whole, tensor, UINT64_MAX);
+  arguments[job_operation::reports].as<sample_report>()[index] = report;
+
+  const std::uint64_t num_made = report.fault ? 0 : report.length;
+  if (num_made == job.length && items == 1) return;
+  const std::uint64_t made_bytes = tensor_bytes / job.length * num_made;
+  if (is_on_host) {
+    device_.wait_for_work();
+    pad_sample(job, tensor.data, num_made);
+  } else if (num_made < job.length) {
+    device_.work().zero(tensor.data + made_bytes, tensor_bytes - made_bytes);
+  }
+  for (std::uint64_t i = 0; items > 1 && i < items; ++i) {
+    const std::uint64_t item_bytes = tensor_bytes / items;
+    device_.work().copy(output.data + (i * num_samples + index) * item_bytes,
+                        tensor.data + i * item_bytes, item_bytes);
+  }
+  device_.wait_for_work();
 }
 
 }  // namespace densefold::detail::cuda

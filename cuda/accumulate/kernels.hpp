@@ -1,183 +1,261 @@
 #pragma once
 
-// The kernels that decode and accumulate events, and the structs that they take. Each function
-// queues kernels on the work stream. Events come in *chunks*; each CUDA block takes one *tile* of a
-// chunk. All pointers are to device memory.
+// The kernels of a job, and the structs that they take. However many samples and windows it has, a
+// job is these launches:
+//
+// 1. `summarise_tiles` cuts each sample into *tiles*, and finds the clock at the start of each.
+// 2. `repair_tiles` goes through the samples whose times are not simply in order.
+// 3. `plan_segments` finds each slice's edges and events.
+// 4. `accumulate_in_shared_memory` makes the output. Or else `scatter_events` adds to *planes* of
+//    cells in device memory, and `finish_planes` makes the output from those.
+//
+// Events are never moved. Every accumulator gives the same result in any order, so a slice takes
+// its events by their own times from wherever they may be.
+//
+// Each function queues kernels on the work stream. All pointers are to device memory.
 
 #include <cstdint>
 
 #include "base/host_device.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/sizes.hpp"
-#include "dispatch/operations/event_math.hpp"
-#include "dispatch/operations/evt_words.hpp"
+#include "dispatch/operations/job.hpp"
 
 namespace densefold::detail::cuda {
 
 inline constexpr unsigned events_per_thread = 8;
 inline constexpr unsigned tile_events = events_per_thread * block_threads;
 
-/// From 1 to 2^28 consecutive events.
-struct event_chunk {
+/// A `sample`, with its addresses on the device.
+struct device_sample {
   event_reader events;
-  std::uint64_t first_index = 0;  ///< Counted over all pushes.
-  bool starts_clock = false;      ///< No event or tick came before it.
+  std::uint64_t first_tile = 0;  ///< These two count those of the samples before it.
+  std::uint64_t first_event = 0;
+  std::int64_t start_us = no_time;
+  std::int64_t end_us = no_time;
+  const std::int32_t* table = nullptr;
+  detail::remap remap{};
+  bool off_is_negative = true;
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
     return divide_up(events.count, tile_events);
   }
 };
 
-/// The members of `event_tally` that the rules count, as indices.
+/// A single sample travels among a kernel's arguments, and so needs no upload.
+struct sample_table {
+  const device_sample* all = nullptr;
+  device_sample only{};
+  std::uint64_t size = 1;
+  std::uint64_t num_tiles = 0;
+
+  DENSEFOLD_HOST_DEVICE const device_sample& operator[](std::uint64_t i) const {
+    return all != nullptr ? all[i] : only;
+  }
+  DENSEFOLD_HOST_DEVICE std::uint64_t sample_of_tile(std::uint64_t tile) const {
+    return first_not<std::uint64_t>(1, size,
+                                    [&](std::uint64_t i) { return all[i].first_tile <= tile; }) -
+           1;
+  }
+};
+
+/// A sample has one for each tile, and one more for its end.
+struct alignas(16) tile_start {
+  event_clock clock;
+  /// Only for a sample that `is_irregular`: the earliest repaired time from here on, and the bounds
+  /// of the tile's own.
+  std::int64_t earliest_us = 0;
+  std::int64_t own_earliest_us = 0;
+  std::int64_t own_latest_us = 0;
+};
+
+/// The members of `event_tally` that the kernels count, as indices.
 struct tallied {
   enum : unsigned {
     outside_sensor,
-    outside_windows,
     odd_polarity,
+    time_reordered,
     time_held,
     time_dropped,
     clock_restarts,
+    saturated,
     kinds,
   };
 };
 
-/// An event's index, and its repaired time.
-struct located_event {
-  std::uint64_t index = 0;
-  std::int64_t time_us = 0;
-};
-
-struct alignas(16) tile_start {
-  event_clock clock;
-  /// No stored time in the tile is behind the one before it, or too far ahead. It has 64 bits so
-  /// that the struct has no padding, which compute-sanitizer would report as uninitialised.
-  std::uint64_t is_sorted = 0;
-};
-
-/// Maps times to unsigned numbers in the same order. The earliest possible time becomes 0.
-DENSEFOLD_HOST_DEVICE constexpr std::uint64_t unsigned_time(std::int64_t time_us) {
-  return time_us ^ INT64_MIN;
+/// Maps times to unsigned numbers in the opposite order, so that the least of some times is a
+/// maximum, which starts at 0. It is its own inverse.
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t reversed(std::uint64_t time_us) {
+  return time_us ^ INT64_MAX;
 }
-constexpr std::int64_t signed_time(std::uint64_t time) { return time ^ INT64_MIN; }
 
-/// The state that kernels carry from chunk to chunk, with no round trip to the host. It starts as
-/// zeros, except for `first_faulty`.
-struct stream_state {
-  event_clock clock;  ///< After the latest chunk.
-  std::int64_t first_us = 0;
-  std::uint64_t max_t = 0;  ///< An `unsigned_time`.
-  std::uint64_t max_x = 0;
-  // A union keeps the state small, since it is often copied to the host. No pass needs both.
-  union {
-    std::uint64_t max_y = 0;
-    std::uint64_t saturated;  ///< Written by `finish_planes`.
-  };
+/// What the kernels find in a sample. It starts as zeros.
+struct sample_findings {
+  event_clock clock;                  ///< After its last event.
+  std::uint64_t earliest = 0;         ///< `reversed`.
+  std::uint64_t faulty_from_end = 0;  ///< The number of events from the first faulty one on.
   std::uint64_t tally[tallied::kinds] = {};
-  std::uint64_t first_faulty = UINT64_MAX;
-  event_fault fault;  ///< What is wrong with `first_faulty`, after `describe_fault`.
-  evt_state words;
-  std::uint64_t events_in_words = 0;  ///< The number of events in the latest `word_chunk`.
-  located_event found;                ///< Written by `find_key`.
-};
+  std::uint64_t length = 0;  ///< As in `sample_report`.
+  std::uint64_t max_x = 0;   ///< Only from `find_extents`.
+  std::uint64_t max_y = 0;
+  std::uint32_t is_irregular = 0;    ///< Its stored times are not its repaired ones, in order.
+  std::uint32_t num_summarised = 0;  ///< Tiles. The block that does the last one scans them all.
+  std::uint64_t num_repaired = 0;
 
-inline event_tally tally_of(const stream_state& state) {
-  return {.outside_sensor = state.tally[tallied::outside_sensor],
-          .outside_windows = state.tally[tallied::outside_windows],
-          .odd_polarity = state.tally[tallied::odd_polarity],
-          .time_held = state.tally[tallied::time_held],
-          .time_dropped = state.tally[tallied::time_dropped],
-          .clock_restarts = state.tally[tallied::clock_restarts],
-          .saturated = state.saturated};
-}
+  DENSEFOLD_HOST_DEVICE constexpr event_summary summary(std::uint64_t count) const {
+    if (count == 0) return {};
+    return {count, static_cast<std::int64_t>(reversed(earliest)), clock.latest_us};
+  }
 
-inline constexpr unsigned raw_words_per_thread = 16;
-inline constexpr unsigned tile_words = raw_words_per_thread * block_threads;
-inline constexpr unsigned max_summary_bytes = 48;
-
-struct word_tile_start {
-  evt_state words;
-  unsigned first_event = 0;  ///< Counted from the start of the chunk.
-};
-
-/// From 1 to 2^28 consecutive raw words, at any alignment, with scratch for their tiles.
-struct word_chunk {
-  encoding format = encoding::evt3;
-  const std::byte* first = nullptr;
-  std::uint64_t count = 0;
-  std::byte* summaries = nullptr;
-  word_tile_start* tile_starts = nullptr;  ///< One for each tile, and one more for the end.
-
-  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
-    return divide_up(count, tile_words);
+  event_tally to_tally() const {
+    return {.outside_sensor = tally[tallied::outside_sensor],
+            .odd_polarity = tally[tallied::odd_polarity],
+            .time_held = tally[tallied::time_held],
+            .time_dropped = tally[tallied::time_dropped],
+            .clock_restarts = tally[tallied::clock_restarts],
+            .saturated = tally[tallied::saturated],
+            .time_reordered = tally[tallied::time_reordered]};
   }
 };
 
-/// 16 bytes and aligned, so that one store instruction writes it.
-struct alignas(16) decoded_event {
-  std::int64_t t;
-  std::uint16_t x, y;
-  std::uint32_t p;
-};
+/// Columns of events with repaired times. One that the rules drop is moved outside the sensor.
+struct event_room {
+  std::int64_t* t = nullptr;
+  std::byte* x = nullptr;
+  std::byte* y = nullptr;
+  std::int8_t* p = nullptr;
+  std::uint32_t coordinate_bytes = 2;  ///< uint16, or with 4 float32.
 
-/// Room for `count` of a `word_chunk`'s events, from its event `first` on.
-struct decoded_range {
-  std::uint64_t first = 0;
-  std::uint64_t count = 0;
-  decoded_event* events = nullptr;
-};
-
-/// Writes the chunk's `tile_starts`, and advances the state's `words`, except for their tally.
-void find_word_tile_starts(gpu& device, const word_chunk& words, stream_state* state);
-
-/// Decodes the `wanted` events. The call with `wanted.first == 0` also adds the whole chunk to the
-/// tally in the state's `words`.
-void decode_words(gpu& device, const word_chunk& words, const decoded_range& wanted,
-                  stream_state* state);
-
-/// Writes the start of each tile and the clock after the last, and advances the state's clock.
-/// Clocks after a fault may hold anything.
-void find_tile_starts(gpu& device, const event_chunk& chunk, const event_rules& rules,
-                      stream_state* state, tile_start* tile_starts);
-
-/// In a chunk of one tile and no fault, finds the first event whose key is `key` or more, and whose
-/// index is `from_index` or more. If there is none, the index found is the chunk's end.
-void find_key(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
-              std::uint64_t from_index, std::int64_t key, const tile_start* start,
-              stream_state* state);
-
-/// All the slices of an operation. A stream has just `open`, which stands for every open slice.
-struct slice_list {
-  const slice* all = nullptr;
-  std::uint64_t size = 0;
-  bool is_open = false;
-  slice open{};
-
-  DENSEFOLD_HOST_DEVICE constexpr const slice& operator[](std::uint64_t k) const {
-    return is_open ? open : all[k];
+  DENSEFOLD_HOST_DEVICE event_room from(std::uint64_t i) const {
+    return {t + i, x + i * coordinate_bytes, y + i * coordinate_bytes, p + i, coordinate_bytes};
   }
 };
 
-/// One pass over a chunk, which adds its events to the cells of outputs [first_output, end_output).
-/// A cell starts at 0, and is a count, a sum in two's complement, or a `latest_cell`. A `recent`
-/// plane has `depth` layers of those, the newest first.
-struct scatter_pass {
-  accumulate_operation op;
-  const std::int32_t* table = nullptr;  ///< The remap's table.
-  slice_list slices{};
-  /// With open slices, each event from this index on is in all of them, and none is faulty.
-  std::uint64_t from_index = 0;
+/// The samples, and what checking them leaves for the later kernels.
+struct checked_samples {
+  sample_table samples{};
+  tile_start* tile_starts = nullptr;  ///< Null for events that were repaired and sorted before.
+  /// If the rules may change times: the `repaired_time`s of the samples that are irregular.
+  std::int64_t* repaired = nullptr;
+  sample_findings* findings = nullptr;
+  /// One for each sample, which keeps the first that it is given.
+  event_fault* faults = nullptr;
 
-  std::uint64_t first_output = 0;
-  std::uint64_t end_output = 0;
-  /// No event outside these times, or indices, adds to those outputs.
-  interval keys{};
-  /// Whether to tally events and look for faults. Exactly one pass over each chunk does.
-  bool inspects = false;
+  DENSEFOLD_HOST_DEVICE tile_start* tiles_of(std::uint64_t i) const {
+    return tile_starts + samples[i].first_tile + i;
+  }
+};
 
-  /// The outputs' planes follow one another from `first_slot`, and wrap around at `slots`.
-  std::uint64_t* planes = nullptr;
-  std::uint64_t slots = 0;
-  std::uint64_t first_slot = 0;
+struct check_pass : checked_samples {
+  events::sensor_size sensor{};
+  event_rules rules{};
+  bool checks_coordinates = true;
+
+  /// For a chunk of a stream, which is the only sample.
+  /// @{
+  bool is_chunk = false;
+  bool has_clock = false;  ///< An event or a tick came before it.
+  event_clock clock{};
+  std::int64_t floor_us = no_time;
+  event_room appended{};  ///< If it has an address, the repaired events are written here.
+  /// @}
+};
+
+/// Also tallies the coordinates and polarities. Unless the rules may change times, a sample's
+/// findings then have its `summary`.
+void summarise_tiles(gpu& device, const check_pass& pass);
+/// Completes the findings, and describes any fault.
+void repair_tiles(gpu& device, const check_pass& pass);
+void find_extents(gpu& device, const checked_samples& batch);
+/// Writes event `order[i]` of `from` as event i of `to`, but for its time.
+void gather_events(gpu& device, const event_room& from, const std::uint32_t* order,
+                   std::uint64_t count, const event_room& to);
+
+/// A place in the order of a sample's events. Event i is before it if (time, i) is less than
+/// (`time_us`, `index`). Those two are set only if the sample is not sorted.
+struct event_cut {
+  std::uint64_t rank = 0;
+  std::int64_t time_us = 0;
+  std::uint64_t index = 0;
+
+  DENSEFOLD_HOST_DEVICE constexpr bool is_after(std::int64_t t, std::uint64_t i) const {
+    return t < time_us || (t == time_us && i < index);
+  }
+};
+
+struct planned_slice {
+  slice edges{};
+  event_cut first{};
+  event_cut end{};
+  /// Its events are among these. If the sample is sorted, they are all of these.
+  std::uint64_t first_event = 0;
+  std::uint64_t end_event = 0;
+  std::int64_t origin = 0;  ///< Of a voxel grid.
+  std::int64_t scale = 0;
+  std::int64_t span = 1;
+  bool exists = false;  ///< If not, it is padding, or its sample has a fault.
+  bool is_sorted = true;
+  bool is_splat = false;
+  bool has_next = false;  ///< Its segment has another slice.
+};
+
+/// Where a segment is: its sample, which window of that it is, and that window's slot.
+struct segment_place {
+  std::uint64_t sample = 0;
+  std::uint64_t window = 0;
+  std::uint64_t slot = 0;
+};
+
+/// The work on some consecutive segments of a job. Within a pass, segments and slices are numbered
+/// from 0.
+struct segment_pass : checked_samples {
+  job_operation job{};
+  time_list times{};
+  const float* map = nullptr;
+  std::uint64_t first_segment = 0;
+  std::uint64_t num_segments = 1;
+  std::uint64_t first_slice = 0;
+  std::uint64_t num_slices = 0;  ///< Of each segment.
+
+  planned_slice* planned = nullptr;
+  placement* placements = nullptr;
+  /// Each segment has a ring of `ring_size` planes. A cell starts at 0, and is a count, a sum in
+  /// two's complement, or a `latest_cell`. A `recent` plane has `depth` layers of those, the newest
+  /// first.
+  std::byte* planes = nullptr;
+  std::uint64_t ring_size = 0;
+  bool has_narrow_cells = false;    ///< Of 32 bits, and not 64.
+  moments* tile_moments = nullptr;  ///< For `normalize`.
+  void* output = nullptr;
+  std::uint64_t output_offset = 0;  ///< The values of the job's output before `output`.
+
+  /// For a stream, whose only sample is its queue.
+  /// @{
+  bool is_stream = false;
+  bool has_grid = false;  ///< If so, the outputs are those of `grid`.
+  slice_grid grid{};
+  std::uint64_t first_rank = 0;
+  interval keys{INT64_MIN, INT64_MAX};  ///< A sweep adds only the events with these.
+  std::uint64_t first_opened = 0;       ///< The slices before this were opened by an earlier pass.
+  /// @}
+
+  DENSEFOLD_HOST_DEVICE segment_place place_of(std::uint64_t segment) const {
+    const std::uint64_t number = first_segment + segment;
+    if (is_stream) return {0, number, job.has_windows ? number % job.length : 0};
+    const std::uint64_t window = number % job.segments_each();
+    return {number / job.segments_each(), window, window};
+  }
+  DENSEFOLD_HOST_DEVICE std::uint64_t plane_cells() const { return job.cells.values(); }
+  /// The first cell of the plane of a slice, which is numbered as in its segment.
+  DENSEFOLD_HOST_DEVICE std::uint64_t plane_of(std::uint64_t segment, std::uint64_t k) const {
+    return (segment * ring_size + k % ring_size) * plane_cells();
+  }
+  /// Where `output` has a value of a segment's tensor.
+  DENSEFOLD_HOST_DEVICE std::uint64_t output_of(const segment_place& at,
+                                                std::uint64_t value) const {
+    return job.place_of(at.sample, samples.size, at.slot * job.segment_values() + value) -
+           output_offset;
+  }
 };
 
 /// A time as the value of a cell: later times are greater, and 0 is left to mean "no event".
@@ -188,29 +266,20 @@ DENSEFOLD_HOST_DEVICE constexpr std::int64_t time_in(std::uint64_t cell) {
   return static_cast<std::int64_t>(cell - 1) - max_time_us;
 }
 
-void scatter_events(gpu& device, const event_chunk& chunk, const scatter_pass& pass,
-                    const tile_start* tile_starts, stream_state* state);
+void plan_segments(gpu& device, const segment_pass& pass);
 
-/// Fills in the state's `fault`, if the first faulty event is in this chunk.
-void describe_fault(gpu& device, const event_chunk& chunk, const accumulate_operation& op,
-                    const tile_start* tile_starts, stream_state* state);
+/// Into how many *bands* a plane must be cut, for a block to hold one in shared memory.
+std::uint64_t bands_in_shared_memory(const gpu& device, const accumulate_rule& rule);
+/// For a job whose only finisher, if any, is `stack_polarities`. It needs no planes.
+void accumulate_in_shared_memory(gpu& device, const segment_pass& pass);
 
-/// The planes of consecutive outputs, which no later event can change.
-struct closed_planes {
-  const std::uint64_t* cells = nullptr;
-  slice_list slices{};
-  std::uint64_t first_output = 0;
-  std::uint64_t count = 0;
-  /// The combined cells of all earlier outputs, for accumulators that carry over. The kernel
-  /// updates them. Null if there are no other outputs, except that `recent` always has them.
-  std::uint64_t* carried = nullptr;
-};
+/// These give each slice so many blocks, which share its events.
+/// @{
+void scatter_events(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
+void splat_events(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
+/// @}
 
-void finish_planes(gpu& device, const accumulate_operation& op, const closed_planes& planes,
-                   stream_state* state, void* output);
-
-/// `finish_weighted` of sums in two's complement.
-void finish_sums(gpu& device, const std::uint64_t* sums, std::uint64_t count, std::int64_t span,
-                 dtype type, void* output);
+/// Makes the output of the pass's first `num_slices` slices. With a finisher, that is all of them.
+void finish_planes(gpu& device, const segment_pass& pass, std::uint64_t num_slices);
 
 }  // namespace densefold::detail::cuda

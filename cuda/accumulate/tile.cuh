@@ -1,8 +1,9 @@
 #pragma once
 
-// How a CUDA block loads its tile of events and repairs their times.
+// How a CUDA block loads a tile of events: any tile, and one of a planned slice.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cuda/accumulate/kernels.hpp"
 #include "cuda/runtime/kernel.cuh"
@@ -17,14 +18,14 @@ __device__ inline unsigned striped_place(unsigned i) { return i * block_threads 
 
 class tile {
  public:
-  __device__ explicit tile(const event_chunk& chunk)
-      : first_(blockIdx.x * tile_events),
-        size_(portable::min(static_cast<unsigned>(chunk.events.count) - first_,
-                            unsigned{tile_events})) {}
+  /// The events from `first` on, as far as a tile or `end` goes.
+  __device__ tile(std::uint64_t first, std::uint64_t end)
+      : first_(first), size_(portable::min(end - first, std::uint64_t{tile_events})) {}
 
-  /// Within the chunk.
-  __device__ unsigned first() const { return first_; }
+  __device__ std::uint64_t first() const { return first_; }
   __device__ unsigned size() const { return size_; }
+  __device__ bool has(unsigned i) const { return striped_place(i) < size_; }
+  __device__ std::uint64_t index_of(unsigned i) const { return first_ + striped_place(i); }
 
   /// Places past the end repeat the last event. Choosing the type once, rather than for each
   /// value as `field_reader` does, lets all the loads be in flight together.
@@ -62,102 +63,159 @@ class tile {
     }
   }
 
-  unsigned first_;
+  std::uint64_t first_;
   unsigned size_;
 };
 
-// Time repair is a parallel scan. The effect of a range of events on a clock is itself an
-// `event_clock`: the one that they would leave if the shift before them were 0 and no time had been
-// seen.
+/// A repaired time and whether its event was dropped, in the room of one time.
+struct repaired_time {
+  std::int64_t packed;
 
-/// Sums overflow only at or after a fault, where their value no longer matters.
-__device__ inline std::int64_t wrapping_sum(std::uint64_t a, std::uint64_t b) {
-  return static_cast<std::int64_t>(a + b);
-}
-
-/// Whether `t` is more than `limit_us` after `earlier_us`, which it must not be before.
-__device__ inline bool is_further_ahead(std::uint64_t t, std::uint64_t earlier_us,
-                                        std::uint64_t limit_us) {
-  return t - earlier_us > limit_us;
-}
-
-/// Combines the effects of two consecutive ranges. Associative, but not commutative.
-struct chain_clocks {
-  __device__ event_clock operator()(const event_clock& first, const event_clock& second) const {
-    return {portable::max(first.latest_us, wrapping_sum(second.latest_us, first.shift_us)),
-            second.previous_us, wrapping_sum(first.shift_us, second.shift_us)};
+  __device__ static repaired_time of(std::int64_t time_us, bool dropped) {
+    return {time_us * 2 + (dropped ? 1 : 0)};
   }
+  __device__ std::int64_t time_us() const { return packed >> 1; }
+  __device__ bool dropped() const { return (packed & 1) != 0; }
 };
 
-/// Whether `advance` is safe from overflow on this clock. Only a fault makes a clock invalid.
-__device__ inline bool is_valid_clock(const event_clock& clock) {
-  return is_valid_time(clock.latest_us) && is_valid_time(clock.previous_us) &&
-         is_valid_time(wrapping_sum(clock.previous_us, clock.shift_us));
-}
-
-/// Whether a tile's repaired times are just its stored ones, shifted: none is held, dropped or
-/// faulty, and the clock does not restart. Nearly every tile of a real recording is like this.
-__device__ inline bool needs_no_repair(const tile_start& start, const event_clock& after) {
-  const event_clock& before = start.clock;
-  return start.is_sorted != 0 && is_valid_clock(before) && is_valid_clock(after) &&
-         before.latest_us == before.previous_us + before.shift_us;
-}
-
-/// A tile's times, in shared memory. They are loaded striped, and repaired in CUB's *blocked*
-/// arrangement: thread n has the segment of places that starts at n * events_per_thread.
-class tile_times {
+/// The repaired times of a sample that has been checked.
+class sample_times {
  public:
-  /// The gap after each segment avoids bank conflicts.
-  __device__ std::int64_t& operator[](unsigned place) {
-    return slots_[place + place / events_per_thread];
+  __device__ sample_times(const checked_samples& batch, std::uint64_t index)
+      : field_(batch.samples[index].events.t),
+        is_packed_(batch.repaired != nullptr && batch.findings[index].is_irregular != 0) {
+    if (!is_packed_) return;
+    const std::int64_t* const first = batch.repaired + batch.samples[index].first_event;
+    field_ = {reinterpret_cast<const std::byte*>(first), sizeof *first, dtype::int64};
   }
 
-  __device__ static unsigned blocked_place(unsigned i) {
-    return threadIdx.x * events_per_thread + i;
+  __device__ std::int64_t operator[](std::uint64_t i) const { return field_[i] >> int{is_packed_}; }
+  __device__ bool is_dropped(std::uint64_t i) const {
+    return is_packed_ && repaired_time{field_[i]}.dropped();
   }
+  __device__ bool may_be_dropped() const { return is_packed_; }
 
-  /// Called by the whole block. `previous_us` is the stored time before the tile, and matters only
-  /// in thread 0. Returns the stored time before the thread's segment.
-  __device__ __forceinline__ std::int64_t load(const tile& events, const field_reader& field,
-                                               std::int64_t previous_us) {
-    striped_values loaded;
-    events.load(field, loaded);
-#pragma unroll
-    for (unsigned i = 0; i < events_per_thread; ++i) (*this)[striped_place(i)] = loaded[i];
-    __syncthreads();
-    return threadIdx.x == 0 ? previous_us : (*this)[blocked_place(0) - 1];
-  }
-
-  __device__ __forceinline__ bool is_segment_sorted(std::int64_t previous_us,
-                                                    const event_rules& rules) {
-    bool is_sorted = true;
+  /// Returns a bit for each of the thread's events that is dropped.
+  __device__ __forceinline__ unsigned load(const tile& events, striped_values& times) const {
+    events.load(field_, times);
+    unsigned dropped_bits = 0;
 #pragma unroll
     for (unsigned i = 0; i < events_per_thread; ++i) {
-      const std::int64_t t = (*this)[blocked_place(i)];
-      is_sorted &= t >= previous_us && !is_further_ahead(t, previous_us, rules.max_gap_us);
-      previous_us = t;
+      dropped_bits |= unsigned{is_packed_ && repaired_time{times[i]}.dropped()} << i;
+      times[i] >>= int{is_packed_};
     }
-    return is_sorted;
-  }
-
-  /// What the thread's segment does to a clock.
-  __device__ __forceinline__ event_clock summarise_segment(std::int64_t previous_us,
-                                                           const event_rules& rules) {
-    const bool restarts = rules.time_jump == events::on_time_jump::restart;
-    event_clock summary{INT64_MIN, previous_us, 0};
-#pragma unroll
-    for (unsigned i = 0; i < events_per_thread; ++i) {
-      const std::int64_t t = (*this)[blocked_place(i)];
-      const std::int64_t backstep =
-          wrapping_sum(summary.previous_us, 0 - static_cast<std::uint64_t>(t));
-      const std::int64_t shift = restarts && backstep > rules.max_backstep_us ? backstep : 0;
-      summary = chain_clocks{}(summary, {wrapping_sum(t, shift), t, shift});
-    }
-    return summary;
+    return dropped_bits;
   }
 
  private:
-  std::int64_t slots_[tile_events + block_threads];
+  field_reader field_;
+  bool is_packed_;
 };
+
+/// Whether an event that is within a slice's range of indices is in the slice.
+__device__ inline bool is_in(const planned_slice& own, std::int64_t time_us, std::uint64_t i) {
+  return own.is_sorted || (!own.first.is_after(time_us, i) && own.end.is_after(time_us, i));
+}
+
+/// Calls `visit(i, time_us)` for the thread's share of a slice's events, but for those that the
+/// rules drop. The block is number `block` of the `num_blocks` that share them.
+template <class Visitor>
+__device__ __forceinline__ void for_each_event(const planned_slice& own, const sample_times& times,
+                                               unsigned block, unsigned num_blocks,
+                                               const Visitor& visit) {
+  for (std::uint64_t i = own.first_event + std::uint64_t{block} * block_threads + threadIdx.x;
+       i < own.end_event; i += std::uint64_t{num_blocks} * block_threads) {
+    const std::int64_t time_us = times[i];
+    if (is_in(own, time_us, i) && !times.is_dropped(i)) visit(i, time_us);
+  }
+}
+
+/// A thread's striped events of one tile, and where they fall in a plane.
+struct located_events {
+  std::uint32_t cell[events_per_thread];  ///< `no_cell` if dropped, or not in the slice.
+  unsigned on_bits = 0;
+  striped_values times = {};
+
+  __device__ bool is_on(unsigned i) const { return (on_bits >> i & 1) != 0; }
+};
+
+/// Counting the events of a sorted sample does not even read their times.
+template <accumulator Kind>
+__device__ __forceinline__ void locate_events(const tile& events, const accumulate_rule& rule,
+                                              const device_sample& from, const sample_times& times,
+                                              const planned_slice& own, located_events& located) {
+  // One field at a time, in the room of the times, to spare registers.
+  striped_values& values = located.times;
+  events.load(from.events.x, values);
+#pragma unroll
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    located.cell[i] = events.has(i) && is_inside(rule.sensor, values[i], 0) ? values[i] : no_cell;
+  }
+  events.load(from.events.y, values);
+  const pixel_mover mover{rule.sensor, from.remap, from.table};
+#pragma unroll
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    located.cell[i] = mover.index_of(located.cell[i], values[i]);
+  }
+  events.load(from.events.p, values);
+  located.on_bits = 0;
+#pragma unroll
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    if (!mover.is_on(values[i])) continue;
+    located.on_bits |= 1U << i;
+    if (rule.channels == 2 && located.cell[i] != no_cell) located.cell[i] += rule.pixels();
+  }
+  constexpr bool needs_times = Kind != accumulator::count && Kind != accumulator::net;
+  if (!needs_times && own.is_sorted && !times.may_be_dropped()) return;
+  const unsigned dropped_bits = times.load(events, located.times);
+#pragma unroll
+  for (unsigned i = 0; i < events_per_thread; ++i) {
+    if ((dropped_bits >> i & 1) != 0 || !is_in(own, located.times[i], events.index_of(i))) {
+      located.cell[i] = no_cell;
+    }
+  }
+}
+
+/// What an event adds to the plane of its slice. A `weighted` one also adds to the next plane.
+template <accumulator Kind>
+__device__ __forceinline__ std::uint64_t value_of(const planned_slice& own, bool off_is_negative,
+                                                  std::int64_t time_us, bool on, bool is_for_next) {
+  if constexpr (Kind == accumulator::count) {
+    return 1;
+  } else if constexpr (Kind == accumulator::net) {
+    return on ? 1 : -1;
+  } else if constexpr (Kind == accumulator::weighted) {
+    const weight_pair weights =
+        weights_of({.scale = own.scale, .span = own.span, .off_is_negative = off_is_negative},
+                   own.edges, time_us, on);
+    return is_for_next ? weights.next : weights.own;
+  } else {
+    return latest_cell(time_us);
+  }
+}
+
+/// Each layer keeps the greater value and passes the lesser on, so the order of arrival does not
+/// matter.
+__device__ inline void add_to_ranking(std::uint64_t* cell, std::uint32_t depth,
+                                      std::uint32_t layer_cells, std::uint64_t value) {
+  for (std::uint32_t rank = 0; rank < depth && value != 0; ++rank, cell += layer_cells) {
+    value = portable::min<std::uint64_t>(value, atomicMax(as_atomic(cell), value));
+  }
+}
+
+/// Calls `visit` with the kind as a constant.
+template <class Visitor>
+void visit_accumulator(accumulator kind, const Visitor& visit) {
+  using enum accumulator;
+  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in their constant
+  switch (kind) {
+    case count: return visit(std::integral_constant<accumulator, count>());
+    case weighted: return visit(std::integral_constant<accumulator, weighted>());
+    case latest: return visit(std::integral_constant<accumulator, latest>());
+    case recent: return visit(std::integral_constant<accumulator, recent>());
+    case net: return visit(std::integral_constant<accumulator, net>());
+  }
+  // NOLINTEND(bugprone-branch-clone)
+}
 
 }  // namespace densefold::detail::cuda

@@ -117,37 +117,33 @@ segment_summary* arrange_fold(gpu& device, fold_planner& planner, fold_plan& pla
 
 }  // namespace
 
-void fold_engine::begin(const fold_operation& op, buffers arguments) {
-  op_ = op;
-  arguments_ = arguments;
-  hit_ = op.steps == fold_steps::unfold ? op.hit : 0;
-}
-
-fold_plan fold_engine::make_plan(std::span<const fold_request> requests) {
-  fold_operation model = op_;
+fold_plan fold_engine::make_plan(fold_operation model, buffers arguments,
+                                 std::span<const fold_request> requests) {
   // If no request has a chunk, the bitmap is empty and so sets no limit on the size of the model,
   // or of the tables made from it. Plan for the smallest model instead.
   if (std::ranges::all_of(requests, [](const auto& each) { return each.num_chunks == 0; })) {
     model.num_groups = model.num_ranks = 1;
   }
-  const auto windows = arguments_[fold_operation::windows].as<const std::int64_t>();
+  const auto windows = arguments[fold_operation::windows].as<const std::int64_t>();
   return planner_.plan(model, windows, requests, device_.costs());
 }
 
-void fold_engine::push(const input& in) {
+void fold_engine::run(const fold_operation& op, buffers arguments, const input& in,
+                      outcome& result) {
   const trace_range range("fold");
-  const fold_request single{op_.num_chunks, 0};
+  hit_ = op.steps == fold_steps::unfold ? op.hit : 0;
+  const fold_request single{op.num_chunks, 0};
   const buffer single_hit = to_write(&hit_, sizeof hit_);
-  const auto requests = op_.is_batch ? arguments_[fold_operation::requests].as<const fold_request>()
-                                     : std::span(&single, 1);
+  const auto requests = op.is_batch ? arguments[fold_operation::requests].as<const fold_request>()
+                                    : std::span(&single, 1);
   if (requests.empty()) return;
-  const buffers hit_buffer(op_.is_batch ? &arguments_[fold_operation::hits] : &single_hit, 1);
-  const bool only_unfolds = op_.steps == fold_steps::unfold;
+  const buffers hit_buffer(op.is_batch ? &arguments[fold_operation::hits] : &single_hit, 1);
+  const bool only_unfolds = op.steps == fold_steps::unfold;
 
-  fold_plan plan = make_plan(requests);
+  fold_plan plan = make_plan(op, arguments, requests);
   staged_words staged_found(device_, only_unfolds ? buffers{} : in.parts);
   staged_words staged_hits(device_, hit_buffer);
-  staged_words staged_output(device_, arguments_.subspan(fold_operation::output));
+  staged_words staged_output(device_, arguments.subspan(fold_operation::output));
   segment_summary* const summaries =
       arrange_fold(device_, planner_, plan, {&staged_hits, &staged_found, &staged_output});
 
@@ -159,30 +155,27 @@ void fold_engine::push(const input& in) {
     std::uint64_t* const hits = staged_hits.prepare();
     summarise_segments(device_, plan, found, summaries);
     resolve_hits(device_, plan, summaries, hits);
-    if (op_.steps == fold_steps::both) {
+    if (op.steps == fold_steps::both) {
       unfold_hits(device_, plan, hits, output);
     } else {
-      device_.work().zero(output, divide_up(op_.num_chunks, word_bits) * sizeof *output);
+      device_.work().zero(output, divide_up(op.num_chunks, word_bits) * sizeof *output);
       mark_servable(device_, plan, found, summaries, output);
     }
     staged_hits.download();
   }
   staged_output.download();
-}
-
-void fold_engine::finish(outcome& result) {
   device_.wait_for_work();
-  if (!op_.is_batch) result.hit = hit_;
+  if (!op.is_batch) result.hit = hit_;
 }
 
-void prompt_engine::push(const input& in) {
+void prompt_engine::run(const prompt_operation& op, buffers arguments, const input& in, outcome&) {
   const trace_range range("prompt");
-  const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
+  const auto requests = arguments[prompt_operation::requests].as<const prompt_request>();
   if (requests.empty()) return;
   const auto stage = [&](prompt_operation::argument which) {
-    return staged_words(device_, arguments_.subspan(which, 1));
+    return staged_words(device_, arguments.subspan(which, 1));
   };
-  fold_plan plan = planner_.plan(op_, requests, device_.costs());
+  fold_plan plan = planner_.plan(op, requests, device_.costs());
   staged_words staged_found(device_, in.parts);
   staged_words staged_rules = stage(prompt_operation::rules);
   staged_words staged_requests = stage(prompt_operation::requests);
@@ -192,24 +185,26 @@ void prompt_engine::push(const input& in) {
       device_, planner_, plan,
       {&staged_hits, &staged_found, &staged_rules, &staged_requests, &staged_servable});
 
-  const found_prompts found{op_, reinterpret_cast<const group_rule*>(staged_rules.read()),
+  const found_prompts found{op, reinterpret_cast<const group_rule*>(staged_rules.read()),
                             reinterpret_cast<const prompt_request*>(staged_requests.read()),
                             staged_found.read()};
   summarise_segments(device_, plan, found, summaries);
   resolve_hits(device_, plan, summaries, staged_hits.prepare());
-  if (const std::uint64_t size_bytes = arguments_[prompt_operation::servable].size_bytes) {
+  if (const std::uint64_t size_bytes = arguments[prompt_operation::servable].size_bytes) {
     std::uint64_t* const servable = staged_servable.prepare();
     device_.work().zero(servable, size_bytes);
     mark_servable(device_, plan, found, summaries, servable);
     staged_servable.download();
   }
   staged_hits.download();
+  device_.wait_for_work();
 }
 
-void highest_bit_engine::push(const input& in) {
+void highest_bit_engine::run(const highest_bit_operation& op, buffers, const input& in,
+                             outcome& result) {
   const trace_range range("highest bit");
-  length_ = 0;
-  if (num_bits_ == 0) return;
+  result.hit = 0;
+  if (op.num_bits == 0) return;
   staged_words bitmap(device_, in.parts);
   std::uint64_t* length = nullptr;
   device_.scratch().fit(workspace::lifetime::per_operation, {"a bitmap, which is copied whole"},
@@ -218,11 +213,8 @@ void highest_bit_engine::push(const input& in) {
                           bitmap.arrange(memory);
                         });
   device_.work().zero(length, sizeof length_);
-  find_highest_bit(device_, bitmap.read(), num_bits_, length);
+  find_highest_bit(device_, bitmap.read(), op.num_bits, length);
   device_.download(&length_, length, sizeof length_);
-}
-
-void highest_bit_engine::finish(outcome& result) {
   device_.wait_for_work();
   result.hit = length_;
 }

@@ -14,17 +14,14 @@ class fold_engine {
  public:
   explicit fold_engine(gpu& device) : device_(device) {}
 
-  void begin(const fold_operation& op, buffers arguments);
-  void push(const input& in);
-  void finish(outcome& result);
+  void run(const fold_operation& op, buffers arguments, const input& in, outcome& result);
 
  private:
-  fold_plan make_plan(std::span<const fold_request> requests);
+  fold_plan make_plan(fold_operation model, buffers arguments,
+                      std::span<const fold_request> requests);
 
   gpu& device_;
   fold_planner planner_;
-  fold_operation op_;
-  buffers arguments_;
   std::uint64_t hit_ = 0;
 };
 
@@ -33,31 +30,21 @@ class prompt_engine {
  public:
   explicit prompt_engine(gpu& device) : device_(device) {}
 
-  void begin(const prompt_operation& op, buffers arguments) {
-    op_ = op;
-    arguments_ = arguments;
-  }
-  void push(const input& in);
-  void finish(outcome&) { device_.wait_for_work(); }
+  void run(const prompt_operation& op, buffers arguments, const input& in, outcome& result);
 
  private:
   gpu& device_;
   fold_planner planner_;
-  prompt_operation op_;
-  buffers arguments_;
 };
 
 class highest_bit_engine {
  public:
   explicit highest_bit_engine(gpu& device) : device_(device) {}
 
-  void begin(const highest_bit_operation& op, buffers) { num_bits_ = op.num_bits; }
-  void push(const input& in);
-  void finish(outcome& result);
+  void run(const highest_bit_operation& op, buffers arguments, const input& in, outcome& result);
 
  private:
   gpu& device_;
-  std::uint64_t num_bits_ = 0;
   std::uint64_t length_ = 0;
 };
 

@@ -192,15 +192,18 @@ void device_pool::pool_deleter::operator()(cudaMemPool_t handle) const noexcept 
   if (!is_forked()) dismiss(cudaMemPoolDestroy(handle));
 }
 
-std::optional<storage> device_pool::try_allocate(std::uint64_t size_bytes, call_costs& costs) {
+std::optional<storage> device_pool::try_allocate(std::uint64_t size_bytes, const stream* order,
+                                                 call_costs& costs) {
   auto owner = std::make_unique<std::shared_ptr<device_pool>>(shared_from_this());
   void* data = nullptr;
-  if (!was_granted(cudaMallocFromPoolAsync(&data, size_bytes, pool_.get(), allocations_.get()),
-                   size_bytes, memory_kind::device)) {
+  const stream& on = order != nullptr ? *order : allocations_;
+  if (!was_granted(cudaMallocFromPoolAsync(&data, size_bytes, pool_.get(), on.get()), size_bytes,
+                   memory_kind::device)) {
     return std::nullopt;
   }
   storage made({data, size_bytes, memory_kind::device}, release,
                reinterpret_cast<std::int64_t>(owner.release()));
+  if (order != nullptr) return made;
   ++costs.waits;
   allocations_.wait();
   return made;
@@ -268,14 +271,16 @@ allocator::allocator(const backend_settings& settings, int device, std::uint64_t
     : options_(settings.options),
       costs_(settings.costs),
       device_(device),
+      contexts_stream_(options_.cuda_stream),
       pinned_(device, memory_kind::pinned, std::min(max_idle_bytes, max_idle_pinned_bytes)),
       managed_(device, memory_kind::managed, can_oversubscribe(device) ? max_idle_bytes : 0) {}
 
-storage allocator::allocate(std::uint64_t size_bytes, memory_kind memory) {
+storage allocator::allocate(std::uint64_t size_bytes, memory_kind memory, bool in_stream_order) {
   if (size_bytes == 0) return {{nullptr, 0, memory}, nullptr};
-  std::optional<storage> made = memory == memory_kind::pinned    ? pinned_.try_allocate(size_bytes)
-                                : memory == memory_kind::managed ? managed_.try_allocate(size_bytes)
-                                                                 : try_allocate_result(size_bytes);
+  std::optional<storage> made = memory == memory_kind::pinned ? pinned_.try_allocate(size_bytes)
+                                : memory == memory_kind::managed
+                                    ? managed_.try_allocate(size_bytes)
+                                    : try_allocate_result(size_bytes, in_stream_order);
   if (made) return std::move(*made);
   if (memory == memory_kind::managed && !can_oversubscribe(device_)) {
     fail<limit_error>("cuda: cannot allocate ", size_bytes,
@@ -286,21 +291,27 @@ storage allocator::allocate(std::uint64_t size_bytes, memory_kind memory) {
   throw_out_of_memory(size_bytes, memory);
 }
 
-std::optional<storage> allocator::try_allocate_result(std::uint64_t size_bytes) {
-  if (options_.allocator) return try_callers_allocator(size_bytes);
+std::optional<storage> allocator::try_allocate_result(std::uint64_t size_bytes,
+                                                      bool in_stream_order) {
+  if (options_.allocator)
+    return try_callers_allocator(size_bytes, options_.cuda_stream, !in_stream_order);
   if (!pool_) {
     if (attribute_of(device_, cudaDevAttrMemoryPoolsSupported) == 0) {
       return try_allocate(size_bytes, memory_kind::device, device_);
     }
     pool_ = device_pool::of(device_);
   }
-  if (std::optional<storage> made = pool_->try_allocate(size_bytes, costs_)) return made;
+  const stream callers = callers_stream(options_);
+  if (in_stream_order) callers.require_not_capturing();
+  const stream* const order = in_stream_order ? &callers : nullptr;
+  if (std::optional<storage> made = pool_->try_allocate(size_bytes, order, costs_)) return made;
   pool_->trim(costs_);
-  return pool_->try_allocate(size_bytes, costs_);
+  return pool_->try_allocate(size_bytes, order, costs_);
 }
 
 std::optional<storage> allocator::try_allocate_scratch(std::uint64_t size_bytes) {
-  if (options_.allocator && size_bytes != 0) return try_callers_allocator(size_bytes);
+  if (options_.allocator && size_bytes != 0)
+    return try_callers_allocator(size_bytes, contexts_stream_, true);
   if (auto made = try_allocate(size_bytes, memory_kind::device, device_)) return made;
   const std::shared_ptr<device_pool> pool = device_pool::find(device_);
   if (!pool) return std::nullopt;
@@ -308,11 +319,13 @@ std::optional<storage> allocator::try_allocate_scratch(std::uint64_t size_bytes)
   return try_allocate(size_bytes, memory_kind::device, device_);
 }
 
-std::optional<storage> allocator::try_callers_allocator(std::uint64_t size_bytes) {
-  const stream callers = callers_stream(options_);
+std::optional<storage> allocator::try_callers_allocator(std::uint64_t size_bytes,
+                                                        std::optional<void*> cuda_stream,
+                                                        bool waits) {
+  const stream callers = callers_stream({.cuda_stream = cuda_stream});
   callers.require_not_capturing();
   auto loan = std::make_unique<borrowed_memory>(
-      borrowed_memory{options_.allocator, options_.cuda_stream.value_or(nullptr), device_});
+      borrowed_memory{options_.allocator, cuda_stream.value_or(nullptr), device_});
   void* data = nullptr;
   try {
     data = loan->lender->allocate(size_bytes, loan->cuda_stream);
@@ -326,6 +339,7 @@ std::optional<storage> allocator::try_callers_allocator(std::uint64_t size_bytes
     fail<argument_error>("cuda: the allocator gave ", data, ", which is not aligned to ",
                          cache_line_bytes, " bytes");
   }
+  if (!waits) return made;
   // The memory's last owner may still have work on that stream.
   ++costs_.waits;
   callers.wait();

@@ -57,8 +57,10 @@ class device_pool : public std::enable_shared_from_this<device_pool> {
   explicit device_pool(int device);
   ~device_pool();
 
-  /// Any stream may use the memory immediately. Returns nothing if memory has run out.
-  std::optional<storage> try_allocate(std::uint64_t size_bytes, call_costs& costs);
+  /// Any stream may use the memory immediately; or if `order` is given, the work that follows what
+  /// is now on that. Returns nothing if memory has run out.
+  std::optional<storage> try_allocate(std::uint64_t size_bytes, const stream* order,
+                                      call_costs& costs);
 
   /// Waits for the memory that has been released, and gives all that is idle back to the device.
   void trim(call_costs& costs);
@@ -90,21 +92,23 @@ class allocator {
   allocator(const backend_settings& settings, int device, std::uint64_t max_idle_bytes);
 
   /// Memory for the caller, which is released without a wait. Throws `limit_error` if there is
-  /// none.
-  storage allocate(std::uint64_t size_bytes, memory_kind memory);
+  /// none. With `in_stream_order`, only work on the caller's stream may use it immediately.
+  storage allocate(std::uint64_t size_bytes, memory_kind memory, bool in_stream_order);
 
   /// Device memory for the context to keep, or nothing if there is none. It does not come from the
   /// pool, where what is released would linger beyond the budget.
   std::optional<storage> try_allocate_scratch(std::uint64_t size_bytes);
 
  private:
-  std::optional<storage> try_allocate_result(std::uint64_t size_bytes);
-  std::optional<storage> try_callers_allocator(std::uint64_t size_bytes);
+  std::optional<storage> try_allocate_result(std::uint64_t size_bytes, bool in_stream_order);
+  std::optional<storage> try_callers_allocator(std::uint64_t size_bytes,
+                                               std::optional<void*> cuda_stream, bool waits);
 
   const context_options& options_;
   call_costs& costs_;
   int device_;
-  std::shared_ptr<device_pool> pool_;  ///< Created on first use.
+  std::optional<void*> contexts_stream_;  ///< A queued call puts its own in the options.
+  std::shared_ptr<device_pool> pool_;     ///< Created on first use.
   block_cache pinned_;
   block_cache managed_;
 };

@@ -50,8 +50,8 @@ void* downloader::open(std::uint64_t first, std::uint64_t count) {
   return opened_.data;
 }
 
-void downloader::send() {
-  if (!needs_download()) return;
+const stream& downloader::send() {
+  if (!needs_download()) return device_.work();
   const stream& downloads = device_.downloads();
   device_.work().mark(written_);
   downloads.follow(written_);
@@ -62,10 +62,7 @@ void downloader::send() {
   }
   downloads.mark(departed_[turn_]);
   turn_ = (turn_ + 1) % num_buffers_;
-}
-
-void downloader::flush() {
-  if (needs_download()) device_.finish_downloads();
+  return downloads;
 }
 
 }  // namespace densefold::detail::cuda

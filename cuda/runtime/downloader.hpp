@@ -25,10 +25,8 @@ class downloader {
 
   /// Where a kernel is to write `count` outputs, starting at number `first`. Call `send` next.
   void* open(std::uint64_t first, std::uint64_t count);
-  void send();
-
-  /// Waits for what was sent, unless the work stream writes it in place.
-  void flush();
+  /// Returns the stream on which the outputs will be complete.
+  const stream& send();
 
  private:
   enum class route : std::uint8_t {

@@ -28,10 +28,6 @@ std::uint64_t chunk_events_for(const context_options& options) {
   return std::min(options.chunk_events, max_chunk_events);
 }
 
-stream work_stream_for(const context_options& options) {
-  return options.cuda_stream ? callers_stream(options) : stream();
-}
-
 void count(copy_tally& tally, std::uint64_t size_bytes) {
   ++tally.copies;
   tally.bytes += size_bytes;
@@ -40,31 +36,77 @@ void count(copy_tally& tally, std::uint64_t size_bytes) {
 }  // namespace
 
 gpu::gpu(const backend_settings& settings, int device)
-    : device_(device),
+    : options_(settings.options),
+      device_(device),
       costs_(settings.costs),
       mode_(checked_mode(settings.options, device)),
       chunk_events_(chunk_events_for(settings.options)),
-      callers_(callers_stream(settings.options)),
-      work_(work_stream_for(settings.options)),
+      multiprocessors_(attribute_of(device, cudaDevAttrMultiProcessorCount)),
+      shared_bytes_(attribute_of(device, cudaDevAttrMaxSharedMemoryPerBlockOptin)),
+      contexts_own_(callers_stream(options_)),
+      callers_(callers_stream(options_)),
+      work_(callers_stream(options_)),
       allocator_(settings, device, workspace::budget_for(settings.options, device)),
       scratch_(settings.options, device, allocator_, costs_),
       threads_(settings.pool.counted_in(nullptr)),
       upload_ring_(device, uploads_, threads_, costs_),
       download_ring_(device, downloads_, threads_, costs_) {}
 
-// An event stream that was left paused still has work in flight. The caller's CUDA stream may
-// already be destroyed.
-gpu::~gpu() {
+// An event stream that was left midway still has work in flight, and so may a queued job. The
+// caller's CUDA stream may already be destroyed.
+gpu::~gpu() { drain_own_work(); }
+
+void gpu::drain_own_work() const noexcept {
   if (is_forked()) return;
   uploads_.drain();
-  if (work_.get() != callers_.get()) work_.drain();
+  downloads_.drain();
+  if (our_own_) our_own_->drain();
+  if (has_queued_work_ && queued_work_) dismiss(cudaEventSynchronize(queued_work_->get()));
 }
 
-void gpu::follow_caller() const {
+bool gpu::follow_caller(bool may_capture) {
+  callers_ = callers_stream(options_);
+  if (!options_.cuda_stream && !our_own_) our_own_.emplace();
+  work_ = stream(options_.cuda_stream || !our_own_ ? callers_.get() : our_own_->get());
+  // A graph has scratch of its own, and cannot depend on work outside it.
+  if (may_capture && callers_.is_capturing()) return true;
   callers_.require_not_capturing();
-  if (work_.get() == callers_.get()) return;
-  callers_.mark(callers_work_);
-  work_.follow(callers_work_);
+  if (has_queued_work_ && queued_work_) {
+    work_.follow(*queued_work_);
+    // The caller's allocator takes scratch back in the order of the context's stream.
+    if (options_.allocator) contexts_own_.follow(*queued_work_);
+    has_queued_work_ = !queued_work_->is_reached();
+  }
+  if (work_.get() != callers_.get()) {
+    callers_.mark(callers_work_);
+    work_.follow(callers_work_);
+  }
+  return false;
+}
+
+void gpu::leave_queued() {
+  if (work_.is_capturing()) return;
+  if (!queued_work_) queued_work_.emplace();
+  work_.mark(*queued_work_);
+  has_queued_work_ = true;
+}
+
+void gpu::wait_for_caller() {
+  if (work_.get() == callers_.get()) callers_.mark(callers_work_);
+  if (!callers_work_.is_reached()) wait_for(callers_work_);
+}
+
+void gpu::grow(storage& own, std::uint64_t size_bytes) {
+  release(own);
+  std::optional<storage> made = allocator_.try_allocate_scratch(size_bytes);
+  if (!made) throw_out_of_memory(size_bytes, memory_kind::device);
+  own = std::move(*made);
+  ++costs_.allocations;
+}
+
+void gpu::release(storage& own) {
+  if (own.size_bytes() > 0) wait_for_work();
+  own = {};
 }
 
 void gpu::upload(void* to, const void* from, std::uint64_t size_bytes) {
@@ -95,11 +137,6 @@ void gpu::download_behind(const buffer& to, const std::byte* from) {
     downloads_.copy(to.data, from, to.size_bytes);
   }
   count(costs_.to_host, to.size_bytes);
-}
-
-void gpu::finish_downloads() {
-  download_ring_.flush();
-  wait_for(downloads_);
 }
 
 void gpu::stage(std::byte* to, const buffer& from) {

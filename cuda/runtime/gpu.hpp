@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/thread_pool.hpp"
 #include "cuda/runtime/allocator.hpp"
@@ -25,10 +26,28 @@ class gpu {
   /// The most events that one round of kernels takes, if the budget allows.
   std::uint64_t chunk_events() const { return chunk_events_; }
 
+  bool has_chosen_chunk() const { return options_.chunk_events != 0; }
+
+  gpu_cells cells() const { return options_.cells; }
+  std::uint64_t multiprocessors() const { return multiprocessors_; }
+  /// The most shared memory that a block can have.
+  std::uint64_t shared_bytes() const { return shared_bytes_; }
+
   workspace& scratch() { return scratch_; }
+  /// Calls `arrange(arrangement&)` on device memory of the caller's own, which grows if it must.
+  template <class Arrange>
+  void arrange_in(storage& own, const Arrange& arrange) {
+    arrangement needs;
+    arrange(needs);
+    if (needs.size_bytes() > own.size_bytes()) grow(own, needs.size_bytes());
+    arrangement made(own.data());
+    arrange(made);
+  }
+  /// Frees such memory, once the work stream is done with it.
+  void release(storage& own);
   /// For the caller to keep. Not counted among the allocations, or against the budget.
-  storage allocate(std::uint64_t size_bytes, memory_kind memory) {
-    return allocator_.allocate(size_bytes, memory);
+  storage allocate(std::uint64_t size_bytes, memory_kind memory, bool in_stream_order = false) {
+    return allocator_.allocate(size_bytes, memory, in_stream_order);
   }
 
   /// For kernels and small copies: the caller's stream, if there is one.
@@ -37,8 +56,15 @@ class gpu {
   const stream& uploads() const { return uploads_; }
   const stream& downloads() const { return downloads_; }
 
-  /// Makes later work wait for what is now on the caller's stream. Every call starts with this.
-  void follow_caller() const;
+  /// Makes later work wait for what is now on the caller's stream, and for the jobs that were
+  /// queued on other streams, whose scratch it shares. Every call starts with this. The caller's
+  /// stream is the one that the options now name. Returns whether that is being captured, which is
+  /// an error unless `may_capture`.
+  bool follow_caller(bool may_capture = false);
+  /// Says that the work so far is that of a job which no one is waiting for.
+  void leave_queued();
+  /// Blocks until the caller's stream is idle, so that the host may read what that wrote.
+  void wait_for_caller();
 
   /// Blocks, and is counted in the costs.
   template <class StreamOrMarker>
@@ -59,23 +85,42 @@ class gpu {
   void reserve_downloads(std::uint64_t size_bytes) { download_ring_.reserve(size_bytes); }
   void upload_ahead(std::byte* to, const buffer& from);
   void download_behind(const buffer& to, const std::byte* from);
-  void finish_downloads();
+  /// Once the copies that `num_downloads` counted have ended, this puts their bytes in place.
+  void finish_downloads(std::uint64_t count) { download_ring_.flush(count); }
+  std::uint64_t num_downloads() const { return download_ring_.num_sent(); }
   /// @}
+
+  template <class Copy>
+  void share_copying(std::uint64_t size_bytes, const Copy& copy) const {
+    cuda::share_copying(threads_, size_bytes, copy);
+  }
 
   /// Copies on the host into managed memory, which will migrate to the device. Counts as an upload.
   void stage(std::byte* to, const buffer& from);
 
+  /// Waits for all that is not on a stream of the caller's, and for the jobs that were queued
+  /// there.
+  void drain_own_work() const noexcept;
   /// Waits for all three streams, whatever their errors, and gives up unfinished downloads.
   void abandon_work() noexcept;
 
  private:
+  void grow(storage& own, std::uint64_t size_bytes);
+
+  const context_options& options_;
   int device_;
   call_costs& costs_;
   gpu_memory mode_;
   std::uint64_t chunk_events_;
+  std::uint64_t multiprocessors_;
+  std::uint64_t shared_bytes_;
+  stream contexts_own_;  ///< The caller's stream, when no call names another.
   stream callers_;
   marker callers_work_;
+  std::optional<stream> our_own_;  ///< For a context that was given no stream.
   stream work_;
+  std::optional<marker> queued_work_;
+  bool has_queued_work_ = false;
   stream uploads_;
   stream downloads_;
   allocator allocator_;

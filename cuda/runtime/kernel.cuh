@@ -42,6 +42,13 @@ struct maximum {
   }
 };
 
+struct minimum {
+  template <class T>
+  __device__ T operator()(T a, T b) const {
+    return b < a ? b : a;
+  }
+};
+
 /// The same cell, as the type that CUDA's atomics are declared for.
 __device__ inline unsigned long long* as_atomic(std::uint64_t* cell) {
   return reinterpret_cast<unsigned long long*>(cell);

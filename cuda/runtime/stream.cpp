@@ -72,9 +72,9 @@ bool stream::is_capturing() const {
 void stream::require_not_capturing() const {
   if (!is_capturing()) return;
   fail<argument_error>(
-      "cuda: the stream that this call follows is being captured into a graph. A call waits for "
-      "its "
-      "result, and so cannot be captured; make it before the capture begins");
+      "cuda: the stream that this call follows is being captured into a graph. This call waits "
+      "or allocates, and so cannot be captured; make it before the capture begins, or use "
+      "enqueue_into with a shape that follows from the options");
 }
 
 void stream::wait() const { check(cudaStreamSynchronize(handle_), "finish the queued work"); }

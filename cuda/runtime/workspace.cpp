@@ -20,6 +20,11 @@ std::uint64_t workspace::spare_bytes() const {
   return less_or_zero(budget_bytes_, per_operation_.charged_bytes() + per_push_.charged_bytes());
 }
 
+bool workspace::could_hold(const arrangement& needs) {
+  if (needs.charged_bytes() > budget_bytes_) reconsider_budget();
+  return needs.charged_bytes() <= budget_bytes_;
+}
+
 std::uint64_t workspace::room_for(lifetime which) const {
   return budget_bytes_ - (which == lifetime::per_push ? per_operation_.charged_bytes() : 0);
 }
@@ -81,7 +86,11 @@ bool workspace::reserve(lifetime which, const arrangement& needs, bool may_fail)
       per_push_.memory = {};
       made = source_.try_allocate_scratch(size_bytes);
     }
-    if (!made) {
+    // Twice over, since such memory is allocated anew when it grows.
+    const bool leaves_room =
+        needs.free_bytes() == 0 || capacity_of(device_).free_bytes >= 2 * needs.free_bytes();
+    if (!made || (may_fail && !leaves_room)) {
+      made.reset();
       if (!may_fail) throw_out_of_memory(size_bytes, memory_kind::device);
       own.ceiling_bytes = 0;
       own.available_then_bytes = available_bytes();

@@ -31,7 +31,14 @@ class arrangement {
   /// Leaves room on the device for managed pages that will pass through it.
   void set_aside(std::uint64_t size_bytes) { aside_bytes_ += size_bytes; }
 
+  /// Leaves room for plain memory that is allocated apart, and so has to be free.
+  void keep_free(std::uint64_t size_bytes) {
+    set_aside(size_bytes);
+    free_bytes_ += size_bytes;
+  }
+
   std::uint64_t size_bytes() const { return size_bytes_; }
+  std::uint64_t free_bytes() const { return free_bytes_; }
   std::uint64_t aside_bytes() const { return aside_bytes_; }
   std::uint64_t charged_bytes() const { return size_bytes_ + aside_bytes_; }
 
@@ -39,6 +46,7 @@ class arrangement {
   std::byte* start_;
   std::uint64_t size_bytes_ = 0;
   std::uint64_t aside_bytes_ = 0;
+  std::uint64_t free_bytes_ = 0;
 };
 
 /// All the device memory that a context works in: two blocks, which together keep to the budget.
@@ -69,6 +77,9 @@ class workspace {
   std::uint64_t budget_bytes() const { return budget_bytes_; }
   /// What the current operation leaves of the budget.
   std::uint64_t spare_bytes() const;
+
+  /// Whether the budget has room for this, if it has all of it.
+  bool could_hold(const arrangement& needs);
 
   /// Returns as many units as the budget and the device allow, or throws `limit_error`.
   /// `arrange(arrangement&, units)` is called several times, and the last is the one that counts.

@@ -23,6 +23,13 @@ enum class gpu_memory : std::uint8_t {
   managed,  ///< Data stays in CUDA's unified memory, and is prefetched. Not for a shared GPU.
 };
 
+/// Where a GPU adds events up. Results do not depend on it.
+enum class gpu_cells : std::uint8_t {
+  automatic,  ///< In shared memory if the sensor is small, and else as `narrow`.
+  narrow,     ///< In device memory, with 32 bits for a cell where that is enough.
+  wide,       ///< In device memory, with 64 bits for every cell.
+};
+
 struct context_options {
   /// The most threads that the CPU backend uses, the caller's included. With 0:
   /// `DENSEFOLD_THREADS`, else what the affinity mask and the cgroup's quota allow.
@@ -51,6 +58,7 @@ struct context_options {
   /// called with `cuda_stream`, which must then outlive the results, or else with the default
   /// stream.
   std::shared_ptr<device_allocator> allocator{};
+  gpu_cells cells = gpu_cells::automatic;  ///< For comparing the kernels on your card.
 };
 
 /// What a backend can do. Ask this, rather than comparing names.
@@ -63,7 +71,7 @@ struct backend_capabilities {
 };
 
 /// A backend with its threads, stream and scratch. Use one per calling thread. Every call that
-/// takes a context blocks until its result is complete.
+/// takes a context blocks until its result is complete, except those of events/queue.hpp.
 class context {
  public:
   /// Opens "cpu", "cuda", "cuda:N", "auto", "reference" or "noop"; or one in another process, as

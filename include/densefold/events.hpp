@@ -4,6 +4,7 @@
 #include "densefold/events/decoder.hpp"
 #include "densefold/events/filter.hpp"
 #include "densefold/events/hot_pixels.hpp"
+#include "densefold/events/queue.hpp"
 #include "densefold/events/raw.hpp"
 #include "densefold/events/representation.hpp"
 #include "densefold/events/sensor.hpp"

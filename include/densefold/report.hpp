@@ -27,11 +27,14 @@ struct event_tally {
   std::uint64_t outside_sensor = 0;   ///< Dropped for their coordinates.
   std::uint64_t outside_windows = 0;  ///< Before, between or after the windows.
   std::uint64_t odd_polarity = 0;     ///< Polarity other than -1, 0 or 1. Read as ON if positive.
-  std::uint64_t time_held = 0;        ///< Stepped back, and were held at the latest time so far.
-  std::uint64_t time_dropped = 0;     ///< Jumped back, under `on_time_jump::drop`.
-  std::uint64_t clock_restarts = 0;   ///< Jumped back, under `on_time_jump::restart`.
+  /// Stepped back, and were given a later time: under `convention::rvt`, or since they came too
+  /// late for a window that a live stream had handed over.
+  std::uint64_t time_held = 0;
+  std::uint64_t time_dropped = 0;    ///< Jumped back, under `on_time_jump::drop`.
+  std::uint64_t clock_restarts = 0;  ///< Jumped back, under `on_time_jump::restart`.
   /// Left out of a frame since their cell was full. Only if the caller named the frames' type.
   std::uint64_t saturated = 0;
+  std::uint64_t time_reordered = 0;  ///< Stepped back, and landed by their own time.
 
   bool operator==(const event_tally&) const = default;
 };

@@ -13,6 +13,7 @@ from ._events import Events
 from ._filters import ChunkFilter, find_hot_pixels
 from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
 from ._preprocess import PreprocessOutcome, preprocess
+from ._queue import synchronize
 from ._recording import Recording, read
 from ._recording import open as open  # Not in __all__ either, for the same reason.
 from ._report import Report, last_report
@@ -65,6 +66,7 @@ __all__ = [
     "preprocess",
     "read",
     "stacked_histogram",
+    "synchronize",
     "time_surface",
     "tore",
     "voxel_grid",

@@ -16,6 +16,8 @@ from ._options import INT32, UINT64, text, whole
 if TYPE_CHECKING:
     from ._report import Report
 
+_CELLS = ("automatic", "narrow", "wide")  # In the order of the library's `gpu_cells`.
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -32,6 +34,7 @@ class Backend:
         memory: How a GPU gets at data that may be larger than its memory.
         budget_bytes: The most of a GPU's memory to work in. By default half of what is free.
         max_buffered_events: The most that a stream holds, where it must buffer a window.
+        cells: Where a GPU adds events up, for comparing its kernels. Results do not depend on it.
     """
 
     name: str | None = None
@@ -42,12 +45,15 @@ class Backend:
     memory: Literal["device", "managed"] = "device"
     budget_bytes: int | None = None
     max_buffered_events: int = _core.MAX_BUFFERED_EVENTS
+    cells: Literal["automatic", "narrow", "wide"] = "automatic"
 
     def __post_init__(self) -> None:
         if self.name is not None:
             text("the backend's name", self.name)
         if self.memory not in ("device", "managed"):
             raise ArgumentError(f'memory is {self.memory!r}; expected "device" or "managed"')
+        if self.cells not in _CELLS:
+            raise ArgumentError(f"cells is {self.cells!r}; expected one of {', '.join(_CELLS)}")
         limits = ("max_output_bytes", "max_windows", "max_buffered_events")
         for setting in ("threads", "budget_bytes", *limits):
             value = getattr(self, setting)
@@ -131,6 +137,7 @@ def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool)
         backend.memory == "managed",
         backend.budget_bytes or 0,
         backend.max_buffered_events,
+        _CELLS.index(backend.cells),
     )
 
 

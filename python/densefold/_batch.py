@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,12 +14,15 @@ from . import _core
 from ._backend import this_thread
 from ._errors import ArgumentError, Error
 from ._events import Columns, EventsLike, columns_of
-from ._options import sensor_size, whole
+from ._options import flag, sensor_size, whole, whole_us
+from ._queue import start_call
 from ._report import to_report
 from ._request import Representation, RepresentationLike, Request, Tensor
 from ._source import Source
+from ._transform import steps_of
 
 _Result = TypeVar("_Result")
+_OWN_OPTIONS = ("start_us", "end_us", "transform")
 
 
 def batch(
@@ -26,20 +30,23 @@ def batch(
     samples: Iterable[EventsLike] | EventsLike,
     *,
     offsets: Any = None,
+    time_first: bool = False,
     **options: Any,
 ) -> Tensor:
-    """Stacks each sample's tensor along a new first axis. The CPU's threads share the samples.
+    """Stacks each sample's tensor along a new first axis.
 
-    Samples with fewer windows than the longest are padded with zeros. `last_report().samples` has
-    each one's windows.
+    The CPU's threads share the samples, and a GPU takes all at once. Samples with fewer windows
+    than the longest are padded with zeros. `last_report().samples` has each one's windows.
 
     Args:
         representation: Such as `densefold.voxel_grid`.
         samples: Each sample's events. With `offsets`, the events of all, end to end.
         offsets: Sample i is the events from `offsets[i]` up to `offsets[i + 1]`.
-        options: The representation's keywords.
+        time_first: Makes the samples the second axis, as in (frames, samples, 2, height, width).
+        options: The representation's keywords. `start_us`, `end_us` and `transform` may also be
+            lists, with a value for each sample.
     """
-    this_thread.make_report = None
+    start_call(may_queue=True)
     if offsets is None and (_is_one_table(samples) or not isinstance(samples, Iterable)):
         raise TypeError("batch: give a list of samples, or one set of events with offsets")
     parts = list(samples) if offsets is None else [samples]
@@ -47,6 +54,7 @@ def batch(
         raise ArgumentError("batch: there are no samples")
     columns = _for_each_sample(columns_of, parts)
     what = Representation(representation, **options)
+    starts, ends, transforms = (_take_list(what, name) for name in _OWN_OPTIONS)
     request = Request.of(
         what, _common_sensor(parts) if what.options.get("sensor") is None else None
     )
@@ -70,11 +78,35 @@ def batch(
     if offsets is not None:
         views = _split(views[0], offsets)
 
-    made = engine.compute_batch(request.recipe, views, request.lend_out(engine))
+    job = _core.Batch(
+        views,
+        _for_each_sample(partial(whole_us, "start_us"), starts),
+        _for_each_sample(partial(whole_us, "end_us"), ends),
+        _for_each_sample(steps_of, transforms),
+        flag("time_first", time_first),
+    )
+    if request.is_for_gpu:
+        sources = (each for each in borrowed if isinstance(each, Source))
+        return request.queue(engine, job, [array for each in sources for array in each.gpu_arrays])
+    start_call()
+    made = engine.compute_batch(request.recipe, job, request.lend_out(engine))
     whole_report, reports = engine.report(), engine.sample_reports()
     this_thread.make_report = lambda: to_report(whole_report, reports)
     request.warn_of_repairs(whole_report)
     return request.deliver(made)
+
+
+def _take_list(what: Representation, name: str) -> list[Any]:
+    """An option's value for each sample, or nothing if all share one. `what` keeps the first."""
+    given = what.options.get(name)
+    if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) == 0:
+        return []
+    # NumPy's `tolist` would turn times in nanoseconds into plain integers.
+    values = list(given) if isinstance(given, list | tuple | np.ndarray) else given.tolist()
+    if not values or any(each is None for each in values):
+        raise ArgumentError(f"batch: {name} lacks a value; expected one for each sample")
+    what.options[name] = values[0]
+    return values
 
 
 def _is_one_table(samples: object) -> bool:

@@ -15,7 +15,7 @@ from ._events import Columns, EventsLike, columns_of
 from ._options import Time, sensor_size, text, whole_us
 from ._report import describe_repairs
 from ._source import Source
-from ._transform import Transform
+from ._transform import Transform, steps_of
 
 _Recipe = TypeVar("_Recipe", _core.Recipe, _core.Filter)
 
@@ -85,7 +85,16 @@ _DEFAULT_RULES = _checked_rules("")
 class Call(Generic[_Recipe]):
     """Completes `recipe` with the `SharedOptions`."""
 
-    __slots__ = ("backend", "device", "name", "out", "recipe", "sensor", "warns_of_held_times")
+    __slots__ = (
+        "backend",
+        "device",
+        "is_for_gpu",
+        "name",
+        "out",
+        "recipe",
+        "sensor",
+        "warns_of_held_times",
+    )
 
     def __init__(
         self,
@@ -107,9 +116,7 @@ class Call(Generic[_Recipe]):
         if sensor is None:
             sensor = getattr(events, "sensor", None)
         if transform is not None:
-            if not isinstance(transform, Transform):
-                raise TypeError(f"transform is {transform!r}; expected a densefold.Transform")
-            recipe.set_transform(transform._steps)
+            recipe.set_transform(steps_of(transform))
             sensor = transform.input_size if sensor is None else sensor
         if sensor is None:
             if not (events is NO_EVENTS or isinstance(events, Feed) or hasattr(events, "collect")):
@@ -125,6 +132,7 @@ class Call(Generic[_Recipe]):
         self.out: Any = None
         self.backend = backend
         self.device = device
+        self.is_for_gpu = False
         self.warns_of_held_times = checked_rules[2] != _core.NO_LIMIT
 
     def check_rows(self, columns: Columns) -> None:
@@ -149,7 +157,8 @@ class Call(Generic[_Recipe]):
             raise ArgumentError(
                 f"the events are on cuda:{events_gpu}, the output on cuda:{out_gpu}"
             )
-        self.recipe.place(out_gpu is not None)
+        self.is_for_gpu = out_gpu is not None
+        self.recipe.place(self.is_for_gpu)
         gpu = out_gpu if events_gpu is None else events_gpu
         return (open_engine if is_private else engine_for)(
             self.backend, gpu, events_gpu is not None

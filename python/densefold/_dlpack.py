@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._backend import engine_for
+from ._queue import QueuedCall
 
 _CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13  # DLPack's device types.
 _DEFAULT_STREAM, _NO_STREAM = 1, -1  # DLPack's special stream numbers.
@@ -70,19 +72,51 @@ def _ask_producer(array: Any, stream: int | None) -> object:
         return array.__dlpack__(stream=stream)
 
 
+def hold_owners(arrays: Iterable[Any], call: QueuedCall, engine: _core.Engine) -> bool:
+    """Puts the later work on these arrays of a GPU after a queued call that uses them.
+
+    Returns False if the stream of one's owner is not known, so that the host must wait instead.
+    """
+    foreign = {}
+    for each in arrays:
+        if not isinstance(each, DeviceArray):
+            foreign[type(each)] = each
+        elif each._is_lent:
+            return False
+        else:
+            each._users[engine.cuda_stream] = call
+    for each in foreign.values():
+        if (stream := _current_stream_of(each)) is None:
+            return False
+        call.pending.hold(stream)
+    return True
+
+
+def _current_stream_of(array: Any) -> int | None:
+    if torch := _torch_of(array):
+        return int(torch.cuda.current_stream(array.device).cuda_stream)
+    cupy = sys.modules.get("cupy")
+    if cupy is not None and isinstance(array, cupy.ndarray):
+        with array.device:
+            return int(cupy.cuda.get_current_stream().ptr)
+    return None
+
+
 class DeviceArray:
     """A result on a GPU. `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy.
 
-    Its values are complete, so any stream may read them at once. Once another library has borrowed
-    it, each later use comes after all that is queued on the GPU. So does the reuse of its memory,
-    when it and every array made from it are gone.
+    The GPU may still be writing it. A library that borrows it has its current stream wait for that,
+    and the host goes on. From then on, each later use comes after all that is queued on the GPU. So
+    does the reuse of its memory, when it and every array made from it are gone.
     """
 
-    __slots__ = ("_is_lent", "_tensor")
+    __slots__ = ("_is_lent", "_tensor", "_users", "_writer")
 
     def __init__(self, tensor: _core.DeviceTensor) -> None:
         self._tensor = tensor
         self._is_lent = False
+        self._users: dict[int, QueuedCall] = {}  # The latest queued call on each engine's stream.
+        self._writer: QueuedCall | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,7 +135,9 @@ class DeviceArray:
         return f"cuda:{self._tensor.device}"
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host."""
+        """A copy on the host. Raises any error in the events that it was made from."""
+        if self._writer is not None:
+            self._writer.wait()
         return np.asarray(self._copy(to_device=False))
 
     def __len__(self) -> int:
@@ -123,7 +159,10 @@ class DeviceArray:
         is_here = dl_device is None or tuple(dl_device) == self.__dlpack_device__()
         if is_here and not copy:
             if stream != _NO_STREAM:
-                self._hold_for_borrowers(stream or _DEFAULT_STREAM)
+                self._hold(stream or _DEFAULT_STREAM)
+            else:  # The borrower cannot know our streams, so the host waits for them.
+                for user in list(self._users.values()):
+                    user.wait()
             self._is_lent = True
             return self._capsule(max_version)
         exporter: Any
@@ -155,11 +194,14 @@ class DeviceArray:
         return exporter.__dlpack__(max_version=max_version)
 
     def _capsule_for(self, engine: _core.Engine) -> object:
-        """Does not mark the array as lent, since an engine's work ends before its call returns."""
-        self._hold_for_borrowers(engine.cuda_stream)
+        """Does not mark the array as lent. A call that leaves work queued becomes a user."""
+        self._hold(engine.cuda_stream)
         return self._capsule((1, 0))
 
-    def _hold_for_borrowers(self, stream: int) -> None:
+    def _hold(self, stream: int) -> None:
+        """Holds the stream's later work until all earlier uses of the array are done."""
+        for user in list(self._users.values()):
+            user.pending.hold(stream)
         # Wait for the whole GPU: a borrower may use other streams than it named, or destroy that.
         if self._is_lent:
             _core.follow_gpu(stream, self._tensor.device)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from . import _core
 from ._backend import this_thread
 from ._call import NO_EVENTS, Call, InputOptions, SharedOptions, refuse_keywords
 from ._dlpack import to_public
-from ._errors import warn
+from ._queue import start_call
+from ._errors import ArgumentError, warn
 from ._events import Events, EventsLike
 from ._options import Time, flag, real, whole_us
 from ._recording import Recording
@@ -89,7 +90,7 @@ def filter(events: EventsLike, **options: Unpack[FilterOptions]) -> Events:
     Returns:
         New columns of the types that `read` gives: NumPy arrays, or on a GPU `DeviceArray`s.
     """
-    this_thread.make_report = None
+    start_call()
     call = _FilterCall(events, **options)
     if isinstance(events, Recording):
         if not options.get("reverse_time") and call.device is None:
@@ -102,33 +103,42 @@ def filter(events: EventsLike, **options: Unpack[FilterOptions]) -> Events:
 
 
 def _filter_file(recording: Recording, call: _FilterCall) -> Events:
-    engine, chunks = call.place(None), _core.ChunkFilter(call.recipe)
+    engine, chunks = call.place(None), _core.ChunkFilter(call.recipe, True)
     parts = [[np.empty(0, dtype) for dtype in (np.int64, np.uint16, np.uint16, np.int8)]]
     parts += [chunks.push(*call.borrow_whole(each, engine)) for each in recording.chunks()]
+    parts.append(chunks.flush(engine))
     call.conclude(chunks.report(engine))
     return call.to_events([np.concatenate(column) for column in zip(*parts, strict=True)])
 
 
 class ChunkFilter:
-    """`filter`, for events that come in chunks. However they are cut, it keeps the same ones.
+    """`filter`, for events that come in chunks. However they are cut, it keeps the same ones,
+    unless some are held.
 
     After an error in the events, `reset` it. Threads may share one, and take turns.
 
     Args:
+        late_events: What denoising or a refractory period does about an event that steps back past
+            a chunk's start. "hold" gives it the latest time before the chunk. With "wait" it lands
+            by its own time: each push keeps the last `max_backstep_us` back, until `flush`.
         options: Those of `filter`, except `reverse_time`. Results are on the host, unless `device`
             says otherwise.
     """
 
-    def __init__(self, **options: Unpack[FilterOptions]) -> None:
+    def __init__(
+        self, *, late_events: Literal["hold", "wait"] = "hold", **options: Unpack[FilterOptions]
+    ) -> None:
+        if late_events not in ("hold", "wait"):
+            raise ArgumentError(f'late_events is {late_events!r}; expected "hold" or "wait"')
         self._call = _FilterCall(NO_EVENTS, **options)
         self._engine = self._call.place(None, is_private=True)
-        self._chunks = _core.ChunkFilter(self._call.recipe)
+        self._chunks = _core.ChunkFilter(self._call.recipe, late_events == "wait")
         self._watch = RepairWatch(self._call)
         self._lock = threading.RLock()
 
     def push(self, events: EventsLike) -> Events:
         """Filters the next chunk, and returns the kept events in new arrays."""
-        this_thread.make_report = None
+        start_call()
         with self._lock:
             kept = self._chunks.push(*self._call.borrow_whole(events, self._engine))
             report = self._chunks.report(self._engine)
@@ -136,6 +146,11 @@ class ChunkFilter:
             for sentence in self._watch.news(report):
                 warn(sentence)
         return self._call.to_events(kept)
+
+    def flush(self) -> Events:
+        """The kept events among those that were waiting."""
+        with self._lock:
+            return self._call.to_events(self._chunks.flush(self._engine))
 
     def reset(self) -> None:
         """Forgets the events so far."""
@@ -157,7 +172,7 @@ def find_hot_pixels(
     Returns:
         Their (x, y), row by row, as an (N, 2) array on the host, for `Transform.drop`.
     """
-    this_thread.make_report = None
+    start_call()
     refuse_keywords("find_hot_pixels", options.keys() - InputOptions.__optional_keys__)
     rate = real("max_rate_hz", max_rate_hz, is_time=False)
     call = Call("find_hot_pixels", _core.Filter(), events, **options)

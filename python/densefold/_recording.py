@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._backend import chosen_output_limit, engine_for, this_thread
 from ._call import Feed
+from ._queue import start_call
 from ._errors import ArgumentError, warn
 from ._events import Events
 from ._indexes import index_of, known_index
@@ -130,7 +131,7 @@ class Recording(Feed):
 
     def windows(self, representation: RepresentationLike, **options: Any) -> Iterator[Window]:
         """Each window of `representation(self, **options)` in turn, in bounded memory."""
-        this_thread.make_report = None
+        start_call()
         request = request_windows(representation, self.sensor, options)
         engine = request.place(None, is_private=True)
         stream = self._pipeline(engine, request, may_end_early=True)
@@ -144,7 +145,7 @@ class Recording(Feed):
         A name in .h5 or .hdf5 gives HDF5, with the dataset "data", and any other gives .npy. The
         file appears whole or not at all. Its limit is that of `densefold.preprocess`.
         """
-        this_thread.make_report = None
+        start_call()
         request = request_windows(representation, self.sensor, options)
         if Path(path).exists() and self.path.samefile(path):
             raise ArgumentError(f"{os.fspath(path)} is the recording; choose another name")
@@ -196,7 +197,7 @@ class Recording(Feed):
         return self.path, self._options, self._shift_time
 
     def _make(self, request: Request) -> Tensor:
-        this_thread.make_report = None
+        start_call()
         engine = request.place(None)
         stream = self._pipeline(engine, request)
         made = stream.stack(request.lend_out(engine))

@@ -19,7 +19,9 @@ class Report:
         outside_sensor: Events dropped for their coordinates.
         outside_windows: Events before, between or after the windows.
         odd_polarity: Events with a polarity other than -1, 0 or 1. Read as ON if positive.
-        time_held: Events that stepped back, and were held at the latest time so far.
+        time_reordered: Events that stepped back, and landed by their own time.
+        time_held: Events that stepped back, and were given a later time: under the convention
+            "rvt", or since they came too late for a window that a stream had handed over.
         time_dropped: Events that jumped back, under `time_jump="drop"`.
         clock_restarts: Jumps back, under `time_jump="restart"`.
         saturated: Events left out of frames of a named `dtype`, since their cell was full.
@@ -33,6 +35,7 @@ class Report:
     outside_sensor: int
     outside_windows: int
     odd_polarity: int
+    time_reordered: int = 0
     time_held: int
     time_dropped: int
     clock_restarts: int
@@ -53,6 +56,7 @@ def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Repor
         outside_sensor=tally.outside_sensor,
         outside_windows=tally.outside_windows,
         odd_polarity=tally.odd_polarity,
+        time_reordered=tally.time_reordered,
         time_held=tally.time_held,
         time_dropped=tally.time_dropped,
         clock_restarts=tally.clock_restarts,
@@ -67,7 +71,10 @@ def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Repor
 
 
 def last_report() -> Report | None:
-    """The report of this thread's latest call on events. None if that failed, or there was none."""
+    """The report of this thread's latest call on events. None if that failed, or there was none.
+
+    If a GPU is still working on the call, this waits, and raises any error in its events.
+    """
     if this_thread.make_report is None:
         return None
     made = this_thread.make_report()
@@ -81,7 +88,7 @@ def counted(count: int, noun: str = "event") -> str:
 _REPAIRS = {
     "outside_sensor": "dropped events outside the {}x{} sensor",
     "odd_polarity": "read a polarity other than -1, 0 or 1 as ON if positive",
-    "time_held": "held events that stepped back in time at the latest time so far",
+    "time_held": "held events that stepped back in time at a later time",
     "time_dropped": "dropped events that jumped back in time by more than max_backstep_us",
     "clock_restarts": "shifted later events past a clock restart",
     "saturated": "left out events where a count saturates in its dtype",

@@ -47,8 +47,9 @@ def voxel_grid(
         device: "cpu", "cuda" or "cuda:N", for the result. By default where the events are.
         outside_sensor: "drop" such events, with a warning, or raise an "error".
         time_jump: For a time more than `max_backstep_us` behind: "error", "drop" or "restart".
-        max_backstep_us: A time at most this far behind is held at the latest so far, with a
-            warning. By default 10 ms, or no limit for "rvt". None is no limit and no warning.
+        max_backstep_us: An event at most this far behind the latest lands by its own time. By
+            default 10 ms. None is no limit. "rvt" instead holds it at the latest time, and by
+            default does so for any step, with a warning.
         max_gap_us: A time further ahead than this is an error. None for no limit.
         denoise_us, refractory_us, hot_pixel_hz: For a `Recording`, filters that run as it is read.
             The first two are as for `filter`, and the last is `find_hot_pixels`' rate.

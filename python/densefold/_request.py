@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeAlias, TypeVar
@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._backend import engine_for, this_thread
+from ._backend import engine_for
 from ._call import NO_EVENTS, Call, Feed, SharedOptions
-from ._dlpack import capsule_of, to_public
+from ._dlpack import DeviceArray, capsule_of, hold_owners, to_public
 from ._errors import ArgumentError
 from ._events import EventsLike, columns_of
 from ._options import Time, keywords_of, real, whole_us
+from ._queue import QueuedCall, leave_queued, start_call
 from ._source import Source
 from ._windowing import Windowing, set_windows
 
@@ -150,12 +151,32 @@ class Request(Call[_core.Recipe]):
         return capsule_of(out, engine)
 
     def deliver(self, made: object) -> Tensor:
+        if isinstance(self.out, DeviceArray):
+            self.out._writer = None
         return to_public(made) if self.out is None else self.out
+
+    def queue(
+        self, engine: _core.Engine, events: _core.View | _core.Batch, gpu_arrays: Iterable[Any]
+    ) -> Tensor:
+        """Leaves the work on the GPU that the result is for. `gpu_arrays` hold the events."""
+        if is_batch := isinstance(events, _core.Batch):
+            made, pending = engine.queue_batch(self.recipe, events, self.lend_out(engine))
+        else:
+            made, pending = engine.queue(self.recipe, events, self.lend_out(engine))
+        result = self.deliver(made)
+        call = QueuedCall(pending, self, events, is_batch)
+        must_wait = pending.should_be_waited_for or not hold_owners(
+            (result, *gpu_arrays), call, engine
+        )
+        if isinstance(result, DeviceArray):
+            result._writer = call
+        leave_queued(call, must_wait)
+        return result
 
     def run(self, events: EventsLike) -> Tensor:
         if isinstance(events, Feed):
             return events._make(self)
-        this_thread.make_report = None
+        start_call(may_queue=True)
         self.refuse_filters()
         columns = columns_of(events)
         self.check_rows(columns)
@@ -169,22 +190,28 @@ class Request(Call[_core.Recipe]):
         engine = self.place(source.gpu)
         source.open(engine)
         if source.is_one_block:
-            result = self._run_at_once(engine, source.view(0, source.size))
+            result = self._run_at_once(engine, source.view(0, source.size), source.gpu_arrays)
         else:
+            start_call()
             result = self._run_in_blocks(engine, source)
         source.warn_of_rounding()
         return result
 
     def run_on_parts(self, parts: Sequence[EventsLike]) -> Tensor:
         """What `run` would give for the parts end to end. They must be on the host."""
-        this_thread.make_report = None
+        start_call()
         engine = self.place(None)
         sources = [Source(columns_of(part)) for part in parts]
         for source in sources:
             source.open(engine)
         return self._run_in_blocks(engine, *sources)
 
-    def _run_at_once(self, engine: _core.Engine, view: _core.View) -> Tensor:
+    def _run_at_once(
+        self, engine: _core.Engine, view: _core.View, gpu_arrays: Iterable[Any] = ()
+    ) -> Tensor:
+        if self.is_for_gpu:
+            return self.queue(engine, view, gpu_arrays)
+        start_call()
         if self.out is None:
             result = to_public(engine.compute(self.recipe, view))
         else:

@@ -149,6 +149,10 @@ class Source:
             self._whole = _core.borrow(*(each and each.in_place() for each in self._host))
 
     @property
+    def gpu_arrays(self) -> list[Any]:
+        return [] if self.gpu is None else [each for each in self._columns if each is not None]
+
+    @property
     def is_one_block(self) -> bool:
         if self._whole is not None or self.size <= BLOCK_EVENTS:
             return True

@@ -13,6 +13,7 @@ from . import _core
 from ._backend import this_thread
 from ._call import Call
 from ._dlpack import to_public
+from ._queue import start_call
 from ._errors import ArgumentError, warn
 from ._events import EventsLike
 from ._options import Time, whole
@@ -87,7 +88,7 @@ class Stream:
 
     def push(self, events: EventsLike) -> list[Window]:
         """Takes the next events, in any form that the representation does."""
-        this_thread.make_report = None
+        start_call()
         with self._lock:
             for block in self._request.blocks_of(events, self._engine):
                 self._stream.push(block)
@@ -95,7 +96,7 @@ class Stream:
 
     def push_raw(self, packet: Any, format: Literal["evt2", "evt3"]) -> list[Window]:
         """Takes a camera's next bytes, with no header. They may be cut anywhere."""
-        this_thread.make_report = None
+        start_call()
         if format not in ("evt2", "evt3"):
             raise ArgumentError(f'format is {format!r}; expected "evt2" or "evt3"')
         words = np.frombuffer(packet, np.uint8)

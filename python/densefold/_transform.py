@@ -116,3 +116,9 @@ class Transform:
         longer._steps = getattr(self._steps, step)(*arguments)
         longer._history = (*self._history, (step, arguments))
         return longer
+
+
+def steps_of(transform: object) -> _core.Transform:
+    if not isinstance(transform, Transform):
+        raise TypeError(f"transform is {transform!r}; expected a densefold.Transform")
+    return transform._steps

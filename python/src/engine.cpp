@@ -27,47 +27,6 @@ context open_on_stream(std::string_view backend, context_options options, int de
   return context::open(backend, options);
 }
 
-bool is_long_call(engine& self, const recipe& what, const events::view& events) {
-  return self.always_waits || has_many_events(events.size) ||
-         has_many_cells(events::shape_of(self.ctx, events, what.options).num_elements());
-}
-
-nb::object compute(engine& self, const recipe& what, const borrowed_events& events) {
-  tensor result;
-  {
-    const interruptible released(is_long_call(self, what, events.view));
-    result = events::compute(self.ctx, events.view, what.options);
-  }
-  return to_python(std::move(result), self.device);
-}
-
-void compute_into(engine& self, const recipe& what, const borrowed_events& events, nb::handle out) {
-  const borrowed_output target(out);
-  const interruptible released(is_long_call(self, what, events.view));
-  events::compute_into(self.ctx, events.view, what.options, target.view);
-}
-
-nb::object compute_batch(engine& self, const recipe& what,
-                         const std::vector<const borrowed_events*>& samples, nb::handle out) {
-  std::vector<events::view> views;
-  views.reserve(samples.size());
-  for (const borrowed_events* each : samples) views.push_back(each->view);
-  if (!out.is_none()) {
-    const borrowed_output target(out);
-    {
-      const interruptible released;
-      events::batch_into(self.ctx, views, what.options, target.view, &self.sample_reports);
-    }
-    return nb::none();
-  }
-  tensor result;
-  {
-    const interruptible released;
-    result = events::batch(self.ctx, views, what.options, &self.sample_reports);
-  }
-  return to_python(std::move(result), self.device);
-}
-
 /// Python has checked that the first axis has whole frames of `bits`.
 nb::object pack_frames(engine& self, const host_array& frames, std::int32_t bits) {
   const tensor_view counts = view_of(frames, "the frames");
@@ -94,7 +53,7 @@ nb::object copy_array(engine& self, nb::handle array, bool to_device) {
 }
 
 bool has_repairs(event_tally tally) {
-  tally.outside_windows = 0;
+  tally.outside_windows = tally.time_reordered = 0;
   return tally != event_tally{};
 }
 
@@ -103,6 +62,7 @@ void bind_reports(nb::module_& module) {
       .def_ro("outside_sensor", &event_tally::outside_sensor)
       .def_ro("outside_windows", &event_tally::outside_windows)
       .def_ro("odd_polarity", &event_tally::odd_polarity)
+      .def_ro("time_reordered", &event_tally::time_reordered)
       .def_ro("time_held", &event_tally::time_held)
       .def_ro("time_dropped", &event_tally::time_dropped)
       .def_ro("clock_restarts", &event_tally::clock_restarts)
@@ -173,12 +133,13 @@ void bind_engine(nb::module_& module) {
   module.attr("MAX_WINDOWS") = context_options{}.max_windows;
   module.attr("MAX_BUFFERED_EVENTS") = context_options{}.max_buffered_events;
 
-  nb::class_<engine>(module, "Engine")
+  nb::class_<engine> engines(module, "Engine");
+  engines
       .def(
           "__init__",
           [](engine* self, std::string_view backend, std::optional<int> gpu, unsigned threads,
              std::uint64_t max_output_bytes, std::uint64_t max_windows, bool is_managed,
-             std::uint64_t budget_bytes, std::uint64_t max_buffered_events) {
+             std::uint64_t budget_bytes, std::uint64_t max_buffered_events, int cells) {
             const gil_released released(gpu.has_value() || detail::backend_name(backend).kind !=
                                                                detail::backend_kind::cpu);
             new (self) engine(backend, gpu,
@@ -187,10 +148,11 @@ void bind_engine(nb::module_& module) {
                                .max_windows = max_windows,
                                .memory = is_managed ? gpu_memory::managed : gpu_memory::device,
                                .budget_bytes = budget_bytes,
-                               .max_buffered_events = max_buffered_events});
+                               .max_buffered_events = max_buffered_events,
+                               .cells = static_cast<gpu_cells>(cells)});
           },
           "backend"_a, "gpu"_a, "threads"_a, "max_output_bytes"_a, "max_windows"_a, "is_managed"_a,
-          "budget_bytes"_a, "max_buffered_events"_a)
+          "budget_bytes"_a, "max_buffered_events"_a, "cells"_a)
       .def_prop_ro("cuda_stream",
                    [](const engine& self) {
                      return reinterpret_cast<std::uintptr_t>(self.cuda_stream.get());
@@ -200,11 +162,9 @@ void bind_engine(nb::module_& module) {
                    [](const engine& self) { return has_repairs(self.ctx.last_report().events); })
       .def("report", [](const engine& self) { return self.ctx.last_report(); })
       .def("sample_reports", [](const engine& self) { return self.sample_reports; })
-      .def("compute", &compute)
-      .def("compute_into", &compute_into)
-      .def("compute_batch", &compute_batch, "recipe"_a, "samples"_a, "out"_a.none())
       .def("pack_frames", &pack_frames, "frames"_a, "bits"_a)
       .def("copy", &copy_array, "array"_a, "to_device"_a);
+  bind_calls(module, engines);
 }
 
 }  // namespace densefold::python

@@ -31,6 +31,8 @@ struct engine {
   std::vector<report> sample_reports;  ///< One for each sample of the latest batch.
 };
 
+void bind_calls(nb::module_& module, nb::class_<engine>& engines);
+
 /// Whether a call is long enough to release the GIL for. Taking it back from a busy thread can cost
 /// 5 ms, and calls of these sizes take about 0.1 ms.
 constexpr bool has_many_events(std::uint64_t count) { return count >= 1 << 15; }

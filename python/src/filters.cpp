@@ -67,11 +67,13 @@ std::vector<int_pair> hot_pixels(engine& self, const events::filter_options& opt
   return found;
 }
 
-nb::list push_chunk(events::chunk_filter& self, engine& owner, const borrowed_events& events) {
+/// With no events, it flushes.
+nb::list push_chunk(events::chunk_filter& self, engine& owner, const borrowed_events* events) {
   events::stored kept;
   {
-    const gil_released released(is_long_filter(owner, events));
-    const events::view borrowed = self.push(owner.ctx, events.view);
+    const gil_released released(events == nullptr || is_long_filter(owner, *events));
+    const events::view borrowed =
+        events != nullptr ? self.push(owner.ctx, events->view) : self.flush(owner.ctx);
     kept = events::copy_to(owner.ctx, borrowed, borrowed.memory);
   }
   return to_python(std::move(kept), owner.device);
@@ -121,8 +123,16 @@ void bind_filters(nb::module_& module) {
              "record_bytes"_a, "offsets"_a);
   module.def("hot_pixels", &hot_pixels, "engine"_a, "filter"_a, "events"_a, "max_rate_hz"_a);
   nb::class_<events::chunk_filter>(module, "ChunkFilter")
-      .def(nb::init<const events::filter_options&>())
-      .def("push", &push_chunk)
+      .def(
+          "__init__",
+          [](events::chunk_filter* self, const events::filter_options& options, bool waits) {
+            new (self) events::chunk_filter(
+                options, waits ? events::late_events::wait : events::late_events::hold);
+          },
+          "filter"_a, "waits_for_late_events"_a)
+      .def("push", &push_chunk, "engine"_a, "events"_a)
+      .def("flush", [](events::chunk_filter& self,
+                       engine& owner) { return push_chunk(self, owner, nullptr); })
       .def("reset", &events::chunk_filter::reset)
       .def(
           "report",

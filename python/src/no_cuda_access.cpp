@@ -16,6 +16,9 @@ namespace {
 
 std::shared_ptr<void> make_cuda_stream(int) { refuse_gpu(); }
 void follow_device(void*, int) { refuse_gpu(); }
+std::shared_ptr<void> mark_stream(void*, int) { refuse_gpu(); }
+void follow_mark(void*, int, const void*) { refuse_gpu(); }
+bool is_capturing(void*, int) { refuse_gpu(); }
 void call_on_device(int, const std::function<void()>&) { refuse_gpu(); }
 
 }  // namespace densefold::python

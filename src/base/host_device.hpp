@@ -15,6 +15,8 @@
 #endif
 
 #define DENSEFOLD_HOST_DEVICE __host__ __device__
+/// Before such a template, whose arguments may have methods that only one side can run.
+#define DENSEFOLD_CALLS_EITHER_SIDE _Pragma("nv_exec_check_disable")
 namespace densefold::detail {
 namespace portable = ::cuda::std;
 }
@@ -25,6 +27,7 @@ namespace portable = ::cuda::std;
 #include <limits>
 
 #define DENSEFOLD_HOST_DEVICE
+#define DENSEFOLD_CALLS_EITHER_SIDE
 namespace densefold::detail {
 namespace portable = ::std;
 }

@@ -3,25 +3,30 @@
 #include <hwy/targets.h>
 
 #include "base/errors.hpp"
-#include "cpu/accumulate/engine.hpp"
 #include "cpu/engines.hpp"
 #include "cpu/fold/engine.hpp"
 #include "cpu/resources.hpp"
+#include "cpu/stream.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/engine_set.hpp"
-#include "dispatch/host_finish.hpp"
-#include "dispatch/host_survey.hpp"
+#include "dispatch/job/host_finish.hpp"
+#include "dispatch/job/host_job.hpp"
+#include "dispatch/job/host_survey.hpp"
 
 namespace densefold::detail {
 namespace cpu {
 namespace {
 
-class cpu_backend final : public engine_set<backend, resources, fold_engine, highest_bit_engine,
-                                            prompt_engine, host_survey, accumulate_engine,
-                                            one_push_engine<splat_operation, splat_engine>,
-                                            one_push_engine<hats_operation, hats_engine>,
-                                            one_push_engine<filter_operation, filter_engine>,
-                                            one_push_engine<finish_operation, host_finish>> {
+struct job_engine : host_job {
+  explicit job_engine(resources& shared)
+      : host_job(shared, [](backend_settings settings) -> std::unique_ptr<host_kernels> {
+          return std::make_unique<job_kernels>(std::move(settings));
+        }) {}
+};
+
+class cpu_backend final
+    : public engine_set<backend, resources, fold_engine, highest_bit_engine, prompt_engine,
+                        host_survey, job_engine, repairing_filter<filter_engine>, host_finish> {
  public:
   using engine_set::engine_set;
 

@@ -14,7 +14,7 @@ class splat_engine {
  public:
   explicit splat_engine(resources& shared) : shared_(shared) {}
 
-  void run(const splat_operation& op, buffers arguments, const input& in, outcome&);
+  void run(const splatter& splat, dtype type, void* output);
 
  private:
   resources& shared_;
@@ -27,7 +27,8 @@ class hats_engine {
  public:
   explicit hats_engine(resources& shared) : shared_(shared) {}
 
-  void run(const hats_operation& op, buffers arguments, const input& in, outcome&);
+  void run(const hats_rule& op, const pixel_mover& mover, const event_reader& events, dtype type,
+           void* output);
 
  private:
   resources& shared_;

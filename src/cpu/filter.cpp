@@ -323,7 +323,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
         turn.wait(now);
       const std::uint64_t place = result.num_kept;
       result.num_kept += kept.size;
-      result.tally.outside_sensor += kept.outside_sensor;
+      result.outside_sensor += kept.outside_sensor;
       ++turn;
       turn.notify_all();
       job.write(kept, place);

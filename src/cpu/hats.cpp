@@ -32,14 +32,14 @@ std::uint64_t ring_size_for(const event_reader& events, std::int64_t max_age_us)
 }
 
 struct hats_job {
-  hats_operation op;
+  hats_rule op;
   pixel_mover mover;
   event_reader events;
   patch_sum* sums;
   patch_group* groups;
 
   void pair_events(unsigned thread, unsigned num_threads, std::span<linked_event> ring) const {
-    constexpr std::uint32_t groups_together = 16;  // So that threads job few cache lines.
+    constexpr std::uint32_t groups_together = 16;  // So that threads share few cache lines.
     const std::size_t wrap = ring.size() - 1;
     const double unit = op.unit();
     constexpr std::uint64_t work_between_checks = 1 << 22;
@@ -70,11 +70,11 @@ struct hats_job {
 
 }  // namespace
 
-void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
+void hats_engine::run(const hats_rule& op, const pixel_mover& mover, const event_reader& events,
+                      dtype type, void* output) {
   constexpr std::uint64_t events_per_thread = 1 << 13;
-  const std::uint64_t size = op.groups() * op.patch_values();
-  const hats_job job{op, mover_of(op, arguments), reader_of(in),
-                     sums_.reserve<patch_sum>(size, shared_.costs),
+  const std::uint64_t size = op.values();
+  const hats_job job{op, mover, events, sums_.reserve<patch_sum>(size, shared_.costs),
                      groups_.reserve<patch_group>(op.groups(), shared_.costs)};
   std::fill_n(job.sums, size, patch_sum{});
   std::fill_n(job.groups, op.groups(), patch_group{});
@@ -86,8 +86,8 @@ void hats_engine::run(const hats_operation& op, buffers arguments, const input& 
     job.pair_events(thread, threads, {rings + thread * ring_size, ring_size});
   });
 
-  visit_float_output(op.output_type, [&]<class Out>(Out) {
-    Out* out = arguments[hats_operation::output].as<Out>().data();
+  visit_float_output(type, [&]<class Out>(Out) {
+    Out* out = static_cast<Out*>(output);
     const double unit = op.unit();
     const patch_sum* sum = job.sums;
     for (const patch_group& group : std::span(job.groups, op.groups())) {

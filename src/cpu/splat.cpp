@@ -61,10 +61,9 @@ void splat_bin(const splatter& splat, std::int64_t bin, std::span<std::int64_t> 
 
 }  // namespace
 
-void splat_engine::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
+void splat_engine::run(const splatter& splat, dtype type, void* output) {
   constexpr std::uint64_t events_per_thread = 1 << 14;
-  splatter splat = splatter_of(op, arguments);
-  splat.events = reader_of(in);
+  const splat_rule& op = splat.op;
   const std::size_t pixels = op.pixels();
   const std::uint64_t work = splat.events.count + op.bins * pixels / 16;
   const unsigned threads =
@@ -75,9 +74,9 @@ void splat_engine::run(const splat_operation& op, buffers arguments, const input
     const std::span sums(planes + thread * pixels, pixels);
     for (std::int64_t bin = next_bin++; bin < op.bins && !is_cancelled(); bin = next_bin++) {
       splat_bin(splat, bin, sums);
-      visit_float_output(op.output_type, [&]<class Out>(Out) {
+      visit_float_output(type, [&]<class Out>(Out) {
         std::ranges::transform(
-            sums, &arguments[splat_operation::output].as<Out>()[bin * pixels],
+            sums, static_cast<Out*>(output) + bin * pixels,
             [](std::int64_t sum) { return finish_weighted<Out>(sum, splat_unit); });
       });
     }

@@ -2,52 +2,94 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "cpu/accumulate/cells.hpp"
 #include "cpu/accumulate/feed.hpp"
-#include "dispatch/backend.hpp"
+#include "cpu/accumulate/queue.hpp"
+#include "cpu/accumulate/shortcuts.hpp"
+#include "cpu/engines.hpp"
+#include "dispatch/job/host_kernels.hpp"
 
 namespace densefold::detail::cpu {
 
-/// Accumulates a stream, step by step (dispatch/operations/stream_step.hpp). All bands take each
-/// step together. A step with little to do stays on the calling thread.
-class stream_engine {
+/// The CPU's part of a job. Its sweep only lists what is to be done. Each band then goes through
+/// the list at its own pace, while the free threads stage the next chunks.
+class job_kernels final : public host_kernels {
  public:
-  stream_engine(resources& shared, event_feed& feed, cell_stores& stores)
-      : shared_(shared), feed_(feed), stores_(stores) {}
+  explicit job_kernels(backend_settings settings);
 
-  void begin(const accumulation& job);
-  void push(const input& in);
+  void begin(const job_operation& job, const job_data& data) override;
+  void attach(const input& in) override;
+  void attach_whole(const event_reader& events) override;
 
-  void step(const open_step& next, outcome& result);
-  void step(const take_step& next, outcome& result);
-  void step(const close_step& next, outcome& result);
-  void step(const tick_step& next, outcome& result);
+  intake& seen() override { return seen_; }
+  evt_state words() const override { return feed_.words(); }
+  bool take_chunk() override;
+  std::uint64_t count_before(std::int64_t time_us) override { return queue_.count_before(time_us); }
+  std::uint64_t first_rank() const override { return queue_.first_rank(); }
+  void complete(std::uint64_t count) override;
+
+  void open(const slice& next) override;
+  void close(interval keys) override;
+  void sweep_to(std::int64_t edge) override { take_before(edge); }
+
+  std::optional<sample_report> try_shortcut(const job_operation& job, const job_data& data,
+                                            const slice_grid& grid,
+                                            const event_reader& events) override;
+
+  void splat(const splatter& events, dtype type, void* output) override {
+    splat_.run(events, type, output);
+  }
+  void hats(const hats_rule& rule, const pixel_mover& mover, const event_reader& events, dtype type,
+            void* output) override {
+    hats_.run(rule, mover, events, type, output);
+  }
+  raw_decoder& decoder() override { return spare_decoder_; }
 
  private:
-  void add_until(band_state& mine, std::uint64_t end_index) const;
-  unsigned threads_for_a_slice() const;
-  template <class Action>
-  void for_each_band(unsigned num_threads, const Action& action);
-  template <class Runner>
-  void with_bands(unsigned num_threads, const Runner& run);
+  struct task {
+    enum class verb : std::uint8_t { open, add, close } verb = verb::add;
+    std::uint64_t first_slice = 0;
+    std::uint64_t end_slice = 0;
+    staged_chunk events{};
+  };
 
-  resources& shared_;
-  event_feed& feed_;
-  cell_stores& stores_;
+  void take_before(std::int64_t edge);
+  void add_task(const task& next);
+  unsigned bands_for_tasks(bool is_staging) const;
+  void do_tasks_in(unsigned band_index, unsigned num_bands);
+  void do_tasks();
+  void forget_tasks();
+  void touch_output(const buffer& output, unsigned num_threads);
+
+  resources shared_;
+  intake seen_;
+  chunk_pool pool_;
+  event_feed feed_;
+  chunk_queue queue_;
+  cell_stores stores_;
   host_scratch slice_scratch_;
-  host_scratch band_scratch_;
 
   accumulation job_;
-  std::span<slice> slices_;
-  std::span<band_state> bands_;
+  slice_axis axis_ = slice_axis::time;
+  slice* slices_ = nullptr;
+  placement* placements_ = nullptr;
   const cell_store* store_ = nullptr;
+  unsigned threads_ = 1;  ///< That the attached input is worth.
   std::uint64_t num_opened_ = 0;
   std::uint64_t num_closed_ = 0;
-  std::uint64_t num_taken_ = 0;
-  unsigned input_threads_ = 1;
-  unsigned band_threads_ = 1;  ///< How many of `input_threads_` accumulate.
+
+  std::vector<task> tasks_;
+  std::uint64_t task_events_ = 0;
+  std::uint64_t task_bytes_ = 0;  ///< Of output that the tasks clear or finish.
+  bool is_wide_ = false;          ///< As in `band_state`, before the tasks and after them.
+  bool will_be_wide_ = false;
+
+  shortcuts shortcuts_;
+  splat_engine splat_;
+  hats_engine hats_;
+  word_decoder spare_decoder_;
 };
 
 }  // namespace densefold::detail::cpu

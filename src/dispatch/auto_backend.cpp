@@ -63,7 +63,11 @@ bool is_small_fold(const operation& op, buffers arguments, const input& in) {
 }
 
 std::uint64_t items_pushed(const input& in) {
-  if (!is_raw(in.encoding) || in.parts.empty()) return in.events.count;
+  if (!is_raw(in.encoding) || in.parts.empty()) {
+    std::uint64_t count = in.events.count;
+    for (const sample& each : in.samples) count += each.events.count;
+    return count;
+  }
   return in.parts[0].size_bytes /
          (in.encoding == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word));
 }
@@ -73,11 +77,11 @@ std::uint64_t items_pushed(const input& in) {
 auto_backend::auto_backend(dispatcher& owner)
     : owner_(owner), speedup_(std::min<double>(owner.pool().size(), max_speedup_from_threads)) {}
 
-bool auto_backend::is_worth_the_gpu(const accumulate_operation& op, const buffer& output,
+bool auto_backend::is_worth_the_gpu(const job_operation& job, const buffer& output,
                                     const input& in) {
   const auto items = static_cast<double>(items_pushed(in));
   if (has_given_up_on_gpu_ || items == 0) return false;
-  const double pushes = std::max(static_cast<double>(op.expected_events) / items, 1.0);
+  const double pushes = std::max(static_cast<double>(job.stream.whole.count) / items, 1.0);
   const double on_cpu = pushes * items * cpu_seconds_per_item / speedup_;
   const double on_gpu = pushes * (gpu_seconds_per_push + seconds_to_copy(in.parts, speedup_)) +
                         seconds_to_copy({&output, 1}, speedup_);
@@ -91,13 +95,13 @@ bool auto_backend::is_worth_the_gpu(const accumulate_operation& op, const buffer
          forgone_seconds_ >= gpu_start_seconds;
 }
 
-backend& auto_backend::gpu_or_mirror() {
+bool auto_backend::has_kernels() {
   device_backend& gpu = owner_.gpu();
   try {
     gpu.require_kernels();
-    return gpu;
+    return true;
   } catch (const backend_error&) {
-    return owner_.mirror();
+    return false;
   }
 }
 
@@ -109,12 +113,12 @@ void auto_backend::place(const operation& op, buffers arguments, const input& in
     start(target);
   };
   if (is_on_device_) {
-    return start_on(is_small_fold(op, arguments, in) ? owner_.mirror() : gpu_or_mirror());
+    return start_on(is_small_fold(op, arguments, in) || !has_kernels() ? owner_.mirror()
+                                                                       : owner_.gpu());
   }
   // A fold or a survey reads its input faster than the bus could carry it.
-  const auto* accumulation = std::get_if<accumulate_operation>(&op);
-  if (accumulation != nullptr &&
-      is_worth_the_gpu(*accumulation, arguments[accumulate_operation::output], in)) {
+  const auto* job = std::get_if<job_operation>(&op);
+  if (job != nullptr && is_worth_the_gpu(*job, arguments[job_operation::output], in)) {
     try {
       owner_.gpu().require_kernels();
       return start_on(owner_.gpu());
@@ -135,33 +139,27 @@ void auto_backend::run(const operation& op, buffers arguments, const input& in, 
   place(op, arguments, in, [&](backend& target) { target.run(op, arguments, in, result); });
 }
 
-void auto_backend::begin(const operation& op, buffers arguments) {
-  op_ = op;
+void auto_backend::begin(const job_operation& job, buffers arguments) {
+  job_ = job;
   arguments_ = arguments;
+  first_push_.reset();
   chosen_ = nullptr;
 }
 
-void auto_backend::begin_with(const input* first_push) {
-  place(op_, arguments_, first_push != nullptr ? *first_push : input{}, [&](backend& target) {
-    target.begin(op_, arguments_);
-    chosen_ = &target;
-    if (first_push != nullptr) target.push(*first_push);
-  });
-}
-
 void auto_backend::push(const input& in) {
-  if (chosen_ == nullptr) return begin_with(&in);
-  chosen_->push(in);
+  if (chosen_ != nullptr) return chosen_->push(in);
+  first_push_ = in;
 }
 
-void auto_backend::step(const stream_step& next, outcome& result) {
-  if (chosen_ == nullptr) begin_with(nullptr);
-  chosen_->step(next, result);
-}
-
-void auto_backend::finish(outcome& result) {
-  if (chosen_ == nullptr) begin_with(nullptr);
-  chosen_->finish(result);
+// Nothing has been handed over before the first pull ends, so the CPU can still take over.
+void auto_backend::pull(const pull_request& request, stream_progress& progress) {
+  if (chosen_ != nullptr) return chosen_->pull(request, progress);
+  place(job_, arguments_, first_push_.value_or(input{}), [&](backend& target) {
+    target.begin(std::get<job_operation>(job_), arguments_);
+    if (first_push_) target.push(*first_push_);
+    target.pull(request, progress);
+    chosen_ = &target;
+  });
 }
 
 }  // namespace densefold::detail

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "dispatch/backend.hpp"
 
 namespace densefold::detail {
 
 class dispatcher;
 
-/// Hands each operation to the CPU or the GPU, by its size and where its data lives. One that comes
-/// in steps is placed by its first push. docs/memory.md has the rules.
+/// Hands each operation to the CPU or the GPU, by its size and where its data lives. A stream
+/// is placed by its first push. docs/memory.md has the rules.
 class auto_backend final : public backend {
  public:
   explicit auto_backend(dispatcher& owner);
@@ -20,21 +22,20 @@ class auto_backend final : public backend {
   /// Says whether the caller has put any of the next operation's data on the device.
   void expect_device_memory(bool is_on_device) { is_on_device_ = is_on_device; }
 
-  void begin(const operation& op, buffers arguments) override;
-  void push(const input& in) override;
-  void step(const stream_step& next, outcome& result) override;
-  void finish(outcome& result) override;
+  /// Starts CUDA, and returns whether the GPU can run kernels.
+  bool has_kernels();
+
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override;
+  void begin(const job_operation& job, buffers arguments) override;
+  void push(const input& in) override;
+  void pull(const pull_request& request, stream_progress& progress) override;
 
  private:
   /// Calls `start` with the chosen backend. If the GPU was chosen only for speed and fails, calls
   /// it again with the CPU.
   template <class Start>
   void place(const operation& op, buffers arguments, const input& in, const Start& start);
-  /// For data on the device: the GPU, unless it can run no kernel.
-  backend& gpu_or_mirror();
-  bool is_worth_the_gpu(const accumulate_operation& op, const buffer& output, const input& in);
-  void begin_with(const input* first_push);
+  bool is_worth_the_gpu(const job_operation& job, const buffer& output, const input& in);
 
   dispatcher& owner_;
   double speedup_;  ///< How much faster the host works than on one thread.
@@ -42,10 +43,11 @@ class auto_backend final : public backend {
   double forgone_seconds_ = 0;
   bool has_given_up_on_gpu_ = false;
 
-  operation op_;
+  operation job_;
   buffers arguments_;
+  std::optional<input> first_push_;
   bool is_on_device_ = false;
-  backend* chosen_ = nullptr;  ///< Null until the operation has been placed.
+  backend* chosen_ = nullptr;  ///< Null until the stream has been placed.
 };
 
 }  // namespace densefold::detail

@@ -1,41 +1,25 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <variant>
 
 #include "densefold/context.hpp"
 #include "dispatch/buffer.hpp"
-#include "dispatch/operations/accumulate.hpp"
-#include "dispatch/operations/evt_words.hpp"
 #include "dispatch/operations/filter.hpp"
-#include "dispatch/operations/finish.hpp"
 #include "dispatch/operations/fold.hpp"
-#include "dispatch/operations/hats.hpp"
+#include "dispatch/operations/job.hpp"
 #include "dispatch/operations/prompt.hpp"
-#include "dispatch/operations/splat.hpp"
-#include "dispatch/operations/stream_step.hpp"
 
 namespace densefold::detail {
 
-/// What to compute. It was validated before it reached a backend. Operations, steps and the outcome
-/// also travel to other processes: remote/protocol/fields.hpp must list each of their members.
+/// What to compute. It was validated before it reached a backend. Operations, and what they give
+/// back, also travel to other processes: remote/protocol/fields.hpp must list each of their
+/// members.
 using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
-                               survey_operation, accumulate_operation, splat_operation,
-                               hats_operation, filter_operation, finish_operation>;
-
-/// How an operation, or a representation made of several, must be given its input.
-enum class input_need : std::uint8_t {
-  one_pass,     ///< In any number of pushes.
-  two_passes,   ///< Twice: a survey, then the accumulation.
-  whole_array,  ///< In one push.
-};
-
-constexpr input_need need_of(const operation& op) {
-  const bool takes_events = std::holds_alternative<survey_operation>(op) ||
-                            std::holds_alternative<accumulate_operation>(op);
-  return takes_events ? input_need::one_pass : input_need::whole_array;
-}
+                               survey_operation, job_operation, filter_operation, pack_operation>;
 
 /// Whether the outputs have bytes that the operation leaves alone, and that must be preserved. If
 /// the operation is to write to a copy of the outputs, that copy must first be filled from them.
@@ -48,12 +32,25 @@ inline bool has_gaps_in_output(const operation& op) {
 struct outcome {
   std::uint64_t hit = 0;
   std::uint64_t num_kept = 0;
-  survey_result survey{};
-  event_fault fault{};
-  event_tally tally{};
-  stream_position position{};
-  evt_state words{};  ///< The decoder's state after the raw words that were pushed.
+  std::uint64_t outside_sensor = 0;
 };
+
+/// Calls `visit(argument, offset_bytes, size_bytes)` for what a stream wrote in making its outputs
+/// [first, end). It is for backends that work on a copy of the arguments.
+template <class Visitor>
+void for_each_written(const job_operation& job, buffers arguments, std::uint64_t first,
+                      std::uint64_t end, const Visitor& visit) {
+  while (first < end) {
+    const std::uint64_t slot = first % job.length;
+    const std::uint64_t count = std::min(end - first, job.length - slot);
+    for (const std::size_t each : {job_operation::output, job_operation::placements}) {
+      const std::uint64_t size_bytes = arguments[each].size_bytes;
+      const std::uint64_t slot_bytes = size_bytes / job.length;
+      visit(each, slot * slot_bytes, count == job.length ? size_bytes : count * slot_bytes);
+    }
+    first += count;
+  }
+}
 
 /// The interface that every backend implements. All computing happens behind it, and a backend
 /// knows nothing of the layers above.
@@ -68,25 +65,28 @@ class backend {
   virtual std::string_view name() const = 0;
   virtual backend_capabilities capabilities() const { return {}; }
 
-  /// Abandons any operation left unfinished. `op`, `arguments` and the bytes that they name stay
-  /// valid until `finish`.
-  virtual void begin(const operation& op, buffers arguments) = 0;
+  /// Returns when every output is complete. It abandons any stream.
+  virtual void run(const operation& op, buffers arguments, const input& in, outcome& result) = 0;
 
-  /// The input may be reused as soon as this returns, except in a stream.
+  /// A stream, which dispatch/operations/job.hpp describes. `job`, `arguments` and the bytes that
+  /// they name stay valid until the next `begin` or `run`.
+  /// @{
+  virtual void begin(const job_operation& job, buffers arguments) = 0;
   virtual void push(const input& in) = 0;
+  virtual void pull(const pull_request& request, stream_progress& progress) = 0;
+  /// @}
+};
 
-  /// Takes one step of a stream: see dispatch/operations/stream_step.hpp.
-  virtual void step(const stream_step& next, outcome& result) = 0;
+/// A job that a GPU has queued. It may outlive its backend.
+class job_ticket {
+ public:
+  virtual ~job_ticket() = default;
 
-  /// Returns when every output is complete.
-  virtual void finish(outcome& result) = 0;
-
-  /// `begin`, one `push` and `finish`. A backend may override it with something quicker.
-  virtual void run(const operation& op, buffers arguments, const input& in, outcome& result) {
-    begin(op, arguments);
-    push(in);
-    finish(result);
-  }
+  /// Whether it went into a CUDA graph, and so runs each time that graph is launched.
+  virtual bool is_captured() const = 0;
+  virtual bool is_done() const = 0;
+  /// Blocks until it is done, and then writes the job's `reports` and `placements`.
+  virtual void collect(buffers arguments, call_costs& costs) = 0;
 };
 
 /// A backend with memory of its own. Other backends are never given `memory_kind::device`.
@@ -95,8 +95,14 @@ class device_backend : public backend {
   /// Throws `backend_error` if the device can run no operation. It can still allocate and copy.
   virtual void require_kernels() = 0;
 
+  /// Queues a job on the `cuda_stream` of the options, and has read all pageable memory when it
+  /// returns. A job that the host must take part in is run to its end instead, and has no ticket.
+  virtual std::shared_ptr<job_ticket> enqueue(const job_operation& job, buffers arguments,
+                                              const input& in) = 0;
+
   /// Pinned, device or managed memory, which may outlive the backend. Not counted in the costs.
-  virtual storage allocate(std::uint64_t size_bytes, memory_kind memory) = 0;
+  /// With `in_stream_order`, only work that follows the options' `cuda_stream` may use it at once.
+  virtual storage allocate(std::uint64_t size_bytes, memory_kind memory, bool in_stream_order) = 0;
 
   /// Ordered after earlier work on the backend's stream. Blocks. Not counted in the costs.
   virtual void copy(bytes_view from, mutable_bytes_view to) = 0;

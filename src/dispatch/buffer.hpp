@@ -7,6 +7,7 @@
 #include "densefold/dtype.hpp"
 #include "densefold/memory.hpp"
 #include "densefold/report.hpp"
+#include "dispatch/operations/remap.hpp"
 
 namespace densefold::detail {
 
@@ -25,6 +26,13 @@ struct buffer {
 };
 
 using buffers = std::span<const buffer>;
+
+/// Whether one of CUDA's allocations could start here. If not, a buffer that starts where another
+/// ends is in the same allocation.
+inline bool could_start_allocation(const std::byte* address) {
+  constexpr std::uintptr_t cuda_alignment = 256;
+  return reinterpret_cast<std::uintptr_t>(address) % cuda_alignment == 0;
+}
 
 /// Whether CUDA knows nothing of such memory.
 constexpr bool is_pageable(memory_kind memory) {
@@ -46,9 +54,10 @@ enum class encoding : std::uint8_t {
   columns,  ///< Events, with a buffer for each field.
   records,  ///< Events, with all fields in one buffer.
   /// Whole words of dispatch/operations/evt_words.hpp, at any alignment, in one buffer that the
-  /// host can read. The decoder's state is fresh at `begin`, and carries over from push to push.
+  /// host can read. Only a stream takes them. The decoder's state carries over from push to push.
   evt2,
   evt3,
+  samples,  ///< A list of samples, each of columns or records.
 };
 
 constexpr bool is_raw(encoding kind) { return kind == encoding::evt2 || kind == encoding::evt3; }
@@ -85,11 +94,32 @@ struct event_format {
   }
 };
 
-/// What one push hands over. Each buffer ends with the last byte of its last value.
+/// Stands for a time that is not given.
+inline constexpr std::int64_t no_time = INT64_MIN;
+
+/// One of a job's samples: its events, and the settings in which samples may differ.
+struct sample {
+  event_format events{};
+  std::uint32_t first_part = 0;  ///< Its fields count their parts from this one.
+  std::uint32_t num_parts = 0;
+  std::int64_t start_us = no_time;
+  std::int64_t end_us = no_time;
+  detail::remap remap{};
+  std::uint32_t table = 0;  ///< Which of the job's tables goes with the remap.
+  bool off_is_negative = true;
+};
+
+/// What an operation works on. Each buffer ends with the last byte of its last value.
 struct input {
   buffers parts;
   detail::encoding encoding = encoding::bytes;
   event_format events{};  ///< Of columns and records.
+  std::span<const sample> samples{};
+
+  input part_for(const sample& own) const {
+    return {parts.subspan(own.first_part, own.num_parts),
+            own.num_parts == 1 ? encoding::records : encoding::columns, own.events};
+  }
 };
 
 inline void add_to(copy_tally& total, const copy_tally& more) {

@@ -98,50 +98,76 @@ device_backend& dispatcher::gpu() {
   return *gpu_;
 }
 
+pending_work dispatcher::locate(buffers arguments, const input& in) {
+  const pending_work work = std::max(guard_.check(arguments, &located_arguments_),
+                                     guard_.check(in.parts, &located_parts_));
+  located_input_ = in;
+  located_input_.parts = located_parts_;
+  return work;
+}
+
 // The caller's labels choose the backend, so managed memory labelled `device` stays with the GPU.
 const outcome& dispatcher::run_guarded(const operation& op, buffers arguments, const input& in) {
-  hold_host_for(std::max(guard_.check(arguments, &located_arguments_),
-                         guard_.check(in.parts, &located_parts_)));
+  hold_host_for(locate(arguments, in));
   select(touches_device(arguments) || touches_device(in.parts))
-      .run(op, located_arguments_, {located_parts_, in.encoding, in.events}, outcome_);
+      .run(op, located_arguments_, located_input_, outcome_);
   throw_if_cancelled();
   return outcome_;
 }
 
-void dispatcher::begin(const operation& op, buffers arguments, memory_kind input_memory) {
-  work_before_step_ = work_before_output_ = guard_.check(arguments, &located_arguments_);
+dispatcher::queue_scope::queue_scope(dispatcher& owner, std::optional<void*> cuda_stream)
+    : owner_(owner), own_stream_(owner.options_.cuda_stream) {
+  // The null stream is the default one. A context with no GPU must not be made to start CUDA.
+  if (!cuda_stream && !own_stream_ && !owner.host_) cuda_stream = nullptr;
+  if (cuda_stream) owner.options_.cuda_stream = cuda_stream;
+  owner.is_queuing_ = true;
+}
+
+dispatcher::queue_scope::~queue_scope() {
+  owner_.options_.cuda_stream = own_stream_;
+  owner_.is_queuing_ = false;
+}
+
+std::shared_ptr<job_ticket> dispatcher::enqueue(const operation& job, buffers arguments,
+                                                const input& in) {
+  const bool is_on_device = touches_device(arguments) || touches_device(in.parts);
+  if (host_ && !(auto_ && is_on_device && auto_->has_kernels())) {
+    run(job, arguments, in);
+    return nullptr;
+  }
+  if (!options_.cuda_stream) options_.cuda_stream = nullptr;
+  locate(arguments, in);
+  report_.backend = gpu().name();
+  return gpu().enqueue(std::get<job_operation>(job), located_arguments_, located_input_);
+}
+
+bool dispatcher::has_lent_host_memory() const {
+  const auto is_lent = [](const buffer& each) {
+    return each.memory == memory_kind::pinned || each.memory == memory_kind::managed;
+  };
+  return std::ranges::any_of(located_parts_, is_lent) ||
+         std::ranges::any_of(located_arguments_, is_lent);
+}
+
+void dispatcher::begin(const job_operation& job, buffers arguments, memory_kind input_memory) {
+  work_before_pull_ = work_before_output_ = guard_.check(arguments, &located_arguments_);
   hold_host_for(work_before_output_);
   active_ = &select(input_memory == memory_kind::device || touches_device(arguments));
-  takes_one_push_ = need_of(op) == input_need::whole_array;
-  was_pushed_ = false;
-  active_->begin(op, located_arguments_);
+  active_->begin(job, located_arguments_);
 }
 
 void dispatcher::push(const input& in) {
-  if (takes_one_push_ && was_pushed_) {
-    fail<argument_error>("this operation needs its whole input in one push");
-  }
-  work_before_step_ = std::max(work_before_output_, guard_.check(in.parts, &located_parts_));
-  hold_host_for(work_before_step_);
-  was_pushed_ = true;
+  work_before_pull_ = std::max(work_before_output_, guard_.check(in.parts, &located_parts_));
+  hold_host_for(work_before_pull_);
   located_input_ = {located_parts_, in.encoding, in.events};
   active_->push(located_input_);
-  throw_if_cancelled();
 }
 
-// Between two steps, a stream's callback may have queued more work.
-const outcome& dispatcher::step(const stream_step& next) {
-  hold_host_for(work_before_step_);
-  active_->step(next, outcome_);
+// Between two pulls, a stream's callback may have queued more work.
+void dispatcher::pull(const pull_request& request, stream_progress& progress) {
+  hold_host_for(work_before_pull_);
+  active_->pull(request, progress);
   throw_if_cancelled();
-  return outcome_;
-}
-
-const outcome& dispatcher::finish() {
-  hold_host_for(work_before_output_);
-  active_->finish(outcome_);
-  throw_if_cancelled();
-  return outcome_;
 }
 
 void dispatcher::check_output_size(std::string_view call, std::uint64_t size_bytes) const {
@@ -160,7 +186,7 @@ void dispatcher::admit_output(std::string_view call, std::uint64_t size_bytes) {
 storage dispatcher::allocate(std::uint64_t size_bytes, memory_kind memory) {
   if (memory == memory_kind::host) return allocate_host(size_bytes);
   if (memory == memory_kind::shared) return allocate_shared(size_bytes);
-  return gpu().allocate(size_bytes, memory);
+  return gpu().allocate(size_bytes, memory, is_queuing_ && options_.cuda_stream);
 }
 
 void dispatcher::reserve(storage& room, std::uint64_t size_bytes, memory_kind memory) {

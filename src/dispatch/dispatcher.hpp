@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,7 +42,7 @@ class dispatcher {
     return *this;
   }
 
-  /// Runs an operation of one push. The result is valid until the next operation.
+  /// The result is valid until the next operation.
   const outcome& run(const operation& op, buffers arguments, const input& in) {
     if (guard_.concerns(arguments) || guard_.concerns(in.parts))
       return run_guarded(op, arguments, in);
@@ -50,11 +51,29 @@ class dispatcher {
     return outcome_;
   }
 
-  /// Runs an operation in steps. `input_memory` is where all that is pushed will live.
-  void begin(const operation& op, buffers arguments, memory_kind input_memory);
+  /// While it lives, the context's calls only queue their work, on this stream.
+  class queue_scope {
+   public:
+    queue_scope(dispatcher& owner, std::optional<void*> cuda_stream);
+    queue_scope(const queue_scope&) = delete;
+    queue_scope& operator=(const queue_scope&) = delete;
+    ~queue_scope();
+
+   private:
+    dispatcher& owner_;
+    std::optional<void*> own_stream_;
+  };
+
+  /// Within a `queue_scope`. Gives no ticket if the job has run already.
+  std::shared_ptr<job_ticket> enqueue(const operation& job, buffers arguments, const input& in);
+
+  /// Whether the job that was just queued reads memory that the host can still write to.
+  bool has_lent_host_memory() const;
+
+  /// A stream. `input_memory` is where all that is pushed will live.
+  void begin(const job_operation& job, buffers arguments, memory_kind input_memory);
   void push(const input& in);
-  const outcome& step(const stream_step& next);
-  const outcome& finish();
+  void pull(const pull_request& request, stream_progress& progress);
 
   /// Throws `limit_error` past `max_output_bytes`.
   void check_output_size(std::string_view call, std::uint64_t size_bytes) const;
@@ -76,14 +95,8 @@ class dispatcher {
   /// What the event calls keep from one to the next: always the same type, made on first use.
   template <class State>
   State& event_state() {
-    if (!event_state_) event_state_ = std::make_shared<State>(*this);
+    if (!event_state_) event_state_ = std::make_shared<State>();
     return *static_cast<State*>(event_state_.get());
-  }
-
-  /// Where to keep what one operation hands to the next, for input in this memory.
-  memory_kind working_memory(memory_kind input) const {
-    const bool uses_gpu = !host_ || (auto_ && input == memory_kind::device);
-    return uses_gpu ? memory_kind::device : memory_kind::host;
   }
 
   std::string_view name() const { return name_; }
@@ -107,6 +120,8 @@ class dispatcher {
     return *chosen.target;
   }
 
+  /// Fills `located_arguments_` and `located_input_`.
+  pending_work locate(buffers arguments, const input& in);
   const outcome& run_guarded(const operation& op, buffers arguments, const input& in);
   /// The GPU backend orders its work on streams. For any other backend the host must wait here.
   void hold_host_for(pending_work work) {
@@ -141,11 +156,10 @@ class dispatcher {
   std::vector<buffer> located_parts_;
   input located_input_;
   pending_work work_before_output_ = pending_work::none;
-  pending_work work_before_step_ = pending_work::none;
+  pending_work work_before_pull_ = pending_work::none;
 
   backend* active_ = nullptr;
-  bool takes_one_push_ = false;
-  bool was_pushed_ = false;
+  bool is_queuing_ = false;
 };
 
 }  // namespace densefold::detail

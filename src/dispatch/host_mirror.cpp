@@ -1,5 +1,6 @@
 #include "dispatch/host_mirror.hpp"
 
+#include <utility>
 #include <vector>
 
 #include "base/host_memory.hpp"
@@ -27,19 +28,18 @@ class mirrored_buffers {
     return mirrors_;
   }
 
-  /// Copies back one of `num_parts` equal parts of each output.
-  void return_outputs(std::uint64_t part = 0, std::uint64_t num_parts = 1) {
-    const auto part_of = [=](const buffer& whole) {
-      const std::uint64_t size_bytes = whole.size_bytes / num_parts;
-      return to_write(whole.data + part * size_bytes, size_bytes, whole.memory);
-    };
-    for (std::size_t i = 0; i < mirrors_.size(); ++i) {
-      const buffer& original = originals_[i];
-      if (original.is_output && original.memory == memory_kind::device) {
-        copy(part_of(mirrors_[i]), part_of(original));
-      }
-    }
+  void return_outputs() {
+    for (std::size_t i = 0; i < mirrors_.size(); ++i) return_part(i, 0, mirrors_[i].size_bytes);
   }
+
+  void return_part(std::size_t index, std::uint64_t offset, std::uint64_t size_bytes) {
+    const buffer& original = originals_[index];
+    if (!original.is_output || original.memory != memory_kind::device) return;
+    copy(to_read(mirrors_[index].data + offset, size_bytes),
+         to_write(original.data + offset, size_bytes, original.memory));
+  }
+
+  buffers originals() const { return originals_; }
 
  private:
   void copy(const buffer& from, const buffer& to) {
@@ -62,35 +62,35 @@ class host_mirror final : public backend {
 
   std::string_view name() const override { return host_.name(); }
 
-  void begin(const operation& op, buffers arguments) override {
-    host_.begin(op, arguments_.bring_to_host(arguments, has_gaps_in_output(op)));
-    const auto* accumulation = std::get_if<accumulate_operation>(&op);
-    slots_ = accumulation != nullptr ? accumulation->slots : 0;
-    num_closed_ = 0;
+  void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
+    input mirrored = in;
+    mirrored.parts = inputs_.bring_to_host(in.parts);
+    host_.run(op, arguments_.bring_to_host(arguments, has_gaps_in_output(op)), mirrored, result);
+    arguments_.return_outputs();
+  }
+
+  void begin(const job_operation& job, buffers arguments) override {
+    host_.begin(job, arguments_.bring_to_host(arguments));
+    job_ = &job;
+    num_made_ = 0;
   }
 
   void push(const input& in) override {
     host_.push({inputs_.bring_to_host(in.parts), in.encoding, in.events});
   }
 
-  void step(const stream_step& next, outcome& result) override {
-    host_.step(next, result);
-    if (std::holds_alternative<close_step>(next)) {
-      arguments_.return_outputs(num_closed_++ % slots_, slots_);
-    }
-  }
-
-  void finish(outcome& result) override {
-    host_.finish(result);
-    arguments_.return_outputs();
+  void pull(const pull_request& request, stream_progress& progress) override {
+    host_.pull(request, progress);
+    for_each_written(*job_, arguments_.originals(), std::exchange(num_made_, progress.num_made),
+                     progress.num_made, [&](auto... part) { arguments_.return_part(part...); });
   }
 
  private:
   backend& host_;
   mirrored_buffers arguments_;
   mirrored_buffers inputs_;
-  std::uint64_t slots_ = 0;
-  std::uint64_t num_closed_ = 0;
+  const job_operation* job_ = nullptr;
+  std::uint64_t num_made_ = 0;
 };
 
 }  // namespace

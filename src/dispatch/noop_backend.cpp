@@ -8,17 +8,16 @@ struct idle_engine {
   explicit idle_engine(backend_settings&) {}
 
   template <class Operation>
-  void begin(const Operation&, buffers) {}
+  void run(const Operation&, buffers, const input&, outcome&) {}
+  void begin(const job_operation&, buffers) {}
   void push(const input&) {}
-  template <class Step>
-  void step(const Step&, outcome&) {}
-  void finish(outcome&) {}
+  void pull(const pull_request&, stream_progress&) {}
 };
 
 /// Goes through all the dispatch that a real backend does. Outputs are left as they were.
-class noop_backend final : public engine_set<backend, backend_settings, idle_engine, idle_engine,
-                                             idle_engine, idle_engine, idle_engine, idle_engine,
-                                             idle_engine, idle_engine, idle_engine> {
+class noop_backend final
+    : public engine_set<backend, backend_settings, idle_engine, idle_engine, idle_engine,
+                        idle_engine, idle_engine, idle_engine, idle_engine> {
  public:
   using engine_set::engine_set;
 

@@ -46,16 +46,13 @@ event_input::event_input(std::string_view call, const events::view& events, coor
   format.count = events.size;
   if (events.size == 0) return;
 
+  const bool may_be_float = taken == coordinates::fractional;
   std::array<located_column, 4> located{locate(call, 't', events.t, format.t),
-                                        locate(call, 'p', events.p, format.p)};
-  std::size_t size = 2;
-  if (taken != coordinates::ignored) {
-    const bool may_be_float = taken == coordinates::fractional;
-    located[size++] = locate(call, 'x', events.x, format.x, may_be_float);
-    if (events.y.data != nullptr)
-      located[size++] = locate(call, 'y', events.y, format.y, may_be_float);
-  }
-  const std::span columns(located.data(), size);
+                                        locate(call, 'p', events.p, format.p),
+                                        locate(call, 'x', events.x, format.x, may_be_float)};
+  const bool has_y = events.y.data != nullptr;
+  if (has_y) located[3] = locate(call, 'y', events.y, format.y, may_be_float);
+  const std::span columns(located.data(), has_y ? 4 : 3);
 
   const bool has_one_stride = std::ranges::all_of(
       columns, [&](const located_column& each) { return each.target->stride == format.t.stride; });

@@ -8,8 +8,8 @@
 
 namespace densefold::detail {
 
-/// Whether a view's x and y must be integers, may be floats, or are not read.
-enum class coordinates : std::uint8_t { whole, fractional, ignored };
+/// Whether a view's x and y must be integers, or may be floats.
+enum class coordinates : std::uint8_t { whole, fractional };
 
 inline bool has_fractional_coordinates(const events::view& events) {
   return is_float(events.x.dtype) || (events.y.data != nullptr && is_float(events.y.dtype));

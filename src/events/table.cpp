@@ -10,6 +10,7 @@
 #include "densefold/events/sensor.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
+#include "events/plan/call.hpp"
 
 namespace densefold::events {
 namespace {
@@ -69,10 +70,10 @@ stored copy_to(context& ctx, const view& events, memory_kind memory) {
 
 sensor_size bounding_sensor(context& ctx, const view& events) {
   using namespace densefold::detail;
-  dispatcher& dispatch = dispatcher::start_call(ctx);
-  const event_input in("bounding_sensor", events);
+  dispatcher& dispatch = dispatcher::of(ctx);
+  call_state::start(dispatch);
   const survey_result found =
-      dispatch.run(survey_operation{.wants_extent = true}, {}, in.get()).survey;
+      survey_events(dispatch, "bounding_sensor", {.wants_extent = true}, events);
   if (found.max_x >= max_sensor_side || found.max_y >= max_sensor_side) {
     fail<limit_error>("bounding_sensor: coordinates reach x = ", found.max_x,
                       " and y = ", found.max_y, ", but a sensor has at most ", max_sensor_side,

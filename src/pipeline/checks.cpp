@@ -83,7 +83,7 @@ std::vector<message> describe_repairs(const event_tally& tally, events::sensor_s
   tell("dropped", tally.outside_sensor, "outside the ", sensor.width, "x", sensor.height,
        " sensor");
   tell("read", tally.odd_polarity, "with a polarity other than -1, 0 or 1 as ON if positive");
-  tell("held", tally.time_held, "that stepped back in time at the latest time so far");
+  tell("held", tally.time_held, "that stepped back in time at a later time");
   tell("dropped", tally.time_dropped, "that jumped back in time by more than ",
        option("max_backstep_us"));
   tell("left out", tally.saturated, "where a count saturates; ", the_option("dtype"),

@@ -7,7 +7,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
-#include "dispatch/operations/accumulate.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "events/filter/hot_pixels.hpp"
 #include "events/filter/transform.hpp"
 #include "io/read/reader.hpp"
@@ -103,26 +103,49 @@ recording_feed::recording_feed(io::reader& file, io::pull_options options)
 
 recording_feed::~recording_feed() = default;
 
+events::input_rules recording_feed::fitted_to_file(const io::event_filters& filters,
+                                                   const events::filter_options& shared) {
+  constexpr std::int64_t long_wait_us = 1'000'000;
+  const event_rules given = settled(shared.rules, shared.convention);
+  if (given.holds_times || given.max_backstep_us <= long_wait_us || filters.sort ||
+      filters.reverse_time || !file_->can_rewind()) {
+    return shared.rules;
+  }
+  std::int64_t latest_us = -max_time_us;
+  std::int64_t longest_us = 0;
+  each_block({.is_preview = true}, [&](const events::view& block) {
+    for (const std::int64_t stored_us : table_columns(block).t) {
+      const std::int64_t time_us = std::clamp(stored_us, -max_time_us, max_time_us);
+      latest_us = std::max(latest_us, time_us);
+      longest_us = std::max(longest_us, latest_us - time_us);
+    }
+  });
+  rewind_if_read();
+  events::input_rules rules = shared.rules;
+  rules.max_backstep_us = std::min(given.max_backstep_us, longest_us);
+  return rules;
+}
+
 void recording_feed::set_filters(context& ctx, const io::event_filters& filters,
                                  events::filter_options shared) {
   ctx_ = &ctx;
   filters_ = filters;
-  // Only tonic's convention changes the filters. Of another, they take just the limit on a step
-  // back.
-  shared.rules.max_backstep_us = settled(shared.rules, shared.convention).max_backstep_us;
-  if (shared.convention != events::convention::tonic) {
+  if (shared.convention != events::convention::tonic &&
+      shared.convention != events::convention::rvt) {
     shared.convention = events::convention::densefold;
   }
+  // All the events in one push have none to wait for.
+  const auto late = holds_all() ? events::late_events::hold : events::late_events::wait;
   shared.denoise_us = filters.denoise_us;
   if (filters.denoise_us && filters.refractory_us) {
     events::filter_options first = shared;
     first.transform = {};
-    chunk_filters_.emplace_back(first);
+    chunk_filters_.emplace_back(first, late);
     shared.denoise_us.reset();
   }
   shared.refractory_us = filters.refractory_us;
   if (shared.denoise_us || shared.refractory_us || shared.transform.input_size().width != 0) {
-    chunk_filters_.emplace_back(shared);
+    chunk_filters_.emplace_back(shared, late);
   }
 }
 
@@ -141,7 +164,9 @@ events::transform recording_feed::without_hot_pixels(const context& ctx,
   file_->make_rewindable();
   io::window_reader pass(*file_,
                          events::stream_frames(ctx, {.sensor = shared.sensor,
-                                                     .count = std::int64_t{1} << 53,
+                                                     .bins = 1,
+                                                     .start_us = -max_time_us,
+                                                     .end_us = max_time_us,
                                                      .merge_polarities = true,
                                                      .dtype = dtype::uint32,
                                                      .rules = rules}),
@@ -181,6 +206,7 @@ void recording_feed::start_reading(std::int64_t from_us) {
   rewind_if_read();
   for (events::chunk_filter& filter : chunk_filters_) filter.reset();
   num_read_ = 0;
+  is_at_end_ = false;
   pending_progress_.reset();
   progress_ = {0, file_->size_bytes(), 0, pass_.is_preview};
   const auto while_skimming = [this] {
@@ -262,25 +288,38 @@ std::optional<recording_feed::block> recording_feed::next() {
     return std::exchange(has_given_, true) ? std::nullopt : std::optional<block>(*all_);
   }
   for (;;) {
-    const std::optional<block> stored = next_stored();
+    const std::optional<block> stored = is_at_end_ ? std::nullopt : next_stored();
+    is_at_end_ = !stored;
     if (gives_raw_) return stored;
     const events::view kept =
-        stored ? through_filters(std::get<events::view>(*stored)) : events::view{};
+        stored ? through_filters(std::get<events::view>(*stored)) : flush_filters();
     if (stored && kept.size == 0) continue;
     const bool is_first = !std::exchange(has_given_, true);
     if (is_first && has_skipped_start_ &&
-        (!stored || table_columns(kept).t[0] > pass_.first_event_by_us)) {
+        (kept.size == 0 || table_columns(kept).t[0] > pass_.first_event_by_us)) {
       may_skip_start_ = false;
       start_reading(INT64_MIN);
       continue;
     }
-    return stored ? std::optional<block>(kept) : std::nullopt;
+    return kept.size > 0 ? std::optional<block>(kept) : std::nullopt;
   }
 }
 
 events::view recording_feed::through_filters(events::view events) {
   for (events::chunk_filter& filter : chunk_filters_) events = filter.push(*ctx_, events);
   return events;
+}
+
+/// Gives the next of the events that the filters have kept back. There are none only at the end.
+events::view recording_feed::flush_filters() {
+  for (auto waiting = chunk_filters_.begin(); waiting != chunk_filters_.end(); ++waiting) {
+    events::view events = waiting->flush(*ctx_);
+    for (auto later = waiting + 1; later != chunk_filters_.end(); ++later) {
+      events = later->push(*ctx_, events);
+    }
+    if (events.size > 0) return events;
+  }
+  return {};
 }
 
 events::view recording_feed::read_all() {
@@ -311,10 +350,15 @@ bool recording_feed::returns_before(std::int64_t time_us) const {
   return options_.index != nullptr && options_.index->returns_before(time_us);
 }
 
+std::int64_t recording_feed::passed_by(std::int64_t time_us) const {
+  return options_.index != nullptr ? options_.index->passed_by(time_us) : INT64_MAX;
+}
+
 void recording_feed::add_tally_to(event_tally& total) const {
   for (const events::chunk_filter& filter : chunk_filters_) {
     const event_tally own = filter.tally();
     total.outside_sensor += own.outside_sensor;
+    total.time_reordered += own.time_reordered;
     total.time_held += own.time_held;
     total.time_dropped += own.time_dropped;
     total.clock_restarts += own.clock_restarts;

@@ -43,6 +43,10 @@ class recording_feed {
   recording_feed& operator=(const recording_feed&) = delete;
   ~recording_feed();
 
+  /// Events wait for as long as the rules allow a late one to come. If that is long, this takes a
+  /// pass, and returns rules that allow no more than the file needs. Call it before the two below.
+  events::input_rules fitted_to_file(const io::event_filters& filters,
+                                     const events::filter_options& shared);
   /// Call this before the first pass. `shared` gives the sensor, the convention, the rules, and any
   /// transform, which is the last step. Hot pixels are left to `without_hot_pixels`.
   void set_filters(context& ctx, const io::event_filters& filters, events::filter_options shared);
@@ -72,6 +76,8 @@ class recording_feed {
   bool has_skipped_start() const { return has_skipped_start_; }
   /// Whether the index shows that times before `time_us` come again after later ones.
   bool returns_before(std::int64_t time_us) const;
+  /// A time that, by the index, no event reaches until all those before `time_us` have come.
+  std::int64_t passed_by(std::int64_t time_us) const;
   /// It does not yet count the latest block.
   const io::progress& progress() const { return progress_; }
   /// Adds what the filters dropped or repaired in this pass.
@@ -88,6 +94,7 @@ class recording_feed {
   events::view read_events();
   std::optional<block> next_stored();
   events::view through_filters(events::view events);
+  events::view flush_filters();
   events::view read_all();
 
   io::reader* file_;
@@ -102,6 +109,7 @@ class recording_feed {
   bool gives_raw_ = false;
   bool has_skipped_start_ = false;
   bool has_given_ = false;
+  bool is_at_end_ = false;
   std::uint64_t num_read_ = 0;  ///< Belongs to the thread that reads.
   io::progress progress_;
   std::optional<io::progress> pending_progress_;  ///< Reported once the latest block has been used.

@@ -41,8 +41,10 @@ struct window_reader::state {
                       .reads_ahead = may_read_ahead && plan.num_threads() > 1,
                       .block_bytes = plan.capabilities().runs_on_gpu ? gpu_block_bytes
                                                                      : reader::default_raw_bytes};
-    // A stream that buffers would decode raw words itself, on this thread.
-    pass.takes_raw = !options.on_events && !(pass.reads_ahead && plan.what().needs_buffer());
+    // The CPU does not decode raw words while it makes a window from events that it has kept.
+    const bool is_better_decoded_ahead =
+        pass.reads_ahead && !plan.capabilities().runs_on_gpu && !is_preview && plan.keeps_events();
+    pass.takes_raw = !is_better_decoded_ahead;
     const interval needed = options.seeks ? plan.needed_times() : all_times;
     // After a restart of the clock, a time depends on all that came before.
     if (plan.what().operation.rules.time_jump != events::on_time_jump::restart) {
@@ -52,7 +54,15 @@ struct window_reader::state {
     // If the file comes back to the windows' times, all of it is read, so that the jump is
     // reported.
     const bool reads_to_end = needed.end == INT64_MAX || feed.returns_before(needed.end);
-    needed_end_us = reads_to_end ? INT64_MAX : needed.end;
+    // An event of the last window may come as much as `max_backstep_us` after its end.
+    const event_rules& rules = plan.what().operation.rules;
+    const std::int64_t wait_us = rules.holds_times ? 0 : rules.max_backstep_us;
+    if (reads_to_end || __builtin_add_overflow(needed.end, wait_us, &needed_end_us)) {
+      needed_end_us = INT64_MAX;
+    }
+    if (needed_end_us != INT64_MAX) {
+      needed_end_us = std::clamp(feed.passed_by(needed.end), needed.end, needed_end_us);
+    }
     has_lent = ended_early = false;
     overrun_left = overrun_events;
     feed.begin(pass);
@@ -75,13 +85,19 @@ struct window_reader::state {
   }
 
   std::optional<events::window> pull() {
-    if (stream().needs_preview()) preview();
-    if (!std::exchange(has_begun, true)) begin_pass(false);
+    if (driver().gains_from_preview() && !has_begun) preview();
     for (;;) {
+      if (!std::exchange(has_begun, true)) begin_pass(false);
       feed.check_for_stop();
-      if (std::optional<events::window> complete = stream_access::next(stream())) return complete;
+      if (std::optional<events::window> complete = stream_access::next(stream())) {
+        if (complete->index < num_given) continue;
+        ++num_given;
+        return complete;
+      }
       if (has_ended) return std::nullopt;
-      if (!lend_next_block()) {
+      if (driver().is_swamped() && file.can_rewind()) {
+        start_again_with_preview();
+      } else if (!lend_next_block()) {
         has_ended = true;
         feed.end();
         stream_access::end_input(stream());
@@ -98,7 +114,6 @@ struct window_reader::state {
     if (std::exchange(has_lent, true) && is_past_windows()) {
       ended_early = std::visit([&](auto& whole) { return cut_to_overrun(whole); }, *block);
     }
-    if (options.on_events) options.on_events(std::get<events::view>(*block));
     std::visit([&](const auto& events) { stream_access::lend(stream(), events); }, *block);
     return true;
   }
@@ -121,7 +136,7 @@ struct window_reader::state {
   }
   /// @}
 
-  /// Gives up the pass, counts the windows, and is then ready to make them from the first again.
+  /// Gives up the pass, counts the windows, and is then ready to go on from the next to be given.
   void start_again_with_preview() {
     stream_access::abandon(stream());
     stream().reset();
@@ -141,16 +156,15 @@ struct window_reader::state {
       limits().check(*total, true);
       sink.expect(*total);
     }
-    for (std::uint64_t num_written = 0; const std::optional<events::window> next = pull();) {
+    while (const std::optional<events::window> next = pull()) {
       const std::optional<std::uint64_t> total = stream().total_windows();
-      limits().check(std::max(total.value_or(0), next->index + 1), total.has_value());
-      if (!total && limits().is_worth_counting(num_written + 1, feed.progress())) {
+      limits().check(std::max(total.value_or(0), num_given), total.has_value());
+      if (!total && limits().is_worth_counting(num_given, feed.progress())) {
+        --num_given;
         start_again_with_preview();
         continue;
       }
-      if (next->index < num_written) continue;
       sink.append(*next);
-      ++num_written;
     }
   }
 
@@ -186,6 +200,7 @@ struct window_reader::state {
   bool may_read_ahead = false;
   std::int64_t needed_end_us = INT64_MAX;
   std::uint64_t overrun_left = 0;
+  std::uint64_t num_given = 0;
   bool has_begun = false;
   bool has_lent = false;
   bool has_ended = false;
@@ -200,18 +215,19 @@ window_reader::window_reader(context& ctx, reader& file, events::representation 
   if (shared.sensor == events::sensor_size{}) shared.sensor = file.sensor().value_or(shared.sensor);
   events::filter_options steps{
       .sensor = shared.sensor, .convention = shared.convention, .rules = shared.rules};
+  shared.rules = steps.rules = state_->feed.fitted_to_file(filters, steps);
   state_->feed.set_filters(ctx, filters, steps);
   if (filters.hot_pixel_hz) {
     check_options(ctx, what, filters, shared.sensor);
     steps.transform = shared.transform;
     shared.transform = state_->feed.without_hot_pixels(ctx, filters, steps);
   }
-  state_->made = events::open_stream(ctx, what);
+  stream_access::expect_recording(state_->made.emplace(events::open_stream(ctx, what)));
 }
 
 window_reader::window_reader(reader& file, events::stream what, pull_options options)
     : state_(std::make_unique<state>(file, std::move(options))) {
-  state_->made = std::move(what);
+  stream_access::expect_recording(state_->made.emplace(std::move(what)));
 }
 
 window_reader::window_reader(window_reader&&) noexcept = default;

@@ -1,19 +1,24 @@
 #include "dispatch/backends.hpp"
 #include "dispatch/engine_set.hpp"
-#include "dispatch/host_finish.hpp"
+#include "dispatch/job/host_finish.hpp"
+#include "dispatch/job/host_job.hpp"
 #include "reference/engines.hpp"
+#include "reference/stream.hpp"
 
 namespace densefold::detail {
 namespace reference {
 namespace {
 
+struct job_engine : host_job {
+  explicit job_engine(backend_settings& shared)
+      : host_job(shared, [](backend_settings settings) -> std::unique_ptr<host_kernels> {
+          return std::make_unique<job_kernels>(settings);
+        }) {}
+};
+
 class reference_backend final
     : public engine_set<backend, backend_settings, fold_engine, highest_bit_engine, prompt_engine,
-                        survey_engine, accumulate_engine,
-                        one_push_engine<splat_operation, splat_engine>,
-                        one_push_engine<hats_operation, hats_engine>,
-                        one_push_engine<filter_operation, filter_engine>,
-                        one_push_engine<finish_operation, host_finish>> {
+                        survey_engine, job_engine, repairing_filter<filter_engine>, host_finish> {
  public:
   using engine_set::engine_set;
 

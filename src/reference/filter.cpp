@@ -24,7 +24,7 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
   for (std::uint64_t n = op.first; n < events.count; ++n) {
     const std::uint64_t i = op.reverses ? events.count - 1 - (n - op.first) : n;
     plain_event event{events.t[i], events.x[i], events.y[i], events.p[i]};
-    result.tally.outside_sensor += is_inside(op.sensor, event.x, event.y) ? 0 : 1;
+    result.outside_sensor += is_inside(op.sensor, event.x, event.y) ? 0 : 1;
     if (op.apply(mover, event) && passes_noise[i]) out.set(result.num_kept++, event);
   }
 }

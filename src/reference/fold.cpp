@@ -109,49 +109,45 @@ std::uint64_t fold_prompt(const prompt_operation& op, std::span<const group_rule
 
 }  // namespace
 
-void fold_engine::begin(const fold_operation& op, buffers arguments) {
-  op_ = op;
-  arguments_ = arguments;
-}
-
-void fold_engine::push(const input& in) {
-  const auto windows = arguments_[fold_operation::windows].as<const std::int64_t>();
-  const buffers outputs = arguments_.subspan(fold_operation::output);
+void fold_engine::run(const fold_operation& op, buffers arguments, const input& in,
+                      outcome& result) {
+  const auto windows = arguments[fold_operation::windows].as<const std::int64_t>();
+  const buffers outputs = arguments.subspan(fold_operation::output);
   for (const buffer& output : outputs) std::ranges::fill(output.as<std::byte>(), std::byte{0});
 
   const auto serve = [&](fold_request request) {
-    if (op_.steps == fold_steps::fold) {
-      return fold({op_, request, in.parts}, windows, outputs[0].data);
+    if (op.steps == fold_steps::fold) {
+      return fold({op, request, in.parts}, windows, outputs[0].data);
     }
-    const std::uint64_t hit = op_.steps == fold_steps::unfold
-                                  ? op_.hit
-                                  : fold({op_, request, in.parts}, windows, nullptr);
-    unfold(hit, windows, {op_, request, outputs});
+    const std::uint64_t hit =
+        op.steps == fold_steps::unfold ? op.hit : fold({op, request, in.parts}, windows, nullptr);
+    unfold(hit, windows, {op, request, outputs});
     return hit;
   };
-  if (op_.is_batch) {
-    std::ranges::transform(arguments_[fold_operation::requests].as<const fold_request>(),
-                           arguments_[fold_operation::hits].as<std::uint64_t>().begin(), serve);
+  if (op.is_batch) {
+    std::ranges::transform(arguments[fold_operation::requests].as<const fold_request>(),
+                           arguments[fold_operation::hits].as<std::uint64_t>().begin(), serve);
   } else {
-    hit_ = serve({op_.num_chunks, 0});
+    result.hit = serve({op.num_chunks, 0});
   }
 }
 
-void prompt_engine::push(const input& in) {
-  const auto rules = arguments_[prompt_operation::rules].as<const group_rule>();
-  const auto servable = arguments_[prompt_operation::servable].as<std::byte>();
+void prompt_engine::run(const prompt_operation& op, buffers arguments, const input& in, outcome&) {
+  const auto rules = arguments[prompt_operation::rules].as<const group_rule>();
+  const auto servable = arguments[prompt_operation::servable].as<std::byte>();
   std::ranges::fill(servable, std::byte{0});
-  auto hit = arguments_[prompt_operation::hits].as<std::uint64_t>().begin();
-  for (const auto& prompt : arguments_[prompt_operation::requests].as<const prompt_request>()) {
+  auto hit = arguments[prompt_operation::hits].as<std::uint64_t>().begin();
+  for (const auto& prompt : arguments[prompt_operation::requests].as<const prompt_request>()) {
     std::byte* const set = servable.empty() ? nullptr : servable.data() + 8 * prompt.servable_word;
     const std::byte* const found = in.parts[0].data + prompt.offset_bytes;
-    *hit++ = op_.chunk_tokens * fold_prompt(op_, rules, prompt, found, set);
+    *hit++ = op.chunk_tokens * fold_prompt(op, rules, prompt, found, set);
   }
 }
 
-void highest_bit_engine::push(const input& in) {
-  hit_ = num_bits_;
-  while (hit_ > 0 && !test_bit(in.parts[0].data, hit_ - 1)) --hit_;
+void highest_bit_engine::run(const highest_bit_operation& op, buffers, const input& in,
+                             outcome& result) {
+  result.hit = op.num_bits;
+  while (result.hit > 0 && !test_bit(in.parts[0].data, result.hit - 1)) --result.hit;
 }
 
 }  // namespace densefold::detail::reference

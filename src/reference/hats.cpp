@@ -6,10 +6,9 @@
 
 namespace densefold::detail::reference {
 
-void hats_engine::run(const hats_operation& op, buffers arguments, const input& in, outcome&) {
-  const pixel_mover mover = mover_of(op, arguments);
-  const event_reader events = reader_of(in);
-  const std::span sums = filled<patch_sum>(sums_, costs_, op.groups() * op.patch_values(), {});
+void hats_engine::run(const hats_rule& op, const pixel_mover& mover, const event_reader& events,
+                      dtype type, void* output) {
+  const std::span sums = filled<patch_sum>(sums_, costs_, op.values(), {});
   const double unit = op.unit();
   const std::span sizes = filled<std::uint32_t>(sizes_, costs_, op.groups(), 0);
   // The latest event of each group, and for each event the one before it in its group.
@@ -28,8 +27,8 @@ void hats_engine::run(const hats_operation& op, buffers arguments, const input& 
               [&](std::uint64_t place, std::int64_t weight) { sums[place].add(weight); });
     }
   }
-  visit_float_output(op.output_type, [&]<class Out>(Out) {
-    const std::span out = arguments[hats_operation::output].as<Out>();
+  visit_float_output(type, [&]<class Out>(Out) {
+    auto* const out = static_cast<Out*>(output);
     for (std::size_t i = 0; i < sums.size(); ++i) {
       out[i] = finish_patch<Out>(sums[i], unit, sizes[i / op.patch_values()]);
     }

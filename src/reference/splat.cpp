@@ -6,9 +6,8 @@
 
 namespace densefold::detail::reference {
 
-void splat_engine::run(const splat_operation& op, buffers arguments, const input& in, outcome&) {
-  splatter splat = splatter_of(op, arguments);
-  splat.events = reader_of(in);
+void splat_engine::run(const splatter& splat, dtype type, void* output) {
+  const splat_rule& op = splat.op;
   const std::span sums = filled<std::int64_t>(sums_, costs_, op.bins * op.pixels(), 0);
   for (std::uint64_t i = 0; i < splat.events.count; ++i) {
     if (i % 4096 == 0) throw_if_cancelled();
@@ -20,8 +19,8 @@ void splat_engine::run(const splat_operation& op, buffers arguments, const input
                    });
     }
   }
-  visit_float_output(op.output_type, [&]<class Out>(Out) {
-    std::ranges::transform(sums, arguments[splat_operation::output].as<Out>().begin(),
+  visit_float_output(type, [&]<class Out>(Out) {
+    std::ranges::transform(sums, static_cast<Out*>(output),
                            [](std::int64_t sum) { return finish_weighted<Out>(sum, splat_unit); });
   });
 }

@@ -95,7 +95,7 @@ TEST_F(threaded_events, planes_of_their_own_give_way_to_overflow_and_to_disorder
   }
   input = random_stream(random, {options.sensor, 2000});
   input[998].t += 40;
-  expected = oracle::compute(oracle::with_times_held(input), options);
+  expected = oracle::compute(oracle::in_order(input), options);
   EXPECT_TRUE(is_right_on(ctx));
 }
 

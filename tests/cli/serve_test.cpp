@@ -43,7 +43,7 @@ TEST_F(serve_command, backends_lists_runners_and_why_one_is_rejected) {
   folder.write("runner.toml", "name = 'old'\nversion = '1'\ninterface_version = 0\n");
   const run_result result = shell("DENSEFOLD_RUNNER_DIR=$PWD densefold backends");
   EXPECT_TRUE(mentions(result.out, "runner:cpu@"));
-  EXPECT_TRUE(mentions(result.out, "its interface_version is 0, and ours is 1"));
+  EXPECT_TRUE(mentions(result.out, "its interface_version is 0, and ours is 2"));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ TEST_F(streaming_commands, leave_nothing_that_loads_when_they_fail) {
 
 TEST_F(streaming_commands, tell_what_they_left_out_though_they_stop_early) {
   record_burst(6);
-  const run_result result = run("frames in.raw --window 1s --start -2s --end 0us -o a.npy");
+  const run_result result =
+      run("frames in.raw --window 1s --start -2s --end 0us --max-backstep 0us -o a.npy");
   EXPECT_TRUE(mentions(result.err, "left out at least"));
   EXPECT_TRUE(mentions(result.err, "runs from 0us"));
   EXPECT_TRUE(mentions(result.out, "from the first"));
@@ -104,6 +105,14 @@ TEST_F(streaming_commands, need_no_more_memory_for_more_events) {
   const long few = peak_kib(command);
   record_burst(24);  // As a table, 280 MB more.
   EXPECT_LT(peak_kib(command), few + 16'000);
+}
+
+TEST_F(streaming_commands, keep_no_events_waiting_for_a_step_back_that_the_file_does_not_have) {
+  const std::string command =
+      "frames in.raw --window 1s --dtype int32 --refractory 1us -o out.npy --max-backstep ";
+  record_burst(3);
+  const long with_none_allowed = peak_kib(command + "0us");
+  EXPECT_LT(peak_kib(command + "none"), with_none_allowed + 16'000);
 }
 
 TEST_F(streaming_commands, show_progress_on_a_terminal_only) {

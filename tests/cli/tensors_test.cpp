@@ -227,7 +227,9 @@ TEST_F(recording_commands, stack_several_recordings) {
   record_one_pixel({7, 6});
   EXPECT_EQ(totals("--window 10us long.raw"), (counts{2, 0, 1, 2, 0, 0}));
   EXPECT_EQ(last.out, "out.npy: int16 (2, 3, 1, 1, 1) from 5 events in 2 files\n");
-  EXPECT_TRUE(mentions(last.err, "in.raw: held 1 event"));
+  EXPECT_EQ(last.err, "");
+  totals("--window 10us --max-backstep 0us --time-jump drop long.raw");
+  EXPECT_TRUE(mentions(last.err, "in.raw: dropped 1 event"));
   EXPECT_EQ(totals("--count 1 --refractory 5us --report long.raw"), (counts{1, 1, 1, 0}));
   EXPECT_EQ(std::ranges::count(last.out, '\n'), 2);
 
@@ -297,8 +299,7 @@ TEST_F(recording_commands, tell_of_times_that_go_back) {
   EXPECT_TRUE(mentions(last.err, "sorted the events, whose time stepped back 1 time"));
   EXPECT_EQ(totals("--window 20ms --time-jump restart"), (counts{1, 2, 0, 1}));
   EXPECT_TRUE(mentions(last.err, "1 clock restart"));
-  EXPECT_EQ(totals("--window 20ms --max-backstep none"), (counts{1, 3}));
-  EXPECT_TRUE(mentions(last.err, "held 1 event"));
+  EXPECT_EQ(totals("--window 20ms --max-backstep none"), (counts{2, 0, 2}));
 }
 
 TEST_F(recording_commands, tell_of_saturation_and_of_a_cut_file) {

@@ -31,7 +31,7 @@ function(add_emulated_tests name)
   if(DENSEFOLD_SANITIZE MATCHES thread)
     # Enough to take every kernel, and host threads, through the race detector.
     string(JOIN ":" chosen *gpu_context* *gpu_fold* *raw_words* *faults* *surveys* *callers_device*
-      *event_layouts* *event_definitions* *gpu_algorithms* *gpu_launch*)
+      *event_layouts* *event_definitions* *gpu_algorithms* *gpu_launch* *gpu_queue*)
   endif()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_filter=${chosen}-${rest})
   add_test(NAME ${name}_rest COMMAND ${name}_test --gtest_filter=${rest})
@@ -49,7 +49,7 @@ add_library(densefold_test_encoder STATIC ${PROJECT_SOURCE_DIR}/src/io/write/evt
 # The backend's own cases, for a GPU and for the emulator alike.
 add_library(densefold_cuda_cases OBJECT
   algorithms_test.cpp allocator_test.cpp context_test.cpp events_test.cpp every_kernel_test.cpp
-  fold_test.cpp jobs.cpp large_test.cpp ordering_test.cpp public_calls.cpp)
+  fold_test.cpp jobs.cpp large_test.cpp ordering_test.cpp public_calls.cpp queue_test.cpp)
 target_link_libraries(densefold_cuda_cases PUBLIC CUDA::toolkit GTest::gtest densefold_test_encoder)
 
 # Those that choose managed memory for themselves belong here, and never reach a GPU.

@@ -28,6 +28,7 @@ class gpu_algorithms : public backend_test {
     if (IsSkipped() || HasFatalFailure()) return;
     backend::start_device(0);
     device_ = std::make_unique<backend::gpu>(detail::backend_settings{options_, costs, {}}, 0);
+    device_->follow_caller();
   }
 
   backend::gpu& device() { return *device_; }

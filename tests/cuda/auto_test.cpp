@@ -29,15 +29,21 @@ class auto_choice : public ::testing::Test {
   /// Counts the first push of so many events, and returns the backend that did.
   std::string_view backend_for(context& ctx, std::uint64_t expected_events,
                                const input* other = nullptr) const {
-    const operation op = accumulate_operation{
-        .sensor = {1, 1}, .expected_events = expected_events, .output_type = dtype::int32};
-    const slice all{0, 1};
+    const job_operation job{.cells = {.sensor = {1, 1}, .output_type = dtype::int32},
+                            .bins = {.number = 1, .start_us = 0, .end_us = 1},
+                            .length = 1,
+                            .stream = {.whole = {expected_events, 0, 0}, .knows_whole = true}};
     std::int32_t count = 0;
-    const std::array arguments{to_read(&all, sizeof all), to_write(&count, sizeof count)};
+    placement placed;
+    std::array<buffer, job_operation::first_table + 1> arguments;
+    arguments[job_operation::output] = to_write(&count, sizeof count);
+    arguments[job_operation::placements] = to_write(&placed, sizeof placed);
+    const event_input own("test", columns);
     dispatcher& seam = dispatcher::start_call(ctx);
-    seam.begin(op, arguments, memory_kind::host);
-    seam.push(other != nullptr ? *other : event_input("test", columns).get());
-    seam.finish();
+    seam.begin(job, arguments, memory_kind::host);
+    seam.push(other != nullptr ? *other : own.get());
+    stream_progress progress;
+    seam.pull({.num_wanted = 2, .is_end = true}, progress);
     EXPECT_EQ(count, pushed);
     return ctx.last_report().backend;
   }

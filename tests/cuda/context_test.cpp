@@ -44,7 +44,7 @@ TEST_P(gpu_context, resident_data_stays_on_the_device_and_host_data_travels_once
   EXPECT_LT(costs.to_device.bytes, bookkeeping_bytes);
   EXPECT_LT(costs.to_host.bytes, bookkeeping_bytes);
   EXPECT_EQ(costs.allocations, 0);
-  EXPECT_EQ(costs.launches, 6);
+  EXPECT_EQ(costs.launches, 4);
   EXPECT_EQ(values_of(copy_to(gpu, on_device, memory_kind::host)), expected);
 }
 

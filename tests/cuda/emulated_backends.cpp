@@ -32,7 +32,8 @@ bool is_emulated() { return true; }
 
 std::vector<backend_case> backends_under_test() {
   using cuda_emulator::schedule;
-  const auto under = [](schedule order, std::uint64_t chunk_events, gpu_memory mode) {
+  const auto under = [](schedule order, std::uint64_t chunk_events, gpu_memory mode,
+                        gpu_cells cells) {
     const bool is_managed = mode == gpu_memory::managed;
     const auto prepare = [=] {
       cuda_emulator::reset({.order = order});
@@ -40,15 +41,15 @@ std::vector<backend_case> backends_under_test() {
     };
     return backend_case{"cuda_" + std::string(name_of(order)) + (is_managed ? "_managed" : ""),
                         "cuda",
-                        {.chunk_events = chunk_events, .memory = mode},
+                        {.chunk_events = chunk_events, .memory = mode, .cells = cells},
                         prepare,
                         false};
   };
   // Small chunks bring out the upload buffers' turns and the reuse of planes on small inputs.
-  return {under(schedule::lazy, 0, gpu_memory::device),
-          under(schedule::oldest_first, 2000, gpu_memory::managed),
-          under(schedule::newest_first, 1000, gpu_memory::device),
-          under(schedule::shuffled, 5000, gpu_memory::device)};
+  return {under(schedule::lazy, 0, gpu_memory::device, gpu_cells::automatic),
+          under(schedule::oldest_first, 2000, gpu_memory::managed, gpu_cells::wide),
+          under(schedule::newest_first, 1000, gpu_memory::device, gpu_cells::automatic),
+          under(schedule::shuffled, 5000, gpu_memory::device, gpu_cells::narrow)};
 }
 
 }  // namespace densefold::test

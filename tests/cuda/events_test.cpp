@@ -1,13 +1,11 @@
-// Events where the GPU divides them: at the edges of tiles, chunks, pushes, steps and planes.
+// Events where the GPU divides them: at the edges of tiles, chunks, pushes and planes.
 
 #include <algorithm>
-#include <array>
-#include <tuple>
+#include <string>
 
 #include "cuda/accumulate/kernels.hpp"
+#include "cuda/decode.hpp"
 #include "cuda/jobs.hpp"
-#include "dispatch/dispatcher.hpp"
-#include "events/event_input.hpp"
 #include "support/backends.hpp"
 
 namespace densefold::test {
@@ -27,11 +25,11 @@ std::size_t index_near_an_edge(random_source& random, const job& work) {
 }
 
 void add_time_jumps(random_source& random, job& work, int count = 4) {
-  work.op.rules.time_jump = random.pick({on_time_jump::drop, on_time_jump::restart});
+  work.rules.time_jump = random.pick({on_time_jump::drop, on_time_jump::restart});
   for (int jump = 0; jump < count; ++jump) {
     const auto first =
         work.input.begin() + std::max<std::size_t>(index_near_an_edge(random, work), 1);
-    const bool lasts = work.op.rules.time_jump == on_time_jump::restart;
+    const bool lasts = work.rules.time_jump == on_time_jump::restart;
     const auto last = lasts || first == work.input.end() ? work.input.end() : first + 1;
     std::for_each(first, last, [](event& each) { each.t -= 1'000'000; });
   }
@@ -39,8 +37,8 @@ void add_time_jumps(random_source& random, job& work, int count = 4) {
 
 job job_with_faults(random_source& random) {
   job work = random_job(random, 2 * tile + 1);
-  work.op.rules.time_jump = random.pick({on_time_jump::error, on_time_jump::restart});
-  work.op.rules.outside_sensor = on_outside_sensor::error;
+  work.rules.time_jump = random.pick({on_time_jump::error, on_time_jump::restart});
+  work.rules.outside_sensor = on_outside_sensor::error;
   for (event& each : work.input) each.x = each.y = 1;
   for (int planted = 0; planted < 3; ++planted) {
     event& victim = work.input[index_near_an_edge(random, work)];
@@ -68,10 +66,11 @@ class gpu_events : public backend_test {
 
   /// In the case's memory mode. The smallest budget allows only a few planes and a short chunk.
   static context open_some_gpu(random_source& random) {
-    return context::open("cuda",
-                         {.chunk_events = random.pick<std::uint64_t>({0, 0, 150, tile, tile + 1}),
-                          .memory = GetParam().options.memory,
-                          .budget_bytes = random.pick<std::uint64_t>({0, 70'000, 200'000})});
+    return context::open(
+        "cuda", {.chunk_events = random.pick<std::uint64_t>({0, 0, 150, tile, tile + 1}),
+                 .memory = GetParam().options.memory,
+                 .budget_bytes = random.pick<std::uint64_t>({0, 70'000, 200'000}),
+                 .cells = random.pick({gpu_cells::automatic, gpu_cells::narrow, gpu_cells::wide})});
   }
 
   static memory_kind some_memory(random_source& random, bool is_for_host = false) {
@@ -82,22 +81,29 @@ class gpu_events : public backend_test {
                         is_for_host ? memory_kind::host : memory_kind::device});
   }
 
-  /// Returns the fault that the reference found.
-  static fault_kind check_on_some_gpu(random_source& random, const job& work, bool in_steps) {
+  /// Returns the error that the reference found.
+  static std::string check_on_some_gpu(random_source& random, const job& work, route way) {
+    SCOPED_TRACE(static_cast<int>(way));
     context gpu = open_some_gpu(random);
-    const placement where{some_memory(random, is_raw(work.format)), some_memory(random)};
-    const answer actual = (in_steps ? accumulate_in_steps : accumulate)(gpu, work, where);
-    return expect_as_the_reference(work, actual);
+    return expect_as_the_reference(
+        gpu, work, {way, some_memory(random, work.format.has_value()), some_memory(random)});
+  }
+
+  static route some_stream(random_source& random) {
+    return random.pick({route::recording, route::live});
+  }
+  static route some_route(random_source& random) {
+    return random.one_in(2) ? route::call : some_stream(random);
   }
 };
 DENSEFOLD_ON_EVERY_BACKEND(gpu_events);
 
-TEST_P(gpu_events, results_do_not_depend_on_chunks_pushes_steps_memory_or_budget) {
+TEST_P(gpu_events, results_do_not_depend_on_chunks_pushes_route_memory_or_budget) {
   for_seeds(24, [](random_source& random) {
     job work = random_job(random, random.between(1, 3) * tile + random.between(-1, 1));
     if (random.one_in(2)) add_time_jumps(random, work);
-    for (const bool in_steps : {false, true}) {
-      EXPECT_EQ(check_on_some_gpu(random, work, in_steps), fault_kind::none);
+    for (const route way : {route::call, some_stream(random)}) {
+      EXPECT_EQ(check_on_some_gpu(random, work, way), "");
     }
   });
 }
@@ -108,8 +114,8 @@ TEST_P(gpu_events, tiles_that_need_no_repair_may_lie_beside_any_others) {
     if (random.one_in(2)) work.input[index_near_an_edge(random, work)].t += 9'000;
     if (random.one_in(2)) work.input[index_near_an_edge(random, work)].t -= 1;
     if (random.one_in(2)) add_time_jumps(random, work, 1);
-    for (const bool in_steps : {false, true}) {
-      EXPECT_EQ(check_on_some_gpu(random, work, in_steps), fault_kind::none);
+    for (const route way : {route::call, some_stream(random)}) {
+      EXPECT_EQ(check_on_some_gpu(random, work, way), "");
     }
   });
 }
@@ -118,85 +124,65 @@ TEST_P(gpu_events, a_gap_or_a_time_out_of_range_is_found_among_sorted_times) {
   for_seeds(6, [](random_source& random) {
     job work = calm_job(random, 2 * tile + 1);
     const bool is_gap = random.one_in(2);
-    work.op.rules.max_gap_us = is_gap ? 1000 : no_limit;
+    work.rules.max_gap_us = is_gap ? 1000 : no_limit;
     std::for_each(work.input.begin() + std::max<std::size_t>(index_near_an_edge(random, work), 1),
                   work.input.end(),
                   [=](event& each) { each.t += is_gap ? 1001 : max_time_us + 1; });
-    EXPECT_EQ(check_on_some_gpu(random, work, random.one_in(2)),
-              is_gap ? fault_kind::time_gap : fault_kind::time_range);
+    EXPECT_TRUE(
+        check_on_some_gpu(random, work, some_route(random)).find(is_gap ? "max_gap_us" : "2^61") !=
+        std::string::npos);
   });
 }
 
 TEST_P(gpu_events, raw_words_may_be_cut_anywhere_and_their_clock_may_wrap) {
   for_seeds(12, [](random_source& random) {
     const job work =
-        random_raw_job(random, random.pick({encoding::evt2, encoding::evt3}),
+        random_raw_job(random, random.pick({raw_format::evt2, raw_format::evt3}),
                        random.between(1, 2) * cuda::tile_words + random.between(-1, 1));
-    for (const bool in_steps : {false, true}) {
-      EXPECT_EQ(check_on_some_gpu(random, work, in_steps), fault_kind::none);
+    for (const route way : {route::recording, route::live}) {
+      EXPECT_EQ(check_on_some_gpu(random, work, way), "");
     }
   });
 }
 
 TEST_P(gpu_events, the_first_of_several_faults_is_named_as_the_reference_names_it) {
-  std::array<int, 5> faults_of_each_kind{};
+  std::string errors;
   for_seeds(48, [&](random_source& random) {
     const job work = job_with_faults(random);
-    ++faults_of_each_kind.at(static_cast<int>(check_on_some_gpu(random, work, random.one_in(2))));
+    errors += check_on_some_gpu(random, work, some_route(random));
   });
-  for (int kind = 1; kind < 5; ++kind) EXPECT_GT(faults_of_each_kind.at(kind), 0) << kind;
+  for (const char* cause : {"outside", "max_backstep_us", "max_gap_us", "2^61"}) {
+    EXPECT_NE(errors.find(cause), std::string::npos) << cause;
+  }
 }
 
 TEST_P(gpu_events, surveys_agree_with_the_reference) {
   context reference = context::open("reference");
   const auto figures = [](context& ctx, const job& work, memory_kind memory) {
-    const auto times = run_in_pushes(ctx, survey_operation{work.op.rules}, {}, work, memory);
-    const auto extent = run_in_pushes(ctx, survey_operation{{}, true}, {}, work, memory).survey;
-    return std::array{times.survey.first_us, times.survey.latest_us, extent.max_x, extent.max_y};
+    const stored placed = copy_to(ctx, work.input, memory);
+    const frame_options by_microsecond{.sensor = {1, 1}, .window_us = 1, .rules = work.rules};
+    return std::pair(frames_shape(ctx, placed, by_microsecond), bounding_sensor(ctx, placed));
   };
   for_seeds(4, [&](random_source& random) {
     job work = random_job(random, 2 * tile + random.between(-1, 1));
     add_time_jumps(random, work);
-    work.input[index_near_an_edge(random, work)].x = 1LL << 40;
+    for (event& each : work.input) each = {each.t, each.x % 7, each.y % 5};
+    work.input[index_near_an_edge(random, work)].x = 4000;
     work.input[index_near_an_edge(random, work)].y = 77;
     context gpu = open_some_gpu(random);
     for (const memory_kind memory : {memory_kind::device, some_memory(random, true)}) {
-      EXPECT_EQ(figures(gpu, work, memory), figures(reference, work, memory_kind::host));
+      EXPECT_TRUE(figures(gpu, work, memory) == figures(reference, work, memory_kind::host));
     }
   });
 }
 
-TEST_P(gpu_events, the_latest_time_may_be_a_whole_backstep_ahead_of_the_last) {
+TEST_P(gpu_events, the_first_and_the_latest_time_may_be_a_whole_backstep_from_the_ends) {
   stream input(3 * tile);
   for (event& each : input) each.t = -500;
-  input[7].t = -400;
-  const job work{.input = input, .push_ends = {input.size()}};
-  const survey_operation op{{.max_backstep_us = 100}};
-  EXPECT_EQ(run_in_pushes(ctx(), op, {}, work, memory_kind::device).survey.latest_us, -400);
-}
-
-TEST_P(gpu_events, a_tick_starts_or_moves_the_clock_that_later_events_are_held_at) {
-  std::int32_t count = 0;
-  const std::array arguments{to_read(nullptr, 0), to_write(&count, sizeof count)};
-  const operation op =
-      accumulate_operation{.sensor = {1, 1}, .slots = 1, .output_type = dtype::int32};
-  const stream events = at_times({90, 150});
-  const event_input lent("test", events);
-  dispatcher& seam = dispatcher::start_call(ctx());
-  seam.begin(op, arguments, memory_kind::host);
-  seam.step(tick_step{100});
-  seam.step(open_step{{100, 200}});
-  seam.push(lent.get());
-  EXPECT_EQ(seam.step(take_step{200}).position.time_us, 150);
-  seam.step(tick_step{120});
-  seam.step(tick_step{200});
-  seam.step(close_step{});
-  EXPECT_EQ(count, 2);
-
-  seam.push(lent.get());
-  const stream_position held = seam.step(take_step{200}).position;
-  EXPECT_EQ(std::tuple(held.num_taken, held.is_paused, held.time_us), std::tuple(2, true, 200));
-  EXPECT_EQ(seam.step(take_step{201}).tally.time_held, 3);
+  input[tile + 7].t = -600;
+  input[2 * tile - 7].t = -400;
+  const frame_options options{.sensor = {1, 1}, .window_us = 1, .rules = {.max_backstep_us = 100}};
+  EXPECT_EQ(frames_shape(ctx(), copy_to(ctx(), input, memory_kind::device), options)[0], 201);
 }
 
 TEST_P(gpu_events, packed_records_and_columns_give_the_same_bits_on_the_device) {
@@ -224,16 +210,30 @@ TEST_P(gpu_events, packed_records_and_columns_give_the_same_bits_on_the_device) 
   }
 }
 
+TEST_P(gpu_events, a_batch_that_does_not_fit_the_budget_goes_in_groups_that_do) {
+  random_source random(3);
+  const stream input = random_stream(random, {{7, 5}, 6400, 0, 3, true});
+  std::vector<events::view> samples;
+  for (std::uint64_t i = 0; i < 64; ++i) samples.push_back(subrange(input, 100 * i, 100 * i + 90));
+  const voxel_options options{.sensor = {7, 5}, .bins = 2};
+  const values expected = values_of(batch(ctx(), samples, options));
+  context small = context::open("cuda", {.budget_bytes = 200'000});
+  EXPECT_EQ(values_of(batch(small, samples, options)), expected);
+  EXPECT_GT(small.last_report().costs.launches, 6);
+  EXPECT_LE(small.last_report().costs.launches, 4 * 6);
+}
+
 TEST_P(gpu_events, planes_do_not_grow_with_the_number_of_windows) {
   context gpu = context::open("cuda", {.chunk_events = 1000});
   random_source random(2);
   const stream input = random_stream(random, {{20, 20}, 1500});
-  const auto scratch_besides_slices = [&](std::int64_t bins) {
+  const auto scratch_for = [&](std::int64_t bins) {
     time_surface(gpu, input, {.sensor = {20, 20}, .bins = bins, .tau_us = 100});
-    // The slices are both on the host and on the device.
-    return gpu.last_report().costs.scratch_bytes - 2 * bins * sizeof(slice);
+    return gpu.last_report().costs.scratch_bytes;
   };
-  EXPECT_EQ(scratch_besides_slices(60), scratch_besides_slices(10));
+  const std::uint64_t for_few = scratch_for(10);
+  // The host and the device each keep where every window lies.
+  EXPECT_LE(scratch_for(60), for_few + 50 * 3 * sizeof(placement));
 }
 
 }  // namespace

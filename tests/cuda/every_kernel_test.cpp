@@ -22,6 +22,15 @@ constexpr std::array float_types{dtype::float16, dtype::float32, dtype::float64}
 
 class every_kernel : public backend_test {
  protected:
+  void SetUp() override {
+    backend_test::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    for (const gpu_cells cells : {gpu_cells::automatic, gpu_cells::narrow, gpu_cells::wide}) {
+      each_kind_of_cells.push_back(context::open("cuda", {.cells = cells}));
+    }
+  }
+  void TearDown() override { each_kind_of_cells.clear(); }
+
   /// A tile has 2048 events. In the second, one time needs repair, and the third is cut short.
   static stream three_tiles() {
     random_source random(1);
@@ -34,11 +43,14 @@ class every_kernel : public backend_test {
   void expect_as_reference(const representation& what, double tolerance = 0) {
     const values expected = values_of(compute(reference, input, what));
     const stored resident = copy_to(ctx(), input, memory_kind::device);
-    tensor made = copy_to(ctx(), compute(ctx(), resident, what), memory_kind::host);
-    const dtype type = made.dtype();
-    if (tolerance > 0 && type == dtype::float16) tolerance = 1e-3;
-    EXPECT_TRUE(are_close(values_of(std::move(made)), expected, tolerance, tolerance))
-        << "representation " << what.index() << " in " << to_string(type);
+    for (context& gpu : each_kind_of_cells) {
+      tensor made = copy_to(gpu, compute(gpu, resident, what), memory_kind::host);
+      const dtype type = made.dtype();
+      if (tolerance > 0 && type == dtype::float16) tolerance = 1e-3;
+      EXPECT_TRUE(are_close(values_of(std::move(made)), expected, tolerance, tolerance))
+          << "representation " << what.index() << " in " << to_string(type) << ", with cells "
+          << static_cast<int>(gpu.options().cells);
+    }
   }
 
   /// Expects `make` to give the same on the GPU, from memory there, as on the reference.
@@ -56,6 +68,7 @@ class every_kernel : public backend_test {
   }
 
   context reference = context::open("reference");
+  std::vector<context> each_kind_of_cells;
   const stream input = three_tiles();
 };
 DENSEFOLD_ON_EVERY_BACKEND(every_kernel);
@@ -128,6 +141,27 @@ TEST_P(every_kernel, of_streams_and_raw_words) {
       return windows;
     });
   }
+}
+
+TEST_P(every_kernel, of_a_stream_that_steps_back) {
+  expect_same([&](context& on, memory_kind memory) {
+    std::vector<values> windows;
+    const auto keep = [&](const window& made) { windows.push_back(values_of(made.values)); };
+    events::stream frames =
+        stream_frames(on, {.sensor = sensor, .count = 3000, .memory = memory_kind::host});
+    frames.push(copy_to(on, input, memory), keep);
+    frames.flush(keep);
+    return windows;
+  });
+}
+
+TEST_P(every_kernel, of_packing_frames) {
+  expect_same([&](context& on, memory_kind memory) {
+    const tensor counts = frames(on, input, {.sensor = sensor, .bins = 4, .memory = memory});
+    tensor packed(on, {1, 2, sensor.height, sensor.width}, dtype::float32);
+    pack_frames_into(on, counts, 4, packed);
+    return values_of(packed);
+  });
 }
 
 TEST_P(every_kernel, of_folds) {

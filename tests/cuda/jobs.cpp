@@ -1,49 +1,65 @@
 #include "cuda/jobs.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <optional>
-#include <tuple>
 
-#include "dispatch/dispatcher.hpp"
-#include "dispatch/operations/event_math.hpp"
-#include "events/event_input.hpp"
+#include "dispatch/operations/evt_words.hpp"
 #include "events/oracle.hpp"
+#include "events/stream/stream_driver.hpp"
 
 namespace densefold::test {
 namespace {
 
-using namespace detail;
+using detail::evt2;
+using detail::evt3;
+using events::raw_format;
 
-std::size_t item_bytes(encoding format) {
-  if (!is_raw(format)) return sizeof(event);
-  return format == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
+std::size_t word_bytes(raw_format format) {
+  return format == raw_format::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
 }
 
-void choose_slices(random_source& random, job& work, std::int64_t most = 40) {
-  accumulate_operation& op = work.op;
-  op.accumulator = random.pick({accumulator::count, accumulator::weighted, accumulator::latest});
-  const bool counts = op.accumulator == accumulator::count;
-  op.axis = counts && random.one_in(2) ? slice_axis::index : slice_axis::time;
-  op.channels = op.accumulator == accumulator::weighted ? 1 : random.between(1, 2);
-  op.output_type = counts ? random.pick({dtype::uint8, dtype::int32}) : dtype::float64;
-
-  const bool by_time = op.axis == slice_axis::time;
-  const std::int64_t first = by_time ? work.input.front().t : 0;
-  const std::int64_t keys = by_time ? work.input.back().t - first : std::ssize(work.input);
-  const std::int64_t count = random.between(1, most);
-  const std::int64_t stride = keys * random.between(3, 5) / 4 / count + 1;
-  std::int64_t width = random.one_in(3) ? stride / 2 + 1 : stride;
-  if (counts && random.one_in(2)) width = random.between(stride, 5 * stride);
-  op.scale = 1;
-  op.span = width;
-  op.tau_us = static_cast<double>(10 * stride);
-  for (std::int64_t begin = first + random.between(-100, 100); std::ssize(work.slices) < count;
-       begin += stride) {
-    work.slices.push_back(
-        {begin, begin + width, op.accumulator == accumulator::latest ? begin + width : 0});
+/// The shape follows from the options and the number of events, whatever is done to the times.
+void choose_outputs(random_source& random, events::sensor_size sensor, job& work,
+                    std::int64_t most = 40) {
+  using namespace events;
+  const std::int64_t number = random.between(1, most);
+  const std::int64_t start_us = work.input.front().t + random.between(-100, 100);
+  const std::int64_t span_us =
+      (work.input.back().t - work.input.front().t) * random.between(3, 5) / 4 + 200;
+  const bool by_count = random.one_in(5);
+  const std::int64_t step = (by_count ? std::ssize(work.input) : span_us) / number + 1;
+  const std::int64_t length =
+      random.pick({step, step, step / 2 + 1, random.between(step, 5 * step)});
+  const auto overlap = static_cast<double>(length - step);
+  const windowing windows{
+      .duration_us = by_count ? 0 : length, .count = by_count ? length : 0, .step = step};
+  const frame_options counts{.merge_polarities = random.one_in(2),
+                             .dtype = random.pick({dtype::uint8, dtype::int32})};
+  switch (random.between(0, by_count ? 1 : 4)) {
+    case 0: {
+      frame_options options = counts;
+      by_count ? void(options.count = length)
+               : void(options.window_us = static_cast<double>(length));
+      options.overlap = overlap;
+      work.what = options;
+      break;
+    }
+    case 1:
+      work.what = voxel_options{.bins = 2, .windows = windows, .dtype = dtype::float64};
+      break;
+    case 2: work.what = voxel_options{.bins = number, .dtype = dtype::float64}; break;
+    case 3: work.what = histogram_options{.bins = 2, .windows = windows}; break;
+    default:
+      work.what = surface_options{.bins = number, .tau_us = 10.0 * step, .dtype = dtype::float64};
   }
+  std::visit(
+      [&](auto& options) {
+        options.sensor = sensor;
+        if (by_count) return;
+        options.start_us = start_us;
+        options.end_us = start_us + span_us;
+      },
+      work.what);
 }
 
 void choose_pushes(random_source& random, job& work) {
@@ -81,6 +97,7 @@ void write_random_words(random_source& random, std::int64_t count, job& work) {
   constexpr std::int64_t range = std::int64_t{1} << Format::high_bits;
   const std::int64_t first_high_at = random.pick<std::int64_t>({0, 20, count * 6 / 10});
   const std::int64_t dense_from = random.between(0, count);
+  detail::evt_state state;
   work.words.resize(count * sizeof(word));
   for (std::int64_t i = 0; i < count; ++i) {
     word next = random_word(random, Format{}, i >= dense_from && i < dense_from + 300);
@@ -91,202 +108,115 @@ void write_random_words(random_source& random, std::int64_t count, job& work) {
       next = word{Format::time_high} << (8 * sizeof(word) - 4) | high % range;
     }
     std::memcpy(&work.words[i * sizeof next], &next, sizeof next);
-    Format::decode(work.words_leave, next, [&](std::int64_t t, unsigned x, unsigned y, unsigned p) {
+    Format::decode(state, next, [&](std::int64_t t, unsigned x, unsigned y, unsigned p) {
       work.input.push_back({t, x, y, p});
     });
   }
+  work.raw = state.tally;
 }
 
-/// One push, in memory of its own, which the backend has to be done with when that is freed.
-class job_push {
- public:
-  job_push(context& ctx, const job& work, std::size_t number, memory_kind memory) {
-    const std::size_t begin = number == 0 ? 0 : work.push_ends[number - 1];
-    const std::size_t count = work.push_ends[number] - begin;
-    if (!is_raw(work.format)) {
-      const auto records = std::span(work.input).subspan(begin, count);
-      records_ = copy_to(ctx, events::from_records(records), memory);
-      input_ = described_.emplace("test", records_).get();
-      return;
+void keep(context& ctx, const mutable_tensor_view& made, values& all) {
+  tensor on_host(ctx, made.shape, made.dtype);
+  ctx.copy(made.bytes(), on_host.bytes());
+  const values own = values_of(on_host);
+  all.insert(all.end(), own.begin(), own.end());
+}
+
+/// Each push has memory of its own, which the backend has to be done with when that is freed.
+void push_all(context& ctx, const job& work, memory_kind memory, events::stream& target,
+              const auto& on_window) {
+  std::size_t begin = 0;
+  for (const std::size_t end : work.push_ends) {
+    if (work.format) {
+      const std::size_t size_bytes = (end - begin) * word_bytes(*work.format);
+      const std::size_t misalignment = end % 3;
+      storage words = ctx.allocate(misalignment + size_bytes, memory);
+      const mutable_bytes_view packet{static_cast<std::byte*>(words.data()) + misalignment,
+                                      size_bytes, memory};
+      ctx.copy({work.words.data() + begin * word_bytes(*work.format), size_bytes}, packet);
+      target.push(events::raw_view{*work.format, packet}, on_window);
+    } else {
+      target.push(copy_to(ctx, subrange(events::view(work.input), begin, end), memory), on_window);
     }
-    const std::size_t misalignment = number % 3;
-    const std::size_t size_bytes = count * item_bytes(work.format);
-    words_ = ctx.allocate(misalignment + size_bytes, memory);
-    part_ = to_read(static_cast<std::byte*>(words_.data()) + misalignment, size_bytes, memory);
-    ctx.copy({work.words.data() + begin * item_bytes(work.format), size_bytes},
-             {part_.data, size_bytes, memory});
-    input_ = {{&part_, 1}, work.format};
+    begin = end;
   }
-
-  const input& get() const { return input_; }
-
- private:
-  events::stored records_;
-  std::optional<event_input> described_;
-  storage words_;
-  buffer part_;
-  input input_;
-};
-
-/// Takes a job's events through the stream steps, pushing them as they are needed.
-class job_taker {
- public:
-  job_taker(context& ctx, const job& work, memory_kind memory)
-      : ctx_(ctx), work_(work), memory_(memory) {
-    event_clock clock = event_clock::starting_at(work.input.front().t);
-    for (const event& each : work.input) {
-      if (clock.advance(each.t, work.op.rules).fault != fault_kind::none) break;
-      repaired_.push_back(clock.latest_us);
-    }
-  }
-
-  /// Returns false after a fault.
-  bool take_until(std::int64_t key) {
-    dispatcher& seam = dispatcher::of(ctx_);
-    while (found.position.is_paused || num_pushed_ < work_.push_ends.size()) {
-      if (!found.position.is_paused) {
-        seam.push(lent_.emplace(ctx_, work_, num_pushed_++, memory_).get());
-      }
-      found = seam.step(take_step{key});
-      if (found.fault.kind != fault_kind::none) return false;
-      if (found.position.is_paused) break;
-      lent_.reset();
-    }
-    if (found.position.is_paused) check_pause(key);
-    return true;
-  }
-
-  outcome found;
-
- private:
-  void check_pause(std::int64_t key) const {
-    const std::int64_t expected = work_.op.axis == slice_axis::time
-                                      ? std::ranges::lower_bound(repaired_, key) - repaired_.begin()
-                                      : std::max<std::int64_t>(key, 0);
-    EXPECT_EQ(found.position.num_taken, expected);
-    EXPECT_EQ(found.position.time_us, repaired_.at(expected));
-  }
-
-  context& ctx_;
-  const job& work_;
-  memory_kind memory_;
-  std::vector<std::int64_t> repaired_;
-  std::optional<job_push> lent_;
-  std::size_t num_pushed_ = 0;
-};
+}
 
 }  // namespace
 
-std::size_t job::size() const { return size_bytes() / item_bytes(format); }
-
-std::size_t job::size_bytes() const {
-  return is_raw(format) ? words.size() : input.size() * sizeof(event);
-}
-
-job job::decoded() const { return {op, slices, input, {input.size()}}; }
+std::size_t job::size() const { return format ? words.size() / word_bytes(*format) : input.size(); }
 
 job random_job(random_source& random, std::int64_t num_events) {
-  job work{.op = {.sensor = {7, 5}}};
-  work.input =
-      random_stream(random, {work.op.sensor, static_cast<std::size_t>(num_events), 0, 3, true});
-  choose_slices(random, work);
+  job work{.input =
+               random_stream(random, {{7, 5}, static_cast<std::size_t>(num_events), 0, 3, true})};
+  choose_outputs(random, {7, 5}, work);
   choose_pushes(random, work);
   return work;
 }
 
 job calm_job(random_source& random, std::int64_t num_events) {
-  job work{.op = {.sensor = random.pick<events::sensor_size>({{7, 5}, {30, 20}})}};
-  work.input = oracle::with_times_held(
-      random_stream(random, {work.op.sensor, static_cast<std::size_t>(num_events), 0, 3, true}));
-  choose_slices(random, work, 3);
+  const auto sensor = random.pick<events::sensor_size>({{7, 5}, {30, 20}});
+  job work{.input = oracle::in_order(
+               random_stream(random, {sensor, static_cast<std::size_t>(num_events), 0, 3, true}))};
+  choose_outputs(random, sensor, work, 3);
   work.push_ends = {static_cast<std::uint64_t>(random.between(0, num_events)), work.size()};
   return work;
 }
 
-job random_raw_job(random_source& random, encoding format, std::int64_t num_words) {
-  job work{.op = {.sensor = {32, 3}, .rules = {.time_jump = events::on_time_jump::drop}},
-           .format = format};
-  if (format == encoding::evt2) {
+job random_raw_job(random_source& random, raw_format format, std::int64_t num_words) {
+  job work{.rules = {.time_jump = events::on_time_jump::drop}, .format = format};
+  if (format == raw_format::evt2) {
     write_random_words<evt2>(random, num_words, work);
   } else {
     write_random_words<evt3>(random, num_words, work);
   }
-  choose_slices(random, work);
+  choose_outputs(random, {32, 3}, work);
   choose_pushes(random, work);
   return work;
 }
 
-outcome run_in_pushes(context& ctx, const operation& op, buffers arguments, const job& work,
-                      memory_kind memory) {
-  dispatcher& seam = dispatcher::start_call(ctx);
-  seam.begin(op, arguments, memory);
-  for (std::size_t i = 0; i < work.push_ends.size(); ++i) {
-    seam.push(job_push(ctx, work, i, memory).get());
+answer run(context& ctx, const job& work, const itinerary& way) try {
+  events::representation what = work.what;
+  std::visit(
+      [&](auto& options) {
+        options.rules = work.rules;
+        options.memory = way.output;
+      },
+      what);
+  answer got;
+  if (way.route == route::call) {
+    tensor made = compute(ctx, copy_to(ctx, work.input, way.input), what);
+    got = {{}, ctx.last_report().windows, ctx.last_report().events, work.raw};
+    keep(ctx, made, got.output);
+    return got;
   }
-  return seam.finish();
-}
-
-answer accumulate(context& ctx, const job& work, placement where) {
-  const auto size = static_cast<std::int64_t>(work.slices.size() * work.op.cells());
-  tensor output(ctx, {size}, work.op.output_type, where.output);
-  const std::array arguments{to_read(work.slices.data(), work.slices.size() * sizeof(slice)),
-                             to_write(output.bytes().data, output.bytes().size, where.output)};
-  const outcome found = run_in_pushes(ctx, work.op, arguments, work, where.input);
-  if (found.fault.kind != fault_kind::none) return {found};
-  return {found, values_of(copy_to(ctx, output, memory_kind::host))};
-}
-
-answer accumulate_in_steps(context& ctx, const job& work, placement where) {
-  const std::vector<slice>& slices = work.slices;
-  accumulate_operation streamed = work.op;
-  streamed.slots = std::ranges::count_if(
-      slices, [&](const slice& each) { return each.begin < slices.front().end; });
-  const auto cells = static_cast<std::int64_t>(streamed.cells());
-  tensor output(ctx, {static_cast<std::int64_t>(streamed.slots) * cells}, streamed.output_type,
-                where.output);
-  const operation op = streamed;
-  const std::array arguments{to_read(nullptr, 0),
-                             to_write(output.bytes().data, output.bytes().size, where.output)};
-  dispatcher& seam = dispatcher::start_call(ctx);
-  seam.begin(op, arguments, where.input);
-
-  job_taker events(ctx, work, where.input);
-  values all;
-  std::uint64_t saturated = 0;
-  for (std::size_t opened = 0, closed = 0; closed < slices.size();) {
-    const bool opens = opened < slices.size() && slices[opened].begin < slices[closed].end;
-    if (!events.take_until(opens ? slices[opened].begin : slices[closed].end))
-      return {events.found};
-    if (opens) {
-      seam.step(open_step{slices[opened++]});
-      continue;
-    }
-    saturated = seam.step(close_step{}).tally.saturated;
-    const values slots = values_of(copy_to(ctx, output, memory_kind::host));
-    const auto first = slots.begin() + closed++ % streamed.slots * cells;
-    all.insert(all.end(), first, first + cells);
-  }
-  events.take_until(INT64_MAX);
-  events.found.tally.saturated = saturated;
-  return {events.found, all, false};
-}
-
-fault_kind expect_as_the_reference(const job& work, const answer& actual) {
-  context reference = context::open("reference");
-  const answer expected = accumulate(reference, work.decoded());
-  const auto members = [](const event_fault& fault) {
-    return std::tuple(static_cast<int>(fault.kind), fault.index, fault.first, fault.second);
+  events::stream target = open_stream(ctx, what);
+  if (way.route == route::recording) detail::stream_access::expect_recording(target);
+  const auto on_window = [&](const events::window& made) {
+    keep(ctx, made.values, got.output);
+    got.windows.push_back(made.range);
   };
-  EXPECT_EQ(members(actual.found.fault), members(expected.found.fault));
-  if (expected.found.fault.kind != fault_kind::none) return expected.found.fault.kind;
+  push_all(ctx, work, way.input, target, on_window);
+  target.flush(on_window);
+  got.tally = target.report().events;
+  got.raw = target.report().raw;
+  return got;
+} catch (const data_error& thrown) {
+  return {.error = thrown.what()};
+}
 
-  event_tally tally = actual.found.tally;
-  if (!actual.has_outside_windows) tally.outside_windows = expected.found.tally.outside_windows;
-  EXPECT_EQ(tally, expected.found.tally);
-  EXPECT_TRUE(!is_raw(work.format) || actual.found.words == work.words_leave);
-  const double tolerance = work.op.accumulator == accumulator::latest ? 1e-14 : 0;
+std::string expect_as_the_reference(context& ctx, const job& work, const itinerary& way) {
+  const answer actual = run(ctx, work, way);
+  context reference = context::open("reference");
+  const answer expected =
+      run(reference, work, {way.route == route::live ? route::live : route::call});
+  EXPECT_EQ(actual.error, expected.error);
+  EXPECT_EQ(actual.windows, expected.windows);
+  EXPECT_EQ(actual.tally, expected.tally);
+  EXPECT_TRUE(actual.raw == expected.raw);
+  const double tolerance = std::holds_alternative<events::surface_options>(work.what) ? 1e-14 : 0;
   EXPECT_TRUE(are_close(actual.output, expected.output, 0, tolerance));
-  return fault_kind::none;
+  return expected.error;
 }
 
 }  // namespace densefold::test

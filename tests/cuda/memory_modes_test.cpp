@@ -27,7 +27,7 @@ struct route_case {
   cuda_emulator::schedule order;
 };
 
-void PrintTo(const route_case& route, std::ostream* out) { *out << route.label; }
+void PrintTo(const route_case& way, std::ostream* out) { *out << way.label; }
 
 std::uint64_t bytes_sent_up() {
   const cuda_emulator::activity seen = activity_so_far();
@@ -104,14 +104,17 @@ TEST_P(each_route, events_of_four_times_the_card_go_up_once) {
 }
 
 TEST_P(each_route, a_raw_stream_of_four_times_the_card_goes_up_once) {
-  job work = random_raw_job(random, encoding::evt2, 4 * card_bytes / sizeof(evt2::word));
+  job work = random_raw_job(random, raw_format::evt2, 4 * card_bytes / sizeof(evt2::word));
+  // All of it spans a millisecond, and would otherwise wait on the card for late events.
+  work.rules.max_backstep_us = 0;
+  work.what =
+      frame_options{.sensor = {32, 3}, .window_us = 50, .overlap = 20, .dtype = dtype::int32};
   work.push_ends = {work.size() / 3, work.size()};
   context gpu = open();
-  const answer actual = accumulate_in_steps(gpu, work, {GetParam().memory});
+  EXPECT_EQ(expect_as_the_reference(gpu, work, {route::live, GetParam().memory}), "");
   EXPECT_TRUE(is_about_once(bytes_sent_up(), 4 * card_bytes));
   EXPECT_LT(bytes_sent_down(), card_bytes / 4);
   expect_an_orderly_passage();
-  EXPECT_EQ(expect_as_the_reference(work, actual), fault_kind::none);
 }
 
 TEST_P(each_route, an_output_of_four_times_the_card_comes_down_once) {
@@ -127,44 +130,35 @@ TEST_P(each_route, an_output_of_four_times_the_card_comes_down_once) {
   expect_an_orderly_passage();
 }
 
-TEST_P(each_route, warm_steps_allocate_nothing_and_input_runs_ahead_of_them) {
+TEST_P(each_route, warm_pushes_allocate_nothing_and_input_runs_ahead_of_the_windows) {
   context gpu = context::open("cuda", {.chunk_events = 500, .memory = GetParam().mode});
   const stored placed = copy_to(gpu, stream(3000), GetParam().memory);
-  std::int32_t count = 0;
-  const operation op = accumulate_operation{
-      .sensor = {1, 1}, .slots = 1, .axis = slice_axis::index, .output_type = dtype::int32};
-  const std::array arguments{to_read(nullptr, 0), to_write(&count, sizeof count)};
-  dispatcher& seam = dispatcher::start_call(gpu);
-  seam.begin(op, arguments, GetParam().memory);
-
-  std::int64_t taken = 0;
-  const auto push_a_window = [&](std::int64_t size) {
-    view part = placed;
-    part.size = size;
-    const event_input lent("test", part);
-    const auto sent = [&] {
-      return std::max(bytes_sent_up(), gpu.last_report().costs.to_device.bytes);
-    };
-    const std::uint64_t sent_before = sent();
-    seam.push(lent.get());
-    seam.step(take_step{taken});
-    const std::uint64_t sent_ahead = sent() - sent_before;
-    seam.step(open_step{{taken, taken + size}});
-    EXPECT_FALSE(seam.step(take_step{taken += size}).position.is_paused);
-    seam.step(close_step{});
-    EXPECT_EQ(count, size);
-    return sent_ahead;
+  events::stream windows =
+      stream_frames(gpu, {.sensor = {1, 1}, .count = 100, .memory = memory_kind::host});
+  const auto sent = [&] {
+    return std::max(bytes_sent_up(), windows.report().costs.to_device.bytes);
   };
-  const std::uint64_t sent_ahead = push_a_window(2000);
+  /// Returns what had been sent when the first window came.
+  const auto push = [&](std::uint64_t size) {
+    const std::uint64_t sent_before = sent();
+    std::vector<std::uint64_t> sent_by_window;
+    windows.push(subrange(placed, 0, size), [&](const window& made) {
+      sent_by_window.push_back(sent() - sent_before);
+      EXPECT_EQ(values_of(made.values), (values{0, 100}));
+    });
+    EXPECT_EQ(sent_by_window.size(), size / 100);
+    return sent_by_window.at(0);
+  };
+  const std::uint64_t sent_ahead = push(2000);
   // A prefetch counts only when it runs, which a lazy schedule puts off.
   if (GetParam().memory != memory_kind::managed || GetParam().order != lazy) {
     EXPECT_GE(sent_ahead, 2 * 500 * sizeof(event));
   }
   const auto allocations = [&] {
-    return std::pair(activity_so_far().allocations, gpu.last_report().costs.allocations);
+    return std::pair(activity_so_far().allocations, windows.report().costs.allocations);
   };
   const auto when_warm = allocations();
-  for (const std::int64_t size : {1, 3000, 700}) push_a_window(size);
+  for (const std::uint64_t size : {100, 3000, 700}) push(size);
   EXPECT_EQ(allocations(), when_warm);
 }
 
@@ -252,11 +246,11 @@ TEST_F(small_card, chunks_shrink_while_the_card_is_full_and_grow_when_it_is_not)
 }
 
 TEST_P(each_route, a_stream_that_fails_anywhere_leaks_nothing_and_leaves_the_context_usable) {
-  job work = random_raw_job(random, encoding::evt3, 1200);
-  work.slices.resize(1);
+  job work = random_raw_job(random, raw_format::evt3, 1200);
+  work.what = frame_options{.sensor = {32, 3}, .count = 100'000};
   work.push_ends = {work.size()};
   const auto run = [&](context& gpu) {
-    expect_as_the_reference(work, accumulate_in_steps(gpu, work, {GetParam().memory}));
+    expect_as_the_reference(gpu, work, {route::live, GetParam().memory});
   };
   const context_options options{.chunk_events = 1000, .memory = GetParam().mode};
   std::optional<context> gpu = context::open("cuda", options);

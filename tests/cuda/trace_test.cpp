@@ -95,6 +95,23 @@ TEST(gpu_trace, folds_and_filters_are_marked) {
             1);
 }
 
+TEST(gpu_trace, a_job_and_a_stream_mark_their_stages) {
+  context gpu = context::open("cuda");
+  const events::frame_options options{.sensor = {1, 1}, .count = 1};
+  const stream input = at_times({1, 2});
+  const range_paths of_job = ranges_of([&] { frames(gpu, input, options); });
+  for (const char* stage : {"check events", "make segments", "download"}) {
+    EXPECT_EQ(std::ranges::count(of_job, std::string("densefold/job/") + stage), 1) << stage;
+  }
+  const range_paths of_stream =
+      ranges_of([&] { stream_frames(gpu, options).push(input, [](const events::window&) {}); });
+  for (const char* stage : {"/check events", "/sweep", "/hand over"}) {
+    EXPECT_TRUE(std::ranges::any_of(of_stream, [&](const std::string& path) {
+      return path.ends_with(stage);
+    })) << stage;
+  }
+}
+
 }  // namespace
 }  // namespace densefold::test
 

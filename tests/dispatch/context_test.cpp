@@ -65,12 +65,21 @@ TEST(context, auto_takes_a_long_stream_to_the_gpu_only_if_there_is_one) {
   context ctx = context::open("auto", {.threads = 1});
   const events::table chunk{std::vector<std::int64_t>(500'000), std::vector<std::uint16_t>(500'000),
                             std::vector<std::uint16_t>(500'000), std::vector<std::int8_t>(500'000)};
-  const operation op = accumulate_operation{
-      .sensor = {1, 1}, .expected_events = 10'000'000'000, .output_type = dtype::int32};
-  const slice all{0, 1};
+  const job_operation job{.cells = {.sensor = {1, 1}, .output_type = dtype::int32},
+                          .bins = {.number = 1, .start_us = 0, .end_us = 1},
+                          .length = 1,
+                          .stream = {.whole = {10'000'000'000, 0, 0}, .knows_whole = true}};
   std::int32_t count = 0;
-  const std::array arguments{to_read(&all, sizeof all), to_write(&count, sizeof count)};
-  dispatcher::start_call(ctx).run(op, arguments, event_input("test", chunk).get());
+  placement placed;
+  std::array<buffer, job_operation::first_table + 1> arguments;
+  arguments[job_operation::output] = to_write(&count, sizeof count);
+  arguments[job_operation::placements] = to_write(&placed, sizeof placed);
+  const event_input lent("test", chunk);
+  dispatcher& seam = dispatcher::start_call(ctx);
+  seam.begin(job, arguments, memory_kind::host);
+  seam.push(lent.get());
+  stream_progress progress;
+  seam.pull({.num_wanted = 2, .is_end = true}, progress);
   EXPECT_EQ(count, 500'000);
   EXPECT_EQ(ctx.last_report().backend, list_backends().at(1).available ? "cuda" : "cpu");
 }
@@ -117,19 +126,6 @@ TEST(context, memory_that_cannot_be_had_is_an_error) {
   storage small = ctx.allocate(3);
   EXPECT_TRUE(
       fails_with<argument_error>({"4 bytes", "3"}, [&] { ctx.copy({"abc", 4}, small.bytes()); }));
-}
-
-TEST(seam, an_operation_that_needs_its_whole_input_refuses_a_second_push) {
-  using namespace detail;
-  context ctx = context::open("cpu");
-  const std::uint8_t bits = 0b101;
-  const buffer part = to_read(&bits, 1);
-  const operation op = highest_bit_operation{8};
-  dispatcher& seam = dispatcher::start_call(ctx);
-  seam.begin(op, {}, memory_kind::host);
-  seam.push({{&part, 1}});
-  EXPECT_TRUE(fails_with<argument_error>({"one push"}, [&] { seam.push({{&part, 1}}); }));
-  EXPECT_EQ(seam.finish().hit, 3);
 }
 
 TEST(tensor, values_are_typed_and_copies_are_equal) {

@@ -1,4 +1,4 @@
-#include "events/streams.hpp"
+#include "events/oracle.hpp"
 #include "support/backends.hpp"
 #include "support/errors.hpp"
 
@@ -85,9 +85,37 @@ TEST_P(awkward_events, an_event_outside_the_sensor_is_an_error_on_request) {
   EXPECT_EQ(counts(input), values{998}) << "the context is still usable";
 }
 
-TEST_P(awkward_events, a_small_step_back_is_held_at_the_latest_time) {
-  EXPECT_EQ(counts(at_times({0, 11, 8, 9, 11, 22, 19})), (values{1, 4, 2}));
-  EXPECT_EQ(tally(), (event_tally{.time_held = 3}));
+TEST_P(awkward_events, a_small_step_back_lands_by_its_own_time) {
+  EXPECT_EQ(counts(at_times({0, 11, 8, 9, 11, 22, 19})), (values{3, 3, 1}));
+  EXPECT_EQ(tally(), (event_tally{.time_reordered = 3}));
+  EXPECT_EQ(counts(at_times({15, 0, 21})), (values{1, 1, 1})) << "the earliest starts the span";
+}
+
+TEST_P(awkward_events, one_time_far_ahead_drags_no_other_along) {
+  stream input;
+  for (std::int64_t t = 0; t < 10'000; ++t) input.push_back({t});
+  input[500].t = 9'500;
+  values expected(10, 1000);
+  --expected.front();
+  ++expected.back();
+  EXPECT_EQ(totals_of(frames(ctx(), input, {.sensor = {1, 1}, .window_us = 1000})), expected);
+}
+
+TEST_P(awkward_events, times_that_leap_about_by_hours_are_taken_in_order) {
+  random_source random(1);
+  stream input = random_stream(random, {{4, 4}, 5000});
+  for (event& each : input) each.t = random.between(0, 1LL << 36);
+  const voxel_options options{
+      .sensor = {4, 4}, .bins = 5, .rules = {.max_backstep_us = no_limit, .max_gap_us = no_limit}};
+  EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), input, options)),
+                        oracle::compute(oracle::in_order(input), options)));
+}
+
+TEST_P(awkward_events, windows_by_count_take_the_events_in_order_of_time_and_ties_as_they_came) {
+  const stream input{{5, 0, 0}, {3, 1, 0}, {5, 2, 0}, {3, 3, 0}};
+  EXPECT_EQ(
+      values_of(frames(ctx(), input, {.sensor = {4, 1}, .count = 1, .merge_polarities = true})),
+      (values{0, 1, 0, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1, 0}));
 }
 
 TEST_P(awkward_events, the_span_ends_at_the_latest_time_however_far_from_the_end_it_is) {
@@ -99,26 +127,28 @@ TEST_P(awkward_events, the_span_ends_at_the_latest_time_however_far_from_the_end
 }
 
 TEST_P(awkward_events, a_jump_back_is_an_error_that_names_the_ways_out) {
-  EXPECT_EQ(counts(at_times({10'000, 0})), values{2});
+  EXPECT_EQ(counts(at_times({10'000, 0})).size(), 1001);
   EXPECT_TRUE(fails_with<data_error>({"event 2", "10001 us", "Sort", "drop", "restart"},
                                      [&] { counts(at_times({10'001, 5'000, 0, -90'000})); }));
   EXPECT_TRUE(fails_with<data_error>({"event 1"},
                                      [&] { counts(at_times({1, 0}), {.max_backstep_us = 0}); }));
-  EXPECT_EQ(counts(at_times({1LL << 50, 0}), {.max_backstep_us = no_limit}), values{2});
+  const frame_options unlimited{
+      .sensor = {1, 1}, .bins = 2, .rules = {.max_backstep_us = no_limit}};
+  EXPECT_EQ(totals_of(frames(ctx(), at_times({1LL << 50, 0}), unlimited)), (values{1, 1}));
 }
 
 TEST_P(awkward_events, jumps_back_are_dropped_on_request) {
   EXPECT_EQ(counts(at_times({100, 115, 3, 112, 4}),
                    {.time_jump = on_time_jump::drop, .max_backstep_us = 5}),
             (values{1, 2}));
-  EXPECT_EQ(tally(), (event_tally{.time_held = 1, .time_dropped = 2}));
+  EXPECT_EQ(tally(), (event_tally{.time_dropped = 2, .time_reordered = 1}));
 }
 
 TEST_P(awkward_events, the_clock_goes_on_after_a_reset_on_request) {
   EXPECT_EQ(counts(at_times({100, 115, 3, 9, 8, 20, 0, 10}),
                    {.time_jump = on_time_jump::restart, .max_backstep_us = 5}),
             (values{1, 2, 2, 2, 1}));
-  EXPECT_EQ(tally(), (event_tally{.time_held = 1, .clock_restarts = 2}));
+  EXPECT_EQ(tally(), (event_tally{.clock_restarts = 2, .time_reordered = 1}));
 }
 
 TEST_P(awkward_events, a_time_far_in_the_future_is_named_and_makes_no_windows) {

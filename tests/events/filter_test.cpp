@@ -28,9 +28,9 @@ mutable_view room_in(stream& records) {
 /// Random options, beside what their definitions keep.
 struct filter_trial {
   filter_trial(random_source& random, bool may_reverse) : sample(random) {
-    const stream held = oracle::with_times_held(sample.input);
-    const std::int64_t first = held.front().t;
-    const std::int64_t span = held.back().t - first;
+    const stream sorted = oracle::in_order(sample.input);
+    const std::int64_t first = sorted.front().t;
+    const std::int64_t span = sorted.back().t - first;
     const std::int64_t recent = span / random.pick({2, 10, 100}) + 1;
     const std::int64_t kind = random.between(0, 2);
     options.sensor = sample.sensor;
@@ -45,12 +45,12 @@ struct filter_trial {
     if (random.one_in(3)) options.time_factor = random.pick({0.001, 0.7});
 
     const random_transform steps(random, sample.sensor,
-                                 oracle::kept_by(kind == 0 ? sample.input : held, options),
+                                 oracle::kept_by(kind == 0 ? sample.input : sorted, options),
                                  random.pick({0, 1, 4}));
     options.transform = steps.chain;
     size = steps.size;
     for (event e : with_plain_polarities(steps.moved)) {
-      if (options.reverse_time) e.t = held.back().t - e.t;
+      if (options.reverse_time) e.t = sorted.back().t - e.t;
       if (options.time_factor != 1) e.t = static_cast<std::int64_t>(e.t * options.time_factor);
       if (e.x >= 0) kept.push_back(e);
     }
@@ -146,7 +146,7 @@ TEST_P(event_filters, keep_the_same_however_the_events_are_cut) {
     random_source random(seed);
     const filter_trial trial(random, false);
     const stream& input = trial.sample.input;
-    chunk_filter chunks(trial.options);
+    chunk_filter chunks(trial.options, late_events::wait);
     chunks.push(ctx(), input);
     const event_tally whole = chunks.tally();
     chunks.reset();
@@ -158,10 +158,19 @@ TEST_P(event_filters, keep_the_same_however_the_events_are_cut) {
       kept.insert(kept.end(), part.begin(), part.end());
       at = end;
     }
+    std::ranges::copy(stream_of(chunks.flush(ctx())), std::back_inserter(kept));
     EXPECT_EQ(with_plain_polarities(kept), trial.kept);
     EXPECT_EQ(chunks.sensor(), trial.size);
     EXPECT_EQ(chunks.tally(), whole);
   }
+}
+
+TEST_P(event_filters, by_default_keep_nothing_back_and_hold_what_steps_back_past_a_chunks_start) {
+  chunk_filter chunks({.sensor = {4, 1}, .refractory_us = 1});
+  const auto push = [&](const stream& chunk) { return stream_of(chunks.push(ctx(), chunk)); };
+  EXPECT_EQ(push({{10, 0}, {7, 1}}), (stream{{7, 1}, {10, 0}}));
+  EXPECT_EQ(push({{12, 2}, {9, 3}}), (stream{{10, 3}, {12, 2}}));
+  EXPECT_EQ(chunks.tally(), (event_tally{.time_held = 1, .time_reordered = 1}));
 }
 
 TEST_P(event_filters, leave_their_result_on_the_gpu) {

@@ -5,8 +5,6 @@
 #include <cstring>
 
 #include "base/types.hpp"
-#include "dispatch/dispatcher.hpp"
-#include "events/event_input.hpp"
 #include "events/oracle.hpp"
 #include "events/streams.hpp"
 #include "support/backends.hpp"
@@ -35,7 +33,7 @@ class event_layouts : public backend_test {
   void expect_oracles_grid(const view& laid_out, const stream& input, sensor_size sensor) {
     const voxel_options options{.sensor = sensor, .bins = 3};
     EXPECT_TRUE(are_close(values_of(voxel_grid(ctx(), laid_out, options)),
-                          oracle::compute(oracle::with_times_held(input), options)));
+                          oracle::compute(oracle::in_order(input), options)));
     EXPECT_EQ(ctx().last_report().events.odd_polarity,
               std::ranges::count_if(input, [](const event& e) { return e.p < -1 || e.p > 1; }));
   }
@@ -148,43 +146,29 @@ TEST_P(event_layouts, a_negative_int16_is_outside_even_the_widest_sensor) {
 }
 
 TEST_P(event_layouts, any_number_of_pushes_gives_the_result_of_one) {
-  using namespace densefold::detail;
-  for (const accumulator kind : {accumulator::count, accumulator::weighted, accumulator::latest}) {
-    random_source random(static_cast<std::uint64_t>(kind));
-    const stream input = random_stream(random, {{20, 9}, 4000, 0, 2, true});
-    const accumulate_operation op{.sensor = {20, 9},
-                                  .expected_events = input.size(),
-                                  .scale = 1,
-                                  .span = 1000,
-                                  .tau_us = 500,
-                                  .accumulator = kind,
-                                  .output_type = dtype::float64};
-    const bool ages = kind == accumulator::latest;
-    const std::int64_t overlap = kind == accumulator::count ? 1500 : 0;
-    std::vector<slice> slices;
-    for (std::int64_t t = 100; t < 5000; t += 1000) {
-      slices.push_back({t, t + 1000 + overlap, ages ? t + 1000 : 0});
-    }
-
-    const auto run_in_pushes_of = [&](std::int64_t least, std::int64_t most) {
-      values out(slices.size() * op.cells(), -1);
-      const std::array arguments{to_read(slices.data(), slices.size() * sizeof(slice)),
-                                 to_write(out.data(), out.size() * sizeof(double))};
-      const operation described = op;
-      dispatcher& seam = dispatcher::start_call(ctx());
-      seam.begin(described, arguments, memory_kind::host);
-      for (std::size_t done = 0; done < input.size();) {
-        const std::size_t size =
-            std::min<std::size_t>(random.between(least, most), input.size() - done);
-        seam.push(event_input("test", stream(&input[done], &input[done] + size)).get());
-        done += size;
-      }
-      const event_tally tally = seam.finish().tally;
-      return std::pair(out, tally);
+  random_source random(1);
+  const stream input = random_stream(random, {{20, 9}, 4000, 0, 2, true});
+  for (const representation& what : std::vector<representation>{
+           frame_options{.sensor = {20, 9}, .window_us = 2500, .overlap = 1500},
+           voxel_options{.sensor = {20, 9}, .bins = 5},
+           surface_options{.sensor = {20, 9}, .window_us = 1000, .tau_us = 500}}) {
+    const values whole = values_of(compute(ctx(), input, what));
+    events::stream windows = open_stream(ctx(), what);
+    windows.preview(input);
+    windows.end_preview();
+    values pushed;
+    const auto keep = [&](const window& made) {
+      std::ranges::copy(values_of(made.values), std::back_inserter(pushed));
     };
-    const auto whole = run_in_pushes_of(4000, 4000);
-    EXPECT_GT(std::ranges::max(whole.first), 0);
-    EXPECT_EQ(run_in_pushes_of(0, 700), whole);
+    for (std::size_t done = 0; done < input.size();) {
+      const std::size_t size = std::min<std::size_t>(random.between(0, 700), input.size() - done);
+      windows.push(stream(&input[done], &input[done] + size), keep);
+      done += size;
+    }
+    windows.flush(keep);
+    EXPECT_GT(std::ranges::max(whole), 0);
+    EXPECT_EQ(pushed, whole);
+    EXPECT_EQ(windows.report().events, ctx().last_report().events);
   }
 }
 

@@ -324,10 +324,23 @@ std::vector<selection> select(const stream& events, const events::representation
 
 }  // namespace
 
-stream with_times_held(stream events) {
+stream in_order(stream events) {
+  std::ranges::stable_sort(events, {}, &event::t);
+  return events;
+}
+
+stream repaired(stream events, const events::representation& what) {
+  const auto whose = std::visit([](const auto& options) { return options.convention; }, what);
+  if (whose != events::convention::rvt) return in_order(std::move(events));
   for (std::size_t i = 1; i < events.size(); ++i)
     events[i].t = std::max(events[i].t, events[i - 1].t);
   return events;
+}
+
+std::uint64_t count_backsteps(const stream& events) {
+  std::int64_t latest_us = INT64_MIN;
+  return std::ranges::count_if(
+      events, [&](const event& e) { return e.t < (latest_us = std::max(latest_us, e.t)); });
 }
 
 values compute(const stream& events, const events::representation& what) {

@@ -10,8 +10,12 @@
 
 namespace densefold::test::oracle {
 
-/// With every time held at the running maximum.
-stream with_times_held(stream events);
+/// Sorted by time, with ties left as they came.
+stream in_order(stream events);
+/// As the options take them: in order, or under RVT's convention held at the running maximum.
+stream repaired(stream events, const events::representation& what);
+/// How many are earlier than some event before them.
+std::uint64_t count_backsteps(const stream& events);
 
 /// Takes sorted times, and events that any transform has already moved. Overlaps and windows are
 /// whole numbers, and bins do not overlap. Of tonic's convention it knows only that for HATS.

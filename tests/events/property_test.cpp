@@ -27,7 +27,7 @@ struct trial {
                  .first_us = random.pick<std::int64_t>({0, -5000, unix_time_us, 1LL << 60}),
                  .max_step_us = random.pick<std::int64_t>({1, 100, 1'000'000, 3'000'000'000}),
                  .is_awkward = random.one_in(2)});
-    repaired = oracle::with_times_held(input);
+    repaired = oracle::in_order(input);
   }
 
   std::int64_t span() const { return repaired.back().t - repaired.front().t; }
@@ -39,12 +39,10 @@ struct trial {
   }
 
   event_tally expected_tally() const {
-    event_tally tally;
-    for (std::size_t i = 0; i < input.size(); ++i) {
-      const event& e = input[i];
+    event_tally tally{.time_reordered = oracle::count_backsteps(input)};
+    for (const event& e : input) {
       tally.outside_sensor += e.x < 0 || e.y < 0 || e.x >= sensor.width || e.y >= sensor.height;
       tally.odd_polarity += e.p < -1 || e.p > 1;
-      tally.time_held += e.t < repaired[i].t;
     }
     return tally;
   }

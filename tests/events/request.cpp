@@ -107,9 +107,8 @@ void random_transform::add_step(random_source& random) {
 request::request(random_source& random, sensor_size sensor, const stream& input,
                  const request_recipe& recipe)
     : random_(random),
-      transform_(random, sensor, oracle::with_times_held(input),
-                 recipe.has_transform ? small_between(random, 1, 4) : 0),
-      times_{transform_.moved.front().t, transform_.moved.back().t} {
+      transform_(random, sensor, input, recipe.has_transform ? small_between(random, 1, 4) : 0),
+      times_{input.front().t, std::ranges::max(input, {}, &event::t).t} {
   what = random_options(recipe.kind, recipe.has_windows);
   const windowing windows = recipe.has_windows ? random_windows() : windowing{};
   const bool is_in_bins = recipe.kind != 1 && recipe.kind != 2 && recipe.kind != 5;
@@ -232,8 +231,9 @@ windowing request::random_windows() {
 ::testing::AssertionResult request::is_met_by(const values& actual) const {
   representation after_transform = what;
   std::visit([&](auto& options) { options.sensor = transform_.size; }, after_transform);
-  return are_close(actual, oracle::compute(transform_.moved, after_transform), tolerance_,
-                   tolerance_);
+  return are_close(actual,
+                   oracle::compute(oracle::repaired(transform_.moved, what), after_transform),
+                   tolerance_, tolerance_);
 }
 
 small_sample::small_sample(random_source& random)

@@ -6,7 +6,9 @@
 #include <stdexcept>
 
 #include "dispatch/operations/evt_words.hpp"
+#include "events/oracle.hpp"
 #include "events/request.hpp"
+#include "events/stream/stream_driver.hpp"
 #include "support/allocation_counter.hpp"
 #include "support/backends.hpp"
 #include "support/errors.hpp"
@@ -149,7 +151,9 @@ class event_streams : public backend_test {
                                         const stream& input, const EachChunk& each_chunk) {
     const values expected = values_of(events::compute(ctx(), input, what));
     events::stream streamed = events::open_stream(ctx(), what);
-    if (streamed.needs_preview() || random.one_in(5)) {
+    // Only after a preview does a window wait for the events that step back into it.
+    if (streamed.needs_preview() || ctx().last_report().events.time_reordered > 0 ||
+        random.one_in(5)) {
       bool wants_more = true;
       each_chunk([&](const auto& chunk) { wants_more = wants_more && streamed.preview(chunk); });
       streamed.end_preview();
@@ -265,6 +269,104 @@ TEST_P(event_streams, hand_a_window_over_as_soon_as_it_is_complete) {
   collector pairs;
   by_count.push(at_times({5, 6}), pairs);
   EXPECT_EQ(pairs.all, (values{0, 2}));
+}
+
+TEST_P(event_streams, hold_and_count_only_what_comes_too_late_for_a_window_that_was_handed_over) {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    random_source random(seed);
+    const stream input = random_stream(random, {{6, 4}, 1500, 1000, 3, true});
+    const std::int64_t length = random.between(20, 900);
+    const events::windowing windows{.duration_us = length};
+    const events::representation what = random.pick<events::representation>(
+        {events::frame_options{.sensor = {6, 4}, .window_us = 1.0 * length, .start_us = 0},
+         events::voxel_options{.sensor = {6, 4}, .bins = 3, .start_us = 0, .windows = windows}});
+    events::stream live = open_stream(ctx(), what);
+    collector got;
+    stream as_taken;
+    std::uint64_t num_late = 0;
+    std::int64_t latest_us = 0;
+    in_random_chunks<event>(random, input, [&](const auto& chunk) {
+      const std::int64_t handed_over_us = latest_us / length * length;
+      for (const event& e : chunk) {
+        as_taken.push_back({std::max(e.t, handed_over_us), e.x, e.y, e.p});
+        num_late += e.t < handed_over_us;
+        latest_us = std::max(latest_us, e.t);
+      }
+      live.push(events::from_records(chunk), got);
+      EXPECT_EQ(got.ranges.size(), latest_us / length);
+    });
+    live.flush(got);
+    EXPECT_TRUE(are_close(got.all, oracle::compute(oracle::in_order(as_taken), what)));
+    EXPECT_EQ(live.report().events.time_held, num_late);
+    EXPECT_EQ(live.report().events.time_reordered, oracle::count_backsteps(input) - num_late);
+  }
+}
+
+TEST_P(event_streams, by_count_know_the_time_of_each_windows_last_event) {
+  random_source random(2);
+  const stream input = random_stream(random, {{6, 4}, 1000, 0, 40, true});
+  const stream sorted = oracle::in_order(input);
+  for (const events::representation& what : std::vector<events::representation>{
+           events::frame_options{.sensor = {6, 4}, .count = 300, .overlap = 200},
+           events::voxel_options{.sensor = {6, 4}, .bins = 2, .windows = {.count = 300}}}) {
+    for (const stream* pushed : {&input, &sorted}) {
+      events::stream windows = open_stream(ctx(), what);
+      windows.preview(*pushed);
+      windows.end_preview();
+      const auto check = [&](const window& made) {
+        EXPECT_EQ(detail::stream_access::driver(windows).last_time_in(made),
+                  sorted.at(made.range.end - 1).t);
+      };
+      in_random_chunks<event>(random, *pushed, [&](const auto& chunk) {
+        windows.push(events::from_records(chunk), check);
+      });
+      windows.flush(check);
+      EXPECT_GE(windows.report().num_windows, 4);
+    }
+  }
+}
+
+TEST_P(event_streams, limit_the_windows_of_one_step_in_time_and_not_those_of_a_push) {
+  context_options limited = ctx().options();
+  limited.max_windows = 40;
+  const context like = context::open(ctx().name(), limited);
+  stream steady(200);
+  for (std::size_t i = 0; i < steady.size(); ++i) steady[i].t = static_cast<std::int64_t>(5 * i);
+  for (const events::frame_options& options :
+       {events::frame_options{.sensor = {1, 1}, .count = 2},
+        events::frame_options{.sensor = {1, 1}, .window_us = 10}}) {
+    events::stream live = stream_frames(like, options);
+    live.push(steady, ignore_window);
+    live.flush(ignore_window);
+    EXPECT_EQ(live.report().num_windows, 100);
+  }
+  for (event& late : std::span(steady).subspan(150)) late.t += 500;
+  events::stream live = stream_frames(like, {.sensor = {1, 1}, .window_us = 10});
+  EXPECT_TRUE(fails_with<limit_error>({"max_windows"}, [&] { live.push(steady, ignore_window); }));
+}
+
+TEST_P(event_streams, hand_over_at_once_the_windows_that_end_before_the_first_event) {
+  const std::vector<std::int64_t> times{100, 200, 300, 400, 500, 2000, 3000};
+  events::stream live =
+      stream_time_surface(ctx(), {.sensor = {1, 1}, .times_us = times, .tau_us = 1000});
+  live.push(at_times({1000, 2500}), ignore_window);
+  EXPECT_EQ(live.report().num_windows, 6);
+}
+
+TEST_P(event_streams, keep_no_events_for_a_normalised_grid_of_all) {
+  random_source random(1);
+  const stream input = random_stream(random, {{6, 4}, 3000, 0, 20});
+  const events::voxel_options options{.sensor = {6, 4}, .bins = 3, .normalize = true};
+  context_options limited = ctx().options();
+  limited.max_buffered_events = 100;
+  events::stream grids = stream_voxel_grid(context::open(ctx().name(), limited), options);
+  grids.preview(input);
+  grids.end_preview();
+  collector got;
+  grids.push(input, got);
+  grids.flush(got);
+  EXPECT_TRUE(are_close(got.all, oracle::compute(input, options), 2e-6));
 }
 
 TEST_P(event_streams, close_a_quiet_scenes_windows_when_the_clock_is_advanced) {

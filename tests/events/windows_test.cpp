@@ -101,11 +101,13 @@ TEST_P(event_windows, match_the_definitions_for_every_tensor) {
                         {seed % num_representations, true, random.one_in(3)});
     EXPECT_TRUE(asked.is_met_by(values_of(compute(ctx(), input, asked.what))));
 
-    const stream held = oracle::with_times_held(input);
-    const std::vector<bool> is_used = oracle::in_any_window(held, asked.what);
-    std::uint64_t num_held = 0;
-    for (std::size_t i = 0; i < input.size(); ++i) num_held += held[i].t != input[i].t;
-    EXPECT_EQ(ctx().last_report().events.time_held, num_held);
+    const stream repaired = oracle::repaired(input, asked.what);
+    const std::vector<bool> is_used = oracle::in_any_window(repaired, asked.what);
+    const event_tally& tally = ctx().last_report().events;
+    const bool holds =
+        std::visit([](const auto& each) { return each.convention == convention::rvt; }, asked.what);
+    EXPECT_EQ(holds ? tally.time_held : tally.time_reordered, oracle::count_backsteps(input));
+    EXPECT_EQ(holds ? tally.time_reordered : tally.time_held, 0);
     EXPECT_EQ(ctx().last_report().events.outside_windows,
               std::count(is_used.begin(), is_used.end(), false));
   }

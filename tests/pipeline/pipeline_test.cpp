@@ -167,13 +167,15 @@ TEST_F(pipeline, a_time_far_ahead_at_the_end_of_a_block_does_not_end_it) {
   const events::frame_options frames{
       .sensor = sensor, .bins = 5, .start_us = 0, .end_us = 4'000'000};
   std::int64_t first_block = 0;
-  const auto note = [&](const events::view& block) {
-    first_block += first_block == 0 ? block.size : 0;
+  const auto note = [&](const io::progress& now) {
+    first_block += first_block == 0 ? now.num_events : 0;
   };
   {
     io::reader file(as_npy());
-    io::window_reader(ctx, file, frames, {}, {.on_events = note}).next();
+    stacking_sink sink;
+    io::window_reader(ctx, file, frames, {}, {.on_progress = note}).write_to(sink);
   }
+  ASSERT_GT(first_block, 0);
   ASSERT_LT(first_block, count / 2);
   for (const std::int64_t after : {0, 500}) {
     whole = generated();

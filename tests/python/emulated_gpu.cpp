@@ -57,6 +57,8 @@ int current_device() {
 
 void start_counting() { cuda_emulator::reset({.order = cuda_emulator::schedule::lazy}); }
 bool has_context(int device) { return activity_so_far().contexts.contains(device); }
+std::size_t copies_to_device() { return activity_so_far().copies_to_device; }
+std::size_t host_waits() { return activity_so_far().waits; }
 std::size_t device_waits() { return activity_so_far().device_waits; }
 std::size_t page_faults() { return activity_so_far().pages.device_faults; }
 std::size_t live_allocations() { return cuda_emulator::live_allocations(); }

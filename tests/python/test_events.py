@@ -282,11 +282,10 @@ def test_repairs_warn_the_caller_and_are_counted() -> None:
     assert [" ".join(str(each.message).split()[1:4]) for each in caught] == [
         "dropped events outside",
         "read a polarity",
-        "held events that",
         "dropped events that",
     ]
     assert {(each.category, each.filename) for each in caught} == {(df.DataWarning, __file__)}
-    assert (report().outside_sensor, report().time_held, report().time_dropped) == (1, 1, 1)
+    assert (report().outside_sensor, report().time_reordered, report().time_dropped) == (1, 1, 1)
 
 
 def test_torch_shares_results_and_lends_outputs() -> None:
@@ -296,6 +295,28 @@ def test_torch_shares_results_and_lends_outputs() -> None:
     out = torch.ones(made.shape)
     assert frames(EVENTS, out=out) is out and report().allocations == 0
     assert_array_equal(out.numpy(), made, strict=True)
+
+
+def test_each_sample_may_have_its_own_span_and_transform_and_time_may_come_first() -> None:
+    samples = np.split(EVENTS, [2000, 4000])
+    starts = np.array([each["t"][100] for each in samples])
+    whole = df.Transform(SENSOR)
+    own: dict[str, Any] = {
+        "start_us": starts,
+        "end_us": [int(each) + 600 for each in starts],
+        "transform": [whole, whole.flip_left_right(), whole.flip_polarity()],
+    }
+    alone = [
+        df.frames(each, bins=2, sensor=SENSOR, start_us=start, end_us=start + 600)
+        for each, start in zip(samples, starts, strict=True)
+    ]
+    expected = np.stack([alone[0], alone[1][..., ::-1], alone[2][:, ::-1]])
+    assert_array_equal(df.batch(df.frames, samples, bins=2, **own), expected, strict=True)
+    by_time = df.batch(df.frames, samples, bins=2, time_first=True, **own)
+    assert_array_equal(by_time, expected.swapaxes(0, 1), strict=True)
+    for wrong, cause in [([0, 1], "2 values"), ([], "lacks"), ([0, 0, 0.5], "sample 2")]:
+        with pytest.raises(df.ArgumentError, match=cause):
+            df.batch(df.frames, samples, bins=2, **own | {"start_us": wrong})
 
 
 @pytest.mark.parametrize("threads", [1, 3])

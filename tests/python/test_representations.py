@@ -69,7 +69,8 @@ def test_rvt_wraps_counts_and_takes_any_step_back() -> None:
     with pytest.warns(df.DataWarning, match="held events"):
         assert df.stacked_histogram(events, convention="rvt").sum() == 3
     for cutoff, expected in ((10, 10), (None, 255)):
-        assert df.stacked_histogram(events, cutoff=cutoff, max_backstep_us=None).sum() == expected
+        made = df.stacked_histogram(events, cutoff=cutoff, max_backstep_us=None)
+        assert (made[10].item(), made[19].item(), made.sum()) == (expected, 1, expected + 1)
     assert df.mixed_density(events, cutoff=None, max_backstep_us=None).max() == 127
     assert df.mixed_density(events, wraps=True, max_backstep_us=None).max() == 3
 

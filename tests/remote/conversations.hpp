@@ -53,7 +53,7 @@ inline std::vector<std::string> conversations_of(const std::function<void(contex
   return all;
 }
 
-/// Every operation and every step is in one of them.
+/// Every operation and every verb is in one of them.
 inline std::vector<std::string> sample_conversations() {
   using namespace events;
   const table some{{10, 20, 35, 35, 70}, {0, 1, 2, 3, 1}, {0, 1, 1, 2, 1}, {1, 0, 1, 1, 0}};
@@ -107,8 +107,15 @@ inline std::vector<std::string> sample_conversations() {
       make(bina_rep_options{.sensor = sensor}),
       make(hats_options{.sensor = sensor, .cell_size = 3, .patch_size = 3}),
       [&](context& ctx) { filter(ctx, some, {.sensor = sensor, .denoise_us = 50}); },
+      make(voxel_options{.sensor = sensor, .bins = 2, .windows = {.duration_us = 30, .step = 20}}),
+      make(frame_options{.sensor = sensor, .windows = {.count = 2, .ends_us = some.t}}),
+      [&](context& ctx) {
+        batch(ctx, std::vector<view>{some, subrange(some, 1, 3)},
+              frame_options{.sensor = sensor, .window_us = 30}, nullptr, {.time_first = true});
+      },
       [&](context& ctx) { filter(ctx, some, {.transform = moved}); },
       stream_of(frame_options{.sensor = sensor, .window_us = 2000, .overlap = 1000}),
+      stream_of(histogram_options{.sensor = sensor, .bins = 2, .windows = {.duration_us = 2000}}),
       stream_of(surface_options{.sensor = sensor, .window_us = 2000, .tau_us = 10}),
       stream_of(voxel_options{.sensor = sensor, .bins = 3, .start_us = 0, .end_us = 5000})};
   std::vector<std::string> all;

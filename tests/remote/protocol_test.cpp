@@ -20,7 +20,7 @@ std::string bytes_of(const words& all) {
   return {reinterpret_cast<const char*>(all.data()), 8 * all.size()};
 }
 
-std::string frame_of(std::int64_t verb, const words& payload, std::int64_t version = 1) {
+std::string frame_of(std::int64_t verb, const words& payload, std::int64_t version = 2) {
   const auto length = static_cast<std::int64_t>(8 * payload.size());
   return bytes_of({0x444C4644 | version << 32 | verb << 48, 77, length << 32}) + bytes_of(payload);
 }
@@ -33,7 +33,8 @@ words joined(std::initializer_list<words> parts) {
 
 const std::string hello = frame_of(0, {0, 0, 0, 0});
 const words no_regions{0, 0};
-const words bytes_encoding(18);
+/// With no format of events, and no samples.
+const words bytes_encoding(19);
 
 /// A run of `highest_bit` whose one part is `buffer`.
 std::string highest_bit_of(std::int64_t num_bits, const words& buffer,
@@ -89,19 +90,23 @@ TEST_F(protocol, the_documented_example_is_answered_as_documented) {
       frame_of(1, joined({no_regions, fold, arguments, bytes_encoding, {1, 0, 0, 0, 1, 0b1011}})));
   ASSERT_EQ(answer.header.status, remote::status::ok);
   EXPECT_EQ(answer.header.request_id, 77);
-  ASSERT_EQ(answer.payload.size(), 8 * 40);
+  ASSERT_EQ(answer.payload.size(), 8 * 11);
   EXPECT_EQ(word_of(answer, hit), 2);
-  EXPECT_EQ(word_of(answer, 39), 0b11);
+  EXPECT_EQ(word_of(answer, 10), 0b11);
 }
 
 TEST_F(protocol, a_wrong_header_is_refused_without_waiting_for_more) {
   expect_refusal(ask("GET"), "DFLD");
-  expect_refusal(ask(frame_of(1, {}, 2).substr(0, 6)), "version 2; expected 1");
-  expect_refusal(ask(frame_of(6, {})), "unknown verb 6");
-  const std::int64_t oversized = (4 << 20) + 1;
-  expect_refusal(ask(hello.substr(0, 16) + bytes_of({oversized << 32})), "limit of 4194304");
+  expect_refusal(ask(frame_of(1, {}, 3).substr(0, 6)), "version 3; expected 2");
+  expect_refusal(ask(frame_of(5, {})), "unknown verb 5");
+  const std::int64_t oversized = (64 << 20) + 1;
+  expect_refusal(ask(hello.substr(0, 16) + bytes_of({oversized << 32})), "limit of 67108864");
   expect_refusal(ask(hello), "must be hello, and no other");
   expect_refusal(ask(hello + hello), "before the last one was answered");
+}
+
+TEST_F(protocol, a_client_of_the_first_version_is_told_to_upgrade) {
+  expect_refusal(ask(frame_of(0, {0, 0, 0, 0}, 1)), "version 1; expected 2. Run one release");
 }
 
 TEST_F(protocol, a_truncated_frame_is_refused) {
@@ -112,7 +117,7 @@ TEST_F(protocol, a_truncated_frame_is_refused) {
   }
   expect_refusal(ask(highest_bit_of(128, {0, 0, 0, 16, 0})), "ends too soon");
   expect_refusal(ask(highest_bit_of(64, {0, 0, 0, 8, 0, 0})), "8 bytes too many");
-  expect_refusal(ask(frame_of(1, {0, 0, 9})), "9 where 0 to 8 belongs");
+  expect_refusal(ask(frame_of(1, {0, 0, 7})), "7 where 0 to 6 belongs");
 }
 
 TEST_F(protocol, a_stalled_client_delays_no_other_and_is_dropped) {
@@ -149,11 +154,8 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
   };
   ask(hello);
   EXPECT_TRUE(is_refused(highest_bit_of(65, {0, 0, 0, 8, 0}), "has 8 bytes; expected 9"));
-  EXPECT_TRUE(is_refused(frame_of(5, no_regions), "no operation under way"));
-  ask(frame_of(2, joined({no_regions, {1, 8}, {0}})));
-  EXPECT_TRUE(is_refused(frame_of(5, no_regions), "lacks its push"));
-  ask(frame_of(2, joined({no_regions, {1, 8}, {0}})));
-  EXPECT_TRUE(is_refused(frame_of(4, joined({no_regions, {2}})), "only a stream"));
+  EXPECT_TRUE(is_refused(frame_of(4, joined({no_regions, {0, 1, 0, 0}})), "no stream under way"));
+  EXPECT_TRUE(is_refused(frame_of(2, joined({no_regions, {1, 8}, {0}})), "only a job"));
   EXPECT_EQ(word_of(ask(highest_bit_of(64, {0, 0, 0, 8, 5})), hit), 3);
 }
 
@@ -214,7 +216,7 @@ TEST(error_replies, keep_only_their_text_if_a_mention_is_malformed) {
 
 // As constants, which do not compile if a signed number overflows.
 TEST(damaged_conversations, wrap_weights_that_do_not_fit) {
-  constexpr detail::accumulate_operation op{.scale = INT64_MAX, .span = 5};
+  constexpr detail::accumulate_rule op{.scale = INT64_MAX, .span = 5};
   constexpr detail::weight_pair weights = detail::weights_of(op, {.end = 3}, 2, true);
   EXPECT_EQ(weights.own, 7);
   EXPECT_EQ(weights.next, -2);

@@ -22,7 +22,7 @@ class runners : public ::testing::Test {
                               const std::string& path = DENSEFOLD_COMMAND) {
     utsname system{};
     uname(&system);
-    return "name = 'mine'\nversion = '" + version + "'\ninterface_version = 1\nplatform = 'linux-" +
+    return "name = 'mine'\nversion = '" + version + "'\ninterface_version = 2\nplatform = 'linux-" +
            system.machine + "'\npath = '" + path + "'\nbackend = '" + backend + "'\n";
   }
 
@@ -86,7 +86,7 @@ TEST_F(runners, the_highest_matching_version_is_started) {
 
 TEST_F(runners, each_rejection_is_listed_with_its_reason) {
   const std::vector<std::array<std::string, 3>> faults{
-      {"interface_version = 1", "interface_version = 2", "interface_version is 2, and ours is 1"},
+      {"interface_version = 2", "interface_version = 1", "interface_version is 1, and ours is 2"},
       {"linux-", "darwin-", "its platform is darwin-"},
       {"path = '", "path = 'no", "is not a program"},
       {"'1.0.0'", "1.0", "version is missing, or is not a string"},

@@ -35,7 +35,8 @@ struct filter_options {
   double time_factor = 1;  ///< Above 0 and at most 1. Time t becomes trunc(t times this).
   events::convention convention = convention::densefold;  ///< Or `tonic`.
   std::optional<memory_kind> memory{};  ///< Where the result lives; by default with the events.
-  /// Only `denoise_us` and `refractory_us` need times in order, and repair them.
+  /// Only `denoise_us` and `refractory_us` need times in order. They repair them, and sort the
+  /// events.
   input_rules rules{};
 };
 
@@ -53,18 +54,26 @@ filtered filter(context& ctx, const view& events, const filter_options& options)
 std::uint64_t filter_into(context& ctx, const view& events, const filter_options& options,
                           const mutable_view& out);
 
-/// `filter`, for events that come in chunks. However they are cut, it keeps the same ones. It holds
-/// the last `denoise_us` or `refractory_us` of them. Move-only.
+/// What denoising or a refractory period does about an event that steps back past a chunk's start.
+enum class late_events : std::uint8_t {
+  hold,  ///< It is held at the latest time before its chunk, and counted. No push keeps any back.
+  wait,  ///< It lands by its own time. Each push keeps the last `max_backstep_us` for the next.
+};
+
+/// `filter`, for events that come in chunks. However they are cut, it keeps the same ones, unless
+/// some are held. It holds the last `denoise_us` or `refractory_us` of them. Move-only.
 class chunk_filter {
  public:
   /// Refuses `reverse_time`, which needs the whole array.
-  explicit chunk_filter(const filter_options& options);
+  explicit chunk_filter(const filter_options& options, late_events late = late_events::hold);
   chunk_filter(chunk_filter&&) noexcept;
   chunk_filter& operator=(chunk_filter&&) noexcept;
   ~chunk_filter();
 
   /// Returns the chunk's kept events, valid until the next call. After an exception, call `reset`.
   view push(context& ctx, const view& events);
+  /// Returns the kept ones among those that were waiting. Likewise.
+  view flush(context& ctx);
   void reset();
 
   /// The sensor's size after the transform.

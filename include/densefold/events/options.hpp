@@ -57,8 +57,9 @@ inline constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max(
 struct input_rules {
   on_outside_sensor outside_sensor = on_outside_sensor::drop;
   on_time_jump time_jump = on_time_jump::error;
-  /// A time at most this far behind is held at the latest time so far. Real cameras do this.
-  /// By default 10 ms; but `no_limit` under `convention::rvt`, if a jump would be an error.
+  /// An event at most this far behind the latest lands by its own time, as if the events were
+  /// sorted. Real cameras step back. By default 10 ms. `convention::rvt` instead holds it at the
+  /// latest time so far, and by default has `no_limit`, if a jump would be an error.
   std::optional<std::int64_t> max_backstep_us{};
   /// A time more than this far ahead is a `data_error`, rather than a run of empty windows.
   std::int64_t max_gap_us = 3'600'000'000;

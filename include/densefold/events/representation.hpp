@@ -29,17 +29,30 @@ void compute_into(context& ctx, const view& events, const representation& what,
 extents shape_of(context& ctx, const view& events, const representation& what);
 stream open_stream(const context& ctx, const representation& what);
 
+/// What may differ between the samples of a batch, and how their tensors are stacked. Each list is
+/// empty, or has an element for every sample, which replaces the option of that name.
+struct batch_options {
+  std::span<const std::int64_t> start_us{};
+  std::span<const std::int64_t> end_us{};
+  /// All must take one size of sensor, and give one size of picture.
+  std::span<const events::transform> transforms{};
+  /// Makes the samples the second axis, as in (frames, samples, 2, height, width).
+  bool time_first = false;
+};
+
 /// Stacks each sample's tensor along a new first axis, padding with zeros those that have fewer
-/// windows than the longest. The CPU's threads share the samples. `subrange` makes samples from one
-/// array and its offsets.
+/// windows than the longest. It is one job: the CPU's threads share the samples, and a GPU takes as
+/// many launches as for one. `subrange` makes samples from one array and its offsets.
 ///
-/// An error names its sample. The context's report has the sums of the costs and tallies, and
-/// `reports`, if given, is filled with each sample's own.
+/// An error names its sample. The context's report has the costs and the sum of the tallies, and
+/// `reports`, if given, is filled with each sample's tally and windows.
 tensor batch(context& ctx, std::span<const view> samples, const representation& what,
-             std::vector<report>* reports = nullptr);
+             std::vector<report>* reports = nullptr, const batch_options& options = {});
 void batch_into(context& ctx, std::span<const view> samples, const representation& what,
-                const mutable_tensor_view& out, std::vector<report>* reports = nullptr);
-extents batch_shape(context& ctx, std::span<const view> samples, const representation& what);
+                const mutable_tensor_view& out, std::vector<report>* reports = nullptr,
+                const batch_options& options = {});
+extents batch_shape(context& ctx, std::span<const view> samples, const representation& what,
+                    const batch_options& options = {});
 
 }  // namespace densefold::events
 #pragma GCC visibility pop

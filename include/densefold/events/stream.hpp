@@ -49,10 +49,12 @@ struct stream_report {
 
 /// Makes a representation from events that come in chunks, in memory that does not grow with them.
 /// However the chunks are cut, the windows are bit for bit those of the call on the whole array.
+/// The exception is an event that steps back into a window that has been handed over: it is held at
+/// that window's end, and counted. After a preview, windows wait for such events instead.
 ///
-/// With `windows`, and for a tensor that is not made bin by bin (a histogram, Bina-Rep, HATS, a
-/// normalised or rectified grid), it holds the events of the windows still to come, on the host, up
-/// to `max_buffered_events`.
+/// With `windows`, for HATS and for a rectified grid, it keeps the events of the windows still to
+/// come, up to `max_buffered_events`. So it does for a histogram, Bina-Rep or normalised grid whose
+/// span it does not know.
 ///
 /// `stream_frames` and its like make one. It has a backend of its own, opened as the context's was,
 /// and shares the context's threads. Move-only; use it from one thread at a time.

@@ -47,6 +47,8 @@ class time_index {
                    const std::function<void()>& on_block);
   /// Whether the file comes back to times before `time_us` after it has left them.
   bool returns_before(std::int64_t time_us) const;
+  /// A time that no event reaches until all those before `time_us` have come.
+  std::int64_t passed_by(std::int64_t time_us) const;
 
   struct state;
   std::shared_ptr<const state> state_;

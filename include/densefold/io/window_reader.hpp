@@ -55,8 +55,6 @@ struct pull_options {
   bool seeks = false;
   /// With the file's index, a seek need not skim the file. It is borrowed.
   const time_index* index = nullptr;
-  /// Called with each block of events before its windows are made, as arrays of a `table`'s types.
-  std::function<void(const events::view&)> on_events{};
 };
 
 /// What `window_reader::write_to` gives the windows to.

@@ -35,8 +35,7 @@ def steps_back(times: Array) -> Array:
 def sorted_parts(events: Array, steps: Array, earliest: float | None) -> list[Array]:
     """The sorted events: views where they are in place already, and copies in between.
 
-    Holding times back instead, as densefold's own calls do, would undo a TimeJitter. Only those
-    before `earliest` are moved, up to it.
+    Only the times before `earliest` are changed, up to it.
     """
     # Without a count, so that Python shows it once and not for every sample.
     warn("the events are not in order of time, so a copy was sorted")

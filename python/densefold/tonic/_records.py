@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import ArgumentError, DataError, LimitError, Transform, _core
 from .._backend import engine_for, this_thread
+from .._queue import start_call
 from ._order import Array
 
 Size: TypeAlias = tuple[int, int]
@@ -72,7 +73,7 @@ def _attempt(
     if view is None:
         return None
     engine = engine_for(None)
-    this_thread.make_report = None
+    start_call()
     for size in _likely_sensors(events) if sensor is None else [sensor]:
         recipe.configure(*size, "tonic", "error", "error", 0, None)
         try:

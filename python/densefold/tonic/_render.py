@@ -51,7 +51,7 @@ def render(
     options.update(sensor=(width, height * (channels if channels > 2 else 1)), convention="tonic")
     if function is frames:
         options["dtype"] = "int16"  # Named, so that it saturates where tonic wraps.
-    options.update(max_backstep_us=None if is_by_count(options) else 0, max_gap_us=None)
+    options.update(max_backstep_us=0, max_gap_us=None)
 
     warn_of_bugs(function, events, options, start is not None or end is not None)
     is_weighted = function is voxel_grid and has_weights(events["p"])

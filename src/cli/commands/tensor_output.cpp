@@ -104,6 +104,7 @@ std::string report_of(const io::window_reader& done, const std::vector<interval>
                              {"outside_sensor", call.events.outside_sensor},
                              {"outside_windows", call.events.outside_windows},
                              {"odd_polarity", call.events.odd_polarity},
+                             {"time_reordered", call.events.time_reordered},
                              {"time_held", call.events.time_held},
                              {"time_dropped", call.events.time_dropped},
                              {"clock_restarts", call.events.clock_restarts},

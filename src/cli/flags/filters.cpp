@@ -89,7 +89,7 @@ flag_group filter_flags::awkward_input_flags(std::string heading) {
               rules.outside_sensor = detail::named<events::on_outside_sensor>(text);
             }},
            {"--max-backstep", "DURATION",
-            "Hold a time that steps back this far at the latest so far; or none [10ms]",
+            "An event that steps back this far lands by its own time; or none [10ms]",
             [this](auto text) { rules.max_backstep_us = parse_limit_us(text); }},
            {"--time-jump", "ACTION",
             "For a longer step back: error, drop, restart (the clock was reset) or sort [error]",

@@ -16,7 +16,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace densefold::detail::cpu::HWY_NAMESPACE {
 
-void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+void pack_weights(const staged_events& events, const accumulate_rule& op, const slice& s,
                   packed_pair* weights) {
   const std::int32_t* cells = events.cells;
   const std::int32_t* times = events.times;
@@ -38,8 +38,23 @@ void pack_weights(const staged_events& events, const accumulate_operation& op, c
   });
 }
 
+/// The bits of `sums / span`, for whole numbers below 2^32, in half of a division's time. The
+/// remainder is exact, and no such quotient is so near a tie that the correction could round
+/// wrongly.
+template <class D, class V>
+HWY_INLINE V divide_by_span(D d, V sums, double span, [[maybe_unused]] double reciprocal) {
+#if HWY_NATIVE_FMA
+  const V estimate = hn::Mul(sums, hn::Set(d, reciprocal));
+  const V remainder = hn::NegMulAdd(estimate, hn::Set(d, span), sums);
+  return hn::MulAdd(remainder, hn::Set(d, reciprocal), estimate);
+#else
+  return hn::Div(sums, hn::Set(d, span));
+#endif
+}
+
 template <class Out>
 void finish_pairs_as(packed_pair* pairs, double span, const output_strip& out) {
+  const double reciprocal = 1 / span;
   const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
     const hn::RebindToUnsigned<decltype(d)> du;
     const auto pair = hn::LoadU(du, pairs + i);
@@ -47,7 +62,7 @@ void finish_pairs_as(packed_pair* pairs, double span, const output_strip& out) {
     // The low half, placed under the exponent of 2^52, is a double: 2^52 + bias + sum.
     const auto raised =
         hn::Or(hn::BitCast(d, hn::And(pair, hn::Set(du, UINT32_MAX))), hn::Set(d, 0x1p52));
-    return hn::Div(hn::Sub(raised, hn::Set(d, 0x1p52 + pair_bias)), hn::Set(d, span));
+    return divide_by_span(d, hn::Sub(raised, hn::Set(d, 0x1p52 + pair_bias)), span, reciprocal);
   };
   generate<double>(static_cast<Out*>(out.data), out.size, out.bypass_cache, finish);
 }
@@ -180,8 +195,7 @@ void narrow_to_float16(const float* values, std::size_t size, float16* out) {
   for (std::size_t i = 0; i < size; ++i) out[i].bits = to_float16(values[i]).bits;
 }
 
-void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
-                 const output_strip& out) {
+void finish_nets(const std::int32_t* sums, const accumulate_rule& op, const output_strip& out) {
   auto* __restrict values = static_cast<std::int8_t*>(out.data);
   const std::size_t size = out.size;
   const bool wraps = op.wraps;
@@ -203,7 +217,7 @@ HWY_EXPORT(finish_logarithms);
 HWY_EXPORT(narrow_to_float16);
 HWY_EXPORT(finish_nets);
 
-void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+void pack_weights(const staged_events& events, const accumulate_rule& op, const slice& s,
                   packed_pair* weights) {
   HWY_DYNAMIC_DISPATCH(pack_weights)(events, op, s, weights);
 }
@@ -228,8 +242,7 @@ void narrow_to_float16(const float* values, std::size_t size, float16* out) {
   HWY_DYNAMIC_DISPATCH(narrow_to_float16)(values, size, out);
 }
 
-void finish_nets(const std::int32_t* sums, const accumulate_operation& op,
-                 const output_strip& out) {
+void finish_nets(const std::int32_t* sums, const accumulate_rule& op, const output_strip& out) {
   HWY_DYNAMIC_DISPATCH(finish_nets)(sums, op, out);
 }
 

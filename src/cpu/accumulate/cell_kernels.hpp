@@ -46,7 +46,7 @@ inline constexpr packed_pair pair_overflow = 0x8000'0000'8000'0000;
 inline constexpr packed_pair empty_pair = 0x4000'0000'4000'0000;
 
 /// `weights_of` for a block, as addends to packed pairs. The span is below `pair_bias`.
-void pack_weights(const staged_events& events, const accumulate_operation& op, const slice& s,
+void pack_weights(const staged_events& events, const accumulate_rule& op, const slice& s,
                   packed_pair* weights);
 
 /// Writes `finish_weighted` of each pair's own sum, then moves the pair's next sum into its place.
@@ -66,6 +66,6 @@ void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_s
 void finish_logarithms(const double* values, const output_strip& out);
 
 /// `finish_net` of each sum.
-void finish_nets(const std::int32_t* sums, const accumulate_operation& op, const output_strip& out);
+void finish_nets(const std::int32_t* sums, const accumulate_rule& op, const output_strip& out);
 
 }  // namespace densefold::detail::cpu

@@ -46,15 +46,15 @@ void scatter(std::span<Cell> plane, const staged_events& events, Update update) 
 
 }  // namespace
 
-void cell_store::add_own(band_state& mine, std::size_t slice_index, const staged_chunk& from,
-                         std::size_t begin, std::size_t end) const {
+void cell_store::add_own(band_state& mine, std::size_t slice_index,
+                         const staged_chunk& from) const {
   block_array cells;
   block_array times;
-  for (; begin < end; begin += block_events) {
-    staged_events block = from.subrange(begin, std::min(begin + block_events, end));
+  for (std::size_t begin = 0; begin < from.size; begin += block_events) {
+    staged_events block = from.subrange(begin, std::min(begin + block_events, from.size));
     if (from.has_dropped || !mine.is_everything()) {
       const std::size_t size = select_band(block, mine, cells, needs_times() ? &times : nullptr);
-      block = {cells.values, times.values, size, block.base_us};
+      block = {cells.values, times.values, size, block.base_us, block.may_be_late};
     }
     add(mine, slice_index, block);
   }
@@ -170,7 +170,7 @@ void weighted_cells::add_packed(const slice& s, const staged_events& events) con
 
 void weighted_cells::add_wide(const slice& s, const staged_events& events) const {
   // Copies, which the stores below cannot alias.
-  const accumulate_operation op = job_.op;
+  const accumulate_rule op = job_.op;
   const slice own = s;
   const staged_events block = events;
   scatter(std::span(wide_, op.pixels()), block, [=](weight_pair& sums, std::size_t i) {
@@ -239,7 +239,6 @@ void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
 
 void latest_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
   job_ = job;
-  if (job.slices.empty()) return;
   origin_us_ = job.slices.front().begin - 1;
   const std::size_t cells = (job.op.cells() + 15) / 16 * 16;
   narrow_ = scratch.reserve<std::int32_t>(cells * 3, costs);
@@ -259,10 +258,15 @@ void latest_cells::open(band_state& mine, std::size_t slice_index) const {
 
 void latest_cells::add(band_state& mine, std::size_t, const staged_events& events) const {
   with_stamps(mine, [&, base = events.base_us - origin_us_]<class Stamp>(Stamp* stamps) {
-    scatter(std::span(stamps, job_.op.cells()), events,
-            [base, times = events.times](Stamp& stamp, std::size_t i) {
-              stamp = static_cast<Stamp>(base + times[i]);
-            });
+    const std::span plane(stamps, job_.op.cells());
+    const auto stamp_of = [base, times = events.times](std::size_t i) {
+      return static_cast<Stamp>(base + times[i]);
+    };
+    if (events.may_be_late) {
+      scatter(plane, events, [=](Stamp& own, std::size_t i) { own = std::max(own, stamp_of(i)); });
+    } else {
+      scatter(plane, events, [=](Stamp& own, std::size_t i) { own = stamp_of(i); });
+    }
   });
 }
 
@@ -294,14 +298,14 @@ void recent_cells::add(band_state&, std::size_t, const staged_events& events) co
     __builtin_prefetch(times_ + block.cells[std::min(i + lead, block.size - 1)] * depth, 1);
     std::int64_t time_us = block.base_us + block.times[i];
     for (std::int64_t& held : std::span(times_ + block.cells[i] * depth, depth)) {
-      std::swap(time_us, held);
+      if (!block.may_be_late || time_us >= held) std::swap(time_us, held);
     }
   }
 }
 
 void recent_cells::close(band_state& mine, std::size_t slice_index) const {
   constexpr std::size_t strip_cells = 256;
-  const accumulate_operation& op = job_.op;
+  const accumulate_rule& op = job_.op;
   const slice s = job_.slice_at(slice_index);
   const auto finish_strip = [&, depth = op.depth](std::size_t first, std::size_t size) {
     for (std::uint32_t rank = 0; rank < depth; ++rank) {
@@ -355,32 +359,6 @@ void net_cells::close(band_state& mine, std::size_t slice_index) const {
   mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
     finish_nets(sums_ + first, job_.op, job_.strip(slice_index, first, size));
   });
-}
-
-void band_accumulator::take(const staged_chunk& next) {
-  std::size_t covered_until = 0;
-  for (std::size_t k = num_closed_; k < job_->slices.size(); ++k) {
-    const std::size_t begin = next.count_before(job_->op.axis, job_->slices[k].begin);
-    if (begin == next.size) break;
-    const std::size_t end = next.count_before(job_->op.axis, job_->slices[k].end);
-    open_once(k);
-    store_->add_own(band_, k, next, begin, end);
-    if (end < next.size) store_->close(band_, num_closed_++);
-    outside_windows_ += begin - std::min(begin, covered_until);
-    covered_until = end;
-  }
-  outside_windows_ += next.size - covered_until;
-}
-
-void band_accumulator::finish() {
-  for (; num_closed_ < job_->slices.size(); ++num_closed_) {
-    open_once(num_closed_);
-    store_->close(band_, num_closed_);
-  }
-}
-
-void band_accumulator::open_once(std::size_t slice_index) {
-  if (slice_index == num_opened_) store_->open(band_, num_opened_++);
 }
 
 }  // namespace densefold::detail::cpu

@@ -1,7 +1,6 @@
 #pragma once
 
-// The cells that events are added to: a `cell_store` for each kind of accumulator, and
-// `band_accumulator`, which takes one band of a store through the slices.
+// The cells that events are added to: a `cell_store` for each kind of accumulator.
 
 #include <atomic>
 #include <cstddef>
@@ -11,18 +10,27 @@
 #include "base/host_memory.hpp"
 #include "cpu/accumulate/cell_kernels.hpp"
 #include "cpu/accumulate/chunk.hpp"
-#include "dispatch/buffer.hpp"
-#include "dispatch/operations/accumulate.hpp"
-#include "dispatch/operations/event_math.hpp"
+#include "dispatch/job/host_kernels.hpp"
 
 namespace densefold::detail::cpu {
 
-/// An operation with its arguments. For a stream, the slices and the outputs are ring buffers.
+/// A rule with its data. The slices and the outputs are ring buffers.
 struct accumulation {
-  accumulate_operation op;
+  accumulate_rule op;
   std::span<const slice> slices;
   buffer output;
   pixel_mover mover;
+
+  static accumulation of(const job_operation& job, const job_data& data,
+                         std::span<const slice> slices) {
+    const accumulate_rule& op = job.cells;
+    return {op,
+            slices,
+            to_write(data.output, job.length * op.values() * size_of(op.output_type)),
+            {op.sensor, op.remap, data.table}};
+  }
+
+  std::uint64_t slice_bytes() const { return op.values() * size_of(op.output_type); }
 
   const slice& slice_at(std::size_t slice_index) const {
     return slices[slice_index % slices.size()];
@@ -58,9 +66,8 @@ class cell_store {
   virtual ~cell_store() = default;
 
   virtual void open(band_state& mine, std::size_t slice_index) const = 0;
-  /// Adds those of the chunk's events [begin, end) that are in the band.
-  void add_own(band_state& mine, std::size_t slice_index, const staged_chunk& from,
-               std::size_t begin, std::size_t end) const;
+  /// Adds those of the events that are in the band.
+  void add_own(band_state& mine, std::size_t slice_index, const staged_chunk& from) const;
   virtual void close(band_state& mine, std::size_t slice_index) const = 0;
 
  private:
@@ -104,7 +111,7 @@ class weighted_cells final : public cell_store {
   /// Adds one band of `other`'s sums to these, and clears them in `other`.
   void merge_from(const band& mine, const weighted_cells& other) const;
 
-  static bool packs(const accumulate_operation& op) { return op.span < pair_bias / 8; }
+  static bool packs(const accumulate_rule& op) { return op.span < pair_bias / 8; }
 
  private:
   bool needs_times() const override { return true; }
@@ -189,7 +196,9 @@ class net_cells final : public cell_store {
 /// A store for each accumulator, sharing one scratch.
 class cell_stores {
  public:
-  /// The job's first slice, if it has any, must be known.
+  void reset() { counts_.begin({}); }
+
+  /// The job's first slice must be known.
   const cell_store& begin(const accumulation& job, call_costs& costs) {
     const auto begun = [&](auto& store) -> const cell_store& {
       store.begin(job, scratch_, costs);
@@ -216,32 +225,6 @@ class cell_stores {
   latest_cells stamps_;
   recent_cells recents_;
   net_cells nets_;
-};
-
-/// Takes one band through the known slices, chunk by chunk: opens, fills and closes each slice.
-class alignas(64) band_accumulator {
- public:
-  band_accumulator() = default;
-  band_accumulator(const accumulation& job, const cell_store& store, band cells)
-      : job_(&job), store_(&store), band_{cells} {}
-
-  void take(const staged_chunk& next);
-
-  /// Closes the slices that are left.
-  void finish();
-
-  /// How many of the events so far were in no slice. It counts the events of all bands.
-  std::uint64_t outside_windows() const { return outside_windows_; }
-
- private:
-  void open_once(std::size_t slice_index);
-
-  const accumulation* job_ = nullptr;
-  const cell_store* store_ = nullptr;
-  band_state band_;
-  std::size_t num_opened_ = 0;
-  std::size_t num_closed_ = 0;
-  std::uint64_t outside_windows_ = 0;
 };
 
 }  // namespace densefold::detail::cpu

@@ -19,6 +19,9 @@ namespace densefold::detail::cpu {
 /// How many events a kernel takes at once: few enough that its arrays stay in L1.
 inline constexpr std::size_t block_events = 1024;
 
+/// How many chunks each thread stages in one round.
+inline constexpr std::size_t chunks_per_thread = 4;
+
 /// Every band reads every staged cell, so more bands than this gain little.
 inline constexpr unsigned max_bands = 32;
 
@@ -31,33 +34,25 @@ inline constexpr std::int32_t dropped_cell = -1;
 /// Set in the cell of an event whose weight is negative.
 inline constexpr std::int32_t negative_flag = 1 << 30;
 
-/// Events in order. Event i has the repaired time `base_us + times[i]`.
+/// Event i has the repaired time `base_us + times[i]`.
 struct staged_events {
   std::int32_t* cells = nullptr;
   std::int32_t* times = nullptr;
   std::size_t size = 0;
   std::int64_t base_us = 0;
+  bool may_be_late = false;  ///< An event may be earlier than one that was added before it.
 
   staged_events subrange(std::size_t begin, std::size_t end) const {
-    return {cells + begin, times + begin, end - begin, base_us};
+    return {cells + begin, times + begin, end - begin, base_us, may_be_late};
   }
 };
 
 struct staged_chunk : staged_events {
-  std::uint64_t first_index = 0;  ///< Counted over all pushes.
+  std::int64_t earliest_us = 0;
+  std::int64_t latest_us = 0;
+  std::size_t page = 0;  ///< Of the `chunk_pool`.
+  bool is_sorted = true;
   bool has_dropped = false;
-
-  std::size_t count_before_index(std::uint64_t index) const {
-    return std::clamp(index, first_index, first_index + size) - first_index;
-  }
-
-  /// How many of the events have a key below `threshold`. The chunk must not be empty.
-  std::size_t count_before(slice_axis axis, std::int64_t threshold) const {
-    if (axis == slice_axis::index) return count_before_index(std::max<std::int64_t>(threshold, 0));
-    if (threshold <= base_us + times[0]) return 0;
-    if (threshold > base_us + times[size - 1]) return size;
-    return std::lower_bound(times, times + size, threshold - base_us) - times;
-  }
 };
 
 /// The cells whose index, modulo a power of two, is in [begin, end). Bands interleave in strips of

@@ -1,11 +1,11 @@
 #include "cpu/accumulate/feed.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <span>
 #include <utility>
 
 #include "cpu/accumulate/input.hpp"
+#include "dispatch/job/time_sorter.hpp"
 
 namespace densefold::detail::cpu {
 namespace {
@@ -15,9 +15,7 @@ constexpr std::int32_t staged_origin = 1 << 29;
 
 }  // namespace
 
-void stager::begin(const accumulate_operation& op, const pixel_mover& mover) {
-  *this = {};
-  op_ = op;
+void stager::begin(const accumulate_rule& op, const pixel_mover& mover) {
   mover_ = mover;
   const bool has_sign = op.accumulator == accumulator::net ||
                         (op.accumulator == accumulator::weighted && op.off_is_negative);
@@ -30,18 +28,13 @@ void stager::begin(const accumulate_operation& op, const pixel_mover& mover) {
 void stager::set_input(const event_reader& events) {
   events_ = events;
   records_ = record_layout::of(events);
-  if (events.count > 0 && !has_started_) tick(events.t[0]);
-}
-
-void stager::tick(std::int64_t now_us) {
-  if (!std::exchange(has_started_, true)) clock_ = event_clock::starting_at(now_us);
-  clock_.tick(now_us);
+  if (events.count > 0 && !seen_.events.has_times()) seen_.tick(events.t[0]);
 }
 
 // Cameras step back by microseconds, so the latest time is nearly always among the last few.
 std::int64_t stager::guess_latest_before(std::uint64_t first) const {
   constexpr std::uint64_t look_back = 64;
-  if (first == 0) return clock_.latest_us - clock_.shift_us;
+  if (first == 0) return seen_.clock.latest_us - seen_.clock.shift_us;
   std::int64_t latest = INT64_MIN;
   for (std::uint64_t i = first - std::min(first, look_back); i < first; ++i) {
     latest = std::max(latest, events_.t[i]);
@@ -61,23 +54,29 @@ void stager::stage_after(std::int64_t latest_us, speculative_chunk& out) const {
   if (!is_valid_time(latest_us)) return;
   out.base_us = latest_us - staged_origin;
 
-  std::int32_t latest = staged_origin;
+  const event_rules& rules = seen_.rules;
+  time_bounds bounds{INT32_MAX, 0, staged_origin};
   for (std::size_t done = 0; done < out.size;) {
     staged_events block = out.subrange(done, std::min(done + block_events, out.size));
     const auto [order, found] = stage_block(out.first + done, block);
     if (order == time_order::out_of_reach) return;
-    if (op_.remap.has_table()) move_cells(mover_, rule_, block.cells, block.size);
-    const bool is_plain = order == time_order::sorted && block.times[0] >= latest &&
-                          block.times[block.size - 1] - latest <= op_.rules.max_gap_us;
-    if (!is_plain && !hold_times(latest, block, out.tally)) return;
-    latest = block.times[block.size - 1];
+    if (mover_.rule.has_table()) move_cells(mover_, rule_, block.cells, block.size);
+    const std::int32_t last = block.times[block.size - 1];
+    if (order == time_order::sorted && block.times[0] >= bounds.clock &&
+        last - bounds.clock <= rules.max_gap_us) {
+      bounds = {std::min(bounds.earliest, block.times[0]), last, last};
+    } else if (!check_steps(block, bounds, out.tally)) {
+      return;
+    }
     out.tally.outside_sensor += found.outside_sensor;
     out.tally.odd_polarity += found.odd_polarity;
     done += block.size;
   }
-  const bool may_drop = op_.rules.outside_sensor == events::on_outside_sensor::drop;
+  out.earliest_us = out.base_us + bounds.earliest;
+  out.latest_us = out.base_us + bounds.latest;
+  const bool may_drop = rules.outside_sensor == events::on_outside_sensor::drop;
   out.is_regular = (may_drop || out.tally.outside_sensor == 0) && is_valid_time(out.base_us) &&
-                   is_valid_time(out.base_us + latest);
+                   is_valid_time(out.latest_us);
 }
 
 /// May shorten the block, to the records that vectors can take.
@@ -87,111 +86,116 @@ block_findings stager::stage_block(std::uint64_t first, staged_events& block) co
     if (const auto found = stage_records(*records_, first, first_rule_, block)) return *found;
   }
   column_block source;
-  return stage_columns(source.load(events_, op_.sensor, first, block.size), first_rule_, block);
+  return stage_columns(source.load(events_, seen_.sensor, first, block.size), first_rule_, block);
 }
 
-/// Replaces each time with the running maximum. Returns whether all steps were within the limits.
-bool stager::hold_times(std::int32_t latest, const staged_events& block, event_tally& tally) const {
+/// Tallies the steps back, and holds them if the rules say so. Returns whether all steps were
+/// within the limits.
+bool stager::check_steps(const staged_events& block, time_bounds& bounds,
+                         event_tally& tally) const {
+  const event_rules& rules = seen_.rules;
+  auto [earliest, latest, clock] = bounds;
   std::int32_t least_step = 0;
   std::int32_t greatest_step = 0;
-  std::uint64_t held = 0;
-  for (std::int32_t& time : std::span(block.times, block.size)) {
-    const std::int32_t step = time - latest;
-    least_step = std::min(least_step, step);
-    greatest_step = std::max(greatest_step, step);
-    held += step < 0 ? 1 : 0;
-    time = latest = std::max(latest, time);
+  std::uint64_t steps_back = 0;
+  const bool holds = rules.holds_times;
+  for (std::size_t done = 0; done < block.size; done += run_events) {
+    const std::span run(block.times + done, std::min(run_events, block.size - done));
+    if (run.front() >= clock && run.back() - clock <= rules.max_gap_us && is_sorted_run(run)) {
+      earliest = std::min(earliest, run.front());
+      clock = latest = run.back();
+      continue;
+    }
+    for (std::int32_t& time : run) {
+      const std::int32_t step = time - clock;
+      least_step = std::min(least_step, step);
+      greatest_step = std::max(greatest_step, step);
+      steps_back += step < 0 ? 1 : 0;
+      clock = std::max(clock, time);
+      if (holds) time = clock;
+      latest = std::max(latest, time);
+      earliest = std::min(earliest, time);
+    }
   }
-  tally.time_held += held;
-  return -least_step <= op_.rules.max_backstep_us && greatest_step <= op_.rules.max_gap_us;
+  bounds = {earliest, latest, clock};
+  (holds ? tally.time_held : tally.time_reordered) += steps_back;
+  return -least_step <= rules.max_backstep_us && greatest_step <= rules.max_gap_us;
 }
 
 void stager::confirm(speculative_chunk& next) {
-  const std::int64_t stored_latest_us = clock_.latest_us - clock_.shift_us;
-  if (next.assumed_latest_us != stored_latest_us) stage_after(stored_latest_us, next);
-  const auto shifted_last_us = [&] {
-    return next.base_us + clock_.shift_us + next.times[next.size - 1];
-  };
-  if (next.is_regular && is_valid_time(shifted_last_us())) {
-    clock_.latest_us = shifted_last_us();
-    clock_.previous_us = events_.t[next.first + next.size - 1];
-    next.base_us += clock_.shift_us;
-    next.has_dropped = next.tally.outside_sensor > 0 || op_.remap.has_table();
-    add_to(tally_, next.tally);
-  } else {
-    stage_one_by_one(next);
+  event_clock& clock = seen_.clock;
+  const std::int64_t shift_us = clock.shift_us;
+  if (const std::int64_t stored_us = clock.latest_us - shift_us;
+      next.assumed_latest_us != stored_us) {
+    stage_after(stored_us, next);
   }
-  next.first_index = num_confirmed_;
-  num_confirmed_ += next.size;
+  if (!next.is_regular || !is_valid_time(next.latest_us + shift_us) ||
+      !is_valid_time(next.earliest_us + shift_us) || next.earliest_us + shift_us < seen_.floor_us) {
+    return stage_one_by_one(next);
+  }
+  next.base_us += shift_us;
+  next.earliest_us += shift_us;
+  next.latest_us += shift_us;
+  next.is_sorted = next.tally.time_reordered == 0;
+  next.has_dropped = next.tally.outside_sensor > 0 || mover_.rule.has_table();
+  clock.tick(next.latest_us);
+  clock.previous_us = events_.t[next.first + next.size - 1];
+  seen_.add(next.size, next.earliest_us);
+  add_to(seen_.tally, next.tally);
 }
 
 void stager::stage_one_by_one(speculative_chunk& out) {
+  out.earliest_us = INT64_MAX;
+  out.latest_us = no_time;
+  out.is_sorted = out.has_dropped = true;
   std::size_t size = 0;
   for (; size < out.size; ++size) {
     const std::uint64_t i = out.first + size;
-    event_clock clock = clock_;
-    event_tally tally = tally_;
-    const checked_event event =
-        check_event(op_, events_.t[i], events_.x[i], events_.y[i], events_.p[i], clock, tally);
-    if (event.fault.kind != fault_kind::none) {
-      fault_ = event.fault;
-      fault_.index = num_confirmed_ + size;
-      break;
+    event_clock trial = seen_.clock;
+    const time_verdict verdict = trial.advance(events_.t[i], seen_.rules, seen_.floor_us);
+    if (verdict.fault == fault_kind::none) {
+      if (size == 0) out.base_us = verdict.time_us - staged_origin;
+      if (verdict.time_us < out.base_us || verdict.time_us - out.base_us > INT32_MAX) break;
     }
-    if (size == 0) out.base_us = event.time_us;
-    if (event.time_us - out.base_us > INT32_MAX) break;
-
-    clock_ = clock;
-    tally_ = tally;
-    const std::int32_t offset = event.on ? rule_.on_offset : rule_.off_offset;
-    const checked_event placed = moved(mover_, event);
-    out.cells[size] = placed.kept ? static_cast<std::int32_t>(placed.pixel) + offset : dropped_cell;
+    const checked_event event = seen_.check(events_, i);
+    if (event.fault) break;
+    const std::uint32_t pixel = event.kept ? mover_.index_of(events_.x[i], events_.y[i]) : no_cell;
+    const std::int32_t offset = is_on(events_.p[i]) ? rule_.on_offset : rule_.off_offset;
+    out.cells[size] = pixel != no_cell ? static_cast<std::int32_t>(pixel) + offset : dropped_cell;
     out.times[size] = static_cast<std::int32_t>(event.time_us - out.base_us);
+    out.earliest_us = std::min(out.earliest_us, event.time_us);
+    out.is_sorted &= event.time_us >= out.latest_us;
+    out.latest_us = std::max(out.latest_us, event.time_us);
   }
   out.size = size;
-  out.has_dropped = true;
 }
 
-namespace {
-
-constexpr std::uint64_t default_chunk_events = 16384;
-constexpr std::uint64_t max_chunk_events = 1 << 20;
-constexpr std::uint64_t chunks_per_thread = 4;
-constexpr std::size_t pipelined_chunks = 3;
-
-}  // namespace
-
-event_feed::event_feed(resources& shared)
-    : shared_(shared),
-      chunk_events_(shared.options.chunk_events != 0
-                        ? std::min(shared.options.chunk_events, max_chunk_events)
-                        : default_chunk_events),
-      decoder_(shared) {}
-
-// A thread is worth waking if it gets a full round of events, or output that takes as long to
-// write.
-unsigned event_feed::useful_threads(std::uint64_t num_events, std::uint64_t output_bytes) const {
-  constexpr std::uint64_t output_bytes_per_event = 32;
-  const std::uint64_t work = num_events + output_bytes / output_bytes_per_event;
-  return std::clamp<std::uint64_t>(work / (chunks_per_thread * chunk_events_), 1,
-                                   std::min(shared_.pool.size(), max_bands));
-}
-
-void event_feed::begin(const accumulate_operation& op, const pixel_mover& mover,
-                       unsigned num_threads) {
+void event_feed::begin(const accumulate_rule& op, const pixel_mover& mover) {
   stager_.begin(op, mover);
   decoder_.begin();
-  round_chunks_ = num_threads == 1 ? 1 : num_threads * chunks_per_thread;
-  chunks_ = chunk_scratch_.reserve<speculative_chunk>(2 * round_chunks_, shared_.costs);
-  staging_ =
-      staging_scratch_.reserve<std::int32_t>(4 * round_chunks_ * chunk_events_, shared_.costs);
-  staged_ = {};
+  num_counted_ = 0;
+  next_chunk_events_ = shared_.chunk_events();
 }
 
-void event_feed::attach(const input& in) {
-  is_raw_ = is_raw(in.encoding);
-  if (is_raw_) decoder_.attach(in);
-  set_input(is_raw_ ? event_reader{} : reader_of(in));
+void event_feed::attach(const event_reader& events, unsigned num_threads) {
+  is_raw_ = false;
+  num_threads_ = num_threads;
+  chunks_.resize(num_threads == 1 ? 1 : num_threads * chunks_per_thread);
+  if (chunks_.size() > num_counted_) {
+    // One round is in use while the next is staged.
+    const std::size_t more = chunks_.size() - std::exchange(num_counted_, chunks_.size());
+    shared_.costs.scratch_bytes += 2 * more * pool_.page_bytes();
+  }
+  set_input(events);
+}
+
+void event_feed::attach_words(const input& in, unsigned num_threads) {
+  // Rounds are short when one thread decodes, since the other is idle for one at each end.
+  constexpr std::size_t pipelined_chunks = 3;
+  attach({}, num_threads);
+  is_raw_ = true;
+  if (num_threads == 2) chunks_.resize(pipelined_chunks);
+  decoder_.attach(in);
 }
 
 void event_feed::set_input(const event_reader& events) {
@@ -202,24 +206,21 @@ void event_feed::set_input(const event_reader& events) {
 
 /// Sets up chunk `index` of the next round, for the input's events from `first` on.
 speculative_chunk& event_feed::assign_chunk(std::size_t index, std::uint64_t first) {
-  const std::size_t slot = side_ * round_chunks_ + index;
-  speculative_chunk& next = *std::construct_at(chunks_ + slot);
-  next.cells = staging_ + 2 * slot * chunk_events_;
-  next.times = next.cells + chunk_events_;
+  speculative_chunk& next = chunks_[index] = {};
   next.first = first;
-  next.size = std::min(chunk_events_, input_size_ - first);
+  next.size = std::min(next_chunk_events_, input_size_ - first);
+  pool_.take(next);
   return next;
 }
 
 std::span<speculative_chunk> event_feed::assign_chunks() {
-  if (stager_.fault().kind != fault_kind::none) return {};
+  if (seen_.fault) return {};
   if (is_raw_ && input_staged_ == input_size_) set_input(decoder_.next());
   std::size_t used = 0;
-  for (std::uint64_t first = input_staged_; used < round_chunks_ && first < input_size_;
-       first += chunk_events_) {
-    assign_chunk(used++, first);
+  for (std::uint64_t first = input_staged_; used < chunks_.size() && first < input_size_;) {
+    first += assign_chunk(used++, first).size;
   }
-  return {chunks_ + side_ * round_chunks_, used};
+  return std::span(chunks_).first(used);
 }
 
 /// A chunk that is cut short ends the round, since the later chunks no longer follow on from it.
@@ -230,29 +231,25 @@ std::span<speculative_chunk> event_feed::confirm(std::span<speculative_chunk> ch
     stager_.confirm(next);
     input_staged_ += next.size;
     num_confirmed += next.size > 0 ? 1 : 0;
+    // Times that leap about cut every chunk short, and each would keep the room of a whole one.
+    next_chunk_events_ = std::min(2 * (next.size < assigned ? next.size + 1 : next_chunk_events_),
+                                  shared_.chunk_events());
     if (next.size < assigned) break;
   }
+  for (const speculative_chunk& unused : chunks.subspan(num_confirmed)) pool_.release(unused);
   return chunks.first(num_confirmed);
 }
 
-/// Uses short rounds, since one of the two threads is idle for a round at each end of the input.
 std::span<speculative_chunk> event_feed::decode_and_stage() {
   std::size_t used = 0;
-  while (used < std::min(round_chunks_, pipelined_chunks) &&
-         stager_.fault().kind == fault_kind::none) {
+  while (used < chunks_.size() && !seen_.fault) {
     if (input_staged_ == input_size_) set_input(decoder_.next_alone());
     if (input_size_ == 0) break;
     speculative_chunk& next = assign_chunk(used, input_staged_);
     stager_.stage(next);
     used += confirm({&next, 1}).size();
   }
-  return {chunks_ + side_ * round_chunks_, used};
-}
-
-void event_feed::describe(outcome& result) const {
-  result.tally = stager_.tally();
-  result.fault = stager_.fault();
-  result.words = decoder_.state();
+  return std::span(chunks_).first(used);
 }
 
 }  // namespace densefold::detail::cpu

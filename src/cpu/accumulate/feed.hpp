@@ -7,22 +7,24 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
-#include "base/host_memory.hpp"
 #include "cpu/accumulate/chunk.hpp"
+#include "cpu/accumulate/queue.hpp"
 #include "cpu/accumulate/stage_kernels.hpp"
 #include "cpu/decode/word_decoder.hpp"
 #include "cpu/resources.hpp"
-#include "dispatch/operations/event_math.hpp"
+#include "dispatch/job/intake.hpp"
 
 namespace densefold::detail::cpu {
 
-/// A chunk that one thread staged on a guess of the latest time before it.
+/// A chunk that one thread staged on a guess of the latest time before it. Until it is confirmed,
+/// its times are as they were stored.
 struct alignas(64) speculative_chunk : staged_chunk {
   std::uint64_t first = 0;  ///< Its first event's index in the stager's input.
   std::int64_t assumed_latest_us = 0;
   event_tally tally{};
-  /// It needed no repair other than holding times and dropping events outside the sensor.
+  /// Its steps in time are within the limits, and any event outside the sensor may be dropped.
   bool is_regular = false;
 };
 
@@ -31,9 +33,10 @@ struct alignas(64) speculative_chunk : staged_chunk {
 /// staged on a wrong guess.
 class stager {
  public:
-  void begin(const accumulate_operation& op, const pixel_mover& mover);
+  explicit stager(intake& seen) : seen_(seen) {}
+
+  void begin(const accumulate_rule& op, const pixel_mover& mover);
   void set_input(const event_reader& events);
-  void tick(std::int64_t now_us);
 
   /// Stages `out.size` events from `out.first`, into the arrays that `out` points to.
   void stage(speculative_chunk& out) const;
@@ -41,79 +44,67 @@ class stager {
   /// Makes the next chunk final. It is cut short if its times span too much, or hold a fault.
   void confirm(speculative_chunk& next);
 
-  const event_clock& clock() const { return clock_; }
-  const event_tally& tally() const { return tally_; }
-  const event_fault& fault() const { return fault_; }
-
  private:
+  /// Staged times: the bounds of a chunk so far, and the latest of all.
+  struct time_bounds {
+    std::int32_t earliest = 0;
+    std::int32_t latest = 0;
+    std::int32_t clock = 0;
+  };
+
   std::int64_t guess_latest_before(std::uint64_t first) const;
   void stage_after(std::int64_t latest_us, speculative_chunk& out) const;
   block_findings stage_block(std::uint64_t first, staged_events& block) const;
-  bool hold_times(std::int32_t latest, const staged_events& block, event_tally& tally) const;
+  bool check_steps(const staged_events& block, time_bounds& bounds, event_tally& tally) const;
   void stage_one_by_one(speculative_chunk& out);
 
-  accumulate_operation op_;
+  intake& seen_;
   pixel_mover mover_;
   cell_rule rule_;        ///< For the stored polarity: any flip is built in.
   cell_rule first_rule_;  ///< `rule_`, or the `separable_rule` if pixels move afterwards.
   event_reader events_;
   std::optional<record_layout> records_;
-  bool has_started_ = false;
-  event_clock clock_;
-  event_tally tally_;
-  event_fault fault_;
-  std::uint64_t num_confirmed_ = 0;
 };
 
-/// Stages an engine's input in rounds. While the bands accumulate one round's chunks, the free
-/// threads stage the next round's. That balances the load when one band has a hot pixel.
+/// Stages an input in rounds. While the bands accumulate one round's chunks, the free threads stage
+/// the next round's. That balances the load when one band has a hot pixel.
 class event_feed {
  public:
-  explicit event_feed(resources& shared);
+  event_feed(resources& shared, chunk_pool& pool, intake& seen)
+      : shared_(shared), pool_(pool), seen_(seen), decoder_(shared), stager_(seen) {}
 
-  /// How many of the pool's threads are worth waking, for events and for bytes of output.
-  unsigned useful_threads(std::uint64_t num_events, std::uint64_t output_bytes) const;
+  void begin(const accumulate_rule& op, const pixel_mover& mover);
 
-  std::size_t chunk_events() const { return chunk_events_; }
+  /// The input stays valid until an `advance` has returned nothing.
+  /// @{
+  void attach(const event_reader& events, unsigned num_threads);
+  void attach_words(const input& in, unsigned num_threads);
+  /// @}
 
-  void begin(const accumulate_operation& op, const pixel_mover& mover, unsigned num_threads);
-
-  /// `in` stays valid until an `advance` has left nothing staged.
-  void attach(const input& in);
-
-  /// Calls `use(i)` for each i below `num_uses`, after which the next chunks are the staged ones.
-  /// There are none once the input is used up, or a fault comes next.
+  /// Calls `use(i)` for each i below `num_uses`, and meanwhile stages the next chunks, none of
+  /// which is empty. There are none once the input is used up, or a fault comes next.
   template <class Use>
-  void advance(unsigned num_threads, std::size_t num_uses, const Use& use) {
-    if (staged_.empty()) num_uses = 0;
-    side_ ^= 1;
-    std::span<speculative_chunk> next;
-    if (is_pipelined(num_threads)) {
-      shared_.pool.run(num_threads, num_uses + 1, [&](std::size_t task) {
-        task < num_uses ? use(task) : void(next = decode_and_stage());
+  std::span<const speculative_chunk> advance(std::size_t num_uses, const Use& use) {
+    pool_.reserve(chunks_.size(), shared_.costs);
+    if (is_pipelined()) {
+      std::span<const speculative_chunk> staged;
+      shared_.pool.run(num_threads_, num_uses + 1, [&](std::size_t task) {
+        task < num_uses ? use(task) : void(staged = decode_and_stage());
       });
-    } else {
-      const std::span<speculative_chunk> chunks = assign_chunks();
-      shared_.pool.run(num_threads, num_uses + chunks.size(), [&](std::size_t task) {
-        task < num_uses ? use(task) : stager_.stage(chunks[task - num_uses]);
-      });
-      next = confirm(chunks);
+      return staged;
     }
-    staged_ = next;
+    const std::span<speculative_chunk> chunks = assign_chunks();
+    shared_.pool.run(num_threads_, num_uses + chunks.size(), [&](std::size_t task) {
+      task < num_uses ? use(task) : stager_.stage(chunks[task - num_uses]);
+    });
+    return confirm(chunks);
   }
 
   /// Whether one thread decodes and stages the input while one other accumulates it. Decoding costs
   /// about as much as accumulating, so two threads are then balanced without dividing either job.
-  bool is_pipelined(unsigned num_threads) const { return is_raw_ && num_threads <= 2; }
+  bool is_pipelined() const { return is_raw_ && num_threads_ <= 2; }
 
-  /// The chunks of the current round. None is empty.
-  std::span<const speculative_chunk> staged() const { return staged_; }
-
-  /// The stager, in its state after the staged events.
-  stager& rules() { return stager_; }
-
-  /// Sets the tally, the fault and the decoder's state.
-  void describe(outcome& result) const;
+  const evt_state& words() const { return decoder_.state(); }
 
  private:
   std::span<speculative_chunk> assign_chunks();
@@ -123,17 +114,14 @@ class event_feed {
   void set_input(const event_reader& events);
 
   resources& shared_;
-  std::size_t chunk_events_;
-  host_scratch staging_scratch_;
-  host_scratch chunk_scratch_;
+  chunk_pool& pool_;
+  intake& seen_;
   word_decoder decoder_;
   stager stager_;
-
-  std::size_t round_chunks_ = 0;
-  std::int32_t* staging_ = nullptr;
-  speculative_chunk* chunks_ = nullptr;  ///< Two rounds of chunks, as a double buffer.
-  std::size_t side_ = 0;
-  std::span<speculative_chunk> staged_;
+  std::vector<speculative_chunk> chunks_;  ///< Of one round.
+  std::size_t num_counted_ = 0;            ///< The chunks that the costs have scratch for.
+  unsigned num_threads_ = 1;
+  std::uint64_t next_chunk_events_ = 0;
 
   // The stager's input is the whole push or, for raw words, as many events as are decoded at once.
   bool is_raw_ = false;

@@ -9,6 +9,7 @@
 #include "cpu/decode/kernels.hpp"
 #include "cpu/resources.hpp"
 #include "dispatch/buffer.hpp"
+#include "dispatch/job/host_kernels.hpp"
 #include "dispatch/operations/event_math.hpp"
 #include "dispatch/operations/evt_words.hpp"
 
@@ -53,25 +54,19 @@ struct event_buffer {
 
 /// Decodes the raw words that are pushed to an engine, as many at a time as fit the cache. Long
 /// inputs are divided among the pool's threads; short ones stay on the calling thread.
-class word_decoder {
+class word_decoder final : public raw_decoder {
  public:
   explicit word_decoder(resources& shared) : shared_(shared) {}
 
-  /// Starts a stream, and forgets any input that is left.
-  void begin();
+  void begin() override;
+  void attach(const input& in) override;
 
-  /// Takes the stream's next words, in a raw encoding. They stay valid until they are used up.
-  void attach(const input& in);
-
-  /// The next events, as plain columns that are valid until the next call. There are none only when
-  /// the input is used up. It may use the pool, so it must not be called from a task.
-  event_reader next() { return next_on(useful_threads()); }
+  /// Gives plain columns. It may use the pool, so it must not be called from a task.
+  event_reader next() override { return next_on(useful_threads()); }
   /// The same on the calling thread, which may be in a task.
   event_reader next_alone() { return next_on(1); }
 
-  /// The state after the words of all events returned so far, or after the whole input once it is
-  /// used up.
-  const evt_state& state() const { return state_; }
+  const evt_state& state() const override { return state_; }
 
  private:
   template <class Format>

@@ -32,17 +32,17 @@ void share_requests(thread_pool& pool, std::span<const Request> requests, std::u
 
 }  // namespace
 
-void fold_engine::fold_batch(const buffer& found) {
-  const auto requests = arguments_[fold_operation::requests].as<const fold_request>();
-  const auto hits = arguments_[fold_operation::hits].as<std::uint64_t>();
-  const auto retained = arguments_[fold_operation::output].as<std::byte>();
+void fold_engine::fold_batch(const fold_operation& op, buffers arguments, const buffer& found) {
+  const auto requests = arguments[fold_operation::requests].as<const fold_request>();
+  const auto hits = arguments[fold_operation::hits].as<std::uint64_t>();
+  const auto retained = arguments[fold_operation::output].as<std::byte>();
   if (retained.empty()) {
     std::ranges::fill(hits, 0);
     return;
   }
 
-  const fold::fold_model& prepared = model();
-  const auto kernel = kernels_.batch[static_cast<int>(op_->layout)];
+  const fold::fold_model& prepared = model(op, arguments);
+  const auto kernel = kernels_.batch[static_cast<int>(op.layout)];
   share_requests(shared_.pool, requests, retained.size(), [&](std::size_t first, std::size_t end) {
     kernel(prepared,
            {.requests = requests.subspan(first, end - first),
@@ -53,9 +53,9 @@ void fold_engine::fold_batch(const buffer& found) {
   });
 }
 
-void prompt_engine::push(const input& in) {
-  const auto requests = arguments_[prompt_operation::requests].as<const prompt_request>();
-  const auto hits = arguments_[prompt_operation::hits].as<std::uint64_t>();
+void prompt_engine::run(const prompt_operation& op, buffers arguments, const input& in, outcome&) {
+  const auto requests = arguments[prompt_operation::requests].as<const prompt_request>();
+  const auto hits = arguments[prompt_operation::hits].as<std::uint64_t>();
   const auto found = in.parts[0].as<const std::byte>();
   // If no prompt has a chunk, the bitmap is empty and so sets no limit on the size of the model.
   // Return before making its tables.
@@ -65,15 +65,15 @@ void prompt_engine::push(const input& in) {
   }
 
   const fold::fold_model& prepared =
-      models_.get(op_->layout, op_->num_ranks,
-                  arguments_[prompt_operation::rules].as<const group_rule>(), shared_.costs);
-  const auto kernel = kernels_.prompts[static_cast<int>(op_->layout)];
+      models_.get(op.layout, op.num_ranks,
+                  arguments[prompt_operation::rules].as<const group_rule>(), shared_.costs);
+  const auto kernel = kernels_.prompts[static_cast<int>(op.layout)];
   const auto serve = [&](std::size_t first, std::size_t end) {
     kernel(prepared, {.requests = requests.subspan(first, end - first),
                       .hits = &hits[first],
-                      .chunk_tokens = op_->chunk_tokens,
+                      .chunk_tokens = op.chunk_tokens,
                       .found = found,
-                      .servable = arguments_[prompt_operation::servable].as<std::byte>()});
+                      .servable = arguments[prompt_operation::servable].as<std::byte>()});
   };
   if (requests.size() == 1) return serve(0, 1);
   share_requests(shared_.pool, requests, found.size(), serve);

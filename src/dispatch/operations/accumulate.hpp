@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "base/host_device.hpp"
@@ -22,32 +21,31 @@ struct event_rules {
   events::on_time_jump time_jump = events::on_time_jump::error;
   std::int64_t max_backstep_us = usual_backstep_us;
   std::int64_t max_gap_us = events::input_rules{}.max_gap_us;
+  /// Whether an event that steps back is held at the latest time, as by RVT. If not, it keeps its
+  /// own.
+  bool holds_times = false;
+
+  /// Whether an event may get another time than it came with, or be dropped for its time.
+  DENSEFOLD_HOST_DEVICE constexpr bool may_change_times() const {
+    return holds_times || time_jump != events::on_time_jump::error;
+  }
 };
 
 constexpr event_rules settled(const events::input_rules& rules, events::convention whose) {
-  const bool holds_any =
-      whose == events::convention::rvt && rules.time_jump == events::on_time_jump::error;
+  const bool is_rvt = whose == events::convention::rvt;
+  const bool holds_any = is_rvt && rules.time_jump == events::on_time_jump::error;
   return {rules.outside_sensor, rules.time_jump,
           rules.max_backstep_us.value_or(holds_any ? events::no_limit : usual_backstep_us),
-          rules.max_gap_us};
+          rules.max_gap_us, is_rvt};
 }
 
-/// Finds what planning needs to know about columns or records. Raises no faults.
-struct survey_operation {
-  event_rules rules{};
-  bool wants_extent = false;  ///< Find the largest coordinates instead of the times.
-};
+/// Rules under which any step back is a fault. Most events pass them, and need no wait for late
+/// ones. So a backend may try these first, and start again with the real ones after a fault.
+constexpr event_rules assuming_order(const event_rules& rules) {
+  return {rules.outside_sensor, events::on_time_jump::error, 0, rules.max_gap_us};
+}
 
-struct survey_result {
-  std::int64_t first_us = 0;
-  /// The latest repaired time. If the times hold a fault, this may be any value, which lets a
-  /// backend look at only the end of the stream.
-  std::int64_t latest_us = 0;
-  std::int64_t max_x = 0;  ///< Never below 0.
-  std::int64_t max_y = 0;
-};
-
-/// The events of one output: those whose repaired time, or index, is in [begin, end).
+/// The events of one output: those whose repaired time, or rank, is in [begin, end).
 /// Neither `begin` nor `end` ever falls from one slice to the next, and both are within ±2^62.
 struct slice {
   std::int64_t begin = 0;
@@ -58,13 +56,11 @@ struct slice {
   double fraction = 0;  ///< In [0, 1), added to `anchor`.
 };
 
-enum class slice_axis : std::uint8_t { time, index };
-
 /// What a cell keeps, and how it becomes an output value. dispatch/operations/event_math.hpp has
 /// the arithmetic.
 enum class accumulator : std::uint8_t {
   /// The number of the slice's events, saturated. Only with this accumulator may slices overlap or
-  /// be by index.
+  /// be by count.
   count,
   /// An event of slice k has the remainder r = scale (t - begin) + anchor, in [0, span). It gives
   /// ±(span - r) to output k, and ±r to output k + 1 if there is one. Sums are divided by `span`,
@@ -81,30 +77,19 @@ enum class accumulator : std::uint8_t {
 };
 
 /// Whether a cell outlives its slice.
-constexpr bool carries_over(accumulator kind) {
+DENSEFOLD_HOST_DEVICE constexpr bool carries_over(accumulator kind) {
   return kind != accumulator::count && kind != accumulator::weighted;
 }
 
-/// Turns the events of any number of pushes into one (channels, height, width) output a slice.
-/// Every event is checked and tallied, whether or not it is in a slice; there may be no slices.
-/// With `slots`, it is instead a stream, which dispatch/operations/stream_step.hpp describes.
-struct accumulate_operation {
-  enum argument : std::size_t {
-    slices,  ///< A `slice` for each output, on the host.
-    output,  ///< Written, and complete after `finish`.
-    table,   ///< Only if the `remap` has one.
-  };
-
+/// How the events of each slice become one (channels, height, width) array.
+struct accumulate_rule {
   events::sensor_size sensor{};
   detail::remap remap{};  ///< An event that it drops still counts for time and for slicing.
   event_rules rules{};
-  std::uint64_t expected_events = 0;  ///< A hint, for choosing how to divide the work.
-  std::uint64_t slots = 0;            ///< For a stream: the most slices that are open at once.
-  std::int64_t scale = 0;             ///< `weighted`.
-  std::int64_t span = 1;              ///< `weighted`.
-  double tau_us = 1;                  ///< `latest`.
+  std::int64_t scale = 0;  ///< `weighted`. These two follow from the slices, and do not travel.
+  std::int64_t span = 1;
+  double tau_us = 1;  ///< `latest`.
   detail::accumulator accumulator = accumulator::count;
-  slice_axis axis = slice_axis::time;
   /// `count`: any but bool. `net`: int8. Otherwise a float type.
   dtype output_type = dtype::int16;
   std::uint32_t channels = 1;   ///< 2 puts ON in a plane after OFF. `weighted` and `net` have 1.
@@ -112,7 +97,6 @@ struct accumulate_operation {
   std::int32_t cutoff = 128;    ///< `net`.
   bool wraps = false;           ///< `net`, and `count` of uint8: modulo 256, and not saturated.
   bool off_is_negative = true;  ///< `weighted`.
-  bool is_one_push = false;     ///< A promise that all events come at once.
 
   DENSEFOLD_HOST_DEVICE constexpr events::sensor_size picture() const {
     return remap.size_from(sensor);
@@ -127,17 +111,33 @@ struct accumulate_operation {
   }
 };
 
-enum class fault_kind : std::uint8_t { none, time_range, time_jump, time_gap, outside_sensor };
+/// What each puts in `event_fault::first` and `second`. It is a whole word, so that the structs
+/// which hold one have no padding.
+enum class fault_kind : std::uint64_t {  // NOLINT(performance-enum-size)
+  none,
+  time_range,      ///< The time as stored.
+  time_jump,       ///< The event's time after any clock restart, and the latest time before it.
+  time_gap,        ///< Likewise.
+  outside_sensor,  ///< x and y.
+  // The rest are limits, and blame no one event.
+  too_many_events,    ///< Their number.
+  inexact_sums,       ///< The number of events, and the span.
+  inexact_positions,  ///< The number of bins, and the span.
+  too_many_windows,   ///< Their number, and the limit.
+  full_buffer,        ///< The limit.
+  coarse_edges,       ///< The time at which more of a stream's windows overlap than were planned.
+};
 
-/// The first event that breaks the rules; if one breaks two, the kind listed first. It ends the
-/// operation: later pushes are ignored, and the output and tallies are unspecified.
+/// The first event that breaks the rules; if one breaks two, the kind listed first.
 struct event_fault {
   fault_kind kind = fault_kind::none;
-  std::uint64_t index = 0;  ///< Counted over all pushes.
-  /// `outside_sensor`: x and y. `time_range`: the time as stored, and 0. Otherwise the event's
-  /// time after any clock restart, and the latest time before it.
+  std::uint64_t index = 0;  ///< As the events came, counted over all pushes.
   std::int64_t first = 0;
   std::int64_t second = 0;
+
+  DENSEFOLD_HOST_DEVICE constexpr explicit operator bool() const {
+    return kind != fault_kind::none;
+  }
 };
 
 }  // namespace densefold::detail

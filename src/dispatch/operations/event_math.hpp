@@ -2,6 +2,7 @@
 
 // The arithmetic of one event and of one cell, for the host and the device.
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -70,6 +71,10 @@ struct field_reader {
     }
   }
 
+  DENSEFOLD_HOST_DEVICE bool is_real() const {
+    return type == dtype::float32 || type == dtype::float64;
+  }
+
   /// For a field that may be of floats.
   DENSEFOLD_HOST_DEVICE float real_at(std::uint64_t index) const {
     if (type == dtype::float32) return load_unaligned<float>(first + index * stride);
@@ -81,6 +86,13 @@ struct field_reader {
 struct event_reader {
   field_reader t, x, y, p;
   std::uint64_t count = 0;
+
+  DENSEFOLD_HOST_DEVICE bool has_fractions() const { return x.is_real() || y.is_real(); }
+
+  /// For checking events with fractional coordinates, which are never outside the sensor.
+  DENSEFOLD_HOST_DEVICE event_reader without_fractions() const {
+    return has_fractions() ? event_reader{t, {}, {}, p, count} : *this;
+  }
 
   event_reader subrange(std::uint64_t begin, std::uint64_t end) const {
     if (begin == end) return {};
@@ -100,9 +112,23 @@ inline event_reader reader_of(const input& in) {
   return {resolve(format.t), resolve(format.x), resolve(format.y), resolve(format.p), format.count};
 }
 
+/// The reverse of `reader_of`, for four whole columns. `parts` holds the list of their buffers.
+inline input columns_of(const event_reader& events, memory_kind memory,
+                        std::array<buffer, 4>& parts) {
+  if (events.count == 0) return {{}, encoding::columns};
+  const auto column = [&](std::uint8_t part, const field_reader& values) {
+    parts.at(part) = to_read(values.first, events.count * values.stride, memory);
+    return field{0, values.stride, part, values.type};
+  };
+  return {parts,
+          encoding::columns,
+          {events.count, column(0, events.t), column(1, events.x), column(2, events.y),
+           column(3, events.p)}};
+}
+
 /// The first index in [low, high) of which `is_before` is false, or else `high`.
 template <class Index, class Predicate>
-constexpr Index first_not(Index low, Index high, const Predicate& is_before) {
+DENSEFOLD_HOST_DEVICE constexpr Index first_not(Index low, Index high, const Predicate& is_before) {
   while (low < high) {
     const Index middle = low + (high - low) / 2;
     is_before(middle) ? low = middle + 1 : high = middle;
@@ -110,12 +136,13 @@ constexpr Index first_not(Index low, Index high, const Predicate& is_before) {
   return low;
 }
 
-/// For an operation with a sensor, a remap and a table among its arguments, all on the host.
-template <class Operation>
-pixel_mover mover_of(const Operation& op, buffers arguments) {
-  if (!op.remap.has_table()) return {op.sensor, op.remap};
-  return {op.sensor, op.remap,
-          arguments[Operation::table].template as<const std::int32_t>().data()};
+inline event_reader reader_of(const input& in, const sample& own) {
+  return reader_of(in.part_for(own));
+}
+
+/// Modulo 2^64, for sums that overflow only after a fault, where their value no longer matters.
+DENSEFOLD_HOST_DEVICE constexpr std::int64_t wrapping_sum(std::int64_t a, std::int64_t b) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
 }
 
 DENSEFOLD_HOST_DEVICE constexpr bool is_valid_time(std::int64_t t) {
@@ -128,14 +155,16 @@ DENSEFOLD_HOST_DEVICE constexpr bool is_odd_polarity(std::int64_t p) { return p 
 
 /// What the rules make of one event's time.
 struct time_verdict {
-  std::int64_t shifted_us = 0;  ///< The time after any clock restarts, before being held.
+  /// The repaired time. A dropped event has the latest, and a faulty one its own.
+  std::int64_t time_us = 0;
   fault_kind fault = fault_kind::none;
   bool restarted = false;
+  bool reordered = false;
   bool held = false;
   bool dropped = false;
 };
 
-/// Repairs times in order. After `advance`, the event's repaired time is `latest_us`.
+/// Checks and repairs times in the order in which they come.
 ///
 /// A restart depends only on two neighbouring stored times, so the state is a prefix sum (the
 /// shift) followed by a prefix maximum, and can be found by a parallel scan.
@@ -153,7 +182,9 @@ struct event_clock {
     if (now_us > latest_us) latest_us = now_us;
   }
 
-  DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t, const event_rules& rules) {
+  /// An event that steps back to before `floor_us` is held there.
+  DENSEFOLD_HOST_DEVICE constexpr time_verdict advance(std::int64_t t, const event_rules& rules,
+                                                       std::int64_t floor_us = no_time) {
     using events::on_time_jump;
     time_verdict verdict;
     if (!is_valid_time(t)) return {t, fault_kind::time_range};
@@ -162,24 +193,41 @@ struct event_clock {
       verdict.restarted = true;
     }
     previous_us = t;
-    verdict.shifted_us = t + shift_us;
-    if (!is_valid_time(verdict.shifted_us)) return {t, fault_kind::time_range};
+    verdict.time_us = t + shift_us;
+    if (!is_valid_time(verdict.time_us)) return {t, fault_kind::time_range};
 
-    const std::int64_t step = verdict.shifted_us - latest_us;
+    const std::int64_t step = verdict.time_us - latest_us;
     if (step > rules.max_gap_us) {
       verdict.fault = fault_kind::time_gap;
     } else if (step >= 0) {
-      latest_us = verdict.shifted_us;
-    } else if (-step <= rules.max_backstep_us || rules.time_jump == on_time_jump::restart) {
-      verdict.held = true;
-    } else if (rules.time_jump == on_time_jump::drop) {
-      verdict.dropped = true;
-    } else {
+      latest_us = verdict.time_us;
+    } else if (-step <= rules.max_backstep_us) {
+      if (rules.holds_times) floor_us = latest_us;
+      verdict.held = verdict.time_us < floor_us;
+      verdict.reordered = !verdict.held;
+      if (verdict.held) verdict.time_us = floor_us;
+    } else if (rules.time_jump == on_time_jump::error) {
       verdict.fault = fault_kind::time_jump;
+    } else {
+      // Under `restart`, only a long run of small steps back comes here.
+      verdict.dropped = rules.time_jump == on_time_jump::drop;
+      verdict.held = !verdict.dropped;
+      verdict.time_us = latest_us;
     }
     return verdict;
   }
+
+  /// No later event will have a repaired time before this.
+  DENSEFOLD_HOST_DEVICE constexpr std::int64_t horizon_us(const event_rules& rules) const {
+    if (rules.holds_times) return latest_us;
+    return latest_us - portable::min(rules.max_backstep_us, wrapping_sum(latest_us, max_time_us));
+  }
 };
+
+/// Whether the times as they are stored are not the repaired ones, in order.
+constexpr bool has_time_repairs(const event_tally& tally) {
+  return tally.time_reordered + tally.time_held + tally.time_dropped + tally.clock_restarts != 0;
+}
 
 inline void add_to(event_tally& total, const event_tally& more) {
   total.outside_sensor += more.outside_sensor;
@@ -189,50 +237,38 @@ inline void add_to(event_tally& total, const event_tally& more) {
   total.time_dropped += more.time_dropped;
   total.clock_restarts += more.clock_restarts;
   total.saturated += more.saturated;
+  total.time_reordered += more.time_reordered;
 }
 
 /// One event after the rules.
 struct checked_event {
   event_fault fault{};  ///< Its `index` is left to the caller.
   std::int64_t time_us = 0;
-  std::uint32_t pixel = 0;
-  bool on = false;
   bool kept = false;  ///< A dropped event still has its time and its place in the slices.
 };
 
-/// Applies the rules to the next event, and tallies all but `outside_windows`.
-DENSEFOLD_HOST_DEVICE inline checked_event check_event(const accumulate_operation& op,
-                                                       std::int64_t t, std::int64_t x,
-                                                       std::int64_t y, std::int64_t p,
-                                                       event_clock& clock, event_tally& tally) {
-  const time_verdict time = clock.advance(t, op.rules);
-  if (time.fault == fault_kind::time_range) return {{time.fault, 0, t, 0}};
-  if (time.fault != fault_kind::none) return {{time.fault, 0, time.shifted_us, clock.latest_us}};
-  const bool inside = is_inside(op.sensor, x, y);
-  if (!inside && op.rules.outside_sensor == events::on_outside_sensor::error) {
+/// Applies the rules to event i, which must be the next, and tallies it.
+DENSEFOLD_HOST_DEVICE inline checked_event check_event(const event_reader& events, std::uint64_t i,
+                                                       events::sensor_size sensor,
+                                                       const event_rules& rules,
+                                                       std::int64_t floor_us, event_clock& clock,
+                                                       event_tally& tally) {
+  const time_verdict time = clock.advance(events.t[i], rules, floor_us);
+  if (time.fault == fault_kind::time_range) return {{time.fault, 0, time.time_us, 0}};
+  if (time.fault != fault_kind::none) return {{time.fault, 0, time.time_us, clock.latest_us}};
+  const std::int64_t x = events.x[i];
+  const std::int64_t y = events.y[i];
+  const bool inside = is_inside(sensor, x, y);
+  if (!inside && rules.outside_sensor == events::on_outside_sensor::error) {
     return {{fault_kind::outside_sensor, 0, x, y}};
   }
   tally.outside_sensor += inside ? 0 : 1;
-  tally.odd_polarity += is_odd_polarity(p) ? 1 : 0;
+  tally.odd_polarity += is_odd_polarity(events.p[i]) ? 1 : 0;
+  tally.time_reordered += time.reordered ? 1 : 0;
   tally.time_held += time.held ? 1 : 0;
   tally.time_dropped += time.dropped ? 1 : 0;
   tally.clock_restarts += time.restarted ? 1 : 0;
-  const auto pixel = inside ? static_cast<std::uint32_t>(y * op.sensor.width + x) : 0;
-  return {{}, clock.latest_us, pixel, is_on(p), inside && !time.dropped};
-}
-
-/// `event` after the remap.
-inline checked_event moved(const pixel_mover& mover, checked_event event) {
-  const auto width = static_cast<std::uint32_t>(mover.sensor.width);
-  event.pixel = mover.index_of(event.pixel % width, event.pixel / width);
-  event.kept = event.kept && event.pixel != no_cell;
-  event.on = mover.is_on(event.on ? 1 : 0);
-  return event;
-}
-
-/// Modulo 2^64. A server cannot check a client's promise that weights and their sums fit.
-DENSEFOLD_HOST_DEVICE constexpr std::int64_t wrapping_sum(std::int64_t a, std::int64_t b) {
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  return {{}, time.time_us, inside && !time.dropped};
 }
 
 /// What an event adds to its own output and to the next, as numerators over the span.
@@ -241,9 +277,8 @@ struct weight_pair {
   std::int64_t next = 0;
 };
 
-DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_operation& op,
-                                                       const slice& s, std::int64_t time_us,
-                                                       bool on) {
+DENSEFOLD_HOST_DEVICE constexpr weight_pair weights_of(const accumulate_rule& op, const slice& s,
+                                                       std::int64_t time_us, bool on) {
   // Unsigned, for the same reason as `wrapping_sum`.
   const std::uint64_t remainder =
       op.scale * static_cast<std::uint64_t>(time_us - s.begin) + s.anchor;
@@ -306,7 +341,7 @@ DENSEFOLD_HOST_DEVICE constexpr double recency(std::int64_t time_us, const slice
 }
 
 /// Where the output has the `rank`-th newest time of a `recent` cell.
-DENSEFOLD_HOST_DEVICE constexpr std::uint64_t recent_place(const accumulate_operation& op,
+DENSEFOLD_HOST_DEVICE constexpr std::uint64_t recent_place(const accumulate_rule& op,
                                                            std::uint32_t cell, std::uint32_t rank) {
   const std::uint64_t planes_before = (cell < op.pixels() ? 0 : op.depth - 1) + rank;
   return planes_before * op.pixels() + cell;

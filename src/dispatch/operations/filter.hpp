@@ -21,9 +21,9 @@ struct plain_event {
   std::int64_t t, x, y, p;
 };
 
-/// Takes one push, and writes the events that it keeps, whose number is the outcome's `num_kept`.
-/// It tallies only `outside_sensor`, and raises no faults. With a noise filter there are
-/// fewer than 2^31 events, and their times never fall.
+/// Writes the events that it keeps, whose number is the outcome's `num_kept`. It tallies only
+/// `outside_sensor`, and raises no faults. With a noise filter there are fewer than 2^31 events,
+/// and their times never fall, unless it `repairs_times`.
 struct filter_operation {
   enum argument : std::size_t {
     table,       ///< The remap's table.
@@ -35,6 +35,10 @@ struct filter_operation {
   event_format output{};  ///< Values saturate to their field's type, and p also to int16.
   /// Events before this index are the halo: they only set the filter's state, and are not output.
   std::uint64_t first = 0;
+  /// Whether the times are first repaired by `rules`, and the events sorted. The caller has checked
+  /// that they hold no fault. There is then no halo.
+  bool repairs_times = false;
+  event_rules rules{};
 
   detail::noise_filter noise_filter = noise_filter::none;
   std::int64_t reach_us = 0;
@@ -84,6 +88,10 @@ struct filter_operation {
     return is_kept;
   }
 };
+
+inline pixel_mover mover_of(const filter_operation& op, buffers arguments) {
+  return {op.sensor, op.remap, arguments[filter_operation::table].as<const std::int32_t>().data()};
+}
 
 template <class T, class From>
 DENSEFOLD_HOST_DEVICE inline void store_saturated(std::byte* address, From value) {

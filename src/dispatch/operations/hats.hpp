@@ -2,9 +2,7 @@
 
 // HATS, which sums over pairs of events, and its arithmetic.
 
-#include <algorithm>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 
 #include "base/host_device.hpp"
@@ -45,25 +43,29 @@ struct patch_sum {
   }
 };
 
-/// Takes one push of fewer than 2^31 events, whose times never fall. Each is paired with itself,
-/// and with each earlier one of its group that is at most `max_age_us` older. Events outside the
-/// sensor are skipped, and nothing is tallied.
-struct hats_operation {
-  enum argument : std::size_t {
-    output,  ///< (groups, patch_size, patch_size): the pairs' weights over the group's size.
-    table,   ///< The remap's table.
-  };
-
-  events::sensor_size sensor{};
-  detail::remap remap{};
-  std::int32_t cell_size = 1;
+struct hats_shape {
+  std::int32_t cell_size = 0;
   std::int32_t patch_size = 1;
   std::int64_t max_age_us = 0;
   double tau_us = 1;
-  dtype output_type = dtype::float32;
   bool is_linear = false;
   bool may_be_negative = false;     ///< A linear weight.
   bool only_last_quadrant = false;  ///< No pair whose earlier event is above or to the left.
+};
+
+/// For fewer than 2^31 events. Each is paired with itself, and with each one of its group that has
+/// a lower rank and is at most `max_age_us` older. Events outside the sensor are skipped. The
+/// result is (groups, patch_size, patch_size): the pairs' weights over the group's size.
+struct hats_rule : hats_shape {
+  events::sensor_size sensor{};
+  detail::remap remap{};
+
+  /// No pair is older than its slice is long, and the greatest age sets the precision of the sums.
+  DENSEFOLD_HOST_DEVICE constexpr hats_rule within(const slice& own) const {
+    hats_rule rule = *this;
+    rule.max_age_us = portable::min(max_age_us, own.end - own.begin);
+    return rule;
+  }
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint32_t cells_along(std::int32_t side) const {
     return (side - 1) / cell_size + 1;
@@ -76,6 +78,8 @@ struct hats_operation {
     return static_cast<std::uint64_t>(patch_size) * patch_size;
   }
 
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t values() const { return groups() * patch_values(); }
+
   DENSEFOLD_HOST_DEVICE grouped_event event_at(const pixel_mover& mover, const event_reader& events,
                                                std::uint64_t i) const {
     const events::pixel at = mover(events.x[i], events.y[i]);
@@ -87,10 +91,10 @@ struct hats_operation {
   }
 
   /// What a weight of 1 is in fixed point: the power of two that keeps every weight below 2^57.
-  double unit() const {
+  DENSEFOLD_HOST_DEVICE double unit() const {
     const double largest =
         is_linear && may_be_negative ? static_cast<double>(max_age_us) / tau_us / 3 : 1;
-    return std::ldexp(1.0, 56 - std::ilogb(std::max(largest, 1.0)));
+    return ldexp(1.0, 56 - ilogb(fmax(largest, 1.0)));
   }
 
   /// For two events of one group: calls `add(place in the output, weight)`, if they are a pair.

@@ -3,7 +3,6 @@
 // A voxel grid of events with fractional coordinates, and its arithmetic.
 
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 
 #include "base/host_device.hpp"
@@ -18,19 +17,9 @@ enum class footprint : std::uint8_t {
   truncated,  ///< Not shared.
 };
 
-/// Takes one push of fewer than 2^31 events, which need no repair: their times never fall, and are
-/// in [origin, origin + span]. `scale` times `span` fits int64. Events outside the sensor are
-/// skipped, and nothing is tallied.
-struct splat_operation {
-  enum argument : std::size_t {
-    output,  ///< (bins, height, width).
-    table,   ///< The remap's table.
-    /// Float32 x and y for each of the sensor's pixels, on the host. The remap's mask comes before
-    /// it, and its moves after it. If it is empty, the events' own x and y are fractional, and
-    /// there is no table.
-    map,
-  };
-
+/// For fewer than 2^31 events, whose times are in [origin, origin + span]. `scale` times `span`
+/// fits int64. Events outside the sensor are skipped.
+struct splat_rule {
   events::sensor_size sensor{};
   detail::remap remap{};
   std::int64_t bins = 1;
@@ -38,7 +27,6 @@ struct splat_operation {
   std::int64_t scale = 0;
   std::int64_t span = 1;
   detail::footprint footprint = footprint::bilinear;
-  dtype output_type = dtype::float32;
   bool off_is_negative = true;
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint32_t pixels() const {
@@ -54,10 +42,12 @@ struct splat_operation {
 /// Weights are summed in fixed point, where this stands for 1.
 inline constexpr std::int64_t splat_unit = std::int64_t{1} << 32;
 
-/// The operation with its arguments' addresses resolved.
+/// The rule with its data.
 struct splatter {
-  splat_operation op;
+  splat_rule op;
   pixel_mover mover;
+  /// Where each of the sensor's pixels moves to. The remap's mask comes before it, and its moves
+  /// after it. Without a map, the events' own x and y are fractional, and there is no table.
   const float* map = nullptr;
   event_reader events;
 
@@ -118,10 +108,5 @@ struct splatter {
     return op.footprint == footprint::bilinear && value < truncated ? truncated - 1 : truncated;
   }
 };
-
-inline splatter splatter_of(const splat_operation& op, buffers arguments) {
-  const std::span map = arguments[splat_operation::map].as<const float>();
-  return {op, mover_of(op, arguments), map.empty() ? nullptr : map.data(), {}};
-}
 
 }  // namespace densefold::detail

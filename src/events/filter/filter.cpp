@@ -1,6 +1,7 @@
 // Filters events, as a whole array or in chunks.
 
 #include "events/filter/filter.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,9 +10,9 @@
 #include "base/errors.hpp"
 #include "base/types.hpp"
 #include "densefold/events/filter.hpp"
+#include "dispatch/job/event_store.hpp"
 #include "events/event_input.hpp"
-#include "events/event_store.hpp"
-#include "events/plan/checked_events.hpp"
+#include "events/plan/call.hpp"
 #include "events/plan/checks.hpp"
 #include "events/plan/recipe.hpp"
 #include "events/table.hpp"
@@ -43,7 +44,8 @@ filter_operation filter_operation_for(const events::filter_options& options) {
     fail<argument_error>(during("filter"), "time_factor is ", options.time_factor,
                          "; expected above 0 and at most 1");
   }
-  require_convention(filter_call, options.convention, std::array{events::convention::tonic});
+  require_convention(filter_call, options.convention,
+                     std::array{events::convention::tonic, events::convention::rvt});
   validate(filter_call, rules_of(options));
 
   const bool is_any_sensor = !filters_noise && options.sensor == events::sensor_size{} &&
@@ -96,8 +98,8 @@ events::mutable_view table_in(storage& memory, std::uint64_t size) {
 }
 
 const outcome& run_filter(dispatcher& dispatch, filter_operation op, const events::transform& steps,
-                          const events::view& events, const events::mutable_view& out) {
-  const event_input target("filter's output", readable(out, events.size - op.first));
+                          const input& in, const events::mutable_view& out) {
+  const event_input target("filter's output", readable(out, in.events.count - op.first));
   const input& room = target.get();
   op.output = room.events;
   std::array<buffer, 5> arguments{transform_tables::of(steps).table_buffer()};
@@ -111,34 +113,34 @@ const outcome& run_filter(dispatcher& dispatch, filter_operation op, const event
     fail<argument_error>(during("filter"),
                          "the output must be one array of records, or contiguous columns");
   }
-  if (op.noise_filter != noise_filter::none) check_event_count(filter_call, events.size);
-  return dispatch.run(op, std::span(arguments).first(1 + room.parts.size()),
-                      event_input(filter_call, events).get());
+  if (op.noise_filter != noise_filter::none && in.events.count > INT32_MAX) {
+    throw_fault(filter_call, op.sensor, op.rules,
+                {fault_kind::too_many_events, 0, static_cast<std::int64_t>(in.events.count)});
+  }
+  return dispatch.run(op, std::span(arguments).first(1 + room.parts.size()), in);
 }
 
 std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
                            const events::filter_options& options, events::view events,
                            const events::mutable_view& out) {
-  const event_input valid(filter_call, events);
+  const event_input in(filter_call, events);
   const bool needs_order = op.noise_filter != noise_filter::none;
-  accumulate_operation checks{
-      .sensor = op.sensor,
-      .rules = needs_order ? rules_of(options) : without_time_rules(options.rules)};
+  op.rules = needs_order ? rules_of(options) : without_time_rules(options.rules);
   event_tally tally;
-  if (needs_order) {
-    const auto checked = checked_events::from(dispatch, filter_call, checks, events);
-    events = checked.events;
-    tally = checked.tally;
-    checks.rules = {.max_backstep_us = 0};
-  } else if (options.rules.outside_sensor == events::on_outside_sensor::error) {
-    check_events(dispatch, filter_call, checks, events);
+  if (needs_order || options.rules.outside_sensor == events::on_outside_sensor::error) {
+    tally = check_events(dispatch, filter_call, op.sensor, op.rules, events);
+    op.repairs_times = needs_order && has_time_repairs(tally);
   }
-  if (op.reverses) {
-    const stream_summary all = survey_events(dispatch, filter_call, checks, events);
-    op.mirror_us = all.times ? all.times->end - 1 : 0;
+  if (op.reverses && events.size > 0) {
+    const survey_result found = survey_events(dispatch, filter_call, {op.rules}, events);
+    if (!is_valid_time(found.first_us) || !is_valid_time(found.latest_us)) {
+      check_events(dispatch, filter_call, op.sensor, op.rules, events);
+    }
+    op.mirror_us = found.latest_us;
   }
-  const outcome& done = run_filter(dispatch, op, options.transform, events, out);
-  dispatch.report().events = needs_order ? tally : done.tally;
+  const outcome& done = run_filter(dispatch, op, options.transform, in.get(), out);
+  dispatch.report().events =
+      needs_order ? tally : event_tally{.outside_sensor = done.outside_sensor};
   return done.num_kept;
 }
 
@@ -178,7 +180,8 @@ void check_room(const filter_operation& op, const view& events, const mutable_vi
 }  // namespace
 
 filtered filter(context& ctx, const view& events, const filter_options& options) {
-  dispatcher& dispatch = dispatcher::start_call(ctx);
+  dispatcher& dispatch = dispatcher::of(ctx);
+  call_state::start(dispatch);
   const filter_operation op = filter_operation_for(options);
   const event_input valid(filter_call, events);
   dispatch.admit_output(filter_call, events.size * table_event_bytes);
@@ -191,7 +194,8 @@ filtered filter(context& ctx, const view& events, const filter_options& options)
 
 std::uint64_t filter_into(context& ctx, const view& events, const filter_options& options,
                           const mutable_view& out) {
-  dispatcher& dispatch = dispatcher::start_call(ctx);
+  dispatcher& dispatch = dispatcher::of(ctx);
+  call_state::start(dispatch);
   const filter_operation op = filter_operation_for(options);
   if (events.size > 0) check_room(op, events, out);
   return filter_array(dispatch, op, options, events, out);
@@ -200,41 +204,81 @@ std::uint64_t filter_into(context& ctx, const view& events, const filter_options
 struct chunk_filter::state {
   filter_options options;
   filter_operation op;
-  event_store recent{};  ///< The halo of a noise filter: the events that it still looks back on.
+  late_events late;
+  /// For a noise filter: its halo, which is the events that it still looks back on, and then those
+  /// that it has not filtered yet.
+  event_store recent{};
+  std::uint64_t num_filtered = 0;
+  std::array<host_scratch, 4> downloads{};
   event_tally tally{};
   storage output{};
+  memory_kind memory = memory_kind::host;
+
+  mutable_view room_for(dispatcher& dispatch, std::uint64_t size) {
+    // Round the size up, so that chunks of varying size seldom reallocate.
+    const std::uint64_t room = std::bit_ceil(size);
+    dispatch.check_output_size(filter_call, size * table_event_bytes);
+    dispatch.reserve(output, room * table_event_bytes, memory);
+    return table_in(output, room);
+  }
 
   view push(dispatcher& dispatch, const view& events) {
     const event_input chunk(filter_call, events);
-    // Round the size up, so that chunks of varying size seldom reallocate.
-    const std::uint64_t room = std::bit_ceil(events.size);
-    dispatch.check_output_size(filter_call, events.size * table_event_bytes);
-    dispatch.reserve(output, room * table_event_bytes, options.memory.value_or(events.memory));
-    const mutable_view out = table_in(output, room);
-    if (op.noise_filter != noise_filter::none) {
-      return readable(out, push_with_halo(dispatch, chunk.get(), out));
+    memory = options.memory.value_or(events.memory);
+    if (op.noise_filter == noise_filter::none) {
+      const mutable_view out = room_for(dispatch, events.size);
+      const view kept = readable(out, filter_array(dispatch, op, options, events, out));
+      add_to(tally, dispatch.report().events);
+      return kept;
     }
-    const view kept = readable(out, filter_array(dispatch, op, options, events, out));
-    add_to(tally, dispatch.report().events);
-    return kept;
+    const std::uint64_t limit = dispatch.options().max_buffered_events;
+    intake& seen = recent.seen();
+    if (num_filtered - recent.first_rank() > limit) {
+      seen.fault = {fault_kind::full_buffer, 0, static_cast<std::int64_t>(limit)};
+    }
+    // As in a stream, those that wait for late ones are held to no less than the default limit.
+    const std::uint64_t waiting_limit = std::max(limit, context_options{}.max_buffered_events);
+    if (recent.end_rank() - num_filtered > waiting_limit) {
+      seen.fault = {fault_kind::full_buffer, 0, static_cast<std::int64_t>(waiting_limit)};
+    }
+    recent.append(on_host(dispatch, chunk.get()), dispatch.report().costs);
+    if (seen.fault) throw_fault(filter_call, op.sensor, seen.rules, seen.fault);
+    tally = seen.tally;
+    if (late == late_events::hold) seen.floor_us = seen.events.latest_us;
+    return filter_up_to(dispatch, seen.horizon_us());
   }
 
-  std::uint64_t push_with_halo(dispatcher& dispatch, const input& chunk, const mutable_view& out) {
-    op.first = recent.end_index() - recent.first_index();
-    check_buffer(filter_call, op.first, dispatch.options().max_buffered_events);
-    recent.append(recent.on_host(dispatch, chunk), dispatch.report().costs);
-    tally = recent.tally();
-    const view held = recent.view(recent.first_index(), recent.end_index());
+  /// Filters the events that are at or before `time_us`.
+  view filter_up_to(dispatcher& dispatch, std::int64_t time_us) {
+    recent.sort(dispatch.report().costs);
+    const std::uint64_t end = recent.count_before(time_us + 1);
+    const mutable_view out = room_for(dispatch, end - num_filtered);
+    op.first = std::exchange(num_filtered, end) - recent.first_rank();
+    const input held = recent.as_input(recent.first_rank(), end);
     const std::uint64_t num_kept = run_filter(dispatch, op, options.transform, held, out).num_kept;
-    if (const std::optional<interval> times = recent.summary().times) {
-      recent.discard_before(recent.count_before(times->end - op.reach_us));
+    if (end > 0) recent.discard_before(recent.count_before(time_us + 1 - op.reach_us));
+    return readable(out, num_kept);
+  }
+
+  /// A reader of `in`, or of a copy if it is on a device. Valid until the next call.
+  event_reader on_host(dispatcher& dispatch, const input& in) {
+    if (!touches_device(in.parts)) {
+      dispatch.guard().acquire(in.parts);
+      return reader_of(in);
     }
-    return num_kept;
+    std::array<buffer, 4> copies;
+    for (std::size_t i = 0; i < in.parts.size(); ++i) {
+      const auto [data, size, kind, is_output] = in.parts[i];
+      copies.at(i) =
+          to_read(downloads.at(i).reserve<std::byte>(size, dispatch.report().costs), size);
+      dispatch.copy({data, size, kind}, {copies.at(i).data, size});
+    }
+    return reader_of({copies, in.encoding, in.events});
   }
 };
 
-chunk_filter::chunk_filter(const filter_options& options)
-    : state_(std::make_unique<state>(state{options, filter_operation_for(options)})) {
+chunk_filter::chunk_filter(const filter_options& options, late_events late)
+    : state_(std::make_unique<state>(state{options, filter_operation_for(options), late})) {
   if (options.reverse_time) {
     fail<argument_error>(during("filter"),
                          "reverse_time needs the whole array, and cannot take chunks");
@@ -247,12 +291,20 @@ chunk_filter& chunk_filter::operator=(chunk_filter&&) noexcept = default;
 chunk_filter::~chunk_filter() = default;
 
 view chunk_filter::push(context& ctx, const view& events) {
-  return state_->push(dispatcher::start_call(ctx), events);
+  call_state::start(dispatcher::of(ctx));
+  return state_->push(dispatcher::of(ctx), events);
+}
+
+view chunk_filter::flush(context& ctx) {
+  call_state::start(dispatcher::of(ctx));
+  intake& seen = state_->recent.seen();
+  seen.floor_us = seen.events.latest_us;
+  return state_->filter_up_to(dispatcher::of(ctx), seen.horizon_us());
 }
 
 void chunk_filter::reset() {
-  state_->recent.begin(filter_call,
-                       {.sensor = state_->op.sensor, .rules = rules_of(state_->options)});
+  state_->recent.begin(state_->op.sensor, rules_of(state_->options));
+  state_->num_filtered = 0;
   state_->tally = {};
 }
 

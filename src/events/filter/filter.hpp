@@ -28,7 +28,7 @@ events::mutable_view table_in(storage& memory, std::uint64_t size);
 
 /// Runs the operation on events that need no more checks.
 const outcome& run_filter(dispatcher& dispatch, filter_operation op, const events::transform& steps,
-                          const events::view& events, const events::mutable_view& out);
+                          const input& in, const events::mutable_view& out);
 
 /// Checks the events as far as `op` needs, and returns how many it kept.
 std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,

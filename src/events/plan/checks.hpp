@@ -3,45 +3,32 @@
 // Checks that whole arrays and streams share: a plan's limits, the caller's tensors, and faults.
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
+#include <functional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/errors.hpp"
 #include "base/tensor.hpp"
 #include "densefold/tensor.hpp"
-#include "dispatch/buffer.hpp"
-#include "dispatch/operations/accumulate.hpp"
+#include "dispatch/dispatcher.hpp"
 
 namespace densefold::detail {
 
+[[noreturn]] void throw_too_many_windows(std::string_view call, std::uint64_t count,
+                                         std::uint64_t limit);
+
 inline void check_window_count(std::string_view call, std::uint64_t count, std::uint64_t limit) {
-  if (count <= limit) return;
-  fail<limit_error>(during(call), "there would be ", count, " windows or bins, past the limit of ",
-                    limit, "; ask for fewer, or raise ", option("max_windows"));
+  if (count > limit) throw_too_many_windows(call, count, limit);
 }
 
-inline void check_buffer(std::string_view call, std::uint64_t num_events, std::uint64_t limit) {
-  if (num_events <= limit) return;
-  fail<limit_error>(during(call), "the stream must hold more than ", limit,
-                    " events at once; ask for shorter windows, or raise ",
-                    option("max_buffered_events"));
-}
-
-/// For the operations that count or number their events in 32 bits.
-inline void check_event_count(std::string_view call, std::uint64_t num_events) {
-  if (num_events <= INT32_MAX) return;
-  fail<limit_error>(during(call), num_events,
-                    " events at once are past the fixed limit of 2^31 - 1; split the stream");
-}
-
-/// Throws `limit_error` if the integer sums of so many events could overflow.
-inline void check_exact_sums(std::string_view call, std::uint64_t num_events,
-                             const accumulate_operation& op) {
-  if (op.accumulator == accumulator::net) check_event_count(call, num_events);
-  if (std::int64_t bound = 0; !__builtin_mul_overflow(num_events, op.span, &bound)) return;
-  fail<limit_error>(during(call), num_events, " events times a span of ", op.span,
-                    " us reaches 2^63, past which sums are not exact; split the stream");
+/// What a finisher starts from is held to the limit on outputs too.
+inline void check_cells_size(const dispatcher& dispatch, std::string_view call,
+                             const job_operation& job) {
+  if (!job.has_finisher()) return;
+  dispatch.check_output_size(
+      call, job.slices_each() * job.cells.values() * size_of(job.cells.output_type));
 }
 
 inline buffer buffer_of(const mutable_tensor_view& out) {
@@ -69,8 +56,47 @@ inline void check_output(std::string_view call, const mutable_tensor_view& out,
   if (shape.num_elements() > 0) check_address(call, "output's", out);
 }
 
-/// Throws the `data_error` that explains a backend's fault, and the ways out.
-[[noreturn]] void throw_fault(std::string_view call, const accumulate_operation& op,
-                              const event_fault& fault);
+/// Throws the error that explains a backend's fault, and the ways out.
+[[noreturn]] void throw_fault(std::string_view call, events::sensor_size sensor,
+                              const event_rules& rules, const event_fault& fault);
+
+/// Counts the events that are in no output, given each output's placement, in any order.
+class coverage {
+ public:
+  void reset() {
+    pending_.clear();
+    reached_ = num_uncovered_ = 0;
+  }
+
+  void add(const placement& next) {
+    if (next.first <= reached_) {
+      reached_ = std::max(reached_, next.end);
+      return;
+    }
+    pending_.emplace_back(next.first, next.end);
+    std::ranges::push_heap(pending_, std::greater{});
+  }
+
+  /// Says that no output still to be added has an event below `rank`.
+  void settle(std::uint64_t rank) {
+    for (; !pending_.empty() && pending_.front().first <= rank; pending_.pop_back()) {
+      std::ranges::pop_heap(pending_, std::greater{});
+      skip_to(pending_.back().first);
+      reached_ = std::max(reached_, pending_.back().second);
+    }
+    skip_to(rank);
+  }
+
+  std::uint64_t num_uncovered() const { return num_uncovered_; }
+
+ private:
+  void skip_to(std::uint64_t rank) {
+    if (rank > reached_) num_uncovered_ += rank - std::exchange(reached_, rank);
+  }
+
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> pending_;
+  std::uint64_t reached_ = 0;
+  std::uint64_t num_uncovered_ = 0;
+};
 
 }  // namespace densefold::detail

@@ -6,6 +6,7 @@
 
 #include "base/choice_names.hpp"
 #include "base/errors.hpp"
+#include "base/tensor.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -33,11 +34,9 @@ void settle_output_type(recipe& what, std::optional<dtype> named) {
   type = named.value_or(type);
   what.has_named_type = named.has_value();
   validate_output_type(what);
-  if (!what.finish) return;
-  if (what.finish->finisher == finisher::normalize) {
+  if (what.finish && what.finish->finisher == finisher::normalize) {
     what.operation.output_type = type == dtype::float64 ? type : dtype::float32;
   }
-  what.finish->input_type = what.operation.output_type;
 }
 
 void validate_ranges(const events::representation& what, const descriptor& kind) {
@@ -116,7 +115,7 @@ void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::in
   slicing.times_us = wanted.times_us;
   slicing.overlap = wanted.overlap;
   slicing.keep_partial = wanted.keep_partial;
-  if (windows && !slicing.divides_whole()) {
+  if (windows && !slicing.rule().divides_whole()) {
     fail<argument_error>(during(call),
                          "windows can be divided only into bins, so that all have one shape");
   }
@@ -126,22 +125,15 @@ void recipe::slice_by(const detail::slicing& wanted, std::int64_t count, std::in
 void recipe::slice_by(slicing_mode mode, std::int64_t bins) {
   slicing.mode = mode;
   slicing.number = bins;
-  operation.axis = slicing.axis();
-  if (slicing.divides_whole()) validate(call, slicing);
+  if (slicing.rule().divides_whole()) validate(call, slicing);
 }
 
 void recipe::make_windows_the_slices() {
-  if (!windows || !is_one_slice_a_window || windows->is_listed() || windows->overlap > 0) return;
+  if (!windows || !is_one_slice_a_window || windows->rule().is_listed() || windows->overlap > 0)
+    return;
   slicing = *windows;
   windows.reset();
   is_one_slice_a_window = false;
-  operation.axis = slicing.axis();
-}
-
-void recipe::adapt_to(const events::view& events) {
-  if (is_checked || slicing.convention != events::convention::tonic) return;
-  // tonic stores -1 in the polarity column, which a bool reads as true.
-  operation.off_is_negative = events.p.dtype != dtype::boolean;
 }
 
 std::uint64_t recipe::accept_saturation(std::uint64_t num_events) const {
@@ -164,41 +156,38 @@ void recipe::require_shared_clock(interval asked, interval events) const {
                    " us; give both on one clock, in microseconds");
 }
 
-recipe recipe::for_window(std::optional<interval> times) const {
-  recipe part = *this;
-  part.windows.reset();
-  part.is_checked = true;
-  part.operation.rules = {.max_backstep_us = 0, .max_gap_us = events::no_limit};
-  if (times && slicing.convention == events::convention::densefold &&
-      slicing.axis() == slice_axis::time) {
-    part.slicing.start_us = times->begin;
-    part.slicing.end_us = times->end;
-  }
-  return part;
+job_operation recipe::job(std::uint64_t length) const {
+  return {.cells = operation,
+          .bins = slicing.rule(),
+          .windows = windows ? windows->rule() : slice_rule{},
+          .has_windows = windows.has_value(),
+          .has_map = !rectify_map.empty(),
+          .footprint = footprint,
+          .hats = hats.value_or(hats_shape{}),
+          .finish = finish.value_or(finishing{}),
+          .length = length};
 }
 
-accumulate_operation recipe::operation_for(const slice_grid& grid) const {
-  accumulate_operation op = operation;
-  if (const auto* steps = std::get_if<voxel_steps>(&grid.pattern)) {
-    op.scale = steps->scale;
-    op.span = steps->span;
-  }
-  return op;
+std::array<buffer, job_operation::first_table> recipe::arguments(
+    const buffer& output, std::span<sample_report> reports, std::span<placement> placements) const {
+  const time_list times = outer_slicing().times();
+  return {output, to_write(reports.data(), reports.size_bytes()),
+          to_write(placements.data(), placements.size_bytes()),
+          to_read(times.values, times.size * sizeof *times.values),
+          to_read(rectify_map.data(), rectify_map.size_bytes())};
 }
 
-slice recipe::slice_after(slice planned, std::int64_t previous_end) const {
-  // Cells that carry over already have the events that overlapping windows share.
-  if (carries_over(operation.accumulator)) planned.begin = std::max(planned.begin, previous_end);
-  return planned;
+extents recipe::sample_shape(std::uint64_t length) const {
+  return windows ? stacked(length, window_shape()) : shape_of(length);
 }
 
-interval recipe::range_of(const slice_grid& grid, std::uint64_t k) const {
+placement recipe::place_of_item(std::span<const placement> outputs, std::uint64_t k) const {
   // An item may span several slices, as in Bina-Rep. Or items may repeat the slices: a histogram
   // has two items for each slice, and all of HATS's items come from one.
-  const std::uint64_t slices_each = finish ? finish->bits : 1;
-  const std::uint64_t first = k * slices_each % grid.size;
-  const slice edges = grid[first];
-  return {edges.begin, slices_each == 1 ? edges.end : grid[first + slices_each - 1].end};
+  const std::uint64_t slices_each = finish && !windows ? finish->bits : 1;
+  const placement& first = outputs[k * slices_each % outputs.size()];
+  const placement& last = (&first)[slices_each - 1];
+  return {{first.keys.begin, last.keys.end}, first.first, last.end};
 }
 
 extents recipe::shape_of(std::uint64_t num_slices) const {

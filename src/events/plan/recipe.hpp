@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -8,7 +9,6 @@
 #include "dispatch/backend.hpp"
 #include "events/filter/transform.hpp"
 #include "events/plan/slicing.hpp"
-#include "events/plan/window_plan.hpp"
 #include "events/representations/descriptor.hpp"
 
 namespace densefold::detail {
@@ -21,21 +21,19 @@ struct recipe {
   const descriptor* kind = nullptr;
   detail::slicing slicing;  ///< Divides all the events, or with `windows` each window's.
   /// Lowering sets `output_type` to the representation's default, or to the finisher's input type.
-  /// The fields that depend on the events are filled in later.
-  accumulate_operation operation;
+  accumulate_rule operation;
   /// If set, this runs in place of the accumulator, on the events of the only slice.
-  std::optional<hats_operation> hats{};
+  std::optional<hats_shape> hats{};
   /// For voxel grids: how a fractional coordinate spreads over pixels, and a map to such ones.
   detail::footprint footprint = footprint::bilinear;
   std::span<const float> rectify_map{};
   /// Lowering sets the finisher's `output_type` to the representation's default.
-  std::optional<finish_operation> finish{};
+  std::optional<finishing> finish{};
   /// The result's shape, if it is not (slices, channels × depth, height, width).
   std::optional<extents> shape{};
 
   std::optional<detail::slicing> windows{};
   bool is_one_slice_a_window = false;  ///< The result then has no axis for slices.
-  bool is_checked = false;             ///< The events need no repair, and have been tallied.
   events::transform transform{};
   bool has_named_type = false;  ///< The caller chose the type, by `dtype` or by giving an output.
   std::optional<memory_kind> memory{};
@@ -48,8 +46,10 @@ struct recipe {
   /// then take one pass and no buffer. Only for an accumulator that starts afresh in each slice.
   void make_windows_the_slices();
 
-  /// Under tonic's convention, sets the weight of OFF by the type of the polarity column.
-  void adapt_to(const events::view& events);
+  /// tonic stores -1 in the polarity column, which a bool reads as true.
+  bool off_is_negative_in(const events::view& events) const {
+    return slicing.convention != events::convention::tonic || events.p.dtype != dtype::boolean;
+  }
 
   /// Given how many events met a full cell, returns how many to report as saturated. Throws
   /// `data_error` if there are some to report and the caller did not name the type.
@@ -59,15 +59,20 @@ struct recipe {
   /// Throws `data_error` if the two spans do not overlap, as when they are on different clocks.
   void require_shared_clock(interval asked, interval events) const;
 
-  /// The recipe for one window's checked events. `times` is unset for a window by count.
-  recipe for_window(std::optional<interval> times) const;
-  /// Completes the operation, for these slices.
-  accumulate_operation operation_for(const slice_grid& grid) const;
-  /// What the backend is given for a slice, when the one before it ends at `previous_end`.
-  slice slice_after(slice planned, std::int64_t previous_end) const;
+  /// The job, with room for `length` outputs.
+  job_operation job(std::uint64_t length) const;
+  /// The job's arguments before its tables.
+  std::array<buffer, job_operation::first_table> arguments(const buffer& output,
+                                                           std::span<sample_report> reports,
+                                                           std::span<placement> placements) const;
 
-  /// The times, or indices, of the events in item k of the result's first axis.
-  interval range_of(const slice_grid& grid, std::uint64_t k) const;
+  /// The shape of a sample's tensor, and the size of its first axis, given its number of outputs.
+  extents sample_shape(std::uint64_t length) const;
+  std::uint64_t num_items(std::uint64_t length) const {
+    return shape && !windows ? (*shape)[0] : length;
+  }
+  /// Where item k of that axis lies among the events, given where the outputs do.
+  placement place_of_item(std::span<const placement> outputs, std::uint64_t k) const;
 
   extents shape_of(std::uint64_t num_slices) const;
   /// The shape of one window's tensor, or without `windows` of the whole result.
@@ -77,8 +82,6 @@ struct recipe {
   }
   buffer table() const { return transform_tables::of(transform).table_buffer(); }
   bool takes_fractions() const;
-  /// Whether a stream must hold a window's events until the last of them has come.
-  bool needs_buffer() const { return windows || hats || finish || !rectify_map.empty(); }
 };
 
 /// Checks the options, and lowers them. `fallback` is the output's type if they name none.

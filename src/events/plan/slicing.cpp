@@ -1,4 +1,5 @@
 #include "events/plan/slicing.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,20 +10,10 @@ namespace densefold::detail {
 namespace {
 
 constexpr auto max_length = static_cast<double>(max_window_length);
-constexpr std::uint64_t max_exact_count = std::uint64_t{1} << 40;
-
-/// What is to be sliced: the caller's start and end, or else the stream's.
-struct stream_extent {
-  std::int64_t start_us = 0;
-  std::int64_t end_us = 0;
-  std::int64_t count = 0;
-
-  std::int64_t span_us() const { return end_us - start_us; }
-};
 
 void validate_span(std::string_view call, const slicing& rule) {
   if (!rule.start_us && !rule.end_us) return;
-  if (rule.axis() == slice_axis::index) {
+  if (rule.rule().axis() == slice_axis::rank) {
     fail<argument_error>(during(call), option("start_us"), " and ", option("end_us"),
                          " apply only when slicing by time");
   }
@@ -67,98 +58,7 @@ void validate_times(std::string_view call, const slicing& rule) {
   validate_time(call, "one of the times", times.back());
 }
 
-/// How many of `windows` it takes to cover all before `limit`, or how many fit whole.
-template <class Pattern>
-std::uint64_t count_windows(const Pattern& windows, std::int64_t limit, bool keep_partial) {
-  const auto is_wanted = [&](std::uint64_t k) {
-    const slice window = windows[static_cast<std::int64_t>(k)];
-    if (!keep_partial) return window.end <= limit;
-    return window.begin < limit && windows[static_cast<std::int64_t>(k) - 1].end < limit;
-  };
-  // Searching the edges themselves, rather than dividing, means that rounding cannot lose an event.
-  const std::uint64_t bound =
-      to_slice_count((static_cast<double>(limit - windows[0].end) + 2) / windows.stride + 3);
-  if (bound >= max_exact_count) return bound;
-  std::uint64_t size = 1;
-  std::uint64_t too_many = bound + 1;
-  while (size + 1 < too_many) {
-    const std::uint64_t middle = size + (too_many - size) / 2;
-    (is_wanted(middle - 1) ? size : too_many) = middle;
-  }
-  return size;
-}
-
-/// Bins that together cover [origin, origin + length], and end at `limit`.
-slice_grid plan_bins(const slicing& rule, std::int64_t origin, std::int64_t length,
-                     std::int64_t limit) {
-  const auto bins = static_cast<std::uint64_t>(rule.number);
-  if (rule.overlap == 0 || length == 0 || bins == 1) {
-    return {even_parts{origin, length, rule.number}, bins, limit, true};
-  }
-  const double width =
-      static_cast<double>(length) / (1 + static_cast<double>(bins - 1) * (1 - rule.overlap));
-  return {sliding_windows{origin, width * (1 - rule.overlap), width}, bins, limit, true};
-}
-
-stream_extent extent_of(const slicing& rule, const stream_summary& events) {
-  const std::int64_t first = events.times ? events.times->begin : rule.end_us.value_or(0);
-  const std::int64_t start = rule.start_us.value_or(std::min(first, rule.end_us.value_or(first)));
-  const std::int64_t latest = events.times ? std::max(events.times->end - 1, start) : start;
-  return {start, rule.end_us.value_or(latest), static_cast<std::int64_t>(events.count)};
-}
-
-/// One window, and another for each stride that `length` leaves beyond it.
-std::uint64_t count_strides(double length, double width, double stride, bool keep_partial) {
-  double strides = (length - width) / stride;
-  // A width of length / 20 must give 20 windows, however that division was rounded.
-  const bool is_exact = width == std::floor(width) && stride == std::floor(stride);
-  if (!is_exact && std::abs(strides - std::round(strides)) <= 0x1p-50 * length / stride) {
-    strides = std::round(strides);
-  }
-  return to_slice_count((keep_partial ? std::ceil(strides) : std::floor(strides)) + 1);
-}
-
-/// tonic's slices, with the quirks that ordinary data meets. Returns nothing where a defect of
-/// tonic's would leave them all empty; densefold's slices are then used.
-std::optional<slice_grid> plan_tonic_slices(const slicing& rule, const stream_extent& stream) {
-  const auto bins = static_cast<std::uint64_t>(rule.number);
-  switch (rule.mode) {
-    case slicing_mode::time_window: {
-      const double stride = rule.window_us - rule.overlap;
-      return slice_grid{sliding_windows{stream.start_us, stride, rule.window_us, true},
-                        count_strides(static_cast<double>(stream.span_us()), rule.window_us, stride,
-                                      rule.keeps_partial())};
-    }
-    case slicing_mode::time_bins: {
-      const std::int64_t share = stream.span_us() / rule.number;
-      if (share == 0) return std::nullopt;
-      const double width = static_cast<double>(share) * (1 + rule.overlap);
-      return slice_grid{sliding_windows{stream.start_us, width * (1 - rule.overlap), width, true},
-                        bins, rule.end_us ? stream.end_us + 1 : INT64_MAX};
-    }
-    case slicing_mode::count: {
-      const std::int64_t width = std::min(rule.number, stream.count);
-      const double stride = static_cast<double>(rule.number) - rule.overlap;
-      return slice_grid{event_runs{stride, width},
-                        count_strides(static_cast<double>(stream.count), static_cast<double>(width),
-                                      stride, rule.keeps_partial()),
-                        stream.count};
-    }
-    case slicing_mode::count_bins: {
-      const std::int64_t share = stream.count / rule.number;
-      if (share == 0) return std::nullopt;
-      const double width = std::trunc(static_cast<double>(share) * (1 + rule.overlap));
-      return slice_grid{
-          event_runs{std::trunc(width * (1 - rule.overlap)), static_cast<std::int64_t>(width)},
-          bins, stream.count};
-    }
-    case slicing_mode::voxel_bins: break;
-    default: return std::nullopt;
-  }
-  const voxel_steps steps{stream.start_us, std::max<std::int64_t>(stream.span_us(), 1),
-                          rule.number};
-  return slice_grid{steps, bins};
-}
+}  // namespace
 
 void validate_listed(std::string_view call, const slicing& rule, bool has_step) {
   if (rule.list.empty() && rule.times_us.empty()) {
@@ -181,8 +81,6 @@ void validate_listed(std::string_view call, const slicing& rule, bool has_step) 
     validate_time(call, "a window's start", end - static_cast<std::int64_t>(rule.window_us));
   }
 }
-
-}  // namespace
 
 void validate_range(std::string_view call, std::string_view name, std::int64_t value,
                     std::int64_t least, std::int64_t greatest, std::string_view owner) {
@@ -240,7 +138,7 @@ std::optional<slicing> slicing::of_windows(std::string_view call, const events::
   } else if (wanted.step != 0) {
     rule.overlap = static_cast<double>(wanted.duration_us + wanted.count - wanted.step);
   }
-  rule.is_listed() ? validate_listed(call, rule, wanted.step != 0) : validate(call, rule);
+  rule.rule().is_listed() ? validate_listed(call, rule, wanted.step != 0) : validate(call, rule);
   return rule;
 }
 
@@ -262,52 +160,6 @@ interval slicing::needed_times() const {
   // Bins include their end, and tonic's last window may reach past it.
   const double excess = convention == events::convention::tonic ? window_us + std::abs(overlap) : 0;
   return {asked.begin, asked.end + 1 + static_cast<std::int64_t>(std::ceil(excess))};
-}
-
-std::uint64_t to_slice_count(double estimate) {
-  return static_cast<std::uint64_t>(std::clamp(estimate, 1.0, 0x1p63));
-}
-
-slice_grid plan_slices(const slicing& rule, const stream_summary& events) {
-  const stream_extent stream = extent_of(rule, events);
-  if (rule.convention == events::convention::tonic) {
-    if (const std::optional<slice_grid> grid = plan_tonic_slices(rule, stream)) return *grid;
-  }
-  const std::int64_t past_end = stream.end_us + 1;
-  const std::int64_t length = std::max<std::int64_t>(stream.span_us(), 1);
-  const auto all_of_span = [&](auto pattern) {
-    return slice_grid{pattern, static_cast<std::uint64_t>(rule.number), past_end, true};
-  };
-  const bool is_rvt = rule.convention == events::convention::rvt;
-  switch (rule.mode) {
-    case slicing_mode::time_bins:
-      return is_rvt ? all_of_span(rvt_parts{stream.start_us, length, rule.number, false})
-                    : plan_bins(rule, stream.start_us, stream.span_us(), past_end);
-    case slicing_mode::doubling_bins:
-      return is_rvt ? all_of_span(rvt_parts{stream.start_us, length, rule.number, true})
-                    : all_of_span(doubling_parts{stream.start_us, length, rule.number});
-    case slicing_mode::whole_span: return all_of_span(even_parts{stream.start_us, length, 1});
-    case slicing_mode::time_list:
-      return {listed_ends{stream.start_us, rule.times_us}, rule.times_us.size()};
-    case slicing_mode::time_before:
-    case slicing_mode::count_before:
-      return {trailing_windows{rule.times_us, static_cast<std::int64_t>(rule.window_us)},
-              rule.times_us.size()};
-    case slicing_mode::listed: return {listed_windows{rule.list}, rule.list.size()};
-    case slicing_mode::count_bins: return plan_bins(rule, 0, stream.count, stream.count);
-    case slicing_mode::time_window: {
-      const sliding_windows windows{stream.start_us, rule.window_us - rule.overlap, rule.window_us};
-      const std::int64_t limit = rule.end_us ? stream.end_us : past_end;
-      return {windows, count_windows(windows, limit, rule.keeps_partial()),
-              rule.end_us ? limit : INT64_MAX};
-    }
-    case slicing_mode::count: {
-      const event_runs runs{static_cast<double>(rule.number) - rule.overlap, rule.number};
-      return {runs, count_windows(runs, stream.count, rule.keeps_partial()), stream.count};
-    }
-    case slicing_mode::voxel_bins: break;
-  }
-  return all_of_span(voxel_steps{stream.start_us, length, rule.number - 1});
 }
 
 }  // namespace densefold::detail

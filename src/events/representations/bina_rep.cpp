@@ -15,8 +15,6 @@ void lower_bina_rep(const events::representation& chosen, recipe& what) {
   what.shape = what.shape_of(options.frames);
   what.finish = {.finisher = finisher::pack_bits,
                  .output_type = dtype::float32,
-                 .planes = static_cast<std::uint64_t>(options.frames),
-                 .plane_size = what.operation.cells(),
                  .bits = static_cast<std::uint32_t>(options.bits)};
 }
 
@@ -64,12 +62,11 @@ void densefold::events::pack_frames_into(context& ctx, const tensor_view& counts
   if (counts.shape.num_elements() == 0) return;
   check_address(call, "counts'", counts);
 
-  const finish_operation op{.finisher = finisher::pack_bits,
-                            .input_type = counts.dtype,
-                            .output_type = out.dtype,
-                            .planes = planes,
-                            .plane_size = counts.shape.num_elements() / counts.shape[0],
-                            .bits = static_cast<std::uint32_t>(bits)};
+  const pack_operation op{.input_type = counts.dtype,
+                          .output_type = out.dtype,
+                          .planes = planes,
+                          .plane_size = counts.shape.num_elements() / counts.shape[0],
+                          .bits = static_cast<std::uint32_t>(bits)};
   const buffer source = to_read(counts.data, counts.size_bytes(), counts.memory);
   const buffer target = buffer_of(out);
   dispatch.run(op, {&target, 1}, {{&source, 1}});

@@ -30,16 +30,15 @@ void lower_hats(const events::representation& chosen, recipe& what) {
   validate_tau(what.call, options.tau_us);
   what.slice_by(slicing_mode::whole_span, 1);
   what.operation.output_type = dtype::float32;
-  what.hats = {.sensor = what.operation.sensor,
-               .remap = what.operation.remap,
-               .cell_size = options.cell_size,
+  what.hats = {.cell_size = options.cell_size,
                .patch_size = options.patch_size,
                .max_age_us = options.max_age_us,
                .tau_us = options.tau_us,
                .is_linear = options.decay == events::decay::linear,
                .may_be_negative = options.convention == events::convention::tonic,
                .only_last_quadrant = options.only_last_quadrant};
-  what.shape = {what.hats->groups() / 2, 2, options.patch_size, options.patch_size};
+  const hats_rule rule{*what.hats, what.operation.sensor, what.operation.remap};
+  what.shape = {rule.groups() / 2, 2, options.patch_size, options.patch_size};
 }
 
 }  // namespace

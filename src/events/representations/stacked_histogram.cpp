@@ -28,8 +28,6 @@ void lower_stacked_histogram(const events::representation& chosen, recipe& what)
   const auto [width, height] = what.operation.picture();
   what.shape = {2 * options.bins, height, width};
   what.finish = {.finisher = finisher::stack_polarities,
-                 .planes = 2 * static_cast<std::uint64_t>(options.bins),
-                 .plane_size = what.operation.pixels(),
                  .cutoff = static_cast<std::uint8_t>(std::min(options.cutoff, UINT8_MAX))};
 }
 

@@ -49,7 +49,6 @@ void lower_voxel_grid(const events::representation& chosen, recipe& what) {
   if (options.normalize) {
     what.finish = {.finisher = finisher::normalize,
                    .output_type = what.operation.output_type,
-                   .plane_size = what.shape->num_elements(),
                    .is_sample = options.convention == dsec};
   }
 }

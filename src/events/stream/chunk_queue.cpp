@@ -33,7 +33,6 @@ void chunk_queue::load(const events::view& events, coordinates taken) {
   events_.emplace(call_, events, taken);
   require_encoding(encoding::columns);
   has_events_ = events.size > 0;
-  max_events_ = events.size;
 }
 
 void chunk_queue::load(const events::raw_view& packet) {
@@ -44,8 +43,6 @@ void chunk_queue::load(const events::raw_view& packet) {
   runs_ = joiner_.split({static_cast<const std::byte*>(data), size}, word_size);
   packet_memory_ = memory;
   raw_ = {{&run_, 1}, is_evt2 ? encoding::evt2 : encoding::evt3};
-  max_events_ = (runs_[0].size() + runs_[1].size()) / word_size *
-                (is_evt2 ? evt2::max_events_per_word : evt3::max_events_per_word);
 }
 
 const input* chunk_queue::next() {

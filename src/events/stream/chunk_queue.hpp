@@ -25,9 +25,8 @@ class chunk_queue {
 
   /// The chunk's next input, valid until the next call. Null when there are no more.
   const input* next();
+  bool has_more() const { return has_events_ || !runs_[0].empty() || !runs_[1].empty(); }
 
-  /// The most events that the chunk can hold.
-  std::uint64_t max_events() const { return max_events_; }
   std::uint64_t partial_bytes() const { return joiner_.num_held(); }
   std::optional<std::int64_t> camera_time_us(const evt_state& words) const;
 
@@ -36,7 +35,6 @@ class chunk_queue {
 
   std::string_view call_;
   std::optional<encoding> encoding_;  ///< `columns` stands for records too.
-  std::uint64_t max_events_ = 0;
 
   std::optional<event_input> events_;
   bool has_events_ = false;

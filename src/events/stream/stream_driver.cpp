@@ -1,9 +1,10 @@
 #include "events/stream/stream_driver.hpp"
+
+#include <algorithm>
+#include <utility>
+
 #include "base/errors.hpp"
-#include "densefold/events/stream.hpp"
-#include "dispatch/operations/event_math.hpp"
-#include "events/stream/buffered_stream.hpp"
-#include "events/stream/stepped_stream.hpp"
+#include "base/tensor.hpp"
 
 namespace densefold::detail {
 
@@ -11,46 +12,49 @@ events::stream stream_driver::open(const context& like, const recipe& what) {
   if (!like.capabilities().computes) {
     fail<argument_error>(during(what.call), "the noop backend cannot stream");
   }
-  std::unique_ptr<stream_driver> driver;
-  if (what.needs_buffer()) {
-    driver = std::make_unique<buffered_stream>(like, what);
-  } else {
-    driver = std::make_unique<stepped_stream>(like, what);
-  }
-  driver->reset();
-  return events::stream(std::move(driver));
+  return events::stream(std::make_unique<stream_driver>(like, what));
 }
 
-stream_driver::stream_driver(const context& like, recipe what, const extents& window_shape)
+stream_driver::stream_driver(const context& like, recipe what)
     : what_(std::move(what)),
+      rule_(what_.outer_slicing().rule()),
       options_(like.options()),
-      chunks_(what_.call),
-      window_shape_(window_shape),
+      window_shape_(what_.sample_shape(1).without_first()),
       asked_times_(what_.outer_slicing().asked_times()),
       needed_times_(what_.outer_slicing().needed_times()),
       backend_name_(like.name()),
       capabilities_(like.capabilities()),
-      pool_(dispatcher::of(like).pool().counted_in(nullptr)) {
+      pool_(dispatcher::of(like).pool().counted_in(nullptr)),
+      chunks_(what_.call) {
   const auto keep = [](auto& borrowed, auto& copy) {
     copy.assign(borrowed.begin(), borrowed.end());
     borrowed = copy;
   };
-  if (what_.windows) {
-    keep(what_.windows->list, listed_windows_);
-    keep(what_.windows->times_us, window_ends_);
-  }
-  keep(what_.slicing.times_us, slice_ends_);
+  slicing& outer = what_.windows ? *what_.windows : what_.slicing;
+  keep(outer.list, listed_windows_);
+  keep(outer.times_us, listed_times_);
   keep(what_.rectify_map, rectify_map_);
+  if (what_.slicing.rule().divides_whole()) {
+    check_window_count(what_.call, what_.slicing.number, options_.max_windows);
+  }
+  if (rule_.is_fixed()) {
+    check_window_count(what_.call, plan_slices(rule_, {}, outer.times()).size,
+                       options_.max_windows);
+  }
+  reset();
 }
 
 void stream_driver::reset() {
   check_not_in_callback();
+  if (pass_.has_input) abandon();
   phase_ = phase::failed;
-  restart();
+  whole_.reset();
+  is_whole_known_ = is_in_order_ = false;
+  pass_ = {};
+  coverage_.reset();
+  chunks_.reset();
   if (!backend_) backend_ = std::make_unique<dispatcher>(backend_name_, options_, pool_);
   backend_->report().costs = {};
-  chunks_.reset();
-  max_events_ = UINT64_MAX;
   phase_ = phase::fresh;
 }
 
@@ -77,7 +81,7 @@ void stream_driver::check_phase(phase wanted) const {
   }
   if (phase_ == phase::previewing) refuse("call end_preview before pushing");
   if (!needs_preview()) return;
-  refuse(what_.slicing.axis() == slice_axis::index
+  refuse(rule_.axis() == slice_axis::rank
              ? compose(option("count_bins"),
                        " needs the number of events; preview the stream first, or use ",
                        option("count"))
@@ -93,22 +97,88 @@ void stream_driver::move_to(phase after, const Action& action) {
   phase_ = after;
 }
 
+void stream_driver::check_input(const events::view& events) const {
+  if (events.memory == memory_kind::device && !takes_device_input_) {
+    fail<argument_error>(during(what_.call),
+                         "the stream began on the host, and cannot go on in device memory; set the "
+                         "options' memory to device");
+  }
+  if (pass_.progress.events.count > 0 && has_fractional_coordinates(events) != has_fractions_) {
+    fail<argument_error>(during(what_.call),
+                         "a stream's coordinates must be all integers, or all floats");
+  }
+}
+
 /// Begins the pass, if this is its first call.
-void stream_driver::enter(phase wanted, const events::view& first) {
-  if (phase_ == wanted) return;
-  what_.adapt_to(first);
-  count_at_tick_.reset();
-  move_to(wanted, [&] { begin_pass(wanted, first.memory); });
+void stream_driver::enter(phase wanted, const events::view& first, bool may_have_fractions) {
+  if (phase_ != wanted) move_to(wanted, [&] { begin_pass(wanted, first, may_have_fractions); });
+}
+
+/// The most outputs that are open or in flight at once.
+std::uint64_t stream_driver::slots_needed(memory_kind input_memory) const {
+  if (is_one_tensor()) return what_.slicing.number;
+  const std::optional<std::uint64_t> total = total_windows();
+  const event_summary events = whole_.value_or(event_summary::endless_from(0));
+  const slice_grid grid = plan_slices(rule_, events, what_.outer_slicing().times());
+  std::uint64_t slots = what_.windows ? 1 : max_open_slices(grid, what_.operation.accumulator);
+  if (capabilities_.runs_on_gpu ||
+      (capabilities_.may_use_gpu && input_memory == memory_kind::device)) {
+    // A GPU makes the next windows while one is handed over, as far as the limits leave room.
+    constexpr std::uint64_t slots_in_flight = 3;
+    const std::uint64_t room = options_.max_output_bytes / window_bytes();
+    slots = std::max(slots, std::min({slots + slots_in_flight, room, options_.max_windows}));
+  }
+  return std::min(slots, total.value_or(UINT64_MAX));
+}
+
+void stream_driver::begin_pass(phase wanted, const events::view& first, bool may_have_fractions) {
+  pass_ = {};
+  coverage_.reset();
+  const std::uint64_t slots = wanted == phase::pushing ? slots_needed(first.memory) : 0;
+  const std::uint64_t held_windows = is_one_tensor() && slots > 0 ? what_.num_items(slots) : slots;
+  if (const bool are_too_many = slots > options_.max_windows;
+      are_too_many || held_windows > options_.max_output_bytes / window_bytes()) {
+    fail<limit_error>(
+        during(what_.call), "the stream must hold ", held_windows, " open window",
+        held_windows == 1 ? "" : "s", " of ", window_bytes(), " bytes, past the limit of ",
+        are_too_many ? options_.max_windows : options_.max_output_bytes,
+        "; ask for less, or raise ", option(are_too_many ? "max_windows" : "max_output_bytes"));
+  }
+
+  job_ = what_.job(slots);
+  check_cells_size(*backend_, what_.call, job_);
+  job_.cells.off_is_negative = what_.off_is_negative_in(first);
+  // Holding changes no time that is in order, and needs no wait for late events.
+  job_.cells.rules.holds_times |= is_in_order_;
+  job_.stream = {.whole = whole_.value_or(event_summary{}),
+                 .knows_whole = whole_.has_value(),
+                 .is_live = is_live_ && !whole_,
+                 .has_fractions = may_have_fractions && what_.takes_fractions() &&
+                                  (job_.has_windows || job_.is_one_tensor()),
+                 .max_windows = options_.max_windows,
+                 .max_buffered_events = options_.max_buffered_events,
+                 .max_waiting_events =
+                     std::max(options_.max_buffered_events, context_options{}.max_buffered_events)};
+
+  const memory_kind memory = what_.memory.value_or(first.memory);
+  if (slots > 0) backend_->reserve(output_, held_windows * window_bytes(), memory);
+  placements_.resize(slots);
+  const buffer output = slots > 0 ? to_write(output_.data(), held_windows * window_bytes(), memory)
+                                  : to_write(nullptr, 0);
+  std::ranges::copy(what_.arguments(output, {}, placements_), arguments_.begin());
+  arguments_.back() = what_.table();
+  takes_device_input_ = first.memory == memory_kind::device || memory == memory_kind::device;
+  backend_->begin(job_, arguments_, takes_device_input_ ? memory_kind::device : first.memory);
 }
 
 void stream_driver::lend(const events::view& events, phase wanted) {
   check_phase(wanted);
   if (events.size == 0) return;
-  if (phase_ == wanted) check_memory(events.memory);
-  const bool takes_fractions = what_.needs_buffer() && what_.takes_fractions();
+  if (phase_ == wanted) check_input(events);
+  const bool takes_fractions = what_.takes_fractions() && (what_.windows || is_one_tensor());
   chunks_.load(events, takes_fractions ? coordinates::fractional : coordinates::whole);
-  enter(wanted, events);
-  move_to(wanted, [&] { admit_chunk(); });
+  has_fractions_ = has_fractional_coordinates(events);
+  enter(wanted, events, has_fractions_);
 }
 
 void stream_driver::lend(const events::raw_view& packet, phase wanted) {
@@ -117,8 +187,7 @@ void stream_driver::lend(const events::raw_view& packet, phase wanted) {
   // The host itself joins a word that two packets share.
   backend_->guard().acquire(to_read(packet.bytes.data, packet.bytes.size, packet.bytes.memory));
   chunks_.load(packet);
-  enter(wanted, events::table());
-  move_to(wanted, [&] { admit_chunk(); });
+  enter(wanted, events::table(), false);
 }
 
 void stream_driver::tick(std::int64_t now_us) {
@@ -127,34 +196,56 @@ void stream_driver::tick(std::int64_t now_us) {
     fail<argument_error>(during(what_.call), "cannot advance to ", now_us,
                          " us, which is not within ±2^61");
   }
-  const std::optional<interval> so_far = phase_ == phase::pushing ? seen().times : std::nullopt;
-  const std::int64_t step_us = so_far ? now_us - (so_far->end - 1) : 0;
-  if (so_far && step_us <= 0) return;
+  const event_summary so_far = phase_ == phase::pushing ? pass_.progress.events : event_summary{};
+  const std::int64_t step_us = so_far.has_times() ? now_us - so_far.latest_us : 0;
+  if (so_far.has_times() && step_us <= 0) return;
   if (step_us > what_.operation.rules.max_gap_us) {
     fail<argument_error>(during(what_.call), "advancing to ", now_us, " us is a step of ", step_us,
                          " us; ", setting("max_gap_us", what_.operation.rules.max_gap_us),
                          ". Use the events' clock, or raise the limit");
   }
-  enter(phase::pushing, {});
-  move_to(phase::pushing, [&] { move_clock(now_us); });
-  count_at_tick_ = seen().count;
+  enter(phase::pushing, {}, true);  // Only the events will say what their coordinates are.
+  pass_.now_us = now_us;
+}
+
+bool stream_driver::needs_more_preview() const {
+  const event_summary& so_far = pass_.progress.events;
+  if (!rule_.has_end() || !so_far.has_times()) return true;
+  // Without a start, the first window begins at the earliest time, which may yet be to come.
+  return !rule_.has_start() &&
+         event_clock::starting_at(so_far.latest_us).horizon_us(what_.operation.rules) <
+             so_far.first_us;
 }
 
 void stream_driver::end_preview() {
   check_phase(phase::previewing);
-  const stream_summary whole = seen();
-  if (needs_more_preview()) max_events_ = whole.count;
-  move_to(phase::previewed, [&] { settle_plan(whole); });
+  is_whole_known_ = !rule_.has_end();
+  is_in_order_ = is_whole_known_ && pass_.progress.tally.time_reordered == 0;
+  whole_ = pass_.progress.events;
+  move_to(phase::previewed, [&] {
+    const std::uint64_t size =
+        plan_slices(rule_, pass_.progress.events, what_.outer_slicing().times()).size;
+    check_window_count(what_.call, size, options_.max_windows);
+  });
   chunks_.reset();
 }
 
 void stream_driver::end_input() {
   check_phase(phase::pushing);
-  enter(phase::pushing, {});
-  stream_summary whole = seen();
-  // If the stream ends with `advance_to(t)`, its span stops before t, and does not include it.
-  if (count_at_tick_ == whole.count && whole.times) --whole.times->end;
-  move_to(phase::flushed, [&] { end_plan(whole); });
+  enter(phase::pushing, {}, false);
+  phase_ = phase::flushed;
+}
+
+std::optional<std::uint64_t> stream_driver::total_windows() const {
+  if (is_one_tensor()) return what_.num_items(1);
+  if (pass_.progress.num_planned != 0) return pass_.progress.num_planned;
+  if (!whole_ && !rule_.is_fixed()) return std::nullopt;
+  return plan_slices(rule_, whole_.value_or(event_summary{}), what_.outer_slicing().times()).size;
+}
+
+std::uint64_t stream_driver::num_ready() const {
+  const std::uint64_t num_made = pass_.progress.num_made;
+  return job_.is_one_tensor() && num_made > 0 ? what_.num_items(num_made) : num_made;
 }
 
 std::optional<events::window> stream_driver::next() {
@@ -162,36 +253,83 @@ std::optional<events::window> stream_driver::next() {
   if (phase_ != phase::pushing && phase_ != phase::flushed && phase_ != phase::previewing) {
     return std::nullopt;
   }
-  std::optional<events::window> complete = next_window();
-  // Events after all windows fail at once. Those before fail only at the end, as more may come.
-  if (asked_times_ != all_times && phase_ != phase::previewing) {
-    const auto [times, count] = seen();
-    if (times && count > 0 && (phase_ == phase::flushed || times->begin > asked_times_.end)) {
-      what_.require_shared_clock(asked_times_,
-                                 {times->begin, phase_ == phase::flushed ? times->end : INT64_MAX});
-    }
+  while (pass_.num_delivered == num_ready()) {
+    if (!pull()) return std::nullopt;
   }
-  is_handing_over_ = complete.has_value();
-  return complete;
+  is_handing_over_ = true;
+  return deliver();
 }
 
-void stream_driver::check_against_preview(std::uint64_t num_seen) const {
-  if (num_seen <= max_events_) return;
-  fail<data_error>(during(what_.call), "there are more events than the ", max_events_,
-                   " of the preview; has the input changed?");
+/// Asks the backend for one more output. Returns false if there is none, and no more input.
+bool stream_driver::pull() {
+  stream_progress& progress = pass_.progress;
+  const input* next = pass_.has_input ? nullptr : chunks_.next();
+  if (next != nullptr) backend_->push(*next);
+  const std::uint64_t num_made = progress.num_made;
+  backend_->pull(
+      {num_made, num_made + 1, std::exchange(pass_.now_us, no_time), phase_ == phase::flushed},
+      progress);
+  check_progress();
+  pass_.has_input = progress.num_made > num_made && phase_ != phase::flushed;
+  for (; pass_.num_covered < progress.num_made; ++pass_.num_covered) {
+    const placement& made = placements_[pass_.num_covered % placements_.size()];
+    // The backend checks only now and then, and counts no event that may still be reordered.
+    if (const std::uint64_t limit = options_.max_buffered_events;
+        job_.has_windows && made.end - made.first > limit) {
+      progress.fault = {fault_kind::full_buffer, 0, saturated<std::int64_t>(limit)};
+      check_progress();
+    }
+    coverage_.add(made);
+    if (!rule_.is_listed()) coverage_.settle(made.first);
+  }
+  if (progress.num_made > num_made) return true;
+  coverage_.settle(phase_ == phase::flushed ? progress.events.count : progress.num_settled);
+  return chunks_.has_more();
 }
 
-buffer stream_driver::reserve_output(std::uint64_t size_bytes, memory_kind input_memory) {
-  const memory_kind memory = what_.memory.value_or(input_memory);
-  backend_->check_output_size(what_.call, size_bytes);
-  backend_->reserve(output_, size_bytes, memory);
-  return to_write(output_.data(), size_bytes, memory);
+void stream_driver::check_progress() {
+  stream_progress& progress = pass_.progress;
+  const event_summary& seen = progress.events;
+  if (progress.fault) {
+    throw_fault(what_.call, what_.operation.sensor, what_.operation.rules, progress.fault);
+  }
+  if (phase_ == phase::previewing) return;
+  if (whole_ && is_whole_known_ && seen.count > whole_->count) {
+    fail<data_error>(during(what_.call), "there are more events than the ", whole_->count,
+                     " of the preview; has the input changed?");
+  }
+  progress.tally.saturated = what_.accept_saturation(progress.tally.saturated);
+  // Events after all windows fail at once. Those before fail only at the end, as more may come.
+  if (seen.count == 0) return;
+  if (phase_ == phase::flushed) {
+    what_.require_shared_clock(asked_times_, {seen.first_us, seen.latest_us + 1});
+  } else if (progress.num_made > 0) {
+    what_.require_shared_clock(asked_times_, {seen.first_us, INT64_MAX});
+  }
+}
+
+events::window stream_driver::deliver() {
+  const std::uint64_t k = pass_.num_delivered++;
+  const std::uint64_t slot = job_.is_one_tensor() ? k : k % placements_.size();
+  const placement place = what_.place_of_item(placements_, slot);
+  mutable_tensor_view values{nullptr, window_shape_, output_type(), output_.memory()};
+  values.data = static_cast<std::byte*>(output_.data()) + slot * values.size_bytes();
+  return {k, place.keys, place.end - place.first, values};
 }
 
 events::stream_report stream_driver::report() const {
-  events::stream_report result = progress();
-  result.partial_bytes = chunks_.partial_bytes();
-  if (phase_ == phase::previewing || phase_ == phase::previewed) result.events.outside_windows = 0;
+  const stream_progress& progress = pass_.progress;
+  events::stream_report result{.events = progress.tally,
+                               .num_events = progress.events.count,
+                               .num_windows = pass_.num_delivered,
+                               .raw = progress.words.tally,
+                               .camera_time_us = chunks_.camera_time_us(progress.words),
+                               .partial_bytes = chunks_.partial_bytes()};
+  if (progress.events.has_times()) {
+    result.times = {progress.events.first_us, progress.events.latest_us + 1};
+  }
+  if (result.camera_time_us) *result.camera_time_us += progress.shift_us;
+  if (phase_ >= phase::pushing) result.events.outside_windows = coverage_.num_uncovered();
   if (backend_) {
     result.backend = backend_->report().backend;
     result.costs = backend_->report().costs;

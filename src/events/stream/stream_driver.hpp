@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,24 +9,27 @@
 
 #include "densefold/events/stream.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "events/plan/checks.hpp"
 #include "events/plan/recipe.hpp"
 #include "events/stream/chunk_queue.hpp"
 
 namespace densefold::detail {
 
-/// Implements `events::stream`: it checks the order of calls, and owns the backend and the output.
-/// `stepped_stream` or `buffered_stream` makes the windows. A preview is a pass that makes none.
+/// Implements `events::stream`: it checks the order of calls, owns the backend and the output, and
+/// pulls one window after another from the backend's job. A preview is a job that makes none.
 class stream_driver {
  public:
   enum class phase : std::uint8_t { fresh, previewing, previewed, pushing, flushed, failed };
 
   static events::stream open(const context& like, const recipe& what);
+  stream_driver(const context& like, recipe what);
   stream_driver(const stream_driver&) = delete;
   stream_driver& operator=(const stream_driver&) = delete;
-  virtual ~stream_driver() = default;
 
   void reset();
   void abandon() noexcept;
+  /// Says that the events are those of a recording, so that windows wait for late ones.
+  void expect_recording() { is_live_ = false; }
 
   /// `wanted` is `previewing` or `pushing`.
   void lend(const events::view& events, phase wanted);
@@ -36,10 +40,20 @@ class stream_driver {
   /// If this throws, `abandon` must follow.
   std::optional<events::window> next();
 
-  virtual bool needs_preview() const = 0;
+  bool needs_preview() const { return lacks_span() && !is_one_tensor(); }
+  /// Whether it keeps each segment's events, even if it knows the span.
+  bool keeps_events() const { return what_.windows || what_.hats || !what_.rectify_map.empty(); }
+  /// Whether it needs a preview, or would keep all the events without one.
+  bool gains_from_preview() const { return lacks_span() && !keeps_events(); }
+  /// Whether so many events wait for late ones that a preview, which may show that none will come,
+  /// is worth its pass.
+  bool is_swamped() const {
+    constexpr std::uint64_t many_events = 1 << 22;
+    return !whole_ && !keeps_events() && pass_.progress.num_queued > many_events;
+  }
   /// Whether later events could still change the plan.
-  virtual bool needs_more_preview() const = 0;
-  virtual std::optional<std::uint64_t> total_windows() const = 0;
+  bool needs_more_preview() const;
+  std::optional<std::uint64_t> total_windows() const;
   const extents& window_shape() const { return window_shape_; }
   dtype output_type() const { return what_.output_type(); }
   events::stream_report report() const;
@@ -51,53 +65,47 @@ class stream_driver {
   unsigned num_threads() const { return pool_.size(); }
   interval asked_times() const { return asked_times_; }
   interval needed_times() const { return needed_times_; }
-
- protected:
-  stream_driver(const context& like, recipe what, const extents& window_shape);
-
-  /// Forgets the plan and the pass.
-  virtual void restart() = 0;
-  /// `input_memory` is that of the first chunk.
-  virtual void begin_pass(phase wanted, memory_kind input_memory) = 0;
-  /// Throws, and changes nothing, unless the pass can go on in this memory.
-  virtual void check_memory(memory_kind) const {}
-  /// Throws if the chunk that was just loaded would take the stream past a limit.
-  virtual void admit_chunk() {}
-  virtual void move_clock(std::int64_t now_us) = 0;
-  /// Called when a preview has found the span and count of the whole stream.
-  virtual void settle_plan(const stream_summary& whole) = 0;
-  /// Called when the input has ended, with its final span and count.
-  virtual void end_plan(const stream_summary& whole) = 0;
-  virtual std::optional<events::window> next_window() = 0;
-  /// The span and count of the events that this pass has seen so far.
-  virtual stream_summary seen() const = 0;
-  /// The report, except for `backend`, `costs` and `partial_bytes`, which `report` adds.
-  virtual events::stream_report progress() const = 0;
-
-  /// Throws if a pass has more events than its preview had.
-  void check_against_preview(std::uint64_t num_seen) const;
-  /// Makes `output_` hold so many bytes, where the options say or else where the input is.
-  buffer reserve_output(std::uint64_t size_bytes, memory_kind input_memory);
-
-  recipe what_;
-  context_options options_;
-  chunk_queue chunks_;
-  phase phase_ = phase::fresh;
-  storage output_;
-  /// Null after a failure. Destroy it before any memory that it uses: that waits for its work.
-  std::unique_ptr<dispatcher> backend_;
+  /// The time of the last event of a window by count that has any, while it is being handed over.
+  std::int64_t last_time_in(const events::window& made) const {
+    return placements_[made.index % placements_.size()].last_us;
+  }
 
  private:
+  /// How far one pass has come.
+  struct pass_state {
+    stream_progress progress{};
+    bool has_input = false;
+    std::int64_t now_us = no_time;  ///< A tick that the backend has not been given yet.
+    std::uint64_t num_delivered = 0;
+    std::uint64_t num_covered = 0;  ///< The outputs that `coverage_` has.
+  };
+
+  bool is_one_tensor() const { return what_.job(0).is_one_tensor(); }
+  bool lacks_span() const { return !whole_ && !rule_.is_fixed() && rule_.divides_whole(); }
+  std::uint64_t window_bytes() const {
+    return window_shape_.num_elements() * size_of(output_type());
+  }
+  std::uint64_t slots_needed(memory_kind input_memory) const;
+
   void check_not_in_callback() const;
   void check_phase(phase wanted) const;
+  void check_input(const events::view& events) const;
   template <class Action>
   void move_to(phase after, const Action& action);
-  void enter(phase wanted, const events::view& first);
+  void enter(phase wanted, const events::view& first, bool may_have_fractions);
+  void begin_pass(phase wanted, const events::view& first, bool may_have_fractions);
 
+  std::uint64_t num_ready() const;
+  bool pull();
+  void check_progress();
+  events::window deliver();
+
+  recipe what_;
+  slice_rule rule_;  ///< The one that gives the outputs.
+  context_options options_;
   // Copies of the caller's arrays. The spans in `what_` point into these.
   std::vector<interval> listed_windows_;
-  std::vector<std::int64_t> window_ends_;
-  std::vector<std::int64_t> slice_ends_;
+  std::vector<std::int64_t> listed_times_;
   std::vector<float> rectify_map_;
 
   extents window_shape_;
@@ -106,15 +114,32 @@ class stream_driver {
   std::string backend_name_;
   backend_capabilities capabilities_;
   thread_pool pool_;  ///< Shared with the context that opened the stream.
-  std::uint64_t max_events_ = UINT64_MAX;
-  std::optional<std::uint64_t> count_at_tick_;
+  bool is_live_ = true;
+
+  phase phase_ = phase::fresh;
   bool is_handing_over_ = false;
+  std::optional<event_summary> whole_;  ///< What a preview found.
+  bool is_whole_known_ = false;         ///< That preview saw every event.
+  bool is_in_order_ = false;            ///< And none of them stepped back.
+  pass_state pass_;
+  coverage coverage_;
+  chunk_queue chunks_;
+
+  job_operation job_;
+  bool has_fractions_ = false;
+  bool takes_device_input_ = false;
+  storage output_;
+  std::vector<placement> placements_;
+  std::array<buffer, job_operation::first_table + 1> arguments_;
+  /// Null after a failure. It is last, since it waits for its work on the memory above.
+  std::unique_ptr<dispatcher> backend_;
 };
 
 /// A stream's private steps, for code that pulls windows. After `lend` or `end_input`, call `next`
 /// until it gives nothing. If that throws, or the input goes away, call `abandon`.
 struct stream_access {
   static const stream_driver& driver(const events::stream& source) { return *source.driver_; }
+  static void expect_recording(events::stream& target) { target.driver_->expect_recording(); }
   static void lend(events::stream& target, const auto& chunk) { target.lend(chunk); }
   static void end_input(events::stream& target) { target.end_input(); }
   static std::optional<events::window> next(events::stream& source) { return source.next(); }

@@ -306,6 +306,15 @@ bool time_index::seek(reader& file, std::int64_t time_us, const time_index* inde
   return false;
 }
 
+std::int64_t time_index::passed_by(std::int64_t time_us) const {
+  // The file's own index may be wrong, and held events cost little to go through.
+  if (state_->held || state_->is_from_own_index) return INT64_MAX;
+  const std::vector<stretch>& all = state_->stretches;
+  const auto later = std::ranges::lower_bound(all, time_us, {}, &stretch::earliest_to_come_us);
+  if (later == all.end()) return INT64_MAX;
+  return later == all.begin() ? time_us : later[-1].latest_so_far_us + 1;
+}
+
 bool time_index::returns_before(std::int64_t time_us) const {
   // Skimmed bounds are loose by up to a step of the camera's clock, and real times jitter.
   constexpr std::int64_t slack_us = 10'000;

@@ -4,7 +4,6 @@
 #include "base/thread_pool.hpp"
 #include "base/wording.hpp"
 #include "events/stream/stream_driver.hpp"
-#include "io/table_columns.hpp"
 #include "pipeline/checks.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"
@@ -71,7 +70,7 @@ class recording_pass final : public io::window_sink {
   std::vector<std::int64_t> ends_us;
 
  private:
-  const detail::slicing& rule() const {
+  const detail::slicing& slices() const {
     return detail::stream_access::driver(windows_.stream()).what().outer_slicing();
   }
 
@@ -85,36 +84,22 @@ class recording_pass final : public io::window_sink {
   }
 
   io::pull_options pull_options() {
-    const auto shared = detail::shared_in(plan_.tensor.options);
-    io::pull_options options{.on_progress =
-                                 [this](const io::progress& now) {
-                                   if (!now.is_preview) read_ = now;
-                                   on_progress_(read_);
-                                 },
-                             .seeks = index_.has_value(),
-                             .index = index_ ? &*index_ : nullptr};
-    events::representation own = plan_.tensor.options;
-    const auto is_set = [&](std::string_view name) {
-      const std::int64_t* value = detail::find_parameter<std::int64_t>(own, name);
-      return value != nullptr && *value != 0;
+    const auto on_progress = [this](const io::progress& now) {
+      if (!now.is_preview) read_ = now;
+      on_progress_(read_);
     };
-    if (shared.windows.count == 0 && !is_set("count") && !is_set("count_bins")) return options;
-    options.on_events = [this](const events::view& block) {
-      const std::span times = detail::table_columns(block).t;
-      num_before_block_ = windows_.stream().report().num_events;
-      if (!block_times_.empty()) time_before_block_us_ = block_times_.back();
-      block_times_.assign(times.begin(), times.end());
-    };
-    return options;
+    return {.on_progress = on_progress,
+            .seeks = index_.has_value(),
+            .index = index_ ? &*index_ : nullptr};
   }
 
   std::int64_t end_of(const events::window& next) const {
-    if (rule().is_listed() && !rule().times_us.empty()) return rule().times_us[next.index];
-    if (rule().axis() == detail::slice_axis::time) return next.range.end - int{rule().includes_end};
-    // A window is complete with its last event, or with the next one.
-    const std::int64_t last =
-        std::min(next.range.end - num_before_block_, std::ssize(block_times_)) - 1;
-    return last < 0 ? time_before_block_us_ : block_times_[last];
+    if (slices().rule().is_listed() && !slices().times_us.empty())
+      return slices().times_us[next.index];
+    if (slices().rule().axis() == detail::slice_axis::time)
+      return next.range.end - int{slices().includes_end};
+    if (next.num_events == 0) return ends_us.empty() ? 0 : ends_us.back();
+    return detail::stream_access::driver(windows_.stream()).last_time_in(next);
   }
 
   /// Times in another unit, or on another clock, would otherwise give a data set of zeros.
@@ -146,7 +131,7 @@ class recording_pass final : public io::window_sink {
     if (has_read_all && num_outside > report.num_events - report.num_events / 10) {
       done.warnings.emplace_back(concat("left out ", num_outside, " of ",
                                         counted(report.num_events, "event"), ": ", spans));
-    } else if (num_empty_ > 0 && rule().is_listed()) {
+    } else if (num_empty_ > 0 && slices().rule().is_listed()) {
       done.warnings.emplace_back(concat("found no events for ", num_empty_, " of ",
                                         counted(ends_us.size(), "window"), ": ", spans));
     }
@@ -158,11 +143,6 @@ class recording_pass final : public io::window_sink {
   const progress_callback& on_progress_;
   io::progress read_;
   std::uint64_t num_empty_ = 0;
-
-  // For windows by count: the stored times of the latest block, and the one before it.
-  std::vector<std::int64_t> block_times_;
-  std::int64_t num_before_block_ = 0;
-  std::int64_t time_before_block_us_ = 0;
 
   std::optional<io::time_index> index_;
   io::window_reader windows_;

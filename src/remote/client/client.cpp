@@ -15,7 +15,9 @@
 #include "densefold/context.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/buffer.hpp"
-#include "dispatch/host_survey.hpp"
+#include "dispatch/job/as_stream.hpp"
+#include "dispatch/job/host_survey.hpp"
+#include "dispatch/job/host_worker.hpp"
 #include "remote/client/outgoing_buffers.hpp"
 #include "remote/client/runners.hpp"
 #include "remote/protocol/channel.hpp"
@@ -151,8 +153,31 @@ std::string_view interned(std::string text) {
   return added->text;
 }
 
-/// Checks the results that callers use as indices, because a runner may be a third party's program.
-bool is_plausible(const operation& op, const outcome& result) {
+bool has_valid_times(const event_summary& events) {
+  return !events.has_times() || events.latest_us != INT64_MAX;
+}
+
+// These check the results that callers use as indices, because a runner may be a third party's
+// program.
+
+bool is_in_range(const job_operation& job, const pull_request& asked, std::uint64_t num_made_before,
+                 const stream_progress& now) {
+  const bool is_as_asked = job.is_one_tensor() ? now.num_made == 0 || now.num_made == job.length
+                                               : now.num_made <= asked.num_wanted;
+  return is_as_asked && now.num_made >= num_made_before &&
+         now.num_made <= asked.num_released + job.length &&
+         (now.fault || has_valid_times(now.events));
+}
+
+bool is_in_range(const operation& op, buffers arguments, const outcome& result) {
+  if (const auto* job = std::get_if<job_operation>(&op)) {
+    const auto is_valid = [&](const sample_report& each) {
+      const bool is_all_or_none = each.length == job->length || each.length == 0;
+      return each.length <= job->length && (each.fault || has_valid_times(each.events)) &&
+             (is_all_or_none || !job->is_one_tensor());
+    };
+    return std::ranges::all_of(arguments[job_operation::reports].as<sample_report>(), is_valid);
+  }
   if (const auto* filter = std::get_if<filter_operation>(&op)) {
     return result.num_kept <= filter->output.count;
   }
@@ -165,20 +190,6 @@ bool is_plausible(const operation& op, const outcome& result) {
 
 /// Events to send at once: few enough to be still in the cache when the other process reads them.
 constexpr std::uint64_t default_piece_events = 1 << 19;
-
-/// `count` of the events, from `first` on. `parts` holds the list of their buffers.
-input piece_of(const input& whole, std::uint64_t first, std::uint64_t count,
-               std::vector<buffer>& parts) {
-  parts.assign(whole.parts.begin(), whole.parts.end());
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const std::uint64_t stride = whole.events.stride_of(i);
-    parts[i].data += first * stride;
-    parts[i].size_bytes -= (whole.events.count - count) * stride;
-  }
-  input piece{parts, whole.encoding, whole.events};
-  piece.events.count = count;
-  return piece;
-}
 
 class remote_backend final : public backend {
  public:
@@ -197,32 +208,42 @@ class remote_backend final : public backend {
   void run(const operation& op, buffers arguments, const input& in, outcome& result) override {
     // A survey reads only the ends of its input, or reads it as fast as it could be copied.
     if (const auto* survey = std::get_if<survey_operation>(&op)) {
-      host_survey here;
-      here.begin(*survey, arguments);
-      here.push(in);
-      return here.finish(result);
+      return host_survey().run(*survey, arguments, in, result);
     }
-    if (is_better_in_pieces(op, in)) return run_in_pieces(op, arguments, in, result);
+    const auto* job = std::get_if<job_operation>(&op);
+    if (job != nullptr && is_better_in_pieces(*job, in)) return run_in_pieces(*job, arguments, in);
     op_ = &op;
-    exchange(verb::run, {.arguments = arguments, .in = &in}, &result);
+    exchange(verb::run, {.arguments = arguments, .in = &in},
+             [&](link& from, payload_reader& reply) {
+               reply(result);
+               from.arguments.take_inline_outputs(reply);
+               from.arguments.take_staged_outputs(settings_.costs);
+               return is_in_range(op, arguments, result);
+             });
   }
 
-  void begin(const operation& op, buffers arguments) override {
-    op_ = &op;
-    num_closed_ = 0;
-    exchange(verb::begin, {.arguments = arguments});
+  void begin(const job_operation& job, buffers arguments) override {
+    op_ = &(stream_ = job);
+    num_made_ = 0;
+    exchange(verb::begin, {.arguments = arguments}, [](auto&...) { return true; });
   }
 
-  void push(const input& in) override { exchange(verb::push, {.in = &in}); }
-
-  void step(const stream_step& next, outcome& result) override {
-    const link& used = exchange(verb::step, {.next = &next}, &result);
-    if (!std::holds_alternative<close_step>(next)) return;
-    const std::uint64_t slots = std::get<accumulate_operation>(*op_).slots;
-    used.arguments.take_staged_outputs(settings_.costs, num_closed_++ % slots, slots);
+  void push(const input& in) override {
+    exchange(verb::push, {.in = &in}, [](auto&...) { return true; });
   }
 
-  void finish(outcome& result) override { exchange(verb::finish, {}, &result); }
+  void pull(const pull_request& request, stream_progress& progress) override {
+    exchange(verb::pull, {.wanted = &request}, [&](link& from, payload_reader& reply) {
+      reply(progress);
+      const job_operation& job = std::get<job_operation>(stream_);
+      if (!is_in_range(job, request, num_made_, progress)) return false;
+      for_each_written(job, from.arguments.list(), std::exchange(num_made_, progress.num_made),
+                       progress.num_made, [&](auto... part) {
+                         from.arguments.take_staged_part(settings_.costs, part...);
+                       });
+      return true;
+    });
+  }
 
  private:
   /// The state that is replaced on reconnecting, and in a forked child.
@@ -239,7 +260,7 @@ class remote_backend final : public backend {
   struct contents {
     std::optional<buffers> arguments{};
     const input* in = nullptr;
-    const stream_step* next = nullptr;
+    const pull_request* wanted = nullptr;
   };
 
   std::uint64_t piece_events() const {
@@ -247,27 +268,29 @@ class remote_backend final : public backend {
     return chosen != 0 ? chosen : default_piece_events;
   }
 
-  /// Events that are not in shared memory are staged a piece at a time.
-  bool is_better_in_pieces(const operation& op, const input& in) const {
+  /// Long samples that are not in shared memory are staged a piece at a time.
+  bool is_better_in_pieces(const job_operation& job, const input& in) const {
     const auto is_shared = [](const buffer& part) {
       return find_shared_block(part.data, part.size_bytes) != nullptr;
     };
-    return std::holds_alternative<accumulate_operation>(op) && !is_raw(in.encoding) &&
-           in.events.count > piece_events() && !std::ranges::all_of(in.parts, is_shared);
+    std::uint64_t count = 0;
+    for (const sample& each : in.samples) count += each.events.count;
+    return computes_ && count / in.samples.size() > piece_events() &&
+           (!job.is_time_first || in.samples.size() == 1) &&
+           !std::ranges::all_of(in.parts, is_shared);
   }
 
-  void run_in_pieces(operation op, buffers arguments, const input& in, outcome& result) {
-    std::get<accumulate_operation>(op).is_one_push = false;
-    begin(op, arguments);
-    std::uint64_t& scratch_bytes = settings_.costs.scratch_bytes;
-    std::uint64_t with_one_piece = 0;
-    for (std::uint64_t first = 0; first < in.events.count; first += piece_events()) {
-      push(piece_of(in, first, std::min(piece_events(), in.events.count - first), piece_parts_));
-      // Later pieces reuse the first one's memory, so count only that.
-      if (first == 0) with_one_piece = scratch_bytes;
-      scratch_bytes = with_one_piece;
+  void run_in_pieces(const job_operation& job, buffers arguments, const input& in) {
+    const buffer& output = arguments[job_operation::output];
+    const std::uint64_t tensor_bytes = output.size_bytes / in.samples.size();
+    for (std::uint64_t i = 0; i < in.samples.size(); ++i) {
+      const event_summary whole = survey_times(reader_of(in, in.samples[i]), job.cells.rules, {});
+      const buffer tensor = to_write(output.data + i * tensor_bytes, tensor_bytes, output.memory);
+      const sample_report report =
+          run_as_stream(*this, job, arguments, in, i, whole, tensor, piece_events());
+      pad_sample(job, tensor.data, report.fault ? 0 : report.length);
+      arguments[job_operation::reports].as<sample_report>()[i] = report;
     }
-    finish(result);
   }
 
   link& connect() {
@@ -294,32 +317,32 @@ class remote_backend final : public backend {
       to.arguments.write(request);
     }
     if (held.in != nullptr) {
-      request(held.in->encoding, held.in->events);
+      request(held.in->encoding, held.in->events, held.in->samples.size());
+      for (const sample& each : held.in->samples) request(each);
       to.parts.write(request);
     }
-    if (held.next != nullptr) request(*held.next);
+    if (held.wanted != nullptr) request(*held.wanted);
     return to.peer.send(kind, to.regions.descriptors());
   }
 
-  void receive(link& from, verb kind, outcome* result) try {
+  /// `take(link, reply)` reads what follows the costs, and returns whether that is in range.
+  template <class Take>
+  void receive(link& from, const Take& take) try {
     payload_reader reply = from.peer.receive();
     from.regions.confirm();
     ++settings_.costs.waits;
     add_to(settings_.costs, reply.take<call_costs>());
-    auto given = reply.take<outcome>();
-    if (kind == verb::run) from.arguments.take_inline_outputs(reply);
-    if (!reply.is_at_end()) reply(given.tally.saturated);
+    if (!take(from, reply)) fail<protocol_error>("a reply has a result out of range");
     reply.expect_end();
-    if (kind == verb::run || kind == verb::finish) {
-      if (!is_plausible(*op_, given)) fail<protocol_error>("a reply has a result out of range");
-      from.arguments.take_staged_outputs(settings_.costs);
-    }
-    if (result != nullptr) *result = given;
   } catch (const protocol_error& wrong) {
     from.peer.abandon(wrong.message());
   }
 
-  link& exchange(verb kind, const contents& held, outcome* result = nullptr) {
+  template <class Take>
+  void exchange(verb kind, const contents& held, const Take& take) {
+    // Each request reuses the scratch of the one before.
+    std::uint64_t& scratch_bytes = settings_.costs.scratch_bytes;
+    const std::uint64_t scratch_before = std::exchange(scratch_bytes, 0);
     if (!link_ || !link_->peer.is_usable() || !send(*link_, kind, held)) {
       if (!held.arguments) {
         fail<backend_error>(address_, ": the operation was lost, since the other process has gone ",
@@ -328,8 +351,8 @@ class remote_backend final : public backend {
       // No operation was under way, so the request can go to a new connection, as after a restart.
       send(connect(), kind, held);
     }
-    receive(*link_, kind, result);
-    return *link_;
+    receive(*link_, take);
+    scratch_bytes = std::max(scratch_bytes, scratch_before);
   }
 
   backend_settings settings_;
@@ -338,8 +361,8 @@ class remote_backend final : public backend {
   std::string_view name_;
   std::unique_ptr<link> link_;
   const operation* op_ = nullptr;
-  std::uint64_t num_closed_ = 0;
-  std::vector<buffer> piece_parts_;
+  operation stream_;
+  std::uint64_t num_made_ = 0;
 };
 
 }  // namespace

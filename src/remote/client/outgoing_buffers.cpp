@@ -130,14 +130,15 @@ void outgoing_buffers::take_inline_outputs(payload_reader& reply) const {
   }
 }
 
-void outgoing_buffers::take_staged_outputs(call_costs& costs, std::uint64_t part,
-                                           std::uint64_t num_parts) const {
-  for (std::size_t i = 0; i < list_.size(); ++i) {
-    if (!routes_[i].is_staged || !list_[i].is_output) continue;
-    const std::uint64_t size_bytes = list_[i].size_bytes / num_parts;
-    const std::uint64_t offset = part * size_bytes;
-    copy_and_count(list_[i].data + offset, staged(routes_[i]) + offset, size_bytes, costs.to_host);
-  }
+void outgoing_buffers::take_staged_outputs(call_costs& costs) const {
+  for (std::size_t i = 0; i < list_.size(); ++i) take_staged_part(costs, i, 0, list_[i].size_bytes);
+}
+
+void outgoing_buffers::take_staged_part(call_costs& costs, std::size_t index, std::uint64_t offset,
+                                        std::uint64_t size_bytes) const {
+  if (!routes_[index].is_staged || !list_[index].is_output) return;
+  copy_and_count(list_[index].data + offset, staged(routes_[index]) + offset, size_bytes,
+                 costs.to_host);
 }
 
 }  // namespace densefold::detail::remote

@@ -65,9 +65,11 @@ class outgoing_buffers {
   void write(frame_writer& request) const;
 
   void take_inline_outputs(payload_reader& reply) const;
-  /// Copies back one of `num_parts` equal parts of each staged output.
-  void take_staged_outputs(call_costs& costs, std::uint64_t part = 0,
-                           std::uint64_t num_parts = 1) const;
+  void take_staged_outputs(call_costs& costs) const;
+  /// Copies back a part of one buffer, if that is a staged output.
+  void take_staged_part(call_costs& costs, std::size_t index, std::uint64_t offset,
+                        std::uint64_t size_bytes) const;
+  buffers list() const { return list_; }
 
  private:
   struct route {

@@ -46,9 +46,9 @@ std::size_t frame_size(std::span<const std::byte> received) {
   if (header.magic != frame_magic) fail<protocol_error>("a frame does not start with DFLD");
   if (header.version != protocol_version) {
     fail<protocol_error>("a frame has protocol version ", header.version, "; expected ",
-                         protocol_version);
+                         protocol_version, ". Run one release of densefold on both sides");
   }
-  if (header.verb > verb::finish) {
+  if (header.verb > verb::pull) {
     fail<protocol_error>("a frame has the unknown verb ", static_cast<unsigned>(header.verb));
   }
   if (header.status > status::backend_error) {

@@ -25,15 +25,15 @@ namespace densefold::detail::remote {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr std::uint32_t frame_magic = 0x444C4644;  // "DFLD"
-inline constexpr std::uint16_t protocol_version = 1;
-inline constexpr std::uint32_t max_payload_bytes = 4 << 20;
+inline constexpr std::uint16_t protocol_version = 2;
+inline constexpr std::uint32_t max_payload_bytes = 64 << 20;
 /// Of the buffers in one list that travel in frames.
 inline constexpr std::uint64_t max_inline_bytes = 8 << 10;
 /// The shared files that a server holds for one client.
 inline constexpr unsigned max_regions = 64;
 
 /// After `hello`, these are the calls of `backend`.
-enum class verb : std::uint16_t { hello, run, begin, push, step, finish };
+enum class verb : std::uint16_t { hello, run, begin, push, pull };
 
 /// Any status but `ok` names a type of exception, and the payload is its message.
 enum class status : std::uint32_t {
@@ -144,7 +144,7 @@ class frame_writer {
     constexpr std::size_t max_size = sizeof(frame_header) + max_payload_bytes;
     if (size > max_size) {
       fail<limit_error>(
-          "the call has too many separate buffers for a backend in another process: "
+          "the call has too many samples or buffers for a backend in another process: "
           "their list passes the fixed limit of ",
           max_payload_bytes, " bytes");
     }

@@ -10,7 +10,6 @@
 #include <string_view>
 
 #include "base/errors.hpp"
-#include "base/time_bounds.hpp"
 #include "dispatch/backend.hpp"
 
 namespace densefold::detail::remote {
@@ -24,11 +23,10 @@ struct input_limits {
   std::uint32_t alignment = 1;
 
   bool takes_events = false;
-  bool takes_raw_words = false;
   bool takes_fractions = false;
   std::uint64_t min_events = 0;
   std::uint64_t max_events = UINT64_MAX;
-  std::optional<time_bounds> ordered_within{};  ///< Set if times must be sorted, within these.
+  bool needs_order = false;  ///< The times must be sorted.
 
   /// Roughly how much the backend allocates for the sensor's cells. No buffer's size limits that.
   std::uint64_t state_bytes = 0;
@@ -37,17 +35,19 @@ struct input_limits {
 input_limits check_operation(const fold_operation& op, buffers arguments);
 input_limits check_operation(const highest_bit_operation& op, buffers arguments);
 input_limits check_operation(const prompt_operation& op, buffers arguments);
-input_limits check_operation(const survey_operation& op, buffers arguments);
-input_limits check_operation(const accumulate_operation& op, buffers arguments);
-input_limits check_operation(const splat_operation& op, buffers arguments);
-input_limits check_operation(const hats_operation& op, buffers arguments);
 input_limits check_operation(const filter_operation& op, buffers arguments);
-input_limits check_operation(const finish_operation& op, buffers arguments);
+input_limits check_operation(const pack_operation& op, buffers arguments);
+
+/// These check their samples too, and return the `state_bytes`.
+std::uint64_t check_samples(const survey_operation& op, buffers arguments, const input& in);
+std::uint64_t check_samples(const job_operation& job, buffers arguments, const input& in);
+/// The limits are those of its pushes, which may also be raw words.
+input_limits check_stream(const job_operation& job, buffers arguments);
 
 void check_input(const input_limits& limits, const input& in);
 /// Checks that `parts` hold exactly these events, as one buffer of records or as columns.
 void check_format(const event_format& format, buffers parts, bool takes_fractions);
-void check_slice(const slice& next);
+void check_words(const input& in);
 
 inline void require(bool holds, std::string_view rule) {
   if (!holds) fail<argument_error>("the server refused an operation: ", rule);
@@ -77,61 +77,46 @@ std::span<const T> check_array(std::string_view name, const buffer& given, acces
   return given.as<const T>();
 }
 
-/// Checks that the calls after a `begin` come in an order that a backend allows. Call each function
-/// before the backend's call of the same name. Throws `argument_error`.
-class call_order {
+/// Checks that a stream's calls come in an order that a backend allows. Call each function before
+/// the backend's call of the same name. Throws `argument_error`.
+class stream_order {
  public:
-  call_order(const operation& op, const input_limits& limits) : limits_(limits) {
-    const auto* accumulation = std::get_if<accumulate_operation>(&op);
-    takes_one_push_ = need_of(op) == input_need::whole_array ||
-                      (accumulation != nullptr && accumulation->is_one_push);
-    if (accumulation == nullptr) return;
-    max_open_ = accumulation->accumulator == accumulator::count
-                    ? accumulation->slots
-                    : std::min<std::uint64_t>(accumulation->slots, 1);
-  }
+  explicit stream_order(const input_limits& limits) : limits_(limits) {}
 
   void push(const input& in) {
-    require(!has_input_ || !(takes_one_push_ || is_stream()), "it cannot take another push now");
-    check_input(limits_, in);
+    require(!has_input_ && !has_ended_, "a stream cannot take another push now");
+    is_raw(in.encoding) ? check_words(in) : check_input(limits_, in);
     has_input_ = true;
+    if (!is_raw(in.encoding) && in.events.count == 0) return;
+    const bool has_fractions = !is_raw(in.encoding) && reader_of(in).has_fractions();
+    require(has_fractions_.value_or(has_fractions) == has_fractions,
+            "a stream's coordinates are all integers, or all floats");
+    has_fractions_ = has_fractions;
   }
 
-  void step(const stream_step& next) {
-    require(is_stream(), "only a stream takes steps");
-    std::visit([this](const auto& kind) { this->check(kind); }, next);
+  void pull(const pull_request& next) {
+    require(next.num_released >= num_released_ && next.num_released <= num_made_ &&
+                next.num_wanted > num_made_,
+            "a stream's outputs are released and wanted in order");
+    require(next.now_us == no_time || (!has_input_ && !has_ended_ && is_valid_time(next.now_us)),
+            "a stream cannot tick now, or so far");
+    num_released_ = next.num_released;
+    has_ended_ |= next.is_end;
   }
 
-  /// After a step. Returns whether the stream can go on.
-  bool has_stepped(const stream_step& done, const outcome& result) {
-    if (!std::holds_alternative<take_step>(done)) return true;
-    has_input_ = result.position.is_paused;
-    return result.fault.kind == fault_kind::none;
-  }
-
-  void finish() const {
-    require(!is_stream(), "a stream has no finish");
-    require(has_input_ || !takes_one_push_, "it lacks its push");
+  /// After a pull.
+  void has_pulled(const pull_request& done, const stream_progress& now) {
+    num_made_ = now.num_made;
+    has_input_ &= now.num_made >= done.num_wanted;
   }
 
  private:
-  bool is_stream() const { return max_open_ > 0; }
-
-  void check(const open_step& next) {
-    check_slice(next.opened);
-    require(num_open_++ < max_open_, "a stream has no slot for another slice");
-  }
-  void check(const close_step&) { require(num_open_-- > 0, "a stream has no slice to close"); }
-  void check(const take_step&) const { require(has_input_, "a stream has no events to take"); }
-  void check(const tick_step& next) const {
-    require(!has_input_ && is_valid_time(next.now_us), "a stream cannot tick now, or so far");
-  }
-
   input_limits limits_;
-  bool takes_one_push_ = false;
-  bool has_input_ = false;  ///< In a stream: some pushed events are not yet taken.
-  std::uint64_t max_open_ = 0;
-  std::uint64_t num_open_ = 0;
+  bool has_input_ = false;  ///< Some pushed events may not be taken yet.
+  bool has_ended_ = false;
+  std::optional<bool> has_fractions_;
+  std::uint64_t num_released_ = 0;
+  std::uint64_t num_made_ = 0;
 };
 
 }  // namespace densefold::detail::remote

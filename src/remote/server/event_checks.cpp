@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "dispatch/operations/event_math.hpp"
+#include "dispatch/job/as_stream.hpp"
 #include "events/plan/recipe.hpp"
 #include "remote/server/checks.hpp"
 
@@ -8,7 +8,6 @@ namespace densefold::detail::remote {
 namespace {
 
 constexpr std::string_view served_events = "the server refused an operation";
-constexpr time_bounds valid_times{-max_time_us, max_time_us};
 
 /// An operation that keeps nothing for each pixel may be given the largest of sensors.
 void check_picture(events::sensor_size size, bool has_cells = true) {
@@ -19,23 +18,22 @@ void check_picture(events::sensor_size size, bool has_cells = true) {
 }
 
 /// The sensor, the remap and its table.
-template <class Operation>
-void check_geometry(const Operation& op, buffers arguments, bool has_cells = true) {
-  check_picture(op.sensor, has_cells || op.remap.has_table());
-  const buffer given = arguments.size() > Operation::table ? arguments[Operation::table] : buffer{};
-  if (!op.remap.has_table()) {
-    return require(!op.remap.has_mask && given.size_bytes == 0, "a table or mask has no picture");
+void check_geometry(events::sensor_size sensor, const remap& moves, const buffer& given,
+                    bool has_cells) {
+  check_picture(sensor, has_cells || moves.has_table());
+  if (!moves.has_table()) {
+    return require(!moves.has_mask && given.size_bytes == 0, "a table or mask has no picture");
   }
-  check_picture(op.remap.size);
-  const auto [width, height] = op.sensor;
-  const std::int32_t mask_words = op.remap.has_mask ? (width * height + 31) / 32 : 0;
+  check_picture(moves.size);
+  const auto [width, height] = sensor;
+  const std::int32_t mask_words = moves.has_mask ? (width * height + 31) / 32 : 0;
   const std::span table =
       check_array<std::int32_t>("the table", given, access::read, width + height + mask_words);
   const auto lies_within = [](std::span<const std::int32_t> places, std::int32_t side) {
     return std::ranges::all_of(places, [=](std::int32_t at) { return at >= -1 && at < side; });
   };
-  require(lies_within(table.first(width), op.remap.size.width) &&
-              lies_within(table.subspan(width, height), op.remap.size.height),
+  require(lies_within(table.first(width), moves.size.width) &&
+              lies_within(table.subspan(width, height), moves.size.height),
           "the table leads outside the picture");
 }
 
@@ -44,109 +42,210 @@ void check_tensor(const buffer& output, std::uint64_t num_values, dtype type) {
                size_of(type));
 }
 
-void check_accumulator(const accumulate_operation& op) {
+void check_accumulator(const accumulate_rule& op) {
   const auto is = [&](accumulator kind) { return op.accumulator == kind; };
   const bool is_signed = is(accumulator::weighted) || is(accumulator::net);
   validate_range(served_events, "channels", op.channels, 1, is_signed ? 1 : 2);
   validate_range(served_events, "depth", op.depth, 1, is(accumulator::recent) ? 32 : 1);
   validate_range(served_events, "cutoff", op.cutoff, 0, -INT8_MIN);
-  validate_range(served_events, "scale", op.scale, 0, INT64_MAX);
-  validate_range(served_events, "span", op.span, 1, INT64_MAX);
   validate_tau(served_events, op.tau_us);
-  require(is(accumulator::count) ? op.output_type != dtype::boolean
-          : is(accumulator::net) ? op.output_type == dtype::int8
-                                 : is_float(op.output_type),
-          "the output's type does not suit the accumulator");
   require(!op.wraps || is(accumulator::net) || op.output_type == dtype::uint8,
           "only 8-bit outputs wrap");
-  require(is(accumulator::count) || op.axis == slice_axis::time, "only counts go by index");
 }
 
-void check_slices(const accumulate_operation& op, std::span<const slice> slices) {
-  slice before{INT64_MIN, INT64_MIN};
-  for (const slice& each : slices) {
-    check_slice(each);
-    const std::int64_t earliest = op.accumulator == accumulator::count ? before.begin : before.end;
-    require(each.begin >= earliest && each.end >= before.end, "the slices are out of order");
-    before = each;
+void check_output_type(const job_operation& job) {
+  const dtype cells = job.cells.output_type;
+  const bool counts = job.cells.accumulator == accumulator::count;
+  const auto [kind, type, bits, cutoff, is_sample] = job.finish;
+  require(job.cells.accumulator == accumulator::net ? cells == dtype::int8
+          : counts && !job.is_hats()                ? cells != dtype::boolean
+                                                    : is_float(cells),
+          "the output's type does not suit the accumulator");
+  const bool has_bytes = counts && cells == dtype::uint8 && job.cells.channels == 2;
+  switch (kind) {
+    case finisher::none: break;
+    case finisher::stack_polarities:
+      require(has_bytes && type == dtype::uint8,
+              "polarities are stacked from pairs of uint8 planes");
+      break;
+    case finisher::pack_bits:
+      return require(
+          has_bytes && is_float(type) && bits >= 1 && bits <= 64 && job.bins.number % bits == 0,
+          "from 1 to 64 bins are packed into floats");
+    case finisher::normalize:
+      require(job.cells.accumulator == accumulator::weighted && is_float(type) &&
+                  cells == (type == dtype::float64 ? dtype::float64 : dtype::float32),
+              "a voxel grid is normalized from floats");
+  }
+  require(bits == 1, "only packing has bits");
+}
+
+void check_hats(const job_operation& job) {
+  const hats_shape& shape = job.hats;
+  require(job.bins.mode == slicing_mode::whole_span && !job.has_finisher() &&
+              job.cells.accumulator == accumulator::count,
+          "patches are of one slice, and have no finisher");
+  validate_range(served_events, "cell_size", shape.cell_size, 1, max_sensor_side);
+  validate_range(served_events, "patch_size", shape.patch_size, 1, shape.cell_size);
+  require(shape.patch_size % 2 == 1, "a patch has a centre");
+  validate_range(served_events, "max_age_us", shape.max_age_us, 0, INT64_MAX);
+  validate_tau(served_events, shape.tau_us);
+}
+
+/// By the checks that the public calls make. `list` is the rule's own, or empty.
+void check_rule(const slice_rule& rule, std::span<const std::int64_t> list) {
+  using enum slicing_mode;
+  const auto given = [](std::int64_t time_us) {
+    return time_us == no_time ? std::nullopt : std::optional(time_us);
+  };
+  const bool has_number = rule.divides_whole() || rule.mode == count || rule.mode == count_before;
+  validate_range(served_events, "number", rule.number, has_number ? 1 : 0,
+                 rule.mode == doubling_bins ? 62
+                 : rule.mode == whole_span  ? 1
+                                            : INT64_MAX);
+  require(list.empty() == (rule.mode < slicing_mode::time_list), "the list does not suit the rule");
+  slicing described{.mode = rule.mode,
+                    .convention = rule.convention,
+                    .number = rule.number,
+                    .window_us = rule.window_us,
+                    .times_us = list,
+                    .overlap = rule.overlap,
+                    .start_us = given(rule.start_us),
+                    .end_us = given(rule.end_us)};
+  if (!rule.is_listed()) return validate(served_events, described);
+  require(rule.window_us >= 0 && rule.window_us <= static_cast<double>(max_window_length) &&
+              (rule.mode != listed || list.size() % 2 == 0),
+          "the listed windows are out of range");
+  if (rule.mode == listed) {
+    described.list = {reinterpret_cast<const interval*>(list.data()), list.size() / 2};
+    described.times_us = {};
+  }
+  validate_listed(served_events, described, rule.overlap != 0);
+}
+
+/// What samples may differ in. The job has the sample's settings.
+void check_settings(const job_operation& job, buffers arguments, std::uint32_t table) {
+  require(table < arguments.size() - job_operation::first_table, "a sample has no table");
+  check_geometry(job.cells.sensor, job.cells.remap, arguments[job_operation::first_table + table],
+                 job.length > 0);
+  check_rule(job.outer(), arguments[job_operation::times].as<const std::int64_t>());
+}
+
+bool takes_fractions(const job_operation& job) {
+  return job.cells.accumulator == accumulator::weighted && !job.has_map &&
+         !job.cells.remap.has_table();
+}
+
+/// Returns the `state_bytes`.
+std::uint64_t check_job(const job_operation& job, buffers arguments, std::uint64_t num_samples) {
+  require(arguments.size() > job_operation::first_table, "a job lacks some arguments");
+  check_picture(job.cells.sensor, job.length > 0);
+  check_picture(job.cells.picture(), job.length > 0);
+  validate(served_events, job.cells.rules);
+  check_accumulator(job.cells);
+  check_output_type(job);
+  if (job.is_hats()) check_hats(job);
+  check_array<std::int64_t>("the times", arguments[job_operation::times], access::read);
+
+  const bool is_voxels = job.cells.accumulator == accumulator::weighted;
+  require(is_voxels == (job.bins.mode == slicing_mode::voxel_bins) && (is_voxels || !job.has_map),
+          "only a voxel grid has bin centres, or a map");
+  require(job.cells.accumulator == accumulator::count || job.bins.axis() == slice_axis::time,
+          "only counts go by rank");
+  if (job.has_windows) {
+    require(job.bins.divides_whole() && !job.bins.has_start() && !job.bins.has_end() &&
+                !job.windows.divides_whole() && job.windows.mode != slicing_mode::time_list,
+            "windows are divided into bins");
+    check_rule(job.bins, {});
+  }
+  require(!job.bins.is_listed(), "only windows are listed");
+  require(!job.is_one_tensor() || job.length == 0 ||
+              (job.bins.divides_whole() && job.slices_each() == std::uint64_t(job.bins.number)),
+          "one tensor has room for all of its bins");
+
+  const auto [width, height] = job.cells.sensor;
+  check_array<float>("the map", arguments[job_operation::map], access::read,
+                     job.has_map ? std::uint64_t{2} * width * height : 0);
+  check_array<placement>("the placements", arguments[job_operation::placements], access::written,
+                         product_of({num_samples, job.length}));
+  const hats_rule patches = job.hats_for(job.cells.remap);
+  const std::uint64_t num_cells = job.length == 0 ? 0
+                                  : job.is_hats()
+                                      ? product_of({patches.groups(), patches.patch_values()})
+                                      : product_of({job.slices_each(), job.cells.values()});
+  check_tensor(arguments[job_operation::output],
+               product_of({num_samples, job.segments_each(), num_cells / job.finish.bits}),
+               job.output_type());
+  if (job.length == 0) return 0;
+  const bool counts = job.cells.accumulator == accumulator::count;
+  return (job.has_finisher() ? product_of({num_cells, size_of(job.cells.output_type)}) : 0) +
+         (counts ? 0 : sizeof(std::int64_t) * job.cells.values());
+}
+
+void check_list_of_samples(const input& in) {
+  require(in.encoding == encoding::samples && !in.samples.empty(), "it takes a list of samples");
+  for (const sample& each : in.samples) {
+    require(std::uint64_t{each.first_part} + each.num_parts <= in.parts.size(),
+            "a sample's buffers are not in the list");
   }
 }
 
 }  // namespace
 
-void check_slice(const slice& next) {
-  constexpr std::int64_t bound = 2 * max_time_us;
-  require(-bound <= next.begin && next.begin <= next.end && next.end <= bound &&
-              -bound <= next.anchor && next.anchor <= bound && next.fraction >= 0 &&
-              next.fraction < 1,
-          "a slice is out of range");
-}
-
-input_limits check_operation(const survey_operation& op, buffers arguments) {
-  require(arguments.empty(), "a survey takes no arguments");
+std::uint64_t check_samples(const survey_operation& op, buffers arguments, const input& in) {
+  require(arguments.size() == 1, "a survey takes one argument");
   validate(served_events, op.rules);
-  return {.takes_events = true};
+  check_list_of_samples(in);
+  check_array<survey_result>("the results", arguments[survey_operation::results], access::written,
+                             in.samples.size());
+  for (const sample& each : in.samples) {
+    check_input({.takes_events = true, .takes_fractions = !op.wants_extent}, in.part_for(each));
+  }
+  return 0;
 }
 
-input_limits check_operation(const accumulate_operation& op, buffers arguments) {
-  require(arguments.size() == 2 || arguments.size() == 3, "an accumulation takes 2 or 3 arguments");
-  const std::span slices =
-      check_array<slice>("slices", arguments[accumulate_operation::slices], access::read);
-  require(op.slots == 0 || (slices.empty() && !op.is_one_push),
-          "a stream has no slices in advance, and many pushes");
-  const std::uint64_t num_outputs = std::max<std::uint64_t>(op.slots, slices.size());
-  const bool is_count = op.accumulator == accumulator::count;
-  check_geometry(op, arguments, num_outputs > 0 || !is_count);
-  validate(served_events, op.rules);
-  check_accumulator(op);
-  check_slices(op, slices);
-  check_tensor(arguments[accumulate_operation::output], product_of({num_outputs, op.values()}),
-               op.output_type);
+std::uint64_t check_samples(const job_operation& job, buffers arguments, const input& in) {
+  check_list_of_samples(in);
+  const std::uint64_t state_bytes = check_job(job, arguments, in.samples.size());
+  check_array<sample_report>("the reports", arguments[job_operation::reports], access::written,
+                             in.samples.size());
+  require(job.has_windows || !job.bins.divides_whole() || job.length == 0 ||
+              job.length == static_cast<std::uint64_t>(job.bins.number),
+          "a sample has room for all of its bins");
+  for (const sample& each : in.samples) {
+    const job_operation own = job.for_sample(each);
+    check_settings(own, arguments, each.table);
+    require(own.cells.picture() == job.cells.picture(), "the samples' pictures differ");
+    check_input({.takes_events = true, .takes_fractions = takes_fractions(own)}, in.part_for(each));
+  }
+  return state_bytes;
+}
+
+input_limits check_stream(const job_operation& job, buffers arguments) {
+  const std::uint64_t state_bytes = check_job(job, arguments, 1);
+  check_settings(job, arguments, 0);
+  const stream_settings& stream = job.stream;
+  require(!job.is_time_first && stream.whole.count <= max_time_us &&
+              (!stream.whole.has_times() ||
+               is_plausible({1, stream.whole.first_us, stream.whole.latest_us})),
+          "a stream's summary is out of range");
+  const bool lacks_span = job.bins.divides_whole() && !stream.knows_whole && !job.bins.is_fixed();
+  require(
+      job.has_windows || job.length == 0 || !(lacks_span || stream.has_fractions) ||
+          (job.bins.divides_whole() && job.length == static_cast<std::uint64_t>(job.bins.number)),
+      "a stream that keeps all its events has room for all of its bins");
   return {.takes_events = true,
-          .takes_raw_words = true,
-          .state_bytes = is_count ? 0 : sizeof(std::int64_t) * op.values()};
-}
-
-input_limits check_operation(const splat_operation& op, buffers arguments) {
-  require(arguments.size() == 3, "a splat takes three arguments");
-  check_geometry(op, arguments);
-  require(is_float(op.output_type), "a splat makes floats");
-  validate_range(served_events, "bins", op.bins, 1, INT32_MAX);
-  validate_range(served_events, "scale", op.scale, 0, op.bins);
-  validate_range(served_events, "origin", op.origin, -max_time_us, max_time_us);
-  validate_range(served_events, "span", op.span, 1, 2 * max_time_us + 1);
-  product_of({static_cast<std::uint64_t>(op.scale + 1), static_cast<std::uint64_t>(op.span)});
-  const buffer& map = arguments[splat_operation::map];
-  const bool has_map = map.size_bytes > 0;
-  require(has_map || !op.remap.has_table(), "fractional coordinates cannot go through a table");
-  check_array<float>("the map", map, access::read,
-                     has_map ? std::uint64_t{2} * op.sensor.width * op.sensor.height : 0);
-  check_tensor(arguments[splat_operation::output], op.bins * op.pixels(), op.output_type);
-  return {.takes_events = true,
-          .takes_fractions = !has_map,
-          .max_events = INT32_MAX,
-          .ordered_within = time_bounds{op.origin, op.origin + op.span},
-          .state_bytes = sizeof(std::int64_t) * op.pixels()};
-}
-
-input_limits check_operation(const hats_operation& op, buffers arguments) {
-  require(arguments.size() == 2, "patches take two arguments");
-  check_geometry(op, arguments);
-  require(is_float(op.output_type), "patches are floats");
-  validate_range(served_events, "cell_size", op.cell_size, 1, max_sensor_side);
-  validate_range(served_events, "patch_size", op.patch_size, 1, op.cell_size);
-  require(op.patch_size % 2 == 1, "a patch has a centre");
-  validate_range(served_events, "max_age_us", op.max_age_us, 0, INT64_MAX);
-  validate_tau(served_events, op.tau_us);
-  check_tensor(arguments[hats_operation::output], product_of({op.groups(), op.patch_values()}),
-               op.output_type);
-  return {.takes_events = true, .max_events = INT32_MAX, .ordered_within = valid_times};
+          .takes_fractions = stream.has_fractions && takes_fractions(job),
+          .state_bytes = state_bytes};
 }
 
 input_limits check_operation(const filter_operation& op, buffers arguments) {
   require(!arguments.empty(), "a filter lacks its table");
   const bool filters_noise = op.noise_filter != noise_filter::none;
-  check_geometry(op, arguments, filters_noise);
+  check_geometry(op.sensor, op.remap, arguments[filter_operation::table], filters_noise);
+  validate(served_events, op.rules);
+  require(!op.repairs_times || (filters_noise && op.first == 0),
+          "times are repaired to no purpose");
   validate_range(served_events, "reach_us", op.reach_us, 0, max_time_us + 1);
   require(op.time_factor > 0 && op.time_factor <= 1, "time_factor is out of range");
   require(filters_noise || op.first == 0, "events are skipped, but no noise filter needs them");
@@ -158,33 +257,18 @@ input_limits check_operation(const filter_operation& op, buffers arguments) {
   input_limits limits{.takes_events = true, .min_events = count, .max_events = count};
   if (!filters_noise) return limits;
   require(op.first <= INT32_MAX && count <= INT32_MAX, "there are too many events");
-  limits.ordered_within = valid_times;
+  limits.needs_order = !op.repairs_times;
   limits.state_bytes = sizeof(std::int64_t) * op.sensor.width * op.sensor.height;
   return limits;
 }
 
-input_limits check_operation(const finish_operation& op, buffers arguments) {
-  require(arguments.size() == 1, "a finisher takes one argument");
-  require(op.planes > 0 && op.plane_size > 0, "a finisher has no values");
-  switch (op.finisher) {
-    case finisher::stack_polarities:
-      require(op.input_type == dtype::uint8 && op.output_type == dtype::uint8 && op.bits == 1 &&
-                  op.planes % 2 == 0,
-              "polarities are stacked from pairs of uint8 planes");
-      break;
-    case finisher::pack_bits:
-      require(op.input_type != dtype::float16 && is_float(op.output_type) && op.bits >= 1 &&
-                  op.bits <= 64,
-              "from 1 to 64 planes are packed into floats");
-      break;
-    case finisher::normalize:
-      require(
-          is_float(op.output_type) && op.planes == 1 && op.bits == 1 &&
-              op.input_type == (op.output_type == dtype::float64 ? dtype::float64 : dtype::float32),
-          "one plane of floats is normalized");
-  }
+input_limits check_operation(const pack_operation& op, buffers arguments) {
+  require(arguments.size() == 1, "packing takes one argument");
+  require(op.planes > 0 && op.plane_size > 0 && op.input_type != dtype::float16 &&
+              is_float(op.output_type) && op.bits >= 1 && op.bits <= 64,
+          "from 1 to 64 planes are packed into floats");
   const std::uint64_t num_values = product_of({op.planes, op.plane_size});
-  check_tensor(arguments[finish_operation::output], num_values, op.output_type);
+  check_tensor(arguments[pack_operation::output], num_values, op.output_type);
   return {.part_bytes = product_of({num_values, op.bits, size_of(op.input_type)}),
           .alignment = size_of(op.input_type)};
 }

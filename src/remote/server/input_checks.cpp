@@ -18,23 +18,22 @@ void check_bytes(const input_limits& limits, const input& in) {
   }
 }
 
-void check_words(const input_limits& limits, const input& in) {
-  const std::size_t size = in.encoding == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
-  require(limits.takes_raw_words, "it cannot take raw words");
-  require(in.parts.size() == 1 && in.parts[0].size_bytes % size == 0 && in.events.count == 0,
-          "raw words must be whole, in one buffer, and not counted");
-}
-
-void check_order(const event_reader& events, time_bounds bounds) {
+void check_order(const event_reader& events) {
+  std::int64_t earliest_us = -max_time_us;
   for (std::uint64_t i = 0; i < events.count; ++i) {
     const std::int64_t time_us = events.t[i];
-    require(time_us >= bounds.earliest_us && time_us <= bounds.latest_us,
-            "its events must be in order, and within its span");
-    bounds.earliest_us = time_us;
+    require(time_us >= earliest_us && time_us <= max_time_us, "its events must be in order");
+    earliest_us = time_us;
   }
 }
 
 }  // namespace
+
+void check_words(const input& in) {
+  const std::size_t size = in.encoding == encoding::evt2 ? sizeof(evt2::word) : sizeof(evt3::word);
+  require(in.parts.size() == 1 && in.parts[0].size_bytes % size == 0 && in.events.count == 0,
+          "raw words must be whole, in one buffer, and not counted");
+}
 
 void check_buffer(std::string_view name, const buffer& given, access wanted,
                   std::uint64_t size_bytes, std::uint64_t alignment) {
@@ -76,13 +75,12 @@ void check_format(const event_format& format, buffers parts, bool takes_fraction
 
 void check_input(const input_limits& limits, const input& in) {
   if (!limits.takes_events) return check_bytes(limits, in);
-  if (is_raw(in.encoding)) return check_words(limits, in);
   require(in.encoding == (in.parts.size() == 1 ? encoding::records : encoding::columns),
           "events are records in one buffer, or else columns");
   require(in.events.count >= limits.min_events && in.events.count <= limits.max_events,
           "the push has too few events, or too many");
   check_format(in.events, in.parts, limits.takes_fractions);
-  if (limits.ordered_within) check_order(reader_of(in), *limits.ordered_within);
+  if (limits.needs_order) check_order(reader_of(in));
 }
 
 }  // namespace densefold::detail::remote

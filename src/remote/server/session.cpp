@@ -38,63 +38,80 @@ void session::handshake(payload_reader& request) {
   reply_.put_text(options_.backend);
 }
 
-call_order& session::begun() {
-  if (!order_) fail<argument_error>("the server has no operation under way; reset the stream");
+stream_order& session::begun() {
+  if (!order_) fail<argument_error>("the server has no stream under way; reset the stream");
   return *order_;
 }
 
-buffers session::read_operation(payload_reader& request, call_costs& costs) {
-  request(op_);
-  const buffers arguments = arguments_.read(request, regions_, costs);
-  const input_limits limits =
-      std::visit([&](const auto& op) { return check_operation(op, arguments); }, op_);
-  regions_.require_room(limits.state_bytes);
-  order_.emplace(op_, limits);
-  return arguments;
-}
-
 const input& session::read_input(payload_reader& request, call_costs& costs) {
-  call_order& order = begun();
   request(input_.encoding, input_.events);
+  samples_.clear();
+  for (auto left = request.take<std::uint64_t>(); left > 0; --left) {
+    samples_.push_back(request.take<sample>());
+  }
+  input_.samples = samples_;
   input_.parts = parts_.read(request, regions_, costs);
   request.expect_end();
-  order.push(input_);
   return input_;
 }
 
-const outcome& session::call(dispatcher& backend, verb kind, payload_reader& request) {
-  static constexpr outcome none;
-  call_costs& costs = backend.start_call().report().costs;
-  switch (kind) {
-    case verb::run: {
-      const buffers arguments = read_operation(request, costs);
-      const input& in = read_input(request, costs);
-      begun().finish();
-      order_.reset();
-      return backend.run(op_, arguments, in);
+void session::run(dispatcher& backend, payload_reader& request) {
+  call_costs& costs = backend.report().costs;
+  order_.reset();
+  request(op_);
+  const buffers arguments = arguments_.read(request, regions_, costs);
+  const input& in = read_input(request, costs);
+  const auto check = [&](const auto& op) {
+    if constexpr (requires { check_samples(op, arguments, in); }) {
+      return check_samples(op, arguments, in);
+    } else {
+      const input_limits limits = check_operation(op, arguments);
+      check_input(limits, in);
+      return limits.state_bytes;
     }
-    case verb::begin: {
-      const buffers arguments = read_operation(request, costs);
-      request.expect_end();
-      require(!arguments_.has_inline_outputs(), "only a run has outputs in its reply");
-      backend.begin(op_, arguments, memory_kind::host);
-      return none;
-    }
-    case verb::push: backend.push(read_input(request, costs)); return none;
-    case verb::step: {
-      const auto next = request.take<stream_step>();
-      request.expect_end();
-      begun().step(next);
-      const outcome& result = backend.step(next);
-      if (!begun().has_stepped(next, result)) order_.reset();
-      return result;
-    }
-    default:
-      request.expect_end();
-      begun().finish();
-      order_.reset();
-      return backend.finish();
+  };
+  regions_.require_room(std::visit(check, op_));
+  const outcome& result = backend.run(op_, arguments, in);
+  reply_(costs, result);
+  arguments_.write_inline_outputs(reply_);
+}
+
+void session::begin(dispatcher& backend, payload_reader& request) {
+  call_costs& costs = backend.report().costs;
+  request(op_);
+  const buffers arguments = arguments_.read(request, regions_, costs);
+  request.expect_end();
+  auto* const job = std::get_if<job_operation>(&op_);
+  require(job != nullptr, "only a job can be a stream");
+  require(!arguments_.has_inline_outputs(), "only a run has outputs in its reply");
+  const input_limits limits = check_stream(*job, arguments);
+  regions_.require_room(limits.state_bytes);
+  constexpr std::uint64_t bytes_per_event = 16;
+  for (std::uint64_t* limit : {&job->stream.max_buffered_events, &job->stream.max_waiting_events}) {
+    *limit = std::min(*limit, options_.max_client_bytes / bytes_per_event);
   }
+  order_.emplace(limits);
+  backend.begin(*job, arguments, memory_kind::host);
+  reply_(costs);
+}
+
+void session::push(dispatcher& backend, payload_reader& request) {
+  stream_order& order = begun();
+  const input& in = read_input(request, backend.report().costs);
+  order.push(in);
+  backend.push(in);
+  reply_(backend.report().costs);
+}
+
+void session::pull(dispatcher& backend, payload_reader& request) {
+  const auto wanted = request.take<pull_request>();
+  request.expect_end();
+  begun().pull(wanted);
+  stream_progress progress;
+  backend.pull(wanted, progress);
+  begun().has_pulled(wanted, progress);
+  if (progress.fault) order_.reset();
+  reply_(backend.report().costs, progress);
 }
 
 std::span<const std::byte> session::answer(const frame& request,
@@ -110,10 +127,13 @@ std::span<const std::byte> session::answer(const frame& request,
     handshake(payload);
   } else {
     regions_.apply(payload.take<region_changes>(), files);
-    const outcome& result = call(*backend_, kind, payload);
-    reply_(backend_->report().costs, result);
-    if (kind == verb::run) arguments_.write_inline_outputs(reply_);
-    if (result.tally.saturated != 0) reply_(result.tally.saturated);
+    dispatcher& backend = backend_->start_call();
+    switch (kind) {
+      case verb::run: run(backend, payload); break;
+      case verb::begin: begin(backend, payload); break;
+      case verb::push: push(backend, payload); break;
+      default: pull(backend, payload);
+    }
   }
   return reply_.finish(request.header);
 } catch (...) {

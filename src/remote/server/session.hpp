@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "densefold/server.hpp"
 #include "dispatch/dispatcher.hpp"
@@ -28,10 +29,15 @@ class session {
 
  private:
   void handshake(payload_reader& request);
-  const outcome& call(dispatcher& backend, verb kind, payload_reader& request);
-  buffers read_operation(payload_reader& request, call_costs& costs);
+  /// These take a request from after its regions, and write the reply.
+  /// @{
+  void run(dispatcher& backend, payload_reader& request);
+  void begin(dispatcher& backend, payload_reader& request);
+  void push(dispatcher& backend, payload_reader& request);
+  void pull(dispatcher& backend, payload_reader& request);
+  /// @}
   const input& read_input(payload_reader& request, call_costs& costs);
-  call_order& begun();
+  stream_order& begun();
 
   const server_options& options_;
   ownership owner_;
@@ -42,9 +48,10 @@ class session {
   operation op_;
   incoming_buffers arguments_{incoming_buffers::role::arguments};
   incoming_buffers parts_{incoming_buffers::role::input};
+  std::vector<sample> samples_;
   input input_;
 
-  std::optional<call_order> order_;  ///< While an operation is under way.
+  std::optional<stream_order> order_;  ///< While a stream is under way.
   std::optional<dispatcher> backend_;
 };
 

@@ -1,0 +1,77 @@
+#pragma once
+
+// What a backend on the host brings to a job. The code beside this file does the rest.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "dispatch/backends.hpp"
+#include "dispatch/job/stream.hpp"
+
+namespace densefold::detail {
+
+/// A job's arguments for one sample or one segment, with their addresses resolved.
+struct job_data {
+  std::byte* output = nullptr;
+  placement* placements = nullptr;  ///< Null if they are not wanted.
+  time_list times{};
+  const float* map = nullptr;
+  const std::int32_t* table = nullptr;
+
+  static job_data of(buffers arguments, std::uint32_t table) {
+    const std::span times = arguments[job_operation::times].as<const std::int64_t>();
+    const std::span map = arguments[job_operation::map].as<const float>();
+    return {arguments[job_operation::output].data,
+            arguments[job_operation::placements].as<placement>().data(),
+            {times.data(), times.size()},
+            map.empty() ? nullptr : map.data(),
+            arguments[job_operation::first_table + table].as<const std::int32_t>().data()};
+  }
+};
+
+/// Turns raw words into events, as many at a time as suits it.
+class raw_decoder {
+ public:
+  virtual ~raw_decoder() = default;
+
+  /// Starts a stream, and forgets any input that is left.
+  virtual void begin() = 0;
+  /// Takes the stream's next words. They stay valid until they are used up.
+  virtual void attach(const input& in) = 0;
+  /// Valid until the next call. There are none only when the input is used up.
+  virtual event_reader next() = 0;
+  /// After the words of all events so far, or after the whole input once it is used up.
+  virtual const evt_state& state() const = 0;
+};
+
+/// One thread's kernels, or those of all threads together. Every output is in the type of the job's
+/// cells, and has had no finisher.
+class host_kernels : public event_queue, public slice_sweeper {
+ public:
+  using factory = std::unique_ptr<host_kernels> (*)(backend_settings);
+
+  /// Starts to sweep the job's slices into a ring of `length` arrays.
+  virtual void begin(const job_operation& job, const job_data& data) = 0;
+  virtual void attach(const input& in) = 0;
+  /// The same, for all of the events at once.
+  virtual void attach_whole(const event_reader& events) = 0;
+
+  /// May do the whole job, in a way that needs all events at once and in order. Returns nothing if
+  /// it does not apply, and a fault if they were not.
+  virtual std::optional<sample_report> try_shortcut(const job_operation&, const job_data&,
+                                                    const slice_grid&, const event_reader&) {
+    return std::nullopt;
+  }
+
+  /// These two take events in order.
+  virtual void splat(const splatter& events, dtype type, void* output) = 0;
+  virtual void hats(const hats_rule& rule, const pixel_mover& mover, const event_reader& events,
+                    dtype type, void* output) = 0;
+
+  /// For events that do not go to the sweep.
+  virtual raw_decoder& decoder() = 0;
+};
+
+}  // namespace densefold::detail
