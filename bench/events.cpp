@@ -1,5 +1,6 @@
 // A voxel grid of 5 bins, frames in 10 bins, and 20 time surfaces, from each stream. The other
 // tensors and the filters, from the street or else the scene, and from a small sample.
+// Batches of that sample.
 
 #include "densefold/events.hpp"
 
@@ -93,6 +94,35 @@ workload tensor_workload(const source& from, const std::string& name,
                  .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
   };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
   work.tolerance = tolerance;
+  return work;
+}
+
+/// The samples are copies of the stream, end to end in one array, so that no cache holds them.
+workload batch_workload(const source& from, const std::string& name,
+                        const options_maker& options_for) {
+  constexpr std::uint64_t num_samples = 4096;
+  workload work = workload_on(from, "batch_of_4096/" + name);
+  work.num_items *= num_samples;
+  work.prepare = [=](context& ctx, memory_kind memory) {
+    const table& sample = stream_of(from);
+    const representation what = options_for(from.sensor, sample.t.back() - sample.t.front());
+    table all;
+    for (std::uint64_t i = 0; i < num_samples * sample.size(); ++i) {
+      const std::uint64_t own = i % sample.size();
+      all.push_back(sample.t[own], sample.x[own], sample.y[own], sample.p[own]);
+    }
+    const auto input = std::make_shared<stored>(copy_to(ctx, all, memory));
+    std::vector<view> samples(num_samples);
+    for (std::uint64_t i = 0; i < num_samples; ++i) {
+      samples[i] = subrange(*input, i * sample.size(), (i + 1) * sample.size());
+    }
+    const auto output = std::make_shared<tensor>(batch(ctx, samples, what));
+    return trial{.call = repeat([samples, what, input, output, &ctx] {
+                   batch_into(ctx, samples, what, *output);
+                 }),
+                 .floor = memory_floor(ctx, bytes_of(*input, false), output->bytes()),
+                 .result = [=, &ctx] { return fetch(ctx, output->bytes()); }};
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): a std::function owns it
   return work;
 }
 
@@ -236,6 +266,8 @@ std::vector<workload> event_workloads() {
     if (&from != &sources.front() && &from != &sources.back()) continue;
     std::ranges::move(further_workloads(from), std::back_inserter(all));
   }
+  all.push_back(batch_workload(sources.back(), "voxel", scene::standard_voxel));
+  all.push_back(batch_workload(sources.back(), "frames", scene::standard_frames));
   return all;
 }
 

@@ -23,6 +23,7 @@ import numpy as np
 
 COMMAND = Path(df.__file__).parent / "bin/densefold"
 HD, DSEC, GESTURE, N_MNIST = (1280, 720), (640, 480), (128, 128), (34, 34)
+QUEUED_CALLS = 4
 Figures = dict[str, float]
 Sensor = tuple[int, int]
 
@@ -80,6 +81,13 @@ def require_close(made: Any, expected: Any, tolerance: float = 0) -> None:
         raise ValueError("the result is not the CPU's")
 
 
+def to_completion(work: Callable[[], object], count: int = 1) -> None:
+    """A call whose result stays on the GPU only queues its work."""
+    for _ in range(count):
+        work()
+    df.synchronize()
+
+
 def compared(times: Figures) -> Figures:
     """Adds how many times as fast as the others the GPU is, with its data already there."""
     resident = times.get("cuda resident ms")
@@ -127,13 +135,17 @@ class Benchmarks:
         times = {}
         for name, backend, source in [
             ("cuda resident", "cuda", resident),
+            ("cuda narrow cells", df.Backend("cuda", cells="narrow"), resident),
+            ("cuda wide cells", df.Backend("cuda", cells="wide"), resident),
             ("cuda from host", "cuda", events),
             ("cpu", "cpu", events),
         ]:
             out = call(source, backend=backend)
-            times[f"{name} ms"] = self.milliseconds(
-                functools.partial(call, source, backend=backend, out=out)
-            )
+            work = functools.partial(call, source, backend=backend, out=out)
+            times[f"{name} ms"] = self.milliseconds(functools.partial(to_completion, work))
+            if name == "cuda resident":
+                in_a_row = functools.partial(to_completion, work, QUEUED_CALLS)
+                times["cuda queued ms"] = self.milliseconds(in_a_row) / QUEUED_CALLS
             require_close(out, expected, tolerance)
         return times, expected
 
@@ -275,6 +287,7 @@ class Benchmarks:
         surfaces = case(self.tensors, df.time_surface, tau_us=80_000, tolerance=2e-7)
         large = 20_000_000
         return {
+            "batch/8_small_samples": case(voxels, 5_000, N_MNIST, samples=8),
             "batch/64_small_samples": case(voxels, 5_000, N_MNIST, samples=64),
             "batch/4096_small_samples": case(voxels, 5_000, N_MNIST, samples=4096),
             "batch/32_gestures": case(frames, 360_000, GESTURE, samples=32, bins=16),
