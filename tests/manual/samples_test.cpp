@@ -48,6 +48,11 @@ TEST_F(manual, events) {
   EXPECT_EQ(input.shape(), (df::extents{2, 20, 360, 640}));
 }
 
+TEST_F(manual, batches) {
+#include "events_2.inc"
+  EXPECT_EQ(input.shape(), (df::extents{16, 2, 2, 240, 320}));
+}
+
 TEST_F(manual, filters) {
   const std::vector<df::events::pixel> hot{{3, 4}};
 #include "filters_1.inc"
@@ -95,6 +100,8 @@ TEST_F(manual, cuda) {
   void* stream = nullptr;
 #include "cuda_1.inc"
   EXPECT_EQ(grid.memory(), memory_kind::device);
+#include "cuda_2.inc"
+  EXPECT_EQ(done.sample_reports().size(), 2U);
 }
 
 TEST_F(manual, allocator) {
