@@ -223,6 +223,7 @@ std::vector<workload> event_workloads() {
   };
   static const std::vector<interval> list = [] {
     std::vector<interval> windows;
+    windows.reserve(20);
     for (std::int64_t k = 0; k < 20; ++k) windows.push_back({k * window_us, (k + 1) * window_us});
     return windows;
   }();

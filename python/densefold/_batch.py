@@ -14,7 +14,7 @@ from . import _core
 from ._backend import this_thread
 from ._errors import ArgumentError, Error
 from ._events import Columns, EventsLike, columns_of
-from ._options import flag, sensor_size, whole, whole_us
+from ._options import flag, sensor_size, whole
 from ._queue import start_call
 from ._report import to_report
 from ._request import Representation, RepresentationLike, Request, Tensor
@@ -80,8 +80,8 @@ def batch(
 
     job = _core.Batch(
         views,
-        _for_each_sample(partial(whole_us, "start_us"), starts),
-        _for_each_sample(partial(whole_us, "end_us"), ends),
+        _for_each_sample(partial(whole, "start_us", is_time=True), starts),
+        _for_each_sample(partial(whole, "end_us", is_time=True), ends),
         _for_each_sample(steps_of, transforms),
         flag("time_first", time_first),
     )
@@ -98,7 +98,7 @@ def batch(
 
 def _take_list(what: Representation, name: str) -> list[Any]:
     """An option's value for each sample, or nothing if all share one. `what` keeps the first."""
-    given = what.options.get(name)
+    given: Any = what.options.get(name)
     if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) == 0:
         return []
     # NumPy's `tolist` would turn times in nanoseconds into plain integers.

@@ -12,10 +12,10 @@ from . import _core
 from ._backend import this_thread
 from ._call import NO_EVENTS, Call, InputOptions, SharedOptions, refuse_keywords
 from ._dlpack import to_public
-from ._queue import start_call
 from ._errors import ArgumentError, warn
 from ._events import Events, EventsLike
 from ._options import Time, flag, real, whole_us
+from ._queue import start_call
 from ._recording import Recording
 from ._report import Report, to_report
 from ._stream import RepairWatch

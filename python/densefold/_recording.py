@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from . import _core
 from ._backend import chosen_output_limit, engine_for, this_thread
 from ._call import Feed
-from ._queue import start_call
 from ._errors import ArgumentError, warn
 from ._events import Events
 from ._indexes import index_of, known_index
 from ._options import Time, flag, sensor_size, text, whole_us
+from ._queue import start_call
 from ._report import to_report
 from ._request import RepresentationLike, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_windows

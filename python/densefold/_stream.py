@@ -13,10 +13,10 @@ from . import _core
 from ._backend import this_thread
 from ._call import Call
 from ._dlpack import to_public
-from ._queue import start_call
 from ._errors import ArgumentError, warn
 from ._events import EventsLike
 from ._options import Time, whole
+from ._queue import start_call
 from ._report import Report, to_report
 from ._request import Representation, RepresentationLike, Request, Tensor
 

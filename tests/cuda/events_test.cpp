@@ -214,6 +214,7 @@ TEST_P(gpu_events, a_batch_that_does_not_fit_the_budget_goes_in_groups_that_do) 
   random_source random(3);
   const stream input = random_stream(random, {{7, 5}, 6400, 0, 3, true});
   std::vector<events::view> samples;
+  samples.reserve(64);
   for (std::uint64_t i = 0; i < 64; ++i) samples.push_back(subrange(input, 100 * i, 100 * i + 90));
   const voxel_options options{.sensor = {7, 5}, .bins = 2};
   const values expected = values_of(batch(ctx(), samples, options));

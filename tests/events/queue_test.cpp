@@ -58,6 +58,7 @@ TEST_P(queued_calls, each_handle_has_its_own_reports_and_its_own_error) {
   const std::vector<view> sound{good, subrange(good, 0, 0), subrange(good, 1, 3)};
   const std::vector<view> faulty{good, subrange(good, 0, 0), bad};
   std::vector<queued_tensor> calls;
+  calls.reserve(100);
   for (int i = 0; i < 100; ++i)
     calls.push_back(enqueue_batch(ctx(), i % 7 == 3 ? faulty : sound, two_frames()));
   for (int i = 99; i >= 0; --i) {

@@ -276,3 +276,28 @@ def test_cupy_on_its_own_stream(cupy: Any) -> None:
         assert not stream.done
         df.frames(late, **BY_WINDOW, out=out)
     assert_array_equal(out.get(), FRAMES)
+
+
+@pytest.mark.parametrize("has_out", [False, True])
+def test_a_queued_call_leaves_the_host_free_and_is_in_order_on_torchs_stream(
+    torch: Any, on_gpu: Any, has_out: bool
+) -> None:
+    start = int(EVENTS["t"][0])
+    options = {**BY_WINDOW, "start_us": start, "end_us": start + 50_000 * len(FRAMES)}
+    out = torch.zeros(FRAMES.shape, dtype=torch.int16, device="cuda") if has_out else None
+    late = {name: torch.zeros_like(column) for name, column in on_gpu.items()}
+    kept = torch.zeros(FRAMES.shape, dtype=torch.int16, device="cuda")
+    for _ in ("cold", "warm"):
+        df.frames(on_gpu, **options)
+        df.synchronize()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        for name, column in on_gpu.items():
+            late[name].copy_(column)
+        made = df.frames(late, **options, out=out)
+        assert not stream.query()
+        late["x"].zero_()
+        kept.copy_(torch.from_dlpack(made))
+    stream.synchronize()
+    assert_array_equal(kept.cpu().numpy(), FRAMES)
