@@ -110,9 +110,9 @@ TEST_F(streaming_commands, need_no_more_memory_for_more_events) {
 TEST_F(streaming_commands, keep_no_events_waiting_for_a_step_back_that_the_file_does_not_have) {
   const std::string command =
       "frames in.raw --window 1s --dtype int32 --refractory 1us -o out.npy --max-backstep ";
-  record_burst(3);
+  record_burst(6);  // Over 90 MB, if they all waited.
   const long with_none_allowed = peak_kib(command + "0us");
-  EXPECT_LT(peak_kib(command + "none"), with_none_allowed + 16'000);
+  EXPECT_LT(peak_kib(command + "none"), with_none_allowed + 45'000);
 }
 
 TEST_F(streaming_commands, show_progress_on_a_terminal_only) {

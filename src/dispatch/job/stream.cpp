@@ -124,7 +124,7 @@ bool job_stream::has_origin() const {
 void job_stream::follow_plan() {
   const slice_rule& rule = job_.outer();
   const event_summary& so_far = queue_->seen().events;
-  if (now_.is_final || rule.divides_whole() || !so_far.has_times()) return;
+  if (now_.is_final || rule.divides_whole() || !is_valid_time(so_far.first_us)) return;
   // Once the start is fixed, there is nothing new until the events near the last output's end.
   const auto reached =
       rule.axis() == slice_axis::time ? so_far.latest_us : static_cast<std::int64_t>(so_far.count);

@@ -219,8 +219,9 @@ struct event_clock {
 
   /// No later event will have a repaired time before this.
   DENSEFOLD_HOST_DEVICE constexpr std::int64_t horizon_us(const event_rules& rules) const {
-    if (rules.holds_times) return latest_us;
-    return latest_us - portable::min(rules.max_backstep_us, wrapping_sum(latest_us, max_time_us));
+    // A first time that is out of range starts the clock, before it is found to be a fault.
+    if (rules.holds_times || !is_valid_time(latest_us)) return latest_us;
+    return latest_us - portable::min(rules.max_backstep_us, latest_us + max_time_us);
   }
 };
 
