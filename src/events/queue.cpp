@@ -33,7 +33,6 @@ class queued_call {
     made->report_.backend = dispatch.report().backend;
     made->report_.costs = dispatch.report().costs;
     made->report_.windows.clear();
-    made->is_concluded_ = false;
     made->was_seen_ = false;
     state.spare.pop_back();
     // A graph's call belongs to its handle alone.
@@ -63,7 +62,7 @@ class queued_call {
 
   const report& wait() {
     const std::scoped_lock locked(lock_);
-    if (!is_concluded_ || is_captured()) conclude();
+    if (!was_seen_ || is_captured()) conclude();
     was_seen_ = true;
     if (failure_) std::rethrow_exception(failure_);
     return report_;
@@ -104,7 +103,6 @@ class queued_call {
   bool is_captured() const { return ticket_ && ticket_->is_captured(); }
 
   void conclude() {
-    is_concluded_ = true;
     failure_ = nullptr;
     try {
       call_costs of_the_wait;
@@ -122,7 +120,6 @@ class queued_call {
   std::shared_ptr<job_ticket> ticket_;
   report report_;
   std::exception_ptr failure_;
-  bool is_concluded_ = false;
   std::atomic<bool> was_seen_ = true;  ///< Its report or its error has been given to the caller.
 };
 
