@@ -42,6 +42,9 @@ void batch_runner::add_inputs(buffers arguments, const input& in, bool will_wait
     upload_.add(part);
   }
   for (const buffer& each : arguments) upload_.add(each);
+  if (pass_.job.perturbs) {
+    quantiles_ = upload_.add(to_read(normal_quantiles().data(), normal_quantiles().size_bytes()));
+  }
   upload_.close(samples_.size() > 1 ? samples_.size() * sizeof(device_sample) : 0);
 
   num_events_ = 0;
@@ -75,7 +78,10 @@ bool batch_runner::is_better_as_a_stream(bool will_wait) const {
   const job_operation& job = pass_.job;
   const std::uint64_t copied_out = is_resident(output_.memory) ? 0 : output_.size_bytes;
   const std::uint64_t pinned_out = is_pageable(output_.memory) ? output_.size_bytes : 0;
-  if (upload_.pinned_bytes() + pinned_out > max_pinned_bytes) return true;
+  const bool pins_too_much = upload_.pinned_bytes() + pinned_out > max_pinned_bytes;
+  // No stream is augmented, but a batch can be taken a sample at a time.
+  if (job.is_augmented()) return pins_too_much && samples_.size() > 1;
+  if (pins_too_much) return true;
   if (job.is_hats() && load_.most_in_a_segment > INT32_MAX) return true;
   if (is_captured_) return false;
   const bool is_long = will_wait && load_.most_in_a_segment > device_.chunk_events() &&
@@ -101,8 +107,9 @@ void batch_runner::arrange(arrangement& memory, std::uint64_t num_segments) {
     index_ = group_index::in(memory, job, samples_.size(), num_events_,
                              longest_segment_us(job, host_times_));
   }
-  pass_.output =
+  output_on_device_ =
       is_resident(output_.memory) ? output_.data : memory.take<std::byte>(output_.size_bytes);
+  pass_.output = job.resamples ? memory.take<std::byte>(output_.size_bytes) : output_on_device_;
   if (device_.pages().is_paged(output_)) memory.set_aside(output_.size_bytes);
   kernels_.arrange(memory, num_segments, pass_);
 }
@@ -155,9 +162,13 @@ std::shared_ptr<ticket> batch_runner::idle_ticket() {
   return tickets_.emplace_back(std::make_shared<ticket>(device_.device()));
 }
 
+template <class T>
+const T* batch_runner::argument_on_device(std::size_t argument) const {
+  return reinterpret_cast<const T*>(
+      upload_.on_device(first_argument_ + argument - job_operation::times));
+}
+
 void batch_runner::fill_samples(device_sample* table) {
-  const std::size_t first_table =
-      first_argument_ + job_operation::first_table - job_operation::times;
   std::uint64_t first_tile = 0;
   std::uint64_t first_event = 0;
   for (const sample& each : samples_) {
@@ -168,12 +179,14 @@ void batch_runner::fill_samples(device_sample* table) {
           values.stride, values.type};
     };
     const auto& [count, t, x, y, p] = each.events;
-    const std::byte* const moves =
-        pass_.job.length > 0 ? upload_.on_device(first_table + each.table) : nullptr;
-    std::construct_at(
-        table, event_reader{on_device(t), on_device(x), on_device(y), on_device(p), count},
-        first_tile, first_event, each.start_us, each.end_us,
-        reinterpret_cast<const std::int32_t*>(moves), each.remap, each.off_is_negative);
+    const auto* const moves =
+        pass_.job.length > 0
+            ? argument_on_device<std::int32_t>(job_operation::first_table + each.table)
+            : nullptr;
+    std::construct_at(table,
+                      event_reader{on_device(t), on_device(x), on_device(y), on_device(p), count},
+                      first_tile, first_event, each.start_us, each.end_us, moves, each.remap,
+                      each.off_is_negative);
     first_tile += (table++)->tiles();
     first_event += count;
   }
@@ -212,10 +225,13 @@ std::shared_ptr<ticket> batch_runner::queue() {
 
 void batch_runner::make_outputs() {
   const job_operation& job = pass_.job;
-  pass_.times = {reinterpret_cast<const std::int64_t*>(upload_.on_device(first_argument_)),
-                 host_times_.size};
-  if (job.has_map)
-    pass_.map = reinterpret_cast<const float*>(upload_.on_device(first_argument_ + 1));
+  pass_.times = {argument_on_device<std::int64_t>(job_operation::times), host_times_.size};
+  if (job.has_map) pass_.map = argument_on_device<float>(job_operation::map);
+  if (job.is_augmented())
+    pass_.augments = argument_on_device<augmentation>(job_operation::augments);
+  if (job.perturbs) {
+    pass_.quantiles = reinterpret_cast<const std::int16_t*>(upload_.on_device(quantiles_));
+  }
   device_.pages().fetch(output_, device_.work());
   if (job.is_hats()) index_groups(device_, pass_, index_);
   const std::uint64_t all = samples_.size() * job.segments_each();
@@ -223,6 +239,7 @@ void batch_runner::make_outputs() {
     pass_.num_segments = std::min(segments_at_once_, all - pass_.first_segment);
     kernels_.run(device_, pass_, load_, index_);
   }
+  if (job.resamples) resample_tensors(device_, pass_, output_on_device_);
 }
 
 std::shared_ptr<ticket> batch_runner::finish() {
@@ -231,7 +248,7 @@ std::shared_ptr<ticket> batch_runner::finish() {
   on_host.start = pinned_ + round_up(upload_.pinned_bytes(), cache_line_bytes);
   pinned_ = on_host.start + on_host.size_bytes();
   if (!is_resident(output_.memory)) {
-    device_.download(is_pageable(output_.memory) ? pinned_ : output_.data, pass_.output,
+    device_.download(is_pageable(output_.memory) ? pinned_ : output_.data, output_on_device_,
                      output_.size_bytes);
   } else if (device_.pages().passes(output_)) {
     device_.pages().send_back(output_, output_, device_.work());
@@ -253,6 +270,7 @@ bool batch_runner::survey(const survey_operation& op, const input& in,
   pass_ = {};
   pass_.job.cells.rules = op.rules;
   output_ = {};
+  output_on_device_ = nullptr;
   kernels_ = {};
   add_inputs({}, in, true);
   if (!lay_out()) return false;

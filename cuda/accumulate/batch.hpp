@@ -35,6 +35,8 @@ class batch_runner {
   std::shared_ptr<ticket> idle_ticket();
   check_pass start();
   void fill_samples(device_sample* table);
+  template <class T>
+  const T* argument_on_device(std::size_t argument) const;
   void make_outputs();
   std::shared_ptr<ticket> finish();
 
@@ -52,6 +54,8 @@ class batch_runner {
   event_load load_;
   bool is_captured_ = false;
   buffer output_;
+  std::byte* output_on_device_ = nullptr;
+  std::size_t quantiles_ = 0;  ///< The upload's number for them.
 
   segment_kernels kernels_;
   std::uint64_t segments_at_once_ = 1;

@@ -20,6 +20,18 @@ bool has_part_in(const input& in, memory_kind memory) {
   return std::ranges::count(in.parts, memory, &buffer::memory) > 0;
 }
 
+/// The arguments for `count` of a job's `num_samples` samples, from `first` on.
+std::vector<buffer> arguments_of_samples(buffers arguments, std::uint64_t num_samples,
+                                         std::uint64_t first, std::uint64_t count) {
+  std::vector<buffer> own(arguments.begin(), arguments.end());
+  for (const std::size_t each : {job_operation::output, job_operation::reports,
+                                 job_operation::placements, job_operation::augments}) {
+    const std::uint64_t sample_bytes = own[each].size_bytes / num_samples;
+    own[each] = own[each].subrange(first * sample_bytes, count * sample_bytes);
+  }
+  return own;
+}
+
 }  // namespace
 
 bool survey_engine::is_for_the_device(const input& in) const {
@@ -72,17 +84,12 @@ bool job_engine::try_at_once(const job_operation& job, buffers arguments, const 
 void job_engine::run_in_parts(const job_operation& job, buffers arguments, const input& in) {
   const std::uint64_t size = in.samples.size();
   if (size == 1 || job.is_time_first) {
-    for (std::uint64_t i = 0; i < size; ++i) stream_sample(job, arguments, in, i);
+    for (std::uint64_t i = 0; i < size; ++i) run_sample(job, arguments, in, i);
     return;
   }
   for (const auto& [first, count] :
        {std::pair(std::uint64_t{0}, size / 2), std::pair(size / 2, size - size / 2)}) {
-    std::vector<buffer> own(arguments.begin(), arguments.end());
-    for (const std::size_t each :
-         {job_operation::output, job_operation::reports, job_operation::placements}) {
-      const std::uint64_t sample_bytes = own[each].size_bytes / size;
-      own[each] = own[each].subrange(first * sample_bytes, count * sample_bytes);
-    }
+    const std::vector own = arguments_of_samples(arguments, size, first, count);
     const input half{in.parts, in.encoding, in.events, in.samples.subspan(first, count)};
     if (!try_at_once(job, own, half)) run_in_parts(job, own, half);
   }
@@ -96,8 +103,18 @@ std::shared_ptr<job_ticket> job_engine::try_to_queue(const job_operation& job, b
   return can_queue ? runner_.queue() : nullptr;
 }
 
-void job_engine::stream_sample(const job_operation& job, buffers arguments, const input& in,
-                               std::uint64_t index) {
+sample_report job_engine::make_alone(const job_operation& job, buffers arguments, const input& in,
+                                     std::uint64_t index, const buffer& tensor) {
+  if (job.is_augmented()) {
+    std::vector own = arguments_of_samples(arguments, in.samples.size(), index, 1);
+    own[job_operation::output] = tensor;
+    if (!try_at_once(job, own, {in.parts, in.encoding, in.events, in.samples.subspan(index, 1)})) {
+      fail<limit_error>("cuda: the budget of ", device_.scratch().budget_bytes(),
+                        " bytes, or what is free, is too small for an augmented sample. Raise ",
+                        option("budget_bytes"), ", or use the cpu backend");
+    }
+    return own[job_operation::reports].as<sample_report>()[0];
+  }
   sample own = in.samples[index];
   const input events = in.part_for(own);
   event_summary whole{own.events.count};
@@ -110,7 +127,11 @@ void job_engine::stream_sample(const job_operation& job, buffers arguments, cons
                 unused);
     whole = {whole.count, found.first_us, found.latest_us};
   }
+  return run_as_stream(stream_, job, arguments, in, index, whole, tensor, UINT64_MAX);
+}
 
+void job_engine::run_sample(const job_operation& job, buffers arguments, const input& in,
+                            std::uint64_t index) {
   // With time first, the sample's tensor is made apart, and then its items are moved to their
   // places.
   const buffer& output = arguments[job_operation::output];
@@ -125,8 +146,7 @@ void job_engine::stream_sample(const job_operation& job, buffers arguments, cons
                        : device_.allocate(tensor_bytes, memory_kind::device);
     tensor = to_write(apart.data(), tensor_bytes, apart.memory());
   }
-  const sample_report report =
-      run_as_stream(stream_, job, arguments, in, index, whole, tensor, UINT64_MAX);
+  const sample_report report = make_alone(job, arguments, in, index, tensor);
   arguments[job_operation::reports].as<sample_report>()[index] = report;
 
   const std::uint64_t num_made = report.fault ? 0 : report.length;

@@ -42,8 +42,11 @@ class job_engine {
  private:
   bool try_at_once(const job_operation& job, buffers arguments, const input& in);
   void run_in_parts(const job_operation& job, buffers arguments, const input& in);
-  void stream_sample(const job_operation& job, buffers arguments, const input& in,
-                     std::uint64_t index);
+  void run_sample(const job_operation& job, buffers arguments, const input& in,
+                  std::uint64_t index);
+  /// Makes one sample's `tensor`, and may leave its padding alone.
+  sample_report make_alone(const job_operation& job, buffers arguments, const input& in,
+                           std::uint64_t index, const buffer& tensor);
 
   gpu& device_;
   batch_runner runner_;

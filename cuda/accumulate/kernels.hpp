@@ -9,6 +9,9 @@
 // 4. `accumulate_in_shared_memory` makes the output. Or else `scatter_events` adds to *planes* of
 //    cells in device memory, and `finish_planes` makes the output from those.
 //
+// An augmented job has `scatter_perturbed` in place of `scatter_events`, or ends with
+// `resample_tensors`, or both.
+//
 // Events are never moved. Every accumulator gives the same result in any order, so a slice takes
 // its events by their own times from wherever they may be.
 //
@@ -39,6 +42,11 @@ struct device_sample {
 
   DENSEFOLD_HOST_DEVICE constexpr std::uint64_t tiles() const {
     return divide_up(events.count, tile_events);
+  }
+  DENSEFOLD_HOST_DEVICE constexpr slice_rule with_span(slice_rule outer) const {
+    outer.start_us = start_us;
+    outer.end_us = end_us;
+    return outer;
   }
 };
 
@@ -185,6 +193,9 @@ struct event_cut {
 
 struct planned_slice {
   slice edges{};
+  /// If the job perturbs, the cuts are those of the slice's `reach`, and this is what its segment
+  /// has `covered`.
+  interval covered{};
   event_cut first{};
   event_cut end{};
   /// Its events are among these. If the sample is sorted, they are all of these.
@@ -217,6 +228,8 @@ struct segment_pass : checked_samples {
   job_operation job{};
   time_list times{};
   const float* map = nullptr;
+  const augmentation* augments = nullptr;
+  const std::int16_t* quantiles = nullptr;  ///< The `normal_quantiles`, if the job perturbs.
   std::uint64_t first_segment = 0;
   std::uint64_t num_segments = 1;
   std::uint64_t first_slice = 0;
@@ -281,6 +294,7 @@ void accumulate_in_shared_memory(gpu& device, const segment_pass& pass);
 /// These give each slice so many blocks, which share its events.
 /// @{
 void scatter_events(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
+void scatter_perturbed(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
 void splat_events(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
 /// @}
 
@@ -289,5 +303,8 @@ void rectify_planes(gpu& device, const segment_pass& pass, std::uint64_t num_sli
 
 /// Makes the output of the pass's first `num_slices` slices. With a finisher, that is all of them.
 void finish_planes(gpu& device, const segment_pass& pass, std::uint64_t num_slices);
+
+/// Rotates and zooms all samples' tensors, from the pass's output into `output`.
+void resample_tensors(gpu& device, const segment_pass& pass, void* output);
 
 }  // namespace densefold::detail::cuda

@@ -162,18 +162,21 @@ __device__ __forceinline__ planned_slice plan_slice(const segment_pass& pass,
   const device_sample& from = pass.samples[at.sample];
   sample_findings& found = pass.findings[at.sample];
   if (found.faulty_from_end != 0) return {};
-  const warp_order order(pass, at.sample);
+  const warp_order stored(pass, at.sample);
   const bool writes = lane_index() == 0;
   const std::uint64_t count = from.events.count;
   event_summary whole = found.summary(count);
   if (pass.is_stream && count > 0) whole = {count, from.events.t[0], from.events.t[count - 1]};
 
+  const slice_rule outer = from.with_span(job.outer());
+  const perturbation changes =
+      job.perturbs ? pass.augments[at.sample].perturbation : perturbation{};
+  const time_scaler scaler = time_scaler::of(changes.time_scale, outer, whole);
+  const scaled_order<warp_order> order{stored, scaler};
+
   slice_grid grid = pass.grid;
   if (!pass.has_grid) {
-    slice_rule rule = job.outer();
-    rule.start_us = from.start_us;
-    rule.end_us = from.end_us;
-    grid = plan_slices(rule, whole, pass.times);
+    grid = plan_slices(outer, scaler(whole), pass.times);
     if (writes && at.window == 0 && k == 0) found.length = portable::min(grid.size, job.length);
   }
   const std::uint64_t output = job.has_windows ? at.window : k;
@@ -186,15 +189,15 @@ __device__ __forceinline__ planned_slice plan_slice(const segment_pass& pass,
     own = find_window(job, grid, at.window, order);
     event_summary inside{own.end.rank - own.first.rank};
     if (own.bins.needs_times() && inside.count > 0) {
-      inside.first_us = order.time_of(own.first.rank, whole);
-      inside.latest_us = order.time_of(own.end.rank - 1, whole);
+      inside.first_us = scaler(stored.time_of(own.first.rank, whole));
+      inside.latest_us = scaler(stored.time_of(own.end.rank - 1, whole));
     }
     grid = plan_slices(own.bins, inside);
     if (writes && k == 0) placed = own.placed();
   }
   const bool is_splat = from.events.has_fractions();
-  if (const event_fault fault =
-          check_sums(job, is_splat || job.has_map, grid, own.end.rank - own.first.rank)) {
+  if (const event_fault fault = check_sums(job, is_splat || job.has_map, grid,
+                                           own.end.rank - own.first.rank + changes.noise_events)) {
     if (writes && k == 0) report_limit(pass.faults[at.sample], fault);
     return {};
   }
@@ -204,18 +207,27 @@ __device__ __forceinline__ planned_slice plan_slice(const segment_pass& pass,
                         .scale = grid.parts,
                         .span = portable::max(grid.length, std::int64_t{1}),
                         .exists = true,
-                        .is_sorted = order.is_sorted(),
+                        .is_sorted = stored.is_sorted(),
                         .is_splat = is_splat,
                         .has_next = k + 1 < grid.size};
   const std::uint64_t rank_of_key_0 = job.has_windows ? own.first.rank : 0;
-  // A loop, so that the searches are compiled once. A sweep takes only a part of its queue.
+  // A sweep takes only a part of its queue, and jitter may bring in events from around the slice.
+  const auto swept = [&](std::int64_t key) {
+    return portable::min(portable::max(key, pass.keys.begin), pass.keys.end);
+  };
+  interval taken{swept(planned.edges.begin), swept(planned.edges.end)};
+  if (job.perturbs) {
+    const perturbed_slice in = perturbed_slice::of(planned.edges, grid, job.bins.axis());
+    planned.covered = in.covered;
+    taken = in.reach(changes);
+  }
+  // A loop, so that the searches are compiled once.
   event_cut first_of_slice;
   event_cut end_of_slice;
 #pragma unroll 1
-  for (unsigned edge = 0; edge < (pass.is_stream ? 4U : 2U); ++edge) {
-    const std::int64_t own_key = edge % 2 == 0 ? planned.edges.begin : planned.edges.end;
-    const std::int64_t key =
-        edge < 2 ? own_key : portable::min(portable::max(own_key, pass.keys.begin), pass.keys.end);
+  for (unsigned edge = 0; edge < (pass.is_stream || job.perturbs ? 4U : 2U); ++edge) {
+    const interval keys = edge < 2 ? interval{planned.edges.begin, planned.edges.end} : taken;
+    const std::int64_t key = edge % 2 == 0 ? keys.begin : keys.end;
     const event_cut cut =
         clamped(job.bins.axis() == slice_axis::time ? order.at_time(key)
                                                     : order.at_rank(rank_of_key_0 + key),
@@ -226,8 +238,8 @@ __device__ __forceinline__ planned_slice plan_slice(const segment_pass& pass,
     if (edge % 2 == 1) planned.end = cut;
   }
   if (planned.first.rank < planned.end.rank) {
-    planned.first_event = order.first_index(planned.first);
-    planned.end_event = order.end_index(planned.end);
+    planned.first_event = stored.first_index(planned.first);
+    planned.end_event = stored.end_index(planned.end);
   }
 
   if (!writes) return planned;

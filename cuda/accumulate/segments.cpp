@@ -14,7 +14,7 @@ bool suits_shared_memory(const gpu& device, const job_operation& job, const even
   // A few blocks leave the device idle, and are still the quickest for so little work each.
   constexpr std::uint64_t few_events = std::uint64_t{8} * tile_events;
   constexpr std::uint64_t few_values = 1 << 17;
-  const bool is_plain = !job.is_hats() && !job.has_map && !load.has_fractions &&
+  const bool is_plain = !job.is_hats() && !job.has_map && !load.has_fractions && !job.perturbs &&
                         (!job.has_finisher() || job.finish.finisher == finisher::stack_polarities);
   if (device.cells() != gpu_cells::automatic || !is_plain || load.most_in_a_segment > UINT32_MAX) {
     return false;
@@ -80,7 +80,9 @@ void segment_kernels::run(gpu& device, const segment_pass& pass, const event_loa
     return finish_patches(device, pass);
   }
   if (load.has_fractions) splat_events(device, pass, blocks_of(block_threads));
-  if (load.has_integers) scatter_events(device, pass, blocks_of(tile_events));
+  if (load.has_integers) {
+    (job.perturbs ? scatter_perturbed : scatter_events)(device, pass, blocks_of(tile_events));
+  }
   finish_planes(device, pass, num_slices_);
 }
 

@@ -5,9 +5,11 @@ those projects' own.
 """
 
 from . import _core, bitmap
+from ._augment import Augment
 from ._backend import Backend, BackendInfo, backends
 from ._batch import batch
 from ._dlpack import DeviceArray
+from ._draw import Draw
 from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error, LimitError
 from ._events import Events
 from ._filters import ChunkFilter, find_hot_pixels
@@ -37,6 +39,7 @@ __version__ = _core.version()
 
 __all__ = [
     "ArgumentError",
+    "Augment",
     "Backend",
     "BackendError",
     "BackendInfo",
@@ -44,6 +47,7 @@ __all__ = [
     "DataError",
     "DataWarning",
     "DeviceArray",
+    "Draw",
     "Error",
     "Events",
     "LimitError",

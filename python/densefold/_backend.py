@@ -127,8 +127,9 @@ def open_engine(backend: Backend | str | None, gpu: int | None, reads_gpu: bool)
         raise ArgumentError(f'the backend {name} cannot reach cuda:{gpu}; use backend="cuda"')
 
     threads = backend.threads or 0
-    if not threads and not os.environ.get("DENSEFOLD_THREADS") and _is_worker_process():
-        threads = 1
+    if _is_worker_process():
+        _core.keep_few_spare_blocks()
+        threads = threads or (0 if os.environ.get("DENSEFOLD_THREADS") else 1)
     return _core.Engine(
         name,
         own_gpu if gpu is None else gpu,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -11,7 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _core
+from ._augment import Augment, BatchDraws
 from ._backend import this_thread
+from ._draw import Draw
 from ._errors import ArgumentError, Error
 from ._events import Columns, EventsLike, columns_of
 from ._options import flag, sensor_size, whole
@@ -31,6 +34,8 @@ def batch(
     *,
     offsets: Any = None,
     time_first: bool = False,
+    augment: Augment | Draw | Sequence[Draw] | None = None,
+    seed: int | None = None,
     **options: Any,
 ) -> Tensor:
     """Stacks each sample's tensor along a new first axis.
@@ -43,6 +48,9 @@ def batch(
         samples: Each sample's events. With `offsets`, the events of all, end to end.
         offsets: Sample i is the events from `offsets[i]` up to `offsets[i + 1]`.
         time_first: Makes the samples the second axis, as in (frames, samples, 2, height, width).
+        augment: Random steps, of which each sample draws its own. Or one `Draw` for all samples, or
+            a list with one for each. `last_report().draws` has them, to move labels with.
+        seed: For those steps. By default a new one from `np.random`.
         options: The representation's keywords. `start_us`, `end_us` and `transform` may also be
             lists, with a value for each sample.
     """
@@ -78,22 +86,37 @@ def batch(
     if offsets is not None:
         views = _split(views[0], offsets)
 
+    drawn = BatchDraws(augment, seed, len(views))
     job = _core.Batch(
         views,
         _for_each_sample(partial(whole, "start_us", is_time=True), starts),
         _for_each_sample(partial(whole, "end_us", is_time=True), ends),
         _for_each_sample(steps_of, transforms),
         flag("time_first", time_first),
+        drawn.steps,
+        drawn.seed,
+        drawn.draws,
     )
     if request.is_for_gpu:
         sources = (each for each in borrowed if isinstance(each, Source))
-        return request.queue(engine, job, [array for each in sources for array in each.gpu_arrays])
-    start_call()
-    made = engine.compute_batch(request.recipe, job, request.lend_out(engine))
-    whole_report, reports = engine.report(), engine.sample_reports()
-    this_thread.make_report = lambda: to_report(whole_report, reports)
-    request.warn_of_repairs(whole_report)
-    return request.deliver(made)
+        result = request.queue(engine, job, [one for each in sources for one in each.gpu_arrays])
+    else:
+        start_call()
+        made = engine.compute_batch(request.recipe, job, request.lend_out(engine))
+        whole_report, reports = engine.report(), engine.sample_reports()
+        this_thread.make_report = lambda: to_report(whole_report, reports)
+        request.warn_of_repairs(whole_report)
+        result = request.deliver(made)
+    if augment is not None:
+        pictures = transforms or [what.options.get("transform") or request.sensor] * len(views)
+        _report_draws(partial(drawn.listed, pictures))
+    return result
+
+
+def _report_draws(list_draws: Callable[[], tuple[Draw, ...]]) -> None:
+    """Adds them to the latest call's report, which is made only if it is asked for."""
+    make_report: Any = this_thread.make_report
+    this_thread.make_report = lambda: dataclasses.replace(make_report(), draws=list_draws())
 
 
 def _take_list(what: Representation, name: str) -> list[Any]:

@@ -54,6 +54,8 @@ class Feed(ABC):
 
 
 def refuse_keywords(name: str, unknown: Any) -> None:
+    if "augment" in unknown:
+        raise TypeError(f"{name}() takes no augment; densefold.batch does, also for one sample")
     if unknown:
         raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
 

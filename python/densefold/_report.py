@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from . import _core
 from ._backend import this_thread
+from ._draw import Draw
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Report:
         waits: Times that the host waited for a GPU, or for another process.
         spilled_bytes: Scratch that a GPU had no room for, and used over the bus. That is slow.
         samples: For a batch, each sample's report. The counts are then their sums.
+        draws: For an augmented batch, what each sample drew.
     """
 
     backend: str
@@ -53,6 +55,7 @@ class Report:
     waits: int
     spilled_bytes: int = 0
     samples: tuple[Report, ...] = field(default=(), repr=False)
+    draws: tuple[Draw, ...] = field(default=(), repr=False)
 
 
 def to_report(made: _core.Report, samples: Sequence[_core.Report] = ()) -> Report:

@@ -34,7 +34,7 @@ def voxel_grid(
             GPU, or a Polars or Arrow table. Times are microseconds.
         normalize: Gives the cells that are not 0 a mean of 0 and a deviation of 1.
         rectify_map: A (height, width, 2) array on the host: the fractional x and y to which each
-            pixel's events move, after any `transform`. float32 is read in place.
+            pixel's events move, before any `transform`. float32 is read in place.
         start_us, end_us: The span, both ends included. By default that of the events.
         windows: (start, end) pairs in microseconds, or a `Windowing`. The tensors of each window's
             events alone are stacked along a new first axis.

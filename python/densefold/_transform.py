@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
+from ._draw import box_table, with_box_table
 from ._errors import ArgumentError
 from ._options import INT32, pair, real, sensor_size, whole, whole_array
 
-_History = tuple[tuple[str, tuple[Any, ...]], ...]
+History = tuple[tuple[str, tuple[Any, ...]], ...]
 
 
-def _whole_pair(name: str, value: Any) -> tuple[int, int]:
+def whole_pair(name: str, value: Any) -> tuple[int, int]:
     first, second = pair(name, value)
     return whole(f"{name}[0]", first, INT32), whole(f"{name}[1]", second, INT32)
 
@@ -36,7 +37,7 @@ class Transform:
 
     def __init__(self, sensor: tuple[int, int]) -> None:
         self._steps = _core.Transform(sensor_size(sensor))
-        self._history: _History = ()
+        self._history: History = ()
 
     @property
     def input_size(self) -> tuple[int, int]:
@@ -48,11 +49,11 @@ class Transform:
 
     def crop(self, corner: tuple[int, int], size: tuple[int, int]) -> Transform:
         """`corner`, an (x, y), becomes (0, 0). A region that reaches past the picture pads it."""
-        return self._then("crop", _whole_pair("corner", corner), _whole_pair("size", size))
+        return self._then("crop", whole_pair("corner", corner), whole_pair("size", size))
 
     def center_crop(self, size: tuple[int, int]) -> Transform:
         """The corner is ((W - w) // 2, (H - h) // 2)."""
-        return self._then("center_crop", _whole_pair("size", size))
+        return self._then("center_crop", whole_pair("size", size))
 
     def downsample(self, x_factor: float, y_factor: float | None = None) -> Transform:
         """x becomes int(x * x_factor), and y likewise, by default with the same factor, up to 1."""
@@ -62,7 +63,7 @@ class Transform:
 
     def downsample_to(self, size: tuple[int, int]) -> Transform:
         """`downsample` with the factors w / W and h / H."""
-        return self._then("downsample_to", _whole_pair("size", size))
+        return self._then("downsample_to", whole_pair("size", size))
 
     def scale(self, x_factor: float, y_factor: float | None = None) -> Transform:
         """As `downsample`, but it may enlarge, which leaves a lattice of pixels without events."""
@@ -95,10 +96,36 @@ class Transform:
             raise ArgumentError(f"the mask has the shape {mask.shape}; expected {shape}")
         return self._then("mask", mask.view(np.uint8))
 
+    def boxes(self, boxes: ArrayLike) -> NDArray[Any]:
+        """Moves boxes from the sensor into the picture. The rest is as for `Draw.boxes`."""
+        table = box_table(boxes)
+        corners = np.stack([table[:, :2], table[:, :2] + table[:, 2:]])
+        steps = Transform(self.input_size)
+        for step, arguments in self._history:
+            before = np.array(steps.output_size, np.float32)
+            steps = steps._then(step.replace("downsample", "scale"), *arguments)
+            after = np.array(steps.output_size, np.float32)
+            match step:
+                case "crop":
+                    corners -= arguments[0]
+                case "center_crop":
+                    corners -= (before - after) // 2
+                case "downsample" | "scale":
+                    corners *= arguments
+                case "downsample_to":
+                    corners *= after / before
+                case "halve":
+                    corners /= 2
+                case "flip_left_right" | "flip_up_down":
+                    axis = int(step == "flip_up_down")
+                    corners[..., axis] = before[axis] - 1 - corners[::-1, :, axis]
+            corners = corners.clip(0, after - 1)
+        return with_box_table(boxes, np.hstack([corners[0], corners[1] - corners[0]]))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Transform, (self.input_size,), self._history
 
-    def __setstate__(self, history: _History) -> None:
+    def __setstate__(self, history: History) -> None:
         for step, arguments in history:
             # A pickled downsample may enlarge, which only `scale` allows. They agree otherwise.
             self._steps = getattr(self._steps, step.replace("downsample", "scale"))(*arguments)

@@ -16,22 +16,31 @@ namespace {
 struct sample_batch {
   sample_batch(const std::vector<const borrowed_events*>& samples, std::vector<std::int64_t> starts,
                std::vector<std::int64_t> ends, std::vector<events::transform> own_transforms,
-               bool is_time_first)
+               bool is_time_first, const events::augment& steps, std::uint64_t given_seed,
+               std::vector<events::draw> own_draws)
       : start_us(std::move(starts)),
         end_us(std::move(ends)),
         transforms(std::move(own_transforms)),
-        time_first(is_time_first) {
+        time_first(is_time_first),
+        augment(steps),
+        seed(given_seed),
+        draws(std::move(own_draws)) {
     views.reserve(samples.size());
     for (const borrowed_events* each : samples) views.push_back(each->view);
   }
 
-  events::batch_options options() const { return {start_us, end_us, transforms, time_first}; }
+  events::batch_options options() const {
+    return {start_us, end_us, transforms, time_first, augment, seed, draws};
+  }
 
   std::vector<events::view> views;
   std::vector<std::int64_t> start_us;
   std::vector<std::int64_t> end_us;
   std::vector<events::transform> transforms;
   bool time_first;
+  events::augment augment;
+  std::uint64_t seed;
+  std::vector<events::draw> draws;
 };
 
 /// Plans the call, and runs it into `output_for(call)`. It keeps the GIL unless the call is long.
@@ -144,9 +153,10 @@ void bind_calls(nb::module_& module, nb::class_<engine>& engines) {
   using namespace nb::literals;
   nb::class_<sample_batch>(module, "Batch")
       .def(nb::init<const std::vector<const borrowed_events*>&, std::vector<std::int64_t>,
-                    std::vector<std::int64_t>, std::vector<events::transform>, bool>(),
-           "samples"_a, "start_us"_a, "end_us"_a, "transforms"_a, "time_first"_a,
-           nb::keep_alive<1, 2>());
+                    std::vector<std::int64_t>, std::vector<events::transform>, bool,
+                    const events::augment&, std::uint64_t, std::vector<events::draw>>(),
+           "samples"_a, "start_us"_a, "end_us"_a, "transforms"_a, "time_first"_a, "augment"_a,
+           "seed"_a, "draws"_a, nb::keep_alive<1, 2>());
 
   nb::class_<queued_call>(module, "Pending")
       .def_ro("should_be_waited_for", &queued_call::should_be_waited_for)

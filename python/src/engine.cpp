@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/errors.hpp"
+#include "base/spare_blocks.hpp"
 #include "cuda_access.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/dispatcher.hpp"
@@ -141,6 +142,7 @@ void bind_engine(nb::module_& module) {
       .def_ro("computes", &backend_info::computes)
       .def_ro("detail", &backend_info::detail);
   module.def("list_backends", &list_backends, nb::call_guard<gil_released>());
+  module.def("keep_few_spare_blocks", &detail::keep_few_spare_blocks);
   module.attr("MAX_OUTPUT_BYTES") = context_options{}.max_output_bytes;
   module.attr("MAX_WINDOWS") = context_options{}.max_windows;
   module.attr("MAX_BUFFERED_EVENTS") = context_options{}.max_buffered_events;

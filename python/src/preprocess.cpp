@@ -100,6 +100,7 @@ void bind_preprocess(nb::module_& module) {
   module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
              "reading"_a, "filters"_a, "times_pattern"_a, "map_pattern"_a, "format"_a,
              "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a);
+  module.def("looks_like_recording", &preprocess::looks_like_recording, "path"_a, "reading"_a);
   module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");

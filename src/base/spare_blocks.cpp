@@ -85,11 +85,16 @@ class spare_shelf {
   std::atomic<std::uint64_t> max_bytes_ = default_spare_bytes;
 };
 
+constinit std::atomic<bool> is_one_of_many = false;
+
 }  // namespace
+
+void keep_few_spare_blocks() { is_one_of_many = true; }
 
 std::uint64_t spare_bytes_limit() {
   const char* value = std::getenv("DENSEFOLD_CACHE_MIB");
-  if (value == nullptr || *value == '\0') return default_spare_bytes;
+  if (value == nullptr || *value == '\0')
+    return is_one_of_many ? workers_spare_bytes : default_spare_bytes;
   const std::string_view text = value;
   std::uint32_t mebibytes = 0;
   const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);

@@ -12,6 +12,7 @@ namespace densefold::detail {
 inline constexpr std::size_t max_spare_blocks = 8;
 /// Unless `DENSEFOLD_CACHE_MIB` says otherwise.
 inline constexpr std::uint64_t default_spare_bytes = std::uint64_t{512} << 20;
+inline constexpr std::uint64_t workers_spare_bytes = std::uint64_t{64} << 20;
 
 /// Whole pages from `posix_memalign`.
 struct heap_block {
@@ -22,6 +23,9 @@ struct heap_block {
 /// Reads `DENSEFOLD_CACHE_MIB` anew, since a worker may set it after the fork, and throws
 /// `argument_error` if that is no number.
 std::uint64_t spare_bytes_limit();
+
+/// Lowers the default to `workers_spare_bytes`, for a process that is one of many.
+__attribute__((visibility("default"))) void keep_few_spare_blocks();
 
 /// Whether a block has the size that is wanted, or up to a quarter more.
 constexpr bool is_close_fit(std::uint64_t held_bytes, std::uint64_t wanted_bytes) {

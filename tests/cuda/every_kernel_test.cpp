@@ -167,6 +167,18 @@ TEST_P(every_kernel, of_a_stream_that_steps_back) {
   });
 }
 
+TEST_P(every_kernel, of_augmenting) {
+  const batch_options changed{.augment = augment().drop(0.2).jitter_time(50).noise(99).zoom(1)};
+  for (const dtype type : {dtype::uint8, dtype::int16, dtype::float32, dtype::float64}) {
+    expect_same([&](context& on, memory_kind memory) {
+      const stored resident = copy_to(on, input, memory);
+      const frame_options what{
+          .sensor = sensor, .bins = 3, .dtype = type, .memory = memory_kind::host};
+      return values_of(batch(on, std::array<view, 2>{resident, resident}, what, nullptr, changed));
+    });
+  }
+}
+
 TEST_P(every_kernel, of_packing_frames) {
   expect_same([&](context& on, memory_kind memory) {
     const tensor counts = frames(on, input, {.sensor = sensor, .bins = 4, .memory = memory});

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "densefold/events/augment.hpp"
 #include "densefold/events/bina_rep.hpp"
 #include "densefold/events/frames.hpp"
 #include "densefold/events/hats.hpp"
@@ -38,6 +39,11 @@ struct batch_options {
   std::span<const events::transform> transforms{};
   /// Makes the samples the second axis, as in (frames, samples, 2, height, width).
   bool time_first = false;
+  /// Sample i is changed by `augment.draw_for(its transform, seed, i)`.
+  events::augment augment{};
+  std::uint64_t seed = 0;
+  /// In place of `augment`, as when boxes place a zoom, or one draw serves a sequence.
+  std::span<const draw> draws{};
 };
 
 /// Stacks each sample's tensor along a new first axis, padding with zeros those that have fewer

@@ -24,7 +24,7 @@ struct voxel_options {
   /// makes them 0. The deviation is that of a population, or under `convention::dsec` of a sample.
   bool normalize = false;
   /// A (height, width, 2) array on the host: the fractional x and y to which each pixel's events
-  /// move, after any `transform`. It is borrowed, as `windows` are.
+  /// move, before any `transform`. It is borrowed, as `windows` are.
   std::span<const float> rectify_map{};
   windowing windows{};
   events::transform transform{};

@@ -37,6 +37,7 @@ sample_report run_as_stream(Target& target, const job_operation& batch, buffers 
                              to_write(placements.data(), placements.size_bytes()),
                              given[job_operation::times],
                              given[job_operation::map],
+                             buffer{},
                              given[job_operation::first_table + own.table]};
   const auto attempt = [&](const event_rules& rules) {
     job.cells.rules = rules;

@@ -70,8 +70,8 @@ void host_job::hand_in_costs() {
 void host_job::run(const job_operation& job, buffers arguments, const input& in, outcome&) {
   const std::span reports = arguments[job_operation::reports].as<sample_report>();
   const std::uint64_t num_samples = in.samples.size();
-  const bool shares_windows = job.has_windows && are_worth_sharing(job.length) &&
-                              !are_worth_sharing(num_samples) &&
+  const bool shares_windows = job.has_windows && !job.is_augmented() &&
+                              are_worth_sharing(job.length) && !are_worth_sharing(num_samples) &&
                               (!job.is_time_first || num_samples == 1);
   if (!shares_windows) {
     share(num_samples, [&](host_worker& worker, std::uint64_t i) {

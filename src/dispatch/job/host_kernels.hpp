@@ -19,6 +19,7 @@ struct job_data {
   time_list times{};
   const float* map = nullptr;
   const std::int32_t* table = nullptr;
+  const augmentation* augment = nullptr;  ///< Null unless the job `is_augmented`.
 
   static job_data of(buffers arguments, std::uint32_t table) {
     const std::span times = arguments[job_operation::times].as<const std::int64_t>();
@@ -27,7 +28,16 @@ struct job_data {
             arguments[job_operation::placements].as<placement>().data(),
             {times.data(), times.size()},
             map.empty() ? nullptr : map.data(),
-            arguments[job_operation::first_table + table].as<const std::int32_t>().data()};
+            arguments[job_operation::first_table + table].as<const std::int32_t>().data(),
+            arguments[job_operation::augments].as<const augmentation>().data()};
+  }
+
+  /// For the job's window in this slot.
+  job_data for_window(const job_operation& job, std::uint64_t slot) const {
+    job_data own = *this;
+    own.output += slot * job.segment_values() * size_of(job.output_type());
+    own.placements = nullptr;
+    return own;
   }
 };
 

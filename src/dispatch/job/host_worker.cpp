@@ -2,21 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "dispatch/job/as_stream.hpp"
 #include "dispatch/job/host_survey.hpp"
 
 namespace densefold::detail {
-namespace {
-
-/// Right only if the events are in order.
-event_summary summary_by_ends(const event_reader& events) {
-  if (events.count == 0) return {};
-  return {events.count, events.t[0], events.t[events.count - 1]};
-}
-
-}  // namespace
 
 void pad_sample(const job_operation& job, std::byte* tensor, std::uint64_t first) {
   if (first == job.length) return;
@@ -48,10 +40,16 @@ sample_report host_worker::make_sample(const job_operation& job, const job_data&
   const std::uint64_t items = job.is_time_first && num_samples > 1 ? job.num_items() : 1;
   job_data own = data;
   own.placements += index * job.length;
-  own.output = items > 1 ? tensor_scratch_.reserve<std::byte>(tensor_bytes, costs_)
-                         : data.output + index * tensor_bytes;
+  own.augment = job.is_augmented() ? data.augment + index : nullptr;
+  const bool resamples = job.resamples && data.augment[index].resampling.moves_pixels();
+  own.output = items > 1 || resamples ? tensor_scratch_.reserve<std::byte>(tensor_bytes, costs_)
+                                      : data.output + index * tensor_bytes;
   const sample_report report = make_in_place(job, own, events);
   pad_sample(job, own.output, report.fault ? 0 : report.length);
+  if (resamples) {
+    resample(job, data.augment[index].resampling, own.output, index, num_samples, data.output);
+    return report;
+  }
   for (std::uint64_t i = 0; items > 1 && i < items; ++i) {
     const std::uint64_t item_bytes = tensor_bytes / items;
     std::memcpy(data.output + (i * num_samples + index) * item_bytes, own.output + i * item_bytes,
@@ -63,6 +61,9 @@ sample_report host_worker::make_sample(const job_operation& job, const job_data&
 sample_report host_worker::make_in_place(const job_operation& job, const job_data& data,
                                          const event_reader& events) {
   if (job.length == 0) return sweep(job, data, events.without_fractions(), {});
+  if (job.perturbs && data.augment->perturbation.changes_events()) {
+    return make_perturbed(job, data, events);
+  }
   if (!job.has_windows && !job.is_hats() && !events.has_fractions()) {
     return make_by_sweep(job, data, events);
   }
@@ -88,12 +89,19 @@ sample_report host_worker::make_in_place(const job_operation& job, const job_dat
 }
 
 ordered_events host_worker::order(const job_operation& job, const event_reader& events,
-                                  sample_report& report) {
+                                  sample_report& report, std::vector<std::uint64_t>* indices) {
+  if (indices != nullptr) indices->clear();
   const job_operation check{.cells = {.sensor = job.cells.sensor, .rules = job.cells.rules}};
   report = sweep(check, {}, events.without_fractions(), {});
   if (report.fault || !has_time_repairs(report.tally)) return {events};
   repaired_.begin(job.cells.sensor, job.cells.rules);
   repaired_.append(events, costs_);
+  if (indices != nullptr) {
+    const field_reader times = repaired_.events(0, repaired_.end_rank()).t;
+    indices->resize(repaired_.end_rank());
+    std::iota(indices->begin(), indices->end(), 0);
+    std::ranges::stable_sort(*indices, {}, [&](std::uint64_t i) { return times[i]; });
+  }
   repaired_.sort(costs_);
   return {repaired_.events(0, repaired_.end_rank())};
 }
@@ -106,14 +114,7 @@ sample_report host_worker::make_window(const job_operation& job, const job_data&
   const event_reader events = all.between(window.first, window.end);
   data.placements[slot] = window.placed();
   data.placements[slot].last_us = summary_by_ends(events).latest_us;
-  job_operation part = job;
-  part.bins = window.bins;
-  part.has_windows = false;
-  part.length = job.slices_each();
-  job_data own = data;
-  own.output += slot * job.segment_values() * size_of(job.output_type());
-  own.placements = nullptr;
-  return make_segment(part, own, events);
+  return make_segment(job.for_window(window.bins), data.for_window(job, slot), events);
 }
 
 sample_report host_worker::make_segment(job_operation job, const job_data& data,
@@ -149,31 +150,16 @@ sample_report host_worker::make_segment(job_operation job, const job_data& data,
 
 sample_report host_worker::make_by_sweep(const job_operation& job, const job_data& data,
                                          const event_reader& events) {
-  if (job.has_map && events.count > INT32_MAX) {
-    return {{fault_kind::too_many_events, 0, static_cast<std::int64_t>(events.count)}};
-  }
-  const job_operation swept = job.has_map ? before_map(job) : job;
-  std::byte* const output = unfinished(job, data.output);
-  double* const plain =
-      job.has_map ? plain_scratch_.reserve<double>(swept.sample_values(), costs_) : nullptr;
-  job_data cells = data;
-  cells.output = job.has_map ? reinterpret_cast<std::byte*>(plain) : output;
-  sample_report report = sweep_in_order(swept, cells, events);
-  if (report.fault) {
+  const auto fill = [&](const job_operation& swept, const job_data& cells) {
+    const sample_report report = sweep_in_order(swept, cells, events);
+    if (!report.fault) return report;
     start_task();
     event_summary whole{events.count};
     if (job.bins.needs_times()) whole = survey_times(events, job.cells.rules, settings_.pool);
     if (job.bins.needs_times() && !is_plausible(whole)) whole = {events.count};
-    report = sweep(swept, cells, events, whole);
-  }
-  if (report.fault) return report;
-  if (job.has_map) {
-    const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
-    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length, job.cells.output_type,
-                      output);
-  }
-  finish(job, data.output);
-  return report;
+    return sweep(swept, cells, events, whole);
+  };
+  return through_map_and_finisher(job, data, events.count, fill);
 }
 
 /// Sweeps the events on the guess that they are in order. A fault may mean only that they are not.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "base/host_memory.hpp"
 #include "dispatch/job/event_store.hpp"
@@ -31,6 +32,12 @@ struct ordered_events {
   }
 };
 
+/// Right only if the events are in order.
+inline event_summary summary_by_ends(const event_reader& events) {
+  if (events.count == 0) return {};
+  return {events.count, events.t[0], events.t[events.count - 1]};
+}
+
 /// Makes the tensors of samples and windows, one after another, with its own kernels and scratch.
 /// Each function takes the job with the sample's own settings.
 class host_worker {
@@ -45,7 +52,9 @@ class host_worker {
                             std::uint64_t num_samples);
 
   /// Checks the events. Returns them, or if they need it a copy that is repaired and sorted.
-  ordered_events order(const job_operation& job, const event_reader& events, sample_report& report);
+  /// `indices` then has the index that each came with, and is otherwise emptied.
+  ordered_events order(const job_operation& job, const event_reader& events, sample_report& report,
+                       std::vector<std::uint64_t>* indices = nullptr);
   /// Makes window k of `grid` in slot `slot`. Of the report it sets the fault and `saturated`.
   sample_report make_window(const job_operation& job, const job_data& data, const slice_grid& grid,
                             std::uint64_t k, std::uint64_t slot, const ordered_events& all);
@@ -66,10 +75,28 @@ class host_worker {
                               const event_reader& events);
   sample_report make_by_sweep(const job_operation& job, const job_data& data,
                               const event_reader& events);
+  /// Has `fill(job, data)` sweep so many events into cells, and makes the tensor from those.
+  template <class Fill>
+  sample_report through_map_and_finisher(const job_operation& job, const job_data& data,
+                                         std::uint64_t count, const Fill& fill);
   sample_report sweep_in_order(job_operation job, const job_data& data, const event_reader& events);
   sample_report sweep(job_operation job, const job_data& data, const event_reader& events,
                       const event_summary& whole);
   void start_task();
+
+  // These are in host_augment.cpp.
+  struct perturbed_segment {
+    ordered_events events;
+    slice_grid grid;
+    std::uint64_t window = 0;
+  };
+  sample_report make_perturbed(const job_operation& job, const job_data& data,
+                               const event_reader& events);
+  sample_report sweep_perturbed(const job_operation& job, const job_data& data,
+                                const perturber& changes, const perturbed_segment& segment);
+  /// Writes a sample's tensor to its place in the batch's `output`.
+  void resample(const job_operation& job, const resampling& rule, const std::byte* tensor,
+                std::uint64_t index, std::uint64_t num_samples, std::byte* output);
 
   call_costs costs_;
   std::uint64_t peak_scratch_bytes_ = 0;
@@ -82,7 +109,33 @@ class host_worker {
   std::byte* unfinished_ = nullptr;
   host_scratch plain_scratch_;  ///< A grid before its map.
   host_scratch tensor_scratch_;
+  host_scratch source_scratch_;
+  std::vector<std::uint64_t> stored_indices_;
+  std::vector<plain_event> noise_;
 };
+
+template <class Fill>
+sample_report host_worker::through_map_and_finisher(const job_operation& job, const job_data& data,
+                                                    std::uint64_t count, const Fill& fill) {
+  if (job.has_map && count > INT32_MAX) {
+    return {{fault_kind::too_many_events, 0, static_cast<std::int64_t>(count)}};
+  }
+  const job_operation swept = job.has_map ? before_map(job) : job;
+  std::byte* const output = unfinished(job, data.output);
+  double* const plain =
+      job.has_map ? plain_scratch_.reserve<double>(swept.sample_values(), costs_) : nullptr;
+  job_data cells = data;
+  cells.output = job.has_map ? reinterpret_cast<std::byte*>(plain) : output;
+  const sample_report report = fill(swept, cells);
+  if (report.fault) return report;
+  if (job.has_map) {
+    const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
+    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length, job.cells.output_type,
+                      output);
+  }
+  finish(job, data.output);
+  return report;
+}
 
 /// Sets the outputs of a sample from `first` on to 0.
 void pad_sample(const job_operation& job, std::byte* tensor, std::uint64_t first);

@@ -11,6 +11,7 @@
 
 #include "base/host_device.hpp"
 #include "dispatch/buffer.hpp"
+#include "dispatch/operations/augment.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "dispatch/operations/finish.hpp"
 #include "dispatch/operations/hats.hpp"
@@ -83,6 +84,7 @@ struct job_operation {
     placements,   ///< Written: `length` for each sample, of which those of its outputs are set.
     times,        ///< The int64 list of the `outer` rule, if it has one.
     map,          ///< If `has_map`: float32 x and y for each of the sensor's pixels.
+    augments,     ///< If it `is_augmented`: an `augmentation` for each sample.
     first_table,  ///< The tables of the remaps. A stream has one, which may be empty.
   };
 
@@ -97,6 +99,10 @@ struct job_operation {
   detail::footprint footprint = footprint::bilinear;
   hats_shape hats{};  ///< With a `cell_size`, HATS replaces the accumulator.
   finishing finish{};
+  /// Whether any sample's augmentation has each of its two parts. Never so for a stream, for HATS
+  /// or with fractional coordinates.
+  bool perturbs = false;
+  bool resamples = false;
 
   /// The *outputs* of a sample are its windows, or else its slices. This is how many each has room
   /// for. With 0, the events are only checked.
@@ -110,6 +116,7 @@ struct job_operation {
     return has_windows ? windows : bins;
   }
   DENSEFOLD_HOST_DEVICE constexpr bool is_hats() const { return hats.cell_size != 0; }
+  DENSEFOLD_HOST_DEVICE constexpr bool is_augmented() const { return perturbs || resamples; }
   DENSEFOLD_HOST_DEVICE constexpr bool has_finisher() const {
     return finish.finisher != finisher::none;
   }
@@ -165,6 +172,14 @@ struct job_operation {
     slice_rule& rule = has_windows ? job.windows : job.bins;
     rule.start_us = own.start_us;
     rule.end_us = own.end_us;
+    return job;
+  }
+  /// The job that makes one window, given that window's bins.
+  job_operation for_window(const slice_rule& own_bins) const {
+    job_operation job = *this;
+    job.bins = own_bins;
+    job.has_windows = false;
+    job.length = slices_each();
     return job;
   }
 };

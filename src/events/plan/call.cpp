@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "events/augment/draw.hpp"
 #include "events/event_input.hpp"
 
 namespace densefold::detail {
@@ -20,21 +21,21 @@ void validate(const events::batch_options& batch, std::size_t num_samples) {
   require_all("start_us", batch.start_us.size());
   require_all("end_us", batch.end_us.size());
   require_all("transforms", batch.transforms.size());
+  require_all("draws", batch.draws.size());
+  if (batch.augment.has_steps() && !batch.draws.empty()) {
+    fail<argument_error>(during("batch"), option("augment"), " and ", option("draws"),
+                         " are both set; give one");
+  }
+}
+
+bool has_draws(const events::batch_options* batch) {
+  return batch != nullptr && (batch->augment.has_steps() || !batch->draws.empty());
 }
 
 bool has_own_settings(const events::batch_options* batch) {
-  return batch != nullptr &&
-         !(batch->start_us.empty() && batch->end_us.empty() && batch->transforms.empty());
-}
-
-events::representation options_of_sample(const call_request& request, std::size_t index) {
-  events::representation own = request.what;
-  const auto shared = shared_in(own);
-  const events::batch_options& batch = *request.batch;
-  if (!batch.start_us.empty()) shared.start_us = batch.start_us[index];
-  if (!batch.end_us.empty()) shared.end_us = batch.end_us[index];
-  if (!batch.transforms.empty()) shared.transform = batch.transforms[index];
-  return own;
+  return has_draws(batch) ||
+         (batch != nullptr &&
+          !(batch->start_us.empty() && batch->end_us.empty() && batch->transforms.empty()));
 }
 
 }  // namespace
@@ -76,8 +77,9 @@ void job_call::plan(dispatcher& dispatch, const call_request& request,
                     std::optional<dtype> fallback) {
   is_batch_ = request.batch != nullptr;
   if (is_batch_) validate(*request.batch, request.samples.size());
+  augments_.clear();
   if (has_own_settings(request.batch)) {
-    naming_sample(0, [&] { what_ = prepared_recipe(options_of_sample(request, 0), fallback); });
+    naming_sample(0, [&] { what_ = own_recipe(request, 0, fallback); });
   } else {
     what_ = prepared_recipe(request.what, fallback);
   }
@@ -90,9 +92,10 @@ void job_call::plan(dispatcher& dispatch, const call_request& request,
   }
 
   job_ = what_.job(0);
+  auto& job = std::get<job_operation>(job_);
+  mark_augmented(request, job);
   const std::uint64_t length = find_length(dispatch);
   shape_ = what_.sample_shape(length);
-  auto& job = std::get<job_operation>(job_);
   job.length = length;
   if (!is_batch_) return;
   const std::uint64_t num_samples = request.samples.size();
@@ -104,10 +107,52 @@ void job_call::plan(dispatcher& dispatch, const call_request& request,
   }
 }
 
+recipe job_call::own_recipe(const call_request& request, std::size_t index,
+                            std::optional<dtype> fallback) {
+  events::representation own = request.what;
+  const auto shared = shared_in(own);
+  const events::batch_options& batch = *request.batch;
+  if (!batch.start_us.empty()) shared.start_us = batch.start_us[index];
+  if (!batch.end_us.empty()) shared.end_us = batch.end_us[index];
+  if (!batch.transforms.empty()) shared.transform = batch.transforms[index];
+  if (has_draws(&batch)) {
+    if (shared.transform.input_size().width == 0) {
+      validate(descriptor_of(own).name, shared.sensor);
+      shared.transform = events::transform(shared.sensor);
+    }
+    const events::draw chosen = batch.draws.empty()
+                                    ? batch.augment.draw_for(shared.transform, batch.seed, index)
+                                    : batch.draws[index];
+    augments_.push_back(lowered(chosen));
+    shared.transform = with_moves_of(chosen, shared.transform);
+  }
+  return prepared_recipe(own, fallback);
+}
+
+void job_call::mark_augmented(const call_request& request, job_operation& job) {
+  for (const auto& [perturbation, resampling] : augments_) {
+    job.perturbs |= perturbation.changes_events();
+    job.resamples |= resampling.moves_pixels();
+    if (perturbation.time_scale != 1 && what_.outer_slicing().times().size > 0) {
+      fail<argument_error>(during(what_.call), option("skew_time"),
+                           " would move the events against the listed times; leave it out");
+    }
+  }
+  if (!job.is_augmented()) return augments_.clear();
+  const auto has_fractions = [](const events::view& each) {
+    return is_float(each.x.dtype) || is_float(each.y.dtype);
+  };
+  if (job.is_hats() || std::ranges::any_of(request.samples, has_fractions)) {
+    fail<argument_error>(during(what_.call),
+                         job.is_hats() ? "HATS takes" : "fractional coordinates take",
+                         " no step of an ", option("augment"), " on events or on the tensor");
+  }
+}
+
 void job_call::add_sample(const call_request& request, std::size_t index) {
   std::optional<recipe> changed;
   if (index > 0 && has_own_settings(request.batch)) {
-    changed = prepared_recipe(options_of_sample(request, index));
+    changed = own_recipe(request, index, {});
     const auto sizes_in = [](const recipe& each) {
       const auto [from, to] = std::pair(each.operation.sensor, each.operation.picture());
       return std::array{from.width, from.height, to.width, to.height};
@@ -162,6 +207,9 @@ std::uint64_t job_call::find_length(dispatcher& dispatch) {
     slice_rule rule = job.outer();
     rule.start_us = samples[i].start_us;
     rule.end_us = samples[i].end_us;
+    if (job.perturbs) {
+      events = time_scaler::of(augments_[i].perturbation.time_scale, rule, events)(events);
+    }
     const std::uint64_t length =
         rule.divides_whole() ? rule.number
                              : plan_slices(rule, events, what_.outer_slicing().times()).size;
@@ -180,6 +228,10 @@ void job_call::set_arguments(const buffer& output, std::uint64_t length) {
   placements_.resize(reports_.size() * length);
   const std::array fixed = what_.arguments(output, reports_, placements_);
   arguments_.assign(fixed.begin(), fixed.end());
+  if (length > 0) {
+    arguments_[job_operation::augments] =
+        to_read(augments_.data(), augments_.size() * sizeof(augmentation));
+  }
   for (const events::transform& each : transforms_) {
     arguments_.push_back(transform_tables::of(each).table_buffer());
   }

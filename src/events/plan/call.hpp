@@ -54,7 +54,10 @@ class job_call {
   void report_samples(std::string_view backend, std::vector<report>& reports) const;
 
  private:
+  /// The recipe of a sample that has settings of its own. Any augmentation is added to the list.
+  recipe own_recipe(const call_request& request, std::size_t index, std::optional<dtype> fallback);
   void add_sample(const call_request& request, std::size_t index);
+  void mark_augmented(const call_request& request, job_operation& job);
   std::uint64_t find_length(dispatcher& dispatch);
   /// Call this before reporting a wrong size: a bad event may be its cause, and the better error.
   void throw_on_bad_events(dispatcher& dispatch);
@@ -72,6 +75,7 @@ class job_call {
 
   sample_list samples_;
   std::vector<events::transform> transforms_;  ///< Whose tables are among the arguments.
+  std::vector<augmentation> augments_;
   std::vector<interval> asked_times_;
   std::vector<buffer> arguments_;
   std::vector<survey_result> surveys_;

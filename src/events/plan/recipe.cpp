@@ -171,10 +171,12 @@ job_operation recipe::job(std::uint64_t length) const {
 std::array<buffer, job_operation::first_table> recipe::arguments(
     const buffer& output, std::span<sample_report> reports, std::span<placement> placements) const {
   const time_list times = outer_slicing().times();
-  return {output, to_write(reports.data(), reports.size_bytes()),
+  return {output,
+          to_write(reports.data(), reports.size_bytes()),
           to_write(placements.data(), placements.size_bytes()),
           to_read(times.values, times.size * sizeof *times.values),
-          to_read(rectify_map.data(), rectify_map.size_bytes())};
+          to_read(rectify_map.data(), rectify_map.size_bytes()),
+          buffer{}};
 }
 
 extents recipe::sample_shape(std::uint64_t length) const {

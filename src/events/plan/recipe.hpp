@@ -61,7 +61,7 @@ struct recipe {
 
   /// The job, with room for `length` outputs.
   job_operation job(std::uint64_t length) const;
-  /// The job's arguments before its tables.
+  /// The job's arguments before its tables, with no augmentations.
   std::array<buffer, job_operation::first_table> arguments(const buffer& output,
                                                            std::span<sample_report> reports,
                                                            std::span<placement> placements) const;

@@ -27,29 +27,6 @@ bool has_recording_extension(const fs::path& path) {
 
 bool holds_labels(const fs::path& file) { return file.native().ends_with(layout::boxes_suffix); }
 
-/// Data sets keep notes, times and maps beside their recordings. A file that is named like one of
-/// those is a recording only if it opens as one.
-bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
-  if (!has_recording_extension(path) || holds_labels(path)) return false;
-  const std::string name = detail::lower_case(path.filename().native());
-  const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
-  const bool may_be_notes =
-      name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
-  constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
-  if (!is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
-    return true;
-  }
-  try {
-    // Assume a time unit here. If the unit is unclear, the task will report that.
-    io::open_options lenient = reading;
-    lenient.time_unit = reading.time_unit.value_or(io::time_unit::us);
-    std::error_code absent;
-    return fs::is_regular_file(path, absent) && io::reader(path, lenient).can_rewind();
-  } catch (const error&) {
-    return false;
-  }
-}
-
 bool has_any_labels(const fs::path& folder) {
   std::error_code unreadable;
   return std::ranges::any_of(fs::directory_iterator(folder, unreadable), holds_labels);
@@ -194,6 +171,27 @@ class input_search {
 };
 
 }  // namespace
+
+bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
+  if (!has_recording_extension(path) || holds_labels(path)) return false;
+  const std::string name = detail::lower_case(path.filename().native());
+  const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
+  const bool may_be_notes =
+      name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
+  constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
+  if (!is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
+    return true;
+  }
+  try {
+    // Assume a time unit here. If the unit is unclear, the task will report that.
+    io::open_options lenient = reading;
+    lenient.time_unit = reading.time_unit.value_or(io::time_unit::us);
+    std::error_code absent;
+    return fs::is_regular_file(path, absent) && io::reader(path, lenient).can_rewind();
+  } catch (const error&) {
+    return false;
+  }
+}
 
 std::string stem_of(const fs::path& recording, preset which) {
   fs::path stem = recording.filename();

@@ -155,6 +155,11 @@ class tally {
   std::array<total, static_cast<int>(status::failed) + 1> totals_{};
 };
 
+/// Whether a file in a data set's folder is one to read. Data sets keep notes, times and maps
+/// beside their recordings. A file that is named like one of those is a recording only if it opens
+/// as one.
+bool looks_like_recording(const std::filesystem::path& path, const io::open_options& reading);
+
 /// These serialise for another process, which must have the same version of densefold.
 /// @{
 std::string pack(const job& whole);

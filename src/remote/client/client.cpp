@@ -275,7 +275,7 @@ class remote_backend final : public backend {
     };
     std::uint64_t count = 0;
     for (const sample& each : in.samples) count += each.events.count;
-    return computes_ && count / in.samples.size() > piece_events() &&
+    return computes_ && !job.is_augmented() && count / in.samples.size() > piece_events() &&
            (!job.is_time_first || in.samples.size() == 1) &&
            !std::ranges::all_of(in.parts, is_shared);
   }

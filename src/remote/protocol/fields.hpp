@@ -80,7 +80,7 @@ void fields(auto& io, stream_settings& v) {
 }
 void fields(auto& io, job_operation& v) {
   io(v.cells, v.bins, v.windows, v.has_windows, v.has_map, v.footprint, v.hats, v.finish, v.length,
-     v.is_time_first, v.stream);
+     v.is_time_first, v.stream, v.perturbs, v.resamples);
 }
 void fields(auto& io, filter_operation& v) {
   io(v.sensor, v.remap, v.output, v.continues, v.checks_events, v.rules, v.noise_filter, v.reach_us,
@@ -116,7 +116,7 @@ void fields(auto& io, stream_progress& v) {
 // These travel in buffers, as they are in memory: each is a row of words, in the order of its
 // members.
 static_assert(sizeof(survey_result) == 32 && sizeof(placement) == 40 &&
-              sizeof(sample_report) == 128);
+              sizeof(sample_report) == 128 && sizeof(augmentation) == 160);
 
 // The last value of each enumeration that travels.
 constexpr auto last_of(accumulator) { return accumulator::net; }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "dispatch/job/as_stream.hpp"
+#include "events/augment/draw.hpp"
 #include "events/plan/recipe.hpp"
 #include "remote/server/checks.hpp"
 
@@ -133,7 +134,35 @@ void check_settings(const job_operation& job, buffers arguments, std::uint32_t t
 
 bool takes_fractions(const job_operation& job) {
   return job.cells.accumulator == accumulator::weighted && !job.has_map &&
-         !job.cells.remap.has_table();
+         !job.cells.remap.has_table() && !job.is_augmented();
+}
+
+void check_augmentation(const job_operation& job, const augmentation& own) {
+  const auto& [events, tensor] = own;
+  const auto is_within = [](double value, events::bounds limits) {
+    return value >= limits.least && value <= limits.most;
+  };
+  const auto is_deviation = [&](std::int64_t value, events::bounds limits) {
+    return is_within(std::ldexp(value, -int{perturbation::deviation_shift}), limits);
+  };
+  require(is_within(events.time_scale, allowed::time_scale) &&
+              is_deviation(events.time_jitter, allowed::time_jitter_us) &&
+              is_deviation(events.pixel_jitter, allowed::pixel_jitter) &&
+              is_within(static_cast<double>(events.noise_events), allowed::noise_events),
+          "a perturbation is out of range");
+  for (const auto [least, most] : events.dropped_times) {
+    require(is_within(least, allowed::share) && is_within(most, {least, 1}),
+            "a dropped time is out of range");
+  }
+  const auto is_in_picture = [&](const events::region& part) {
+    const auto [width, height] = job.cells.picture();
+    return is_inside(job.cells.picture(), part.corner.x, part.corner.y) &&
+           is_within(part.size.width, {1, static_cast<double>(width - part.corner.x)}) &&
+           is_within(part.size.height, {1, static_cast<double>(height - part.corner.y)});
+  };
+  require(is_within(tensor.cosine, {-1, 1}) && is_within(tensor.sine, {-1, 1}) &&
+              (!tensor.zooms() || (is_in_picture(tensor.from) && is_in_picture(tensor.to))),
+          "a resampling is out of range");
 }
 
 /// Returns the `state_bytes`.
@@ -166,6 +195,12 @@ std::uint64_t check_job(const job_operation& job, buffers arguments, std::uint64
   const auto [width, height] = job.cells.sensor;
   check_array<float>("the map", arguments[job_operation::map], access::read,
                      job.has_map ? std::uint64_t{2} * width * height : 0);
+  require(!job.is_augmented() || (!job.is_hats() && job.length > 0), "the job cannot be augmented");
+  check_array<augmentation>("the augmentations", arguments[job_operation::augments], access::read,
+                            job.is_augmented() ? num_samples : 0);
+  for (const augmentation& each : arguments[job_operation::augments].as<const augmentation>()) {
+    check_augmentation(job, each);
+  }
   check_array<placement>("the placements", arguments[job_operation::placements], access::written,
                          product_of({num_samples, job.length}));
   const hats_rule patches = job.hats_for(job.cells.remap);
@@ -225,6 +260,7 @@ input_limits check_stream(const job_operation& job, buffers arguments) {
   const std::uint64_t state_bytes = check_job(job, arguments, 1);
   check_settings(job, arguments, 0);
   const stream_settings& stream = job.stream;
+  require(!job.is_augmented(), "a stream cannot be augmented");
   require(!job.is_time_first && stream.whole.count <= max_time_us &&
               (!stream.whole.has_times() ||
                is_plausible({1, stream.whole.first_us, stream.whole.latest_us})),
