@@ -115,13 +115,13 @@ workload denoising(std::string name, const events::table& input) {
 }
 
 workload batched(std::string name, std::uint64_t num_samples, const events::table& sample,
-                 const events::representation& what) {
+                 const events::representation& what, const events::augment& steps = {}) {
   const auto run = [=](trial& on) {
     const events::stored placed = copy_to(on.ctx, sample, on.memory);
     const std::vector<events::view> samples(num_samples, placed);
     const tensor first = compute(on.ctx, placed, what);
     tensor out(on.ctx, batch_shape(on.ctx, samples, what), first.dtype(), on.memory);
-    on.count([&] { batch_into(on.ctx, samples, what, out); });
+    on.count([&] { batch_into(on.ctx, samples, what, out, nullptr, {.augment = steps}); });
     on.keep(out.bytes());
   };
   return {std::move(name), run};
@@ -252,6 +252,8 @@ std::vector<workload> event_workloads() {
       batched("batch/64_small_samples", 64, small_sample, small_voxels),
       batched("batch/4096_small_samples", 4096, small_sample, small_voxels),
       batched("batch/32_gestures", 32, gesture_sample, gesture_frames),
+      batched("batch/32_augmented_gestures", 32, gesture_sample, gesture_frames,
+              events::augment().drop(0.1).jitter_time(100).flip_left_right().zoom()),
       batched("batch/64_disordered_samples", 64, disordered, small_voxels),
       batched("batch/64_by_duration", 64, small_sample,
               frame_options{.sensor = n_mnist, .window_us = 5000}),

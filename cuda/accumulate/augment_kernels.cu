@@ -86,7 +86,10 @@ __global__ void __launch_bounds__(block_threads, 2)
 
   const auto add_perturbed = [&](std::uint64_t i, std::int64_t time_us) {
     plain_event event{time_us, from.events.x[i], from.events.y[i], from.events.p[i]};
-    if (changes.perturb(i, in, event)) cells.add(event);
+    if (changes.move_time(changes.time_step(i), in, event.t) &&
+        changes.move_pixel(i, event.x, event.y)) {
+      cells.add(event);
+    }
   };
   for_each_event(own, sample_times(pass, at.sample), block, blocks_each, add_perturbed);
   for (std::uint64_t j = std::uint64_t{block} * block_threads + threadIdx.x;

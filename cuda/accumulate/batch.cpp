@@ -43,7 +43,7 @@ void batch_runner::add_inputs(buffers arguments, const input& in, bool will_wait
   }
   for (const buffer& each : arguments) upload_.add(each);
   if (pass_.job.perturbs) {
-    quantiles_ = upload_.add(to_read(normal_quantiles().data(), normal_quantiles().size_bytes()));
+    quantiles_ = upload_.add(to_read(normal_deviates().data(), normal_deviates().size_bytes()));
   }
   upload_.close(samples_.size() > 1 ? samples_.size() * sizeof(device_sample) : 0);
 
@@ -230,7 +230,7 @@ void batch_runner::make_outputs() {
   if (job.is_augmented())
     pass_.augments = argument_on_device<augmentation>(job_operation::augments);
   if (job.perturbs) {
-    pass_.quantiles = reinterpret_cast<const std::int16_t*>(upload_.on_device(quantiles_));
+    pass_.quantiles = reinterpret_cast<const float*>(upload_.on_device(quantiles_));
   }
   device_.pages().fetch(output_, device_.work());
   if (job.is_hats()) index_groups(device_, pass_, index_);

@@ -1,6 +1,7 @@
 // Preprocessing. Python holds jobs, tasks and outcomes as bytes, which it can send to a worker.
 // Paths and messages are bytes too, since a file's name need not be UTF-8.
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>

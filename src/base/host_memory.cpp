@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -31,7 +33,9 @@ void* allocate_aligned(std::uint64_t alignment, std::uint64_t size_bytes) {
 
 // Huge pages spare a scatter its TLB misses, and a fresh output most of its page faults.
 storage allocate_large(std::uint64_t size_bytes) {
-  const std::uint64_t rounded = (size_bytes + huge_page_bytes - 1) & -huge_page_bytes;
+  // Sizes go in steps of up to a sixteenth, so that a block also serves a slightly longer batch.
+  const std::uint64_t step = std::max(huge_page_bytes, std::bit_floor(size_bytes) / 16);
+  const std::uint64_t rounded = (size_bytes + step - 1) & -step;
   heap_block block = take_spare_block(rounded);
   if (block.data == nullptr) {
     block = {allocate_aligned(huge_page_bytes, rounded), rounded};

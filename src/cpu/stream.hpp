@@ -6,6 +6,7 @@
 
 #include "cpu/accumulate/cells.hpp"
 #include "cpu/accumulate/feed.hpp"
+#include "cpu/accumulate/perturb_kernels.hpp"
 #include "cpu/accumulate/queue.hpp"
 #include "cpu/accumulate/shortcuts.hpp"
 #include "cpu/engines.hpp"
@@ -39,6 +40,10 @@ class job_kernels final : public host_kernels {
                                             const slice_grid& grid,
                                             const event_reader& events) override;
 
+  void perturb(const perturber& changes, const event_reader& events, bool wants_time_steps,
+               perturbed_block& block) override {
+    perturb_block(changes, events, wants_time_steps, block);
+  }
   void rectify(const rectifier& rule, const double* plain, std::uint64_t bins, dtype type,
                void* output) override {
     splat_.rectify(rule, plain, bins, type, output);

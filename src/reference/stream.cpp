@@ -106,6 +106,20 @@ void job_kernels::close(interval keys) {
   std::ranges::fill(plane(k), empty_cell(op_.accumulator));
 }
 
+void job_kernels::perturb(const perturber& changes, const event_reader& events, bool,
+                          perturbed_block& block) {
+  for (std::uint64_t i = 0; i < events.count; ++i) {
+    std::int64_t x = events.x[i];
+    std::int64_t y = events.y[i];
+    const bool is_kept = changes.move_pixel(block.index[i], x, y);
+    block.t[i] = events.t[i];
+    block.time_step[i] = changes.time_step(block.index[i]);
+    block.x[i] = is_kept ? x : perturbed_block::dropped;
+    block.y[i] = y;
+    block.p[i] = saturated<std::int8_t>(events.p[i]);
+  }
+}
+
 void job_kernels::take_before(std::int64_t edge) {
   const std::uint64_t end = axis_ == slice_axis::time
                                 ? queue_.count_before(edge)

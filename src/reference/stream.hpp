@@ -49,6 +49,8 @@ class job_kernels final : public host_kernels {
   void close(interval keys) override;
   void sweep_to(std::int64_t edge) override { take_before(edge); }
 
+  void perturb(const perturber& changes, const event_reader& events, bool,
+               perturbed_block& block) override;
   void rectify(const rectifier& rule, const double* plain, std::uint64_t bins, dtype type,
                void* output) override {
     splat_.rectify(rule, plain, bins, type, output);

@@ -52,6 +52,12 @@ TEST_F(spare_blocks, a_released_block_serves_one_allocation_of_about_its_size) {
   for (const storage* other : {&larger, &much_smaller, &second}) EXPECT_NE(other->data(), released);
 }
 
+TEST_F(spare_blocks, a_large_block_also_serves_a_slightly_larger_allocation) {
+  const void* released = allocate_host(65 * huge_page_bytes).data();
+  EXPECT_EQ(allocate_host(67 * huge_page_bytes).data(), released);
+  EXPECT_EQ(count_spares(67 * huge_page_bytes), 1);
+}
+
 TEST_F(spare_blocks, their_number_and_bytes_are_bounded) {
   release_together(detail::max_spare_blocks + 3, huge_page_bytes);
   EXPECT_EQ(count_spares(huge_page_bytes), detail::max_spare_blocks);

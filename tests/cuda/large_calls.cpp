@@ -147,7 +147,8 @@ void add_large_batches_and_streams(std::vector<large_call>& calls) {
   using namespace events;
   const frame_options counts{.sensor = large_sensor, .bins = 2, .dtype = dtype::int32};
   constexpr std::uint64_t frame_bytes = 2 * large_pixels * sizeof(std::int32_t);
-  const auto add_batch = [&](const char* name, std::int64_t num_samples, bool time_first) {
+  const auto add_batch = [&](const char* name, std::int64_t num_samples, bool time_first,
+                             const augment& steps = {}) {
     const auto run = [=](context& ctx, bytes_view in, mutable_bytes_view out) {
       const events::view all = columns_in(in);
       std::vector<events::view> samples(num_samples);
@@ -156,7 +157,7 @@ void add_large_batches_and_streams(std::vector<large_call>& calls) {
       }
       const extents shape{time_first ? 2 : num_samples, time_first ? num_samples : 2, 2, 16, 16};
       batch_into(ctx, samples, counts, {out.data, shape, dtype::int32, out.memory}, nullptr,
-                 {.time_first = time_first});
+                 {.time_first = time_first, .augment = steps});
     };
     calls.push_back({name, [=](auto size) {
                        return public_call("", event_columns(size), 2 * frame_bytes * num_samples,
@@ -166,6 +167,9 @@ void add_large_batches_and_streams(std::vector<large_call>& calls) {
   add_batch("batch", 64, false);
   add_batch("batch_of_long_samples", 2, false);
   add_batch("batch_with_time_first", 4, true);
+  const augment steps = augment().drop(0.3).jitter_time(20).noise(50).zoom(1);
+  add_batch("augmented_batch", 64, false, steps);
+  add_batch("augmented_batch_with_time_first", 64, true, steps);
 
   const auto run_stream = [](context& ctx, bytes_view in, mutable_bytes_view out) {
     const events::view all = columns_in(in);

@@ -28,7 +28,7 @@ tensor with_draw(context& ctx, const view& events, const representation& what, c
 /// A rounded normal deviate, from the twelve of an event's bits that start at `first_bit`.
 std::int64_t deviate_of(std::uint64_t bits, unsigned first_bit, double deviation) {
   const double normal = detail::normal_quantiles()[bits >> first_bit & 4095] / 8192.0;
-  return static_cast<std::int64_t>(std::floor(normal * deviation + 0.5));
+  return static_cast<std::int64_t>(std::nearbyint(normal * deviation));
 }
 
 /// What the draw's drops and pixel jitter make of the events. A dropped one stays, at x = -1.

@@ -53,6 +53,12 @@ TEST_F(manual, batches) {
   EXPECT_EQ(input.shape(), (df::extents{16, 2, 2, 240, 320}));
 }
 
+TEST_F(manual, training) {
+#include "training_1.inc"
+  EXPECT_EQ(input.shape(), (df::extents{2, 4, 2, 720, 1280}));
+  EXPECT_TRUE(label.has_value());
+}
+
 TEST_F(manual, filters) {
   const std::vector<df::events::pixel> hot{{3, 4}};
 #include "filters_1.inc"

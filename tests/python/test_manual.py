@@ -58,9 +58,10 @@ def files_that_the_samples_name(tmp_path: Path, monkeypatch: pytest.MonkeyPatch)
     events = random_events(2000)
     events["t"] = np.arange(2000) * 100
     ends = [100_000, 200_000]
-    for name in "gen4.h5", "gen4/train/a_td.h5", "drives/monday/a.h5":
+    for name in "gen4.h5", "gen4/train/a_td.h5", "drives/monday/a.h5", "gestures/train/wave/a.h5":
         save(Path(name), events)
     np.save("timestamps_us.npy", ends)
+    np.save("boxes.npy", np.array([(t, 4, 4, 9, 9) for t in ends], [(n, "i8") for n in "txywh"]))
     for folder, times in [("", "ends"), ("dsec/train/a/events/left", "../../disparity/timestamps")]:
         save(Path(folder, "events.h5"), events)
         with h5py.File(Path(folder, "rectify_map.h5"), "w") as file:

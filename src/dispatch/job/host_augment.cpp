@@ -1,55 +1,120 @@
 // A worker's part in augmenting a sample. dispatch/operations/augment.hpp has the arithmetic.
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "base/cancellation.hpp"
-#include "dispatch/event_columns.hpp"
 #include "dispatch/job/host_worker.hpp"
 
 namespace densefold::detail {
 namespace {
 
-/// Some events in the types that the kernels load. It is small enough to stay in the cache.
-struct event_block {
-  static constexpr std::size_t room = 2048;
+/// Gives one slice after another its perturbed events.
+class slice_feeder {
+ public:
+  slice_feeder(host_kernels& kernels, const perturber& changes, accumulator kind)
+      : kernels_(kernels),
+        changes_(changes),
+        needs_times_(kind != accumulator::count && kind != accumulator::net) {}
 
-  std::int64_t t[room];
-  std::uint16_t x[room];
-  std::uint16_t y[room];
-  std::int8_t p[room];
-
-  void load(const event_reader& events, std::uint64_t first, std::size_t size) {
-    read_integers(events.t, first, size, t);
-    read_coordinates(events.x, first, size, x);
-    read_coordinates(events.y, first, size, y);
-    read_integers(events.p, first, size, p);
-  }
-  plain_event operator[](std::size_t i) const { return {t[i], x[i], y[i], p[i]}; }
-  void set(std::size_t i, const plain_event& event) {
-    t[i] = event.t;
-    x[i] = static_cast<std::uint16_t>(event.x);
-    y[i] = static_cast<std::uint16_t>(event.y);
-    p[i] = static_cast<std::int8_t>(event.p);
-  }
-
-  /// Adds the first `size` to the slice that is open.
-  void add_to(host_kernels& kernels, accumulator kind, const perturbed_slice& in,
-              std::size_t size) {
-    if (size == 0) return;
-    // The kernels are quickest on times that are in order, and sums of whole events need none.
-    if (kind == accumulator::count || kind == accumulator::net) {
-      std::fill_n(t, size, std::max(in.own.begin, in.covered.begin));
+  /// The events are in order. Event i has the rank `first_rank + i`, and came with that index
+  /// unless there are `indices` for the ranks.
+  void add_events(const perturbed_slice& in, const event_reader& events, std::uint64_t first_rank,
+                  std::span<const std::uint64_t> indices) {
+    for (std::uint64_t done = 0; done < events.count; done += perturbed_block::room) {
+      const event_reader part =
+          events.subrange(done, std::min(done + perturbed_block::room, events.count));
+      const auto [size, first_us, last_us] = summary_by_ends(part);
+      if (changes_.keeps_none(first_us, last_us)) continue;
+      if (indices.empty()) {
+        std::iota(block_.index, block_.index + size, first_rank + done);
+      } else {
+        std::copy_n(&indices[first_rank + done], size, block_.index);
+      }
+      const bool moves_times = needs_times_ || !changes_.keeps_all(first_us, last_us, in);
+      kernels_.perturb(changes_, part, moves_times, block_);
+      if (moves_times) move_times(in, size);
+      add_block(in, size);
     }
+  }
+
+  /// The noise is in order of its keys.
+  void add_noise(const perturbed_slice& in, std::span<const plain_event> noise) {
+    auto next = std::ranges::lower_bound(noise, in.own.begin, {}, &plain_event::t);
+    const auto has_more = [&] { return next != noise.end() && next->t < in.own.end; };
+    while (has_more()) {
+      std::size_t size = 0;
+      for (; size < perturbed_block::room && has_more(); ++size, ++next) {
+        block_.t[size] = next->t;
+        block_.x[size] = static_cast<std::uint16_t>(next->x);
+        block_.y[size] = static_cast<std::uint16_t>(next->y);
+        block_.p[size] = static_cast<std::int8_t>(next->p);
+      }
+      add_block(in, size);
+    }
+  }
+
+ private:
+  static std::int64_t first_key(const perturbed_slice& in) {
+    return std::max(in.own.begin, in.covered.begin);
+  }
+
+  void move_times(const perturbed_slice in, std::size_t size) {
+    // With copies, the compiler need not load them again after each store.
+    const perturber changes = changes_;
+    for (std::size_t i = 0; i < size; ++i) {
+      std::int64_t t = block_.t[i];
+      const bool is_kept = changes.move_time(block_.time_step[i], in, t);
+      block_.t[i] = is_kept ? t : first_key(in);
+      block_.x[i] |= is_kept ? 0 : perturbed_block::dropped;
+    }
+  }
+
+  void add_block(const perturbed_slice& in, std::size_t size) {
+    // The kernels are quickest on times that are in order.
+    if (!needs_times_) std::fill_n(block_.t, size, first_key(in));
     const auto column = []<class T>(const T* values) {
       return field_reader{reinterpret_cast<const std::byte*>(values), sizeof(T), dtype_of<T>()};
     };
     std::array<buffer, 4> parts;
-    kernels.attach(
-        columns_of({column(t), column(x), column(y), column(p), size}, memory_kind::host, parts));
-    while (kernels.take_chunk()) kernels.sweep_to(in.own.end);
+    kernels_.attach(
+        columns_of({column(block_.t), column(block_.x), column(block_.y), column(block_.p), size},
+                   memory_kind::host, parts));
+    while (kernels_.take_chunk()) kernels_.sweep_to(in.own.end);
   }
+
+  host_kernels& kernels_;
+  const perturber& changes_;
+  bool needs_times_;
+  perturbed_block block_;
+};
+
+/// Finds the ranks at one kind of edge. The keys mostly rise, so a search starts where the last
+/// ended, and costs in proportion to the logarithm of how far it goes.
+class edge_finder {
+ public:
+  edge_finder(const ordered_events& events, time_scaler scaler, bool is_by_time)
+      : events_(events), scaler_(scaler), is_by_time_(is_by_time) {}
+
+  std::uint64_t rank_at(std::int64_t key) {
+    if (!is_by_time_) return events_.at_rank(events_.first_rank + key).rank;
+    const event_reader& all = events_.events;
+    const auto is_before = [&](std::uint64_t i) { return scaler_(all.t[i]) < key; };
+    if (key < std::exchange(key_, key)) found_ = 0;
+    std::uint64_t step = 8;
+    for (; found_ + step < all.count && is_before(found_ + step); step *= 2) found_ += step;
+    found_ = first_not(found_, std::min(found_ + step, all.count), is_before);
+    return events_.first_rank + found_;
+  }
+
+ private:
+  const ordered_events& events_;
+  time_scaler scaler_;
+  bool is_by_time_;
+  std::int64_t key_ = INT64_MIN;
+  std::uint64_t found_ = 0;
 };
 
 /// The job for kernels that are given each slice's events, checked but in any order.
@@ -77,7 +142,7 @@ sample_report host_worker::make_perturbed(const job_operation& job, const job_da
   if (report.fault) return report;
   const perturber changes(data.augment->perturbation, job.outer(), report.events,
                           {job.cells.sensor, job.cells.remap, data.table},
-                          normal_quantiles().data());
+                          normal_deviates().data());
   const time_scaler& scaler = changes.scaler();
   const slice_grid grid = plan_slices(job.outer(), scaler(report.events), data.times);
   report.length = std::min(grid.size, job.length);
@@ -124,47 +189,29 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
   }
   std::ranges::sort(noise_, {}, &plain_event::t);
 
-  const scaled_order<ordered_events> scaled{events, changes.scaler()};
-  const auto rank_at = [&](std::int64_t key) {
-    return (in.is_by_time ? scaled.at_time(key) : scaled.at_rank(segment.events.first_rank + key))
-        .rank;
-  };
+  edge_finder begins(events, changes.scaler(), in.is_by_time);
+  edge_finder ends = begins;
+  edge_finder reach_begins = begins;
+  edge_finder reach_ends = begins;
   job_data cells = data;
   cells.placements = nullptr;
   kernels_->begin(for_given_events(job, grid), cells);
-  event_block block;
+  slice_feeder feeder(*kernels_, changes, kind);
   const std::uint64_t num_slices = std::min(grid.size, job.length);
   for (std::uint64_t k = 0; k < num_slices; ++k) {
     throw_if_cancelled();
     const slice edges = added_by(grid, k, kind);
     in.own = {edges.begin, edges.end};
     if (data.placements != nullptr) {
-      data.placements[k] = {{grid[k].begin, edges.end}, rank_at(edges.begin), rank_at(edges.end)};
+      data.placements[k] = {
+          {grid[k].begin, edges.end}, begins.rank_at(edges.begin), ends.rank_at(edges.end)};
     }
     kernels_->open(edges);
     const interval reach = in.reach(changes.rule());
-    const std::uint64_t end = rank_at(reach.end);
-    for (std::uint64_t first = rank_at(reach.begin); first < end; first += event_block::room) {
-      const std::size_t size = std::min<std::uint64_t>(end - first, event_block::room);
-      block.load(events.events, first - events.first_rank, size);
-      std::size_t num_kept = 0;
-      for (std::size_t i = 0; i < size; ++i) {
-        plain_event event = block[i];
-        const std::uint64_t rank = first + i;
-        const bool is_kept =
-            changes.perturb(stored_indices_.empty() ? rank : stored_indices_[rank], in, event);
-        block.set(num_kept, event);
-        num_kept += is_kept ? 1 : 0;
-      }
-      block.add_to(*kernels_, kind, in, num_kept);
-    }
-    auto noise = std::ranges::lower_bound(noise_, edges.begin, {}, &plain_event::t);
-    const auto has_noise = [&] { return noise != noise_.end() && noise->t < edges.end; };
-    while (has_noise()) {
-      std::size_t size = 0;
-      while (size < event_block::room && has_noise()) block.set(size++, *noise++);
-      block.add_to(*kernels_, kind, in, size);
-    }
+    const ordered_events::cut first{reach_begins.rank_at(reach.begin)};
+    feeder.add_events(in, events.between(first, {reach_ends.rank_at(reach.end)}), first.rank,
+                      stored_indices_);
+    feeder.add_noise(in, noise_);
     kernels_->close(in.own);
   }
   kernels_->complete(num_slices);

@@ -41,6 +41,20 @@ struct job_data {
   }
 };
 
+/// Some events on their way from a perturbation to the cells. It stays in the cache.
+struct perturbed_block {
+  static constexpr std::size_t room = 1024;
+  /// The x of an event that is dropped, which is outside every sensor.
+  static constexpr std::uint16_t dropped = UINT16_MAX;
+
+  std::uint64_t index[room];  ///< That each came with.
+  std::int64_t t[room];
+  std::int32_t time_step[room];
+  std::uint16_t x[room];
+  std::uint16_t y[room];
+  std::int8_t p[room];
+};
+
 /// Turns raw words into events, as many at a time as suits it.
 class raw_decoder {
  public:
@@ -74,6 +88,11 @@ class host_kernels : public event_queue, public slice_sweeper {
                                                     const slice_grid&, const event_reader&) {
     return std::nullopt;
   }
+
+  /// Loads the events into a block that has their indices, and applies `move_pixel`. It need find
+  /// the time steps only if they are wanted.
+  virtual void perturb(const perturber& changes, const event_reader& events, bool wants_time_steps,
+                       perturbed_block& block) = 0;
 
   /// Moves each of a plain grid's `bins` planes by a map.
   virtual void rectify(const rectifier& rule, const double* plain, std::uint64_t bins, dtype type,

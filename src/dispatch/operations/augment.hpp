@@ -21,13 +21,10 @@ namespace densefold::detail {
 
 DENSEFOLD_HOST_DEVICE constexpr bool contains(const events::region& area, std::int64_t x,
                                               std::int64_t y) {
-  // Without branches, since the answer is unpredictable.
-  return (unsigned{static_cast<std::uint64_t>(x - area.corner.x) <
-                   static_cast<std::uint64_t>(area.size.width)} &
-          unsigned{static_cast<std::uint64_t>(y - area.corner.y) <
-                   static_cast<std::uint64_t>(area.size.height)}) != 0;
+  return is_inside(area.size, x - area.corner.x, y - area.corner.y);
 }
 
+/// It takes one comparison. `keys.end` must not be before `keys.begin`.
 DENSEFOLD_HOST_DEVICE constexpr bool contains(interval keys, std::int64_t key) {
   return static_cast<std::uint64_t>(key) - keys.begin <
          static_cast<std::uint64_t>(keys.end) - keys.begin;
@@ -37,8 +34,6 @@ DENSEFOLD_HOST_DEVICE constexpr bool contains(interval keys, std::int64_t key) {
 struct perturbation {
   /// An event's 64 random bits are three normal deviates, and so many that decide whether it stays.
   static constexpr unsigned drop_bits = 64 - 3 * normal_bits;
-  /// Deviations are whole multiples of 2^-`deviation_shift`.
-  static constexpr unsigned deviation_shift = 12;
   static constexpr unsigned max_drops = 2;
 
   std::uint64_t key = 0;
@@ -46,8 +41,8 @@ struct perturbation {
   events::bounds dropped_times[max_drops] = {};
   events::region dropped_areas[max_drops] = {};
   double time_scale = 1;
-  std::int64_t time_jitter = 0;
-  std::int64_t pixel_jitter = 0;
+  float time_jitter_us = 0;
+  float pixel_jitter = 0;
   std::uint64_t noise_events = 0;
 
   constexpr bool changes_events() const {
@@ -56,8 +51,12 @@ struct perturbation {
         return true;
       }
     }
-    return drop_below > 0 || time_scale != 1 || time_jitter > 0 || pixel_jitter > 0 ||
+    return drop_below > 0 || time_scale != 1 || time_jitter_us > 0 || pixel_jitter > 0 ||
            noise_events > 0;
+  }
+  /// Jitter moves no time by more than this, since no deviate is as far out as 4.
+  DENSEFOLD_HOST_DEVICE constexpr std::int64_t reach_us() const {
+    return static_cast<std::int64_t>(4 * time_jitter_us) + (time_jitter_us > 0 ? 1 : 0);
   }
 };
 
@@ -177,21 +176,18 @@ struct perturbed_slice {
   /// The keys of the events that jitter could bring into the slice.
   DENSEFOLD_HOST_DEVICE constexpr interval reach(const perturbation& rule) const {
     if (!is_by_time || own.begin >= own.end) return own;
-    // No deviate is as far out as 4.
-    const std::int64_t most_us =
-        (4 * rule.time_jitter >> perturbation::deviation_shift) + (rule.time_jitter > 0 ? 1 : 0);
-    return {portable::max(own.begin - most_us, covered.begin),
-            portable::min(own.end + most_us, covered.end)};
+    return {portable::max(own.begin - rule.reach_us(), covered.begin),
+            portable::min(own.end + rule.reach_us(), covered.end)};
   }
 };
 
 /// A perturbation for one sample, with its times and addresses resolved.
 class perturber {
  public:
-  /// `outer` has the sample's own start and end, and `quantiles` are the `normal_quantiles`.
+  /// `outer` has the sample's own start and end, and `quantiles` are the `normal_deviates`.
   DENSEFOLD_HOST_DEVICE perturber(const perturbation& rule, const slice_rule& outer,
                                   const event_summary& stored, const pixel_mover& mover,
-                                  const std::int16_t* quantiles)
+                                  const float* quantiles)
       : rule_(rule),
         scaler_(time_scaler::of(rule.time_scale, outer, stored)),
         mover_(mover),
@@ -209,25 +205,59 @@ class perturber {
   DENSEFOLD_HOST_DEVICE constexpr const perturbation& rule() const { return rule_; }
   DENSEFOLD_HOST_DEVICE constexpr const time_scaler& scaler() const { return scaler_; }
 
-  /// Perturbs the event that came as number `index`, and is within the slice's reach. Returns
-  /// whether it is then in the slice, and on the sensor.
-  DENSEFOLD_HOST_DEVICE bool perturb(std::uint64_t index, const perturbed_slice& in,
-                                     plain_event& event) const {
-    auto& [t, x, y, p] = event;
-    if (!is_inside(mover_.sensor, x, y) || mover_.is_masked(x, y)) return false;
+  DENSEFOLD_HOST_DEVICE constexpr events::sensor_size sensor() const { return mover_.sensor; }
+  constexpr const float* quantiles() const { return quantiles_; }
+
+  /// A masked pixel's events are dropped before jitter can move them to another.
+  constexpr bool has_mask() const { return mover_.rule.has_mask; }
+  DENSEFOLD_HOST_DEVICE constexpr bool is_masked(std::int64_t x, std::int64_t y) const {
+    return !is_inside(mover_.sensor, x, y) || mover_.is_masked(x, y);
+  }
+
+  /// Drops or jitters the place of the event that came as number `index`. Returns whether it stays.
+  DENSEFOLD_HOST_DEVICE bool move_pixel(std::uint64_t index, std::int64_t& x,
+                                        std::int64_t& y) const {
     const std::uint64_t bits = random_bits(rule_.key, index);
-    unsigned drops = bits >> 3 * normal_bits < rule_.drop_below;
-    for (unsigned i = 0; i < perturbation::max_drops; ++i) {
-      drops |= unsigned{contains(gaps_[i], t)} | unsigned{contains(rule_.dropped_areas[i], x, y)};
+    if (is_masked(x, y) || bits >> 3 * normal_bits < rule_.drop_below) return false;
+    for (const events::region& area : rule_.dropped_areas) {
+      if (contains(area, x, y)) return false;
     }
     x += deviate(bits, rule_.pixel_jitter);
     y += deviate(bits >> normal_bits, rule_.pixel_jitter);
-    drops |= unsigned{!contains({{}, mover_.sensor}, x, y)};
-    if (!in.is_by_time) return drops == 0;
-    t = scaler_(t) + deviate(bits >> 2 * normal_bits, rule_.time_jitter);
-    t = portable::max(in.covered.begin, portable::min(t, in.covered.end - 1));
-    return (drops | unsigned{!contains(in.own, t)}) == 0;
+    return is_inside(mover_.sensor, x, y);
   }
+
+  /// What jitter adds to that event's time.
+  DENSEFOLD_HOST_DEVICE std::int32_t time_step(std::uint64_t index) const {
+    return deviate(random_bits(rule_.key, index) >> 2 * normal_bits, rule_.time_jitter_us);
+  }
+
+  /// Drops, skews and jitters a time that is within the slice's reach. Returns whether the event is
+  /// then in the slice.
+  DENSEFOLD_HOST_DEVICE bool move_time(std::int32_t step, const perturbed_slice& in,
+                                       std::int64_t& t) const {
+    if (contains(gaps_[0], t) || contains(gaps_[1], t)) return false;
+    if (!in.is_by_time) return true;
+    t = portable::max(in.covered.begin, portable::min(scaler_(t) + step, in.covered.end - 1));
+    return contains(in.own, t);
+  }
+
+  /// Whether `move_time` is sure to keep all stored times from one to another, or to keep none.
+  /// @{
+  bool keeps_all(std::int64_t first_us, std::int64_t last_us, const perturbed_slice& in) const {
+    for (const interval gap : gaps_) {
+      if (portable::max(gap.begin, first_us) < portable::min(gap.end, last_us + 1)) return false;
+    }
+    return !in.is_by_time || (scaler_(first_us) - rule_.reach_us() >= in.own.begin &&
+                              scaler_(last_us) + rule_.reach_us() < in.own.end);
+  }
+  bool keeps_none(std::int64_t first_us, std::int64_t last_us) const {
+    const auto holds = [=](interval gap) {
+      return contains(gap, first_us) && contains(gap, last_us);
+    };
+    return holds(gaps_[0]) || holds(gaps_[1]);
+  }
+  /// @}
 
   /// Noise event `j` of a window. Its `t` is a key: with slices by count, a rank.
   DENSEFOLD_HOST_DEVICE plain_event noise_event(std::uint64_t window, interval covered,
@@ -243,17 +273,17 @@ class perturber {
   }
 
  private:
-  /// A normal deviate from the lowest of the bits, rounded to the nearest whole number.
-  DENSEFOLD_HOST_DEVICE std::int64_t deviate(std::uint64_t bits, std::int64_t deviation) const {
-    constexpr unsigned shift = normal_shift + perturbation::deviation_shift;
-    return (quantiles_[bits % (1U << normal_bits)] * deviation + (1 << (shift - 1))) >> shift;
+  /// A normal deviate from the lowest of the bits, rounded. It is one multiplication of floats,
+  /// which every backend rounds alike.
+  DENSEFOLD_HOST_DEVICE std::int32_t deviate(std::uint64_t bits, float deviation) const {
+    return static_cast<std::int32_t>(rintf(quantiles_[bits % (1U << normal_bits)] * deviation));
   }
 
   perturbation rule_;
   time_scaler scaler_;
   interval gaps_[perturbation::max_drops] = {};  ///< In stored times.
   pixel_mover mover_;
-  const std::int16_t* quantiles_;
+  const float* quantiles_;
 };
 
 }  // namespace densefold::detail

@@ -23,4 +23,13 @@ std::span<const std::int16_t> normal_quantiles() {
   return quantiles;
 }
 
+std::span<const float> normal_deviates() {
+  static const auto deviates = [] {
+    std::array<float, 1 << normal_bits> values{};
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = normal_quantiles()[i] / 8192.0F;
+    return values;
+  }();
+  return deviates;
+}
+
 }  // namespace densefold::detail

@@ -34,5 +34,6 @@ inline constexpr unsigned normal_shift = 13;
 
 /// Those values, rising. Looking one up takes no floating point, so every backend gets the same.
 __attribute__((visibility("default"))) std::span<const std::int16_t> normal_quantiles();
+std::span<const float> normal_deviates();
 
 }  // namespace densefold::detail

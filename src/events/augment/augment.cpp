@@ -142,7 +142,7 @@ augment augment::jitter_time(double deviation_us) const {
 
 augment augment::jitter_pixels(double deviation) const {
   return with("jitter_pixels", &augment::jitter_pixels_,
-              checked_setting("jitter_pixels", "deviation", deviation, allowed::pixel_jitter));
+              checked_setting("jitter_pixels", "deviation", deviation, allowed::pixels));
 }
 
 augment augment::noise(std::int64_t count, std::optional<std::int64_t> most) const {

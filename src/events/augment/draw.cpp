@@ -35,24 +35,22 @@ perturbation perturbation_of(const events::draw& chosen) {
   require_within(draw_call, "drop", chosen.drop, allowed::share);
   require_within(draw_call, "time_scale", chosen.time_scale, allowed::time_scale);
   require_within(draw_call, "time_jitter_us", chosen.time_jitter_us, allowed::time_jitter_us);
-  require_within(draw_call, "pixel_jitter", chosen.pixel_jitter, allowed::pixel_jitter);
+  require_within(draw_call, "pixel_jitter", chosen.pixel_jitter, allowed::pixels);
   require_within(draw_call, "noise_events", static_cast<double>(chosen.noise_events),
                  allowed::noise_events);
-  const auto fixed = [](double value, unsigned shift) {
-    return static_cast<std::int64_t>(std::llround(std::ldexp(value, static_cast<int>(shift))));
-  };
   perturbation rule{
       .key = chosen.key,
-      .drop_below = static_cast<std::uint64_t>(fixed(chosen.drop, perturbation::drop_bits)),
+      .drop_below = static_cast<std::uint64_t>(std::ldexp(chosen.drop, perturbation::drop_bits)),
       .time_scale = chosen.time_scale,
-      .time_jitter = fixed(chosen.time_jitter_us, perturbation::deviation_shift),
-      .pixel_jitter = fixed(chosen.pixel_jitter, perturbation::deviation_shift),
+      .time_jitter_us = static_cast<float>(chosen.time_jitter_us),
+      .pixel_jitter = static_cast<float>(chosen.pixel_jitter),
       .noise_events = static_cast<std::uint64_t>(chosen.noise_events)};
   for (unsigned i = 0; i < perturbation::max_drops; ++i) {
-    const events::sensor_size size = chosen.dropped_areas.at(i).size;
+    const auto [corner, size] = chosen.dropped_areas.at(i);
     require_bounds("dropped_times", chosen.dropped_times.at(i), allowed::share);
-    require_within(draw_call, "dropped_areas", std::min(size.width, size.height),
-                   {0, max_sensor_side});
+    for (const std::int32_t each : {corner.x, corner.y, size.width, size.height}) {
+      require_within(draw_call, "dropped_areas", each, allowed::pixels);
+    }
     rule.dropped_times[i] = chosen.dropped_times.at(i);
     rule.dropped_areas[i] = chosen.dropped_areas.at(i);
   }

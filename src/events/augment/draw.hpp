@@ -13,8 +13,8 @@ namespace densefold::detail {
 namespace allowed {
 inline constexpr events::bounds share{0, 1};
 inline constexpr events::bounds time_scale{0.01, 100};
-inline constexpr events::bounds time_jitter_us{0, 1e9};
-inline constexpr events::bounds pixel_jitter{0, max_sensor_side};
+inline constexpr events::bounds time_jitter_us{0, 1e8};
+inline constexpr events::bounds pixels{0, max_sensor_side};
 inline constexpr events::bounds noise_events{0, 1 << 24};
 inline constexpr events::bounds shift{-max_sensor_side, max_sensor_side};
 inline constexpr events::bounds degrees{-180, 180};

@@ -116,7 +116,7 @@ void fields(auto& io, stream_progress& v) {
 // These travel in buffers, as they are in memory: each is a row of words, in the order of its
 // members.
 static_assert(sizeof(survey_result) == 32 && sizeof(placement) == 40 &&
-              sizeof(sample_report) == 128 && sizeof(augmentation) == 160);
+              sizeof(sample_report) == 128 && sizeof(augmentation) == 152);
 
 // The last value of each enumeration that travels.
 constexpr auto last_of(accumulator) { return accumulator::net; }

@@ -142,17 +142,19 @@ void check_augmentation(const job_operation& job, const augmentation& own) {
   const auto is_within = [](double value, events::bounds limits) {
     return value >= limits.least && value <= limits.most;
   };
-  const auto is_deviation = [&](std::int64_t value, events::bounds limits) {
-    return is_within(std::ldexp(value, -int{perturbation::deviation_shift}), limits);
-  };
   require(is_within(events.time_scale, allowed::time_scale) &&
-              is_deviation(events.time_jitter, allowed::time_jitter_us) &&
-              is_deviation(events.pixel_jitter, allowed::pixel_jitter) &&
+              is_within(events.time_jitter_us, allowed::time_jitter_us) &&
+              is_within(events.pixel_jitter, allowed::pixels) &&
               is_within(static_cast<double>(events.noise_events), allowed::noise_events),
           "a perturbation is out of range");
   for (const auto [least, most] : events.dropped_times) {
     require(is_within(least, allowed::share) && is_within(most, {least, 1}),
             "a dropped time is out of range");
+  }
+  for (const auto [corner, size] : events.dropped_areas) {
+    for (const std::int32_t each : {corner.x, corner.y, size.width, size.height}) {
+      require(is_within(each, allowed::pixels), "a dropped area is out of range");
+    }
   }
   const auto is_in_picture = [&](const events::region& part) {
     const auto [width, height] = job.cells.picture();
