@@ -171,30 +171,33 @@ TEST_P(augmented_batches, have_the_bits_of_the_reference_with_every_step) {
 }
 
 TEST_P(augmented_batches, move_a_tensor_as_they_move_its_dense_labels) {
-  constexpr sensor_size sensor{23, 14};
+  constexpr sensor_size sensor{53, 14};
   random_source random(3);
   const stream input = random_stream(random, {sensor, 4000});
-  const frame_options what{.bins = 2, .transform = transform(sensor).downsample({20, 14})};
-  const values plain = values_of(compute(ctx(), input, what));
   const augment steps = augment()
                             .flip_left_right()
                             .flip_up_down()
                             .shift({3, 3})
-                            .crop({17, 11})
-                            .rotate({5, 40})
-                            .zoom();
-  const std::vector<view> samples(6, input);
-  values expected;
-  for (std::size_t i = 0; i < samples.size(); ++i) {
-    std::vector<std::int32_t> sources(std::size_t{17} * 11);
-    steps.draw_for(what.transform, 5, i).find_sources(sources);
-    for (std::size_t plane = 0; plane < 4; ++plane) {
-      for (const std::int32_t at : sources)
-        expected.push_back(at < 0 ? 0 : plain[plane * 280 + at]);
+                            .crop({41, 11})
+                            .rotate({5, 40}, 0.3)
+                            .zoom(0.9, {1, 4}, {1, 4}, 0.5);
+  const std::vector<view> samples(8, input);
+  for (const dtype type : {dtype::uint8, dtype::float16, dtype::int32, dtype::float64}) {
+    const frame_options what{
+        .bins = 1, .transform = transform(sensor).downsample({50, 14}), .dtype = type};
+    const values plain = values_of(compute(ctx(), input, what));
+    const std::uint64_t seed = size_of(type);
+    values expected;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      std::vector<std::int32_t> sources(std::size_t{41} * 11);
+      steps.draw_for(what.transform, seed, i).find_sources(sources);
+      for (const std::size_t plane : {0, 50 * 14}) {
+        for (const std::int32_t at : sources) expected.push_back(at < 0 ? 0 : plain[plane + at]);
+      }
     }
+    EXPECT_EQ(values_of(batch(ctx(), samples, what, nullptr, {.augment = steps, .seed = seed})),
+              expected);
   }
-  EXPECT_EQ(values_of(batch(ctx(), samples, what, nullptr, {.augment = steps, .seed = 5})),
-            expected);
 }
 
 TEST_P(augmented_batches, refuse_what_they_cannot_do_by_name) {

@@ -126,13 +126,6 @@ job_operation for_given_events(job_operation job, const slice_grid& grid) {
   return job;
 }
 
-template <class Value>
-void gather_plane(std::span<const std::int32_t> sources, const std::byte* from, std::byte* to) {
-  const auto* const values = reinterpret_cast<const Value*>(from);
-  auto* const out = reinterpret_cast<Value*>(to);
-  for (std::size_t i = 0; i < sources.size(); ++i) out[i] = sources[i] < 0 ? 0 : values[sources[i]];
-}
-
 }  // namespace
 
 sample_report host_worker::make_perturbed(const job_operation& job, const job_data& data,
@@ -221,23 +214,11 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
 void host_worker::resample(const job_operation& job, const resampling& rule,
                            const std::byte* tensor, std::uint64_t index, std::uint64_t num_samples,
                            std::byte* output) {
-  const events::sensor_size size = job.cells.picture();
-  const std::uint64_t pixels = job.cells.pixels();
-  const std::span sources(source_scratch_.reserve<std::int32_t>(pixels, costs_), pixels);
-  for (std::int32_t y = 0; y < size.height; ++y) {
-    for (std::int32_t x = 0; x < size.width; ++x) {
-      const events::pixel from = rule.source_of(size, x, y);
-      sources[y * size.width + x] = from.y * size.width + from.x;
-    }
-  }
-  const std::uint64_t value_bytes = size_of(job.output_type());
-  const auto gather = value_bytes == 1   ? gather_plane<std::uint8_t>
-                      : value_bytes == 2 ? gather_plane<std::uint16_t>
-                      : value_bytes == 4 ? gather_plane<std::uint32_t>
-                                         : gather_plane<std::uint64_t>;
-  for (std::uint64_t first = 0; first < job.sample_values(); first += pixels) {
-    gather(sources, tensor + first * value_bytes,
-           output + job.place_of(index, num_samples, first) * value_bytes);
+  const std::uint32_t value_bytes = size_of(job.output_type());
+  resampler_.begin(rule, job.cells.picture(), value_bytes);
+  for (std::uint64_t first = 0; first < job.sample_values(); first += job.cells.pixels()) {
+    resampler_.resample(tensor + first * value_bytes,
+                        output + job.place_of(index, num_samples, first) * value_bytes);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "dispatch/job/event_store.hpp"
 #include "dispatch/job/host_finish.hpp"
 #include "dispatch/job/host_kernels.hpp"
+#include "dispatch/job/resample_kernels.hpp"
 
 namespace densefold::detail {
 
@@ -109,7 +110,7 @@ class host_worker {
   std::byte* unfinished_ = nullptr;
   host_scratch plain_scratch_;  ///< A grid before its map.
   host_scratch tensor_scratch_;
-  host_scratch source_scratch_;
+  plane_resampler resampler_;
   std::vector<std::uint64_t> stored_indices_;
   std::vector<plain_event> noise_;
 };
