@@ -1,6 +1,7 @@
 """The compiled part of densefold. Nothing here is public."""
 
 from collections.abc import Callable, Iterable, Sequence
+import enum
 import os
 from typing import Annotated, Any, Set
 
@@ -399,8 +400,6 @@ class Transform:
 
 def filter_columns(engine: Engine, filter: Filter, events: View) -> list: ...
 
-def filter_records(engine: Engine, filter: Filter, events: View, record_bytes: int, offsets: Sequence[int]) -> object: ...
-
 def hot_pixels(engine: Engine, filter: Filter, events: View, max_rate_hz: float) -> list[tuple[int, int]]: ...
 
 class ChunkFilter:
@@ -414,6 +413,58 @@ class ChunkFilter:
 
     def report(self, arg: Engine, /) -> Report:
         """The tally of all pushes."""
+
+class RecordField(enum.Enum):
+    t = 0
+
+    x = 1
+
+    y = 2
+
+    p = 3
+
+class RecordLayout:
+    def __init__(self, fields: Sequence[tuple[int, str] | None]) -> None:
+        """The offset and the type's name of t, x, y and p."""
+
+class RecordPass:
+    def __init__(self, layout: RecordLayout) -> None: ...
+
+    def scale(self, field: RecordField, factor: float, offset: float) -> None: ...
+
+    def scale_exactly(self, field: RecordField, factor: int, offset: int) -> None: ...
+
+    def add_noise(self, field: RecordField, key: int, first: float, second: float) -> None: ...
+
+    def fit(self, fields: Sequence[RecordField], kept: Sequence[tuple[RecordField, tuple[int | float, int | float]]]) -> None: ...
+
+    def select(self, ranges: Sequence[tuple[RecordField, tuple[int | float, int | float]]], keeps_inside: bool) -> None: ...
+
+    def drop_at_random(self, key: int, count: int, total: int) -> None: ...
+
+    def flip_polarity(self, off: int) -> None: ...
+
+    def drop_pixels(self, pixels: Annotated[NDArray[numpy.int64], dict(shape=(None, 2), order='C', device='cpu', writable=False)], bounds: tuple[tuple[int, int], tuple[int, int]]) -> None: ...
+
+    def decimate(self, period: int, bounds: tuple[tuple[int, int], tuple[int, int]]) -> None: ...
+
+    def refractory_period(self, period: float, bounds: tuple[tuple[int, int], tuple[int, int]]) -> None: ...
+
+    def denoise(self, period: float, bounds: tuple[tuple[int, int], tuple[int, int]]) -> None: ...
+
+    def run(self, input: object, output: object) -> int: ...
+
+    @property
+    def has_time_overflow(self) -> bool: ...
+
+def record_ranges(records: object, layout: RecordLayout, fields: Sequence[RecordField]) -> list[tuple[int | float, int | float]]: ...
+
+def busy_pixels(records: object, layout: RecordLayout, limit: int, bounds: tuple[tuple[int, int], tuple[int, int]]) -> list[tuple[int, int]]: ...
+
+def empty_bytes(engine: Engine, size: int) -> object: ...
+
+def sort_records(records: object, layout: RecordLayout) -> None:
+    """Sorts by time, stably and in place."""
 
 class PushedReport(Report):
     @property

@@ -18,6 +18,8 @@ void bind_options(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_prompts(nb::module_& module);
 void bind_filters(nb::module_& module);
+void bind_record_steps(nb::module_& module);
+void bind_record_sort(nb::module_& module);
 void bind_pushed_stream(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_preprocess(nb::module_& module);

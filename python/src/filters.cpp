@@ -1,6 +1,5 @@
 // Binds transforms, filters and the search for hot pixels.
 
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
@@ -28,32 +27,6 @@ nb::list filter_columns(engine& self, const events::filter_options& options,
     kept = events::filter(self.ctx, events.view, options);
   }
   return to_python(std::move(kept.events), self.device);
-}
-
-/// Returns the bytes of the records that are kept, in the library's memory, which is reused sooner
-/// than NumPy's is.
-nb::object filter_records(engine& self, const events::filter_options& options,
-                          const borrowed_events& events, std::uint32_t record_bytes,
-                          const std::array<std::uint32_t, 4>& offsets) {
-  const events::view& input = events.view;
-  const auto bytes_for = [&](std::uint64_t count) {
-    return extents{static_cast<std::int64_t>(count * record_bytes)};
-  };
-  tensor room(self.ctx, bytes_for(input.size), dtype::uint8);
-  mutable_tensor_view kept = room;
-  const auto field = [&](const events::column& like, std::uint32_t offset) {
-    if (like.data == nullptr) return events::mutable_column{};
-    return events::mutable_column{static_cast<std::byte*>(kept.data) + offset, like.dtype,
-                                  record_bytes};
-  };
-  {
-    const gil_released released(is_long_filter(self, events));
-    kept.shape = bytes_for(
-        events::filter_into(self.ctx, input, options,
-                            {field(input.t, offsets[0]), field(input.x, offsets[1]),
-                             field(input.y, offsets[2]), field(input.p, offsets[3]), input.size}));
-  }
-  return to_python(kept, give_to_python(std::move(room)).second, self.device);
 }
 
 std::vector<int_pair> hot_pixels(engine& self, const events::filter_options& options,
@@ -119,8 +92,6 @@ void bind_filters(nb::module_& module) {
   using namespace nb::literals;
   bind_transform(module);
   module.def("filter_columns", &filter_columns, "engine"_a, "filter"_a, "events"_a);
-  module.def("filter_records", &filter_records, "engine"_a, "filter"_a, "events"_a,
-             "record_bytes"_a, "offsets"_a);
   module.def("hot_pixels", &hot_pixels, "engine"_a, "filter"_a, "events"_a, "max_rate_hz"_a);
   nb::class_<events::chunk_filter>(module, "ChunkFilter")
       .def(

@@ -17,6 +17,8 @@ NB_MODULE(_core, module) {
   bind_engine(module);
   bind_prompts(module);
   bind_filters(module);
+  bind_record_steps(module);
+  bind_record_sort(module);
   bind_pushed_stream(module);
   bind_files(module);
   bind_preprocess(module);

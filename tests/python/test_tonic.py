@@ -296,6 +296,15 @@ def test_averaged_surfaces_keep_exact_ages(t: str, start: float) -> None:
         (T.RandomCrop(SIZE, (4, 1)), "target_size"),
         (T.Downsample(target_size=(1, 1)), "sensor_size"),
         (T.DropPixel(), "coordinates"),
+        (T.Decimation(0), "n is 0"),
+        (T.Denoise(math.nan), "filter_time is nan"),
+        (T.EventDownsampling(SIZE, (1, 1), "naive", 1), "downsampling_method is 'naive'"),
+        (T.EventDownsampling(SIZE, (1, 1), "integrator"), "dt is None"),
+        (T.EventDownsampling(SIZE, (0, 1), "integrator", 1), "target_size"),
+        (T.EventDownsampling(SIZE, (1, 1), "differentiator", 1, 1, 0), "time_bins is 0"),
+        (T.NumpyAsType(np.dtype([("t", "f8")])), "dtype is"),
+        (T.Repeat(-1), "n_repeat is -1"),
+        (T.ToOneHotEncoding(0), "n_classes is 0"),
     ],
 )
 def test_a_wrong_argument_is_named(transform: Any, message: str) -> None:
@@ -322,7 +331,7 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
 @pytest.mark.parametrize(
     ("use", "error"),
     [
-        ("T.DropEvent", "AttributeError"),
+        ("T.functional", "AttributeError"),
         ("from densefold.tonic.datasets import NMNIST", "ModuleNotFoundError"),
         ("from densefold.tonic import Dataset", "ModuleNotFoundError"),
     ],
@@ -330,11 +339,12 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
 def test_ours_work_without_tonic_and_the_rest_say_what_is_missing(use: str, error: str) -> None:
     script = """
 import sys
-sys.modules["tonic"] = None
+sys.modules["tonic"] = sys.modules["torch"] = None
 import numpy as np
+from densefold.tonic.collation import PadTensors
 from densefold.tonic.transforms import *
 import densefold.tonic.transforms as T
-print(Compose([ToImage(None)])(np.zeros(3, [(name, int) for name in "xytp"])).sum())
+print(Compose([DropEvent(0.25), ToImage(None)])(np.zeros(4, [(name, int) for name in "xytp"])).sum())
 """
     done = subprocess.run([sys.executable, "-c", script + use], capture_output=True, text=True)
     assert done.stdout == "3\n"

@@ -14,7 +14,6 @@ import densefold.tonic
 import densefold.tonic.transforms as T
 import numpy as np
 import pytest
-from densefold.tonic import _records
 from numpy.testing import assert_allclose, assert_array_equal
 from support import missing, peer
 
@@ -32,7 +31,7 @@ LAYOUTS = [
     "t:>i8 x:>u2 y:u1 p:i1",
     "t:f8 x:i4 y:i4 p:f4",
 ]
-OURS = sorted(set(each.__name__ for each in T._Transform.__subclasses__()) - {"Compose"})
+NAMES = [name for name, each in vars(tonic.transforms).items() if dataclasses.is_dataclass(each)]
 SOUND = "t:i8 x:i8 p:i8"
 
 
@@ -140,6 +139,7 @@ def filters(random: Any, events: Any, size: Any) -> list[tuple[Any, ...]]:
         ("Downsample", 1, 1, size, part),
         ("DropPixel", [part, (0, 0)]),
         ("DropPixel", None, mean_rate * (1.1 + 1.1 * size[0] * size[1] / len(events))),
+        ("MergePolarities",),
         ("RandomCrop", size, part),
         ("RandomFlipLR", size, 0.7),
         ("RandomFlipUD", size, 0.7),
@@ -147,38 +147,96 @@ def filters(random: Any, events: Any, size: Any) -> list[tuple[Any, ...]]:
         ("RandomTimeReversal", 0.7, bool(random.integers(2))),
         ("RefractoryPeriod", period),
         ("RefractoryPeriod", (1, int(period) + 1)),
+        ("TimeAlignment",),
+        ("TimeSkew", 2, 7),
+        ("TimeSkew", 0.37, 100.5),
     ]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_filters(layout: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(_records, "_GLANCE_EVENTS", 2)  # So that guesses at the sensor go wrong.
+def test_filters(layout: str) -> None:
     for seed in range(8):
         random = np.random.default_rng([seed, *layout.encode()])
         np.random.seed(seed)
         size = sensor(random)
-        events = sample(random, layout, size)[:400]
+        events = sample(random, layout, size)[:600]
         if seed % 4 == 3:
             events["t"][1:-1] = random.permutation(events["t"][1:-1])
         for name, *arguments in filters(random, events, size):
             assert_array_equal(*both(name, events, *arguments), f"{seed}: {name}{arguments}")
 
 
-def test_plain_records_are_filtered_by_the_library(monkeypatch: pytest.MonkeyPatch) -> None:
-    def insist(*arguments: Any) -> Any:
-        attempts.append(attempt(*arguments))
-        return attempts[-1]
+@pytest.mark.parametrize("t", ["f4", "f8"])
+def test_filters_of_fractions(t: str) -> None:
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        size = sensor(random)
+        events = sample(random, f"t:{t} x:{t} y:{t} p:i1", size, fractional=True)[:600]
+        events["x"][::2] += 0.75
+        for name, *arguments in filters(random, events, size):
+            assert_array_equal(*both(name, events, *arguments), f"{seed}: {name}{arguments}")
 
-    attempt, attempts = _records._attempt, list[Any]()
-    monkeypatch.setattr(_records, "_attempt", insist)
-    monkeypatch.setattr(np.random, "rand", lambda: 0)
+
+def test_denoising_at_the_sensors_edge_before_time_zero() -> None:
     random = np.random.default_rng(0)
-    for layout in LAYOUTS[:5]:
-        events = sample(random, layout, (30, 20, 2)).copy()
-        for name, *arguments in filters(random, events, (30, 20, 2)):
-            attempts.clear()
-            getattr(T, name)(*([1e-3, 0.5] if name == "Downsample" else arguments))(events)
-            assert attempts and all(each is not None for each in attempts), (layout, name)
+    for size in [(1, 1, 2), (2, 1, 2), (1, 3, 2), (3, 3, 2)]:
+        events = sample(random, LAYOUTS[0], size)[:50]
+        events["t"] = random.integers(-100, 20, len(events))
+        assert_array_equal(*both("Denoise", events, 10))
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, SOUND])
+def test_decimation(layout: str) -> None:
+    events = sample(np.random.default_rng(0), layout, (5, 4, 2))
+    for n in (1, 2.5, 7):
+        ours, theirs = T.Decimation(n)(events), tonic.transforms.Decimation(n)(events)
+        assert ours.dtype == events.dtype
+        assert ours.tolist() == theirs.tolist() != []
+
+
+@pytest.mark.parametrize(
+    ("layout", "arguments"),
+    [
+        (LAYOUTS[0], ("integrator", 0.5, 2)),
+        (LAYOUTS[1], ("integrator", 0.1234, 1)),
+        (LAYOUTS[3], ("integrator", 2, 0)),
+        (LAYOUTS[7], ("integrator", 700.0, 3)),
+        (LAYOUTS[0], ("differentiator", 1, 2, 3)),
+        (LAYOUTS[2], ("differentiator", 0.7, 1, 2)),
+        (LAYOUTS[4], ("differentiator", 3, 0, 1)),
+    ],
+)
+def test_event_downsampling(layout: str, arguments: Any) -> None:
+    events = sample(np.random.default_rng(0), layout, (30, 20, 2))
+    events["t"] = 500 + 10 * np.arange(len(events))
+    ours, theirs = both("EventDownsampling", events, (30, 20, 2), (7, 4), *arguments)
+    assert len(theirs) > 20
+    assert_array_equal(ours, theirs)
+
+
+def test_event_downsampling_where_tonic_fails() -> None:
+    events = sample(np.random.default_rng(0), LAYOUTS[0], (30, 20, 2))
+    sizes = (30, 20, 2), (7, 4)
+    for method in ("integrator", "differentiator"):
+        expected = tonic.transforms.EventDownsampling(*sizes, method, 1, 0, 2)(events)
+        assert_array_equal(T.EventDownsampling(*sizes, method, 1)(events), expected, strict=True)
+        for quiet in (events, events[:0]):
+            result = T.EventDownsampling(*sizes, method, 1, 10_000)(quiet)
+            assert_array_equal(result, expected[:0], strict=True)
+
+
+def test_conversions_and_labels() -> None:
+    events = sample(np.random.default_rng(0), LAYOUTS[2], (9, 9, 2))
+    table, expected = both("NumpyAsType", events, int)
+    assert_array_equal(table, expected)
+    assert_array_equal(*both("NumpyAsType", table, np.float32))
+    assert_array_equal(*both("NumpyAsType", table, events.dtype))
+    for target in (3, np.uint8(0), -1, [1, 4], np.array([[0, 2], [2, 3]])):
+        for name in ("Repeat", "ToOneHotEncoding"):
+            ours, theirs = (getattr(each, name)(5)(target) for each in (T, tonic.transforms))
+            assert_array_equal(ours, theirs, strict=True)
+    with pytest.raises(df.DataError, match=r"target is 5.*n_classes = 5"):
+        T.ToOneHotEncoding(5)(5)
 
 
 @pytest.mark.parametrize("dtype", ["i2", ">i4", "f2", "?"])
@@ -259,10 +317,11 @@ def test_a_voxel_grid_keeps_each_jittered_time() -> None:
         assert_allclose(*both("ToVoxelGrid", events, (9, 9, 2), 5), rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", OURS)
+@pytest.mark.parametrize("name", NAMES)
 def test_arguments_defaults_and_reprs(name: str) -> None:
     ours, theirs = getattr(T, name), getattr(tonic.transforms, name)
     assert ours is not theirs
+    assert ours.__dataclass_params__.frozen == theirs.__dataclass_params__.frozen
     fields = [(field.name, field.default) for field in dataclasses.fields(theirs)]
     assert [(field.name, field.default) for field in dataclasses.fields(ours)] == fields
     arguments = [1 / (1 + i) for i in range(len(fields))]
@@ -273,11 +332,11 @@ def test_arguments_defaults_and_reprs(name: str) -> None:
 
 
 def test_all_other_names_are_tonics() -> None:
-    assert T.TimeSkew is tonic.transforms.TimeSkew
+    assert T.functional is tonic.transforms.functional
     assert densefold.tonic.datasets is tonic.datasets
     starred: dict[str, Any] = {}
     exec("from densefold.tonic.transforms import *", starred)
-    assert (starred["ToFrame"], starred["DropEvent"]) == (T.ToFrame, tonic.transforms.DropEvent)
+    assert (starred["ToFrame"], starred["functional"]) == (T.ToFrame, tonic.functional)
     with pytest.raises(AttributeError, match="ToNothing"):
         _ = T.ToNothing
 
@@ -296,6 +355,7 @@ assert densefold.tonic.functional is tonic.functional
 assert tonic.functional.__spec__.name == "tonic.functional"
 assert densefold.tonic.__version__ == tonic.__version__
 assert transforms.__name__ == "densefold.tonic.transforms"
+assert collation.__name__ == "densefold.tonic.collation"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     with pytest.raises(ModuleNotFoundError, match=r"densefold\.tonic\.nothing"):
@@ -308,7 +368,7 @@ def pipeline(steps: Any, compose: Any) -> Any:
         [
             steps.Denoise(filter_time=10_000),
             steps.RandomTimeReversal(p=1),
-            steps.TimeAlignment(),
+            tonic.transforms.TimeAlignment(),
             steps.Downsample(spatial_factor=0.5),
             steps.ToFrame(size, n_time_bins=8),
             steps.ToBinaRep(n_frames=2, n_bits=4),

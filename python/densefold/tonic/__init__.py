@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from . import collation as collation
 from . import transforms as transforms
 from ._fallback import TonicModules, from_tonic
 

@@ -14,7 +14,7 @@ class TonicModules(MetaPathFinder, Loader):
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         inner = name.removeprefix("densefold.tonic.")
-        if inner in (name, "transforms") or inner.startswith("_"):
+        if inner in (name, "collation", "transforms") or inner.startswith("_"):
             return None
         if find_spec("tonic") is None:
             raise ModuleNotFoundError(not_installed("tonic", inner), name="tonic")

@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import DataError, hats
 from ._differences import warn_of_bug, warn_of_minus_one
-from ._filters import require_fields
 from ._order import Array, sorted_parts, steps_back
+from ._records import require_fields
 from ._render import (
     SensorSize,
     as_integers,

@@ -2,16 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._call import Feed
 from .._errors import warn
 from .._request import Request
-
-Array: TypeAlias = NDArray[Any]
+from ._records import Array as Array
+from ._records import copy_of, sort_by_time
 
 #: A shorter stretch is sorted with its neighbours, which is cheaper than a part of its own.
 MIN_STRETCH = 4096
@@ -50,10 +49,13 @@ def sorted_parts(events: Array, steps: Array, earliest: float | None) -> list[Ar
 def settled_stretches(times: Array, steps: Array) -> list[tuple[int, int]]:
     """The long ranges of events that a stable sort would not move."""
     edges = np.concatenate([[0], steps, [len(times)]])
+    long_runs = np.flatnonzero(np.diff(edges) >= MIN_STRETCH)
+    if len(long_runs) == 0:
+        return []
     latest_before = np.maximum.accumulate(times[steps - 1])
     earliest_after = np.minimum.accumulate(times[steps][::-1])[::-1]
     stretches = []
-    for run in np.flatnonzero(np.diff(edges) >= MIN_STRETCH):
+    for run in long_runs:
         begin, end = edges[run : run + 2].tolist()
         # np.searchsorted would copy a field that is not aligned.
         if run > 0:
@@ -66,7 +68,8 @@ def settled_stretches(times: Array, steps: Array) -> list[tuple[int, int]]:
 
 
 def sorted_copy(events: Array, earliest: float | None) -> Array:
-    copy = events.take(np.argsort(events["t"], kind="stable"))
+    copy = copy_of(events)
+    sort_by_time(copy)
     if earliest is not None:
         times = copy["t"]
         times[: bisect_left(times, earliest)] = earliest

@@ -1,108 +1,104 @@
-"""Runs densefold's filter from records to records, where it gives just what tonic's would."""
+"""Events as tonic has them: a structured array with a record for each event."""
 
-from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from .. import ArgumentError, DataError, LimitError, Transform, _core
-from .._backend import engine_for, this_thread
-from .._queue import start_call
-from ._order import Array
+from .. import ArgumentError, Events, _core
+from .._backend import engine_for
 
-Size: TypeAlias = tuple[int, int]
-#: The name of a method of `Transform`, and its arguments.
-Step: TypeAlias = tuple[Any, ...]
-_Result = TypeVar("_Result")
-
-#: For a filter that looks at no pixel.
-ANY_SENSOR = (0, 0)
-_GLANCE_EVENTS = 1024
-_MAX_PIXELS = 1 << 26
+Array: TypeAlias = NDArray[Any]
 
 
-def glance(events: Array) -> Array:
-    """Some of the events, from all over the sample."""
-    return events[:: len(events) // _GLANCE_EVENTS + 1]
+def require_fields(events: Any, names: str) -> None:
+    found = getattr(getattr(events, "dtype", None), "names", None) or ()
+    if not set(names) <= set(found):
+        raise ArgumentError(
+            f"expected a structured array of events with the fields {', '.join(names)}; got "
+            + (f"an array of {events.dtype}" if hasattr(events, "dtype") else "no array")
+        )
 
 
-def filtered(
-    events: Array,
-    sensor: Size | None,
-    step: Step | None = None,
-    span: tuple[int | None, int | None] | None = None,
-    **options: Any,
-) -> Array | None:
-    """The records that pass. None if they need NumPy: see `_attempt`.
-
-    `sensor` is None where tonic is not told it. `options` are those of `_core.Filter`.
-    """
-
-    def run(engine: _core.Engine, recipe: _core.Filter, view: _core.View, size: Size) -> Array:
-        if step is not None:
-            recipe.set_transform(_transform(size, step))
-        if span is not None:
-            recipe.set_span(*span)
-        kept: Any = _core.filter_records(engine, recipe, view, events.itemsize, offsets or ())
-        # Copy a small result, so that it does not keep a buffer of the input's size alive.
-        records: Array = (kept.copy() if 4 * kept.size < events.nbytes else kept).view(events.dtype)
-        return records
-
-    offsets = _offsets(events.dtype)
-    return _attempt(events, sensor, _core.Filter(**options), run)
+def is_frames(sample: Any) -> bool:
+    return isinstance(sample, np.ndarray) and sample.dtype.names is None and sample.ndim > 1
 
 
-def hot_pixels(events: Array, rate_hz: float) -> list[tuple[int, int]] | None:
-    def run(engine: _core.Engine, recipe: _core.Filter, view: _core.View, _: Size) -> Any:
-        return _core.hot_pixels(engine, recipe, view, rate_hz)
-
-    return _attempt(events, None, _core.Filter(), run)
-
-
-def _attempt(
-    events: Array,
-    sensor: Size | None,
-    recipe: _core.Filter,
-    run: Callable[[_core.Engine, _core.Filter, _core.View, Size], _Result],
-) -> _Result | None:
-    """None unless the fields are integer t, x, y and p, and nothing is repaired or refused."""
-    if _offsets(events.dtype) is None or len(events) == 0:
-        return None
-    view = _core.borrow(events["t"], events["x"], events["y"], events["p"])
-    if view is None:
-        return None
-    engine = engine_for(None)
-    start_call()
-    for size in _likely_sensors(events) if sensor is None else [sensor]:
-        recipe.configure(*size, "tonic", "error", "error", 0, None)
-        try:
-            result = run(engine, recipe, view, size)
-        except (ArgumentError, DataError, LimitError):
-            continue
-        this_thread.make_report = engine.report
-        return None if engine.has_repairs else result
-    return None
+def empty_array(count: int, dtype: DTypeLike) -> Array:
+    """Uninitialised, in the library's memory, which is reused sooner than NumPy's is."""
+    room: Any = _core.empty_bytes(engine_for(None), count * np.dtype(dtype).itemsize)
+    return np.frombuffer(room, dtype) if count > 0 else np.empty(0, dtype)
 
 
-def _likely_sensors(events: Array) -> Iterator[Size]:
-    """Sizes to try. Any sensor that holds the events will do, so a good guess saves a pass."""
-    tried = None
-    for part in (glance(events), events):
-        width, height = (1 << int(part[name].max()).bit_length() for name in "xy")
-        if (width, height) != tried and width * height <= _MAX_PIXELS:
-            yield (tried := (width, height))
+def as_records(sample: Any) -> Any:
+    """`Events` become new records, with the columns' own types. Anything else stays as it is."""
+    if not isinstance(sample, Events):
+        return sample
+    columns = {name: np.asarray(sample[name]) for name in "xytp" if sample[name] is not None}
+    for name, values in columns.items():
+        if values.shape != (len(sample),) or values.dtype.kind not in "biuf":
+            raise ArgumentError(
+                f"the column {name} is {values.dtype} of shape {values.shape}; expected "
+                f"{len(sample)} numbers on the host"
+            )
+    records = empty_array(len(sample), [(name, each.dtype) for name, each in columns.items()])
+    for name, values in columns.items():
+        records[name] = values
+    return records
 
 
 @lru_cache(maxsize=64)
-def _offsets(dtype: np.dtype[Any]) -> tuple[int, ...] | None:
+def layout_of(dtype: np.dtype[Any]) -> _core.RecordLayout | None:
+    """None if native code cannot work on such records, as with big-endian fields or objects."""
     fields: Any = dtype.fields or {}
-    if fields.keys() != set("txyp") or any(each[0].kind not in "biu" for each in fields.values()):
+    found = [fields.get(name) for name in "txyp"]
+    if dtype.hasobject or not all(each is None or _is_native(each[0]) for each in found):
         return None
-    return tuple(fields[name][1] for name in "txyp")
+    return _core.RecordLayout([each and (each[1], each[0].name) for each in found])
 
 
-@lru_cache(maxsize=16)
-def _transform(sensor: Size, step: Step) -> _core.Transform:
-    made: Transform = getattr(Transform(sensor), step[0])(*step[1:])
-    return made._steps
+def _is_native(field: np.dtype[Any]) -> bool:
+    return field.char in "?bBhHiIlLqQfd" and field.isnative
+
+
+def copy_of(*parts: Array) -> Array:
+    """The parts, end to end. NumPy would copy records field by field, which is much slower."""
+    if (layout := layout_of(parts[0].dtype)) is None:
+        return np.concatenate(parts, dtype=parts[0].dtype)
+    copy, done = empty_array(sum(map(len, parts)), parts[0].dtype), 0
+    for part in parts:
+        done += _core.RecordPass(layout).run(part, copy[done:])
+    return copy
+
+
+def to_native(events: Array) -> Array:
+    """A copy of t, x, y and p in types that have a layout, with each event's `index`."""
+    types = {}
+    for name in filter((events.dtype.fields or {}).__contains__, "txyp"):
+        field = events.dtype[name].newbyteorder("=")
+        if field.kind not in "biuf":
+            raise ArgumentError(f"the events' field {name} is {field}; expected numbers")
+        types[name] = field if _is_native(field) else np.dtype(np.float64)
+    native = empty_array(len(events), [*types.items(), ("index", np.intp)])
+    for name in types:
+        native[name] = events[name]
+    native["index"] = np.arange(len(events))
+    return native
+
+
+def from_native(native: Array, events: Array) -> Array:
+    """The reverse, for what is left of `to_native(events)`."""
+    result = events.take(native["index"])
+    for name in (native.dtype.names or ())[:-1]:
+        result[name] = native[name]
+    return result
+
+
+def sort_by_time(events: Array) -> None:
+    """Sorts contiguous records stably and in place, at a cost that follows their disorder."""
+    if (layout := layout_of(events.dtype)) is not None:
+        _core.sort_records(events, layout)
+    else:
+        sort_by_time(native := to_native(events))
+        events[:] = events.take(native["index"])

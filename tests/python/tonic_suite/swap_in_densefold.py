@@ -9,6 +9,7 @@ import densefold.tonic.transforms as ours
 import numpy as np
 import pytest
 import tonic.transforms
+from densefold.tonic.collation import PadTensors
 
 REPLACED = {
     name: value
@@ -21,10 +22,11 @@ NEED = {"test_pytorch_batch_collation_dense_tensor": "torch", "test_animation": 
 
 def pytest_configure() -> None:
     vars(tonic.transforms).update(REPLACED)
+    tonic.collation.PadTensors = PadTensors
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    names_one = re.compile(rf"transforms\.({'|'.join(REPLACED)})\(")
+    names_one = re.compile(rf"(transforms\.({'|'.join(REPLACED)})|PadTensors)\(")
     items[:] = [item for item in items if names_one.search(inspect.getsource(item.function))]
     for item in items:
         if reason := PIN_A_DEFECT.get(item.name):
