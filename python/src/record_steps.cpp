@@ -12,79 +12,19 @@
 #include <nanobind/stl/vector.h>
 
 #include <functional>
-#include <numbers>
-#include <variant>
 #include <vector>
 
 #include "dispatch/operations/random.hpp"
 #include "engine.hpp"
 #include "pixel_table.hpp"
 #include "record_block.hpp"
+#include "record_math.hpp"
 
 namespace densefold::python {
 namespace {
 
-/// An integer for an integer field, and otherwise a double.
-using field_value = std::variant<std::int64_t, double>;
-/// The lowest and the highest value, both included.
-using value_range = std::pair<field_value, field_value>;
 using field_ranges = std::vector<std::pair<field_index, value_range>>;
 using pixel_list = nb::ndarray<const std::int64_t, nb::shape<-1, 2>, nb::c_contig, nb::device::cpu>;
-
-/// Stores a result in an unpacked field.
-void assign(std::int64_t& value, double result) { value = truncated(result); }
-void assign(double& value, double result) { value = result; }
-
-/// A quick test, which compilers vectorise. `high` - `low` must be from 0 to INT64_MAX.
-bool all_within(std::span<const std::int64_t> values, std::uint64_t low, std::uint64_t high) {
-  std::uint64_t signs = 0;
-  for (const std::uint64_t value : values) signs |= (value - low) | (high - value);
-  return signs >> 63 == 0;
-}
-
-/// Clears the flag of each value that is outside the range.
-void flag_within(std::span<const double> values, const value_range& range,
-                 record_block::flag_list& flags) {
-  const double low = std::get<double>(range.first), high = std::get<double>(range.second);
-  for (std::size_t i = 0; i < values.size(); ++i)
-    flags[i] &= (values[i] >= low) & (values[i] <= high);
-}
-
-void flag_within(std::span<const std::int64_t> values, const value_range& range,
-                 record_block::flag_list& flags) {
-  const auto low = std::get<std::int64_t>(range.first), high = std::get<std::int64_t>(range.second);
-  if (low > high) return flags.fill(0);
-  const std::uint64_t first = low, last = high, width = last - first;
-  if (width <= INT64_MAX && all_within(values, first, last)) return;
-  const std::size_t size = values.size();
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < size; ++i) flags[i] &= values[i] - first <= width;
-}
-
-/// A standard normal deviate is this times the sum of two of `normal_quantiles`. The sum has finer
-/// steps and longer tails than one of them has.
-constexpr double deviate_unit = 1 / std::numbers::sqrt2 / (1 << detail::normal_shift);
-
-/// The sums for a block of events, starting at the event numbered `first`.
-class normal_sums {
- public:
-  normal_sums(std::uint64_t key, std::uint64_t first, std::size_t count) : skipped_(first % 2) {
-    constexpr std::uint64_t mask = (1 << detail::normal_bits) - 1;
-    const std::int16_t* const table = detail::normal_quantiles().data();
-    // Each random number serves two events.
-    for (std::size_t pair = 0, pairs = (count + 2) / 2; pair < pairs; ++pair) {
-      const std::uint64_t bits = detail::random_bits(key, first / 2 + pair);
-      sums_[2 * pair] = table[bits & mask] + table[bits >> 16 & mask];
-      sums_[2 * pair + 1] = table[bits >> 32 & mask] + table[bits >> (64 - detail::normal_bits)];
-    }
-  }
-
-  const std::int32_t* data() const { return sums_.data() + skipped_; }
-
- private:
-  std::size_t skipped_;
-  std::array<std::int32_t, record_block::capacity + 2> sums_;
-};
 
 template <class Use>
 void for_each_block(record_span records, const record_layout& layout, Use use) {
@@ -138,8 +78,10 @@ class record_pass {
   /// Multiplies and adds, in doubles.
   void scale(field_index field, double factor, double offset) {
     steps_.emplace_back([=](record_block& block) {
-      block.change(field, [factor, offset](auto values) {
-        for (auto& value : values) assign(value, value * factor + offset);
+      const double reach = std::abs(factor) * small_integer + std::abs(offset);
+      block.change(field, [&](auto values) {
+        recompute(values, reach,
+                  [factor, offset](std::size_t, double value) { return value * factor + offset; });
       });
     });
   }
@@ -165,21 +107,27 @@ class record_pass {
   /// Adds `first` u + `second` v, where u and v are standard normal deviates that depend only on
   /// the key and on the event's number. Two fields with one key thus get correlated noise.
   void add_noise(field_index field, std::uint64_t key, double first, double second) {
-    const std::array terms{std::pair(detail::random_bits(key, 0), first * deviate_unit),
-                           std::pair(detail::random_bits(key, 1), second * deviate_unit)};
+    const double u = first * deviate_unit, v = second * deviate_unit;
+    const double reach = small_integer + (std::abs(u) + std::abs(v)) * 2 * INT16_MAX;
     steps_.emplace_back([=, seen = std::uint64_t{0}](record_block& block) mutable {
-      const std::size_t size = block.size();
-      std::array<double, record_block::capacity> noise{};
-      for (const auto& [sequence, weight] : terms) {
-        if (weight == 0) continue;
-        const normal_sums sums(sequence, seen, size);
-        for (std::size_t i = 0; i < size; ++i) noise[i] += weight * sums.data()[i];
-      }
-      seen += size;
-      block.change(field, [&noise, size](auto values) {
-#pragma GCC unroll 4
-        for (std::size_t i = 0; i < size; ++i) assign(values[i], values[i] + noise[i]);
+      const auto sums = [&](std::uint64_t which) {
+        return normal_sums(detail::random_bits(key, which), seen, block.size());
+      };
+      block.change(field, [&](auto values) {
+        if (u == 0 || v == 0) {
+          const normal_sums only = sums(u == 0 ? 1 : 0);
+          recompute(values, reach, [a = only.data(), weight = u + v](std::size_t i, double value) {
+            return value + weight * a[i];
+          });
+        } else {
+          const normal_sums of_u = sums(0), of_v = sums(1);
+          recompute(values, reach,
+                    [a = of_u.data(), b = of_v.data(), u = u, v = v](std::size_t i, double value) {
+                      return value + (u * a[i] + v * b[i]);
+                    });
+        }
       });
+      seen += block.size();
     });
   }
 
@@ -208,8 +156,7 @@ class record_pass {
 
   /// Drops exactly `count` of the `total` events, each such set with the same odds.
   void drop_at_random(std::uint64_t key, std::uint64_t count, std::uint64_t total) {
-    if (count > total)
-      detail::fail<argument_error>("cannot drop ", count, " of ", total, " events");
+    if (count > total) detail::fail<argument_error>("cannot drop ", count, " of ", total);
     // Pick the dropped events or the kept ones, whichever are fewer, so that few picks repeat.
     const std::uint8_t picked = count > total / 2 ? 1 : 0;
     std::vector<std::uint8_t> flags(total, picked ^ 1);
@@ -224,8 +171,7 @@ class record_pass {
     steps_.emplace_back(
         [is_kept = std::move(flags), seen = std::size_t{0}](record_block& block) mutable {
           const std::size_t first = std::exchange(seen, seen + block.size());
-          if (seen > is_kept.size())
-            detail::fail<argument_error>("there are more events than the total");
+          if (seen > is_kept.size()) detail::fail<argument_error>("the total is too small");
           block.keep(std::span(is_kept).subspan(first));
         });
   }
@@ -339,8 +285,10 @@ class record_pass {
 
   static void round_floats(record_block& block, field_index field) {
     if (block.type_of(field) != dtype::float32) return;
-    block.change(field, [](auto values) {
-      for (auto& value : values) assign(value, static_cast<float>(value));
+    block.change(field, []<class Value>(std::span<Value> values) {
+      if constexpr (std::is_floating_point_v<Value>) {
+        for (Value& value : values) value = static_cast<float>(value);
+      }
     });
   }
 
@@ -352,8 +300,9 @@ class record_pass {
           using limits = std::numeric_limits<Stored>;
           constexpr auto low = std::max<Value>(limits::min(), INT64_MIN + 1);
           constexpr Value high = std::min<std::uint64_t>(limits::max(), INT64_MAX - 1);
-          if (all_within(values, std::max(low, INT64_MIN / 2), std::min(high, INT64_MAX / 2)))
+          if (all_within(values, std::max(low, INT64_MIN / 2), std::min(high, INT64_MAX / 2))) {
             return;
+          }
           for (Value& value : values) {
             const Value fitted =
                 field == field_t ? std::clamp(value, low, high) : +static_cast<Stored>(value);

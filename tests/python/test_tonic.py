@@ -201,6 +201,19 @@ def test_events_out_of_order_give_what_sorted_ones_do(t: str) -> None:
                 assert_array_equal(transform(events), transform(ordered), strict=True)
 
 
+@pytest.mark.parametrize("calm", [slice(0), slice(9000, 19_000), slice(5000), slice(-5000, None)])
+def test_jitter_all_over_gives_what_sorted_events_do(calm: slice) -> None:
+    random = np.random.default_rng(0)
+    events = disordered(random, "i8")
+    shifts = random.integers(-30, 30, len(events))
+    shifts[calm] = shifts[[0, -1]] = 0
+    events["t"] = np.clip(np.arange(len(events)) + shifts, 0, len(events) - 1)
+    ordered = events[np.argsort(events["t"], kind="stable")]
+    for transform in (T.ToFrame(SIZE, time_window=7), T.ToAveragedTimesurface(SIZE, 1, 2, 5)):
+        with pytest.warns(df.DataWarning, match="sorted"):
+            assert_array_equal(transform(events), transform(ordered), strict=True)
+
+
 def test_one_step_back_copies_only_its_neighbourhood() -> None:
     events = np.repeat(events_of((0, 0, 0, 1)), 400_000)
     events["t"] = np.arange(len(events))
@@ -344,7 +357,8 @@ import numpy as np
 from densefold.tonic.collation import PadTensors
 from densefold.tonic.transforms import *
 import densefold.tonic.transforms as T
-print(Compose([DropEvent(0.25), ToImage(None)])(np.zeros(4, [(name, int) for name in "xytp"])).sum())
+events = np.zeros(4, [(name, int) for name in "xytp"])
+print(Compose([DropEvent(0.25), ToImage(None)])(events).sum())
 """
     done = subprocess.run([sys.executable, "-c", script + use], capture_output=True, text=True)
     assert done.stdout == "3\n"

@@ -178,6 +178,11 @@ def test_events_may_have_no_rows() -> None:
     assert T.ToImage((2, 1, 2))(sound).tolist() == [[1, 0], [0, 2]]
 
 
+def test_a_field_that_no_step_reads_may_be_of_any_type() -> None:
+    events = np.array([(7, 3, 0)], [("t", "m8[us]"), ("x", "i2"), ("y", "i2")])
+    assert_array_equal(T.RandomFlipLR(SIZE, 1)(events), np.array([(7, 16, 0)], events.dtype))
+
+
 def test_nanoseconds_since_1970_stay_exact() -> None:
     start = 1_700_000_000_000_000_001
     events = np.array([(start + t, 0, 0, 0) for t in (0, 1, 3)], [(name, "i8") for name in "txyp"])

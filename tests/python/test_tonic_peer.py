@@ -225,6 +225,14 @@ def test_event_downsampling_where_tonic_fails() -> None:
             assert_array_equal(result, expected[:0], strict=True)
 
 
+@pytest.mark.parametrize("slicing", [{"time_window": 900, "overlap": 100}, {"n_event_bins": 4}])
+def test_sparse_tensors(slicing: Any) -> None:
+    torch = peer("torch")
+    events = sample(np.random.default_rng(0), LAYOUTS[0], (9, 7, 2))
+    steps = (each.ToSparseTensor((9, 7, 2), **slicing) for each in (T, tonic.transforms))
+    torch.testing.assert_close(*(step(events) for step in steps))
+
+
 def test_conversions_and_labels() -> None:
     events = sample(np.random.default_rng(0), LAYOUTS[2], (9, 9, 2))
     table, expected = both("NumpyAsType", events, int)

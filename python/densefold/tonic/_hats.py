@@ -8,7 +8,7 @@ import numpy as np
 from .. import DataError, hats
 from ._differences import warn_of_bug, warn_of_minus_one
 from ._order import Array, sorted_parts, steps_back
-from ._records import require_fields
+from ._records import copy_of, require_fields
 from ._render import (
     SensorSize,
     as_integers,
@@ -62,7 +62,7 @@ def _call(events: Any, options: dict[str, Any]) -> Array:
 def _in_order_and_whole(events: Array, options: dict[str, Any]) -> dict[str, Array]:
     """The columns, as integers. Changes `options` if the times need a new unit."""
     if len(steps := steps_back(checked_times(events))) > 0:
-        events = np.concatenate(sorted_parts(events, steps, None))
+        events = copy_of(*sorted_parts(events, steps, None))
     times = widened(events["t"])
     if times.dtype.kind == "f":
         times, _, _ = in_finer_unit(times, times[0], times[-1], options)

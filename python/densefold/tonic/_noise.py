@@ -213,7 +213,9 @@ class UniformNoise(Transform):
         if len(records) == 0:
             return records.copy()
         ranges = {"x": (0, width), "y": (0, height), "p": (0, polarities)}
-        [ranges["t"]] = Sample(records).limits("t")
+        sample = Sample(records)
+        sample.require("t")
+        [ranges["t"]] = sample.limits("t")
         noise = np.zeros(self.get_params(self.n), records.dtype)
         for name in records.dtype.names or ():
             # A field that stays 0 has its draws too, so that the later ones are still tonic's.

@@ -14,6 +14,7 @@ from ._records import copy_of, sort_by_time
 
 #: A shorter stretch is sorted with its neighbours, which is cheaper than a part of its own.
 MIN_STRETCH = 4096
+_PROBE_EVENTS = 32
 
 
 @dataclass
@@ -27,7 +28,16 @@ class Parts(Feed):
 
 
 def steps_back(times: Array) -> Array:
-    """The index of each event that is earlier than the one before it."""
+    """The index of each event that is earlier than the one before it.
+
+    If such events are all over the sample, it gives only enough to leave no long stretch between.
+    """
+    spacing = MIN_STRETCH // 4
+    probes = times[: len(times) // spacing * spacing].reshape(-1, spacing)[:, :_PROBE_EVENTS]
+    rows, columns = np.nonzero(probes[:, 1:] < probes[:, :-1])
+    steps: Array = rows * spacing + columns + 1
+    if len(steps) > 0 and np.diff(steps, prepend=0, append=len(times)).max() < MIN_STRETCH:
+        return steps
     return np.flatnonzero(times[1:] < times[:-1]) + 1
 
 
@@ -49,13 +59,10 @@ def sorted_parts(events: Array, steps: Array, earliest: float | None) -> list[Ar
 def settled_stretches(times: Array, steps: Array) -> list[tuple[int, int]]:
     """The long ranges of events that a stable sort would not move."""
     edges = np.concatenate([[0], steps, [len(times)]])
-    long_runs = np.flatnonzero(np.diff(edges) >= MIN_STRETCH)
-    if len(long_runs) == 0:
-        return []
     latest_before = np.maximum.accumulate(times[steps - 1])
     earliest_after = np.minimum.accumulate(times[steps][::-1])[::-1]
     stretches = []
-    for run in long_runs:
+    for run in np.flatnonzero(np.diff(edges) >= MIN_STRETCH):
         begin, end = edges[run : run + 2].tolist()
         # np.searchsorted would copy a field that is not aligned.
         if run > 0:

@@ -73,13 +73,12 @@ def copy_of(*parts: Array) -> Array:
 
 
 def to_native(events: Array) -> Array:
-    """A copy of t, x, y and p in types that have a layout, with each event's `index`."""
+    """Records with a layout: those of t, x, y and p that are numbers, and each event's `index`."""
     types = {}
-    for name in filter((events.dtype.fields or {}).__contains__, "txyp"):
-        field = events.dtype[name].newbyteorder("=")
-        if field.kind not in "biuf":
-            raise ArgumentError(f"the events' field {name} is {field}; expected numbers")
-        types[name] = field if _is_native(field) else np.dtype(np.float64)
+    for name in "txyp":
+        if name in (events.dtype.names or ()) and events.dtype[name].kind in "biuf":
+            field = events.dtype[name].newbyteorder("=")
+            types[name] = field if _is_native(field) else np.dtype(np.float64)
     native = empty_array(len(events), [*types.items(), ("index", np.intp)])
     for name in types:
         native[name] = events[name]

@@ -29,10 +29,10 @@ class Sample:
         """`is_private` says that `events` is contiguous, and may be overwritten."""
         if events.ndim != 1:
             raise ArgumentError(f"the events have the shape {events.shape}; expected one axis")
-        self.dtype = events.dtype
-        self._original = None
-        if layout_of(events.dtype) is None:
-            self._original, events, is_private = events, to_native(events), True
+        self._given = events
+        self._is_converted = layout_of(events.dtype) is None
+        if self._is_converted:
+            events, is_private = to_native(events), True
         layout = layout_of(events.dtype)
         assert layout is not None
         self._records, self._layout, self._is_private = events, layout, is_private
@@ -43,8 +43,8 @@ class Sample:
     def finish(self) -> Array:
         """The result, which shares no memory with the caller's events."""
         records = self._private_records()
-        if self._original is not None:
-            return from_native(records, self._original)
+        if self._is_converted:
+            return from_native(records, self._given)
         # Copy a small result, so that it does not keep a buffer of the input's size alive.
         return copy_of(records) if 4 * records.nbytes < self._room_bytes else records
 
@@ -82,14 +82,20 @@ class Sample:
         """The highest value of the field's type that is less than `end`."""
         if not self._is_float(name):
             return end - 1
-        kind = self.dtype[name].type
+        kind = self._given.dtype[name].type
         return float(np.nextafter(kind(end), kind(-math.inf)))
 
     def has(self, name: str) -> bool:
-        return name in (self.dtype.names or ())
+        """Whether there is such a field of numbers."""
+        return name in (self._records.dtype.names or ())
 
     def require(self, names: str) -> None:
-        require_fields(self, names)
+        require_fields(self._given, names)
+        for name in names:
+            if not self.has(name):
+                raise ArgumentError(
+                    f"the events' field {name} is {self._given.dtype[name]}; expected numbers"
+                )
 
     # Steps that change values.
 
@@ -118,7 +124,7 @@ class Sample:
 
     def flip_polarity(self) -> None:
         self.require("p")
-        is_signed = self.dtype["p"].kind in "if" and self.limits("p")[0][0] < 0
+        is_signed = self._given.dtype["p"].kind in "if" and self.limits("p")[0][0] < 0
         if is_signed:
             warn_of_bug("turns both -1 and +1 into 0 when it flips them")
         self._pass().flip_polarity(-1 if is_signed else 0)
@@ -198,7 +204,7 @@ class Sample:
         return typed[0], typed[1]
 
     def _is_float(self, name: str) -> bool:
-        return self.dtype[name].kind == "f"
+        return self._given.dtype[name].kind == "f"
 
     def _is_float32_with(self, name: str, value: Any) -> bool:
         """Whether NumPy works in float32 when it combines the field with `value`."""

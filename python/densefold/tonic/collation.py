@@ -96,16 +96,18 @@ def _stack_dense(samples: list[Any], batch_axis: int) -> Any:
 def _empty_batch(shape: list[int], dtype: Any, device: Any) -> Any:
     import torch
 
-    size_bytes = math.prod(shape) * torch.empty(0, dtype=dtype).element_size()
+    result = torch.empty(0, dtype=dtype, device=device)
+    size_bytes = math.prod(shape) * result.element_size()
     if device.type != "cpu" or size_bytes == 0:
-        return torch.empty(shape, dtype=dtype, device=device)
+        return result.new_empty(shape)
     if torch.utils.data.get_worker_info() is not None:
         # A worker sends its batch in shared memory. Making it there saves a copy, as it does for
         # PyTorch's own collate_fn.
-        room = torch.empty(0, dtype=torch.uint8).set_(torch.UntypedStorage._new_shared(size_bytes))
+        storage = torch.UntypedStorage._new_shared(size_bytes)
     else:
         # Fresh pages would cost more than the copy, and the library reuses its released ones.
         # Rounding the size up lets batches of similar lengths use the same block.
         step = 1 << max(size_bytes.bit_length() - 4, 0)
-        room = torch.from_numpy(empty_array(-(-size_bytes // step) * step, np.uint8)[:size_bytes])
-    return torch.empty(0, dtype=dtype).set_(room.untyped_storage(), 0, shape)
+        room = empty_array(math.ceil(size_bytes / step) * step, np.uint8)
+        storage = torch.from_numpy(room[:size_bytes]).untyped_storage()
+    return result.set_(storage, 0, shape)
