@@ -41,12 +41,13 @@ inline constexpr auto places_of_bits = [] {
 inline std::size_t list_set_flags(std::span<const std::uint8_t> flags, std::uint16_t* indices) {
   using eight_indices = std::uint16_t __attribute__((vector_size(16)));
   std::size_t count = 0;
-  std::uint16_t first = 0;
-  for (; first + 8U <= flags.size(); first += 8) {
+  std::size_t first = 0;
+  for (; first + 8 <= flags.size(); first += 8) {
     // One product gathers the eight flags in its highest byte, and the other sums them there.
     const auto eight = read_field<std::uint64_t>(std::as_bytes(flags).data() + first);
     const std::span places = places_of_bits[eight * 0x0102040810204080 >> 56];
-    const eight_indices found = read_field<eight_indices>(std::as_bytes(places).data()) + first;
+    const eight_indices found =
+        read_field<eight_indices>(std::as_bytes(places).data()) + static_cast<std::uint16_t>(first);
     std::memcpy(indices + count, &found, sizeof found);
     count += eight * 0x0101010101010101 >> 56;
   }

@@ -48,8 +48,7 @@ void recompute(std::span<std::int64_t> values, double reach, Compute compute) {
 inline void flag_within(std::span<const double> values, const value_range& range,
                         record_block::flag_list& flags) {
   const double low = std::get<double>(range.first), high = std::get<double>(range.second);
-  for (std::size_t i = 0; i < values.size(); ++i)
-    flags[i] &= (values[i] >= low) & (values[i] <= high);
+  for (std::size_t i = 0; i < values.size(); ++i) flags[i] &= values[i] >= low && values[i] <= high;
 }
 
 inline void flag_within(std::span<const std::int64_t> values, const value_range& range,

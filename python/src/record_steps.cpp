@@ -11,9 +11,12 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
+#include <exception>
 #include <functional>
 #include <vector>
 
+#include "dispatch/dispatcher.hpp"
 #include "dispatch/operations/random.hpp"
 #include "engine.hpp"
 #include "pixel_table.hpp"
@@ -29,13 +32,34 @@ using pixel_list = nb::ndarray<const std::int64_t, nb::shape<-1, 2>, nb::c_conti
 template <class Use>
 void for_each_block(record_span records, const record_layout& layout, Use use) {
   constexpr std::size_t records_between_checks = 1 << 20;
-  const interruptible released(has_many_events(records.size));
   record_block block(layout);
   for (std::size_t begin = 0; begin < records.size; begin += record_block::capacity) {
     if (begin % records_between_checks == 0) detail::throw_if_cancelled();
     block.start(records.part(begin, std::min(begin + record_block::capacity, records.size)));
     use(block);
   }
+}
+
+/// Calls `use(begin, end)` on the engine's threads, for parts that together cover `size` records.
+/// Returns what the calls return, in the parts' order.
+template <class Use>
+auto map_parts(engine& owner, std::size_t size, bool may_split, Use use) {
+  constexpr std::size_t min_part_size = 1 << 17;
+  const detail::thread_pool& pool = detail::dispatcher::of(owner.ctx).pool();
+  const auto parts = std::clamp<std::size_t>(size / min_part_size, 1, may_split ? pool.size() : 1);
+  std::vector<decltype(use(0, 0))> results(parts);
+  std::vector<std::exception_ptr> failures(parts);
+  pool.run(parts, parts, [&](std::size_t part) {
+    try {
+      results[part] = use(size * part / parts, size * (part + 1) / parts);
+    } catch (...) {
+      failures[part] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  return results;
 }
 
 /// The cell of each event of a block, and whether all are in the table's array.
@@ -107,6 +131,7 @@ class record_pass {
   /// Adds `first` u + `second` v, where u and v are standard normal deviates that depend only on
   /// the key and on the event's number. Two fields with one key thus get correlated noise.
   void add_noise(field_index field, std::uint64_t key, double first, double second) {
+    has_state_ = true;
     const double u = first * deviate_unit, v = second * deviate_unit;
     const double reach = small_integer + (std::abs(u) + std::abs(v)) * 2 * INT16_MAX;
     steps_.emplace_back([=, seen = std::uint64_t{0}](record_block& block) mutable {
@@ -156,6 +181,7 @@ class record_pass {
 
   /// Drops exactly `count` of the `total` events, each such set with the same odds.
   void drop_at_random(std::uint64_t key, std::uint64_t count, std::uint64_t total) {
+    has_state_ = true;
     if (count > total) detail::fail<argument_error>("cannot drop ", count, " of ", total);
     // Pick the dropped events or the kept ones, whichever are fewer, so that few picks repeat.
     const std::uint8_t picked = count > total / 2 ? 1 : 0;
@@ -206,6 +232,7 @@ class record_pass {
 
   /// Keeps every `period`th event of each pixel.
   void decimate(std::int64_t period, const pixel_bounds& bounds) {
+    has_state_ = true;
     steps_.emplace_back(
         [=, counts = pixel_table<std::int64_t>(bounds, 0)](record_block& block) mutable {
           keep_by_cell(block, counts, [period](std::size_t, std::int64_t& count) {
@@ -219,6 +246,7 @@ class record_pass {
   /// Keeps an event if the one before it in the array at its pixel is more than `period` older, or
   /// if there is none and its time is above 0.
   void refractory_period(double period, const pixel_bounds& bounds) {
+    has_state_ = true;
     steps_.emplace_back([=, table = pixel_table(bounds, -period)](record_block& block) mutable {
       keep_by_cell(block, table,
                    [period, t = block.as_doubles(field_t)](std::size_t i, double& latest) {
@@ -230,6 +258,7 @@ class record_pass {
   /// Keeps an event if, at one of the four pixels beside it and within the bounds, the one before
   /// it in the array is less than `period` older. Every pixel starts as if it had fired at time 0.
   void denoise(double period, const pixel_bounds& bounds) {
+    has_state_ = true;
     steps_.emplace_back([=, latest =
                                 pixel_table(bounds, 0.0, -HUGE_VAL)](record_block& block) mutable {
       const event_cells found(block, latest);
@@ -255,19 +284,31 @@ class record_pass {
   }
 
   /// Returns how many records it wrote to `output`, which may be `input`.
-  std::size_t run(nb::handle input, nb::handle output) {
+  std::size_t run(engine& owner, nb::handle input, nb::handle output) {
     const borrowed_records source_loan(input, layout_, borrowed_records::input);
     const borrowed_records target_loan(output, layout_, borrowed_records::output);
     const record_span source = source_loan.span(), target = target_loan.span();
     if (target.size < source.size || target.record_bytes != source.record_bytes) {
       detail::fail<argument_error>("the output has no room for the records");
     }
+    const interruptible released(has_many_events(source.size));
+    const auto run_part = [&](std::size_t begin, std::size_t end) {
+      std::size_t written = begin;
+      for_each_block(source.part(begin, end), layout_, [&](record_block& block) {
+        for (const auto& step : steps_) step(block);
+        block.write(target.at(written));
+        written += block.size();
+      });
+      return target.part(begin, written);
+    };
+    // Each part was written from its own start, so close the gaps between them.
     std::size_t count = 0;
-    for_each_block(source, layout_, [&](record_block& block) {
-      for (const auto& step : steps_) step(block);
-      block.write(target.at(count));
-      count += block.size();
-    });
+    for (const record_span& kept : map_parts(owner, source.size, !has_state_, run_part)) {
+      if (kept.data != target.at(count)) {
+        std::memmove(target.at(count), kept.data, kept.size * kept.record_bytes);
+      }
+      count += kept.size;
+    }
     return count;
   }
 
@@ -306,7 +347,7 @@ class record_pass {
           for (Value& value : values) {
             const Value fitted =
                 field == field_t ? std::clamp(value, low, high) : +static_cast<Stored>(value);
-            has_time_overflow_ |= field == field_t && fitted != value;
+            if (field == field_t && fitted != value) has_time_overflow_ = true;
             value = fitted;
           }
         }
@@ -316,20 +357,20 @@ class record_pass {
 
   record_layout layout_;
   std::vector<std::function<void(record_block&)>> steps_;
-  bool has_time_overflow_ = false;
+  bool has_state_ = false;  ///< A step depends on the events before, so one thread takes them all.
+  std::atomic<bool> has_time_overflow_ = false;
 };
 
 /// The range of each of `fields`, leaving out what is not a number.
-std::vector<value_range> record_ranges(nb::handle array, const record_layout& layout,
-                                       const std::vector<field_index>& fields) {
-  const borrowed_records loan(array, layout, borrowed_records::input);
+std::vector<value_range> ranges_of(record_span records, const record_layout& layout,
+                                   const std::vector<field_index>& fields) {
   std::vector<value_range> ranges;
   for (const field_index field : fields) {
     const bool is_real = is_float(layout.fields.at(field).value_or(record_field{}).type);
     ranges.push_back(is_real ? value_range(HUGE_VAL, -HUGE_VAL)
                              : value_range(INT64_MAX, INT64_MIN));
   }
-  for_each_block(loan.span(), layout, [&](record_block& block) {
+  for_each_block(records, layout, [&](record_block& block) {
     for (std::size_t i = 0; i < fields.size(); ++i) {
       block.read(fields[i], [&]<class Value>(std::span<Value> values) {
         Value low = std::get<Value>(ranges[i].first), high = std::get<Value>(ranges[i].second);
@@ -348,10 +389,30 @@ std::vector<value_range> record_ranges(nb::handle array, const record_layout& la
   return ranges;
 }
 
+/// The same, on the engine's threads.
+std::vector<value_range> record_ranges(engine& owner, nb::handle array, const record_layout& layout,
+                                       const std::vector<field_index>& fields) {
+  const borrowed_records loan(array, layout, borrowed_records::input);
+  const record_span records = loan.span();
+  const interruptible released(has_many_events(records.size));
+  const auto parts = map_parts(owner, records.size, true, [&](std::size_t begin, std::size_t end) {
+    return ranges_of(records.part(begin, end), layout, fields);
+  });
+  std::vector<value_range> ranges = parts.front();
+  for (const std::vector<value_range>& part : parts) {
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      ranges[i] = {std::min(ranges[i].first, part[i].first),
+                   std::max(ranges[i].second, part[i].second)};
+    }
+  }
+  return ranges;
+}
+
 /// The pixels with more than `limit` events, by x and then by y.
 std::vector<pixel_position> busy_pixels(nb::handle array, const record_layout& layout,
                                         std::int64_t limit, const pixel_bounds& bounds) {
   const borrowed_records loan(array, layout, borrowed_records::input);
+  const interruptible released(has_many_events(loan.span().size));
   pixel_table<std::int64_t> counts(bounds, 0);
   std::vector<pixel_position> found;
   for_each_block(loan.span(), layout, [&](record_block& block) {
@@ -407,9 +468,9 @@ void bind_record_steps(nb::module_& module) {
       .def("decimate", &record_pass::decimate, "period"_a, "bounds"_a)
       .def("refractory_period", &record_pass::refractory_period, "period"_a, "bounds"_a)
       .def("denoise", &record_pass::denoise, "period"_a, "bounds"_a)
-      .def("run", &record_pass::run, "input"_a, "output"_a)
+      .def("run", &record_pass::run, "engine"_a, "input"_a, "output"_a)
       .def_prop_ro("has_time_overflow", &record_pass::has_time_overflow);
-  module.def("record_ranges", &record_ranges, "records"_a, "layout"_a, "fields"_a);
+  module.def("record_ranges", &record_ranges, "engine"_a, "records"_a, "layout"_a, "fields"_a);
   module.def("busy_pixels", &busy_pixels, "records"_a, "layout"_a, "limit"_a, "bounds"_a);
   module.def("empty_bytes", &empty_bytes, "engine"_a, "size"_a);
 }

@@ -9,6 +9,8 @@ import densefold.tonic.transforms as T
 import numpy as np
 import pytest
 from densefold import _core
+from densefold._backend import engine_for
+from densefold.tonic import _sample
 from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::densefold.DataWarning")
@@ -96,9 +98,9 @@ def test_layouts_that_are_converted_give_the_same_events(step: Any) -> None:
 
 def test_neighbouring_steps_share_one_pass(monkeypatch: pytest.MonkeyPatch) -> None:
     class Watched(_core.RecordPass):
-        def run(self, source: Any, target: Any) -> int:
+        def run(self, engine: Any, source: Any, target: Any) -> int:
             is_in_place.append(source is target)
-            return super().run(source, target)
+            return super().run(engine, source, target)
 
     is_in_place: list[bool] = []
     monkeypatch.setattr(_core, "RecordPass", Watched)
@@ -118,6 +120,20 @@ def test_neighbouring_steps_share_one_pass(monkeypatch: pytest.MonkeyPatch) -> N
         is_in_place.clear()
         T.Compose([*steps, T.DropEvent(0.1), T.MergePolarities()])(events_in(layout))
         assert is_in_place == [False, True]
+
+
+def test_threads_do_not_change_the_result(monkeypatch: pytest.MonkeyPatch) -> None:
+    events = events_in(LAYOUTS[1], 600_001)
+    # Passes with no state are split: the first of these reads the input, and the next is in place.
+    chain = [T.CropTime(50, 9900), T.TimeAlignment(), T.CenterCrop(SIZE, (18, 14))]
+    for step in [*STEPS, T.Compose(chain)]:
+        results = []
+        for threads in (1, 3):
+            engine = engine_for(df.Backend("cpu", threads=threads))
+            monkeypatch.setattr(_sample, "engine_for", lambda _, engine=engine: engine)
+            np.random.seed(0)
+            results.append(step(events).tobytes())
+        assert results[0] == results[1], step
 
 
 def test_other_steps_and_subclasses_are_called_in_their_place() -> None:

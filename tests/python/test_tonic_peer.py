@@ -243,8 +243,9 @@ def test_conversions_and_labels() -> None:
         for name in ("Repeat", "ToOneHotEncoding"):
             ours, theirs = (getattr(each, name)(5)(target) for each in (T, tonic.transforms))
             assert_array_equal(ours, theirs, strict=True)
-    with pytest.raises(df.DataError, match=r"target is 5.*n_classes = 5"):
-        T.ToOneHotEncoding(5)(5)
+    for wrong in (5, 1.5, None):
+        with pytest.raises(df.DataError, match=f"target is {wrong};.*n_classes = 5"):
+            T.ToOneHotEncoding(5)(wrong)
 
 
 @pytest.mark.parametrize("dtype", ["i2", ">i4", "f2", "?"])
@@ -442,4 +443,4 @@ def test_tonics_own_tests(tmp_path: Path) -> None:
     print(done.stdout, done.stderr)
     assert done.returncode == 0
     summary = re.search(r"(\d+) passed.* 1 xfailed", done.stdout)
-    assert summary and int(summary[1]) >= 75
+    assert summary and int(summary[1]) >= 105

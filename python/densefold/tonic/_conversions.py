@@ -1,5 +1,6 @@
 """Transforms that give a sample or a label another type or shape."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,11 +53,9 @@ class ToOneHotEncoding(Transform):
 
     def __call__(self, target: Any) -> Array:
         classes = np.arange(whole("n_classes", self.n_classes))
-        try:
-            labels = np.asarray(classes[target])
-        except IndexError:
-            raise DataError(
-                f"the target is {target!r}; expected integers below n_classes = {self.n_classes}"
-            ) from None
-        encoded: Array = (labels[..., np.newaxis] == classes).astype(np.float64)
-        return encoded
+        if target is not None:  # As an index, None would select every class.
+            with suppress(IndexError):
+                return np.asarray(np.expand_dims(classes[target], -1) == classes, np.float64)
+        raise DataError(
+            f"the target is {target!r}; expected integers below n_classes = {self.n_classes}"
+        )

@@ -68,7 +68,7 @@ def copy_of(*parts: Array) -> Array:
         return np.concatenate(parts, dtype=parts[0].dtype)
     copy, done = empty_array(sum(map(len, parts)), parts[0].dtype), 0
     for part in parts:
-        done += _core.RecordPass(layout).run(part, copy[done:])
+        done += _core.RecordPass(layout).run(engine_for(None), part, copy[done:])
     return copy
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import ArgumentError, _core
+from .._backend import engine_for
 from ._differences import warn_of_bug
 from ._records import Array, copy_of, empty_array, from_native, layout_of, require_fields, to_native
 
@@ -56,7 +57,8 @@ class Sample:
     def limits(self, names: str) -> list[Limits]:
         """Those of each named field, in its own type. They are 0 if there are no events."""
         records = self._current_records()
-        found = _core.record_ranges(records, self._layout, [_FIELDS[name] for name in names])
+        fields = [_FIELDS[name] for name in names]
+        found = _core.record_ranges(engine_for(None), records, self._layout, fields)
         return [
             (0, 0) if low > high or not self.has(name) else self._typed(name, low, high)
             for name, (low, high) in zip(names, found, strict=True)
@@ -114,8 +116,10 @@ class Sample:
         self._pass().fit([field], [])
 
     def jitter(self, key: int, weights: dict[str, Limits], kept: dict[str, Limits]) -> None:
-        """Adds a u + b v to each field with the weights (a, b), where u and v are an event's two
-        standard normal deviates. Then drops the events that are outside the limits in `kept`.
+        """Adds Gaussian noise, and then drops the events that are outside the limits in `kept`.
+
+        Each event draws two standard normal numbers, u and v. A field with the weights (a, b) gets
+        a u + b v.
         """
         for name, (first, second) in weights.items():
             self._pass().add_noise(_FIELDS[name], key, first, second)
@@ -179,7 +183,7 @@ class Sample:
         if self._waiting is not None:
             steps, self._waiting, source = self._waiting, None, self._records
             room = source if self._is_private else empty_array(len(source), source.dtype)
-            self._count = steps.run(source, room)
+            self._count = steps.run(engine_for(None), source, room)
             self._records, self._is_private = room[: self._count], True
             if steps.has_time_overflow:
                 warn_of_bug("wraps a time around when its field cannot hold it")
