@@ -201,6 +201,19 @@ def test_events_out_of_order_give_what_sorted_ones_do(t: str) -> None:
                 assert_array_equal(transform(events), transform(ordered), strict=True)
 
 
+@pytest.mark.parametrize("calm", [slice(0), slice(9000, 19_000), slice(5000), slice(-5000, None)])
+def test_jitter_all_over_gives_what_sorted_events_do(calm: slice) -> None:
+    random = np.random.default_rng(0)
+    events = disordered(random, "i8")
+    shifts = random.integers(-30, 30, len(events))
+    shifts[calm] = shifts[[0, -1]] = 0
+    events["t"] = np.clip(np.arange(len(events)) + shifts, 0, len(events) - 1)
+    ordered = events[np.argsort(events["t"], kind="stable")]
+    for transform in (T.ToFrame(SIZE, time_window=7), T.ToAveragedTimesurface(SIZE, 1, 2, 5)):
+        with pytest.warns(df.DataWarning, match="sorted"):
+            assert_array_equal(transform(events), transform(ordered), strict=True)
+
+
 def test_one_step_back_copies_only_its_neighbourhood() -> None:
     events = np.repeat(events_of((0, 0, 0, 1)), 400_000)
     events["t"] = np.arange(len(events))
@@ -296,6 +309,15 @@ def test_averaged_surfaces_keep_exact_ages(t: str, start: float) -> None:
         (T.RandomCrop(SIZE, (4, 1)), "target_size"),
         (T.Downsample(target_size=(1, 1)), "sensor_size"),
         (T.DropPixel(), "coordinates"),
+        (T.Decimation(0), "n is 0"),
+        (T.Denoise(math.nan), "filter_time is nan"),
+        (T.EventDownsampling(SIZE, (1, 1), "naive", 1), "downsampling_method is 'naive'"),
+        (T.EventDownsampling(SIZE, (1, 1), "integrator"), "dt is None"),
+        (T.EventDownsampling(SIZE, (0, 1), "integrator", 1), "target_size"),
+        (T.EventDownsampling(SIZE, (1, 1), "differentiator", 1, 1, 0), "time_bins is 0"),
+        (T.NumpyAsType(np.dtype([("t", "f8")])), "dtype is"),
+        (T.Repeat(-1), "n_repeat is -1"),
+        (T.ToOneHotEncoding(0), "n_classes is 0"),
     ],
 )
 def test_a_wrong_argument_is_named(transform: Any, message: str) -> None:
@@ -322,7 +344,7 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
 @pytest.mark.parametrize(
     ("use", "error"),
     [
-        ("T.DropEvent", "AttributeError"),
+        ("T.functional", "AttributeError"),
         ("from densefold.tonic.datasets import NMNIST", "ModuleNotFoundError"),
         ("from densefold.tonic import Dataset", "ModuleNotFoundError"),
     ],
@@ -330,11 +352,13 @@ def test_a_wrong_sample_is_named(events: Any, message: str) -> None:
 def test_ours_work_without_tonic_and_the_rest_say_what_is_missing(use: str, error: str) -> None:
     script = """
 import sys
-sys.modules["tonic"] = None
+sys.modules["tonic"] = sys.modules["torch"] = None
 import numpy as np
+from densefold.tonic.collation import PadTensors
 from densefold.tonic.transforms import *
 import densefold.tonic.transforms as T
-print(Compose([ToImage(None)])(np.zeros(3, [(name, int) for name in "xytp"])).sum())
+events = np.zeros(4, [(name, int) for name in "xytp"])
+print(Compose([DropEvent(0.25), ToImage(None)])(events).sum())
 """
     done = subprocess.run([sys.executable, "-c", script + use], capture_output=True, text=True)
     assert done.stdout == "3\n"

@@ -2,19 +2,19 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._call import Feed
 from .._errors import warn
 from .._request import Request
-
-Array: TypeAlias = NDArray[Any]
+from ._records import Array as Array
+from ._records import copy_of, sort_by_time
 
 #: A shorter stretch is sorted with its neighbours, which is cheaper than a part of its own.
 MIN_STRETCH = 4096
+_PROBE_EVENTS = 32
 
 
 @dataclass
@@ -28,7 +28,16 @@ class Parts(Feed):
 
 
 def steps_back(times: Array) -> Array:
-    """The index of each event that is earlier than the one before it."""
+    """The index of each event that is earlier than the one before it.
+
+    If such events are all over the sample, it gives only enough to leave no long stretch between.
+    """
+    spacing = MIN_STRETCH // 4
+    probes = times[: len(times) // spacing * spacing].reshape(-1, spacing)[:, :_PROBE_EVENTS]
+    rows, columns = np.nonzero(probes[:, 1:] < probes[:, :-1])
+    steps: Array = rows * spacing + columns + 1
+    if len(steps) > 0 and np.diff(steps, prepend=0, append=len(times)).max() < MIN_STRETCH:
+        return steps
     return np.flatnonzero(times[1:] < times[:-1]) + 1
 
 
@@ -66,7 +75,8 @@ def settled_stretches(times: Array, steps: Array) -> list[tuple[int, int]]:
 
 
 def sorted_copy(events: Array, earliest: float | None) -> Array:
-    copy = events.take(np.argsort(events["t"], kind="stable"))
+    copy = copy_of(events)
+    sort_by_time(copy)
     if earliest is not None:
         times = copy["t"]
         times[: bisect_left(times, earliest)] = earliest
