@@ -7,6 +7,7 @@ those projects' own.
 from . import _core, bitmap
 from ._backend import Backend, BackendInfo, backends
 from ._batch import batch
+from ._boxes import filter_boxes
 from ._dlpack import DeviceArray
 from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error, LimitError
 from ._events import Events
@@ -60,6 +61,7 @@ __all__ = [
     "bina_rep",
     "bitmap",
     "empty_managed",
+    "filter_boxes",
     "find_hot_pixels",
     "frames",
     "hats",

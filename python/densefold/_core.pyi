@@ -519,6 +519,9 @@ def run_tasks(engine: Engine, job: bytes, tasks: Sequence[bytes], on_outcome: Ca
 def fail_task(task: bytes, reason: bytes) -> bytes:
     """Returns its outcome."""
 
+def filter_boxes(file: bytes, preset: str, sensor: tuple[int, int] | None, training: bool) -> tuple[list[int], bytes]:
+    """From a .npy file: the rows that pass, and their boxes as another."""
+
 class JobTally:
     def add(self, outcome: bytes) -> tuple:
         """A line of progress, and the fields of an Outcome."""

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "engine.hpp"
+#include "pipeline/preprocess/box_filter.hpp"
 #include "pipeline/preprocess/job.hpp"
 
 namespace densefold::python {
@@ -92,6 +93,16 @@ nb::tuple add_to_tally(preprocess::tally& self, const nb::bytes& packed) {
                         done.output_bytes, as_bytes(done.reason.text), warnings);
 }
 
+std::pair<std::vector<std::size_t>, nb::bytes> filter_saved_boxes(
+    const nb::bytes& file, std::string_view preset,
+    std::optional<std::pair<std::int32_t, std::int32_t>> sensor, bool training) {
+  io::box_filter_options options{.training = training};
+  if (sensor) options.sensor = {sensor->first, sensor->second};
+  auto [rows, boxes] =
+      preprocess::filter_npy(view_of(file), detail::named<io::box_filter>(preset), options);
+  return {std::move(rows), as_bytes(boxes)};
+}
+
 }  // namespace
 
 void bind_preprocess(nb::module_& module) {
@@ -103,6 +114,8 @@ void bind_preprocess(nb::module_& module) {
   module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");
+  module.def("filter_boxes", &filter_saved_boxes, "file"_a, "preset"_a, "sensor"_a.none(),
+             "training"_a, "From a .npy file: the rows that pass, and their boxes as another.");
   nb::class_<preprocess::tally>(module, "JobTally")
       .def("add", &add_to_tally, "outcome"_a, "A line of progress, and the fields of an Outcome.")
       .def("summary", &preprocess::tally::summary, "seconds"_a);

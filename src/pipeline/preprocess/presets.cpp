@@ -55,8 +55,8 @@ events::representation preset_tensor(preset which,
 
 std::optional<events::sensor_size> sensor_of(preset which) {
   switch (which) {
-    case preset::rvt_gen1: return events::sensor_size{304, 240};
-    case preset::rvt_gen4: return events::sensor_size{1280, 720};
+    case preset::rvt_gen1: return gen1_sensor;
+    case preset::rvt_gen4: return gen4_sensor;
     case preset::dsec: return events::sensor_size{640, 480};
     default: return std::nullopt;
   }

@@ -9,6 +9,8 @@
 #include "base/wording.hpp"
 #include "events/representations/descriptor.hpp"
 #include "io/table_columns.hpp"
+#include "pipeline/preprocess/box_filter.hpp"
+#include "pipeline/preprocess/box_table.hpp"
 #include "pipeline/preprocess/discovery.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/plan.hpp"
@@ -60,10 +62,12 @@ std::string rvt_folder_name(const events::representation& what, const events::wi
 void take_labels(plan& made, preset which, const std::filesystem::path& path,
                  events::sensor_size sensor, events::windowing& windows,
                  std::uint64_t max_windows) {
-  box_table boxes(path);
+  detail::input_file file(path);
+  box_table boxes(file);
   made.warnings.insert(made.warnings.end(), boxes.warnings.begin(), boxes.warnings.end());
-  std::vector<std::size_t> rows =
-      filter_boxes(boxes, which, sensor, path.parent_path().filename() == "train");
+  std::vector<std::size_t> rows = passing_rows(
+      boxes, which == preset::rvt_gen4 ? io::box_filter::rvt_gen4 : io::box_filter::rvt_gen1,
+      {sensor, path.parent_path().filename() == "train"});
   std::vector<std::int64_t> times;
   for (const std::size_t row : rows) {
     if (times.empty() || times.back() != boxes.time_us(row)) times.push_back(boxes.time_us(row));
