@@ -21,14 +21,18 @@ __global__ void __launch_bounds__(block_threads)
                    unsigned blocks_each) {
   const unsigned segment = blockIdx.x / blocks_each / num_slices;
   const unsigned k = blockIdx.x / blocks_each % num_slices;
-  const std::uint32_t pixel = blockIdx.x % blocks_each * block_threads + threadIdx.x;
-  if (pixel >= pass.plain_cells()) return;
+  const std::uint32_t cell = blockIdx.x % blocks_each * block_threads + threadIdx.x;
+  if (cell >= pass.plain_cells()) return;
   const std::uint64_t place = pass.plane_number(segment, pass.first_slice + k);
-  const auto sum = static_cast<std::int64_t>(pass.plain_planes[place * pass.plain_cells() + pixel]);
+  const auto sum = static_cast<std::int64_t>(pass.plain_planes[place * pass.plain_cells() + cell]);
   if (sum == 0) return;
   const rectifier rule{spreader_of(pass, pass.samples[pass.place_of(segment).sample]), pass.map};
-  rule.move(pixel, finish_weighted<double>(sum, pass.planned[segment * pass.num_slices + k].span),
-            adding_to(reinterpret_cast<std::uint64_t*>(pass.planes) + place * pass.plane_cells()));
+  const std::uint32_t own_pixels = rule.mover.sensor.width * rule.mover.sensor.height;
+  const bool is_second = cell >= own_pixels;
+  const std::uint64_t first = place * pass.plane_cells() + (is_second ? rule.pixels() : 0);
+  rule.move(is_second ? cell - own_pixels : cell,
+            finish_weighted<double>(sum, pass.planned[segment * pass.num_slices + k].span),
+            adding_to(reinterpret_cast<std::uint64_t*>(pass.planes) + first));
 }
 
 __global__ void __launch_bounds__(block_threads, 2)
@@ -42,8 +46,8 @@ __global__ void __launch_bounds__(block_threads, 2)
   const device_sample& from = pass.samples[index];
   const slice_grid grid{
       .origin = own.origin, .length = own.span, .parts = own.scale, .size = pass.job.slices_each()};
-  const splatter splat =
-      splatter_for(spreader_of(pass, from), from.off_is_negative, grid, from.events);
+  const splatter splat = splatter_for(spreader_of(pass, from), from.off_is_negative,
+                                      pass.job.cells.channels, grid, from.events);
   auto* const planes = reinterpret_cast<std::uint64_t*>(pass.planes);
   std::uint64_t* const own_plane = planes + pass.plane_of(segment, k);
   std::uint64_t* const next_plane = planes + pass.plane_of(segment, k + 1);
@@ -53,7 +57,7 @@ __global__ void __launch_bounds__(block_threads, 2)
     for (unsigned next = 0; next <= unsigned{own.has_next}; ++next) {
       std::uint64_t* const plane = next == 0 ? own_plane : next_plane;
       splat.spread(at, splat.weight_of(time_us, p, static_cast<std::int64_t>(k + next)),
-                   adding_to(plane));
+                   adding_to(plane + splat.first_cell_of(p)));
     }
   };
   for_each_event(own, sample_times(pass, index), blockIdx.x % blocks_each, blocks_each, spread);

@@ -207,8 +207,8 @@ struct segment_place {
 };
 
 DENSEFOLD_HOST_DEVICE constexpr std::uint64_t plain_cells_of(const job_operation& job) {
-  return job.has_map ? static_cast<std::uint64_t>(job.cells.sensor.width) * job.cells.sensor.height
-                     : 0;
+  const events::sensor_size sensor = job.cells.sensor;
+  return job.has_map ? std::uint64_t{job.cells.channels} * sensor.width * sensor.height : 0;
 }
 
 /// The work on some consecutive segments of a job. Within a pass, segments and slices are numbered

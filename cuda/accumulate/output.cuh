@@ -79,14 +79,14 @@ class slice_writer {
     if (pass_.job.finish.finisher == finisher::stack_polarities) {
       const std::uint64_t i =
           cell < rule_.pixels() ? first_ + cell : first_on_ + cell - rule_.pixels();
-      const auto kept = finish_count<std::uint8_t>(count, rule_.wraps);
+      const auto kept = finish_count<std::uint8_t>(count, rule_);
       return store_as(pass_.output, i, portable::min(kept, pass_.job.finish.cutoff));
     }
     const auto write_as = [&]<class Out>(Out) {
-      if (const std::uint64_t excess = excess_count<Out>(count, rule_.wraps); excess > 0) {
+      if (const std::uint64_t excess = excess_count<Out>(count, rule_); excess > 0) {
         atomicAdd(as_atomic(pass_.findings[sample_].tally + tallied::saturated), excess);
       }
-      store_as(pass_.output, first_ + cell, finish_count<Out>(count, rule_.wraps));
+      store_as(pass_.output, first_ + cell, finish_count<Out>(count, rule_));
     };
     // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type
     switch (rule_.output_type) {

@@ -161,12 +161,13 @@ __device__ __forceinline__ void locate_events(const tile& events, const accumula
     located.cell[i] = mover.index_of(located.cell[i], values[i]);
   }
   events.load(from.events.p, values);
+  const std::uint32_t pixels = mover.size().width * mover.size().height;
   located.on_bits = 0;
 #pragma unroll
   for (unsigned i = 0; i < events_per_thread; ++i) {
     if (!mover.is_on(values[i])) continue;
     located.on_bits |= 1U << i;
-    if (rule.channels == 2 && located.cell[i] != no_cell) located.cell[i] += rule.pixels();
+    if (rule.channels == 2 && located.cell[i] != no_cell) located.cell[i] += pixels;
   }
   constexpr bool needs_times = Kind != accumulator::count && Kind != accumulator::net;
   if (!needs_times && own.is_sorted && !times.may_be_dropped()) return;

@@ -37,7 +37,7 @@ class SharedOptions(InputOptions, total=False):
     start_us: Time | None
     end_us: Time | None
     transform: Transform | None
-    convention: Literal["densefold", "tonic", "rvt", "e2vid", "dsec"] | None
+    convention: Literal["densefold", "tonic", "rvt", "e2vid", "dsec", "spikingjelly"] | None
     device: Any
 
 

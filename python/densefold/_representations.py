@@ -21,6 +21,7 @@ def voxel_grid(
     bins: int,
     normalize: bool = False,
     rectify_map: ArrayLike | None = None,
+    separate_polarities: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
     """A (bins, height, width) float32 grid.
@@ -35,12 +36,14 @@ def voxel_grid(
         normalize: Gives the cells that are not 0 a mean of 0 and a deviation of 1.
         rectify_map: A (height, width, 2) array on the host: the fractional x and y to which each
             pixel's events move, after any `transform`. float32 is read in place.
+        separate_polarities: Makes the grid (bins, 2, height, width), OFF before ON, and both weigh
+            +1. `normalize` takes the two together.
         start_us, end_us: The span, both ends included. By default that of the events.
         windows: (start, end) pairs in microseconds, or a `Windowing`. The tensors of each window's
             events alone are stacked along a new first axis.
         transform: A `Transform`, such as a crop. The result has its `output_size`.
         sensor: (width, height). By default `events.sensor`, else the transform's `input_size`.
-        convention: "tonic", "rvt", "e2vid" or "dsec" gives what that project does.
+        convention: "tonic", "rvt", "e2vid", "dsec" or "spikingjelly" gives what that project does.
         dtype: The result's element type.
         out: A contiguous array of the result's shape, to fill and return.
         backend: A name or a `Backend`.
@@ -58,7 +61,13 @@ def voxel_grid(
         A NumPy array, a `DeviceArray` if the result is on a GPU, or `out`.
     """
     return compute(
-        "voxel_grid", events, options, bins=bins, normalize=normalize, rectify_map=rectify_map
+        "voxel_grid",
+        events,
+        options,
+        bins=bins,
+        normalize=normalize,
+        rectify_map=rectify_map,
+        separate_polarities=separate_polarities,
     )
 
 
@@ -73,6 +82,7 @@ def frames(
     overlap: Time = 0,
     keep_partial: bool | None = None,
     merge_polarities: bool = False,
+    binary: bool = False,
     **options: Unpack[Options],
 ) -> Tensor:
     """Event counts, as (frames, 2, height, width) int16, OFF before ON. Counts saturate.
@@ -89,6 +99,7 @@ def frames(
             `count`, and otherwise a fraction. A negative overlap leaves gaps.
         keep_partial: Whether to keep a last, partial window. By default yes, except for tonic.
         merge_polarities: One channel in place of two.
+        binary: 1 where a cell has any event, in place of the count.
     """
     return compute(
         "frames",
@@ -101,6 +112,7 @@ def frames(
         overlap=overlap,
         keep_partial=keep_partial,
         merge_polarities=merge_polarities,
+        binary=binary,
     )
 
 

@@ -24,7 +24,7 @@ inline constexpr auto names_in = nullptr;
 
 template <>
 inline constexpr auto names_in<events::convention> =
-    name_list("densefold", "tonic", "rvt", "e2vid", "dsec");
+    name_list("densefold", "tonic", "rvt", "e2vid", "dsec", "spikingjelly");
 template <>
 inline constexpr auto names_in<events::on_outside_sensor> = name_list("drop", "error");
 template <>

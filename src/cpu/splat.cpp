@@ -32,7 +32,8 @@ constexpr std::size_t splat_block = 256;
       prefetch_for_write(sums, pixel + width);
     }
     splat.spread(points[i], splat.weight_of(t[i], p[i], bin),
-                 [sums](std::int32_t pixel, std::int64_t share) { sums[pixel] += share; });
+                 [plane = sums + splat.first_cell_of(p[i])](
+                     std::int32_t pixel, std::int64_t share) { plane[pixel] += share; });
   }
 }
 
@@ -91,7 +92,7 @@ void splat_engine::make_bins(std::uint64_t bins, std::size_t pixels, std::uint64
 }
 
 void splat_engine::run(const splatter& splat, dtype type, void* output) {
-  make_bins(splat.bins, splat.pixels(), splat.events.count, type, output,
+  make_bins(splat.bins, splat.cells(), splat.events.count, type, output,
             [&](std::int64_t bin, std::int64_t* sums) { splat_bin(splat, bin, sums); });
 }
 

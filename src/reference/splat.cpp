@@ -18,14 +18,15 @@ void write_shares(std::span<const std::int64_t> sums, dtype type, void* output) 
 }  // namespace
 
 void splat_engine::run(const splatter& splat, dtype type, void* output) {
-  const std::span sums = filled<std::int64_t>(sums_, costs_, splat.bins * splat.pixels(), 0);
+  const std::span sums = filled<std::int64_t>(sums_, costs_, splat.bins * splat.cells(), 0);
   for (std::uint64_t i = 0; i < splat.events.count; ++i) {
     if (i % 4096 == 0) throw_if_cancelled();
     const std::int64_t first = splat.bin_of(splat.events.t[i]);
+    const std::uint32_t own_plane = splat.first_cell_of(splat.events.p[i]);
     for (std::int64_t bin = first; bin < std::min(first + 2, splat.bins); ++bin) {
       splat.spread(splat.point_of(i), splat.weight_of(splat.events.t[i], splat.events.p[i], bin),
                    [&](std::int32_t pixel, std::int64_t share) {
-                     sums[bin * splat.pixels() + pixel] += share;
+                     sums[bin * splat.cells() + own_plane + pixel] += share;
                    });
     }
   }

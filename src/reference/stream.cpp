@@ -155,8 +155,8 @@ void job_kernels::write(std::uint64_t k) {
   } else if (op_.accumulator == accumulator::count) {
     visit_output(op_.output_type, [&]<class Out>(Out type) {
       write_as(type, [&](std::int64_t cell) {
-        seen().tally.saturated += excess_count<Out>(cell, op_.wraps);
-        return finish_count<Out>(cell, op_.wraps);
+        seen().tally.saturated += excess_count<Out>(cell, op_);
+        return finish_count<Out>(cell, op_);
       });
     });
   } else {

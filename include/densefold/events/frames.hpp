@@ -31,6 +31,7 @@ struct frame_options {
   std::optional<std::int64_t> start_us{};
   std::optional<std::int64_t> end_us{};
   bool merge_polarities = false;  ///< One channel in place of two.
+  bool binary = false;            ///< 1 where a cell has any event, in place of the count.
   windowing windows{};
   events::transform transform{};
   events::convention convention = convention::densefold;
@@ -45,6 +46,11 @@ struct frame_options {
 /// saturates at the type's maximum, which for float32 is 2^24, and for float16 2048.
 ///
 /// `convention::tonic` slices as tonic does, which loses the last events of most streams.
+///
+/// `convention::spikingjelly`: float32 by default. Bins last floor(D / bins), or have
+/// floor(N / count_bins) of the N events, and the last also takes all that remains. There are
+/// ceil(D / window_us) windows, and the last includes its end: times 0, 10 and 20 in windows of 10
+/// give two frames. It takes no `count`, `overlap` or fraction of a microsecond.
 tensor frames(context& ctx, const view& events, const frame_options& options);
 
 /// The same, into `out`, whose shape must be `frames_shape`. Allocates nothing once warm.

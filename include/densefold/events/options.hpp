@@ -18,6 +18,7 @@ enum class convention : std::uint8_t {
   rvt,
   e2vid,
   dsec,
+  spikingjelly,
 };
 
 /// Makes a tensor of each window's events alone, and stacks those along a new first axis. Set

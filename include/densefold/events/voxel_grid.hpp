@@ -26,6 +26,9 @@ struct voxel_options {
   /// A (height, width, 2) array on the host: the fractional x and y to which each pixel's events
   /// move, after any `transform`. It is borrowed, as `windows` are.
   std::span<const float> rectify_map{};
+  /// Makes the grid (bins, 2, height, width), OFF before ON, and both weigh +1. `normalize` takes
+  /// the two together.
+  bool separate_polarities = false;
   windowing windows{};
   events::transform transform{};
   events::convention convention = convention::densefold;

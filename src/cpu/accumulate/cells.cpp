@@ -67,6 +67,11 @@ void count_cells::add(band_state&, std::size_t slice_index, const staged_events&
   }
   visit_output(frame.type, [&]<class Count>(Count) {
     const std::span counts(static_cast<Count*>(frame.data), frame.size);
+    if (job_.op.is_binary) {
+      return scatter(
+          counts, events,
+          [one = finish_count<Count>(1, job_.op)](Count& count, std::size_t) { count = one; });
+    }
     std::uint64_t left_out = 0;
     scatter(counts, events, [&](Count& count, std::size_t) {
       if (!count_up(count)) [[unlikely]]

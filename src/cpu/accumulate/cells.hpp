@@ -108,7 +108,7 @@ class count_cells final : public cell_store {
   mutable std::atomic<std::uint64_t> saturated_ = 0;
 };
 
-/// Two sums for each pixel: one for the slice's output, and one for the next. They are kept as a
+/// Two sums for each cell: one for the slice's output, and one for the next. They are kept as a
 /// `packed_pair`, which halves the memory and takes one addition per event. A pair that would
 /// overflow *spills* into a wide pair, so a hot pixel slows only its own line of cells. If the span
 /// is so long that pairs would spill every few events, all events go straight to the wide pairs.

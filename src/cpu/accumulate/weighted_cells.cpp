@@ -53,14 +53,14 @@ weight_pair unpacked(packed_pair pair) {
 }  // namespace
 
 void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_costs& costs) {
-  const std::size_t lines = (job.op.pixels() + line_cells - 1) / line_cells;
+  const std::size_t lines = (job.op.cells() + line_cells - 1) / line_cells;
   const std::size_t cells = lines * line_cells;
   const std::size_t flag_bytes = lines + cells / run_cells;
   // If the scratch fails to grow, it has lost what it had.
   const packed_pair* const before = std::exchange(packed_, nullptr);
   auto* const room =
       scratch.reserve<packed_pair>(3 * cells + flag_bytes / sizeof(packed_pair) + 1, costs);
-  const bool is_as_left = room == before && job.op.pixels() == job_.op.pixels();
+  const bool is_as_left = room == before && job.op.cells() == job_.op.cells();
   job_ = job;
   packed_ = room;
   wide_ = reinterpret_cast<weight_pair*>(packed_ + cells);
@@ -71,11 +71,11 @@ void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_
 
 void weighted_cells::mark(band_state& mine, const staged_events& events) const {
   // After so many events, it costs less to finish every run than to go on marking.
-  const std::size_t enough = job_.op.pixels() / 4;
+  const std::size_t enough = job_.op.cells() / 4;
   if (mine.num_marked > enough) return;
   mine.num_marked += events.size;
   if (mine.num_marked > enough) {
-    return mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+    return mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
       std::fill_n(marks_ + first / run_cells, runs_in(size), fresh_mark);
     });
   }
@@ -99,7 +99,7 @@ void weighted_cells::for_each_run(std::size_t first, std::size_t size, const Vis
 
 void weighted_cells::open(band_state& mine, std::size_t slice_index) const {
   if (slice_index > 0) return;
-  for_each_block(mine, job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+  for_each_block(mine, job_.op.cells(), [&](std::size_t first, std::size_t size) {
     const marked_runs runs(marks_, first, size);
     for (const std::int32_t run : runs.list()) {
       std::fill_n(packed_ + run, run_cells, empty_pair);
@@ -122,7 +122,7 @@ void weighted_cells::add(band_state& mine, std::size_t slice_index,
 void weighted_cells::add_packed(const slice& s, const staged_events& events) const {
   alignas(64) packed_pair weights[block_events];
   pack_weights(events, job_.op, s, weights);
-  scatter(std::span(packed_, job_.op.pixels()), events, [&](packed_pair& pair, std::size_t i) {
+  scatter(std::span(packed_, job_.op.cells()), events, [&](packed_pair& pair, std::size_t i) {
     packed_pair sum = pair + weights[i];
     if ((sum & pair_overflow) != 0) [[unlikely]] {
       spill(&pair - packed_, unpacked(std::exchange(sum, empty_pair)));
@@ -136,7 +136,7 @@ void weighted_cells::add_wide(const slice& s, const staged_events& events) const
   const accumulate_rule op = job_.op;
   const slice own = s;
   const staged_events block = events;
-  scatter(std::span(wide_, op.pixels()), block, [=](weight_pair& sums, std::size_t i) {
+  scatter(std::span(wide_, op.cells()), block, [=](weight_pair& sums, std::size_t i) {
     const bool on = (block.cells[i] & negative_flag) == 0;
     const weight_pair weights = weights_of(op, own, block.base_us + block.times[i], on);
     std::int64_t own = wrapping_sum(sums.own, weights.own);
@@ -159,7 +159,7 @@ void weighted_cells::widen_line(std::size_t line) const {
 }
 
 void weighted_cells::merge_from(const band& mine, const weighted_cells& other) const {
-  mine.for_each_strip(job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+  mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
     packed_pair* const own = packed_ + first;
     packed_pair* const more = other.packed_ + first;
     for (std::size_t run = first / run_cells; run * run_cells < first + size; ++run) {
@@ -205,7 +205,7 @@ void weighted_cells::finish_run(std::size_t first, const output_strip& values) c
 
 void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
   mine.num_marked = 0;
-  for_each_block(mine, job_.op.pixels(), [&](std::size_t first, std::size_t size) {
+  for_each_block(mine, job_.op.cells(), [&](std::size_t first, std::size_t size) {
     const output_strip out = job_.strip(slice_index, first, size);
     const marked_runs runs(marks_, first, size);
     const std::span lines(is_wide_ + first / line_cells, (size - 1) / line_cells + 1);

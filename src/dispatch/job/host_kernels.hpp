@@ -65,7 +65,7 @@ class host_kernels : public event_queue, public slice_sweeper {
     return std::nullopt;
   }
 
-  /// Moves each of a plain grid's `bins` planes by a map.
+  /// Moves each of a plain grid's `bins` planes by a map. Separate polarities count as bins.
   virtual void rectify(const rectifier& rule, const double* plain, std::uint64_t bins, dtype type,
                        void* output) = 0;
 

@@ -140,8 +140,9 @@ sample_report host_worker::make_segment(job_operation job, const job_data& data,
   if (job.is_hats()) {
     kernels_->hats(job.hats_for(rule.remap), mover, sliced, rule.output_type, output);
   } else {
-    kernels_->splat(splatter_for({mover, job.footprint}, rule.off_is_negative, grid, sliced),
-                    rule.output_type, output);
+    kernels_->splat(
+        splatter_for({mover, job.footprint}, rule.off_is_negative, rule.channels, grid, sliced),
+        rule.output_type, output);
   }
   finish(job, data.output);
   return {};
@@ -169,8 +170,8 @@ sample_report host_worker::make_by_sweep(const job_operation& job, const job_dat
   if (report.fault) return report;
   if (job.has_map) {
     const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
-    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length, job.cells.output_type,
-                      output);
+    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length * job.cells.channels,
+                      job.cells.output_type, output);
   }
   finish(job, data.output);
   return report;

@@ -140,13 +140,17 @@ void job_stream::follow_plan() {
   // Once the start is fixed, there is nothing new until the events near the last output's end.
   const auto reached =
       rule.axis() == slice_axis::time ? so_far.latest_us : static_cast<std::int64_t>(so_far.count);
-  if (!rule.has_end() && now_.num_opened > 0 && reached + 1 < now_.grid[now_.num_certain - 1].end)
+  if (!rule.has_end() && now_.num_opened > 0 && now_.num_certain > 0 &&
+      reached + 1 < now_.grid[now_.num_certain - 1].end) {
     return;
+  }
   now_.has_grid = true;
   if (!rule.has_end()) {
     now_.grid = plan_slices(rule, event_summary::endless_from(so_far.first_us), times_);
-    now_.num_certain = std::max(now_.num_opened > 0 ? now_.num_certain : 0,
-                                plan_slices(rule, so_far, times_).size);
+    // If the last window may yet be stretched, its end is not certain.
+    const std::uint64_t num_known =
+        plan_slices(rule, so_far, times_).size - int{rule.stretches_last_window()};
+    now_.num_certain = std::max(now_.num_opened > 0 ? now_.num_certain : 0, num_known);
   } else {
     const bool is_final = has_origin();
     settle(so_far);
@@ -182,7 +186,9 @@ void job_stream::end_plan() {
   if (now_.is_final) return;
   event_summary whole = queue_->seen().events;
   // If the stream ends with a tick, its span stops before that time, and does not include it.
-  if (now_.count_at_tick == whole.count && job_.outer().axis() == slice_axis::time) {
+  // But a window that a tick has completed can no longer become the last, and be stretched.
+  if (now_.count_at_tick == whole.count && job_.outer().axis() == slice_axis::time &&
+      !job_.outer().stretches_last_window()) {
     --whole.latest_us;
   }
   settle(whole);

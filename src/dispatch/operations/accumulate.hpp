@@ -92,11 +92,12 @@ struct accumulate_rule {
   detail::accumulator accumulator = accumulator::count;
   /// `count`: any but bool. `net`: int8. Otherwise a float type.
   dtype output_type = dtype::int16;
-  std::uint32_t channels = 1;   ///< 2 puts ON in a plane after OFF. `weighted` and `net` have 1.
+  std::uint32_t channels = 1;   ///< 2 puts ON in a plane after OFF. `net` has 1.
   std::uint32_t depth = 1;      ///< `recent`.
   std::int32_t cutoff = 128;    ///< `net`.
   bool wraps = false;           ///< `net`, and `count` of uint8: modulo 256, and not saturated.
   bool off_is_negative = true;  ///< `weighted`.
+  bool is_binary = false;       ///< `count`: at most 1, which does not count as saturating.
 
   DENSEFOLD_HOST_DEVICE constexpr events::sensor_size picture() const {
     return remap.size_from(sensor);

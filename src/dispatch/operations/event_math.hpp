@@ -299,14 +299,16 @@ template <>
 inline constexpr std::uint64_t max_count<double> = std::uint64_t{1} << 53;
 
 template <class Out>
-DENSEFOLD_HOST_DEVICE inline Out finish_count(std::uint64_t count, bool wraps) {
-  return to_output<Out>(wraps || count < max_count<Out> ? count : max_count<Out>);
+DENSEFOLD_HOST_DEVICE inline Out finish_count(std::uint64_t count, const accumulate_rule& op) {
+  const std::uint64_t most = op.is_binary ? 1 : max_count<Out>;
+  return to_output<Out>(op.wraps || count < most ? count : most);
 }
 
 /// How many events `finish_count` leaves out, by saturating.
 template <class Out>
-DENSEFOLD_HOST_DEVICE inline std::uint64_t excess_count(std::uint64_t count, bool wraps) {
-  return wraps || count <= max_count<Out> ? 0 : count - max_count<Out>;
+DENSEFOLD_HOST_DEVICE inline std::uint64_t excess_count(std::uint64_t count,
+                                                        const accumulate_rule& op) {
+  return op.wraps || op.is_binary || count <= max_count<Out> ? 0 : count - max_count<Out>;
 }
 
 DENSEFOLD_HOST_DEVICE constexpr std::int8_t finish_net(std::int32_t sum, bool wraps,

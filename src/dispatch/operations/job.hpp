@@ -223,12 +223,12 @@ DENSEFOLD_HOST_DEVICE inline accumulate_rule with_weights_of(const slice_grid& g
 }
 
 DENSEFOLD_HOST_DEVICE inline splatter splatter_for(const spreader& geometry, bool off_is_negative,
-                                                   const slice_grid& grid,
+                                                   std::uint32_t channels, const slice_grid& grid,
                                                    const event_reader& events) {
   return {geometry,    static_cast<std::int64_t>(grid.size),
           grid.origin, grid.parts,
           grid.length, off_is_negative,
-          events};
+          channels,    events};
 }
 
 /// The part of a job with a map that comes before the map: a plain grid of the sensor's own pixels.

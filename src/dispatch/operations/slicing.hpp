@@ -71,6 +71,11 @@ struct slice_rule {
   DENSEFOLD_HOST_DEVICE constexpr bool needs_survey() const {
     return mode == slicing_mode::time_window && !is_fixed();
   }
+  /// Whether the last window also takes the events at its very end, as SpikingJelly's does. A
+  /// window is then complete only once there is a time after its end.
+  DENSEFOLD_HOST_DEVICE constexpr bool stretches_last_window() const {
+    return convention == events::convention::spikingjelly && mode == slicing_mode::time_window;
+  }
 };
 
 /// The times that a rule lists.
@@ -95,6 +100,7 @@ struct event_summary {
 
 enum class slice_pattern : std::uint8_t {
   even_parts,      ///< Slice k begins at origin + ceil(k length / parts), exactly.
+  whole_steps,     ///< Slice k is origin + [k length, (k + 1) length).
   voxel_steps,     ///< The times between a voxel grid's bin centres, length / parts apart.
   doubling_parts,  ///< Slice k ends at origin + ceil(length / 2^(parts - 1 - k)).
   rvt_even_parts,  ///< These two have the edges that RVT's float32 arithmetic gives them.
@@ -133,6 +139,7 @@ struct slice_grid {
   DENSEFOLD_HOST_DEVICE slice unlimited(std::int64_t k) const {
     switch (pattern) {
       case slice_pattern::even_parts: return even_part(k);
+      case slice_pattern::whole_steps: return {origin + k * length, origin + (k + 1) * length};
       case slice_pattern::voxel_steps: return voxel_step(k);
       case slice_pattern::doubling_parts: return {doubling_edge(k), doubling_edge(k + 1)};
       case slice_pattern::rvt_even_parts:
@@ -257,6 +264,10 @@ class slice_planner {
   DENSEFOLD_HOST_DEVICE slice_grid plan(time_list times) const {
     using enum slice_pattern;
     if (slice_grid grid; rule_.convention == events::convention::tonic && plan_as_tonic(grid)) {
+      return grid;
+    }
+    if (slice_grid grid;
+        rule_.convention == events::convention::spikingjelly && plan_as_spikingjelly(grid)) {
       return grid;
     }
     const bool is_rvt = rule_.convention == events::convention::rvt;
@@ -398,6 +409,28 @@ class slice_planner {
         return true;
       default: return false;
     }
+  }
+
+  /// SpikingJelly's frames have one whole length, and the last also takes all that remains. Returns
+  /// false for a mode that it does not have.
+  DENSEFOLD_HOST_DEVICE bool plan_as_spikingjelly(slice_grid& grid) const {
+    const bool by_count = rule_.mode == slicing_mode::count_bins;
+    grid = {.pattern = slice_pattern::whole_steps,
+            .origin = by_count ? 0 : start_,
+            .size = num_bins(),
+            .limit = by_count ? count_ : end_ + 1,
+            .ends_at_limit = true};
+    if (rule_.mode != slicing_mode::time_window) {
+      if (!by_count && rule_.mode != slicing_mode::time_bins) return false;
+      grid.length = (by_count ? count_ : span()) / rule_.number;
+      return true;
+    }
+    grid.length = static_cast<std::int64_t>(rule_.window_us);
+    grid.size = span() == 0 ? 1 : (span() - 1) / grid.length + 1;
+    // A partial window keeps its nominal end, unless the caller has set one.
+    grid.ends_at_limit = rule_.has_end() || (span() > 0 && span() % grid.length == 0);
+    if (!grid.ends_at_limit) grid.limit = INT64_MAX;
+    return true;
   }
 
   const slice_rule& rule_;

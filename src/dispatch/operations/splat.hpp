@@ -95,7 +95,15 @@ struct splatter : spreader {
   std::int64_t scale = 0;
   std::int64_t span = 1;
   bool off_is_negative = true;
+  std::uint32_t channels = 1;  ///< 2 puts ON in a plane after OFF.
   event_reader events;
+
+  /// In one bin.
+  DENSEFOLD_HOST_DEVICE constexpr std::uint32_t cells() const { return channels * pixels(); }
+  /// Where the plane of a polarity begins among those.
+  DENSEFOLD_HOST_DEVICE constexpr std::uint32_t first_cell_of(std::int64_t p) const {
+    return mover.is_on(p) ? cells() - pixels() : 0;
+  }
 
   /// The earlier of a time's two bins.
   DENSEFOLD_HOST_DEVICE constexpr std::int64_t bin_of(std::int64_t time_us) const {

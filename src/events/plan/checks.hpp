@@ -28,7 +28,8 @@ inline void check_cells_size(const dispatcher& dispatch, std::string_view call,
                              const job_operation& job) {
   if (job.has_map) {
     const auto [width, height] = job.cells.sensor;
-    dispatch.check_output_size(call, job.slices_each() * width * height * sizeof(double));
+    dispatch.check_output_size(
+        call, job.slices_each() * job.cells.channels * width * height * sizeof(double));
   }
   if (!job.has_finisher()) return;
   dispatch.check_output_size(

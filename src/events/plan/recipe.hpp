@@ -48,7 +48,8 @@ struct recipe {
 
   /// tonic stores -1 in the polarity column, which a bool reads as true.
   bool off_is_negative_in(const events::view& events) const {
-    return slicing.convention != events::convention::tonic || events.p.dtype != dtype::boolean;
+    return operation.off_is_negative &&
+           (slicing.convention != events::convention::tonic || events.p.dtype != dtype::boolean);
   }
 
   /// Given how many events met a full cell, returns how many to report as saturated. Throws

@@ -44,6 +44,23 @@ void validate_window(std::string_view call, const char* name, double length, con
   }
 }
 
+/// SpikingJelly's frames have a whole length, follow one another, and keep every event.
+void validate_for_spikingjelly(std::string_view call, const slicing& rule) {
+  const auto refuse = [&](const message& what, const auto&... advice) {
+    fail<argument_error>(during(call), what, ", which the convention spikingjelly does not have",
+                         advice...);
+  };
+  if (rule.mode == slicing_mode::count) {
+    refuse(compose(option("count"), " makes frames of a fixed number of events"), "; give ",
+           option("count_bins"), ", ", option("bins"), " or ", option("window_us"));
+  }
+  if (rule.overlap != 0) refuse(setting("overlap", rule.overlap));
+  if (rule.keep_partial == false) refuse(compose(option("keep_partial"), " drops the last frame"));
+  if (rule.window_us != std::trunc(rule.window_us)) {
+    refuse(setting("window_us", rule.window_us), "; give whole microseconds");
+  }
+}
+
 void validate_times(std::string_view call, const slicing& rule) {
   if (rule.end_us || rule.overlap != 0) {
     fail<argument_error>(during(call), option("end_us"), " and ", option("overlap"),
@@ -96,6 +113,7 @@ void validate_time(std::string_view call, const char* name, std::int64_t time_us
 
 void validate(std::string_view call, const slicing& rule) {
   validate_span(call, rule);
+  if (rule.convention == events::convention::spikingjelly) validate_for_spikingjelly(call, rule);
   if (rule.mode == slicing_mode::time_list) return validate_times(call, rule);
   if (rule.mode == slicing_mode::time_window) {
     return validate_window(call, "window_us", rule.window_us, rule);

@@ -11,7 +11,9 @@ void lower_frames(const events::representation& chosen, recipe& what) {
                  .keep_partial = options.keep_partial},
                 options.count, options.count_bins);
   what.operation.accumulator = accumulator::count;
-  what.operation.output_type = dtype::int16;
+  what.operation.output_type =
+      options.convention == events::convention::spikingjelly ? dtype::float32 : dtype::int16;
+  what.operation.is_binary = options.binary;
   what.operation.channels = options.merge_polarities ? 1 : 2;
   what.make_windows_the_slices();
 }
@@ -27,7 +29,9 @@ const descriptor& describe(const events::frame_options&) {
                               "N bins of equally many events; 1 gives an image", 1, INT64_MAX,
                               presence::alternative}},
       member<&O::overlap>{common::overlap}, member<&O::keep_partial>{common::keep_partial},
-      member<&O::merge_polarities>{common::merge_polarities});
+      member<&O::merge_polarities>{common::merge_polarities},
+      member<&O::binary>{
+          {"binary", "--binary", "1 where there is any event, in place of the count"}});
   static constexpr descriptor described{
       .name = "frames",
       .command = "frames",
@@ -37,7 +41,7 @@ const descriptor& describe(const events::frame_options&) {
           "ON.\n"
           "Example: densefold frames street.raw --window 50ms -o frames.npy --png frames.png",
       .parameters = parameters,
-      .conventions = {events::convention::tonic},
+      .conventions = {events::convention::tonic, events::convention::spikingjelly},
       .types_help = "Any integer or float type, as in uint8 [int16]",
       .lower = lower_frames,
       .picture = polarity_planes};

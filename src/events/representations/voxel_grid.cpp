@@ -38,8 +38,10 @@ void lower_voxel_grid(const events::representation& chosen, recipe& what) {
   const auto [width, height] = what.operation.picture();
   what.operation.accumulator = accumulator::weighted;
   what.operation.output_type = is_tonic ? dtype::float64 : dtype::float32;
-  what.shape =
-      is_tonic ? extents{options.bins, 1, height, width} : extents{options.bins, height, width};
+  what.operation.channels = options.separate_polarities ? 2 : 1;
+  what.operation.off_is_negative = !options.separate_polarities;
+  what.shape = is_tonic || options.separate_polarities ? what.shape_of(options.bins)
+                                                       : extents{options.bins, height, width};
 
   what.rectify_map = options.rectify_map;
   if (!what.rectify_map.empty()) validate_map(what);
@@ -53,6 +55,11 @@ void lower_voxel_grid(const events::representation& chosen, recipe& what) {
   }
 }
 
+picture_layout voxel_picture(const events::representation& what, events::sensor_size size) {
+  const bool is_separate = std::get<events::voxel_options>(what).separate_polarities;
+  return is_separate ? polarity_planes(what, size) : signed_planes(what, size);
+}
+
 }  // namespace
 
 const descriptor& describe(const events::voxel_options&) {
@@ -63,7 +70,10 @@ const descriptor& describe(const events::voxel_options&) {
                              "Give the cells that are not 0 a mean of 0 and a deviation of 1"}},
       member<&O::rectify_map>{
           {"rectify_map", "--rectify",
-           "A (height, width, 2) array, as .npy or HDF5: where each pixel's events move"}});
+           "A (height, width, 2) array, as .npy or HDF5: where each pixel's events move"}},
+      member<&O::separate_polarities>{
+          {"separate_polarities", "--separate-polarities",
+           "An OFF and an ON plane for each bin, both of positive weights"}});
   static constexpr descriptor described{
       .name = "voxel_grid",
       .command = "voxel",
@@ -75,7 +85,7 @@ const descriptor& describe(const events::voxel_options&) {
       .conventions = {events::convention::tonic, events::convention::e2vid,
                       events::convention::dsec},
       .lower = lower_voxel_grid,
-      .picture = signed_planes};
+      .picture = voxel_picture};
   return described;
 }
 

@@ -60,7 +60,7 @@ void fields(auto& io, prompt_operation& v) {
 void fields(auto& io, survey_operation& v) { io(v.rules, v.wants_extent); }
 void fields(auto& io, accumulate_rule& v) {
   io(v.sensor, v.remap, v.rules, v.tau_us, v.accumulator, v.output_type, v.channels, v.depth,
-     v.cutoff, v.wraps, v.off_is_negative);
+     v.cutoff, v.wraps, v.off_is_negative, v.is_binary);
 }
 void fields(auto& io, slice_rule& v) {
   io(v.mode, v.convention, v.number, v.window_us, v.overlap, v.start_us, v.end_us, v.keeps_partial,
@@ -124,7 +124,7 @@ constexpr auto last_of(bitmap::layout) { return bitmap::layout::rows; }
 constexpr auto last_of(noise_filter) { return noise_filter::refractory; }
 constexpr auto last_of(dtype) { return dtype::float16; }
 constexpr auto last_of(encoding) { return encoding::samples; }
-constexpr auto last_of(events::convention) { return events::convention::dsec; }
+constexpr auto last_of(events::convention) { return events::convention::spikingjelly; }
 constexpr auto last_of(events::on_outside_sensor) { return events::on_outside_sensor::error; }
 constexpr auto last_of(events::on_time_jump) { return events::on_time_jump::restart; }
 constexpr auto last_of(fault_kind) { return fault_kind::coarse_edges; }

@@ -44,13 +44,14 @@ void check_tensor(const buffer& output, std::uint64_t num_values, dtype type) {
 
 void check_accumulator(const accumulate_rule& op) {
   const auto is = [&](accumulator kind) { return op.accumulator == kind; };
-  const bool is_signed = is(accumulator::weighted) || is(accumulator::net);
-  validate_range(served_events, "channels", op.channels, 1, is_signed ? 1 : 2);
+  validate_range(served_events, "channels", op.channels, 1, is(accumulator::net) ? 1 : 2);
   validate_range(served_events, "depth", op.depth, 1, is(accumulator::recent) ? 32 : 1);
   validate_range(served_events, "cutoff", op.cutoff, 0, -INT8_MIN);
   validate_tau(served_events, op.tau_us);
   require(!op.wraps || is(accumulator::net) || op.output_type == dtype::uint8,
           "only 8-bit outputs wrap");
+  require(!op.is_binary || (is(accumulator::count) && !op.wraps),
+          "only counts that do not wrap are binary");
 }
 
 void check_output_type(const job_operation& job) {
@@ -152,6 +153,9 @@ std::uint64_t check_job(const job_operation& job, buffers arguments, std::uint64
           "only a voxel grid has bin centres, or a map");
   require(job.cells.accumulator == accumulator::count || job.bins.axis() == slice_axis::time,
           "only counts go by rank");
+  require(job.cells.accumulator == accumulator::count ||
+              job.bins.convention != events::convention::spikingjelly,
+          "only counts have SpikingJelly's slices");
   if (job.has_windows) {
     require(job.bins.divides_whole() && !job.bins.has_start() && !job.bins.has_end() &&
                 !job.windows.divides_whole() && job.windows.mode != slicing_mode::time_list,
