@@ -69,14 +69,16 @@ values rectified(const values& grid, const events::voxel_options& options) {
 
 values tensor_of(const stream& events, const events::voxel_options& options) {
   const time_span span(events, options);
-  std::vector<wide> numerators(options.bins * pixels_of(options.sensor));
+  const bool is_separate = options.separate_polarities;
+  const std::size_t cells = pixels_of(options.sensor) * (is_separate ? 2 : 1);
+  std::vector<wide> numerators(options.bins * cells);
   for (const event& e : events) {
-    const std::optional<std::size_t> pixel = cell_of(e, options.sensor, false);
-    if (!pixel || !span.holds(e)) continue;
+    const std::optional<std::size_t> cell = cell_of(e, options.sensor, is_separate);
+    if (!cell || !span.holds(e)) continue;
     for (std::int64_t bin = 0; bin < options.bins; ++bin) {
       const wide offset = wide{options.bins - 1} * (e.t - span.start) - wide{bin} * span.divisor();
       const wide weight = std::max<wide>(0, span.divisor() - (offset < 0 ? -offset : offset));
-      numerators[bin * pixels_of(options.sensor) + *pixel] += e.p > 0 ? weight : -weight;
+      numerators[bin * cells + *cell] += e.p > 0 || is_separate ? weight : -weight;
     }
   }
   values grid;
@@ -91,7 +93,30 @@ values tensor_of(const stream& events, const events::voxel_options& options) {
   return grid;
 }
 
-values tensor_of(const stream& events, const events::frame_options& options) {
+/// SpikingJelly's frames have one whole length, and what lies beyond goes to the last.
+values spikingjelly_frames(const stream& events, const events::frame_options& options) {
+  const time_span span(events, options);
+  const bool by_count = options.count_bins != 0;
+  const std::int64_t total = by_count ? std::ssize(events) : span.end - span.start;
+  const auto width = static_cast<std::int64_t>(options.window_us);
+  const std::int64_t count = std::max<std::int64_t>(
+      width != 0 ? (total + width - 1) / width : options.bins + options.count_bins, 1);
+  const std::int64_t length = width != 0 ? width : total / count;
+  const std::size_t cells = pixels_of(options.sensor) * (options.merge_polarities ? 1 : 2);
+
+  values result(count * cells);
+  for (std::int64_t i = 0; i < std::ssize(events); ++i) {
+    const auto cell = cell_of(events[i], options.sensor, !options.merge_polarities);
+    if (!cell || !span.holds(events[i])) continue;
+    const std::int64_t position = by_count ? i : events[i].t - span.start;
+    std::int64_t k = 0;
+    while (k + 1 < count && position >= (k + 1) * length) ++k;
+    ++result[k * cells + *cell];
+  }
+  return result;
+}
+
+values own_frames(const stream& events, const events::frame_options& options) {
   const time_span span(events, options);
   const auto size = static_cast<std::int64_t>(events.size());
   const std::int64_t width = static_cast<std::int64_t>(options.window_us) + options.count;
@@ -116,6 +141,14 @@ values tensor_of(const stream& events, const events::frame_options& options) {
     }
   }
   return result;
+}
+
+values tensor_of(const stream& events, const events::frame_options& options) {
+  values counts = options.convention == convention::spikingjelly
+                      ? spikingjelly_frames(events, options)
+                      : own_frames(events, options);
+  for (double& count : counts) count = options.binary && count > 0 ? 1 : count;
+  return counts;
 }
 
 /// For each output and each cell of both polarities, the ages of its events, the newest last.

@@ -164,6 +164,7 @@ representation request::random_options(std::size_t kind, bool has_windows) {
           .convention = random_.pick({convention::densefold, convention::e2vid, convention::dsec})};
       const auto [width, height] = transform_.size;
       options.normalize = random_.one_in(3);
+      options.separate_polarities = random_.one_in(3);
       // The oracle moves events, whereas a transform moves a rectified picture.
       if (!options.normalize && transform_.chain.input_size().width == 0 && random_.one_in(2)) {
         for (std::int32_t i = 0; i < 2 * width * height; ++i) {
@@ -175,9 +176,17 @@ representation request::random_options(std::size_t kind, bool has_windows) {
       tolerance_ = options.normalize ? 2e-6 : (rectify_map_.empty() ? 0 : 2e-7);
       return options;
     }
-    case 1:
-      if (random_.one_in(3)) return frame_options{.count_bins = bins};
-      return frame_options{.bins = has_windows && random_.one_in(2) ? 0 : bins};
+    case 1: {
+      frame_options options{
+          .binary = random_.one_in(3),
+          .convention = random_.pick({convention::densefold, convention::spikingjelly})};
+      if (random_.one_in(3)) {
+        options.count_bins = bins;
+      } else if (!has_windows || random_.one_in(2)) {
+        options.bins = bins;
+      }
+      return options;
+    }
     case 2: tolerance_ = 2e-7; return sampled(surface_options{.tau_us = span / 3.0 + 1});
     case 3:
       return histogram_options{.bins = random_.pick({bins, 22L}),

@@ -19,11 +19,14 @@ BY_TIME = {"window_us": 3000}
 
 # What each needs, and then for each of its own keywords, options in which that makes a difference.
 CASES = {
-    "voxel_grid": ({"bins": 3}, {"bins": 4, "normalize": True, "rectify_map": SHIFTED}),
+    "voxel_grid": (
+        {"bins": 3},
+        {"bins": 4, "normalize": True, "rectify_map": SHIFTED, "separate_polarities": True},
+    ),
     "frames": (
         BY_TIME,
         {"bins": 2, "window_us": 2000, "count": 900, "count_bins": 2, "overlap": 1000}
-        | {"keep_partial": False, "merge_polarities": True},
+        | {"keep_partial": False, "merge_polarities": True, "binary": True},
     ),
     "time_surface": (
         BY_TIME | {"tau_us": 500},
