@@ -1,7 +1,7 @@
 """Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.
 
 The fold is in `densefold.bitmap`. `densefold.tonic.transforms` and `densefold.lmcache` stand in for
-those projects' own.
+those projects' own, and `densefold.spikingjelly` makes frames for that project's data sets.
 """
 
 from . import _core, bitmap

@@ -89,7 +89,7 @@ def compute(name: str, events: EventsLike, options: Any, **own: Any) -> Tensor:
 
 
 @functools.lru_cache(maxsize=64)
-def _name_of(dtype: Any) -> str:
+def dtype_name(dtype: Any) -> str:
     """NumPy's name for its own types and their spellings, and for PyTorch's."""
     if str(dtype).startswith("torch."):
         return str(dtype).removeprefix("torch.")
@@ -134,7 +134,7 @@ class Request(Call[_core.Recipe]):
             self.out = out
             dtype = getattr(out, "dtype", None) if dtype is None else dtype
         if dtype is not None:
-            recipe.set_dtype(_name_of(dtype))
+            recipe.set_dtype(dtype_name(dtype))
 
     @staticmethod
     def of(what: Representation, sensor: Any) -> Request:
