@@ -62,7 +62,7 @@ def _needed_fields(boxes: NDArray[Any]) -> NDArray[Any]:
     """A copy of the fields that the filter reads. The others may be of types that it cannot."""
     if not isinstance(boxes, np.ndarray) or boxes.dtype.names is None or boxes.ndim != 1:
         raise ArgumentError(
-            "boxes must be a structured array of one axis, with the fields t, x, y, w, h and class_id"
+            "boxes must be a structured array of one axis, with fields t, x, y, w, h and class_id"
         )
     own = boxes.dtype.names
     names = ["ts" if "ts" in own and "t" not in own else "t", "x", "y", "w", "h", "class_id"]

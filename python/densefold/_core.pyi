@@ -509,7 +509,7 @@ class FileStream:
 def preset_options(preset: str, representation: str | None) -> str:
     """As JSON."""
 
-def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, filters: EventFilters, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool, max_output_bytes: int | None, stall_timeout_us: int) -> bytes: ...
+def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, filters: EventFilters, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool, max_output_bytes: int | None, stall_timeout_us: int, labels_pattern: bytes, box_filter: str | None, step_us: int | None) -> bytes: ...
 
 def find_tasks(job: bytes) -> tuple[list[bytes], JobTally]:
     """Largest first, and a tally for them."""

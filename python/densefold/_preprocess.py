@@ -15,6 +15,7 @@ import numpy as np
 
 from . import _core
 from ._backend import Backend, as_backend, chosen_output_limit, open_engine
+from ._boxes import BoxFilter, box_filter_name
 from ._call import refuse_keywords
 from ._cluster import run_on_cluster
 from ._errors import ArgumentError, warn
@@ -36,8 +37,8 @@ class PreprocessOutcome:
 
     Attributes:
         input: The recording.
-        status: "skipped" if it was done already; "planned" in a dry run; "left_out" if it has no
-            labels that pass RVT's filter, in a split that has labels.
+        status: "skipped" if it was done already; "planned" in a dry run; "left_out" if none of
+            its labels is kept, or it has none in a split that has labels.
         output: The file of tensors, unless it failed or was left out.
         shape: The shape of all its tensors, stacked.
         size_bytes: The size of `output`. In a dry run, the size before compression.
@@ -61,6 +62,9 @@ def preprocess(
     *,
     preset: Literal["rvt-gen1", "rvt-gen4", "e2vid", "dsec"] | None = None,
     ends: PathLike | None = None,
+    labels: PathLike | None = None,
+    box_filter: BoxFilter | None = None,
+    step_us: Time | None = None,
     match: str | None = None,
     format: Literal["hdf5", "npy"] = "hdf5",
     overwrite: bool = False,
@@ -89,6 +93,11 @@ def preprocess(
         ends: A file of the microseconds at which windows end. In its path, {folder} and {stem}
             stand for each recording's folder and file name without extensions, and {name} for its
             place in `output`. `windows` and `rectify_map` may be such paths too.
+        labels: Such a path to each recording's boxes, as in "{folder}/{stem}_bbox.npy". They are
+            written beside the tensors, and `windows` end at their times. RVT's presets find theirs.
+        box_filter: Keeps only the boxes that this preset does. See `filter_boxes`.
+        step_us: How far apart windows end, as nearly as the labels allow. By default as the preset
+            has it, or else at each label.
         match: Which files in the folders are recordings, as in "left/*.h5". By default their
             extensions tell.
         overwrite: Replaces results of another input or with other parameters.
@@ -113,6 +122,10 @@ def preprocess(
     sensor = _sensor_of_options(options) if sensor is None else sensor
     if (stall_us := whole_us("stall_timeout_us", stall_timeout_us) or 0) <= 0:
         raise ArgumentError(f"stall_timeout_us is {stall_timeout_us}; expected a time above 0")
+    if (step := whole_us("step_us", step_us)) is not None and step <= 0:
+        raise ArgumentError(f"step_us is {step_us}; expected a time above 0")
+    if labels is not None and not (_is_path(labels) and os.fspath(labels)):
+        raise ArgumentError('labels is no path; expected one such as "{folder}/{stem}_bbox.npy"')
     request = Request.of(Representation(name, **options), (1, 1) if sensor is None else sensor)
     job = _core.pack_job(
         [os.fsencode(each) for each in _as_paths(inputs)],
@@ -132,6 +145,9 @@ def preprocess(
         flag("dry_run", dry_run),
         chosen_output_limit(backend),
         stall_us,
+        os.fsencode(labels or ""),
+        None if box_filter is None else box_filter_name("box_filter", box_filter),
+        step,
     )
 
     def show(line: str, _: PreprocessOutcome | None) -> None:

@@ -29,7 +29,9 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                    const io::open_options& reading, const io::event_filters& filters,
                    const nb::bytes& times_pattern, const nb::bytes& map_pattern,
                    std::string_view format, bool overwrite, bool dry_run,
-                   std::optional<std::uint64_t> max_output_bytes, std::int64_t stall_timeout_us) {
+                   std::optional<std::uint64_t> max_output_bytes, std::int64_t stall_timeout_us,
+                   const nb::bytes& labels_pattern, std::optional<std::string_view> box_filter,
+                   std::optional<std::int64_t> step_us) {
   preprocess::job whole{.match = std::string(view_of(match)),
                         .output = view_of(output),
                         .preset = preprocess::parse_preset(preset),
@@ -38,11 +40,14 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                         .filters = filters,
                         .times_pattern = std::string(view_of(times_pattern)),
                         .map_pattern = std::string(view_of(map_pattern)),
+                        .labels_pattern = std::string(view_of(labels_pattern)),
+                        .step_us = step_us,
                         .container = preprocess::parse_container(format),
                         .overwrites = overwrite,
                         .is_dry_run = dry_run,
                         .max_output_bytes = max_output_bytes,
                         .stall_timeout = std::chrono::microseconds(stall_timeout_us)};
+  if (box_filter) whole.box_filter = detail::named<io::box_filter>(*box_filter);
   for (const nb::bytes& input : inputs) whole.inputs.emplace_back(view_of(input));
   return as_bytes(preprocess::pack(whole));
 }
@@ -110,7 +115,8 @@ void bind_preprocess(nb::module_& module) {
   module.def("preset_options", &preset_options, "preset"_a, "representation"_a, "As JSON.");
   module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
              "reading"_a, "filters"_a, "times_pattern"_a, "map_pattern"_a, "format"_a,
-             "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a);
+             "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a,
+             "labels_pattern"_a, "box_filter"_a.none(), "step_us"_a.none());
   module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");

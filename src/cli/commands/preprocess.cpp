@@ -21,6 +21,8 @@
 #include "cli/terminal.hpp"
 #include "densefold/error.hpp"
 #include "events/representations/descriptor.hpp"
+#include "pipeline/preprocess/box_filter.hpp"
+#include "pipeline/preprocess/presets.hpp"
 
 namespace densefold::cli {
 
@@ -132,9 +134,19 @@ struct preprocess_data_set {
           }},
          {"--scheduler", "ADDRESS", "Run on this Dask cluster, as in tcp://head:8786",
           [this](auto text) { scheduler = text; }}}};
+    flag_group labels{
+        "Labels",
+        {{"--labels", "PATTERN",
+          "Boxes to write with the windows, as in '{folder}/{stem}_bbox.npy'",
+          [this](auto text) { job.labels_pattern = text; }},
+         {"--box-filter", "NAME", "Keep only the boxes that rvt-gen1 or rvt-gen4 does",
+          [this](auto text) { job.box_filter = detail::named<io::box_filter>(text); }},
+         {"--step", "DURATION", "How far apart windows end [the preset's, else at each label]",
+          [this](auto text) { job.step_us = parse_time_us(text); }}}};
     return {std::move(own),
             tensor.flags(),
             windows.flags_with_pattern(job.times_pattern),
+            std::move(labels),
             filters.flags(),
             input.option_flags(),
             filters.awkward_input_flags("Awkward input"),
@@ -155,6 +167,7 @@ struct preprocess_data_set {
       shared.transform = filters.transform_for(*job.reading.sensor);
     }
     windows.default_to(shared.windows.duration_us);
+    if (is_rvt(job.preset) || !job.labels_pattern.empty()) windows.make_each_a_tensor();
     windows.apply_to(job.tensor.options);
   }
 

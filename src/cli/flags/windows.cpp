@@ -64,15 +64,17 @@ bool window_flags::apply_as_slicing(events::representation& what) const {
     return int{value != nullptr && *value != 0};
   };
   const int given = is_set("bins") + is_set("count_bins") + int{window_us_ != 0} + int{count_ != 0};
-  if (times_us != nullptr && given == 0 && list_.empty() && !ends_us_.empty() && overlap() == 0) {
+  if (times_us != nullptr && !is_each_a_tensor_ && given == 0 && list_.empty() &&
+      !ends_us_.empty() && overlap() == 0) {
     *times_us = ends_us_;
     return true;
   }
-  if (!are_listed() && given != 1) {
+  const bool needs_windows = are_listed() || is_each_a_tensor_;
+  if (!needs_windows && given != 1) {
     fail<argument_error>("give exactly one of --bins, --window, --count",
                          times_us == nullptr ? ", --count-bins" : ", --ends", " and --windows");
   }
-  if (are_listed() || (count_ != 0 && count == nullptr)) {
+  if (needs_windows || (count_ != 0 && count == nullptr)) {
     const auto* keep_partial = find_parameter<std::optional<bool>>(what, "keep_partial");
     if (keep_partial == nullptr || !*keep_partial) return false;
     fail<argument_error>("--partial does not apply to these windows");

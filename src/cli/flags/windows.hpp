@@ -20,6 +20,9 @@ class window_flags {
   /// Sets the windows' duration, unless a flag has given a duration, a count or a list.
   void default_to(std::int64_t duration_us);
 
+  /// Makes them `windows` for every representation, so that labels can decide where they end.
+  void make_each_a_tensor() { is_each_a_tensor_ = true; }
+
   /// A representation with a `window_us` takes regular windows as its own slicing. All else becomes
   /// `windows`. `what` then borrows from this.
   void apply_to(events::representation& what) const;
@@ -33,6 +36,7 @@ class window_flags {
   double window_us_ = 0;
   std::int64_t count_ = 0;
   std::string overlap_ = "0";  ///< Its unit depends on the other flags.
+  bool is_each_a_tensor_ = false;
   std::vector<interval> list_;
   std::vector<std::int64_t> ends_us_;
 };

@@ -60,7 +60,7 @@ filtered_npy filter_npy(std::string_view file, io::box_filter filter,
     return size;
   });
   box_table boxes(source);
-  boxes.check_values();
+  boxes.require_finite_coordinates();
   const std::vector<std::size_t> rows = passing_rows(boxes, filter, options);
   return {rows, boxes.to_npy(rows)};
 }
@@ -72,7 +72,7 @@ std::vector<densefold::io::box> densefold::io::filter_boxes(std::span<const box>
                                                             const box_filter_options& options) {
   using preprocess::box_table;
   box_table table(boxes);
-  table.check_values();
+  table.require_finite_coordinates();
   std::vector<box> kept;
   for (const std::size_t row : preprocess::passing_rows(table, filter, options)) {
     box& cut = kept.emplace_back(boxes[row]);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <limits>
 
 #include "base/errors.hpp"
 #include "base/types.hpp"
@@ -44,7 +45,7 @@ box_table::box_table(detail::input_file& file) : name_(file.name()) {
     needed_[which] = *found;
     if (which != t && which != class_id && found->type != dtype::float32) is_single_ = false;
   }
-  check_times();
+  check_times_and_classes();
 }
 
 box_table::box_table(std::span<const io::box> boxes)
@@ -59,32 +60,32 @@ box_table::box_table(std::span<const io::box> boxes)
                {"h", dtype::float32, offsetof(io::box, h)},
                {"class_id", dtype::uint32, offsetof(io::box, class_id)}}} {
   columns_.assign(needed_.begin(), needed_.end());
-  check_times();
+  check_times_and_classes();
 }
 
-void box_table::check_times() const {
+void box_table::check_times_and_classes() const {
+  const auto is_whole = [](double value) {
+    return value == std::trunc(value) && std::abs(value) < 0x1p53;
+  };
   for (std::size_t row = 0; row < size_; ++row) {
-    const double time = get(row, t);
-    if (time == std::trunc(time) && std::abs(time) < 0x1p53) continue;
-    refuse(row, t, "whole microseconds, below 2^53");
-  }
-}
-
-void box_table::check_values() const {
-  for (std::size_t row = 0; row < size_; ++row) {
-    for (const field which : {x, y, w, h}) {
-      if (!std::isfinite(get(row, which))) refuse(row, which, "a finite number");
-    }
-    const double kind = get(row, class_id);
-    if (!std::isfinite(kind) || kind < 0 || kind != std::trunc(kind)) {
+    if (!is_whole(get(row, t))) refuse(row, t, "whole microseconds, below 2^53");
+    if (!is_whole(get(row, class_id)) || get(row, class_id) < 0) {
       refuse(row, class_id, "a whole number from 0 up");
     }
   }
 }
 
+void box_table::require_finite_coordinates() const {
+  for (std::size_t row = 0; row < size_; ++row) {
+    for (const field which : {x, y, w, h}) {
+      if (!std::isfinite(get(row, which))) refuse(row, which, "a finite number");
+    }
+  }
+}
+
 void box_table::refuse(std::size_t row, field which, std::string_view expected) const {
-  fail<data_error>(name_, ": box ", row, " has the ", which == t ? "time" : needed_names[which],
-                   " ", get(row, which), "; expected ", expected);
+  fail<data_error>(name_, ": box ", row, " has ", which == t ? "the time" : needed_names[which],
+                   which == t ? "" : " =", " ", get(row, which), "; expected ", expected);
 }
 
 void box_table::read_records(detail::input_file& file, const detail::npy_array& header) {
@@ -127,6 +128,12 @@ double box_table::get(std::size_t row, field which) const {
 
 void box_table::set(std::size_t row, field which, double value) {
   detail::visit_dtype(needed_[which].type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      if (value > static_cast<double>(std::numeric_limits<T>::max())) {
+        fail<data_error>(name_, ": box ", row, " moves to ", needed_names[which], " = ", value,
+                         ", which ", to_string(needed_[which].type), " cannot hold");
+      }
+    }
     const auto stored = static_cast<T>(value);
     std::memcpy(&records_[row * record_bytes_ + needed_[which].offset], &stored, sizeof stored);
   });

@@ -17,20 +17,21 @@ class box_table {
  public:
   enum field : std::uint8_t { t, x, y, w, h, class_id };
 
-  /// Throws `data_error` if a field is missing, or a time is not whole microseconds.
+  /// Throws `data_error` if a field is missing, a time is not whole microseconds, or a class is not
+  /// a whole number from 0 up.
   explicit box_table(detail::input_file& file);
   explicit box_table(std::span<const io::box> boxes);
 
-  /// Throws `data_error`, which names the file, the box and the field, if a coordinate is not
-  /// finite or a class is not a whole number from 0 up.
-  void check_values() const;
-  /// Throws such an error for one field.
+  /// These throw a `data_error` that names the file, the box and the field.
+  /// @{
+  void require_finite_coordinates() const;
   [[noreturn]] void refuse(std::size_t row, field which, std::string_view expected) const;
+  /// @}
 
   std::size_t size() const { return size_; }
   std::int64_t time_us(std::size_t row) const { return static_cast<std::int64_t>(get(row, t)); }
   double get(std::size_t row, field which) const;
-  /// `value` must fit the field's type.
+  /// `value` is not negative. Throws `data_error` if it is too large for the field's type.
   void set(std::size_t row, field which, double value);
   /// Rounds an intermediate result as NumPy would: to float32, if x, y, w and h all have that type.
   double rounded(double value) const { return is_single_ ? static_cast<float>(value) : value; }
@@ -49,7 +50,7 @@ class box_table {
   };
 
   void read_records(detail::input_file& file, const detail::npy_array& header);
-  void check_times() const;
+  void check_times_and_classes() const;
   void take_column(const detail::npy_field& stored);
   const column* find(std::string_view name) const;
 

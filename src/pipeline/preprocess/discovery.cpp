@@ -98,6 +98,19 @@ fs::path expanded(std::string_view pattern, const task& part, preset which) {
   return tidied(path);
 }
 
+/// Empty if the job has no labels. Prophesee's "a_td.h5" has "a_bbox.npy", so a pattern that finds
+/// no file is tried again with the stem that RVT's presets use.
+fs::path labels_of(const task& part, const job& whole) {
+  if (whole.labels_pattern.empty() && !is_rvt(whole.preset)) return {};
+  const std::string pattern = whole.labels_pattern.empty()
+                                  ? detail::concat("{folder}/{stem}", layout::boxes_suffix)
+                                  : whole.labels_pattern;
+  const fs::path literal = expanded(pattern, part, whole.preset);
+  const fs::path shortened = expanded(pattern, part, preset::rvt_gen1);
+  std::error_code absent;
+  return !fs::exists(literal, absent) && fs::exists(shortened, absent) ? shortened : literal;
+}
+
 /// The recordings among a job's inputs.
 class input_search {
  public:
@@ -133,8 +146,9 @@ class input_search {
     std::set<fs::path> unused = others_;
     if (!job_.mask_path.empty()) unused.erase(tidied(job_.mask_path));
     for (const task& part : tasks) {
-      for (const fs::path& used : {part.input, part.times, part.map}) unused.erase(used);
-      if (is_rvt(job_.preset)) unused.erase(labels_of(part.input, job_.preset));
+      for (const fs::path& used : {part.input, part.times, part.map, part.labels}) {
+        unused.erase(used);
+      }
     }
     return {unused.begin(), unused.end()};
   }
@@ -144,12 +158,14 @@ class input_search {
     return input.lexically_relative(root_).replace_filename(stem_of(input, job_.preset));
   }
 
-  /// Files of times, maps and masks have the same extensions as recordings, so leave them out.
+  /// Times, maps, masks and labels have the same extensions as recordings, so leave them out.
   void drop_side_files() {
     if (!job_.mask_path.empty()) found_.erase(tidied(job_.mask_path));
     for (const fs::path& input : std::vector(found_.begin(), found_.end())) {
-      for (const std::string& pattern : {job_.times_pattern, job_.map_pattern}) {
-        const fs::path side_file = expanded(pattern, {input, short_name(input)}, job_.preset);
+      const task part{input, short_name(input)};
+      for (const fs::path& side_file :
+           {expanded(job_.times_pattern, part, job_.preset),
+            expanded(job_.map_pattern, part, job_.preset), labels_of(part, job_)}) {
         if (side_file != input) found_.erase(side_file);
       }
     }
@@ -206,10 +222,6 @@ std::string stem_of(const fs::path& recording, preset which) {
   return text.empty() || text.starts_with('.') ? recording.filename().native() : text;
 }
 
-fs::path labels_of(const fs::path& recording, preset which) {
-  return recording.parent_path() / stem_of(recording, which).append(layout::boxes_suffix);
-}
-
 task_list find_tasks(const job& whole) {
   check_job(whole);
   const auto is_empty = [](const fs::path& path) { return path.empty(); };
@@ -232,6 +244,7 @@ task_list find_tasks(const job& whole) {
     part.times = expanded(whole.times_pattern, part, whole.preset);
     part.map = has_own_map ? part.input.parent_path() / layout::dsec_map
                            : expanded(whole.map_pattern, part, whole.preset);
+    part.labels = labels_of(part, whole);
     std::error_code unreadable;
     part.input_bytes = fs::file_size(part.input, unreadable);
     if (unreadable) part.input_bytes = 0;

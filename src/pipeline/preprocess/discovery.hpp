@@ -11,7 +11,4 @@ namespace densefold::preprocess {
 /// "drive_td.dat.h5" gives "drive".
 std::string stem_of(const std::filesystem::path& recording, preset which);
 
-/// Where RVT's labels for a recording would be.
-std::filesystem::path labels_of(const std::filesystem::path& recording, preset which);
-
 }  // namespace densefold::preprocess

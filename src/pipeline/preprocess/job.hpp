@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "densefold/events/representation.hpp"
+#include "densefold/io/boxes.hpp"
 #include "densefold/io/window_reader.hpp"
 
 // Turns a data set into tensors, for the command and for Python. This is not public API.
@@ -61,6 +62,11 @@ struct job {
   /// replaces the tensor's windows or ends, which must not be empty; the second, its `rectify_map`.
   std::string times_pattern{};
   std::string map_pattern{};
+  /// Likewise, the file of boxes. RVT's presets find theirs without it.
+  std::string labels_pattern{};
+  std::optional<io::box_filter> box_filter{};
+  /// How far apart windows end among the labels. By default as the preset has it, or at each label.
+  std::optional<std::int64_t> step_us{};
   std::string mask_path{};  ///< Already read. Given so that it is not taken for a recording.
   preprocess::container container = container::hdf5;
   bool overwrites = false;
@@ -77,6 +83,7 @@ struct task {
   std::filesystem::path output_root{};
   std::filesystem::path times{};
   std::filesystem::path map{};
+  std::filesystem::path labels{};
   std::uint64_t input_bytes = 0;
   bool is_in_labelled_split = false;  ///< Whether its folder has RVT's labels for any recording.
 };
@@ -95,7 +102,7 @@ enum class status : std::uint8_t {
   written,
   skipped,   ///< It was there already, from the same input and parameters.
   planned,   ///< A dry run would write it.
-  left_out,  ///< It has no labels that pass RVT's filter, in a split that has labels.
+  left_out,  ///< No label of it is kept, or it has none in a split that has labels.
   failed,
 };
 std::string_view name_of(status state);

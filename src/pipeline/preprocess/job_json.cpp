@@ -4,6 +4,7 @@
 #include "base/errors.hpp"
 #include "events/filter/transform.hpp"
 #include "events/representations/descriptor.hpp"
+#include "pipeline/preprocess/box_filter.hpp"
 #include "pipeline/preprocess/presets.hpp"
 
 namespace densefold::preprocess {
@@ -237,19 +238,23 @@ std::string pack(const job& whole) {
                     std::vector<std::string>(whole.inputs.begin(), whole.inputs.end()),
                     whole.output.native(), whole.match, whole.times_pattern, whole.map_pattern,
                     whole.mask_path, whole.overwrites, whole.is_dry_run,
-                    whole.max_output_bytes.value_or(0), whole.stall_timeout.count());
+                    whole.max_output_bytes.value_or(0), whole.stall_timeout.count(),
+                    whole.labels_pattern, whole.step_us.value_or(0),
+                    whole.box_filter ? name_in(*whole.box_filter) : "");
 }
 
 job unpack_job(std::string_view bytes) {
   job whole;
   json parameters;
   std::vector<std::string> inputs;
-  std::string output;
+  std::string output, box_filter;
   std::uint64_t max_output_bytes = 0;
-  std::int64_t stall_timeout_us = 0;
+  std::int64_t stall_timeout_us = 0, step_us = 0;
   parcel(bytes).take(parameters, inputs, output, whole.match, whole.times_pattern,
                      whole.map_pattern, whole.mask_path, whole.overwrites, whole.is_dry_run,
-                     max_output_bytes, stall_timeout_us);
+                     max_output_bytes, stall_timeout_us, whole.labels_pattern, step_us, box_filter);
+  if (step_us != 0) whole.step_us = step_us;
+  if (!box_filter.empty()) whole.box_filter = named<io::box_filter>(box_filter);
   if (max_output_bytes != 0) whole.max_output_bytes = max_output_bytes;
   whole.stall_timeout = std::chrono::microseconds(stall_timeout_us);
   take_parameters(parameters, whole);
@@ -260,15 +265,17 @@ job unpack_job(std::string_view bytes) {
 
 std::string pack(const task& part) {
   return parcel::of(part.input.native(), part.name, part.output_root.native(), part.times.native(),
-                    part.map.native(), part.input_bytes, part.is_in_labelled_split);
+                    part.map.native(), part.labels.native(), part.input_bytes,
+                    part.is_in_labelled_split);
 }
 
 task unpack_task(std::string_view bytes) {
-  std::string input, name, output_root, times, map;
+  std::string input, name, output_root, times, map, labels;
   std::uint64_t input_bytes = 0;
   bool is_in_labelled_split = false;
-  parcel(bytes).take(input, name, output_root, times, map, input_bytes, is_in_labelled_split);
-  return {input, name, output_root, times, map, input_bytes, is_in_labelled_split};
+  parcel(bytes).take(input, name, output_root, times, map, labels, input_bytes,
+                     is_in_labelled_split);
+  return {input, name, output_root, times, map, labels, input_bytes, is_in_labelled_split};
 }
 
 std::string pack(const outcome& done) {

@@ -2,10 +2,13 @@
 
 #include "base/errors.hpp"
 #include "densefold/io/array.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "events/representations/descriptor.hpp"
+#include "io/table_columns.hpp"
 #include "io/write/npy.hpp"
 #include "pipeline/checks.hpp"
 #include "pipeline/preprocess/discovery.hpp"
+#include "pipeline/preprocess/labels.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"
 
@@ -71,8 +74,21 @@ plan plan_for(const job& whole, const task& part, io::reader& file, std::uint64_
   if (whole.preset == preset::e2vid) {
     default_to_e2vid_windows(std::get<events::voxel_options>(made.tensor.options));
   }
-  if (is_rvt(whole.preset)) lay_out_for_rvt(made, whole.preset, part, file, max_windows);
+  if (is_rvt(whole.preset)) {
+    lay_out_for_rvt(made, whole, part, file, max_windows);
+  } else if (!part.labels.empty()) {
+    std::optional<window_labels> labels = take_labels(made, whole, part, file, max_windows);
+    if (labels) lay_out_labels(made, std::move(*labels));
+  }
   return made;
+}
+
+std::int64_t first_time_us(io::reader& file) {
+  const detail::table_columns block(file.next_events());
+  const std::int64_t first_us = block.t.empty() ? 0 : block.t.front();
+  file.rewind();
+  // A time that is out of range is reported once the events are checked.
+  return std::clamp(first_us, -detail::max_time_us, detail::max_time_us);
 }
 
 std::string npy_of(std::span<const std::int64_t> values, const extents& item_shape) {

@@ -25,7 +25,7 @@ struct plan {
   std::filesystem::path subfolder{};
   std::string_view data_name{};
   small_files beside_tensors{};
-  small_files labels{};  ///< These go in a folder that a recording's representations share.
+  small_files labels{};  ///< RVT's, in a folder that a recording's representations share.
   /// The times of the first and the last label.
   std::optional<interval> labelled{};
   std::string why_left_out{};
@@ -36,8 +36,11 @@ struct plan {
 plan plan_for(const job& whole, const task& part, io::reader& file, std::uint64_t max_windows);
 
 /// Completes a plan for RVT's data loader.
-void lay_out_for_rvt(plan& made, preset which, const task& part, io::reader& file,
+void lay_out_for_rvt(plan& made, const job& whole, const task& part, io::reader& file,
                      std::uint64_t max_windows);
+
+/// The time of the first event, or 0 if there is none. `file` is at its start, before and after.
+std::int64_t first_time_us(io::reader& file);
 
 /// A .npy file of int64, whose items have this shape.
 std::string npy_of(std::span<const std::int64_t> values, const extents& item_shape = {});

@@ -37,6 +37,9 @@ inline constexpr events::sensor_size gen4_sensor{1280, 720};
 /// The sensor of the preset's data set, if the preset has one.
 std::optional<events::sensor_size> sensor_of(preset which);
 
+/// The job's own filter, or its preset's.
+std::optional<io::box_filter> box_filter_of(const job& whole);
+
 /// The sensor that the job's options give, directly or through a transform.
 std::optional<events::sensor_size> given_sensor(const job& whole);
 

@@ -102,7 +102,10 @@ record::record(const job& whole, const task& part, const plan& wanted)
   if (json& reading = parameters_["reading"]; reading.is_object()) reading.erase("sensor");
   if (parameters_["reading"].empty()) parameters_.erase("reading");
   digest_arrays(parameters_);
-  if (const auto labels = wanted.labels.find(layout::rvt_labels); labels != wanted.labels.end()) {
+  const bool is_shared = !wanted.labels.empty();
+  const small_files& files = is_shared ? wanted.labels : wanted.beside_tensors;
+  if (const auto labels = files.find(is_shared ? layout::rvt_labels : layout::labels);
+      labels != files.end()) {
     parameters_["labels"] = digest_of(labels->second.data(), labels->second.size());
   }
 }

@@ -179,8 +179,8 @@ struct task_run {
     io::reader file(part.input, reading);
     const plan wanted = plan_for(whole, part, file, ctx.options().max_windows);
     if (const fs::path folder = part.output_root / part.name;
-        is_rvt(whole.preset) && wanted.labels.empty() &&
-        fs::exists(folder / layout::rvt_labels_folder)) {
+        !part.labels.empty() && !wanted.labelled &&
+        fs::exists(folder / (is_rvt(whole.preset) ? layout::rvt_labels_folder : layout::labels))) {
       detail::fail<io_error>(folder.string(), " was made with labels, and there are now none to ",
                              "keep; remove it, or choose another output");
     }
@@ -209,7 +209,8 @@ struct task_run {
   }
 
   void refuse_to_replace_inputs(const fs::path& folder) const {
-    for (const fs::path& input : {part.input, part.times, part.map, fs::path(whole.mask_path)}) {
+    for (const fs::path& input :
+         {part.input, part.times, part.map, part.labels, fs::path(whole.mask_path)}) {
       std::error_code absent;
       if (!fs::equivalent(fs::canonical(input, absent).parent_path(), folder, absent)) continue;
       detail::fail<io_error>("its results would replace ", folder.string(), ", which holds ",
