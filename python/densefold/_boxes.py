@@ -22,7 +22,7 @@ def filter_boxes(
     sensor: tuple[int, int] | None = None,
     training: bool = False,
 ) -> NDArray[Any]:
-    """Cuts boxes to the picture, and returns those that `preprocess` would keep for their size.
+    """Cuts boxes to the picture, and returns those that pass a preset's filter.
 
     Args:
         boxes: A structured array, as in Prophesee's `_bbox.npy`, with the fields t or ts, x, y, w,
@@ -36,7 +36,8 @@ def filter_boxes(
         A new array of the same type, in order of time.
 
     Raises:
-        DataError: A coordinate is not finite, or a time or a class is not whole. It names the box.
+        DataError: A coordinate is not finite, a time or a class is not whole, or a class is
+            negative. It names the box.
     """
     name = box_filter_name("preset", preset)
     size = None if sensor is None else sensor_size(sensor)

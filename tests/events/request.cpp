@@ -157,6 +157,8 @@ representation request::random_options(std::size_t kind, bool has_windows) {
     }
     return options;
   };
+  // A source of its own, so that a draw for one representation changes no case of another.
+  random_source variants(span + bins);
   switch (kind) {
     case 0: {
       voxel_options options{
@@ -164,7 +166,7 @@ representation request::random_options(std::size_t kind, bool has_windows) {
           .convention = random_.pick({convention::densefold, convention::e2vid, convention::dsec})};
       const auto [width, height] = transform_.size;
       options.normalize = random_.one_in(3);
-      options.separate_polarities = random_.one_in(3);
+      options.separate_polarities = variants.one_in(3);
       // The oracle moves events, whereas a transform moves a rectified picture.
       if (!options.normalize && transform_.chain.input_size().width == 0 && random_.one_in(2)) {
         for (std::int32_t i = 0; i < 2 * width * height; ++i) {
@@ -178,11 +180,11 @@ representation request::random_options(std::size_t kind, bool has_windows) {
     }
     case 1: {
       frame_options options{
-          .binary = random_.one_in(3),
-          .convention = random_.pick({convention::densefold, convention::spikingjelly})};
+          .binary = variants.one_in(3),
+          .convention = variants.pick({convention::densefold, convention::spikingjelly})};
       if (random_.one_in(3)) {
         options.count_bins = bins;
-      } else if (!has_windows || random_.one_in(2)) {
+      } else if (!has_windows || !random_.one_in(2)) {
         options.bins = bins;
       }
       return options;

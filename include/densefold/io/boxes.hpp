@@ -36,7 +36,8 @@ struct box_filter_options {
 };
 
 /// Cuts each box to [0, width - 1] × [0, height - 1], and returns those that then pass the filter,
-/// in order of time. Throws `data_error`, which names the box, if a coordinate is not finite.
+/// in order of time. Throws `data_error`, which names the box, if a coordinate is not finite or a
+/// time is past ±2^53.
 std::vector<box> filter_boxes(std::span<const box> boxes, box_filter filter,
                               const box_filter_options& options = {});
 

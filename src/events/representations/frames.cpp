@@ -42,7 +42,7 @@ const descriptor& describe(const events::frame_options&) {
           "Example: densefold frames street.raw --window 50ms -o frames.npy --png frames.png",
       .parameters = parameters,
       .conventions = {events::convention::tonic, events::convention::spikingjelly},
-      .types_help = "Any integer or float type, as in uint8 [int16]",
+      .types_help = "Any integer or float type, as in uint8 [int16; spikingjelly: float32]",
       .lower = lower_frames,
       .picture = polarity_planes};
   return described;

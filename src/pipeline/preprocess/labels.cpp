@@ -74,8 +74,8 @@ std::optional<std::int64_t> take_step(const job& whole, events::windowing& windo
   return std::exchange(windows.step, 0);
 }
 
-/// Where the pixels that a box covers go along one axis, given the new place of each. Returns false
-/// if none is kept.
+/// Moves a box along one axis, given the new place of each pixel. Returns false if none of its
+/// pixels is kept.
 bool move_side(box_table& boxes, std::size_t row, box_table::field start, box_table::field length,
                std::span<const std::int32_t> places) {
   const auto within = [&](double at) {
