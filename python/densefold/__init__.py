@@ -1,13 +1,14 @@
 """Tensors from event cameras and bitmap folds for KV caches, on the CPU or a GPU.
 
 The fold is in `densefold.bitmap`. `densefold.tonic.transforms` and `densefold.lmcache` stand in for
-those projects' own.
+those projects' own, and `densefold.spikingjelly` makes frames for that project's data sets.
 """
 
 from . import _core, bitmap
 from ._augment import Augment
 from ._backend import Backend, BackendInfo, backends
 from ._batch import batch
+from ._boxes import filter_boxes
 from ._dlpack import DeviceArray
 from ._draw import Draw
 from ._errors import ArgumentError, BackendError, DataError, DataWarning, Error, LimitError
@@ -64,6 +65,7 @@ __all__ = [
     "bina_rep",
     "bitmap",
     "empty_managed",
+    "filter_boxes",
     "find_hot_pixels",
     "frames",
     "hats",

@@ -608,7 +608,7 @@ class FileStream:
 def preset_options(preset: str, representation: str | None) -> str:
     """As JSON."""
 
-def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, filters: EventFilters, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool, max_output_bytes: int | None, stall_timeout_us: int) -> bytes: ...
+def pack_job(inputs: Sequence[bytes], match: bytes, output: bytes, preset: str, recipe: Recipe, reading: OpenOptions, filters: EventFilters, times_pattern: bytes, map_pattern: bytes, format: str, overwrite: bool, dry_run: bool, max_output_bytes: int | None, stall_timeout_us: int, labels_pattern: bytes, box_filter: str | None, step_us: int | None) -> bytes: ...
 
 def looks_like_recording(path: str | os.PathLike, reading: OpenOptions) -> bool: ...
 
@@ -619,6 +619,9 @@ def run_tasks(engine: Engine, job: bytes, tasks: Sequence[bytes], on_outcome: Ca
 
 def fail_task(task: bytes, reason: bytes) -> bytes:
     """Returns its outcome."""
+
+def filter_boxes(file: bytes, preset: str, sensor: tuple[int, int] | None, training: bool) -> tuple[list[int], bytes]:
+    """From a .npy file: the rows that pass, and their boxes as another."""
 
 class JobTally:
     def add(self, outcome: bytes) -> tuple:

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "engine.hpp"
+#include "pipeline/preprocess/box_filter.hpp"
 #include "pipeline/preprocess/job.hpp"
 
 namespace densefold::python {
@@ -29,7 +30,9 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                    const io::open_options& reading, const io::event_filters& filters,
                    const nb::bytes& times_pattern, const nb::bytes& map_pattern,
                    std::string_view format, bool overwrite, bool dry_run,
-                   std::optional<std::uint64_t> max_output_bytes, std::int64_t stall_timeout_us) {
+                   std::optional<std::uint64_t> max_output_bytes, std::int64_t stall_timeout_us,
+                   const nb::bytes& labels_pattern, std::optional<std::string_view> box_filter,
+                   std::optional<std::int64_t> step_us) {
   preprocess::job whole{.match = std::string(view_of(match)),
                         .output = view_of(output),
                         .preset = preprocess::parse_preset(preset),
@@ -38,11 +41,14 @@ nb::bytes pack_job(const std::vector<nb::bytes>& inputs, const nb::bytes& match,
                         .filters = filters,
                         .times_pattern = std::string(view_of(times_pattern)),
                         .map_pattern = std::string(view_of(map_pattern)),
+                        .labels_pattern = std::string(view_of(labels_pattern)),
+                        .step_us = step_us,
                         .container = preprocess::parse_container(format),
                         .overwrites = overwrite,
                         .is_dry_run = dry_run,
                         .max_output_bytes = max_output_bytes,
                         .stall_timeout = std::chrono::microseconds(stall_timeout_us)};
+  if (box_filter) whole.box_filter = detail::named<io::box_filter>(*box_filter);
   for (const nb::bytes& input : inputs) whole.inputs.emplace_back(view_of(input));
   return as_bytes(preprocess::pack(whole));
 }
@@ -93,6 +99,16 @@ nb::tuple add_to_tally(preprocess::tally& self, const nb::bytes& packed) {
                         done.output_bytes, as_bytes(done.reason.text), warnings);
 }
 
+std::pair<std::vector<std::size_t>, nb::bytes> filter_saved_boxes(
+    const nb::bytes& file, std::string_view preset,
+    std::optional<std::pair<std::int32_t, std::int32_t>> sensor, bool training) {
+  io::box_filter_options options{.training = training};
+  if (sensor) options.sensor = {sensor->first, sensor->second};
+  auto [rows, boxes] =
+      preprocess::filter_npy(view_of(file), detail::named<io::box_filter>(preset), options);
+  return {std::move(rows), as_bytes(boxes)};
+}
+
 }  // namespace
 
 void bind_preprocess(nb::module_& module) {
@@ -100,11 +116,14 @@ void bind_preprocess(nb::module_& module) {
   module.def("preset_options", &preset_options, "preset"_a, "representation"_a, "As JSON.");
   module.def("pack_job", &pack_job, "inputs"_a, "match"_a, "output"_a, "preset"_a, "recipe"_a,
              "reading"_a, "filters"_a, "times_pattern"_a, "map_pattern"_a, "format"_a,
-             "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a);
+             "overwrite"_a, "dry_run"_a, "max_output_bytes"_a.none(), "stall_timeout_us"_a,
+             "labels_pattern"_a, "box_filter"_a.none(), "step_us"_a.none());
   module.def("looks_like_recording", &preprocess::looks_like_recording, "path"_a, "reading"_a);
   module.def("find_tasks", &find_packed_tasks, "job"_a, "Largest first, and a tally for them.");
   module.def("run_tasks", &run_packed_tasks, "engine"_a, "job"_a, "tasks"_a, "on_outcome"_a);
   module.def("fail_task", &fail_packed_task, "task"_a, "reason"_a, "Returns its outcome.");
+  module.def("filter_boxes", &filter_saved_boxes, "file"_a, "preset"_a, "sensor"_a.none(),
+             "training"_a, "From a .npy file: the rows that pass, and their boxes as another.");
   nb::class_<preprocess::tally>(module, "JobTally")
       .def("add", &add_to_tally, "outcome"_a, "A line of progress, and the fields of an Outcome.")
       .def("summary", &preprocess::tally::summary, "seconds"_a);

@@ -65,16 +65,16 @@ inline void flag_within(std::span<const std::int64_t> values, const value_range&
   }
 }
 
-/// A standard normal deviate is this times the sum of two of `normal_quantiles`. The sum has finer
+/// A standard normal deviate is this times the sum of two of `normal_deviates`. The sum has finer
 /// steps and longer tails than one of them has.
-inline constexpr double deviate_unit = 1 / std::numbers::sqrt2 / (1 << detail::normal_shift);
+inline constexpr double deviate_unit = 1 / std::numbers::sqrt2;
 
 /// The sums for a block of events, starting at the event numbered `first`.
 class normal_sums {
  public:
   normal_sums(std::uint64_t key, std::uint64_t first, std::size_t count) : skipped_(first % 2) {
     constexpr std::uint64_t mask = (1 << detail::normal_bits) - 1;
-    const std::int16_t* const table = detail::normal_quantiles().data();
+    const float* const table = detail::normal_deviates().data();
     // Each random number serves two events.
     for (std::size_t pair = 0, pairs = (count + 2) / 2; pair < pairs; ++pair) {
       const std::uint64_t bits = detail::random_bits(key, first / 2 + pair);
@@ -83,11 +83,11 @@ class normal_sums {
     }
   }
 
-  const std::int32_t* data() const { return sums_.data() + skipped_; }
+  const float* data() const { return sums_.data() + skipped_; }
 
  private:
   std::size_t skipped_;
-  std::array<std::int32_t, record_block::capacity + 2> sums_;
+  std::array<float, record_block::capacity + 2> sums_;
 };
 
 }  // namespace densefold::python

@@ -133,7 +133,8 @@ class record_pass {
   void add_noise(field_index field, std::uint64_t key, double first, double second) {
     has_state_ = true;
     const double u = first * deviate_unit, v = second * deviate_unit;
-    const double reach = small_integer + (std::abs(u) + std::abs(v)) * 2 * INT16_MAX;
+    const double reach =
+        small_integer + (std::abs(u) + std::abs(v)) * 2 * 4;  // No deviate reaches 4.
     steps_.emplace_back([=, seen = std::uint64_t{0}](record_block& block) mutable {
       const auto sums = [&](std::uint64_t which) {
         return normal_sums(detail::random_bits(key, which), seen, block.size());

@@ -27,7 +27,7 @@ tensor with_draw(context& ctx, const view& events, const representation& what, c
 
 /// A rounded normal deviate, from the twelve of an event's bits that start at `first_bit`.
 std::int64_t deviate_of(std::uint64_t bits, unsigned first_bit, double deviation) {
-  const double normal = detail::normal_quantiles()[bits >> first_bit & 4095] / 8192.0;
+  const double normal = detail::normal_deviates()[bits >> first_bit & 4095];
   return static_cast<std::int64_t>(std::nearbyint(normal * deviation));
 }
 
@@ -52,10 +52,10 @@ TEST(random_numbers, are_those_of_splitmix64_and_of_the_normal_distribution) {
   // The first outputs of the published generator, for the seed 1234567.
   EXPECT_EQ(detail::random_bits(1234567, 0), 6457827717110365317U);
   EXPECT_EQ(detail::random_bits(1234567, 1), 3203168211198807973U);
-  const std::span quantiles = detail::normal_quantiles();
+  const std::span quantiles = detail::normal_deviates();
   for (const auto& [share, deviations] :
        {std::pair(0.5, 0.0), {0.8413447, 1.0}, {0.0227501, -2.0}}) {
-    EXPECT_NEAR(quantiles[static_cast<std::size_t>(share * 4096)] / 8192.0, deviations, 0.003);
+    EXPECT_NEAR(quantiles[static_cast<std::size_t>(share * 4096)], deviations, 0.003);
   }
 }
 

@@ -94,7 +94,7 @@ class host_kernels : public event_queue, public slice_sweeper {
   virtual void perturb(const perturber& changes, const event_reader& events, bool wants_time_steps,
                        perturbed_block& block) = 0;
 
-  /// Moves each of a plain grid's `bins` planes by a map.
+  /// Moves each of a plain grid's `bins` planes by a map. Separate polarities count as bins.
   virtual void rectify(const rectifier& rule, const double* plain, std::uint64_t bins, dtype type,
                        void* output) = 0;
 

@@ -141,8 +141,9 @@ sample_report host_worker::make_segment(job_operation job, const job_data& data,
   if (job.is_hats()) {
     kernels_->hats(job.hats_for(rule.remap), mover, sliced, rule.output_type, output);
   } else {
-    kernels_->splat(splatter_for({mover, job.footprint}, rule.off_is_negative, grid, sliced),
-                    rule.output_type, output);
+    kernels_->splat(
+        splatter_for({mover, job.footprint}, rule.off_is_negative, rule.channels, grid, sliced),
+        rule.output_type, output);
   }
   finish(job, data.output);
   return {};

@@ -131,8 +131,8 @@ sample_report host_worker::through_map_and_finisher(const job_operation& job, co
   if (report.fault) return report;
   if (job.has_map) {
     const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
-    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length, job.cells.output_type,
-                      output);
+    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length * job.cells.channels,
+                      job.cells.output_type, output);
   }
   finish(job, data.output);
   return report;

@@ -27,13 +27,11 @@ DENSEFOLD_HOST_DEVICE constexpr std::uint64_t random_below(std::uint64_t bits,
   return static_cast<std::uint64_t>(product >> 64);
 }
 
-/// A normal deviate is one of 2^`normal_bits` equally likely values, in units of 2^-`normal_shift`
-/// deviations. The farthest is 3.67 deviations out.
+/// A normal deviate is one of 2^`normal_bits` equally likely values. The farthest is 3.67.
 inline constexpr unsigned normal_bits = 12;
-inline constexpr unsigned normal_shift = 13;
 
-/// Those values, rising. Looking one up takes no floating point, so every backend gets the same.
-__attribute__((visibility("default"))) std::span<const std::int16_t> normal_quantiles();
-std::span<const float> normal_deviates();
+/// Those values, rising. They are multiples of 2^-13, which is too coarse for one library's erfc to
+/// give other values than another's.
+__attribute__((visibility("default"))) std::span<const float> normal_deviates();
 
 }  // namespace densefold::detail
