@@ -31,7 +31,6 @@ import torch
 from densefold.torch import Loader, SampleFolder, Windows
 from windows import street
 
-ONE_THREAD = df.Backend("cpu", threads=1)
 RECORD = np.dtype([("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "i1")])
 CHAIN = (
     df.Augment()
@@ -109,7 +108,7 @@ class Samples:
         records = read()
         # PadTensors gives float32.
         options = {"sensor": self.sensor, "convention": "tonic", "dtype": "float32"}
-        frames = df.Representation(df.frames, backend=ONE_THREAD, **options, **self.slicing)
+        frames = df.Representation(df.frames, **options, **self.slicing)
         plain = self.chain(tonic.transforms, denoises=False, is_random=False)(records)
         if not np.array_equal(frames(records), plain):
             sys.exit(f"{self.name}: the frames differ from tonic's")
@@ -191,7 +190,7 @@ def gen4(recordings: Path, folder: Path, rounds: int) -> None:
     )
     halved = df.Transform((1280, 720)).halve()
     options = {"bins": 10, "cutoff": 10, "convention": "rvt", "transform": halved}
-    histogram = df.Representation(df.stacked_histogram, backend=ONE_THREAD, **options)
+    histogram = df.Representation(df.stacked_histogram, **options)
 
     ours, theirs = next(iter(Loader(data, histogram))), SequenceRandomDataset([source], 5)[0]
     # RVT's counts wrap at 256, and evlib's stop.
@@ -218,6 +217,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(workloads))
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
+    # The library takes as many threads as the process has cores.
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
     np.random.seed(0)

@@ -142,6 +142,9 @@ def test_windows_are_those_of_a_call_on_the_whole_recording(drives, what):
 def test_regular_windows_lose_no_event_and_random_ones_move(drives):
     regular = dt.Loader(dt.Windows(drives, duration_us=500, length=4), FRAMES, batch_size=5)
     assert sum(int(each.tensors.sum()) for each in regular) == 20_500
+    part = torch.utils.data.Subset(torch.utils.data.Subset(regular.dataset, [9, 2, 1]), [2, 1])
+    (chosen,) = dt.Loader(part, FRAMES, batch_size=2)
+    assert torch.equal(chosen.tensors, next(iter(regular)).tensors[1:3])
     loader = dt.Loader(dt.Windows(drives[:1], duration_us=500, length=2, ends_us="random"), FRAMES)
     ends = np.array([[each.ends_us[0].tolist() for each in loader] for _ in range(5)])
     assert len(np.unique(ends[..., 0])) > 45

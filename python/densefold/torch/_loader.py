@@ -26,7 +26,7 @@ class Loader:
 
     Args:
         dataset: `Windows`, which gives a `WindowBatch`. Or a `SampleFolder` or any other data set
-            whose items are (events, label), which gives (tensor, labels).
+            whose items are (events, label), which gives (tensor, labels). Or a `Subset` of either.
         representation: Such as `Representation(densefold.frames, bins=16)`.
         augment: The random steps.
         time_first: Puts the axis of frames, or of windows, before that of the samples.
@@ -77,9 +77,13 @@ class Loader:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         self.batch_sampler = batch_sampler
 
+        items = None
+        while isinstance(dataset, torch.utils.data.Subset):
+            items = dataset.indices if items is None else [dataset.indices[i] for i in items]
+            dataset = dataset.dataset
         source = dataset if isinstance(dataset, BatchSource) else LabelledSamples(dataset)
         self._batches = _Batches(source, Recipe(what, augment, time_first), str(device))
-        self._turns = _Turns(batch_sampler)
+        self._turns = _Turns(batch_sampler, items)
         # Each of its items is a whole batch, so there is nothing to collate.
         self._loader = DataLoader(
             self._batches, batch_size=None, sampler=self._turns, collate_fn=_unchanged, **options
@@ -107,7 +111,8 @@ class Loader:
 class _Turns:
     """Runs in the main process, so that workers that persist also learn of each new epoch."""
 
-    def __init__(self, batch_sampler: Any) -> None:
+    def __init__(self, batch_sampler: Any, subset: Sequence[int] | None) -> None:
+        self._subset = subset
         self._batch_sampler = batch_sampler
         self.seed = 0
 
@@ -117,7 +122,10 @@ class _Turns:
     def __iter__(self) -> Iterator[list[Turn]]:
         sampler, seed = self._batch_sampler, self.seed
         if not isinstance(sampler, SequenceSampler):
-            yield from ([Turn(int(item), seed) for item in items] for items in sampler)
+            for indices in sampler:
+                yield [
+                    Turn(int(i if self._subset is None else self._subset[i]), seed) for i in indices
+                ]
             return
         before: list[Turn] = []
         for items in sampler:

@@ -108,7 +108,9 @@ class LabelledSamples(BatchSource):
     def _read(self, turns: Sequence[Turn], recipe: Recipe) -> tuple[Parts, Any]:
         parts, labels = Parts(options={"time_first": recipe.time_first}), []
         for turn in turns:
-            item, name = self._dataset[turn.item], _name_of(self._dataset, turn.item)
+            item = self._dataset[turn.item]
+            is_folder = isinstance(self._dataset, SampleFolder)
+            name = self._dataset.paths[turn.item] if is_folder else f"item {turn.item}"
             if not isinstance(item, tuple | list) or len(item) != 2:
                 raise TypeError(f"{name} is a {type(item).__name__}; expected (events, label)")
             steps = recipe.transform_for(item[0], name)
@@ -118,9 +120,3 @@ class LabelledSamples(BatchSource):
 
     def _assemble(self, tensor: torch.Tensor, labels: Any, recipe: Recipe) -> Any:
         return tensor, labels.to(tensor.device) if isinstance(labels, torch.Tensor) else labels
-
-
-def _name_of(dataset: Any, index: int) -> str:
-    if isinstance(dataset, torch.utils.data.Subset):
-        return _name_of(dataset.dataset, dataset.indices[index])
-    return dataset.paths[index] if isinstance(dataset, SampleFolder) else f"item {index}"

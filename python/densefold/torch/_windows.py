@@ -117,7 +117,7 @@ class Windows(BatchSource):
                 f"{len(self.recordings)} recordings"
             )
 
-    def _find_ends(self, ends_us: Any) -> list[NDArray[np.int64]]:
+    def _find_ends(self, ends_us: Any) -> list[range | NDArray[np.int64]]:
         if not isinstance(ends_us, str):
             self._require_one_each("ends_us", ends_us)
             return [times("ends_us", each) for each in ends_us]
@@ -129,19 +129,19 @@ class Windows(BatchSource):
             )
         return [self._regular_ends(each) for each in self.recordings]
 
-    def _regular_ends(self, recording: Recording) -> NDArray[np.int64]:
+    def _regular_ends(self, recording: Recording) -> range:
         spans = [(int(chunk.t.min()), int(chunk.t.max())) for chunk in recording.chunks()]
         if not spans:
-            return np.empty(0, np.int64)
-        first_end, last = np.min(spans) + self.duration_us, np.max(spans)
-        return np.arange(first_end, max(first_end, last + self.step_us) + 1, self.step_us)
+            return range(0)
+        first_end, last = int(np.min(spans)) + self.duration_us, int(np.max(spans))
+        return range(first_end, max(first_end, last + self.step_us) + 1, self.step_us)
 
     def _place(self, turn: Turn) -> tuple[int, NDArray[np.int64]]:
         """An item's recording, and where its windows end."""
         if not 0 <= turn.item < len(self):
             raise IndexError(f"there is no item {turn.item}; the data set has {len(self)}")
         number = int(np.searchsorted(self.offsets, turn.item, "right")) - 1
-        ends, within = self._ends[number], turn.item - self.offsets[number]
+        ends, within = self._ends[number], turn.item - int(self.offsets[number])
         steps = np.arange(self.length) * self.step_us
         if self._is_random:
             latest = max(ends[0], ends[-1] - steps[-1])
