@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "densefold/memory.hpp"
 #include "densefold/report.hpp"
@@ -26,6 +27,21 @@ class host_scratch {
     if (size_bytes > storage_.size_bytes()) grow(size_bytes, costs);
     costs.scratch_bytes += size_bytes;
     return static_cast<T*>(storage_.data());
+  }
+
+  template <class T>
+  struct block {
+    std::span<T> values;  ///< All of them, which may be more than were asked for.
+    bool is_new;          ///< If not, they are as the last user left them.
+  };
+
+  /// `reserve`, for values that are kept from call to call. They are lost when the scratch grows,
+  /// and also when it fails to.
+  template <class T>
+  block<T> reuse(std::uint64_t count, call_costs& costs) {
+    const bool is_new = count * sizeof(T) > storage_.size_bytes();
+    T* const first = reserve<T>(count, costs);
+    return {{first, storage_.size_bytes() / sizeof(T)}, is_new};
   }
 
  private:

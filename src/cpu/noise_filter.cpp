@@ -78,17 +78,14 @@ struct noise_run {
 
 std::uint32_t* noise_engine::narrow_planes(std::uint64_t size, std::uint64_t reach_us,
                                            std::uint64_t span_us, std::uint64_t& first_stamp) {
-  const bool must_clear = size > narrow_size_ || last_stamp_ + reach_us + span_us >= UINT32_MAX;
-  if (must_clear) narrow_size_ = 0;  // The planes are lost, even if they then fail to grow.
-  auto* const planes = narrow_.reserve<std::uint32_t>(size, shared_.costs);
-  if (must_clear) {
-    std::fill_n(planes, size, 0);
-    narrow_size_ = size;
+  const auto [planes, is_new] = narrow_.reuse<std::uint32_t>(size, shared_.costs);
+  if (is_new || last_stamp_ + reach_us + span_us >= UINT32_MAX) {
+    std::ranges::fill(planes, 0);
     last_stamp_ = 0;
   }
   first_stamp = last_stamp_ + reach_us + 1;
   last_stamp_ = first_stamp + span_us;
-  return planes;
+  return planes.data();
 }
 
 const bool* noise_engine::run(const filter_operation& op, const event_reader& events,

@@ -32,7 +32,6 @@ class noise_engine {
   host_scratch passes_;
   host_scratch wide_;
   host_scratch narrow_;
-  std::uint64_t narrow_size_ = 0;
   std::uint64_t last_stamp_ = 0;  ///< None in the narrow planes is greater.
 };
 

@@ -126,7 +126,7 @@ class weighted_cells final : public cell_store {
   void merge_from(const band& mine, const weighted_cells& other) const;
 
   /// Says that something else may have used the scratch.
-  void forget_cells() { packed_ = nullptr; }
+  void forget_cells() { job_ = {}; }
 
   static bool packs(const accumulate_rule& op) { return op.span < pair_bias / 8; }
 

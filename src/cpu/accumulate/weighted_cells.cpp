@@ -56,13 +56,11 @@ void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_
   const std::size_t lines = (job.op.cells() + line_cells - 1) / line_cells;
   const std::size_t cells = lines * line_cells;
   const std::size_t flag_bytes = lines + cells / run_cells;
-  // If the scratch fails to grow, it has lost what it had.
-  const packed_pair* const before = std::exchange(packed_, nullptr);
-  auto* const room =
-      scratch.reserve<packed_pair>(3 * cells + flag_bytes / sizeof(packed_pair) + 1, costs);
-  const bool is_as_left = room == before && job.op.cells() == job_.op.cells();
+  const auto [room, is_new] =
+      scratch.reuse<packed_pair>(3 * cells + flag_bytes / sizeof(packed_pair) + 1, costs);
+  const bool is_as_left = !is_new && job.op.cells() == job_.op.cells();
   job_ = job;
-  packed_ = room;
+  packed_ = room.data();
   wide_ = reinterpret_cast<weight_pair*>(packed_ + cells);
   is_wide_ = reinterpret_cast<bool*>(wide_ + cells);
   marks_ = reinterpret_cast<std::uint8_t*>(is_wide_ + lines);
