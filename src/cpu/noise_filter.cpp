@@ -44,17 +44,18 @@ struct noise_run {
     const auto width = static_cast<std::uint32_t>(op.sensor.width);
     const auto height = static_cast<std::uint32_t>(op.sensor.height);
     const std::ptrdiff_t row = op.history_place(0, 0);
+    const auto border = static_cast<std::uint32_t>(op.history_place(width, 0));
     const auto reach = static_cast<Stamp>(op.reach_us);
     std::uint32_t places[block_events + lead];
     Stamp stamps[block_events];
     // An event outside the sensor writes 0 to the border.
     for (std::size_t i = 0; i < size; ++i) {
       const auto inside = -(std::uint32_t{block.x[i] < width} & std::uint32_t{block.y[i] < height});
-      places[i] =
-          ((block.y[i] * (width + 1) + block.x[i]) & inside) + (width & ~inside) + width + 1;
+      const auto place = static_cast<std::uint32_t>(op.history_place(block.x[i], block.y[i]));
+      places[i] = (place & inside) | (border & ~inside);
       stamps[i] = static_cast<Stamp>(stamp_at_0 + block.t[i]) & -static_cast<Stamp>(inside & 1);
     }
-    std::fill_n(places + size, lead, width + 1);
+    std::fill_n(places + size, lead, border);
     Stamp* __restrict const latest = plane;
     for (std::size_t i = 0; i < size; ++i) {
       Stamp* const own = latest + places[i];
