@@ -11,6 +11,10 @@
 #include "densefold/events/view.hpp"
 
 #pragma GCC visibility push(default)
+namespace densefold::detail {
+struct chunk_filter_access;
+}
+
 namespace densefold::events {
 
 /// The steps are taken in the order of the members. For another order, or for both `denoise_us`
@@ -86,6 +90,7 @@ class chunk_filter {
   event_tally tally() const;
 
  private:
+  friend struct detail::chunk_filter_access;
   struct state;
   std::unique_ptr<state> state_;
 };

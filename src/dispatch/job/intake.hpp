@@ -28,6 +28,12 @@ struct intake {
     events.latest_us = clock.latest_us;
   }
 
+  /// A `tick` from the caller. If it comes before all events, none can be earlier than it.
+  void advance_to(std::int64_t now_us) {
+    if (!events.has_times()) floor_us = now_us;
+    tick(now_us);
+  }
+
   /// Counts events that have gone through the clock.
   void add(std::uint64_t count, std::int64_t earliest_us) {
     events = {events.count + count, std::min(events.first_us, earliest_us), clock.latest_us};

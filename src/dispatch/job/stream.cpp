@@ -111,8 +111,7 @@ void job_stream::take_chunk() {
 
 void job_stream::tick(std::int64_t now_us) {
   intake& seen = queue_->seen();
-  if (!seen.events.has_times()) seen.floor_us = now_us;
-  seen.tick(now_us);
+  seen.advance_to(now_us);
   now_.count_at_tick = seen.events.count;
   follow_plan();
 }

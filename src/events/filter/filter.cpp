@@ -339,3 +339,11 @@ sensor_size chunk_filter::sensor() const { return sensor_after(state_->options);
 event_tally chunk_filter::tally() const { return state_->tally; }
 
 }  // namespace densefold::events
+
+namespace densefold::detail {
+
+const intake& chunk_filter_access::seen_by(const events::chunk_filter& filter) {
+  return filter.state_->recent.seen();
+}
+
+}  // namespace densefold::detail

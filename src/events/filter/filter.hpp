@@ -6,6 +6,7 @@
 
 #include "densefold/events/filter.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "dispatch/job/intake.hpp"
 #include "dispatch/operations/filter.hpp"
 
 namespace densefold::detail {
@@ -30,5 +31,10 @@ events::mutable_view table_in(storage& memory, std::uint64_t size);
 std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
                            const events::filter_options& options, events::view events,
                            const events::mutable_view& out);
+
+struct chunk_filter_access {
+  /// What the rules have made of the events so far. Only a noise filter keeps this up.
+  static const intake& seen_by(const events::chunk_filter& filter);
+};
 
 }  // namespace densefold::detail

@@ -80,9 +80,7 @@ void event_history::append(const event_reader& events) {
 void event_history::tick(std::int64_t now_us) { reached_us_ = std::max(reached_us_, now_us); }
 
 void event_history::advance_to(std::int64_t now_us) {
-  intake& seen = events_.seen();
-  if (!seen.events.has_times()) seen.floor_us = now_us;
-  seen.tick(now_us);
+  events_.seen().advance_to(now_us);
   tick(now_us);
 }
 

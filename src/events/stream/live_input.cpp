@@ -2,6 +2,7 @@
 
 #include "dispatch/dispatcher.hpp"
 #include "events/event_input.hpp"
+#include "events/filter/filter.hpp"
 #include "events/stream/chunk_queue.hpp"
 
 namespace densefold::detail {
@@ -46,7 +47,6 @@ void live_input::reset() {
   num_raw_bytes_ = num_filtered_ = 0;
   triggers_.clear();
   for (events::chunk_filter& each : filters_) each.reset();
-  clock_.reset();
   if (history_) history_->reset();
 }
 
@@ -81,34 +81,24 @@ events::view live_input::push(const events::raw_view& packet) {
 
 void live_input::tick(std::int64_t now_us) {
   if (history_) history_->advance_to(now_us);
-  if (filters_.empty()) return;
-  filters_.front().advance_to(now_us);
-  if (!clock_) clock_ = event_clock::starting_at(now_us);
-  clock_->tick(now_us);
+  if (!filters_.empty()) filters_.front().advance_to(now_us);
 }
 
 events::view live_input::filter(const events::view& events) {
-  const event_tally before = filters_.front().tally();
   events::view kept = events;
   for (events::chunk_filter& each : filters_) kept = each.push(host_, kept);
   num_filtered_ += events.size - kept.size;
-
-  const auto time_repairs = [](const event_tally& tally) {
-    return tally.time_reordered + tally.time_held + tally.time_dropped + tally.clock_restarts;
-  };
-  follow_clock(reader_of(event_input(what_.call, events).get()),
-               time_repairs(filters_.front().tally()) == time_repairs(before));
   return kept;
 }
 
-/// The filter has accepted these events. If they are in order, the last one tells all.
-void live_input::follow_clock(const event_reader& events, bool is_in_order) {
-  event_rules rules = what_.operation.rules;
-  rules.max_gap_us = events::no_limit;
-  if (!clock_) clock_ = event_clock::starting_at(events.t[0]);
-  for (std::uint64_t i = is_in_order ? events.count - 1 : 0; i < events.count; ++i) {
-    clock_->advance(events.t[i], rules);
-  }
+std::int64_t live_input::filtered_to_us() const {
+  if (filters_.empty()) return no_time;
+  const intake& seen = chunk_filter_access::seen_by(filters_.front());
+  return seen.events.has_times() ? seen.clock.latest_us : no_time;
+}
+
+std::int64_t live_input::shift_us() const {
+  return filters_.empty() ? 0 : chunk_filter_access::seen_by(filters_.front()).clock.shift_us;
 }
 
 void live_input::add_to(events::stream_report& report) const {

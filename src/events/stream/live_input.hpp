@@ -30,15 +30,15 @@ class live_input {
   void tick(std::int64_t now_us);
 
   /// The latest time that the filters have seen, kept or not, or else `no_time`.
-  std::int64_t filtered_to_us() const { return clock_ ? clock_->latest_us : no_time; }
+  std::int64_t filtered_to_us() const;
   std::span<const events::trigger> triggers() const { return triggers_; }
   event_history& history() { return *history_; }
   void add_to(events::stream_report& report) const;
 
  private:
   events::view filter(const events::view& events);
-  void follow_clock(const event_reader& events, bool is_in_order);
-  std::int64_t shift_us() const { return clock_ ? clock_->shift_us : 0; }
+  /// What the filters have added to the times, for clock restarts.
+  std::int64_t shift_us() const;
 
   const recipe& what_;
   context host_;
@@ -49,7 +49,6 @@ class live_input {
   events::stored downloaded_;
 
   std::vector<events::chunk_filter> filters_;
-  std::optional<event_clock> clock_;  ///< The first filter's, once it has had an event.
   std::uint64_t num_filtered_ = 0;
 
   std::unique_ptr<event_history> history_;
