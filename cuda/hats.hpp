@@ -9,19 +9,21 @@
 
 namespace densefold::detail::cuda {
 
-/// An index of all the samples' events, by group and by time, which their segments share.
+/// All the samples' events, which their segments share. Each sample's are sorted by group, and a
+/// group's by time. An event's *position* is its place in that order.
 struct group_index {
   /// What a stream's index can take for each event, with its room to spare.
-  static constexpr std::uint64_t event_bytes = 56;
+  static constexpr std::uint64_t event_bytes = 96;
 
-  std::byte* slots = nullptr;  ///< Each sample has an `epoch_table` in here.
-  std::uint64_t slot_bytes = 0;
-  std::int32_t* links = nullptr;  ///< For each event, the next in its slot's linked list.
-  std::int64_t epoch_us = 1;
+  grouped_event* events = nullptr;  ///< By position. Until then, it has the keys of the sorts.
+  std::uint32_t* numbers =
+      nullptr;  ///< By position: the event's number among those of all samples.
+  std::uint32_t* positions = nullptr;  ///< By that number.
+  std::uint32_t* by_time = nullptr;    ///< The numbers, after the first sort.
+  std::byte* sort_scratch = nullptr;
 
-  /// `longest_us` is no less than any segment's span. Each sample has fewer than 2^31 events.
-  static group_index in(arrangement& memory, const job_operation& job, std::uint64_t num_samples,
-                        std::uint64_t num_events, std::int64_t longest_us);
+  /// With room for `room` events, of which there are `num_events` so far. Both are below 2^31.
+  static group_index in(arrangement& memory, std::uint64_t room, std::uint64_t num_events);
 };
 
 /// A segment's plane has its sums, and then the sizes of its groups.
@@ -30,7 +32,8 @@ DENSEFOLD_HOST_DEVICE constexpr std::uint64_t hats_plane_bytes(const job_operati
   return rule.values() * sizeof(patch_sum) + rule.groups() * sizeof(std::uint64_t);
 }
 
-void index_groups(gpu& device, const segment_pass& pass, const group_index& index);
+void index_groups(gpu& device, const segment_pass& pass, const group_index& index,
+                  std::uint64_t num_events);
 void pair_events(gpu& device, const segment_pass& pass, const group_index& index,
                  std::uint64_t blocks_each);
 void finish_patches(gpu& device, const segment_pass& pass);

@@ -314,10 +314,10 @@ void stream_engine::add_events(const segment_pass& pass) {
 void stream_engine::index_queue() {
   if (std::exchange(is_indexed_, true)) return;
   device_.arrange_in(index_memory_, [&](arrangement& memory) {
-    index_ = group_index::in(memory, pass_.job, 1, std::bit_ceil(queue_.size()),
-                             longest_segment_us(pass_.job, host_times_));
+    const std::uint64_t room = std::min<std::uint64_t>(std::bit_ceil(queue_.size()), INT32_MAX);
+    index_ = group_index::in(memory, room, queue_.size());
   });
-  index_groups(device_, pass_, index_);
+  index_groups(device_, pass_, index_, queue_.size());
 }
 
 void stream_engine::make(std::uint64_t first, std::uint64_t end) {

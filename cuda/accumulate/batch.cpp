@@ -65,8 +65,7 @@ bool batch_runner::prepare(const job_operation& job, buffers arguments, const in
   pass_ = {};
   pass_.job = job;
   output_ = arguments[job_operation::output];
-  const std::span times = arguments[job_operation::times].as<const std::int64_t>();
-  host_times_ = {times.data(), times.size()};
+  num_times_ = arguments[job_operation::times].as<const std::int64_t>().size();
   add_inputs(arguments.subspan(job_operation::times), in, will_wait);
   const std::uint64_t num_segments = samples_.size() * job.segments_each();
   load_.usual_in_a_segment = num_events_ / std::max<std::uint64_t>(num_segments, 1);
@@ -82,7 +81,7 @@ bool batch_runner::is_better_as_a_stream(bool will_wait) const {
   // No stream is augmented, but a batch can be taken a sample at a time.
   if (job.is_augmented()) return pins_too_much && samples_.size() > 1;
   if (pins_too_much) return true;
-  if (job.is_hats() && load_.most_in_a_segment > INT32_MAX) return true;
+  if (job.is_hats() && num_events_ > INT32_MAX) return true;
   if (is_captured_) return false;
   const bool is_long = will_wait && load_.most_in_a_segment > device_.chunk_events() &&
                        upload_.uploaded_bytes() >= num_events_;
@@ -103,10 +102,7 @@ void batch_runner::arrange(arrangement& memory, std::uint64_t num_segments) {
   pass_.tile_starts = memory.take<tile_start>(pass_.samples.num_tiles + samples_.size());
   if (job.length == 0) return;
   if (job.cells.rules.may_change_times()) pass_.repaired = memory.take<std::int64_t>(num_events_);
-  if (job.is_hats()) {
-    index_ = group_index::in(memory, job, samples_.size(), num_events_,
-                             longest_segment_us(job, host_times_));
-  }
+  if (job.is_hats()) index_ = group_index::in(memory, num_events_, num_events_);
   output_on_device_ =
       is_resident(output_.memory) ? output_.data : memory.take<std::byte>(output_.size_bytes);
   pass_.output = job.resamples ? memory.take<std::byte>(output_.size_bytes) : output_on_device_;
@@ -225,7 +221,7 @@ std::shared_ptr<ticket> batch_runner::queue() {
 
 void batch_runner::make_outputs() {
   const job_operation& job = pass_.job;
-  pass_.times = {argument_on_device<std::int64_t>(job_operation::times), host_times_.size};
+  pass_.times = {argument_on_device<std::int64_t>(job_operation::times), num_times_};
   if (job.has_map) pass_.map = argument_on_device<float>(job_operation::map);
   if (job.is_augmented())
     pass_.augments = argument_on_device<augmentation>(job_operation::augments);
@@ -233,7 +229,7 @@ void batch_runner::make_outputs() {
     pass_.quantiles = reinterpret_cast<const float*>(upload_.on_device(quantiles_));
   }
   device_.pages().fetch(output_, device_.work());
-  if (job.is_hats()) index_groups(device_, pass_, index_);
+  if (job.is_hats()) index_groups(device_, pass_, index_, num_events_);
   const std::uint64_t all = samples_.size() * job.segments_each();
   for (; pass_.first_segment < all; pass_.first_segment += pass_.num_segments) {
     pass_.num_segments = std::min(segments_at_once_, all - pass_.first_segment);

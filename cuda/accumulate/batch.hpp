@@ -47,7 +47,7 @@ class batch_runner {
   // The job that is being queued.
   segment_pass pass_;
   std::span<const sample> samples_;
-  time_list host_times_;
+  std::uint64_t num_times_ = 0;
   std::size_t first_part_ = 0;
   std::size_t first_argument_ = 0;  ///< The upload's number for `job_operation::times`.
   std::uint64_t num_events_ = 0;

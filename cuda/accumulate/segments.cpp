@@ -98,17 +98,4 @@ std::uint64_t blocks_for_each_slice(std::uint64_t num_slices, std::uint64_t usua
       std::min(divide_up(grid, num_slices), divide_up(most_events, block_events)), 1);
 }
 
-std::int64_t longest_segment_us(const job_operation& job, time_list times) {
-  const slice_rule& rule = job.windows;
-  if (!job.has_windows || rule.axis() == slice_axis::rank ||
-      rule.mode == slicing_mode::count_before) {
-    return INT64_MAX;
-  }
-  auto longest_us = static_cast<std::int64_t>(rule.window_us);
-  for (std::uint64_t i = 0; rule.mode == slicing_mode::listed && i < times.size; i += 2) {
-    longest_us = std::max(longest_us, times.values[i + 1] - times.values[i]);
-  }
-  return longest_us + 1;
-}
-
 }  // namespace densefold::detail::cuda

@@ -44,7 +44,4 @@ class segment_kernels {
 std::uint64_t blocks_for_each_slice(std::uint64_t num_slices, std::uint64_t usual_events,
                                     std::uint64_t most_events, std::uint64_t block_events);
 
-/// No segment of the job spans more time than this.
-std::int64_t longest_segment_us(const job_operation& job, time_list times);
-
 }  // namespace densefold::detail::cuda

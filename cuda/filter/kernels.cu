@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cuda/algorithms.hpp"
-#include "cuda/epochs.cuh"
+#include "cuda/filter/epochs.cuh"
 
 namespace densefold::detail::cuda {
 namespace {

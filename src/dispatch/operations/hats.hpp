@@ -92,21 +92,31 @@ struct hats_rule : hats_shape {
     return only_last_quadrant ? patch_size / 2 : 0;
   }
 
+  static constexpr std::uint64_t no_place = UINT64_MAX;
+
+  /// Where the output has an event's pairs with the earlier ones at a pixel of its cell, or else
+  /// `no_place`.
+  DENSEFOLD_HOST_DEVICE constexpr std::uint64_t place_of(const grouped_event& own, std::int32_t x,
+                                                         std::int32_t y) const {
+    const std::int32_t least = first_paired();
+    const std::int32_t column = x - own.x + patch_size / 2;
+    const std::int32_t row = y - own.y + patch_size / 2;
+    const std::int32_t side = patch_size - least;
+    if (!is_inside({side, side}, column - least, row - least)) return no_place;
+    return (std::uint64_t{own.group} * patch_size + row) * patch_size + column;
+  }
+
   /// For two events of one group that are near enough in time: calls `add(place in the output,
   /// term)`, if they are a pair.
   template <class Add>
   DENSEFOLD_HOST_DEVICE void pair(const grouped_event& own, const grouped_event& earlier,
                                   const Add& add) const {
-    const std::int32_t least = first_paired();
-    const std::int32_t column = earlier.x - own.x + patch_size / 2;
-    const std::int32_t row = earlier.y - own.y + patch_size / 2;
+    const std::uint64_t place = place_of(own, earlier.x, earlier.y);
     const std::int64_t age_us = own.time_us - earlier.time_us;
-    const std::int32_t side = patch_size - least;
     // A server cannot check that a client's times stay in order.
-    if (!is_inside({side, side}, column - least, row - least) || age_us < 0) return;
-    add((std::uint64_t{own.group} * patch_size + row) * patch_size + column,
-        is_linear ? static_cast<std::uint64_t>(age_us)
-                  : static_cast<std::uint64_t>(weight_at(age_us) * patch_sum::unit));
+    if (place == no_place || age_us < 0) return;
+    add(place, is_linear ? static_cast<std::uint64_t>(age_us)
+                         : static_cast<std::uint64_t>(weight_at(age_us) * patch_sum::unit));
   }
 
   /// Of the exponential decay.

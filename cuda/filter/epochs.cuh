@@ -1,6 +1,6 @@
 #pragma once
 
-// The hash table in which HATS and the noise filters look up an event's recent neighbours.
+// The hash table in which the noise filters look up an event's recent neighbours.
 
 #include <cstdint>
 
@@ -17,8 +17,7 @@ struct epoch_slot {
 
 /// Finds an event's recent neighbours without sorting. Time is cut into *epochs* as long as the
 /// greatest age that matters, so all neighbours are in the event's own epoch or the one before. The
-/// table has a slot for each pair of an epoch and a *place* (a pixel, or a HATS group) that has
-/// events.
+/// table has a slot for each pair of an epoch and a *place*, or pixel, that has events.
 struct epoch_table {
   epoch_slot* slots = nullptr;
   std::uint64_t size = 0;
