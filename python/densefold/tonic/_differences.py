@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import frames, voxel_grid
-from .._errors import warn
+from .. import _core, frames, voxel_grid
+from .._errors import DataError, warn
+from .._options import keywords_of
+from .._request import Request
 from ._order import Array
 
 
@@ -51,6 +53,21 @@ def has_weights(polarities: Array) -> bool:
     polarities = np.ascontiguousarray(polarities)  # One pass over the records, and not two.
     is_signed = polarities.dtype.kind == "i"
     return bool(polarities.max(initial=0) > 1 or (is_signed and polarities.min(initial=0) < -1))
+
+
+class _UnweightedRequest(Request):
+    __slots__ = ()
+
+    def warn_of_repairs(self, report: _core.Report) -> None:
+        if report.events.odd_polarity:
+            raise DataError("the polarities are weights")
+        super().warn_of_repairs(report)
+
+
+def unweighted_grid(events: Any, **options: Any) -> Any:
+    """`voxel_grid`, or `DataError` if `has_weights`. The call counts those as it reads them."""
+    own = keywords_of("voxel_grid").take(options)
+    return _UnweightedRequest("voxel_grid", own, events, options).run(events)
 
 
 def pixels_of(columns: dict[str, Array], sensor: tuple[int, int]) -> tuple[Array, Array]:

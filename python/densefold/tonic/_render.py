@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import ArgumentError, DataError, LimitError, frames, time_surface, voxel_grid
-from ._differences import count_windows, has_weights, warn_of_bugs, weighted_grid, with_whole_times
+from ._differences import (
+    count_windows,
+    has_weights,
+    unweighted_grid,
+    warn_of_bugs,
+    weighted_grid,
+    with_whole_times,
+)
 from ._order import Array, Parts, sorted_parts, steps_back
 from ._times import checked_times, is_by_count, span_of_unsorted, with_times
 
@@ -54,24 +61,23 @@ def render(
     options.update(max_backstep_us=0, max_gap_us=None)
 
     warn_of_bugs(function, events, options, start is not None or end is not None)
-    is_weighted = function is voxel_grid and has_weights(events["p"])
     asked = dict(options)
 
     is_direct = is_plain and channels <= 2 and (start or 0) % 1 == 0 and (end or 0) % 1 == 0
-    is_direct &= not is_weighted
-    result = from_records(function, [events], options, start, end) if is_direct else None
+    direct = unweighted_grid if function is voxel_grid else function
+    result = from_records(direct, [events], options, start, end) if is_direct else None
     if result is None:
         parts = [events]
         if not is_by_count(options):
             parts, start, end = in_order(events, start, end)
         if is_direct and parts[0] is not events:
-            result = from_records(function, parts, options, start, end)
+            result = from_records(direct, parts, options, start, end)
     if result is None:
         events = parts[0] if len(parts) == 1 else np.concatenate(parts)
         columns = {name: as_integers(name, events[name]) for name in ("xyp" if has_y else "xp")}
         if channels > 2:
             stack_polarities(columns, height)
-        if is_weighted:
+        if function is voxel_grid and has_weights(events["p"]):
             result = weighted_grid(columns, events, options)
         else:
             result = function(with_times(columns, events, options, start, end), **options)
@@ -93,7 +99,7 @@ def from_records(
     start: float | None,
     end: float | None,
 ) -> Any:
-    """The usual way, without a copy. None if the times need work first."""
+    """The usual way, without a copy. None if the times or the polarities need work first."""
     if start is not None or end is not None:
         if len(parts[0]) == 0:
             return None
