@@ -20,6 +20,7 @@ void cell_store::add_own(band_state& mine, std::size_t slice_index,
                          const staged_chunk& from) const {
   block_array cells;
   block_array times;
+  mine.num_added += from.size;
   for (std::size_t begin = 0; begin < from.size; begin += block_events) {
     staged_events block = from.subrange(begin, std::min(begin + block_events, from.size));
     if (from.has_dropped || !mine.is_everything()) {

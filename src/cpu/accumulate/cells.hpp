@@ -58,16 +58,16 @@ void write_band(const accumulation& job, const band& mine, std::size_t slice_ind
   });
 }
 
-/// How the cells are to be read. Every band changes this alike, as it opens a slice.
+/// How the cells are to be read. Every band changes this alike, as it goes through the slices.
 struct cell_format {
-  bool is_wide = false;        ///< The values have outgrown their narrow cells.
-  std::int64_t origin_us = 0;  ///< Of TORE's stamps.
+  bool is_wide = false;         ///< The values have outgrown their narrow cells.
+  std::int64_t origin_us = 0;   ///< Of TORE's stamps.
+  std::uint64_t num_added = 0;  ///< To a voxel grid's open slice, in all bands.
+  bool is_all_marked = false;   ///< In that slice.
 };
 
 /// What one thread keeps for its band.
-struct band_state : band, cell_format {
-  std::size_t num_marked = 0;  ///< Events that have marked their runs in the open slice.
-};
+struct band_state : band, cell_format {};
 
 /// An accumulator's cells. For each band, every slice is opened, given its events and closed, in
 /// order. Different threads may work on different bands at once.

@@ -70,9 +70,9 @@ void weighted_cells::begin(const accumulation& job, host_scratch& scratch, call_
 void weighted_cells::mark(band_state& mine, const staged_events& events) const {
   // After so many events, it costs less to finish every run than to go on marking.
   const std::size_t enough = job_.op.cells() / 4;
-  if (mine.num_marked > enough) return;
-  mine.num_marked += events.size;
-  if (mine.num_marked > enough) {
+  if (mine.is_all_marked) return;
+  if (mine.num_added > enough) {
+    mine.is_all_marked = true;
     return mine.for_each_strip(job_.op.cells(), [&](std::size_t first, std::size_t size) {
       std::fill_n(marks_ + first / run_cells, runs_in(size), fresh_mark);
     });
@@ -202,7 +202,8 @@ void weighted_cells::finish_run(std::size_t first, const output_strip& values) c
 }
 
 void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
-  mine.num_marked = 0;
+  mine.num_added = 0;
+  mine.is_all_marked = false;
   for_each_block(mine, job_.op.cells(), [&](std::size_t first, std::size_t size) {
     const output_strip out = job_.strip(slice_index, first, size);
     const marked_runs runs(marks_, first, size);
