@@ -76,12 +76,13 @@ void splat_engine::make_bins(std::uint64_t bins, std::size_t pixels, std::uint64
   constexpr std::uint64_t events_per_thread = 1 << 14;
   const unsigned threads = std::min<std::uint64_t>(
       shared_.threads_for(num_events + bins * pixels / 16, events_per_thread), bins);
-  auto* planes = planes_.reserve<std::int64_t>(threads * pixels, shared_.costs);
+  // Finishing a bin clears its plane, so the planes are all 0 between calls.
+  const auto planes = planes_.reuse<std::int64_t>(threads * pixels, shared_.costs);
+  if (planes.is_new) std::ranges::fill(planes.values, 0);
   const output_strip all{output, bins * pixels, type};
   std::atomic<std::uint64_t> next_bin = 0;
   shared_.pool.run(threads, threads, [&](std::size_t thread) {
-    std::int64_t* const sums = planes + thread * pixels;
-    std::fill_n(sums, pixels, 0);
+    std::int64_t* const sums = planes.values.data() + thread * pixels;
     for (std::uint64_t bin = next_bin++; bin < bins && !is_cancelled(); bin = next_bin++) {
       add(bin, sums);
       write_floats(

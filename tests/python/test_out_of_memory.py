@@ -7,7 +7,7 @@ import densefold as df
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import SENSOR, random_events
+from samples import random_events
 
 CALLS = {
     "voxel_grid": lambda events, **options: df.voxel_grid(events, bins=1, **options),
@@ -37,11 +37,3 @@ def test_a_call_is_right_after_one_that_ran_out_of_memory(name):
     rubbish = [np.full(346 * 260 + more, 2**31, np.uint32) for more in (200, 500, 1000, 3000)]
     del rubbish  # The next allocation may get it.
     assert_array_equal(call(events, sensor=(346, 260), backend=backend), expected)
-
-
-def test_the_sums_before_a_map_count_against_the_limit_on_outputs():
-    width, height = SENSOR
-    options = {"bins": 100, "rectify_map": np.zeros((height, width, 2), np.float32)}
-    backend = df.Backend("cpu", max_output_bytes=100 * width * height * 4)
-    with pytest.raises(df.LimitError, match="max_output_bytes"):
-        df.voxel_grid(random_events(10), sensor=SENSOR, backend=backend, **options)

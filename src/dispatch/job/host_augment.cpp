@@ -141,11 +141,9 @@ sample_report host_worker::make_perturbed(const job_operation& job, const job_da
   report.length = std::min(grid.size, job.length);
   const auto make = [&](const job_operation& part, const job_data& own,
                         const perturbed_segment& segment) {
-    const sample_report made = through_map_and_finisher(
+    const sample_report made = through_finisher(
         part, own, segment.events.events.count + changes.rule().noise_events,
-        [&](const job_operation& swept, const job_data& cells) {
-          return sweep_perturbed(swept, cells, changes, segment);
-        });
+        [&](const job_data& cells) { return sweep_perturbed(part, cells, changes, segment); });
     report.fault = made.fault;
     report.tally.saturated += made.tally.saturated;
   };
@@ -186,9 +184,9 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
   edge_finder ends = begins;
   edge_finder reach_begins = begins;
   edge_finder reach_ends = begins;
-  job_data cells = data;
-  cells.placements = nullptr;
-  kernels_->begin(for_given_events(job, grid), cells);
+  sweep_target cells = job.has_map ? ring_before_map(job, data) : sweep_target{job, data};
+  cells.data.placements = nullptr;
+  kernels_->begin(for_given_events(cells.job, grid), cells.data);
   slice_feeder feeder(*kernels_, changes, kind);
   const std::uint64_t num_slices = std::min(grid.size, job.length);
   for (std::uint64_t k = 0; k < num_slices; ++k) {
@@ -206,6 +204,11 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
                       stored_indices_);
     feeder.add_noise(in, noise_);
     kernels_->close(in.own);
+    const std::uint64_t slot = k % cells.job.length;
+    if (job.has_map && (slot + 1 == cells.job.length || k + 1 == num_slices)) {
+      kernels_->complete(k + 1);
+      rectify(job, data, cells, k - slot, k + 1);
+    }
   }
   kernels_->complete(num_slices);
   return {.tally = {.saturated = kernels_->seen().tally.saturated}};

@@ -151,16 +151,16 @@ sample_report host_worker::make_segment(job_operation job, const job_data& data,
 
 sample_report host_worker::make_by_sweep(const job_operation& job, const job_data& data,
                                          const event_reader& events) {
-  const auto fill = [&](const job_operation& swept, const job_data& cells) {
-    const sample_report report = sweep_in_order(swept, cells, events);
+  const auto fill = [&](const job_data& cells) {
+    const sample_report report = sweep_in_order(job, cells, events);
     if (!report.fault) return report;
     start_task();
     event_summary whole{events.count};
     if (job.bins.needs_times()) whole = survey_times(events, job.cells.rules, settings_.pool);
     if (job.bins.needs_times() && !is_plausible(whole)) whole = {events.count};
-    return sweep(swept, cells, events, whole);
+    return sweep(job, cells, events, whole);
   };
-  return through_map_and_finisher(job, data, events.count, fill);
+  return through_finisher(job, data, events.count, fill);
 }
 
 /// Sweeps the events on the guess that they are in order. A fault may mean only that they are not.
@@ -169,7 +169,7 @@ sample_report host_worker::sweep_in_order(job_operation job, const job_data& dat
   const event_summary whole = summary_by_ends(events);
   if (!is_plausible(whole)) return {.fault = {fault_kind::time_jump}};
   job.cells.rules = assuming_order(job.cells.rules);
-  if (settings_.pool.size() > 1) {
+  if (settings_.pool.size() > 1 && !job.has_map) {
     const slice_grid grid = plan_slices(job.bins, whole, data.times);
     job.cells = with_weights_of(grid, job.cells);
     if (grid.size <= job.length && !check_sums(job, false, grid, events.count)) {
@@ -182,14 +182,65 @@ sample_report host_worker::sweep_in_order(job_operation job, const job_data& dat
 sample_report host_worker::sweep(job_operation job, const job_data& data,
                                  const event_reader& events, const event_summary& whole) {
   job.stream = {.whole = whole, .knows_whole = true};
+  const stream_progress done = job.has_map && job.length > 0 ? sweep_and_rectify(job, data, events)
+                                                             : sweep_at_once(job, data, events);
+  return {done.fault, done.tally, done.events, done.num_made};
+}
+
+void host_worker::begin_sweep(const job_operation& job, const job_data& data,
+                              const event_reader& events) {
   stream_.begin(job, data.times, data.placements);
   stream_.use(*kernels_, *kernels_);
   kernels_->begin(stream_.job(), data);
   kernels_->attach_whole(events);
   stream_.push();
+}
+
+stream_progress host_worker::sweep_at_once(const job_operation& job, const job_data& data,
+                                           const event_reader& events) {
+  begin_sweep(job, data, events);
   stream_progress done;
   stream_.pull({.num_wanted = UINT64_MAX, .is_end = true}, done);
-  return {done.fault, done.tally, done.events, done.num_made};
+  return done;
+}
+
+stream_progress host_worker::sweep_and_rectify(const job_operation& job, const job_data& data,
+                                               const event_reader& events) {
+  const sweep_target ring = ring_before_map(job, data);
+  begin_sweep(ring.job, ring.data, events);
+  stream_progress done;
+  for (std::uint64_t first = 0; done.num_made == first; first += ring.job.length) {
+    stream_.pull({.num_released = first, .num_wanted = first + ring.job.length, .is_end = true},
+                 done);
+    if (done.fault || done.num_made == first) break;
+    if (data.placements != nullptr) {
+      std::copy_n(ring.data.placements, done.num_made - first, data.placements + first);
+    }
+    rectify(job, data, ring, first, done.num_made);
+  }
+  return done;
+}
+
+host_worker::sweep_target host_worker::ring_before_map(const job_operation& job,
+                                                       const job_data& data) {
+  sweep_target ring{before_map(job), data};
+  const std::uint64_t length = std::min<std::uint64_t>(job.length, settings_.pool.size());
+  ring.job.length = length;
+  ring.data.output =
+      plain_scratch_.reserve<std::byte>(length * ring.job.cells.values() * sizeof(double), costs_);
+  ring.data.placements = placement_scratch_.reserve<placement>(length, costs_);
+  return ring;
+}
+
+void host_worker::rectify(const job_operation& job, const job_data& data, const sweep_target& ring,
+                          std::uint64_t first, std::uint64_t end) {
+  const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
+  const dtype type = job.cells.output_type;
+  const std::uint64_t counted_bytes = costs_.scratch_bytes;
+  kernels_->rectify({{mover, job.footprint}, data.map},
+                    reinterpret_cast<const double*>(ring.data.output), end - first, type,
+                    data.output + first * job.cells.values() * size_of(type));
+  if (first > 0) costs_.scratch_bytes = counted_bytes;  // It reused the first bins' scratch.
 }
 
 std::byte* host_worker::unfinished(const job_operation& job, std::byte* output) {

@@ -76,14 +76,30 @@ class host_worker {
                               const event_reader& events);
   sample_report make_by_sweep(const job_operation& job, const job_data& data,
                               const event_reader& events);
-  /// Has `fill(job, data)` sweep so many events into cells, and makes the tensor from those.
+  /// Has `fill(data)` sweep so many events, and finishes the tensor.
   template <class Fill>
-  sample_report through_map_and_finisher(const job_operation& job, const job_data& data,
-                                         std::uint64_t count, const Fill& fill);
+  sample_report through_finisher(const job_operation& job, const job_data& data,
+                                 std::uint64_t count, const Fill& fill);
   sample_report sweep_in_order(job_operation job, const job_data& data, const event_reader& events);
   sample_report sweep(job_operation job, const job_data& data, const event_reader& events,
                       const event_summary& whole);
+  void begin_sweep(const job_operation& job, const job_data& data, const event_reader& events);
+  stream_progress sweep_at_once(const job_operation& job, const job_data& data,
+                                const event_reader& events);
+  stream_progress sweep_and_rectify(const job_operation& job, const job_data& data,
+                                    const event_reader& events);
   void start_task();
+
+  struct sweep_target {
+    job_operation job;
+    job_data data;
+  };
+  /// A job with a map is swept into a ring of plain bins, one for each thread. Each time that the
+  /// ring is full, `rectify` moves them while they are in the cache.
+  sweep_target ring_before_map(const job_operation& job, const job_data& data);
+  /// Makes bins [first, end) of the job from those at the start of the ring.
+  void rectify(const job_operation& job, const job_data& data, const sweep_target& ring,
+               std::uint64_t first, std::uint64_t end);
 
   // These are in host_augment.cpp.
   struct perturbed_segment {
@@ -108,7 +124,8 @@ class host_worker {
   host_finish finisher_;
   host_scratch unfinished_scratch_;
   std::byte* unfinished_ = nullptr;
-  host_scratch plain_scratch_;  ///< A grid before its map.
+  host_scratch plain_scratch_;      ///< Some bins before their map.
+  host_scratch placement_scratch_;  ///< Of those bins.
   host_scratch tensor_scratch_;
   plane_resampler resampler_;
   std::vector<std::uint64_t> stored_indices_;
@@ -116,25 +133,15 @@ class host_worker {
 };
 
 template <class Fill>
-sample_report host_worker::through_map_and_finisher(const job_operation& job, const job_data& data,
-                                                    std::uint64_t count, const Fill& fill) {
+sample_report host_worker::through_finisher(const job_operation& job, const job_data& data,
+                                            std::uint64_t count, const Fill& fill) {
   if (job.has_map && count > INT32_MAX) {
     return {{fault_kind::too_many_events, 0, static_cast<std::int64_t>(count)}};
   }
-  const job_operation swept = job.has_map ? before_map(job) : job;
-  std::byte* const output = unfinished(job, data.output);
-  double* const plain =
-      job.has_map ? plain_scratch_.reserve<double>(swept.sample_values(), costs_) : nullptr;
   job_data cells = data;
-  cells.output = job.has_map ? reinterpret_cast<std::byte*>(plain) : output;
-  const sample_report report = fill(swept, cells);
-  if (report.fault) return report;
-  if (job.has_map) {
-    const pixel_mover mover{job.cells.sensor, job.cells.remap, data.table};
-    kernels_->rectify({{mover, job.footprint}, data.map}, plain, job.length * job.cells.channels,
-                      job.cells.output_type, output);
-  }
-  finish(job, data.output);
+  cells.output = unfinished(job, data.output);
+  const sample_report report = fill(cells);
+  if (!report.fault) finish(job, data.output);
   return report;
 }
 

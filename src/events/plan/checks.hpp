@@ -23,14 +23,9 @@ inline void check_window_count(std::string_view call, std::uint64_t count, std::
   if (count > limit) throw_too_many_windows(call, count, limit);
 }
 
-/// What a map or a finisher starts from is held to the limit on outputs too.
+/// What a finisher starts from is held to the limit on outputs too.
 inline void check_cells_size(const dispatcher& dispatch, std::string_view call,
                              const job_operation& job) {
-  if (job.has_map) {
-    const auto [width, height] = job.cells.sensor;
-    dispatch.check_output_size(
-        call, job.slices_each() * job.cells.channels * width * height * sizeof(double));
-  }
   if (!job.has_finisher()) return;
   dispatch.check_output_size(
       call, job.slices_each() * job.cells.values() * size_of(job.cells.output_type));
