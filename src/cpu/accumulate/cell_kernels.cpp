@@ -277,33 +277,85 @@ std::size_t list_nonzero(const double* values, std::uint32_t first, std::size_t 
   return count;
 }
 
+/// Some listed pixels, and what they give to the four pixels around their points.
+struct alignas(64) spread_batch {
+  static constexpr std::size_t capacity = 128;
+
+  float x[capacity];
+  float y[capacity];
+  double values[capacity];
+  std::int32_t corners[capacity];    ///< The top left pixel, or -1 if this kernel cannot spread it.
+  std::int64_t shares[4][capacity];  ///< Row by row.
+};
+
+/// `spreader::spread`'s arithmetic, for vectors.
+void find_shares(events::sensor_size sensor, std::size_t size, spread_batch& batch) {
+  for_each_vector<double>(0, size, [&batch, sensor](auto d, std::size_t i) HWY_ATTR {
+    const hn::Rebind<float, decltype(d)> df;
+    const hn::Rebind<std::int32_t, decltype(d)> di;
+    const hn::RebindToSigned<decltype(d)> ds;
+    const auto x = hn::PromoteTo(d, hn::LoadU(df, batch.x + i));
+    const auto y = hn::PromoteTo(d, hn::LoadU(df, batch.y + i));
+    const auto weight = hn::Mul(hn::LoadU(d, batch.values + i), hn::Set(d, splat_unit));
+    const auto is_inner = [&](auto value, std::int32_t side) HWY_ATTR {
+      return hn::And(hn::Ge(value, hn::Zero(d)), hn::Lt(value, hn::Set(d, side - 1)));
+    };
+    const auto is_usual = hn::And(hn::And(is_inner(x, sensor.width), is_inner(y, sensor.height)),
+                                  hn::Lt(hn::Abs(weight), hn::Set(d, 0x1p51)));
+    const auto left = hn::Trunc(x);
+    const auto top = hn::Trunc(y);
+    const auto corner = hn::MulAdd(top, hn::Set(d, sensor.width), left);
+    hn::StoreU(hn::DemoteTo(di, hn::IfThenElse(is_usual, corner, hn::Set(d, -1))), di,
+               batch.corners + i);
+
+    const auto one = hn::Set(d, 1);
+    const auto to_left = hn::Sub(one, hn::Sub(x, left));
+    const auto to_right = hn::Sub(one, hn::Sub(hn::Add(left, one), x));
+    const auto to_top = hn::Sub(one, hn::Sub(y, top));
+    const auto to_bottom = hn::Sub(one, hn::Sub(hn::Add(top, one), y));
+    const auto store = [&](std::size_t k, auto nearness) HWY_ATTR {
+      // Adding this to a whole number below 2^51 leaves that in the low bits.
+      const auto raiser = hn::Set(d, 0x1.8p52);
+      const auto raised = hn::Add(hn::Trunc(hn::Mul(weight, nearness)), raiser);
+      hn::StoreU(hn::Sub(hn::BitCast(ds, raised), hn::BitCast(ds, raiser)), ds,
+                 batch.shares[k] + i);
+    };
+    store(0, hn::Mul(to_left, to_top));
+    store(1, hn::Mul(to_right, to_top));
+    store(2, hn::Mul(to_left, to_bottom));
+    store(3, hn::Mul(to_right, to_bottom));
+  });
+}
+
 std::size_t spread_inner_pixels(const rectifier& rule, const double* plain, std::int32_t* listed,
                                 std::size_t count, std::int64_t* sums) {
   const std::int64_t width = rule.mover.sensor.width;
-  const auto last_x = static_cast<float>(width - 1);
-  const auto last_y = static_cast<float>(rule.mover.sensor.height - 1);
   const float* const map = rule.map;
   std::size_t num_left = 0;
-  for (const std::int32_t from : std::span(listed, count)) {
-    prefetch(plain, from + block_events);  // For the next list.
-    const float x = map[2 * std::int64_t{from}];
-    const float y = map[2 * std::int64_t{from} + 1];
-    if (!(x >= 0 && x < last_x && y >= 0 && y < last_y)) [[unlikely]] {
-      listed[num_left++] = from;
-      continue;
+  spread_batch batch;
+  for (std::size_t done = 0; done < count; done += spread_batch::capacity) {
+    const std::int32_t* const from = listed + done;
+    const std::size_t size = std::min(spread_batch::capacity, count - done);
+    for (std::size_t i = 0; i < size; ++i) {
+      const std::int64_t pixel = from[i];
+      batch.x[i] = map[2 * pixel];
+      batch.y[i] = map[2 * pixel + 1];
+      batch.values[i] = plain[pixel];
     }
-    const auto left = static_cast<std::int32_t>(x);
-    const auto top = static_cast<std::int32_t>(y);
-    const double to_left = spreader::nearness(left, x);
-    const double to_right = spreader::nearness(left + 1, x);
-    const double to_top = spreader::nearness(top, y);
-    const double to_bottom = spreader::nearness(top + 1, y);
-    const double weight = plain[from] * splat_unit;
-    std::int64_t* const corner = sums + top * width + left;
-    corner[0] += static_cast<std::int64_t>(weight * (to_left * to_top));
-    corner[width] += static_cast<std::int64_t>(weight * (to_left * to_bottom));
-    corner[1] += static_cast<std::int64_t>(weight * (to_right * to_top));
-    corner[width + 1] += static_cast<std::int64_t>(weight * (to_right * to_bottom));
+    find_shares(rule.mover.sensor, size, batch);
+    for (std::size_t i = 0; i < size; ++i) {
+      if (batch.corners[i] < 0) [[unlikely]] {
+        listed[num_left++] = from[i];
+        continue;
+      }
+      // In this order the compiler makes no vectors, which would overlap the next pixel's and
+      // stall.
+      std::int64_t* const corner = sums + batch.corners[i];
+      corner[0] += batch.shares[0][i];
+      corner[width] += batch.shares[2][i];
+      corner[1] += batch.shares[1][i];
+      corner[width + 1] += batch.shares[3][i];
+    }
   }
   return num_left;
 }

@@ -88,9 +88,9 @@ inline constexpr std::size_t list_slack = 64;
 std::size_t list_nonzero(const double* values, std::uint32_t first, std::size_t size,
                          std::int32_t* listed);
 
-/// `rectifier::move`, for the listed pixels whose four neighbours are all inside the sensor. The
-/// rule has no table, and is not `truncated`. Leaves the other pixels in the list, and returns how
-/// many.
+/// `rectifier::move`, for the listed pixels whose four neighbours are all inside the sensor, and
+/// whose values are below 2^19. The rule has no table, and is not `truncated`. Leaves the other
+/// pixels in the list, and returns how many.
 std::size_t spread_inner_pixels(const rectifier& rule, const double* plain, std::int32_t* listed,
                                 std::size_t count, std::int64_t* sums);
 
