@@ -215,7 +215,7 @@ void finish_stamps_as(const Stamp* stamps, const decay& rule, const output_strip
   // Ages in 32 bits are exact as doubles, so one limit also rules out cells that have had no event.
   constexpr bool is_narrow = sizeof(Stamp) == 4;
   const double too_old = -least_exponent * tau - fraction;
-  const double limit = is_narrow ? std::min<double>(too_old, now) : too_old;
+  const double limit = is_narrow ? std::min(too_old, static_cast<double>(rule.now)) : too_old;
   const auto finish = [=](auto d, std::size_t i) HWY_ATTR {
     const hn::Rebind<Stamp, decltype(d)> ds;
     const auto stamp = hn::LoadU(ds, stamps + i);

@@ -67,7 +67,8 @@ std::size_t list_marked_runs(const std::uint8_t* marks, std::size_t begin, std::
 void finish_pair_runs(packed_pair* pairs, std::span<const std::int32_t> runs, std::size_t first,
                       std::int64_t span, const output_strip& out);
 
-/// exp(-(now - stamp + fraction) / tau), or 0 where the stamp is 0.
+/// exp(-(now - stamp + fraction) / tau), or 0 where the stamp is 0. The difference is taken in the
+/// stamps' type, so `now` need not fit that if the ages do.
 struct decay {
   std::int64_t now = 0;
   double fraction = 0;
@@ -77,7 +78,7 @@ struct decay {
 void finish_stamps(const std::int32_t* stamps, const decay& rule, const output_strip& out);
 void finish_stamps(const std::int64_t* stamps, const decay& rule, const output_strip& out);
 
-/// TORE's value of each age: `now` - stamp + `fraction`.
+/// TORE's value of each age: `now` - stamp, modulo 2^32, plus `fraction`.
 void finish_ages(const std::int32_t* stamps, std::int32_t now, double fraction,
                  const output_strip& out);
 

@@ -190,10 +190,9 @@ void single_window_cells::open(band_state& mine, std::size_t) const {
 void single_window_cells::add(band_state&, std::size_t, const staged_events& events) const {
   const accumulate_rule op = job_.op;
   const slice& s = job_.slices.front();
-  const std::int64_t origin_us = s.begin - 1;
-  const auto now = static_cast<std::int32_t>(s.anchor - origin_us);
-  std::int32_t stamps[block_events];
-  stamp_events(events, origin_us, stamps);
+  // The events are in order, so no staged time is 0, and the times can serve as stamps.
+  const std::int32_t* const stamps = events.times;
+  const std::int64_t now = s.anchor - events.base_us;
   visit_float(op.output_type, [&]<class Real>(Real) {
     Real values[block_events];
     const output_strip made{values, events.size, op.output_type};
@@ -204,7 +203,7 @@ void single_window_cells::add(band_state&, std::size_t, const staged_events& eve
                      [&](Real& own, std::size_t i) { own = values[i]; });
     }
     constexpr std::size_t lead = 32;
-    finish_ages(stamps, now, s.fraction, made);
+    finish_ages(stamps, static_cast<std::int32_t>(now), s.fraction, made);
     const Real empty = empty_value<Real>(op.accumulator);
     const std::size_t pixels = op.pixels();
     std::size_t places[block_events];
