@@ -75,6 +75,32 @@ struct noise_run {
   }
 };
 
+/// Keeps stamps of 32 bits in the first half of the history, so that they take half of the cache.
+/// Its last word has the stamp of time 0. When the stamps run out, all are moved back.
+void filter_with_narrow_history(const filter_operation& op, const event_reader& events,
+                                std::span<std::uint64_t> history, bool* passes) {
+  const std::span plane(reinterpret_cast<std::uint32_t*>(history.data()), history.size());
+  std::uint64_t& stamp_at_0 = history.back();
+  const auto stamp_of = [&](std::uint64_t i) { return stamp_at_0 + events.t[i]; };
+  const std::uint64_t least_stamp = op.reach_us + 1;
+  if (!op.continues) {
+    std::ranges::fill(plane, 0);
+    stamp_at_0 = least_stamp - events.t[0];
+  }
+  for (std::uint64_t first = 0, end = 0; first < events.count; first = end) {
+    if (stamp_of(first) > UINT32_MAX) {
+      const std::uint64_t step = stamp_of(first) - least_stamp;
+      for (std::uint32_t& stamp : plane) stamp -= std::min<std::uint64_t>(stamp, step);
+      stamp_at_0 -= step;
+    }
+    end = first_not(first + 1, events.count,
+                    [&](std::uint64_t i) { return stamp_of(i) <= UINT32_MAX; });
+    const event_reader part = events.subrange(first, end);
+    noise_run<std::uint32_t>{op, part, plane.data(), stamp_at_0}.filter(0, part.count,
+                                                                        passes + first);
+  }
+}
+
 }  // namespace
 
 std::uint32_t* noise_engine::narrow_planes(std::uint64_t size, std::uint64_t reach_us,
@@ -94,6 +120,10 @@ const bool* noise_engine::run(const filter_operation& op, const event_reader& ev
   constexpr std::uint64_t events_per_thread = 1 << 16;
   const std::uint64_t size = events.count;
   bool* const passes = passes_.reserve<bool>(size, shared_.costs);
+  if (!history.empty() && op.is_history_private && op.reach_us <= INT32_MAX) {
+    filter_with_narrow_history(op, events, history, passes);
+    return passes;
+  }
   if (!history.empty()) {
     if (!op.continues) std::ranges::fill(history, 0);
     noise_run<std::uint64_t>{op, events, history.data(), latest_cell(0)}.filter(0, size, passes);

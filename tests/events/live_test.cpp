@@ -123,6 +123,27 @@ TEST_P(live_streams, give_the_windows_of_the_events_that_their_filters_keep) {
   });
 }
 
+TEST_P(live_streams, filter_rightly_for_longer_than_32_bits_of_microseconds) {
+  random_source random(12);
+  // The last reach does not fit 31 bits either.
+  for (const std::int64_t step_us : {100'000'000, 500'000'000, 2'000'000'000}) {
+    SCOPED_TRACE(step_us);
+    const stream input = random_stream(random, {live_sensor, 400, -1000, step_us});
+    const events::input_rules rules{.max_gap_us = events::no_limit};
+    const stream kept =
+        oracle::kept_by(input, {.sensor = live_sensor, .denoise_us = 4 * step_us, .rules = rules});
+    ASSERT_TRUE(!kept.empty() && kept.size() < input.size());
+    const events::frame_options what{.sensor = live_sensor, .count = 30, .rules = rules};
+    events::stream live = open_stream(ctx(), what, {.denoise_us = 4 * step_us});
+    window_map got;
+    in_random_chunks<event>(
+        random, input, [&](const auto& chunk) { live.push(events::from_records(chunk), got); });
+    live.flush(got);
+    expect_as_call(got, kept, what);
+    EXPECT_EQ(live.report().num_events, kept.size());
+  }
+}
+
 TEST_P(live_streams, denoise_raw_packets_that_are_cut_anywhere) {
   const auto check = [&]<class Format>(Format, events::raw_format format) {
     random_source random(3);

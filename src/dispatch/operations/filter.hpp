@@ -29,7 +29,7 @@ struct filter_operation {
     table,   ///< The remap's table.
     report,  ///< Written, on the host: a `sample_report`, if it `checks_events`.
     /// Written, if not empty: what a noise filter needs of these events to go on with later ones.
-    /// It has the `latest_cell` of each pixel, at its `history_place`.
+    /// It has the `latest_cell` of each pixel, at its `history_place`, unless it is private.
     history,
     first_part,  ///< The buffers that `output` refers to. Only the kept events need be written.
   };
@@ -39,6 +39,8 @@ struct filter_operation {
   event_format output{};  ///< Values saturate to their field's type, and p also to int16.
   /// Whether the history is that of earlier events. If not, it is cleared first.
   bool continues = false;
+  /// Whether only this backend uses the history, which may then have a layout of the backend's own.
+  bool is_history_private = false;
   /// Whether the events are checked by `rules`, as in a job, and for a noise filter also repaired
   /// and sorted. There is then no history. The report has the fault and the tally. After a fault,
   /// the output is unspecified.

@@ -346,4 +346,8 @@ const intake& chunk_filter_access::seen_by(const events::chunk_filter& filter) {
   return filter.state_->recent.seen();
 }
 
+void chunk_filter_access::keep_to_one_backend(events::chunk_filter& filter) {
+  filter.state_->op.is_history_private = true;
+}
+
 }  // namespace densefold::detail

@@ -36,6 +36,7 @@ live_input::live_input(const context& like, const events::representation& option
     if (live.denoise_us) step.rules.max_gap_us = events::no_limit;
     filters_.emplace_back(step);
   }
+  for (events::chunk_filter& each : filters_) chunk_filter_access::keep_to_one_backend(each);
   if (live.history_us) {
     history_ = std::make_unique<event_history>(context_beside(like, like.name()), options, what,
                                                *live.history_us);

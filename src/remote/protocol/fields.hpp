@@ -83,9 +83,9 @@ void fields(auto& io, job_operation& v) {
      v.is_time_first, v.stream, v.perturbs, v.resamples);
 }
 void fields(auto& io, filter_operation& v) {
-  io(v.sensor, v.remap, v.output, v.continues, v.checks_events, v.rules, v.noise_filter, v.reach_us,
-     v.all_active_until_us, v.start_us, v.end_us, v.flipped_on, v.reverses, v.mirror_us,
-     v.time_factor);
+  io(v.sensor, v.remap, v.output, v.continues, v.is_history_private, v.checks_events, v.rules,
+     v.noise_filter, v.reach_us, v.all_active_until_us, v.start_us, v.end_us, v.flipped_on,
+     v.reverses, v.mirror_us, v.time_factor);
 }
 void fields(auto& io, pack_operation& v) {
   io(v.input_type, v.output_type, v.planes, v.plane_size, v.bits);
