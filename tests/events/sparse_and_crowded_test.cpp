@@ -88,6 +88,29 @@ TEST_P(sparse_and_crowded, hats_is_right_on_a_hot_pixel_at_any_reach) {
   }
 }
 
+TEST_P(sparse_and_crowded, hats_is_right_in_crowded_windows_of_events_that_step_back) {
+  constexpr sensor_size sensor{13, 7};
+  random_source random(6);
+  stream input = random_stream(random, {sensor, 700, 0, 2});
+  heat(random, input);
+  for (event& e : input) e.t -= random.one_in(10) ? random.between(0, 20) : 0;
+  for (const std::int32_t cell_size : {3, 1000}) {
+    for (const windowing& windows : {windowing{.duration_us = 400, .step = 250}, {.count = 300}}) {
+      const hats_options options{.sensor = sensor,
+                                 .cell_size = cell_size,
+                                 .patch_size = 3,
+                                 .max_age_us = 200,
+                                 .tau_us = 90,
+                                 .decay = random.pick({decay::exponential, decay::linear}),
+                                 .windows = windows,
+                                 .dtype = dtype::float64};
+      EXPECT_TRUE(are_close(values_of(hats(ctx(), input, options)), oracle::compute(input, options),
+                            1e-7, 1e-7))
+          << cell_size << ' ' << windows.count;
+    }
+  }
+}
+
 TEST_P(sparse_and_crowded, a_noise_filter_shows_nothing_of_the_calls_before_it) {
   random_source random(4);
   // Together the calls span more than 2^32 us, and one of them does alone.
