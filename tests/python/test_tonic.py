@@ -102,6 +102,14 @@ def test_an_event_outside_the_sensor_is_dropped_with_a_warning(channels: int, st
     assert [each.filename for each in caught] == [__file__]
 
 
+@pytest.mark.parametrize("weight", [3, -2])
+def test_a_weight_among_plain_polarities_counts_without_a_warning(weight: int) -> None:
+    events = np.zeros(1001, [("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "i1")])
+    events["t"][-1], events["p"] = 10, 1
+    events[900] = (2, 1, 0, weight)
+    assert T.ToVoxelGrid(SIZE, 1)(events).tolist() == [[[[999, 0, 0], [0, 0, weight]]]]
+
+
 def test_surfaces_of_sound_with_one_polarity() -> None:
     sound = np.array([(0, 1, 1), (30, 0, 1)], [(name, "i8") for name in "txp"])
     surfaces = T.ToTimesurface((2, 1, 1), dt=10, tau=10)(sound)
