@@ -21,5 +21,6 @@ if(DENSEFOLD_HAS_CUDA AND TARGET densefold_emulated)
   set_target_properties(densefold_python_emulated PROPERTIES PREFIX "")
   densefold_python_package(densefold_python_emulated ${CMAKE_CURRENT_BINARY_DIR})
   add_python_test(python_emulated_cuda ${CMAKE_CURRENT_BINARY_DIR}
-    test_emulated_cuda.py test_emulated_managed.py test_emulated_torch.py)
+    test_emulated_cuda.py test_emulated_dlpack.py test_emulated_queue.py test_emulated_managed.py
+    test_emulated_torch.py)
 endif()

@@ -12,8 +12,8 @@ import densefold as df
 import numpy as np
 import pytest
 from densefold._backend import this_thread
+from emulated import CUDA, CUDA_MANAGED, Claimed, in_cudas_memory, runtime
 from numpy.testing import assert_allclose, assert_array_equal
-from test_emulated_cuda import CUDA, CUDA_MANAGED, Claimed, in_cudas_memory, runtime
 
 CARD_BYTES = 1 << 19
 SIZE = 4 * CARD_BYTES // 13 + 1
