@@ -133,5 +133,21 @@ TEST(many_events, hats_pairs_those_on_both_sides_of_a_chunks_edge) {
   EXPECT_EQ(values_of(hats(cpu, input, options)), values_of(hats(reference, input, options)));
 }
 
+TEST(many_events, a_map_spreads_a_hot_pixels_sum_exactly) {
+  // Pixel (1, 1) moves to (0.25, 1.5), and all others to (0, 0).
+  std::vector<float> map(2 * 9);
+  map[8] = 0.25;
+  map[9] = 1.5;
+  context cpu = context::open("cpu");
+  for (const std::size_t eighth : {(1 << 16) - 1, (1 << 16) + 1}) {
+    const stream input(8 * eighth, {0, 1, 1, 1});
+    const voxel_options options{
+        .sensor = {3, 3}, .bins = 1, .rectify_map = map, .dtype = dtype::float64};
+    const auto share = static_cast<double>(eighth);
+    EXPECT_EQ(values_of(voxel_grid(cpu, input, options)),
+              (values{0, 0, 0, 3 * share, share, 0, 3 * share, share, 0}));
+  }
+}
+
 }  // namespace
 }  // namespace densefold::test

@@ -255,6 +255,23 @@ def test_a_rectified_grid_is_cropped_and_flipped_after_its_map():
         assert_array_equal(made, draw.image(grid(kept, start_us=0, end_us=9999)))
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_events_are_jittered_before_a_map_in_every_bin(threads):
+    mirror = np.stack(np.meshgrid(np.arange(32.0)[::-1], np.arange(32.0)), axis=-1)
+    plain, mirrored = (
+        df.batch(
+            df.Representation(df.voxel_grid, bins=5, sensor=SENSOR, rectify_map=rectify_map),
+            [EVENTS],
+            augment=df.Augment().drop(0.2).jitter_time(300).jitter_pixels(1.0),
+            seed=3,
+            backend=df.Backend("cpu", threads=threads),
+        )
+        for rectify_map in (None, mirror)
+    )
+    assert plain.any(axis=(0, 2, 3)).all()
+    np.testing.assert_allclose(mirrored, plain[..., ::-1], rtol=2e-7, atol=2**-32)
+
+
 def test_boxes_keep_their_fields_and_follow_a_transform():
     fields = [("t", "i8"), ("x", "i2"), ("y", "f4"), ("w", "f4"), ("h", "f4"), ("class_id", "u1")]
     boxes = np.array([(7, 11, 4, 20, 10, 2), (8, 90, 0, 5, 5, 1)], fields)
