@@ -338,6 +338,7 @@ std::size_t spread_inner_pixels(const rectifier& rule, const double* plain, std:
     const std::size_t size = std::min(spread_batch::capacity, count - done);
     for (std::size_t i = 0; i < size; ++i) {
       const std::int64_t pixel = from[i];
+      prefetch(map, 2 * (pixel + block_events));  // For the next list.
       batch.x[i] = map[2 * pixel];
       batch.y[i] = map[2 * pixel + 1];
       batch.values[i] = plain[pixel];
@@ -351,6 +352,7 @@ std::size_t spread_inner_pixels(const rectifier& rule, const double* plain, std:
       // In this order the compiler makes no vectors, which would overlap the next pixel's and
       // stall.
       std::int64_t* const corner = sums + batch.corners[i];
+      prefetch_for_write(corner, 3 * width);
       corner[0] += batch.shares[0][i];
       corner[width] += batch.shares[2][i];
       corner[1] += batch.shares[1][i];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/host_memory.hpp"
 #include "base/types.hpp"
 #include "dispatch/operations/event_math.hpp"
 
@@ -37,6 +38,11 @@ moments moments_of(const Real* values, std::size_t size) {
   lane_sums lanes{};
   std::size_t done = 0;
   for (; done + step <= size; done += step) {
+    // The processor does not follow several rows at once by itself.
+    const std::size_t next_end = std::min(done + 2 * step, size);
+    for (std::size_t i = done + step; i < next_end; i += cache_line_bytes / sizeof(Real)) {
+      __builtin_prefetch(values + i);
+    }
     add_rows<rows_together>(values + done, moments::lanes, lanes);
   }
   for (; done < size; done += moments::lanes) {
