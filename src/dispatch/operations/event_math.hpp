@@ -127,6 +127,7 @@ inline input columns_of(const event_reader& events, memory_kind memory,
 }
 
 /// The first index in [low, high) of which `is_before` is false, or else `high`.
+DENSEFOLD_CALLS_EITHER_SIDE
 template <class Index, class Predicate>
 DENSEFOLD_HOST_DEVICE constexpr Index first_not(Index low, Index high, const Predicate& is_before) {
   while (low < high) {
