@@ -247,7 +247,7 @@ class segment_pairer {
   bool is_sweep_;
 };
 
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 2)
     pair_events_kernel(const __grid_constant__ segment_pass pass,
                        const __grid_constant__ group_index index, unsigned blocks_each) {
   const unsigned segment = blockIdx.x / blocks_each;

@@ -104,8 +104,8 @@ TEST_P(sparse_and_crowded, hats_is_right_in_crowded_windows_of_events_that_step_
                                  .decay = random.pick({decay::exponential, decay::linear}),
                                  .windows = windows,
                                  .dtype = dtype::float64};
-      EXPECT_TRUE(are_close(values_of(hats(ctx(), input, options)), oracle::compute(input, options),
-                            1e-7, 1e-7))
+      EXPECT_TRUE(are_close(values_of(hats(ctx(), input, options)),
+                            oracle::compute(oracle::in_order(input), options), 1e-7, 1e-7))
           << cell_size << ' ' << windows.count;
     }
   }
