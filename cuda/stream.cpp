@@ -43,7 +43,7 @@ void stream_engine::begin(const job_operation& job, buffers arguments) {
   only.end_us = job.outer().end_us;
   only.remap = job.cells.remap;
   only.off_is_negative = job.cells.off_is_negative;
-  if (job.length > 0) upload_constants(arguments.subspan(job_operation::times));
+  if (job.length > 0) upload_constants(arguments);
 
   output_ = arguments[job_operation::output];
   set_outputs(output_, job.is_one_tensor() || (stream_.needs_segments() && !job.has_windows));
@@ -74,7 +74,9 @@ void stream_engine::set_outputs(const buffer& output, bool is_whole_tensor) {
                           output.size_bytes / (is_whole_tensor || length == 0 ? 1 : length));
 }
 
-void stream_engine::upload_constants(buffers arguments) {
+void stream_engine::upload_constants(buffers all) {
+  const std::array arguments{all[job_operation::times], all[job_operation::map],
+                             all[job_operation::first_table]};
   std::array<std::uint64_t, 4> offsets{};
   for (std::size_t i = 0; i < 3; ++i) offsets.at(i + 1) = offsets.at(i) + arguments[i].size_bytes;
   bool is_new = constants_.size() != offsets.back();

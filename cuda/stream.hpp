@@ -53,7 +53,7 @@ class stream_engine : private event_queue, private slice_sweeper, private segmen
   void make(std::uint64_t first, std::uint64_t end) override;
   void discard_before(std::uint64_t rank) override { queue_.discard_before(rank); }
 
-  void upload_constants(buffers arguments);
+  void upload_constants(buffers all);
   void set_outputs(const buffer& output, bool is_whole_tensor);
   void arrange_for_sweeps();
   void arrange_planes(arrangement& memory, std::uint64_t num_open);
