@@ -238,7 +238,8 @@ void host_worker::rectify(const job_operation& job, const job_data& data, const 
   const dtype type = job.cells.output_type;
   const std::uint64_t counted_bytes = costs_.scratch_bytes;
   kernels_->rectify({{mover, job.footprint}, data.map},
-                    reinterpret_cast<const double*>(ring.data.output), end - first, type,
+                    reinterpret_cast<const double*>(ring.data.output),
+                    (end - first) * job.cells.channels, type,
                     data.output + first * job.cells.values() * size_of(type));
   if (first > 0) costs_.scratch_bytes = counted_bytes;  // It reused the first bins' scratch.
 }
