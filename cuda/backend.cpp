@@ -11,6 +11,7 @@
 #include "cuda/filter/engine.hpp"
 #include "cuda/finish.hpp"
 #include "cuda/fold/engine.hpp"
+#include "cuda/fold/fleet.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/runtime/memory.hpp"
@@ -22,7 +23,7 @@ namespace cuda {
 namespace {
 
 using cuda_engines = engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine,
-                                survey_engine, job_engine, filter_engine, pack_engine>;
+                                survey_engine, job_engine, filter_engine, pack_engine, fleet_engine>;
 
 /// A base class listed before the engines, so that it is destroyed after them. It keeps their
 /// device current until then.

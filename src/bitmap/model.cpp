@@ -63,12 +63,6 @@ std::uint64_t window_blocks(const group& each, window_rounding rounding) {
   return std::min((cached_tokens - 1) / each.block_tokens + 1, endless_window);
 }
 
-void require_group(const char* call, const model_plan& plan, std::size_t group) {
-  if (group >= plan.groups.size()) {
-    fail<argument_error>(during(call), "there is no group ", group, " among ", plan.groups.size());
-  }
-}
-
 }  // namespace
 
 model::model(std::vector<group> groups, const model_options& options) {

@@ -82,6 +82,19 @@ struct model_plan {
     }
     return total;
   }
+
+  /// The cap and the look-ahead limit which lengths are tried. They are never applied to a hit after
+  /// it is found.
+  std::uint64_t chunks_to_try(std::uint64_t num_tokens, std::uint64_t cap_tokens) const {
+    const std::uint64_t reach = std::min(num_tokens, cap_tokens);
+    return quick_divide(reach - std::min(reach, look_ahead_tokens), op.chunk_tokens);
+  }
 };
+
+inline void require_group(const char* call, const model_plan& plan, std::size_t group) {
+  if (group >= plan.groups.size()) {
+    fail<argument_error>(during(call), "there is no group ", group, " among ", plan.groups.size());
+  }
+}
 
 }  // namespace densefold::detail

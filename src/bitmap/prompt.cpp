@@ -26,13 +26,9 @@ using namespace densefold::detail;
 
 namespace {
 
-/// The cap and the look-ahead limit which lengths are tried. They are never applied to a hit after
-/// it is found.
 prompt_request lower(const model_plan& plan, const prompt& asked) {
-  const std::uint64_t reach = std::min(asked.num_tokens, asked.cap_tokens);
-  const std::uint64_t longest = reach - std::min(reach, plan.look_ahead_tokens);
   return {.num_tokens = asked.num_tokens,
-          .num_chunks = quick_divide(longest, plan.op.chunk_tokens)};
+          .num_chunks = plan.chunks_to_try(asked.num_tokens, asked.cap_tokens)};
 }
 
 /// Checked prompts, and their keys.

@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "cpu/engines.hpp"
 #include "cpu/fold/engine.hpp"
+#include "cpu/fold/fleet.hpp"
 #include "cpu/resources.hpp"
 #include "cpu/stream.hpp"
 #include "dispatch/backends.hpp"
@@ -26,7 +27,7 @@ struct job_engine : host_job {
 
 class cpu_backend final
     : public host_backend<resources, fold_engine, highest_bit_engine, prompt_engine, host_survey,
-                          job_engine, filter_engine, host_finish> {
+                          job_engine, filter_engine, host_finish, fleet_engine> {
  public:
   using host_backend::host_backend;
 

@@ -9,6 +9,7 @@
 #include "densefold/context.hpp"
 #include "dispatch/buffer.hpp"
 #include "dispatch/operations/filter.hpp"
+#include "dispatch/operations/fleet.hpp"
 #include "dispatch/operations/fold.hpp"
 #include "dispatch/operations/job.hpp"
 #include "dispatch/operations/prompt.hpp"
@@ -19,7 +20,7 @@ namespace densefold::detail {
 /// back, also travel to other processes: remote/protocol/fields.hpp must list each of their
 /// members.
 using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
-                               survey_operation, job_operation, filter_operation, pack_operation>;
+                               survey_operation, job_operation, filter_operation, pack_operation, fleet_operation>;
 
 /// Whether the outputs have bytes that the operation reads, or must leave as they are. If it is to
 /// write to a copy of the outputs, that copy must first be filled from them.

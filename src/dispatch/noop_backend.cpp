@@ -17,7 +17,7 @@ struct idle_engine {
 /// Goes through all the dispatch that a real backend does. Outputs are left as they were.
 class noop_backend final
     : public engine_set<backend, backend_settings, idle_engine, idle_engine, idle_engine,
-                        idle_engine, idle_engine, idle_engine, idle_engine> {
+                        idle_engine, idle_engine, idle_engine, idle_engine, idle_engine> {
  public:
   using engine_set::engine_set;
 

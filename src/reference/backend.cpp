@@ -18,7 +18,7 @@ struct job_engine : host_job {
 
 class reference_backend final
     : public host_backend<backend_settings, fold_engine, highest_bit_engine, prompt_engine,
-                          survey_engine, job_engine, filter_engine, host_finish> {
+                          survey_engine, job_engine, filter_engine, host_finish, fleet_engine> {
  public:
   using host_backend::host_backend;
 

@@ -27,6 +27,12 @@ struct prompt_engine {
   static void run(const prompt_operation& op, buffers arguments, const input& in, outcome& result);
 };
 
+struct fleet_engine {
+  explicit fleet_engine(backend_settings&) {}
+
+  static void run(const fleet_operation& op, buffers arguments, const input& in, outcome& result);
+};
+
 struct highest_bit_engine {
   explicit highest_bit_engine(backend_settings&) {}
 

@@ -75,28 +75,20 @@ void unfold(std::uint64_t hit, std::span<const std::int64_t> windows,
 }
 
 /// As `fold`, where a chunk is any number of each group's blocks.
-std::uint64_t fold_prompt(const prompt_operation& op, std::span<const group_rule> rules,
-                          const prompt_request& prompt, const std::byte* found,
-                          std::byte* servable) {
-  const auto is_missing = [&](const group_keys& keys, std::uint64_t block) {
-    for (std::uint64_t rank = 0; rank < op.num_ranks; ++rank) {
-      if (!test_bit(found, keys.position(block, rank))) return true;
-    }
-    return false;
-  };
+std::uint64_t fold_by_rules(std::span<const group_rule> rules, std::uint64_t num_chunks,
+                            const auto& is_missing, std::byte* servable) {
   std::uint64_t ruled_out_through = 0;
   std::uint64_t hit = 0;
-  for (std::uint64_t length = 1; length <= prompt.num_chunks; ++length) {
-    key_walk walk(op, prompt.num_tokens);
-    for (const group_rule& rule : rules) {
-      const group_keys keys = walk.next(rule);
+  for (std::uint64_t length = 1; length <= num_chunks; ++length) {
+    for (std::size_t group = 0; group < rules.size(); ++group) {
+      const group_rule& rule = rules[group];
       const std::uint64_t end = length * rule.blocks_per_chunk;
       for (std::uint64_t block = end - rule.blocks_per_chunk; block < end; ++block) {
-        if (!is_missing(keys, block)) continue;
+        if (!is_missing(group, block)) continue;
         const std::uint64_t reach = rule.last_ruled_out(block) / rule.blocks_per_chunk;
         ruled_out_through = std::max(ruled_out_through, reach);
       }
-      if (rule.look_ahead != 0 && is_missing(keys, end)) {
+      if (rule.look_ahead != 0 && is_missing(group, end)) {
         ruled_out_through = std::max(ruled_out_through, length);
       }
     }
@@ -105,6 +97,21 @@ std::uint64_t fold_prompt(const prompt_operation& op, std::span<const group_rule
     if (servable != nullptr) set_bit(servable, length - 1);
   }
   return hit;
+}
+
+std::uint64_t fold_prompt(const prompt_operation& op, std::span<const group_rule> rules,
+                          const prompt_request& prompt, const std::byte* found,
+                          std::byte* servable) {
+  const auto is_missing = [&](std::size_t group, std::uint64_t block) {
+    key_walk walk(op, prompt.num_tokens);
+    for (const group_rule& earlier : rules.first(group)) walk.next(earlier);
+    const group_keys keys = walk.next(rules[group]);
+    for (std::uint64_t rank = 0; rank < op.num_ranks; ++rank) {
+      if (!test_bit(found, keys.position(block, rank))) return true;
+    }
+    return false;
+  };
+  return fold_by_rules(rules, prompt.num_chunks, is_missing, servable);
 }
 
 }  // namespace
@@ -141,6 +148,23 @@ void prompt_engine::run(const prompt_operation& op, buffers arguments, const inp
     std::byte* const set = servable.empty() ? nullptr : servable.data() + 8 * prompt.servable_word;
     const std::byte* const found = in.parts[0].data + prompt.offset_bytes;
     *hit++ = op.chunk_tokens * fold_prompt(op, rules, prompt, found, set);
+  }
+}
+
+void fleet_engine::run(const fleet_operation& op, buffers arguments, const input& in, outcome&) {
+  const auto rules = arguments[fleet_operation::rules].as<const group_rule>();
+  auto hit = arguments[fleet_operation::hits].as<std::uint64_t>().begin();
+  for (const auto& prompt : arguments[fleet_operation::requests].as<const fleet_request>()) {
+    for (std::uint64_t worker = 0; worker < op.num_workers; ++worker) {
+      const auto is_missing = [&](std::size_t group, std::uint64_t block) {
+        std::uint64_t mask = prompt.first_mask + block;
+        for (const group_rule& earlier : rules.first(group)) {
+          mask += deciding_blocks(earlier, prompt.num_chunks);
+        }
+        return !test_bit(in.parts[0].data, 64 * op.mask_words() * mask + worker);
+      };
+      *hit++ = op.chunk_tokens * fold_by_rules(rules, prompt.num_chunks, is_missing, nullptr);
+    }
   }
 }
 

@@ -90,6 +90,10 @@ inline std::vector<std::string> sample_conversations() {
            {.attention = bitmap::attention::sliding_window, .block_tokens = 4, .window_tokens = 9}},
           {.layout = layout});
       bitmap::explain(ctx, bitmap::bits(served.num_bits(50)), served, {50});
+      bitmap::index fleet(served, 70);
+      const std::vector<std::uint64_t> hashes{1, 2, 3, 4};
+      fleet.add(69, 0, hashes);
+      fleet.find_hits(ctx, std::vector<bitmap::hashed_prompt>{{hashes, 16}, {hashes, 17, 9}});
     };
   };
   const std::vector<std::function<void(context&)>> clients{

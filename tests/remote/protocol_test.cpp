@@ -117,7 +117,7 @@ TEST_F(protocol, a_truncated_frame_is_refused) {
   }
   expect_refusal(ask(highest_bit_of(128, {0, 0, 0, 16, 0})), "ends too soon");
   expect_refusal(ask(highest_bit_of(64, {0, 0, 0, 8, 0, 0})), "8 bytes too many");
-  expect_refusal(ask(frame_of(1, {0, 0, 7})), "7 where 0 to 6 belongs");
+  expect_refusal(ask(frame_of(1, {0, 0, 8})), "8 where 0 to 7 belongs");
 }
 
 TEST_F(protocol, a_stalled_client_delays_no_other_and_is_dropped) {

@@ -35,6 +35,7 @@ struct input_limits {
 input_limits check_operation(const fold_operation& op, buffers arguments);
 input_limits check_operation(const highest_bit_operation& op, buffers arguments);
 input_limits check_operation(const prompt_operation& op, buffers arguments);
+input_limits check_operation(const fleet_operation& op, buffers arguments);
 input_limits check_operation(const filter_operation& op, buffers arguments);
 input_limits check_operation(const pack_operation& op, buffers arguments);
 

@@ -24,12 +24,18 @@ input_limits check_fold_batch(const fold_operation& op, buffers arguments, std::
   return {.part_bytes = num_bits / 8, .alignment = 8};
 }
 
-void check_rule(const prompt_operation& op, const group_rule& rule) {
-  require(product_of({rule.block_tokens, rule.blocks_per_chunk}) == op.chunk_tokens,
-          "a chunk is not a whole number of a group's blocks");
-  require(rule.window >= 1 && rule.window <= endless_window &&
-              std::uint64_t{rule.restarts} + rule.look_ahead <= 1,
-          "a group's rule is out of range");
+std::span<const group_rule> checked_rules(const buffer& given, std::uint64_t num_groups,
+                                          std::uint64_t chunk_tokens) {
+  require(chunk_tokens >= 1 && chunk_tokens <= bitmap::max_bits, "a chunk is out of range");
+  const std::span rules = check_array<group_rule>("rules", given, access::read, num_groups);
+  for (const group_rule& rule : rules) {
+    require(product_of({rule.block_tokens, rule.blocks_per_chunk}) == chunk_tokens,
+            "a chunk is not a whole number of a group's blocks");
+    require(rule.window >= 1 && rule.window <= endless_window &&
+                std::uint64_t{rule.restarts} + rule.look_ahead <= 1,
+            "a group's rule is out of range");
+  }
+  return rules;
 }
 
 std::uint64_t checked_prompt_bits(const prompt_operation& op, std::span<const group_rule> rules,
@@ -86,11 +92,9 @@ input_limits check_operation(const highest_bit_operation& op, buffers arguments)
 input_limits check_operation(const prompt_operation& op, buffers arguments) {
   checked_num_rows(served_fold, op.num_groups, op.num_ranks, op.layout);
   require(arguments.size() == 4, "prompts take four arguments");
-  require(op.chunk_tokens >= 1 && op.chunk_tokens <= bitmap::max_bits, "a chunk is out of range");
-  const std::span rules = check_array<group_rule>("rules", arguments[prompt_operation::rules],
-                                                  access::read, op.num_groups);
+  const std::span rules =
+      checked_rules(arguments[prompt_operation::rules], op.num_groups, op.chunk_tokens);
   for (const group_rule& rule : rules) {
-    check_rule(op, rule);
     require(op.layout != bitmap::layout::chunk_major || rule.block_tokens == rules[0].block_tokens,
             "chunk_major needs one block size");
   }
@@ -112,6 +116,32 @@ input_limits check_operation(const prompt_operation& op, buffers arguments) {
   check_array<std::uint64_t>("servable", servable, access::written,
                              servable.size_bytes > 0 ? num_words : 0);
   return {.part_bytes = bytes_for(num_bits), .max_padding_bytes = 7};
+}
+
+input_limits check_operation(const fleet_operation& op, buffers arguments) {
+  require(arguments.size() == 3, "a fleet takes three arguments");
+  require(op.num_groups >= 1 && op.num_workers >= 1 && op.num_workers <= max_workers,
+          "a fleet's groups or workers are out of range");
+  const std::span rules =
+      checked_rules(arguments[fleet_operation::rules], op.num_groups, op.chunk_tokens);
+  const std::span prompts =
+      check_array<fleet_request>("requests", arguments[fleet_operation::requests], access::read);
+  std::uint64_t num_masks = 0;
+  std::uint64_t most_chunks = 0;
+  for (const fleet_request& each : prompts) {
+    require(each.first_mask == num_masks, "a prompt does not follow the one before");
+    require(each.num_chunks <= bitmap::max_bits / op.chunk_tokens, "a prompt is too long");
+    for (const group_rule& rule : rules) {
+      num_masks += deciding_blocks(rule, each.num_chunks);
+      require_within_limit(served_fold, num_masks);
+    }
+    most_chunks = std::max(most_chunks, each.num_chunks);
+  }
+  check_array<std::uint64_t>("hits", arguments[fleet_operation::hits], access::written,
+                             product_of({prompts.size(), op.num_workers}));
+  return {.part_bytes = product_of({num_masks, op.mask_words(), 8}),
+          .alignment = 8,
+          .state_bytes = product_of({most_chunks, op.mask_words(), 8})};
 }
 
 }  // namespace densefold::detail::remote
