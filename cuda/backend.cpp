@@ -22,8 +22,9 @@ namespace densefold::detail {
 namespace cuda {
 namespace {
 
-using cuda_engines = engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine,
-                                survey_engine, job_engine, filter_engine, pack_engine, fleet_engine>;
+using cuda_engines =
+    engine_set<device_backend, gpu, fold_engine, highest_bit_engine, prompt_engine, survey_engine,
+               job_engine, filter_engine, pack_engine, fleet_engine>;
 
 /// A base class listed before the engines, so that it is destroyed after them. It keeps their
 /// device current until then.

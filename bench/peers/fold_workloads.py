@@ -108,6 +108,8 @@ def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Nam
         parts += [np.array([hit], np.int32), (kept.transpose(1, 2, 0) if as_rows else kept).ravel()]
     name = "fold_unfold_grouped" if as_rows else "fold_unfold_ranked"
     description = f"LMCache's {name}, for 8 groups of which 4 have windows"
+    if as_rows:
+        description += ". The fold is 0.1 to 4% of a lookup"
     keys = sum(each.size for each in found)
     return Job(Requests(found, as_rows), np.concatenate(parts), keys, description)
 
@@ -240,9 +242,13 @@ def complete(chunks: int, ranks: int, **options: bool) -> Workload:
 
 
 WORKLOADS = [
-    complete(16, 8, is_charted=True),
-    complete(4096, 8, is_charted=True),
-    complete(62_500, 8, is_charted=True),
+    # The chart has rows, since that is the call that LMCache makes from 0.5.6 on.
+    complete(16, 8, as_rows=True, is_charted=True),
+    complete(512, 8, as_rows=True, is_charted=True),
+    complete(4096, 8, as_rows=True, is_charted=True),
+    complete(16, 8),
+    complete(4096, 8),
+    complete(62_500, 8),
     complete(4096, 1),
     complete(4096, 3),
     workload("4096x8-half", "4,096 chunks of 8 ranks, the first half found", first_half),
@@ -259,6 +265,4 @@ WORKLOADS = [
         [KERNELS, NATIVE, OURS, BATCH],
         is_charted=False,
     ),
-    complete(16, 8, as_rows=True),
-    complete(4096, 8, as_rows=True),
 ]

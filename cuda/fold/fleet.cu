@@ -1,5 +1,6 @@
-// A block takes one prompt and 32 workers. A lane is a worker, so a warp reads one word of a mask at
-// a time. Each warp searches its own segment of the lengths, and the first warp joins their results.
+// A block takes one prompt and 32 workers. A lane is a worker, so a warp reads one word of a mask
+// at a time. Each warp searches its own segment of the lengths, and the first warp joins their
+// results.
 
 #include "cuda/fold/fleet.hpp"
 

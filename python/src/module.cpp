@@ -16,6 +16,9 @@ NB_MODULE(_core, module) {
   bind_options(module);
   bind_engine(module);
   bind_prompts(module);
+  bind_packing(module);
+  bind_index(module);
+  bind_replay(module);
   bind_filters(module);
   bind_augment(module);
   bind_record_steps(module);

@@ -221,7 +221,8 @@ void block_table::replace_mask_if_sparse(slot& block) noexcept {
 void block_table::free_slot(slot& block) noexcept {
   const std::uint64_t wrap = num_slots() - 1;
   std::uint64_t gap = &block - slots();
-  for (std::uint64_t next = (gap + 1) & wrap; slots()[next].holders != 0; next = (next + 1) & wrap) {
+  for (std::uint64_t next = (gap + 1) & wrap; slots()[next].holders != 0;
+       next = (next + 1) & wrap) {
     if (((next - home_of(slots()[next].hash)) & wrap) < ((next - gap) & wrap)) continue;
     slots()[gap] = std::exchange(slots()[next], {});
     gap = next;

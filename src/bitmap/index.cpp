@@ -163,11 +163,10 @@ class index::state {
     const hashed_prompt& asked = prompts[i];
     const std::uint64_t expected = quick_divide(asked.num_tokens, hash_tokens_);
     if (asked.hashes.size() != expected) {
-      fail<argument_error>(during("find_hits"),
-                           prompts.size() > 1 ? concat("prompt ", i) : "the prompt", " has ",
-                           asked.hashes.size(), " hashes; expected ", expected,
-                           ", one for each whole block of ", hash_tokens_, " in its ",
-                           asked.num_tokens, " tokens");
+      fail<argument_error>(
+          during("find_hits"), prompts.size() > 1 ? concat("prompt ", i) : "the prompt", " has ",
+          asked.hashes.size(), " hashes; expected ", expected, ", one for each whole block of ",
+          hash_tokens_, " in its ", asked.num_tokens, " tokens");
     }
     to.check_output_size("find_hits", most_masks(asked) * mask_bytes());
   }
@@ -240,10 +239,11 @@ class index::state {
       if (num_chunks == 0) break;
       const group_rule& rule = plan_.rules[group];
       const std::uint64_t stride = rule.block_tokens / hash_tokens_;
-      const std::uint64_t count =
-          tables_[group].gather(&asked.hashes[stride - 1], stride, deciding_blocks(rule, num_chunks),
-                                group == gather_order_[0] && rule.is_full(), masks);
-      num_chunks = (count - std::min<std::uint64_t>(count, rule.look_ahead)) / rule.blocks_per_chunk;
+      const std::uint64_t count = tables_[group].gather(
+          &asked.hashes[stride - 1], stride, deciding_blocks(rule, num_chunks),
+          group == gather_order_[0] && rule.is_full(), masks);
+      num_chunks =
+          (count - std::min<std::uint64_t>(count, rule.look_ahead)) / rule.blocks_per_chunk;
       masks += deciding_blocks(rule, num_chunks) * op_.mask_words();
     }
     return num_chunks;

@@ -83,8 +83,8 @@ struct model_plan {
     return total;
   }
 
-  /// The cap and the look-ahead limit which lengths are tried. They are never applied to a hit after
-  /// it is found.
+  /// The cap and the look-ahead limit which lengths are tried. They are never applied to a hit
+  /// after it is found.
   std::uint64_t chunks_to_try(std::uint64_t num_tokens, std::uint64_t cap_tokens) const {
     const std::uint64_t reach = std::min(num_tokens, cap_tokens);
     return quick_divide(reach - std::min(reach, look_ahead_tokens), op.chunk_tokens);

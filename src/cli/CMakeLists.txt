@@ -3,12 +3,12 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 # How `densefold bench` measures and reports, which its tests and the developers' benchmarks share.
 densefold_sources(bench_sources bench)
-add_library(densefold_cli_bench STATIC ${bench_sources} canvas.cpp messages.cpp)
+add_library(densefold_cli_bench STATIC ${bench_sources} messages.cpp)
 target_link_libraries(densefold_cli_bench PUBLIC
   densefold_io densefold_scene nlohmann_json::nlohmann_json)
 
 densefold_sources(sources commands flags)
-add_executable(densefold_cli ${sources} json_lines.cpp main.cpp terminal.cpp)
+add_executable(densefold_cli ${sources} main.cpp terminal.cpp)
 target_link_libraries(densefold_cli PRIVATE densefold_cli_bench densefold::remote CLI11::CLI11)
 # Parsing flags takes no time at run time, but CLI11 is slow to compile with optimisation.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -19,6 +19,7 @@ std::string flag_for(std::string name) {
   const std::map<std::string, std::string> irregular{{"alignment_tokens", "--alignment"},
                                                      {"budget_bytes", "--budget"},
                                                      {"duration_us", "--window"},
+                                                     {"entry_bytes", "--entry-size"},
                                                      {"hot_pixel_hz", "--hot-pixels"},
                                                      {"max_buffered_events", "--max-buffered"},
                                                      {"max_client_bytes", "--max-client-memory"},

@@ -19,8 +19,9 @@ namespace densefold::detail {
 /// What to compute. It was validated before it reached a backend. Operations, and what they give
 /// back, also travel to other processes: remote/protocol/fields.hpp must list each of their
 /// members.
-using operation = std::variant<fold_operation, highest_bit_operation, prompt_operation,
-                               survey_operation, job_operation, filter_operation, pack_operation, fleet_operation>;
+using operation =
+    std::variant<fold_operation, highest_bit_operation, prompt_operation, survey_operation,
+                 job_operation, filter_operation, pack_operation, fleet_operation>;
 
 /// Whether the outputs have bytes that the operation reads, or must leave as they are. If it is to
 /// write to a copy of the outputs, that copy must first be filled from them.

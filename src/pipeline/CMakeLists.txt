@@ -4,4 +4,5 @@ target_sources(densefold_io PRIVATE ${sources})
 
 if(DENSEFOLD_CLI)
   add_subdirectory(preprocess)
+  add_subdirectory(replay)
 endif()

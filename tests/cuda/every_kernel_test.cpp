@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <numeric>
 #include <string>
 
 #include "cuda/public_calls.hpp"
@@ -213,6 +214,19 @@ TEST_P(every_kernel, of_prompts) {
     return std::pair(find_hit(on, found, served, asked),
                      fetched(on, explain(on, found, served, asked).servable.bytes()));
   });
+}
+
+TEST_P(every_kernel, of_a_fleet) {
+  using bitmap::attention;
+  bitmap::index fleet(bitmap::model({{attention::sliding_window, 16, 64}, {attention::mamba, 32}}),
+                      70);
+  std::vector<std::uint64_t> hashes(100);
+  std::iota(hashes.begin(), hashes.end(), 0);
+  for (std::size_t worker = 0; worker < 70; ++worker) {
+    fleet.add(worker, 0, std::span(hashes).first(worker));
+    fleet.add(worker, 1, std::span(hashes).last(worker + 30));
+  }
+  expect_same([&](context& on, memory_kind) { return fleet.find_hits(on, {hashes, 1600}); });
 }
 
 }  // namespace

@@ -144,5 +144,29 @@ TEST_P(gpu_fold, prompts_take_two_launches_and_their_windows_cross_segments) {
   }
 }
 
+TEST_P(gpu_fold, a_fleet_takes_one_launch_and_is_cut_to_fit_a_budget) {
+  random_source random(4);
+  bitmap::index fleet(model({{attention::full, 16}, {attention::sliding_window, 16, 900}}), 100);
+  std::vector<std::uint64_t> hashes(400);
+  for (std::uint64_t& each : hashes) each = random.between(0, INT64_MAX - 1);
+  for (std::size_t worker = 0; worker < 100; ++worker) {
+    for (const std::size_t group : {0, 1}) fleet.add(worker, group, hashes);
+    for (const std::size_t group : {0, 1, 1, 1}) {
+      fleet.remove(worker, group, std::span(hashes).subspan(random.between(0, 399), 1));
+    }
+  }
+  // The longest prompt has more masks than the small budget has room for.
+  std::vector<hashed_prompt> prompts;
+  for (const std::uint64_t cap : {500, 0, 6'400, 900, 1'000})
+    prompts.push_back({hashes, 6'400, cap});
+  context reference = context::open("reference");
+  const std::vector<std::uint64_t> expected = fleet.find_hits(reference, prompts);
+  EXPECT_EQ(fleet.find_hits(ctx(), prompts), expected);
+  EXPECT_EQ(ctx().last_report().costs.launches, 1);
+  context small = context::open("cuda", {.budget_bytes = 8'000});
+  EXPECT_EQ(fleet.find_hits(small, prompts), expected);
+  EXPECT_GT(small.last_report().costs.launches, 1);
+}
+
 }  // namespace
 }  // namespace densefold::test

@@ -101,6 +101,41 @@ def test_every_form_of_found() -> None:
     assert ranked.find_hit(np.array([[1, 1, 0], [1, 0, 1]], bool), 50) == 16
 
 
+@pytest.mark.parametrize("num_ranks", [1, 3])
+@pytest.mark.parametrize("layout", ["chunk_major", "group_major", "rows"])
+def test_every_form_of_bools_is_packed_as_numpy_packs_it(layout: Any, num_ranks: int) -> None:
+    model = Model([Full(2), Mamba(2)], num_ranks=num_ranks, layout=layout)
+    by_rank = np.random.default_rng(1).random((4, 2, 75, num_ranks)) < 0.5
+    by_block = by_rank[..., 0]
+
+    def packed(keys: Any) -> bytes:
+        if layout == "rows":
+            own = np.packbits(keys.swapaxes(1, 2), 2, "little").tobytes()
+        else:
+            in_order = keys if layout == "group_major" else keys.swapaxes(0, 1)
+            own = np.packbits(in_order.ravel(), bitorder="little").tobytes()
+        return own + bytes(-len(own) % 8)
+
+    batch = PromptBatch(model, [151] * 4)
+    for found, keys in (by_rank, by_rank), (by_block, by_block[..., None].repeat(num_ranks, 3)):
+        for form in (
+            found,
+            np.ascontiguousarray(found),
+            np.asfortranarray(found),
+            found[:, :, ::-1].copy()[:, :, ::-1],
+            (found * np.uint8(130)).view(bool),
+            found.astype(np.int32),
+            found.astype(float),
+            found.tolist(),
+            list(found),
+            (list(each) for each in found),
+        ):
+            assert batch.pack(form).tobytes() == b"".join(map(packed, keys))
+    ragged = [by_rank[0], by_rank[1, :, :0], by_rank[2, :, :9], by_rank[3]]
+    batch = PromptBatch(model, [150, 1, 18, 150])
+    assert batch.pack(ragged).tobytes() == b"".join(map(packed, ragged))
+
+
 def test_a_model_pickles_and_a_batch_may_be_empty() -> None:
     model = Model([SlidingWindow(16, window_tokens=33)], rounding="vllm", alignment_tokens=32)
     assert pickle.loads(pickle.dumps(model)).retained(64) == [range(2, 4)]

@@ -159,6 +159,32 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
   EXPECT_EQ(word_of(ask(highest_bit_of(64, {0, 0, 0, 8, 5})), hit), 3);
 }
 
+TEST_F(protocol, a_fleet_is_checked_against_its_masks) {
+  // Three workers, and one group with a window of a block of 16. The prompt has two masks.
+  const auto fleet_of = [](std::int64_t num_workers, const words& request) {
+    return frame_of(1, joined({no_regions,
+                               {7, 1, num_workers, 16},
+                               {3, 0, 0, 0, 32, 16, 1, 1, 0, 0, 0, 0, 16},
+                               request,
+                               {1, 0, 0, 24},
+                               bytes_encoding,
+                               {1, 0, 0, 0, 16, 0b11011, 0b11010}}));
+  };
+  const auto is_refused = [&](const std::string& request, std::string_view phrase) {
+    return fails_with<argument_error>({phrase}, [&] { remote::throw_reply(ask(request)); });
+  };
+  ask(hello);
+  EXPECT_TRUE(is_refused(fleet_of(3, {3, 0}), "has 16 bytes; expected 24"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 1}), "does not follow"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {-1, 0}), "too long"));
+  EXPECT_TRUE(is_refused(fleet_of(4, {2, 0}), "hits"));
+  EXPECT_TRUE(is_refused(fleet_of(0, {2, 0}), "out of range"));
+  const remote::frame answer = ask(fleet_of(3, {2, 0}));
+  ASSERT_EQ(answer.payload.size(), 8 * 13);
+  EXPECT_EQ((words{word_of(answer, 10), word_of(answer, 11), word_of(answer, 12)}),
+            (words{16, 32, 0}));
+}
+
 /// What a client throws for a `data_error` with that payload.
 data_error error_from(const std::string& payload) try {
   remote::throw_reply({{.status = remote::status::data_error}, std::as_bytes(std::span(payload))});

@@ -2,9 +2,9 @@
 
 // Which blocks each worker of a fleet has cached, and so each worker's exact hit for a prompt.
 //
-// A block is known by its group and by a 64-bit hash of the whole prefix up to its end. A prompt has
-// a hash for every `hash_tokens()` tokens. A larger block takes the hash at its own end, as in vLLM:
-// with hashes A B C D for blocks of 16, the blocks of 32 are B and D.
+// A block is known by its group and by a 64-bit hash of the whole prefix up to its end. A prompt
+// has a hash for every `hash_tokens()` tokens. A larger block takes the hash at its own end, as in
+// vLLM: with hashes A B C D for blocks of 16, the blocks of 32 are B and D.
 //
 // Write the type as `bitmap::index`, since <strings.h> has a function of the same name.
 
@@ -65,7 +65,8 @@ class index {
   void add(std::size_t worker, std::size_t group, std::span<const std::uint64_t> hashes);
   /// The worker has none of these blocks, whether or not it had them.
   void remove(std::size_t worker, std::size_t group, std::span<const std::uint64_t> hashes);
-  /// Removes all the worker's blocks, and frees the memory that they took. It reads the whole table.
+  /// Removes all the worker's blocks, and frees the memory that they took. It reads the whole
+  /// table.
   void clear(std::size_t worker);
 
   /// Takes the events in order, as one change. They count copies, since vLLM can cache a block

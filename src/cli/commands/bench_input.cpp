@@ -6,9 +6,9 @@
 #include "base/wording.hpp"
 #include "cli/bench/workloads/folds.hpp"
 #include "cli/commands/fold_case.hpp"
-#include "cli/json_lines.hpp"
 #include "densefold/io/read.hpp"
 #include "pipeline/checks.hpp"
+#include "pipeline/replay/json_lines.hpp"
 #include "scene/workloads.hpp"
 
 namespace densefold::cli::bench {
@@ -72,7 +72,7 @@ recorded_events read_recording(const recording_input& input) {
 
 workload read_fold_cases(const std::string& path) {
   std::vector<fold_case> cases;
-  for_each_json_line(path, [&](const nlohmann::json& object) {
+  detail::for_each_json_line(path, [&](const nlohmann::json& object) {
     const bitmap::shape& next = cases.emplace_back(parse_fold_case(object)).request;
     const bitmap::shape& first = cases[0].request;
     if (next.layout != first.layout || next.num_ranks != first.num_ranks ||
@@ -82,7 +82,7 @@ workload read_fold_cases(const std::string& path) {
           "first");
     }
   });
-  if (cases.empty()) throw data_error(name_of_lines(path) + " holds no cases");
+  if (cases.empty()) throw data_error(detail::name_of_lines(path) + " holds no cases");
   return {.name = "fold",
           .description =
               detail::counted(cases.size(), "request") + " for " + describe_model(cases[0].request),

@@ -5,7 +5,7 @@
 #include "base/wording.hpp"
 #include "cli/commands/fold_case.hpp"
 #include "cli/flags/backend.hpp"
-#include "cli/json_lines.hpp"
+#include "pipeline/replay/json_lines.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -20,13 +20,13 @@ void print_answer(context& ctx, const fold_case& asked) {
 void answer_lines(context& ctx, const std::string& path) {
   std::uint64_t cases = 0;
   std::uint64_t with_spare_bits = 0;
-  for_each_json_line(path, [&](const nlohmann::json& object) {
+  detail::for_each_json_line(path, [&](const nlohmann::json& object) {
     const fold_case asked = parse_fold_case(object);
     print_answer(ctx, asked);
     with_spare_bits += int{asked.has_spare_bits()};
     ++cases;
   });
-  if (cases == 0) warn(name_of_lines(path) + " holds no cases");
+  if (cases == 0) warn(detail::name_of_lines(path) + " holds no cases");
   if (with_spare_bits > 0) {
     warn("ignored set bits in the padding of found_hex in " +
          detail::counted(with_spare_bits, "case") + "; bit 0 is the lowest bit of the first byte");

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
-#include "cli/json_lines.hpp"
+#include "pipeline/replay/json_lines.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -16,19 +16,19 @@ bitmap::layout to_layout(const json& value) {
   if (value == "chunk_major") return bitmap::layout::chunk_major;
   if (value == "group_major") return bitmap::layout::group_major;
   if (value == "rows") return bitmap::layout::rows;
-  reject_field("layout", value, "chunk_major, group_major or rows");
+  detail::reject_field("layout", value, "chunk_major, group_major or rows");
 }
 
 std::vector<std::int64_t> to_windows(const json& value) {
-  if (!value.is_array()) reject_field("windows", value, "an array, as in [-1, 4]");
+  if (!value.is_array()) detail::reject_field("windows", value, "an array, as in [-1, 4]");
   if (value.empty()) fail<data_error>("windows is empty; expected one for each group");
   std::vector<std::int64_t> windows;
-  for (const json& each : value) windows.push_back(to_integer("a window", each));
+  for (const json& each : value) windows.push_back(detail::to_integer("a window", each));
   return windows;
 }
 
 std::vector<std::uint8_t> to_bytes(const json& value, std::uint64_t num_bits) {
-  if (!value.is_string()) reject_field("found_hex", value, "a string of hex digits");
+  if (!value.is_string()) detail::reject_field("found_hex", value, "a string of hex digits");
   const auto& hex = value.get_ref<const std::string&>();
   if (const std::size_t at = hex.find_first_not_of("0123456789abcdefABCDEF"); at != hex.npos) {
     fail<data_error>("character ", at + 1, " of found_hex is not a hex digit");
@@ -59,11 +59,11 @@ bool fold_case::has_spare_bits() const {
 
 fold_case parse_fold_case(const json& object) {
   fold_case parsed;
-  parsed.request.layout = to_layout(member(object, "layout"));
-  parsed.request.num_chunks = size_member(object, "num_chunks", 0);
-  parsed.request.num_ranks = size_member(object, "num_ranks", 1);
-  parsed.request.windows = to_windows(member(object, "windows"));
-  parsed.found_bytes = to_bytes(member(object, "found_hex"), num_bits(parsed.request));
+  parsed.request.layout = to_layout(detail::json_member(object, "layout"));
+  parsed.request.num_chunks = detail::size_member(object, "num_chunks", 0);
+  parsed.request.num_ranks = detail::size_member(object, "num_ranks", 1);
+  parsed.request.windows = to_windows(detail::json_member(object, "windows"));
+  parsed.found_bytes = to_bytes(detail::json_member(object, "found_hex"), num_bits(parsed.request));
   return parsed;
 }
 

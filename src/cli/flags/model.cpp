@@ -1,8 +1,14 @@
 #include "cli/flags/model.hpp"
 
+#include <array>
+#include <iomanip>
+
 #include "base/errors.hpp"
+#include "base/wording.hpp"
+#include "cli/flags/output.hpp"
 #include "cli/flags/values.hpp"
 #include "cli/messages.hpp"
+#include "pipeline/replay/model_config.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -45,15 +51,38 @@ void add_groups(std::string_view item, std::vector<bitmap::group>& groups) {
   groups.insert(groups.end(), count, each);
 }
 
+/// As in "gpt_oss: 18 layers of window:128, 4.5 MiB a block".
+std::string summary_of(const detail::replay::model_config& read) {
+  constexpr std::array kinds{"full", "window", "local", "mamba"};
+  std::string lines;
+  for (std::size_t i = 0; i < read.groups.size(); ++i) {
+    const bitmap::group& each = read.groups[i];
+    const double mebibytes = static_cast<double>(read.block_bytes[i]) / (1 << 20);
+    lines += detail::concat(read.architecture, ": ", detail::counted(read.num_layers[i], "layer"),
+                            " of ", kinds.at(static_cast<std::size_t>(each.attention)),
+                            each.window_tokens != 0 ? detail::concat(':', each.window_tokens) : "",
+                            ", ", std::setprecision(5), mebibytes, " MiB a block\n");
+  }
+  return lines;
+}
+
 }  // namespace
 
 flag_group model_flags::flags() {
   return {
       "Model",
-      {{"--groups", "LIST", "Its groups of layers, as in full,5xwindow:1024,mamba@2048 [full]",
+      {{"--model", "PATH", "Its Hugging Face config.json, which gives the groups and their sizes",
+        [this](auto text) { config = guarded_input(text); }},
+       {"--cache-dtype", "NAME",
+        "With --model, of keys and values: as in bfloat16 or fp8 [16 bits]",
+        [this](auto text) { cache_dtype = text; }},
+       {"--groups", "LIST", "Or its groups, as in full,5xwindow:1024,mamba@2048 [full]",
         [this](auto text) {
-          groups.clear();
           for (const std::string_view item : split_list(text)) add_groups(item, groups);
+        }},
+       {"--entry-size", "LIST", "The bytes of a block of each group, as in 40MiB,208MiB",
+        [this](auto text) {
+          for (const auto item : split_list(text)) entry_bytes.push_back(parse_bytes(item));
         }},
        {"--rounding", "NAME", "Of sliding windows to blocks: lmcache or vllm [lmcache]",
         [this](auto text) {
@@ -69,19 +98,24 @@ flag_group model_flags::flags() {
         [this](auto text) { options.num_ranks = parse_integer(text, 1, most_ranks); }}}};
 }
 
-bitmap::model model_flags::build(std::uint64_t trace_block_tokens) const {
-  std::vector<bitmap::group> completed = groups;
-  for (bitmap::group& each : completed) {
+described_model model_flags::build(std::uint64_t trace_block_tokens) const {
+  if (config && (!groups.empty() || !entry_bytes.empty())) {
+    throw argument_error(
+        "--model gives the groups and their sizes; drop --groups and --entry-size");
+  }
+  if (cache_dtype && !config) throw argument_error("--cache-dtype needs --model");
+  detail::replay::model_config read{.groups = groups, .block_bytes = entry_bytes};
+  if (config) {
+    read = detail::replay::read_model_config(*config, trace_block_tokens,
+                                             cache_dtype.value_or("auto"));
+  }
+  if (read.groups.empty()) read.groups.emplace_back();
+  for (bitmap::group& each : read.groups) {
     if (each.block_tokens == 0) each.block_tokens = trace_block_tokens;
-    if (each.block_tokens % trace_block_tokens != 0) {
-      detail::fail<argument_error>("--groups: a block of ", each.block_tokens,
-                                   " tokens is no multiple of the trace's, ", trace_block_tokens,
-                                   " (--block-tokens)");
-    }
     each.look_ahead = looks_ahead && (each.attention == attention::full ||
                                       each.attention == attention::sliding_window);
   }
-  return bitmap::model(completed, options);
+  return {bitmap::model(read.groups, options), read.block_bytes, config ? summary_of(read) : ""};
 }
 
 }  // namespace densefold::cli

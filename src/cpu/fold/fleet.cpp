@@ -1,7 +1,7 @@
 // Each length has a mask of the workers that can serve it, which each group narrows in turn.
 //
-// For a window of k blocks, the blocks are cut into segments of k. Any window is then the end of one
-// segment and the start of the next, so one running AND forwards and one backwards cover every
+// For a window of k blocks, the blocks are cut into segments of k. Any window is then the end of
+// one segment and the start of the next, so one running AND forwards and one backwards cover every
 // window (van Herk's method). Full and chunked-local attention need only the forward one.
 
 #include "cpu/fold/fleet.hpp"

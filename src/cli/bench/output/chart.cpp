@@ -10,10 +10,12 @@
 #include "cli/bench/output/figures.hpp"
 #include "cli/bench/output/output.hpp"
 #include "cli/bench/verdict.hpp"
-#include "cli/canvas.hpp"
+#include "io/write/canvas.hpp"
 
 namespace densefold::cli::bench {
 namespace {
+
+using namespace detail::drawing;
 
 constexpr colour paper{255, 255, 255};
 constexpr colour ink{30, 34, 40};

@@ -1,5 +1,6 @@
-#include "cli/json_lines.hpp"
+#include "pipeline/replay/json_lines.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <fstream>
@@ -10,10 +11,9 @@
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 
-namespace densefold::cli {
+namespace densefold::detail {
 namespace {
 
-using detail::fail;
 using nlohmann::json;
 
 /// The parser's words, without its prefix and its echo of the input, which may be long or binary.
@@ -23,15 +23,19 @@ std::string_view cause_of(const json::parse_error& wrong) {
   return text.substr(0, text.find(';'));
 }
 
-json parse_json(std::string_view line) {
-  // The parser would take a NUL for the end of the line.
-  if (line.find('\0') != line.npos) {
+json parse_json(std::string_view text, bool is_line) {
+  // The parser would take a NUL for the end of the text.
+  if (text.find('\0') != text.npos) {
     fail<data_error>("it holds NUL bytes, as UTF-16 does; save the file as UTF-8");
   }
   try {
-    return json::parse(line);
+    return json::parse(text);
   } catch (const json::parse_error& wrong) {
-    const bool has_lone_cr = line.find('\r') < line.find_last_not_of(" \t\r");
+    if (!is_line) {
+      const auto lines_before = std::ranges::count(text.substr(0, wrong.byte - 1), '\n');
+      fail<data_error>("invalid JSON in line ", lines_before + 1, ": ", cause_of(wrong));
+    }
+    const bool has_lone_cr = text.find('\r') < text.find_last_not_of(" \t\r");
     fail<data_error>("invalid JSON at column ", wrong.byte, ": ",
                      has_lone_cr ? "a line ends in CR without LF" : cause_of(wrong),
                      "; expected one whole object on each line");
@@ -44,20 +48,21 @@ json parse_json(std::string_view line) {
 
 std::string name_of_lines(const std::string& path) { return path == "-" ? "standard input" : path; }
 
-void for_each_json_line(const std::string& path, const std::function<void(const json&)>& take) {
+void for_each_json_line(const std::string& path, const std::function<void(const json&)>& take,
+                        std::istream* given) {
   const std::string name = name_of_lines(path);
   std::ifstream file;
-  if (path != "-") file.open(path);
-  std::istream& lines = path == "-" ? std::cin : file;
+  if (given == nullptr && path != "-") file.open(path);
+  std::istream& lines = given != nullptr ? *given : path == "-" ? std::cin : file;
   constexpr std::streamsize max_line_bytes = 128 << 20;
   const auto room = std::make_unique_for_overwrite<char[]>(max_line_bytes);
   std::uint64_t number = 1;
   for (; std::cout && lines.getline(room.get(), max_line_bytes); ++number) {
     std::string_view line(room.get(), lines.gcount() - (lines.eof() ? 0 : 1));
-    line = detail::without_byte_order_mark(line);
+    line = without_byte_order_mark(line);
     if (line.find_first_not_of(" \t\r") == line.npos) continue;
     try {
-      const json object = parse_json(line);
+      const json object = parse_json(line, true);
       if (!object.is_object()) reject_field("it", object, "one JSON object on each line");
       take(object);
     } catch (const error& wrong) {
@@ -72,15 +77,21 @@ void for_each_json_line(const std::string& path, const std::function<void(const 
   }
 }
 
+json parse_json_object(std::string_view text) {
+  json object = parse_json(without_byte_order_mark(text), false);
+  if (!object.is_object()) reject_field("it", object, "a JSON object");
+  return object;
+}
+
 void reject_field(std::string_view key, const json& value, std::string_view expected) {
   constexpr std::size_t longest = 40;
-  std::string shown = detail::concat("an ", value.type_name());
+  std::string shown = concat("an ", value.type_name());
   if (value.is_primitive()) shown = value.dump(-1, ' ', /*ensure_ascii=*/true);
   if (shown.size() > longest) shown.replace(longest, shown.npos, "...");
   fail<data_error>(key, " is ", shown, "; expected ", expected);
 }
 
-const json& member(const json& object, const char* key) {
+const json& json_member(const json& object, const char* key) {
   const auto found = object.find(key);
   if (found == object.end()) fail<data_error>("the key \"", key, "\" is missing");
   return *found;
@@ -98,10 +109,10 @@ std::int64_t to_integer(std::string_view key, const json& value) {
 }
 
 std::uint64_t size_member(const json& object, const char* key, std::int64_t least) {
-  const json& value = member(object, key);
+  const json& value = json_member(object, key);
   const std::int64_t size = to_integer(key, value);
-  if (size < least) reject_field(key, value, detail::concat("at least ", least));
+  if (size < least) reject_field(key, value, concat("at least ", least));
   return size;
 }
 
-}  // namespace densefold::cli
+}  // namespace densefold::detail

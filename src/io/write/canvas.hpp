@@ -8,9 +8,11 @@
 
 #include "io/write/picture.hpp"
 
-namespace densefold::cli {
+// Exported for the command, but not public.
+#pragma GCC visibility push(default)
+namespace densefold::detail::drawing {
 
-using colour = detail::picture::rgb;
+using colour = picture::rgb;
 
 /// From `from` at 0 to `to` at 1.
 colour mix(colour from, colour to, double share);
@@ -52,14 +54,15 @@ class canvas {
              alignment at = alignment::left);
 
   /// The picture, cut or padded to this height.
-  detail::picture finish(int height) &&;
+  picture finish(int height) &&;
 
  private:
   void set_height(std::size_t height);
   void blend(int x, int y, colour paint, double share);
 
-  detail::picture picture_;
+  picture picture_;
   colour paper_{};
 };
 
-}  // namespace densefold::cli
+}  // namespace densefold::detail::drawing
+#pragma GCC visibility pop

@@ -1,4 +1,4 @@
-#include "cli/canvas.hpp"
+#include "io/write/canvas.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,9 @@
 namespace densefold::test {
 namespace {
 
-constexpr cli::colour white_paper{255, 255, 255};
+namespace drawing = detail::drawing;
+
+constexpr drawing::colour white_paper{255, 255, 255};
 
 /// A line for each row, with '#' for a pixel that is more ink than paper.
 std::string sketch_of(const detail::picture& drawn) {
@@ -22,15 +24,15 @@ std::string sketch_of(const detail::picture& drawn) {
 }
 
 std::string sketch_of_text(std::string_view text) {
-  cli::canvas page(32, white_paper);
+  drawing::canvas page(32, white_paper);
   page.write(2, 8, text, {});
   return sketch_of(std::move(page).finish(20));
 }
 
 TEST(canvas, grows_downwards_and_cuts_off_the_rest) {
-  cli::canvas page(5, white_paper);
+  drawing::canvas page(5, white_paper);
   page.fill({-2, -2, 4, 3}, {});
-  const std::array<cli::point, 3> corner{{{2, 1}, {2, 3}, {9, 3}}};
+  const std::array<drawing::point, 3> corner{{{2, 1}, {2, 3}, {9, 3}}};
   page.stroke(corner, 1, {});
   EXPECT_EQ(sketch_of(std::move(page).finish(5)), "##...\n..#..\n..#..\n..###\n.....\n");
 }

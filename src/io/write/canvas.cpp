@@ -1,4 +1,4 @@
-#include "cli/canvas.hpp"
+#include "io/write/canvas.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace densefold::cli {
+namespace densefold::detail::drawing {
 namespace {
 
 // Each glyph is the strokes of a pen, divided by '|'. A point is two hexadecimal digits, x and then
@@ -235,7 +235,7 @@ void canvas::write(int x, int middle, std::string_view text, const text_style& s
   }
 }
 
-detail::picture canvas::finish(int height) && {
+picture canvas::finish(int height) && {
   set_height(height);
   return std::move(picture_);
 }
@@ -252,4 +252,4 @@ void canvas::blend(int x, int y, colour paint, double share) {
   pixel = mix(pixel, paint, share);
 }
 
-}  // namespace densefold::cli
+}  // namespace densefold::detail::drawing

@@ -1,9 +1,4 @@
-"""Which prefix of a prompt a KV cache can serve, by the rules of vLLM, SGLang and LMCache.
-
-A model's layers form groups. Block i of a group holds the tokens from `i * block_tokens` on. The
-hit is the longest prefix that is a multiple of the alignment, lies within the cap, and has every
-block that each group needs of it.
-"""
+"""Models, and the hits of prompts in one cache."""
 
 from __future__ import annotations
 
@@ -15,13 +10,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
-from ._backend import Backend, engine_for
-from ._dlpack import capsule_of, gpu_of, wait_if_pinned
-from ._errors import ArgumentError
-from ._options import INT64, flag, whole
-
-__all__ = ["ChunkedLocal", "Explanation", "Full", "Mamba", "Model", "PromptBatch", "SlidingWindow"]
+from .. import _core
+from .._backend import Backend, engine_for
+from .._dlpack import capsule_of, gpu_of, wait_if_pinned
+from .._errors import ArgumentError
+from .._options import INT64, flag, whole
 
 
 @dataclass(frozen=True)
@@ -175,14 +168,12 @@ class Model:
 
     def pack(self, found: Iterable[ArrayLike], num_tokens: int) -> NDArray[np.uint8]:
         """Each group's bools in the model's layout, with bit i at `1 << i % 8` of byte `i // 8`."""
-        given, num_tokens = list(found), _count("num_tokens", num_tokens)
-        if len(given) != len(self._groups):
-            raise ArgumentError(f"found has {len(given)} groups; expected {len(self._groups)}")
-        keys = [self._keys_of(index, each, num_tokens) for index, each in enumerate(given)]
-        if self._layout == "rows":
-            return np.concatenate([np.packbits(each.T, 1, "little").ravel() for each in keys])
-        axis = 0 if self._layout == "group_major" else 1
-        return np.packbits(np.concatenate(keys, axis), bitorder="little")
+        num_tokens = _count("num_tokens", num_tokens)
+        num_bits = self._native.num_bits(num_tokens)
+        packed = np.empty((num_bits + 63) // 64 * 8, np.uint8)
+        lengths = np.array([num_tokens], np.int64)
+        _core.pack_prompts(self._native, (found,), lengths, self._keys_of, [].append, packed)
+        return packed[: (num_bits + 7) // 8]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Model, **self._options()), (self._groups,)
@@ -200,6 +191,7 @@ class Model:
         }
 
     def _keys_of(self, group: int, found: ArrayLike, num_tokens: int) -> NDArray[np.bool_]:
+        """For keys that are not yet bools of the right shape."""
         keys = np.asarray(found)
         shape = (num_tokens // self._block_tokens[group], self._num_ranks)
         if keys.shape not in (shape, shape[:1]):
@@ -209,8 +201,7 @@ class Model:
             )
         if keys.dtype != bool and not ((keys == 0) | (keys == 1)).all():
             raise ArgumentError(f"group {group} of found must hold bools, or only 0 and 1")
-        keys = keys.astype(bool, copy=False)
-        return keys if keys.ndim == 2 else keys[:, None].repeat(self._num_ranks, axis=1)
+        return keys.astype(bool, copy=False)
 
     def _arguments(
         self, found: Any, num_tokens: int, cap_tokens: int | None, backend: Backend | str | None
@@ -228,7 +219,8 @@ class Model:
 class PromptBatch:
     """Prompts to one model, which are folded in one call.
 
-    Their `found` is a list with each prompt's bools, or packed as `pack` does it.
+    Their `found` is a list with each prompt's bools, one array of them by prompt, group and block,
+    or packed as `pack` does it.
 
     Args:
         num_tokens: The length of each prompt.
@@ -240,10 +232,7 @@ class PromptBatch:
     ) -> None:
         self._model = model
         self._num_tokens = _counts("num_tokens", num_tokens)
-        caps = np.asarray(_NO_CAP if cap_tokens is None else cap_tokens)
-        caps = _counts("cap_tokens", caps if caps.ndim else caps.repeat(len(self)))
-        if len(caps) != len(self):
-            raise ArgumentError(f"cap_tokens has {len(caps)} values; expected {len(self)}")
+        caps = _caps(cap_tokens, len(self))
         self._native = _core.PromptBatch(model._native, self._num_tokens, caps)
 
     def __len__(self) -> int:
@@ -268,19 +257,21 @@ class PromptBatch:
 
     def pack(self, found: Iterable[Iterable[ArrayLike]]) -> NDArray[np.uint8]:
         """Each prompt as `Model.pack` gives it, padded to a multiple of 8 bytes."""
-        given = list(found)
+        given = found if isinstance(found, np.ndarray) else tuple(found)
         if len(given) != len(self):
             raise ArgumentError(f"found has {len(given)} prompts; expected {len(self)}")
-        whole_batch = np.zeros(self._native.num_bits // 8, np.uint8)
-        offset = 0
-        for index, num_tokens in enumerate(self._num_tokens.tolist()):
-            try:
-                packed = self._model.pack(given[index], num_tokens)
-            except ArgumentError as error:
-                raise ArgumentError(f"prompt {index}: {error}") from None
-            whole_batch[offset : offset + packed.size] = packed
-            offset += packed.size + -packed.size % 8
-        return whole_batch
+        if isinstance(given, np.ndarray) and given.dtype.kind in "iu" and given.size > 0:
+            given = given.astype(bool) if given.min() >= 0 and given.max() <= 1 else given
+        packed = np.empty(self._native.num_bits // 8, np.uint8)
+        model = self._model
+        at_fault: list[int] = []
+        try:
+            _core.pack_prompts(
+                model._native, given, self._num_tokens, model._keys_of, at_fault.append, packed
+            )
+        except ArgumentError as error:
+            raise ArgumentError(f"prompt {at_fault[0]}: {error}") from None
+        return packed
 
     def _arguments(self, found: Any, backend: Backend | str | None) -> tuple[_core.Engine, object]:
         return _lend(self.pack(found) if _is_bools(found) else found, backend)
@@ -302,6 +293,14 @@ def _counts(name: str, values: ArrayLike) -> NDArray[np.int64]:
         index = counts.argmin()
         raise ArgumentError(f"{name}[{index}] is {given[index]}; expected from 0 to 2^63 - 1")
     return counts
+
+
+def _caps(cap_tokens: ArrayLike | None, num_prompts: int) -> NDArray[np.int64]:
+    given = np.asarray(_NO_CAP if cap_tokens is None else cap_tokens)
+    caps = _counts("cap_tokens", given if given.ndim else given.repeat(num_prompts))
+    if len(caps) != num_prompts:
+        raise ArgumentError(f"cap_tokens has {len(caps)} values; expected {num_prompts}")
+    return caps
 
 
 def _index_of(name: str, value: object, choices: Sequence[str]) -> int:
