@@ -4,7 +4,6 @@
 
 #include "cuda/fold/fleet.hpp"
 
-#include "base/cancellation.hpp"
 #include "cuda/fold/kernels.hpp"
 #include "cuda/runtime/kernel.cuh"
 #include "cuda/runtime/staging.hpp"
@@ -15,28 +14,26 @@ namespace {
 
 constexpr unsigned fleet_segments = block_threads / warp_lanes;
 
-/// Some consecutive prompts, on the device.
+/// The input of a `fleet_operation`, on the device.
 struct fleet_prompts {
   fleet_operation op;
   const group_rule* rules;
   const fleet_request* requests;
-  const std::uint64_t* masks;  ///< From the first of these prompts on.
+  const holders* blocks;
+  const std::uint64_t* masks;
 };
 
 /// What one worker's misses say of the lengths (first, last].
 __device__ segment_summary search_worker(const fleet_prompts& in, const fleet_request& prompt,
                                          std::uint64_t worker, std::uint64_t first,
                                          std::uint64_t last) {
-  const std::uint64_t words = in.op.mask_words();
-  const std::uint64_t* const column =
-      in.masks + (prompt.first_mask - in.requests[0].first_mask) * words + worker / 64;
   segment_summary found{0, 0};
   for (std::uint64_t length = first + 1; length <= last; ++length) {
-    std::uint64_t first_mask = 0;
+    const holders* blocks = in.blocks + prompt.first_block;
     for (std::uint64_t group = 0; group < in.op.num_groups; ++group) {
       const group_rule rule = in.rules[group];
       const auto lacks = [&](std::uint64_t block) {
-        return (column[(first_mask + block) * words] >> worker % 64 & 1) == 0;
+        return !blocks[block].has(worker, in.masks, in.op.mask_words());
       };
       const std::uint64_t end = length * rule.blocks_per_chunk;
       std::uint64_t reach = rule.look_ahead != 0 && lacks(end) ? length : 0;
@@ -45,7 +42,7 @@ __device__ segment_summary search_worker(const fleet_prompts& in, const fleet_re
         reach = maximum{}(reach, rule.last_ruled_out(block) / rule.blocks_per_chunk);
       }
       found.ruled_out_through = maximum{}(found.ruled_out_through, reach);
-      first_mask += deciding_blocks(rule, prompt.num_chunks);
+      blocks += deciding_blocks(rule, prompt.num_chunks);
     }
     if (length > found.ruled_out_through) found.longest = length;
     if (found.ruled_out_through >= prompt.num_chunks) break;
@@ -85,46 +82,27 @@ void fleet_engine::run(const fleet_operation& op, buffers arguments, const input
   const trace_range range("fleet");
   const auto requests = arguments[fleet_operation::requests].as<const fleet_request>();
   if (requests.empty()) return;
-  find_hits(op, arguments[fleet_operation::rules], requests, in.parts[0],
-            arguments[fleet_operation::hits]);
-}
-
-void fleet_engine::find_hits(const fleet_operation& op, const buffer& rules,
-                             std::span<const fleet_request> requests, const buffer& masks,
-                             const buffer& hits) {
-  const buffer listed = to_read(requests.data(), requests.size_bytes());
-  staged_array<std::uint64_t> staged_rules(device_, {&rules, 1});
-  staged_array<std::uint64_t> staged_requests(device_, {&listed, 1});
-  staged_array<std::uint64_t> staged_masks(device_, {&masks, 1});
-  staged_array<std::uint64_t> staged_hits(device_, {&hits, 1});
-  const auto arrange = [&](arrangement& memory, std::uint64_t) {
-    for (auto* each : {&staged_rules, &staged_requests, &staged_masks, &staged_hits}) {
-      each->arrange(memory);
-    }
+  const auto stage = [&](fleet_operation::argument which) {
+    return staged_array<std::uint64_t>(device_, arguments.subspan(which, 1));
   };
-  arrangement needs;
-  arrange(needs, 1);
-  if (requests.size() > 1 && !device_.scratch().could_hold(needs)) {
-    const std::size_t middle = requests.size() / 2;
-    const std::uint64_t mask_cut =
-        8 * op.mask_words() * (requests[middle].first_mask - requests[0].first_mask);
-    const std::uint64_t hit_cut = 8 * op.num_workers * middle;
-    find_hits(op, rules, requests.first(middle), masks.subrange(0, mask_cut),
-              hits.subrange(0, hit_cut));
-    throw_if_cancelled();
-    return find_hits(op, rules, requests.subspan(middle),
-                     masks.subrange(mask_cut, masks.size_bytes - mask_cut),
-                     hits.subrange(hit_cut, hits.size_bytes - hit_cut));
-  }
-
+  auto rules = stage(fleet_operation::rules);
+  auto listed = stage(fleet_operation::requests);
+  auto blocks = stage(fleet_operation::blocks);
+  auto hits = stage(fleet_operation::hits);
+  staged_array<std::uint64_t> masks(device_, in.parts);
   device_.scratch().fit(workspace::lifetime::per_operation,
-                        {.purpose = "a fold", .may_spill = true}, arrange);
-  const fleet_prompts prompts{op, reinterpret_cast<const group_rule*>(staged_rules.read()),
-                              reinterpret_cast<const fleet_request*>(staged_requests.read()),
-                              staged_masks.read()};
+                        {.purpose = "a fold", .may_spill = true},
+                        [&](arrangement& memory, std::uint64_t) {
+                          for (auto* each : {&rules, &listed, &blocks, &masks, &hits}) {
+                            each->arrange(memory);
+                          }
+                        });
+  const fleet_prompts prompts{op, reinterpret_cast<const group_rule*>(rules.read()),
+                              reinterpret_cast<const fleet_request*>(listed.read()),
+                              reinterpret_cast<const holders*>(blocks.read()), masks.read()};
   launch(device_, fleet_kernel, requests.size() * divide_up(op.num_workers, warp_lanes), prompts,
-         staged_hits.prepare());
-  staged_hits.store();
+         hits.prepare());
+  hits.store();
   device_.end_piece();
 }
 

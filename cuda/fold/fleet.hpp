@@ -5,7 +5,7 @@
 
 namespace densefold::detail::cuda {
 
-/// Finds every worker's hit for every prompt in one launch. A batch that does not fit is halved.
+/// Finds every worker's hit for every prompt in one launch.
 class fleet_engine {
  public:
   explicit fleet_engine(gpu& device) : device_(device) {}
@@ -13,9 +13,6 @@ class fleet_engine {
   void run(const fleet_operation& op, buffers arguments, const input& in, outcome& result);
 
  private:
-  void find_hits(const fleet_operation& op, const buffer& rules,
-                 std::span<const fleet_request> requests, const buffer& masks, const buffer& hits);
-
   gpu& device_;
 };
 

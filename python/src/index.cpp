@@ -102,7 +102,8 @@ void find_fleet_hits(const bitmap::index& self, engine& on, const std::vector<nb
     work += (hashes[i].size() + 1) * (1 + self.num_workers() / 256);
   }
   const borrowed_output out(hits);
-  const interruptible released(on.always_waits || work >= many_hashes);
+  // Not `interruptible`: that takes the GIL, whose holder may be waiting for the index's lock.
+  const gil_released released(on.always_waits || work >= many_hashes);
   self.find_hits_into(on.ctx, prompts,
                       {static_cast<std::uint64_t*>(out.view.data), out.loan.size()});
 }

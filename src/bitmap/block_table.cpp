@@ -16,31 +16,17 @@ namespace {
 
 constexpr std::uint64_t table_page_bytes = 4096;
 
-constexpr std::uint64_t is_mask_flag = std::uint64_t{1} << 63;
-constexpr unsigned holder_bits = 21;
-constexpr std::uint64_t holder_field = low_bits(holder_bits);
-
-bool has_mask(std::uint64_t holders) { return (holders & is_mask_flag) != 0; }
-bool is_full_list(std::uint64_t holders) {
-  return !has_mask(holders) && holders >> 2 * holder_bits != 0;
-}
-
-/// The lowest bit of the worker's field in a list, or -1.
-int place_in_list(std::uint64_t holders, std::uint32_t worker) {
-  for (int shift = 0; holders != 0; holders >>= holder_bits, shift += holder_bits) {
-    if ((holders & holder_field) == worker + 1) return shift;
-  }
-  return -1;
+std::uint64_t in_whole_pages(std::uint64_t size_bytes) {
+  return round_up(size_bytes, table_page_bytes);
 }
 
 std::uint64_t bit_of_worker(std::uint64_t worker) { return std::uint64_t{1} << worker % 64; }
 
-void write_list_as_mask(std::uint64_t holders, std::uint64_t* mask, std::uint64_t mask_words) {
-  std::fill_n(mask, mask_words, 0);
-  for (; holders != 0; holders >>= holder_bits) {
-    const std::uint64_t worker = (holders & holder_field) - 1;
-    mask[worker / 64] |= bit_of_worker(worker);
-  }
+/// Each bit of the result depends on every bit of `word`, and no two words give the same.
+std::uint64_t scrambled(std::uint64_t word) {
+  constexpr std::uint64_t odd = 0xD6E8FEB86659FD93;
+  word = (word ^ word >> 32) * odd;
+  return (word ^ word >> 32) * odd;
 }
 
 }  // namespace
@@ -67,66 +53,71 @@ void mapped_pages::swap(mapped_pages& other) noexcept {
   std::swap(size_bytes_, other.size_bytes_);
 }
 
-// A caller's hashes may be mere serial numbers, so their bits are mixed first.
-std::uint64_t block_table::home_of(std::uint64_t hash) const {
-  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-  hash = (hash ^ hash >> 32) * golden_ratio;
-  hash = (hash ^ hash >> 32) * golden_ratio;
-  return hash >> (std::countl_zero(num_slots()) + 1);
+// A caller's hashes may be mere serial numbers, so they are scrambled before the group is added.
+std::uint64_t block_table::key_of(std::size_t group, std::uint64_t hash) {
+  return scrambled(hash) + group * 0x9E3779B97F4A7C15;
 }
 
-block_table::slot& block_table::find(std::uint64_t hash) const {
-  std::uint64_t place = home_of(hash);
-  while (slots()[place].holders != 0 && slots()[place].hash != hash) {
+std::uint64_t block_table::home_of(std::uint64_t key) const {
+  return key >> (std::countl_zero(num_slots()) + 1);
+}
+
+block_table::slot& block_table::find(std::uint64_t key) const {
+  std::uint64_t place = home_of(key);
+  while (slots()[place].key != key && !slots()[place].held_by.is_empty()) {
     place = (place + 1) & (num_slots() - 1);
   }
   return slots()[place];
 }
 
-std::uint64_t* block_table::mask_of(std::uint64_t holders) const {
-  return static_cast<std::uint64_t*>(masks_.data()) + (holders & ~is_mask_flag) * (mask_words_ + 1);
-}
-
-bool block_table::holds(const slot& block, std::uint32_t worker) const {
-  if (!has_mask(block.holders)) return place_in_list(block.holders, worker) >= 0;
-  return (mask_of(block.holders)[worker / 64] & bit_of_worker(worker)) != 0;
-}
-
-block_table::counts block_table::after_inserting(std::uint32_t worker,
+block_table::counts block_table::after_inserting(std::uint64_t worker, std::size_t group,
                                                  std::span<const std::uint64_t> hashes,
                                                  std::uint64_t& num_held) const {
   if (num_slots() == 0) return {hashes.size(), 0};
   counts after = used_;
   for (const std::uint64_t hash : hashes) {
-    const slot& block = find(hash);
-    if (block.holders == 0) {
+    const slot& block = find(key_of(group, hash));
+    if (block.held_by.is_empty()) {
       ++after.blocks;
     } else if (holds(block, worker)) {
       ++num_held;
-    } else if (is_full_list(block.holders)) {
+    } else if (!block.held_by.is_mask() && block.held_by.is_full()) {
       ++after.masks;
     }
   }
   return after;
 }
 
-bool block_table::reserve(const counts& wanted, std::uint64_t spare_bytes) {
-  const std::uint64_t limit = size_bytes() + spare_bytes;
+std::uint64_t block_table::bytes_for_masks(std::uint64_t count) const {
+  return in_whole_pages(8 * count * mask_words_) + in_whole_pages(8 * count);
+}
+
+bool block_table::try_to_make_room_for_masks(std::uint64_t count) noexcept {
+  const bool has_room = masks_.try_to_resize(in_whole_pages(8 * count * mask_words_)) &&
+                        mask_keys_.try_to_resize(in_whole_pages(8 * count));
+  room_for_masks_ = std::min(masks_.size_bytes() / mask_words_, mask_keys_.size_bytes()) / 8;
+  return has_room;
+}
+
+bool block_table::reserve(const counts& wanted, std::uint64_t limit_bytes) {
   std::uint64_t for_slots = slots_.size_bytes();
   if (2 * wanted.blocks > num_slots()) {
-    for_slots = std::max(std::bit_ceil(2 * wanted.blocks) * sizeof(slot), table_page_bytes);
+    for_slots = in_whole_pages(std::bit_ceil(2 * wanted.blocks) * sizeof(slot));
   }
-  const std::uint64_t old_for_masks = masks_.size_bytes();
-  std::uint64_t for_masks =
-      std::max(round_up(wanted.masks * mask_bytes(), table_page_bytes), old_for_masks);
-  if (for_slots + for_masks > limit) return false;
+  const auto fits = [&](std::uint64_t num_masks) {
+    return for_slots + bytes_for_masks(num_masks) <= limit_bytes;
+  };
+  const std::uint64_t old_room = room_for_masks_;
+  if (!fits(std::max(wanted.masks, old_room))) return false;
 
   // Masks grow by a quarter at a time, where the limit allows.
-  const std::uint64_t ample = round_up(for_masks + for_masks / 4, table_page_bytes);
-  if (for_masks > old_for_masks && for_slots + ample <= limit) for_masks = ample;
-  if (!masks_.try_to_resize(for_masks) || !try_to_rehash(for_slots)) {
-    masks_.try_to_resize(old_for_masks);
-    fail_to_allocate(for_slots + for_masks, memory_kind::host, ENOMEM);
+  const std::uint64_t ample = wanted.masks + wanted.masks / 4;
+  const std::uint64_t room = wanted.masks <= old_room ? old_room
+                             : fits(ample)            ? ample
+                                                      : wanted.masks;
+  if (!try_to_make_room_for_masks(room) || !try_to_rehash(for_slots)) {
+    try_to_make_room_for_masks(old_room);
+    fail_to_allocate(for_slots + bytes_for_masks(room), memory_kind::host, ENOMEM);
   }
   return true;
 }
@@ -136,12 +127,9 @@ void block_table::shrink() noexcept {
   if (used_.blocks == 0) {
     slots_.try_to_resize(0);
   } else if (6 * used_.blocks <= num_slots()) {
-    try_to_rehash(std::max(std::bit_ceil(3 * used_.blocks) * sizeof(slot), table_page_bytes));
+    try_to_rehash(in_whole_pages(std::bit_ceil(3 * used_.blocks) * sizeof(slot)));
   }
-  const std::uint64_t needed = used_.masks * mask_bytes();
-  if (2 * needed <= masks_.size_bytes()) {
-    masks_.try_to_resize(round_up(needed + needed / 4, table_page_bytes));
-  }
+  if (2 * used_.masks <= room_for_masks_) try_to_make_room_for_masks(used_.masks + used_.masks / 4);
 }
 
 bool block_table::try_to_rehash(std::uint64_t size_bytes) noexcept {
@@ -151,114 +139,116 @@ bool block_table::try_to_rehash(std::uint64_t size_bytes) noexcept {
   if (!other.try_to_resize(size_bytes)) return false;
   slots_.swap(other);
   for (const slot& block : before) {
-    if (block.holders != 0) find(block.hash) = block;
+    if (!block.held_by.is_empty()) find(block.key) = block;
   }
   return true;
 }
 
-bool block_table::insert(std::uint32_t worker, std::uint64_t hash) noexcept {
-  slot& block = find(hash);
+bool block_table::insert(std::uint64_t worker, std::uint64_t key) noexcept {
+  slot& block = find(key);
   if (holds(block, worker)) return false;
-  if (block.holders == 0) {
-    block.hash = hash;
+  if (block.held_by.is_empty()) {
+    block.key = key;
     ++used_.blocks;
-  } else if (is_full_list(block.holders)) {
-    const std::uint64_t list = std::exchange(block.holders, is_mask_flag | used_.masks++);
-    write_list_as_mask(list, mask_of(block.holders), mask_words_);
-    mask_of(block.holders)[mask_words_] = hash;
+  } else if (!block.held_by.is_mask() && block.held_by.is_full()) {
+    replace_list_by_mask(block);
   }
-  if (has_mask(block.holders)) {
-    mask_of(block.holders)[worker / 64] |= bit_of_worker(worker);
+  if (block.held_by.is_mask()) {
+    mask_at(block.held_by.mask_number())[worker / 64] |= bit_of_worker(worker);
   } else {
-    block.holders = block.holders << holder_bits | (worker + 1);
+    block.held_by = block.held_by.with(worker);
   }
   return true;
 }
 
-bool block_table::erase(std::uint32_t worker, std::uint64_t hash) noexcept {
-  return num_slots() != 0 && erase_from(find(hash), worker);
+bool block_table::erase(std::uint64_t worker, std::uint64_t key) noexcept {
+  return num_slots() != 0 && erase_from(find(key), worker);
 }
 
-void block_table::erase_all(std::uint32_t worker) noexcept {
+void block_table::erase_all(std::uint64_t worker) noexcept {
   for (slot& block : std::span(slots(), num_slots())) {
     // Freeing a slot can move a later block into it.
     while (erase_from(block, worker)) continue;
   }
 }
 
-bool block_table::erase_from(slot& block, std::uint32_t worker) noexcept {
+bool block_table::erase_from(slot& block, std::uint64_t worker) noexcept {
   if (!holds(block, worker)) return false;
-  if (has_mask(block.holders)) {
-    mask_of(block.holders)[worker / 64] &= ~bit_of_worker(worker);
+  if (block.held_by.is_mask()) {
+    mask_at(block.held_by.mask_number())[worker / 64] &= ~bit_of_worker(worker);
     replace_mask_if_sparse(block);
     return true;
   }
-  const std::uint64_t below = low_bits(place_in_list(block.holders, worker));
-  block.holders = (block.holders & below) | (block.holders >> holder_bits & ~below);
-  if (block.holders == 0) free_slot(block);
+  for (holders each = std::exchange(block.held_by, {}); !each.is_empty(); each = each.rest()) {
+    if (each.first() != worker) block.held_by = block.held_by.with(each.first());
+  }
+  if (block.held_by.is_empty()) free_slot(block);
   return true;
+}
+
+void block_table::replace_list_by_mask(slot& block) noexcept {
+  const std::uint64_t number = used_.masks++;
+  mask_keys()[number] = block.key;
+  std::fill_n(mask_at(number), mask_words_, 0);
+  for (holders each = block.held_by; !each.is_empty(); each = each.rest()) {
+    mask_at(number)[each.first() / 64] |= bit_of_worker(each.first());
+  }
+  block.held_by = holders::in_mask(number);
 }
 
 /// If the block's workers fit in a list again, the last mask moves into the place of its own.
 void block_table::replace_mask_if_sparse(slot& block) noexcept {
-  std::uint64_t* const mask = mask_of(block.holders);
-  std::uint64_t list = 0;
+  const std::uint64_t number = block.held_by.mask_number();
+  holders list;
   for (std::uint64_t i = 0; i < mask_words_; ++i) {
-    for (std::uint64_t word = mask[i]; word != 0; word &= word - 1) {
-      if (is_full_list(list)) return;
-      list = list << holder_bits | (64 * i + std::countr_zero(word) + 1);
+    for (std::uint64_t word = mask_at(number)[i]; word != 0; word &= word - 1) {
+      if (list.is_full()) return;
+      list = list.with(64 * i + std::countr_zero(word));
     }
   }
-  const std::uint64_t* const last = mask_of(--used_.masks);
-  if (last != mask) {
-    std::copy_n(last, mask_words_ + 1, mask);
-    find(mask[mask_words_]).holders = block.holders;
+  if (const std::uint64_t last = --used_.masks; last != number) {
+    std::copy_n(mask_at(last), mask_words_, mask_at(number));
+    mask_keys()[number] = mask_keys()[last];
+    find(mask_keys()[number]).held_by = block.held_by;
   }
-  block.holders = list;
+  block.held_by = list;
 }
 
 /// Moves later blocks back, so that no free slot lies between a block and its home.
 void block_table::free_slot(slot& block) noexcept {
   const std::uint64_t wrap = num_slots() - 1;
   std::uint64_t gap = &block - slots();
-  for (std::uint64_t next = (gap + 1) & wrap; slots()[next].holders != 0;
+  for (std::uint64_t next = (gap + 1) & wrap; !slots()[next].held_by.is_empty();
        next = (next + 1) & wrap) {
-    if (((next - home_of(slots()[next].hash)) & wrap) < ((next - gap) & wrap)) continue;
+    if (((next - home_of(slots()[next].key)) & wrap) < ((next - gap) & wrap)) continue;
     slots()[gap] = std::exchange(slots()[next], {});
     gap = next;
   }
   --used_.blocks;
 }
 
-// Blocks are taken in batches, each in three passes, so that their cache misses overlap.
-std::uint64_t block_table::gather(const std::uint64_t* hashes, std::uint64_t stride,
-                                  std::uint64_t count, bool stops_at_gap,
-                                  std::uint64_t* out) const {
-  const std::uint64_t words = mask_words_;
+// Each slot is fetched some blocks before it is read, so that the cache misses overlap.
+std::uint64_t block_table::look_up(std::size_t group, const std::uint64_t* hashes,
+                                   std::uint64_t stride, bool stops_at_gap,
+                                   std::span<holders> found) const {
   if (num_slots() == 0) {
     if (stops_at_gap) return 0;
-    std::fill_n(out, count * words, 0);
-    return count;
+    std::ranges::fill(found, holders{});
+    return found.size();
   }
-  std::array<std::uint64_t, 32> found;
-  for (std::uint64_t first = 0; first < count; first += found.size()) {
-    const std::uint64_t size = std::min<std::uint64_t>(found.size(), count - first);
-    const auto hash_at = [&](std::uint64_t i) { return hashes[(first + i) * stride]; };
-    for (std::uint64_t i = 0; i < size; ++i) __builtin_prefetch(slots() + home_of(hash_at(i)));
-    for (std::uint64_t i = 0; i < size; ++i) {
-      found[i] = find(hash_at(i)).holders;
-      if (has_mask(found[i])) __builtin_prefetch(mask_of(found[i]));
-    }
-    for (std::uint64_t i = 0; i < size; ++i, out += words) {
-      if (found[i] == 0 && stops_at_gap) return first + i;
-      if (has_mask(found[i])) {
-        std::copy_n(mask_of(found[i]), words, out);
-      } else {
-        write_list_as_mask(found[i], out, words);
-      }
-    }
+  std::array<std::uint64_t, 32> keys{};
+  const auto fetch = [&](std::uint64_t i) {
+    if (i >= found.size()) return;
+    keys[i % keys.size()] = key_of(group, hashes[i * stride]);
+    __builtin_prefetch(slots() + home_of(keys[i % keys.size()]));
+  };
+  for (std::uint64_t i = 0; i < keys.size(); ++i) fetch(i);
+  for (std::uint64_t i = 0; i < found.size(); ++i) {
+    found[i] = find(keys[i % keys.size()]).held_by;
+    if (stops_at_gap && found[i].is_empty()) return i;
+    fetch(i + keys.size());
   }
-  return count;
+  return found.size();
 }
 
 }  // namespace densefold::detail

@@ -1,9 +1,12 @@
 #pragma once
 
-// For one group of an index: which workers hold each block.
+// The table of an index: which workers hold each block.
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
+
+#include "dispatch/operations/fleet.hpp"
 
 namespace densefold::detail {
 
@@ -27,9 +30,8 @@ class mapped_pages {
   std::uint64_t size_bytes_ = 0;
 };
 
-/// A hash table with linear probing. Most blocks are on few workers, so a slot lists up to three
-/// itself. A block on more has a mask, with a bit for every worker, in an array with no gaps.
-/// Only `reserve` can fail, so a change is made whole or not at all.
+/// A hash table with linear probing, beside an array of masks that has no gaps. Only `reserve` can
+/// fail, so a change is made whole or not at all.
 class block_table {
  public:
   /// How many blocks and masks there are, or must be room for.
@@ -38,56 +40,69 @@ class block_table {
     std::uint64_t masks = 0;
   };
 
+  /// A block's name in the table. Within a group, no two hashes have the same. Between groups that
+  /// is as unlikely as for two random hashes.
+  static std::uint64_t key_of(std::size_t group, std::uint64_t hash);
+
   explicit block_table(std::uint64_t mask_words) : mask_words_(mask_words) {}
 
-  std::uint64_t size_bytes() const { return slots_.size_bytes() + masks_.size_bytes(); }
+  std::uint64_t size_bytes() const {
+    return slots_.size_bytes() + masks_.size_bytes() + mask_keys_.size_bytes();
+  }
+  std::span<const std::uint64_t> masks() const { return {mask_at(0), used_.masks * mask_words_}; }
 
-  /// The most that the table could hold after `insert` of each hash. Adds to `num_held` the hashes
-  /// that the worker has already.
-  counts after_inserting(std::uint32_t worker, std::span<const std::uint64_t> hashes,
-                         std::uint64_t& num_held) const;
-  /// Returns false, with no change, if the table would have to grow by more than `spare_bytes`.
-  bool reserve(const counts& wanted, std::uint64_t spare_bytes);
+  /// The most that the table could hold after `insert` of each block. Adds to `num_held` those that
+  /// the worker has already.
+  counts after_inserting(std::uint64_t worker, std::size_t group,
+                         std::span<const std::uint64_t> hashes, std::uint64_t& num_held) const;
+  /// Returns false, with no change, if `size_bytes` would pass `limit_bytes`.
+  bool reserve(const counts& wanted, std::uint64_t limit_bytes);
   /// Frees memory, if most of it is unused.
   void shrink() noexcept;
 
   /// Each returns whether it changed anything. `insert` needs a `reserve` first.
-  bool insert(std::uint32_t worker, std::uint64_t hash) noexcept;
-  bool erase(std::uint32_t worker, std::uint64_t hash) noexcept;
-  void erase_all(std::uint32_t worker) noexcept;
+  bool insert(std::uint64_t worker, std::uint64_t key) noexcept;
+  bool erase(std::uint64_t worker, std::uint64_t key) noexcept;
+  void erase_all(std::uint64_t worker) noexcept;
 
-  /// Writes the masks of `count` blocks, whose hashes are `stride` apart. With `stops_at_gap` it
-  /// ends before the first block that no worker has. Returns how many it wrote.
-  std::uint64_t gather(const std::uint64_t* hashes, std::uint64_t stride, std::uint64_t count,
-                       bool stops_at_gap, std::uint64_t* out) const;
+  /// Finds the holders of a group's blocks, whose hashes are `stride` apart. With `stops_at_gap` it
+  /// ends before the first block that has none. Returns how many it wrote.
+  std::uint64_t look_up(std::size_t group, const std::uint64_t* hashes, std::uint64_t stride,
+                        bool stops_at_gap, std::span<holders> found) const;
 
  private:
   struct slot {
-    std::uint64_t hash;
-    /// 0 if the slot is free. With the top bit set, the rest is the number of a mask. Otherwise it
-    /// is up to three fields of 21 bits, from the lowest, each a worker's number plus 1.
-    std::uint64_t holders;
+    std::uint64_t key = 0;
+    holders held_by;  ///< Empty if the slot is free.
   };
 
   slot* slots() const { return static_cast<slot*>(slots_.data()); }
   std::uint64_t num_slots() const { return slots_.size_bytes() / sizeof(slot); }
-  std::uint64_t home_of(std::uint64_t hash) const;
+  std::uint64_t home_of(std::uint64_t key) const;
   /// The block's slot, or the free one where it would go. There must be slots.
-  slot& find(std::uint64_t hash) const;
-  bool holds(const slot& block, std::uint32_t worker) const;
-  bool erase_from(slot& block, std::uint32_t worker) noexcept;
+  slot& find(std::uint64_t key) const;
+  bool holds(const slot& block, std::uint64_t worker) const {
+    return block.held_by.has(worker, mask_at(0), mask_words_);
+  }
+  bool erase_from(slot& block, std::uint64_t worker) noexcept;
   void free_slot(slot& block) noexcept;
   bool try_to_rehash(std::uint64_t size_bytes) noexcept;
 
-  /// Each mask is followed by its block's hash, by which its slot is found when it moves.
-  std::uint64_t mask_bytes() const { return 8 * (mask_words_ + 1); }
-  std::uint64_t* mask_of(std::uint64_t holders) const;
+  std::uint64_t* mask_at(std::uint64_t number) const {
+    return static_cast<std::uint64_t*>(masks_.data()) + number * mask_words_;
+  }
+  std::uint64_t* mask_keys() const { return static_cast<std::uint64_t*>(mask_keys_.data()); }
+  std::uint64_t bytes_for_masks(std::uint64_t count) const;
+  bool try_to_make_room_for_masks(std::uint64_t count) noexcept;
+  void replace_list_by_mask(slot& block) noexcept;
   void replace_mask_if_sparse(slot& block) noexcept;
 
   std::uint64_t mask_words_;
   counts used_;
+  std::uint64_t room_for_masks_ = 0;
   mapped_pages slots_;  ///< A power of two of them, and at most half in use.
   mapped_pages masks_;
+  mapped_pages mask_keys_;  ///< Each mask's block, whose slot must be told when the mask moves.
 };
 
 }  // namespace densefold::detail

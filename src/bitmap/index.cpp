@@ -1,16 +1,16 @@
-// The index's checks and locks. A lookup copies the masks of a prompt's blocks under the lock, and
-// a backend folds them after it is released.
+// The index's checks and locks. A lookup finds the holders of a prompt's blocks, and a backend
+// folds them. One on the host reads the table's masks in place; any other gets a copy of those it
+// needs.
 
 #include "densefold/bitmap/index.hpp"
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <map>
 #include <mutex>
 #include <numeric>
 #include <shared_mutex>
-#include <tuple>
+#include <utility>
 
 #include "bitmap/block_table.hpp"
 #include "bitmap/planning.hpp"
@@ -69,15 +69,13 @@ class index::state {
         op_{plan_.rules.size(), checked_num_workers(num_workers), plan_.op.chunk_tokens},
         hash_tokens_(checked_hash_tokens(served, options.hash_tokens)),
         max_bytes_(options.max_bytes),
+        table_(op_.mask_words()),
         num_blocks_(num_workers),
         gather_order_(plan_.rules.size()) {
     std::iota(gather_order_.begin(), gather_order_.end(), 0);
     std::ranges::stable_partition(gather_order_,
                                   [&](std::size_t group) { return plan_.rules[group].is_full(); });
-    for (const std::size_t group : gather_order_) {
-      tables_.emplace_back(op_.mask_words());
-      gathered_rules_.push_back(plan_.rules[group]);
-    }
+    for (const std::size_t group : gather_order_) gathered_rules_.push_back(plan_.rules[group]);
   }
 
   std::size_t num_workers() const { return op_.num_workers; }
@@ -109,6 +107,7 @@ class index::state {
         num_refused += each.hashes.size();
       }
     }
+    table_.shrink();
     if (num_refused > 0) {
       fail<limit_error>(during(call), num_refused, " blocks of worker ", worker,
                         " were left out, since the index would pass its limit of ", max_bytes_,
@@ -122,27 +121,35 @@ class index::state {
       fail<argument_error>(during("find_hits"), "hits has ", hits.size(), " elements; expected ",
                            prompts.size() * num_workers(), ", one for each prompt and worker");
     }
-    for (std::size_t i = 0; i < prompts.size(); ++i) require_prompt(to, prompts, i);
+    for (std::size_t i = 0; i < prompts.size(); ++i) require_prompt(prompts, i);
 
-    // A batch goes in pieces: small enough to stay in the CPU's cache, or large enough to be worth
-    // a trip to a GPU or to another process.
+    // A batch goes in pieces: short enough not to keep a writer waiting, or large enough to be
+    // worth a trip to a GPU or to another process.
     const backend_capabilities backend = to.capabilities();
-    const std::uint64_t piece_bytes = backend.runs_on_gpu || backend.is_remote ? 64 << 20 : 1 << 18;
+    const bool copies_masks = backend.runs_on_gpu || backend.is_remote;
+    std::uint64_t piece_bytes = copies_masks ? 16 << 20 : 64 << 10;
+    if (const std::uint64_t budget = to.options().budget_bytes; copies_masks && budget > 1) {
+      piece_bytes = std::min(piece_bytes, budget / 2);
+    }
+    const std::uint64_t block_bytes = sizeof(holders) + (copies_masks ? 8 * op_.mask_words() : 0);
     for (std::size_t first = 0, end = 0; first < prompts.size(); first = end) {
-      std::uint64_t size_bytes = 0;
-      for (; end < prompts.size() && size_bytes < piece_bytes; ++end) {
-        size_bytes += sizeof(fleet_request) + most_masks(prompts[end]) * mask_bytes();
+      std::uint64_t num_blocks = 0;
+      for (; end < prompts.size(); ++end) {
+        const std::uint64_t more = num_blocks + blocks_for(chunks_of(prompts[end]));
+        const std::uint64_t hit_bytes = 8 * (end + 1 - first) * num_workers();
+        if (end > first && more * block_bytes + hit_bytes > piece_bytes) break;
+        num_blocks = more;
       }
-      fold_piece(to, prompts.subspan(first, end - first), size_bytes,
+      fold_piece(to, prompts.subspan(first, end - first), num_blocks, copies_masks,
                  hits.subspan(first * num_workers(), (end - first) * num_workers()));
     }
   }
 
  private:
-  /// A worker, a group and a hash.
-  using held_block = std::tuple<std::size_t, std::size_t, std::uint64_t>;
+  /// A worker, and a block's key.
+  using held_block = std::pair<std::size_t, std::uint64_t>;
   /// What a node of `extra_copies_` takes from the heap.
-  static constexpr std::uint64_t bytes_per_copied_block = 80;
+  static constexpr std::uint64_t bytes_per_copied_block = 64;
 
   void require_worker(const char* call, std::size_t worker) const {
     if (worker >= num_workers()) {
@@ -158,8 +165,7 @@ class index::state {
     if (event.kind != cache_event::kind::cleared) require_group(call, plan_, event.group);
   }
 
-  void require_prompt(const dispatcher& to, std::span<const hashed_prompt> prompts,
-                      std::size_t i) const {
+  void require_prompt(std::span<const hashed_prompt> prompts, std::size_t i) const {
     const hashed_prompt& asked = prompts[i];
     const std::uint64_t expected = quick_divide(asked.num_tokens, hash_tokens_);
     if (asked.hashes.size() != expected) {
@@ -168,102 +174,116 @@ class index::state {
           asked.hashes.size(), " hashes; expected ", expected, ", one for each whole block of ",
           hash_tokens_, " in its ", asked.num_tokens, " tokens");
     }
-    to.check_output_size("find_hits", most_masks(asked) * mask_bytes());
   }
 
   std::uint64_t used_bytes() const {
-    std::uint64_t total = extra_copies_.size() * bytes_per_copied_block;
-    for (const block_table& each : tables_) total += each.size_bytes();
-    return total;
+    return table_.size_bytes() + extra_copies_.size() * bytes_per_copied_block;
   }
 
   bool try_to_store(std::size_t worker, const cache_event& event, bool counts_copies) {
-    block_table& table = tables_[event.group];
     std::uint64_t num_held = 0;
-    const block_table::counts wanted = table.after_inserting(worker, event.hashes, num_held);
-    const std::uint64_t taken =
-        used_bytes() + (counts_copies ? num_held * bytes_per_copied_block : 0);
-    if (taken > max_bytes_ || !table.reserve(wanted, max_bytes_ - taken)) return false;
+    const block_table::counts wanted =
+        table_.after_inserting(worker, event.group, event.hashes, num_held);
+    const std::uint64_t for_copies =
+        (extra_copies_.size() + (counts_copies ? num_held : 0)) * bytes_per_copied_block;
+    if (for_copies > max_bytes_ || !table_.reserve(wanted, max_bytes_ - for_copies)) return false;
     for (const std::uint64_t hash : event.hashes) {
-      if (table.insert(worker, hash)) {
+      const std::uint64_t key = block_table::key_of(event.group, hash);
+      if (table_.insert(worker, key)) {
         ++num_blocks_[worker];
       } else if (counts_copies) {
-        ++extra_copies_[{worker, event.group, hash}];
+        ++extra_copies_[{worker, key}];
       }
     }
     return true;
   }
 
   void remove(std::size_t worker, const cache_event& event, bool counts_copies) {
-    block_table& table = tables_[event.group];
     for (const std::uint64_t hash : event.hashes) {
-      const auto extra = extra_copies_.find({worker, event.group, hash});
-      if (extra != extra_copies_.end()) {
+      const std::uint64_t key = block_table::key_of(event.group, hash);
+      if (const auto extra = extra_copies_.find({worker, key}); extra != extra_copies_.end()) {
         if (!counts_copies || --extra->second == 0) extra_copies_.erase(extra);
         if (counts_copies) continue;
       }
-      if (table.erase(worker, hash)) --num_blocks_[worker];
+      if (table_.erase(worker, key)) --num_blocks_[worker];
     }
-    table.shrink();
   }
 
   void clear(std::size_t worker) {
-    if (num_blocks_[worker] == 0) return;
-    num_blocks_[worker] = 0;
-    extra_copies_.erase(extra_copies_.lower_bound({worker, 0, 0}),
-                        extra_copies_.lower_bound({worker + 1, 0, 0}));
-    for (block_table& table : tables_) {
-      table.erase_all(worker);
-      table.shrink();
-    }
+    if (std::exchange(num_blocks_[worker], 0) == 0) return;
+    extra_copies_.erase(extra_copies_.lower_bound({worker, 0}),
+                        extra_copies_.lower_bound({worker + 1, 0}));
+    table_.erase_all(worker);
   }
 
-  std::uint64_t mask_bytes() const { return 8 * op_.mask_words(); }
+  std::uint64_t chunks_of(const hashed_prompt& asked) const {
+    return plan_.chunks_to_try(asked.num_tokens, asked.cap_tokens);
+  }
 
-  std::uint64_t masks_for(std::uint64_t num_chunks) const {
+  std::uint64_t blocks_for(std::uint64_t num_chunks) const {
     std::uint64_t total = 0;
     for (const group_rule& rule : plan_.rules) total += deciding_blocks(rule, num_chunks);
     return total;
   }
 
-  std::uint64_t most_masks(const hashed_prompt& asked) const {
-    return masks_for(plan_.chunks_to_try(asked.num_tokens, asked.cap_tokens));
-  }
-
-  /// Writes a prompt's masks, and returns the longest length to try. That ends where no worker has
-  /// a block of the first full group, so the rest of a new prompt is not even looked up.
-  std::uint64_t gather(const hashed_prompt& asked, std::uint64_t* masks) const {
-    std::uint64_t num_chunks = plan_.chunks_to_try(asked.num_tokens, asked.cap_tokens);
-    const auto lock = mutex_.lock_to_read();
+  /// Writes the holders of a prompt's blocks, and returns the longest length to try. That ends
+  /// where no worker has a block of the first full group, so the rest of a new prompt is not looked
+  /// up.
+  std::uint64_t gather(const hashed_prompt& asked, holders* blocks) const {
+    std::uint64_t num_chunks = chunks_of(asked);
     for (const std::size_t group : gather_order_) {
       if (num_chunks == 0) break;
       const group_rule& rule = plan_.rules[group];
       const std::uint64_t stride = rule.block_tokens / hash_tokens_;
-      const std::uint64_t count = tables_[group].gather(
-          &asked.hashes[stride - 1], stride, deciding_blocks(rule, num_chunks),
-          group == gather_order_[0] && rule.is_full(), masks);
+      const std::uint64_t count = table_.look_up(group, &asked.hashes[stride - 1], stride,
+                                                 group == gather_order_[0] && rule.is_full(),
+                                                 {blocks, deciding_blocks(rule, num_chunks)});
       num_chunks =
           (count - std::min<std::uint64_t>(count, rule.look_ahead)) / rule.blocks_per_chunk;
-      masks += deciding_blocks(rule, num_chunks) * op_.mask_words();
+      blocks += deciding_blocks(rule, num_chunks);
     }
     return num_chunks;
   }
 
-  void fold_piece(dispatcher& to, std::span<const hashed_prompt> prompts, std::uint64_t size_bytes,
-                  std::span<std::uint64_t> hits) const {
-    auto* const masks = to.plan_scratch().reserve<std::uint64_t>(size_bytes / 8, to.report().costs);
-    const std::span requests(
-        reinterpret_cast<fleet_request*>(masks + size_bytes / 8) - prompts.size(), prompts.size());
-    std::uint64_t num_masks = 0;
-    for (std::size_t i = 0; i < prompts.size(); ++i) {
-      requests[i] = {gather(prompts[i], masks + num_masks * op_.mask_words()), num_masks};
-      num_masks += masks_for(requests[i].num_chunks);
+  /// Copies the blocks' masks to `room`, and renumbers them.
+  std::span<const std::uint64_t> copy_masks(std::span<holders> blocks, std::uint64_t* room) const {
+    const std::uint64_t words = op_.mask_words();
+    std::uint64_t count = 0;
+    for (holders& each : blocks) {
+      if (!each.is_mask()) continue;
+      std::copy_n(&table_.masks()[each.mask_number() * words], words, room + count * words);
+      each = holders::in_mask(count++);
     }
+    return {room, count * words};
+  }
+
+  void fold_piece(dispatcher& to, std::span<const hashed_prompt> prompts, std::uint64_t most_blocks,
+                  bool copies_masks, std::span<std::uint64_t> hits) const {
+    const std::uint64_t copied_words = copies_masks ? most_blocks * op_.mask_words() : 0;
+    const std::uint64_t num_words = copied_words + most_blocks + 2 * prompts.size();
+    to.check_output_size("find_hits", 8 * num_words);
+    auto* const room = to.plan_scratch().reserve<std::uint64_t>(num_words, to.report().costs);
+    auto* const blocks = reinterpret_cast<holders*>(room + copied_words);
+    const std::span requests(reinterpret_cast<fleet_request*>(blocks + most_blocks),
+                             prompts.size());
+
+    auto lock = mutex_.lock_to_read();
+    std::uint64_t num_blocks = 0;
+    for (std::size_t i = 0; i < prompts.size(); ++i) {
+      requests[i] = {gather(prompts[i], blocks + num_blocks), num_blocks};
+      num_blocks += blocks_for(requests[i].num_chunks);
+    }
+    const auto masks = copies_masks ? copy_masks({blocks, num_blocks}, room) : table_.masks();
+    if (copies_masks) lock.unlock();
+
+    fleet_operation op = op_;
+    op.num_masks = masks.size() / op.mask_words();
     const std::array arguments{
         to_read(gathered_rules_.data(), std::span(gathered_rules_).size_bytes()),
-        to_read(requests.data(), requests.size_bytes()), to_write(hits.data(), hits.size_bytes())};
-    const std::array parts{to_read(masks, num_masks * mask_bytes())};
-    to.run(op_, arguments, {parts});
+        to_read(requests.data(), requests.size_bytes()),
+        to_read(blocks, num_blocks * sizeof(holders)), to_write(hits.data(), hits.size_bytes())};
+    const std::array parts{to_read(masks.data(), masks.size_bytes())};
+    to.run(op, arguments, {parts});
   }
 
   const model served_;
@@ -272,8 +292,8 @@ class index::state {
   const std::uint64_t hash_tokens_;
   const std::uint64_t max_bytes_;
 
-  mutable fair_shared_mutex mutex_;        ///< Guards the next three.
-  std::deque<block_table> tables_;         ///< For each group.
+  mutable fair_shared_mutex mutex_;  ///< Guards the next three.
+  block_table table_;
   std::vector<std::uint64_t> num_blocks_;  ///< For each worker.
   std::map<held_block, std::uint64_t> extra_copies_;
 

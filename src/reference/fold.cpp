@@ -153,15 +153,17 @@ void prompt_engine::run(const prompt_operation& op, buffers arguments, const inp
 
 void fleet_engine::run(const fleet_operation& op, buffers arguments, const input& in, outcome&) {
   const auto rules = arguments[fleet_operation::rules].as<const group_rule>();
+  const auto blocks = arguments[fleet_operation::blocks].as<const holders>();
+  const std::uint64_t* const masks = in.parts[0].as<const std::uint64_t>().data();
   auto hit = arguments[fleet_operation::hits].as<std::uint64_t>().begin();
   for (const auto& prompt : arguments[fleet_operation::requests].as<const fleet_request>()) {
     for (std::uint64_t worker = 0; worker < op.num_workers; ++worker) {
       const auto is_missing = [&](std::size_t group, std::uint64_t block) {
-        std::uint64_t mask = prompt.first_mask + block;
+        block += prompt.first_block;
         for (const group_rule& earlier : rules.first(group)) {
-          mask += deciding_blocks(earlier, prompt.num_chunks);
+          block += deciding_blocks(earlier, prompt.num_chunks);
         }
-        return !test_bit(in.parts[0].data, 64 * op.mask_words() * mask + worker);
+        return !blocks[block].has(worker, masks, op.mask_words());
       };
       *hit++ = op.chunk_tokens * fold_by_rules(rules, prompt.num_chunks, is_missing, nullptr);
     }

@@ -76,6 +76,33 @@ TEST_P(index_examples, a_batch_of_many_pieces_keeps_its_order) {
   EXPECT_EQ(fleet.find_hits(ctx(), prompts), expected);
 }
 
+// With so many workers the CPU takes few lengths at a time, so windows reach across its stretches.
+TEST(index_stretches, a_window_of_any_size_reaches_back_to_its_last_hole) {
+  context ctx = context::open("cpu");
+  const std::vector<std::uint64_t> workers{0, 1, 2, 3, 63, 64, 4000, 8191};
+  const numbers hashes = serial(0, 300);
+  for (const std::uint64_t window : {1, 2, 3, 31, 32, 33, 70, 299, 300}) {
+    const std::vector<bitmap::group> groups{{attention::sliding_window, 1, window},
+                                            {attention::chunked_local, 1, 45},
+                                            {attention::full, 2}};
+    const bitmap::model served(groups);
+    bitmap::index fleet(served, 8192);
+    random_source random(window);
+    numbers expected(8192);
+    for (const std::uint64_t worker : workers) {
+      lost_ranks lost{numbers(300), numbers(300), numbers(150)};
+      for (const std::size_t group : {0, 1, 2}) fleet.add(worker, group, hashes);
+      for (const std::size_t group : {0, 0, 0, 1, 1, 1, 2}) {
+        const std::uint64_t id = random.between(group == 2 ? 50 : 0, 149) * 2 + 1;
+        fleet.remove(worker, group, numbers{id});
+        lost[group][id / groups[group].block_tokens] = 1;
+      }
+      expected[worker] = solve(groups, served.options(), {300}, lost).why.hit_tokens;
+    }
+    EXPECT_EQ(fleet.find_hits(ctx, {hashes, 300}), expected) << "window " << window;
+  }
+}
+
 TEST(index_changes, events_count_copies_and_plain_calls_do_not) {
   context ctx = context::open("cpu");
   bitmap::index fleet(bitmap::model({{attention::full, 16}}), 1);

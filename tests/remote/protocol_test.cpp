@@ -160,21 +160,27 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
 }
 
 TEST_F(protocol, a_fleet_is_checked_against_its_masks) {
-  // Three workers, and one group with a window of a block of 16. The prompt has two masks.
-  const auto fleet_of = [](std::int64_t num_workers, const words& request) {
+  // Three workers, and one group with a window of a block of 16. The prompt has two blocks, of
+  // which the first has a mask.
+  constexpr std::int64_t first_mask = INT64_MIN;
+  const auto fleet_of = [](std::int64_t num_workers, const words& request,
+                           std::int64_t second_block = 2) {
     return frame_of(1, joined({no_regions,
-                               {7, 1, num_workers, 16},
-                               {3, 0, 0, 0, 32, 16, 1, 1, 0, 0, 0, 0, 16},
+                               {7, 1, num_workers, 16, 1},
+                               {4, 0, 0, 0, 32, 16, 1, 1, 0, 0, 0, 0, 16},
                                request,
-                               {1, 0, 0, 24},
+                               {0, 0, 0, 16, first_mask, second_block, 1, 0, 0, 24},
                                bytes_encoding,
-                               {1, 0, 0, 0, 16, 0b11011, 0b11010}}));
+                               {1, 0, 0, 0, 8, 0b11011}}));
   };
   const auto is_refused = [&](const std::string& request, std::string_view phrase) {
     return fails_with<argument_error>({phrase}, [&] { remote::throw_reply(ask(request)); });
   };
   ask(hello);
   EXPECT_TRUE(is_refused(fleet_of(3, {3, 0}), "has 16 bytes; expected 24"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, first_mask + 1), "mask is missing"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, 4), "worker is out of range"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, 1 << 21), "worker is out of range"));
   EXPECT_TRUE(is_refused(fleet_of(3, {2, 1}), "does not follow"));
   EXPECT_TRUE(is_refused(fleet_of(3, {-1, 0}), "too long"));
   EXPECT_TRUE(is_refused(fleet_of(4, {2, 0}), "hits"));

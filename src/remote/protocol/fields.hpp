@@ -57,7 +57,9 @@ void fields(auto& io, highest_bit_operation& v) { io(v.num_bits); }
 void fields(auto& io, prompt_operation& v) {
   io(v.num_groups, v.num_ranks, v.chunk_tokens, v.layout);
 }
-void fields(auto& io, fleet_operation& v) { io(v.num_groups, v.num_workers, v.chunk_tokens); }
+void fields(auto& io, fleet_operation& v) {
+  io(v.num_groups, v.num_workers, v.chunk_tokens, v.num_masks);
+}
 void fields(auto& io, survey_operation& v) { io(v.rules, v.wants_extent); }
 void fields(auto& io, accumulate_rule& v) {
   io(v.sensor, v.remap, v.rules, v.tau_us, v.accumulator, v.output_type, v.channels, v.depth,

@@ -119,29 +119,36 @@ input_limits check_operation(const prompt_operation& op, buffers arguments) {
 }
 
 input_limits check_operation(const fleet_operation& op, buffers arguments) {
-  require(arguments.size() == 3, "a fleet takes three arguments");
+  require(arguments.size() == 4, "a fleet takes four arguments");
   require(op.num_groups >= 1 && op.num_workers >= 1 && op.num_workers <= max_workers,
           "a fleet's groups or workers are out of range");
   const std::span rules =
       checked_rules(arguments[fleet_operation::rules], op.num_groups, op.chunk_tokens);
   const std::span prompts =
       check_array<fleet_request>("requests", arguments[fleet_operation::requests], access::read);
-  std::uint64_t num_masks = 0;
+  std::uint64_t num_blocks = 0;
   std::uint64_t most_chunks = 0;
   for (const fleet_request& each : prompts) {
-    require(each.first_mask == num_masks, "a prompt does not follow the one before");
+    require(each.first_block == num_blocks, "a prompt does not follow the one before");
     require(each.num_chunks <= bitmap::max_bits / op.chunk_tokens, "a prompt is too long");
     for (const group_rule& rule : rules) {
-      num_masks += deciding_blocks(rule, each.num_chunks);
-      require_within_limit(served_fold, num_masks);
+      num_blocks += deciding_blocks(rule, each.num_chunks);
+      require_within_limit(served_fold, num_blocks);
     }
     most_chunks = std::max(most_chunks, each.num_chunks);
   }
+  for (holders each : check_array<holders>("blocks", arguments[fleet_operation::blocks],
+                                           access::read, num_blocks)) {
+    require(!each.is_mask() || each.mask_number() < op.num_masks, "a block's mask is missing");
+    for (; !each.is_mask() && !each.is_empty(); each = each.rest()) {
+      require(each.first() < op.num_workers, "a block's worker is out of range");
+    }
+  }
   check_array<std::uint64_t>("hits", arguments[fleet_operation::hits], access::written,
                              product_of({prompts.size(), op.num_workers}));
-  return {.part_bytes = product_of({num_masks, op.mask_words(), 8}),
+  return {.part_bytes = product_of({op.num_masks, op.mask_words(), 8}),
           .alignment = 8,
-          .state_bytes = product_of({most_chunks, op.mask_words(), 8})};
+          .state_bytes = product_of({op.num_groups + 2 * most_chunks, op.mask_words(), 8})};
 }
 
 }  // namespace densefold::detail::remote
