@@ -22,7 +22,7 @@ std::uint64_t in_whole_pages(std::uint64_t size_bytes) {
 
 std::uint64_t bit_of_worker(std::uint64_t worker) { return std::uint64_t{1} << worker % 64; }
 
-/// Each bit of the result depends on every bit of `word`, and no two words give the same.
+/// The result's high bits depend on every bit of `word`, and no two words give the same.
 std::uint64_t scrambled(std::uint64_t word) {
   constexpr std::uint64_t odd = 0xD6E8FEB86659FD93;
   word = (word ^ word >> 32) * odd;

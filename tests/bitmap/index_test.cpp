@@ -76,6 +76,20 @@ TEST_P(index_examples, a_batch_of_many_pieces_keeps_its_order) {
   EXPECT_EQ(fleet.find_hits(ctx(), prompts), expected);
 }
 
+TEST(index_stretches, threads_share_the_lookups_of_a_long_prompt) {
+  context ctx = context::open("cpu", {.threads = 3});
+  bitmap::index fleet(bitmap::model({{attention::mamba, 1}, {attention::full, 2}}), 2);
+  const numbers hashes = serial(0, 60'000);
+  for (const std::size_t group : {0, 1}) fleet.add(0, group, hashes);
+  fleet.add(1, 0, serial(0, 20'001));
+  fleet.add(1, 1, hashes);
+  EXPECT_EQ(fleet.find_hits(ctx, {hashes, 60'000}), (numbers{60'000, 20'000}));
+  for (const std::uint64_t gap : {50'000, 32'768, 16'382, 0}) {
+    for (const std::size_t worker : {0, 1}) fleet.remove(worker, 1, numbers{gap + 1});
+    EXPECT_EQ(fleet.find_hits(ctx, {hashes, 60'000}), (numbers{gap, std::min(gap, 20'000UL)}));
+  }
+}
+
 // With so many workers the CPU takes few lengths at a time, so windows reach across its stretches.
 TEST(index_stretches, a_window_of_any_size_reaches_back_to_its_last_hole) {
   context ctx = context::open("cpu");
@@ -176,12 +190,12 @@ TEST(index_memory, follows_the_live_blocks) {
 
 TEST(index_memory, keeps_to_its_limit_and_never_overstates) {
   context ctx = context::open("cpu");
-  bitmap::index fleet(bitmap::model({{attention::full, 1}}), 4096, {.max_bytes = 40'000});
+  bitmap::index fleet(bitmap::model({{attention::full, 1}}), 4096, {.max_bytes = 45'000});
   const numbers hashes = serial(0, 1000);
   for (const std::size_t worker : {0, 1, 2}) fleet.add(worker, 0, hashes);
   const std::uint64_t size_bytes = fleet.size_bytes();
   const auto is_refused = [](const std::function<void()>& call) {
-    return fails_with<limit_error>({"40000 bytes", "max_bytes"}, call);
+    return fails_with<limit_error>({"45000 bytes", "max_bytes"}, call);
   };
   EXPECT_TRUE(is_refused([&] { fleet.add(3, 0, serial(990, 100)); }));
   EXPECT_TRUE(is_refused([&] { fleet.add(3, 0, hashes); }));
@@ -196,7 +210,7 @@ TEST(index_memory, keeps_to_its_limit_and_never_overstates) {
   numbers hits = fleet.find_hits(ctx, {hashes, 1000});
   hits.resize(5);
   EXPECT_EQ(hits, (numbers{1000, 1000, 10, 3, 0}));
-  EXPECT_LE(fleet.size_bytes(), 40'000);
+  EXPECT_LE(fleet.size_bytes(), 45'000);
 }
 
 /// An index, and the same as a plain map from which each hit is found by brute force.
