@@ -127,9 +127,10 @@ int toy_fleet(const std::vector<id_list>& requests, const toy_cache& empty,
   for (const id_list& ids : requests) {
     const auto recent = std::span(routed).last(std::min(routed.size(), 3 * 32UL - 1));
     const auto rank_of = [&](int worker) {
+      const int hit = caches[worker].hit(ids, routing == "full");
       const std::size_t load = std::ranges::count(recent, worker);
-      return std::tuple(2 * load >= recent.size() + 1, -caches[worker].hit(ids, routing == "full"),
-                        load, std::ranges::count(routed, worker));
+      return std::tuple(2 * load >= recent.size() + 1, 10 * hit < std::ssize(ids) ? 0 : -hit, load,
+                        std::ranges::count(routed, worker));
     };
     const int in_turn = static_cast<int>(routed.size() % 3);
     routed.push_back(routing == "round-robin" ? in_turn : std::ranges::min({0, 1, 2}, {}, rank_of));
@@ -241,6 +242,12 @@ TEST_F(replay_command, the_limit_on_load_spreads_a_popular_prompt) {
   EXPECT_EQ(busiest("4"), 4);
   EXPECT_EQ(busiest("2"), 2);
   EXPECT_EQ(busiest("1"), 1);
+
+  // A shared start of less than a tenth draws no request.
+  std::vector<id_list> requests(8, id_list(11));
+  for (int first = 1; id_list & ids : requests) std::iota(ids.begin() + 1, ids.end(), first += 100);
+  write_trace(requests);
+  EXPECT_EQ(busiest("4"), 1);
 }
 
 TEST_F(replay_command, takes_a_config_and_draws_the_curve) {

@@ -29,7 +29,7 @@ constexpr int end_gap = 80;
 class curve_chart {
  public:
   curve_chart(std::span<const point> points, const setup& drawn)
-      : points_(points), setup_(drawn), page_(legend_left + 230, curve_paper) {
+      : points_(points), setup_(drawn), page_(legend_left + 250, curve_paper) {
     double best = 0;
     for (const point& each : points) {
       best = std::max(best, 100 * each.hit_rate());

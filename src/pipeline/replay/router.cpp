@@ -9,6 +9,9 @@ namespace {
 
 /// Load is counted over this many requests for each worker.
 constexpr std::uint64_t recent_requests_each = 32;
+/// A hit of less than this part of the prompt counts as none. Otherwise a short system prompt would
+/// draw every new conversation to the same workers, and leave the others idle.
+constexpr std::uint64_t least_part_worth_routing_for = 10;
 
 }  // namespace
 
@@ -36,8 +39,9 @@ router::choice router::route(context& ctx, const bitmap::hashed_prompt& asked) {
     --num_recent_[recent_.front()];
     recent_.pop_front();
   }
-  const std::uint32_t worker =
-      policy_ == routing::round_robin ? num_requests_ % hits_.size() : best_within_limit();
+  const std::uint32_t worker = policy_ == routing::round_robin
+                                   ? num_requests_ % hits_.size()
+                                   : best_within_limit(asked.num_tokens);
   recent_.push_back(worker);
   ++num_recent_[worker];
   ++num_routed_[worker];
@@ -47,12 +51,14 @@ router::choice router::route(context& ctx, const bitmap::hashed_prompt& asked) {
 
 /// The longest hit; among equals the least load, and then the fewest requests so far. Some worker
 /// is always below the limit, since that is at least the even share.
-std::uint32_t router::best_within_limit() const {
+std::uint32_t router::best_within_limit(std::uint64_t num_tokens) const {
   const double limit = std::ceil(max_load_ * static_cast<double>(recent_.size() + 1) /
                                  static_cast<double>(hits_.size()));
   const auto rank_of = [&](std::uint32_t worker) {
-    return std::tuple(static_cast<double>(num_recent_[worker]) >= limit, ~hits_[worker],
-                      num_recent_[worker], num_routed_[worker]);
+    const bool counts = hits_[worker] * least_part_worth_routing_for >= num_tokens;
+    return std::tuple(static_cast<double>(num_recent_[worker]) >= limit,
+                      UINT64_MAX - (counts ? hits_[worker] : 0), num_recent_[worker],
+                      num_routed_[worker]);
   };
   std::uint32_t best = 0;
   for (std::uint32_t worker = 1; worker < hits_.size(); ++worker) {

@@ -30,7 +30,7 @@ class router {
   double busiest_load() const;
 
  private:
-  std::uint32_t best_within_limit() const;
+  std::uint32_t best_within_limit(std::uint64_t num_tokens) const;
 
   routing policy_;
   double max_load_;
