@@ -120,12 +120,13 @@ def main() -> None:
     parser.add_argument("--block-tokens", type=int, default=256)
     block_tokens = parser.parse_args().block_tokens
 
-    fleet = Fleet(1024, 131_072, block_tokens)
-    index = checked(fleet, "the index", fleet.by_index())
-    report(
-        "131,072 tokens against 1024 workers: speed-up",
-        {"Python sets": checked(fleet, "sets", fleet.by_sets()), "Index.find_hits": index},
-    )
+    for num_workers in 64, 1024:
+        fleet = Fleet(num_workers, 131_072, block_tokens)
+        index = checked(fleet, "the index", fleet.by_index())
+        report(
+            f"131,072 tokens against {num_workers} workers: speed-up",
+            {"Python sets": checked(fleet, "sets", fleet.by_sets()), "Index.find_hits": index},
+        )
     as_lists = [[held.copy() for held in groups] for groups in fleet.found]
     report(
         "The same from bools: speed-up",

@@ -193,7 +193,10 @@ class index::state {
       if (table_.insert(worker, key)) {
         ++num_blocks_[worker];
       } else if (counts_copies) {
-        ++extra_copies_[{worker, key}];
+        // A hash that repeats within the event had no room set aside. Not counting it can only
+        // understate a hit.
+        const bool has_room = used_bytes() + bytes_per_copied_block <= max_bytes_;
+        if (has_room || extra_copies_.contains({worker, key})) ++extra_copies_[{worker, key}];
       }
     }
     return true;

@@ -42,6 +42,11 @@ TEST_F(manual, fold) {
   EXPECT_EQ(end, 6U);
 }
 
+TEST_F(manual, index) {
+#include "index_1.inc"
+  EXPECT_EQ(hits, (std::vector<std::uint64_t>{0, 48, 0}));
+}
+
 TEST_F(manual, events) {
   const std::vector<std::int64_t> ends{first_us + 50'000, first_us + 100'000};
 #include "events_1.inc"

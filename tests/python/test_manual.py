@@ -13,6 +13,7 @@ import pytest
 from data_sets import PROGRAM, h5py, save
 from samples import random_events
 from support import ROOT, data_path, peer
+from test_replay import GEMMA_3_27B, saved
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -53,6 +54,7 @@ def files_that_the_samples_name(tmp_path: Path, monkeypatch: pytest.MonkeyPatch)
     Path("street.raw").symlink_to(data_path("recordings/gen41_dense.evt3.raw"))
     Path("conversation_trace.jsonl").symlink_to(data_path("fold/conversation_trace.jsonl"))
     Path("dask_jobqueue.py").write_text(JOB_QUEUE)
+    saved(GEMMA_3_27B, tmp_path)
     Path("train.py").write_text(TRAINING)
 
     events = random_events(2000)

@@ -30,7 +30,7 @@ enum class attention : std::uint8_t {
 /// How many blocks a sliding window of W tokens needs. The two differ only if W is 1 more than a
 /// multiple of b: for W = 33 and b = 16 they give 3 and 2.
 enum class window_rounding : std::uint8_t {
-  lmcache,  ///< ceil(W / b), as in SGLang too.
+  lmcache,  ///< ceil(W / b).
   vllm,     ///< max(1, ceil((W - 1) / b)), since the new token is part of its own window.
 };
 
