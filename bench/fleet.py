@@ -50,7 +50,7 @@ class Fleet:
         return partial(index.find_hits, self.hashes, self.num_tokens)
 
     def by_sets(self) -> Call:
-        """Forwards to the first miss of the full group, and back to the first length that serves."""
+        """Forwards to the full group's first miss, and back to the first length that serves."""
         caches = [[set(self.hashes[held].tolist()) for held in groups] for groups in self.found]
         hashes, window = self.hashes.tolist(), self.window
 

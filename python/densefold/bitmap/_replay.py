@@ -90,7 +90,7 @@ def replay(
         max_load: The most of the recent requests that a worker may get, in even shares.
         png: Where to draw the curve.
     """
-    if not 1 <= whole("block_tokens", block_tokens, INT32):
+    if whole("block_tokens", block_tokens, INT32) < 1:
         raise ArgumentError(f"block_tokens is {block_tokens}; expected at least 1")
     served, block_bytes = _described(model, int(block_tokens), cache_dtype, entry_bytes)
     sizes = [(each, False) for each in _sizes("cache_entries", cache_entries)]

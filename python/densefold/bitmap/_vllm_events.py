@@ -1,7 +1,7 @@
 """Reads the events that vLLM publishes of its KV cache, without importing vLLM.
 
-A message is MessagePack for [time, events, rank]. In vLLM 0.36 an event is a map, whose "type" names
-it. Earlier releases send an array, which starts with that name.
+A message is MessagePack for [time, events, rank]. In vLLM 0.36 an event is a map, whose "type"
+names it. Earlier releases send an array, which starts with that name.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ def _each_event(given: Any) -> Iterable[Any]:
     if hasattr(given, "events"):
         return list(given.events)
     if isinstance(given, Mapping):
-        return given["events"] if "events" in given else [given]
+        return list(given.get("events", [given]))
     if not isinstance(given, Iterable):
         return [given]
     items = list(given)
