@@ -90,20 +90,23 @@ TEST(index_stretches, threads_share_the_lookups_of_a_long_prompt) {
   }
 }
 
-// With so many workers the CPU takes few lengths at a time, so windows reach across its stretches.
+// With so many workers the CPU shares them among threads, and takes few lengths at a time, so that
+// windows reach across its stretches.
 TEST(index_stretches, a_window_of_any_size_reaches_back_to_its_last_hole) {
-  context ctx = context::open("cpu");
-  const std::vector<std::uint64_t> workers{0, 1, 2, 3, 63, 64, 4000, 8191};
+  context ctx = context::open("cpu", {.threads = 3});
+  constexpr std::size_t num_workers = 80'001;
+  const numbers workers{0, 63, 64, 27'135, 27'136, 60'000, 80'000};
   const numbers hashes = serial(0, 300);
   for (const std::uint64_t window : {1, 2, 3, 31, 32, 33, 70, 299, 300}) {
     const std::vector<bitmap::group> groups{{attention::sliding_window, 1, window},
                                             {attention::chunked_local, 1, 45},
                                             {attention::full, 2}};
     const bitmap::model served(groups);
-    bitmap::index fleet(served, 8192);
+    bitmap::index fleet(served, num_workers);
     random_source random(window);
-    numbers expected(8192);
-    for (const std::uint64_t worker : workers) {
+    numbers expected(num_workers);
+    // Three workers are in lists, and more in masks.
+    for (const std::uint64_t worker : std::span(workers).last(window % 2 == 0 ? 3 : 7)) {
       lost_ranks lost{numbers(300), numbers(300), numbers(150)};
       for (const std::size_t group : {0, 1, 2}) fleet.add(worker, group, hashes);
       for (const std::size_t group : {0, 0, 0, 1, 1, 1, 2}) {
