@@ -132,10 +132,10 @@ def _described(
         raise ArgumentError("a config gives the sizes of its blocks; drop entry_bytes")
     dtype = "auto" if cache_dtype is None else text("cache_dtype", cache_dtype)
     read = _core.groups_in_config(os.fsencode(model), block_tokens, dtype)
-    groups = [
-        _KINDS[kind](block_tokens, **({"window_tokens": window} if window else {}))
-        for kind, window, _ in read
-    ]
+    groups = []
+    for kind, window, _ in read:
+        options: dict[str, Any] = {"window_tokens": window} if window else {}
+        groups.append(_KINDS[kind](block_tokens, **options))
     return Model(groups), [size for _, _, size in read]
 
 
