@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -230,39 +229,18 @@ class index::state {
     return total;
   }
 
-  /// Returns how many of the group's blocks it looked up: all, but for the first full group. A long
-  /// prompt is shared among threads, since its time goes on waiting for memory.
-  std::uint64_t look_up(const thread_pool& pool, std::size_t group, const hashed_prompt& asked,
-                        std::span<holders> found) const {
-    constexpr std::uint64_t blocks_per_task = 1 << 13;
-    const std::uint64_t stride = plan_.rules[group].block_tokens / hash_tokens_;
-    const bool stops_at_gap = group == gather_order_[0] && plan_.rules[group].is_full();
-    const std::uint64_t num_tasks = std::max<std::uint64_t>(found.size() / blocks_per_task, 1);
-    std::atomic<std::uint64_t> first_gap = found.size();
-    pool.run(pool.size(), num_tasks, [&](std::size_t task) {
-      const std::uint64_t begin = task * blocks_per_task;
-      const std::uint64_t end = task + 1 == num_tasks ? found.size() : begin + blocks_per_task;
-      std::uint64_t known = first_gap;
-      if (known < begin) return;
-      const std::uint64_t reached =
-          begin + table_.look_up(group, &asked.hashes[(begin + 1) * stride - 1], stride,
-                                 stops_at_gap, found.subspan(begin, end - begin));
-      while (reached < std::min(end, known) && !first_gap.compare_exchange_weak(known, reached)) {
-      }
-    });
-    return first_gap;
-  }
-
   /// Writes the holders of a prompt's blocks, and returns the longest length to try. That ends
   /// where no worker has a block of the first full group, so the rest of a new prompt is not looked
   /// up.
-  std::uint64_t gather(const thread_pool& pool, const hashed_prompt& asked, holders* blocks) const {
+  std::uint64_t gather(const hashed_prompt& asked, holders* blocks) const {
     std::uint64_t num_chunks = chunks_of(asked);
     for (const std::size_t group : gather_order_) {
       if (num_chunks == 0) break;
       const group_rule& rule = plan_.rules[group];
-      const std::uint64_t count =
-          look_up(pool, group, asked, {blocks, deciding_blocks(rule, num_chunks)});
+      const std::uint64_t stride = rule.block_tokens / hash_tokens_;
+      const std::uint64_t count = table_.look_up(group, &asked.hashes[stride - 1], stride,
+                                                 group == gather_order_[0] && rule.is_full(),
+                                                 {blocks, deciding_blocks(rule, num_chunks)});
       num_chunks =
           (count - std::min<std::uint64_t>(count, rule.look_ahead)) / rule.blocks_per_chunk;
       blocks += deciding_blocks(rule, num_chunks);
@@ -295,7 +273,7 @@ class index::state {
     auto lock = mutex_.lock_to_read();
     std::uint64_t num_blocks = 0;
     for (std::size_t i = 0; i < prompts.size(); ++i) {
-      requests[i] = {gather(to.pool(), prompts[i], blocks + num_blocks), num_blocks};
+      requests[i] = {gather(prompts[i], blocks + num_blocks), num_blocks};
       num_blocks += blocks_for(requests[i].num_chunks);
     }
     const auto masks = copies_masks ? copy_masks({blocks, num_blocks}, room) : table_.masks();

@@ -76,26 +76,11 @@ TEST_P(index_examples, a_batch_of_many_pieces_keeps_its_order) {
   EXPECT_EQ(fleet.find_hits(ctx(), prompts), expected);
 }
 
-TEST(index_stretches, threads_share_the_lookups_of_a_long_prompt) {
-  context ctx = context::open("cpu", {.threads = 3});
-  bitmap::index fleet(bitmap::model({{attention::mamba, 1}, {attention::full, 2}}), 2);
-  const numbers hashes = serial(0, 60'000);
-  for (const std::size_t group : {0, 1}) fleet.add(0, group, hashes);
-  fleet.add(1, 0, serial(0, 20'001));
-  fleet.add(1, 1, hashes);
-  EXPECT_EQ(fleet.find_hits(ctx, {hashes, 60'000}), (numbers{60'000, 20'000}));
-  for (const std::uint64_t gap : {50'000, 32'768, 16'382, 0}) {
-    for (const std::size_t worker : {0, 1}) fleet.remove(worker, 1, numbers{gap + 1});
-    EXPECT_EQ(fleet.find_hits(ctx, {hashes, 60'000}), (numbers{gap, std::min(gap, 20'000UL)}));
-  }
-}
-
-// With so many workers the CPU shares them among threads, and takes few lengths at a time, so that
-// windows reach across its stretches.
+// With so many workers the CPU takes few lengths at a time, so windows reach across its stretches.
 TEST(index_stretches, a_window_of_any_size_reaches_back_to_its_last_hole) {
-  context ctx = context::open("cpu", {.threads = 3});
-  constexpr std::size_t num_workers = 80'001;
-  const numbers workers{0, 63, 64, 27'135, 27'136, 60'000, 80'000};
+  context ctx = context::open("cpu");
+  constexpr std::size_t num_workers = 8193;
+  const numbers workers{0, 1, 2, 63, 64, 4000, 8192};
   const numbers hashes = serial(0, 300);
   for (const std::uint64_t window : {1, 2, 3, 31, 32, 33, 70, 299, 300}) {
     const std::vector<bitmap::group> groups{{attention::sliding_window, 1, window},

@@ -34,18 +34,11 @@ std::uint64_t lengths_per_stretch(std::span<const group_rule> rules, std::uint64
   return std::min(count, num_chunks);
 }
 
-/// The fold for the workers of some consecutive words of each mask.
 class fleet_fold {
  public:
   fleet_fold(const fleet_operation& op, std::span<const group_rule> rules,
-             const std::uint64_t* masks, std::uint64_t first_word, std::uint64_t num_words)
-      : rules_(rules),
-        chunk_tokens_(op.chunk_tokens),
-        first_worker_(64 * first_word),
-        num_workers_(std::min(64 * num_words, op.num_workers - first_worker_)),
-        words_(num_words),
-        mask_stride_(op.mask_words()),
-        masks_(masks) {}
+             const std::uint64_t* masks)
+      : op_(op), rules_(rules), words_(op.mask_words()), masks_(masks) {}
 
   /// A running mask for each group, one for any use, and two stretches.
   std::uint64_t scratch_words(std::uint64_t num_chunks) const {
@@ -59,8 +52,7 @@ class fleet_fold {
     std::uint64_t* const spare = scratch + rules_.size() * words_;
     length_stretch before{spare + words_};
     std::uint64_t* free_masks = before.masks + lengths_each * words_;
-    hits += first_worker_;
-    std::fill_n(hits, num_workers_, 0);
+    std::fill_n(hits, op_.num_workers, 0);
     while (before.last < num_chunks) {
       current_ = {free_masks, before.last, std::min(before.last + lengths_each, num_chunks)};
       std::fill_n(current_.masks, (current_.last - current_.first) * words_, all_ones);
@@ -81,10 +73,6 @@ class fleet_fold {
     return current_.masks + (length - 1 - current_.first) * words_;
   }
 
-  const std::uint64_t* mask_of(holders block) const {
-    return masks_ + block.mask_number() * mask_stride_ + first_worker_ / 64;
-  }
-
   void intersect(std::uint64_t* __restrict target, const std::uint64_t* __restrict other) const {
     for (std::uint64_t i = 0, words = words_; i < words; ++i) target[i] &= other[i];
   }
@@ -93,16 +81,15 @@ class fleet_fold {
   void intersect(std::uint64_t* target, const holders* block) const {
     constexpr std::ptrdiff_t ahead = 8;
     if (blocks_end_ - block > ahead && block[ahead].is_mask()) {
-      const std::uint64_t* const later = mask_of(block[ahead]);
+      const std::uint64_t* const later = masks_ + block[ahead].mask_number() * words_;
       __builtin_prefetch(later);
       __builtin_prefetch(later + std::min<std::uint64_t>(8, words_ - 1));
     }
-    if (block->is_mask()) return intersect(target, mask_of(*block));
+    if (block->is_mask()) return intersect(target, masks_ + block->mask_number() * words_);
 
     holders kept;
     for (holders each = *block; !each.is_empty(); each = each.rest()) {
-      const std::uint64_t own = each.first() - first_worker_;
-      if (own < num_workers_ && (target[own / 64] >> own % 64 & 1) != 0) kept = kept.with(own);
+      if ((target[each.first() / 64] >> each.first() % 64 & 1) != 0) kept = kept.with(each.first());
     }
     std::fill_n(target, words_, 0);
     for (; !kept.is_empty(); kept = kept.rest()) {
@@ -177,7 +164,7 @@ class fleet_fold {
   void write_hits(const length_stretch& own, const length_stretch& later,
                   std::uint64_t* __restrict undecided, std::uint64_t* hits) const {
     const std::uint64_t words = words_;
-    for (std::uint64_t i = 0; i < words; ++i) undecided[i] = low_bits(num_workers_ - 64 * i);
+    for (std::uint64_t i = 0; i < words; ++i) undecided[i] = low_bits(op_.num_workers - 64 * i);
     for (std::uint64_t length = later.first; length < later.last; ++length) {
       const std::uint64_t* const serving = later.masks + (length - later.first) * words;
       for (std::uint64_t i = 0; i < words; ++i) undecided[i] &= ~serving[i];
@@ -186,19 +173,16 @@ class fleet_fold {
       const std::uint64_t* const serving = own.masks + (length - 1 - own.first) * words;
       for (std::uint64_t i = 0; i < words; ++i) {
         for (std::uint64_t found = serving[i] & undecided[i]; found != 0; found &= found - 1) {
-          hits[64 * i + std::countr_zero(found)] = length * chunk_tokens_;
+          hits[64 * i + std::countr_zero(found)] = length * op_.chunk_tokens;
           undecided[i] &= ~serving[i];
         }
       }
     }
   }
 
+  const fleet_operation& op_;
   std::span<const group_rule> rules_;
-  std::uint64_t chunk_tokens_;
-  std::uint64_t first_worker_;
-  std::uint64_t num_workers_;
   std::uint64_t words_;
-  std::uint64_t mask_stride_;
   const std::uint64_t* masks_;
   const holders* blocks_end_ = nullptr;
   length_stretch current_;
@@ -209,37 +193,18 @@ class fleet_fold {
 void fleet_engine::run(const fleet_operation& op, buffers arguments, const input& in, outcome&) {
   const auto requests = arguments[fleet_operation::requests].as<const fleet_request>();
   const auto blocks = arguments[fleet_operation::blocks].as<const holders>();
+  fleet_fold fold(op, arguments[fleet_operation::rules].as<const group_rule>(),
+                  in.parts[0].as<const std::uint64_t>().data());
   std::uint64_t most_chunks = 0;
   for (const fleet_request& each : requests) most_chunks = std::max(most_chunks, each.num_chunks);
+  auto* const scratch =
+      scratch_.reserve<std::uint64_t>(fold.scratch_words(most_chunks), shared_.costs);
 
-  // A task takes whole cache lines of each mask, and enough of them to be worth waking a thread.
-  constexpr std::uint64_t line_words = cache_line_bytes / 8;
-  constexpr std::uint64_t words_per_task = 1 << 18;
-  const std::uint64_t words = op.mask_words();
-  const std::uint64_t num_threads =
-      std::clamp<std::uint64_t>(blocks.size() * words / words_per_task, 1, shared_.pool.size());
-  const std::uint64_t words_each = round_up((words - 1) / num_threads + 1, line_words);
-  const std::uint64_t num_tasks = (words - 1) / words_each + 1;
-  const auto fold_for = [&](std::size_t task) {
-    return fleet_fold(op, arguments[fleet_operation::rules].as<const group_rule>(),
-                      in.parts[0].as<const std::uint64_t>().data(), task * words_each,
-                      std::min(words_each, words - task * words_each));
-  };
-  const std::uint64_t scratch_each =
-      round_up(std::max(fold_for(0).scratch_words(most_chunks),
-                        fold_for(num_tasks - 1).scratch_words(most_chunks)),
-               line_words);
-  auto* const scratch = scratch_.reserve<std::uint64_t>(num_tasks * scratch_each, shared_.costs);
-
-  shared_.pool.run(num_tasks, num_tasks, [&](std::size_t task) {
-    fleet_fold fold = fold_for(task);
-    std::uint64_t* hits = arguments[fleet_operation::hits].as<std::uint64_t>().data();
-    for (const fleet_request& prompt : requests) {
-      fold.find_hits(prompt.num_chunks, blocks.subspan(prompt.first_block),
-                     scratch + task * scratch_each, hits);
-      hits += op.num_workers;
-    }
-  });
+  std::uint64_t* hits = arguments[fleet_operation::hits].as<std::uint64_t>().data();
+  for (const fleet_request& prompt : requests) {
+    fold.find_hits(prompt.num_chunks, blocks.subspan(prompt.first_block), scratch, hits);
+    hits += op.num_workers;
+  }
 }
 
 }  // namespace densefold::detail::cpu

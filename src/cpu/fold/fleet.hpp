@@ -6,8 +6,8 @@
 
 namespace densefold::detail::cpu {
 
-/// Folds 64 workers a word. The cost is linear in the blocks and the workers, whatever the windows
-/// and the misses. For a large fold, each thread takes some of the workers.
+/// Folds 64 workers a word, on the calling thread. The cost is linear in the blocks and the
+/// workers, whatever the windows and the misses.
 class fleet_engine {
  public:
   explicit fleet_engine(resources& shared) : shared_(shared) {}
