@@ -87,7 +87,7 @@ class curve_chart {
   }
 
   std::string name_of(retention kept, std::optional<routing> policy) const {
-    const std::string routed(policy ? name_in(*policy) : "");
+    std::string routed(policy ? name_in(*policy) : "");
     if (!retention_matters(setup_.served)) return routed;
     return concat(routed, policy ? ", " : "", "retention ", name_in(kept));
   }
