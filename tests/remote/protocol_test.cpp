@@ -117,7 +117,7 @@ TEST_F(protocol, a_truncated_frame_is_refused) {
   }
   expect_refusal(ask(highest_bit_of(128, {0, 0, 0, 16, 0})), "ends too soon");
   expect_refusal(ask(highest_bit_of(64, {0, 0, 0, 8, 0, 0})), "8 bytes too many");
-  expect_refusal(ask(frame_of(1, {0, 0, 7})), "7 where 0 to 6 belongs");
+  expect_refusal(ask(frame_of(1, {0, 0, 8})), "8 where 0 to 7 belongs");
 }
 
 TEST_F(protocol, a_stalled_client_delays_no_other_and_is_dropped) {
@@ -157,6 +157,38 @@ TEST_F(protocol, an_operation_that_does_not_fit_its_buffers_is_refused_and_the_c
   EXPECT_TRUE(is_refused(frame_of(4, joined({no_regions, {0, 1, 0, 0}})), "no stream under way"));
   EXPECT_TRUE(is_refused(frame_of(2, joined({no_regions, {1, 8}, {0}})), "only a job"));
   EXPECT_EQ(word_of(ask(highest_bit_of(64, {0, 0, 0, 8, 5})), hit), 3);
+}
+
+TEST_F(protocol, a_fleet_is_checked_against_its_masks) {
+  // Three workers, and one group with a window of a block of 16. The prompt has two blocks, of
+  // which the first has a mask.
+  constexpr std::int64_t first_mask = INT64_MIN;
+  const auto fleet_of = [](std::int64_t num_workers, const words& request,
+                           std::int64_t second_block = 2) {
+    return frame_of(1, joined({no_regions,
+                               {7, 1, num_workers, 16, 1},
+                               {4, 0, 0, 0, 32, 16, 1, 1, 0, 0, 0, 0, 16},
+                               request,
+                               {0, 0, 0, 16, first_mask, second_block, 1, 0, 0, 24},
+                               bytes_encoding,
+                               {1, 0, 0, 0, 8, 0b11011}}));
+  };
+  const auto is_refused = [&](const std::string& request, std::string_view phrase) {
+    return fails_with<argument_error>({phrase}, [&] { remote::throw_reply(ask(request)); });
+  };
+  ask(hello);
+  EXPECT_TRUE(is_refused(fleet_of(3, {3, 0}), "has 16 bytes; expected 24"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, first_mask + 1), "mask is missing"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, 4), "worker is out of range"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 0}, 1 << 21), "worker is out of range"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {2, 1}), "does not follow"));
+  EXPECT_TRUE(is_refused(fleet_of(3, {-1, 0}), "too long"));
+  EXPECT_TRUE(is_refused(fleet_of(4, {2, 0}), "hits"));
+  EXPECT_TRUE(is_refused(fleet_of(0, {2, 0}), "out of range"));
+  const remote::frame answer = ask(fleet_of(3, {2, 0}));
+  ASSERT_EQ(answer.payload.size(), 8 * 13);
+  EXPECT_EQ((words{word_of(answer, 10), word_of(answer, 11), word_of(answer, 12)}),
+            (words{16, 32, 0}));
 }
 
 /// What a client throws for a `data_error` with that payload.
