@@ -528,6 +528,7 @@ class Augment:
     def zoom(self, arg0: float, arg1: tuple[float, float], arg2: tuple[float, float], arg3: float, /) -> Augment: ...
 
     def draw(self, arg0: Transform, arg1: int, arg2: int, arg3: Annotated[NDArray[numpy.float32], dict(shape=(None, 4), order='C', device='cpu', writable=False)], /) -> tuple[tuple[int, int], int, float, tuple[tuple[float, float], tuple[float, float]], tuple[tuple[int, int, int, int], tuple[int, int, int, int]], float, float, float, int, bool, bool, bool, tuple[int, int], tuple[int, int, int, int] | None, float, float, float, tuple[int, int]]: ...
+
 class RecordField(enum.Enum):
     t = 0
 
