@@ -2,7 +2,7 @@
 
 The chain is DropEvent, TimeJitter, SpatialJitter, RandomFlipLR, EventDrop, TimeSkew, ToFrame and
 PadTensors, and from files also Denoise. The Gen4 sequence is five of RVT's windows from HDF5, with
-RVT's augmentation and its boxes. Contenders take turns, and each one's median epoch counts.
+RVT's augmentation and its boxes. Contenders take turns, and each one's median turn counts.
 
 Random results cannot be compared value by value. So each workload is first checked without its
 random steps, and the chain's epochs are then checked to keep a like share of the events.
@@ -48,14 +48,16 @@ Epoch = Callable[[], Iterable[Any]]
 
 
 def median_seconds(epochs: dict[str, Epoch], rounds: int) -> dict[str, float]:
-    """Of the CPU. The first round only warms up."""
+    """An epoch's, of the CPU. A turn is at least a second of epochs, and the first warms up."""
     seconds: dict[str, list[float]] = {name: [] for name in epochs}
     for _ in range(rounds + 1):
         for name, epoch in epochs.items():
-            before = time.process_time()
-            for _ in epoch():
-                pass
-            seconds[name].append(time.process_time() - before)
+            before, count = time.process_time(), 0
+            while (spent := time.process_time() - before) < 1:
+                for _ in epoch():
+                    pass
+                count += 1
+            seconds[name].append(spent / count)
     return {name: statistics.median(each[1:]) for name, each in seconds.items()}
 
 

@@ -6,6 +6,8 @@
 namespace densefold::detail::cuda {
 namespace {
 
+__device__ const deviate_table deviates_on_device = tabulate_deviates();
+
 /// Adds single events to the planes of one slice. Every thread takes the same branches.
 class slice_adder {
  public:
@@ -79,7 +81,8 @@ __global__ void __launch_bounds__(block_threads, 2)
   const device_sample& from = pass.samples[at.sample];
   const perturber changes(pass.augments[at.sample].perturbation, from.with_span(pass.job.outer()),
                           pass.findings[at.sample].summary(from.events.count),
-                          {pass.job.cells.sensor, from.remap, from.table}, pass.quantiles);
+                          {pass.job.cells.sensor, from.remap, from.table},
+                          deviates_on_device.values);
   const perturbed_slice in{
       {own.edges.begin, own.edges.end}, own.covered, pass.job.bins.axis() == slice_axis::time};
   const slice_adder cells(pass, own, segment, pass.first_slice + number % pass.num_slices, from);

@@ -42,9 +42,6 @@ void batch_runner::add_inputs(buffers arguments, const input& in, bool will_wait
     upload_.add(part);
   }
   for (const buffer& each : arguments) upload_.add(each);
-  if (pass_.job.perturbs) {
-    quantiles_ = upload_.add(to_read(normal_deviates().data(), normal_deviates().size_bytes()));
-  }
   upload_.close(samples_.size() > 1 ? samples_.size() * sizeof(device_sample) : 0);
 
   num_events_ = 0;
@@ -225,9 +222,6 @@ void batch_runner::make_outputs() {
   if (job.has_map) pass_.map = argument_on_device<float>(job_operation::map);
   if (job.is_augmented())
     pass_.augments = argument_on_device<augmentation>(job_operation::augments);
-  if (job.perturbs) {
-    pass_.quantiles = reinterpret_cast<const float*>(upload_.on_device(quantiles_));
-  }
   device_.pages().fetch(output_, device_.work());
   if (job.is_hats()) index_groups(device_, pass_, index_, num_events_);
   const std::uint64_t all = samples_.size() * job.segments_each();

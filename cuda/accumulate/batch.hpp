@@ -55,7 +55,6 @@ class batch_runner {
   bool is_captured_ = false;
   buffer output_;
   std::byte* output_on_device_ = nullptr;
-  std::size_t quantiles_ = 0;  ///< The upload's number for them.
 
   segment_kernels kernels_;
   std::uint64_t segments_at_once_ = 1;

@@ -229,7 +229,6 @@ struct segment_pass : checked_samples {
   time_list times{};
   const float* map = nullptr;
   const augmentation* augments = nullptr;
-  const float* quantiles = nullptr;  ///< The `normal_deviates`, if the job perturbs.
   std::uint64_t first_segment = 0;
   std::uint64_t num_segments = 1;
   std::uint64_t first_slice = 0;

@@ -67,6 +67,7 @@ class Recording(Feed):
     """
 
     _shift_time = False  # Pickles from release 0.1.0 lack this attribute.
+    _is_read_once = False
 
     def __init__(
         self,
@@ -85,7 +86,7 @@ class Recording(Feed):
         reader = _core.Reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
         self.sensor = reader.sensor
         self.format = reader.format
-        self._pipe = [reader] if reader.size_bytes is None else None
+        self._pipe = [reader] if self._is_read_once or reader.size_bytes is None else None
 
     def read(self) -> Events:
         """All the events, in the file's order and as stored."""
@@ -219,6 +220,12 @@ class Recording(Feed):
             warn(f"{self.path}: {warning}")
 
 
+class _ReadOnce(Recording):
+    """Keeps its first reader, as for a pipe. Opening takes as long as reading a small sample."""
+
+    _is_read_once = True
+
+
 def open(
     path: str | os.PathLike[str],
     *,
@@ -259,7 +266,7 @@ def read(
     shift_time: bool = False,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
-    return Recording(
+    return _ReadOnce(
         path,
         columns=columns,
         time_unit=time_unit,

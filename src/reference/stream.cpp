@@ -111,9 +111,10 @@ void job_kernels::perturb(const perturber& changes, const event_reader& events, 
   for (std::uint64_t i = 0; i < events.count; ++i) {
     std::int64_t x = events.x[i];
     std::int64_t y = events.y[i];
-    const bool is_kept = changes.move_pixel(block.index[i], x, y);
+    const std::uint64_t index = block.indices != nullptr ? block.indices[i] : block.first_index + i;
+    const bool is_kept = changes.move_pixel(index, x, y);
     block.t[i] = events.t[i];
-    block.time_step[i] = changes.time_step(block.index[i]);
+    block.time_step[i] = changes.time_step(index);
     block.x[i] = is_kept ? x : perturbed_block::dropped;
     block.y[i] = y;
     block.p[i] = saturated<std::int8_t>(events.p[i]);

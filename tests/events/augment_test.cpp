@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 
 #include "dispatch/operations/random.hpp"
 #include "events/request.hpp"
@@ -52,10 +52,10 @@ TEST(random_numbers, are_those_of_splitmix64_and_of_the_normal_distribution) {
   // The first outputs of the published generator, for the seed 1234567.
   EXPECT_EQ(detail::random_bits(1234567, 0), 6457827717110365317U);
   EXPECT_EQ(detail::random_bits(1234567, 1), 3203168211198807973U);
-  const std::span quantiles = detail::normal_deviates();
-  for (const auto& [share, deviations] :
-       {std::pair(0.5, 0.0), {0.8413447, 1.0}, {0.0227501, -2.0}}) {
-    EXPECT_NEAR(quantiles[static_cast<std::size_t>(share * 4096)], deviations, 0.003);
+  const std::span deviates = detail::normal_deviates();
+  for (std::size_t i = 0; i < deviates.size(); ++i) {
+    const double share_below = std::erfc(-deviates[i] / std::numbers::sqrt2) / 2;
+    ASSERT_NEAR(share_below * 4096, static_cast<double>(i) + 0.5, 0.25) << i;
   }
 }
 
@@ -65,8 +65,11 @@ TEST_P(augmented_batches, drop_and_move_events_as_a_copy_of_them_would_be) {
     random_source random(seed);
     const auto [sensor, input] = small_sample(random);
     const request asked(random, sensor, input, {seed % num_augmented_kinds, seed % 2 == 1});
-    const draw chosen = augment().drop(0.1, 0.6).drop_area(0.5).jitter_pixels(0.75).draw_for(
-        transform(sensor), seed, 0);
+    const draw chosen = augment()
+                            .drop(0.1, 0.6)
+                            .drop_area(0.5)
+                            .jitter_pixels(seed % 3 == 0 ? 1.5 : 0.75)
+                            .draw_for(transform(sensor), seed, 0);
     std::vector<report> reports;
     const values made = values_of(
         batch(ctx(), std::array<view, 1>{input}, asked.what, &reports, {.draws = {&chosen, 1}}));

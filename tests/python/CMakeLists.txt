@@ -2,9 +2,9 @@
 function(add_python_test name folder)
   add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     COMMAND ${Python_EXECUTABLE} -m pytest ${ARGN})
-  # They take long, so they start first.
+  # They take long, so they start first. PyTorch's threads would spin beside the other tests.
   set_tests_properties(${name} PROPERTIES COST 100
-    ENVIRONMENT "PYTHONPATH=${folder};DENSEFOLD_BUILD_DIR=${PROJECT_BINARY_DIR}")
+    ENVIRONMENT "OMP_NUM_THREADS=1;PYTHONPATH=${folder};DENSEFOLD_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endfunction()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)

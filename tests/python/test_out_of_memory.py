@@ -16,7 +16,10 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_call_is_right_after_one_that_ran_out_of_memory(name):
+def test_a_call_is_right_after_one_that_ran_out_of_memory(name, monkeypatch):
+    # Blocks that earlier tests released would count as used here, and then be given up.
+    monkeypatch.setenv("DENSEFOLD_CACHE_MIB", "0")
+    df.frames(random_events(1), sensor=(1024, 1024), bins=1)
     call, events, backend = CALLS[name], random_events(500), df.Backend("cpu", threads=1)
     expected = call(events, sensor=(346, 260), backend="reference")
     assert_array_equal(call(events, sensor=(346, 260), backend=backend), expected)

@@ -2,6 +2,9 @@
 
 #include "cpu/accumulate/perturb_kernels.hpp"
 
+#include <array>
+#include <cmath>
+
 #include "dispatch/event_columns.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,27 +26,63 @@ HWY_INLINE auto are_in(D d, events::region area, V x, V y) {
                  is_along(y, area.corner.y, area.size.height));
 }
 
-template <class D, class V>
-HWY_INLINE V deviates(D d, const float* quantiles, V bits, float deviation) {
-  const hn::Rebind<float, D> reals;
-  const V places = hn::And(bits, hn::Set(d, (1 << normal_bits) - 1));
-  return hn::NearestInt(
-      hn::Mul(hn::GatherIndex(reals, quantiles, places), hn::Set(reals, deviation)));
-}
+/// Rounded normal deviates, from the lowest of some random bits.
+class rounded_deviates {
+ public:
+  rounded_deviates(const float* table, float deviation) : table_(table), deviation_(deviation) {
+    const auto value_at = [&](std::int32_t place) { return std::lrint(table[place] * deviation); };
+    lowest_ = static_cast<std::int32_t>(value_at(0));
+    last_places_.fill(INT32_MAX);
+    if (-2 * lowest_ > std::ssize(last_places_)) return;
+    for (std::int32_t value = lowest_; value < -lowest_; ++value) {
+      const auto is_within = [&](std::int32_t place) { return value_at(place) <= value; };
+      last_places_.at(num_rises_++) = first_not(0, 1 << normal_bits, is_within) - 1;
+    }
+  }
+
+  template <class D, class V>
+  HWY_INLINE V operator()(D d, V bits) const {
+    const V places = hn::And(bits, hn::Set(d, (1 << normal_bits) - 1));
+    if (num_rises_ == 0) {
+      const hn::Rebind<float, D> reals;
+      return hn::NearestInt(
+          hn::Mul(hn::GatherIndex(reals, table_, places), hn::Set(reals, deviation_)));
+    }
+    // A small deviation gives few values. Counting the rises before a place beats a gather.
+    V values = hn::Set(d, lowest_);
+    for (const std::int32_t last : last_places_) {
+      values = hn::Sub(values, hn::VecFromMask(d, hn::Gt(places, hn::Set(d, last))));
+    }
+    return values;
+  }
+
+ private:
+  const float* table_;
+  float deviation_;
+  std::int32_t lowest_ = 0;
+  std::size_t num_rises_ = 0;
+  /// The last place of each value but the highest. Those that are not needed are never passed.
+  std::array<std::int32_t, 8> last_places_{};
+};
 
 void perturb_columns(const perturber& changes, std::size_t size, bool wants_time_steps,
                      perturbed_block& block) {
   const perturbation rule = changes.rule();
   const events::region sensor{{}, changes.sensor()};
-  const float* const quantiles = changes.quantiles();
-  // Highway 1.0 cannot multiply 64-bit lanes, but the compiler makes vectors of this loop.
+  const rounded_deviates pixel_steps(changes.quantiles(), rule.pixel_jitter);
+  // Highway 1.0 cannot multiply 64-bit lanes, but the compiler makes vectors of these loops.
   std::int32_t pixel_bits[perturbed_block::room];
   std::int32_t drop_bits[perturbed_block::room];
-  for (std::size_t i = 0; i < size; ++i) {
-    const std::uint64_t bits = random_bits(rule.key, block.index[i]);
+  const auto draw = [&](std::size_t i, std::uint64_t index) HWY_ATTR {
+    const std::uint64_t bits = random_bits(rule.key, index);
     pixel_bits[i] = static_cast<std::int32_t>(bits);
     block.time_step[i] = static_cast<std::int32_t>(bits >> 2 * normal_bits);
     drop_bits[i] = static_cast<std::int32_t>(bits >> 3 * normal_bits);
+  };
+  if (const std::uint64_t* const indices = block.indices) {
+    for (std::size_t i = 0; i < size; ++i) draw(i, indices[i]);
+  } else {
+    for (std::size_t i = 0, first = block.first_index; i < size; ++i) draw(i, first + i);
   }
   for_each_vector<std::int32_t>(0, size, [&](auto d, std::size_t i) HWY_ATTR {
     const hn::Rebind<std::uint16_t, decltype(d)> coordinates;
@@ -57,19 +96,19 @@ void perturb_columns(const perturber& changes, std::size_t size, bool wants_time
     }
     if (rule.pixel_jitter > 0) {
       const auto bits = hn::LoadU(d, pixel_bits + i);
-      x = hn::Add(x, deviates(d, quantiles, bits, rule.pixel_jitter));
-      y = hn::Add(y, deviates(d, quantiles, hn::ShiftRight<normal_bits>(bits), rule.pixel_jitter));
+      x = hn::Add(x, pixel_steps(d, bits));
+      y = hn::Add(y, pixel_steps(d, hn::ShiftRight<normal_bits>(bits)));
       is_kept = hn::And(is_kept, are_in(d, sensor, x, y));
     }
     x = hn::IfThenElse(is_kept, x, hn::Set(d, perturbed_block::dropped));
     hn::StoreU(hn::DemoteTo(coordinates, x), coordinates, block.x + i);
     hn::StoreU(hn::DemoteTo(coordinates, y), coordinates, block.y + i);
   });
-  for_each_vector<std::int32_t>(
-      0, wants_time_steps ? size : 0, [&](auto d, std::size_t i) HWY_ATTR {
-        hn::StoreU(deviates(d, quantiles, hn::LoadU(d, block.time_step + i), rule.time_jitter_us),
-                   d, block.time_step + i);
-      });
+  if (!wants_time_steps) return;
+  const rounded_deviates time_steps(changes.quantiles(), rule.time_jitter_us);
+  for_each_vector<std::int32_t>(0, size, [&](auto d, std::size_t i) HWY_ATTR {
+    hn::StoreU(time_steps(d, hn::LoadU(d, block.time_step + i)), d, block.time_step + i);
+  });
 }
 
 }  // namespace densefold::detail::cpu::HWY_NAMESPACE

@@ -1,95 +1,13 @@
 // A worker's part in augmenting a sample. dispatch/operations/augment.hpp has the arithmetic.
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 #include <utility>
 
-#include "base/cancellation.hpp"
 #include "dispatch/job/host_worker.hpp"
+#include "dispatch/job/perturbed_sweep.hpp"
 
 namespace densefold::detail {
 namespace {
-
-/// Gives one slice after another its perturbed events.
-class slice_feeder {
- public:
-  slice_feeder(host_kernels& kernels, const perturber& changes, accumulator kind)
-      : kernels_(kernels),
-        changes_(changes),
-        needs_times_(kind != accumulator::count && kind != accumulator::net) {}
-
-  /// The events are in order. Event i has the rank `first_rank + i`, and came with that index
-  /// unless there are `indices` for the ranks.
-  void add_events(const perturbed_slice& in, const event_reader& events, std::uint64_t first_rank,
-                  std::span<const std::uint64_t> indices) {
-    for (std::uint64_t done = 0; done < events.count; done += perturbed_block::room) {
-      const event_reader part =
-          events.subrange(done, std::min(done + perturbed_block::room, events.count));
-      const auto [size, first_us, last_us] = summary_by_ends(part);
-      if (changes_.keeps_none(first_us, last_us)) continue;
-      if (indices.empty()) {
-        std::iota(block_.index, block_.index + size, first_rank + done);
-      } else {
-        std::copy_n(&indices[first_rank + done], size, block_.index);
-      }
-      const bool moves_times = needs_times_ || !changes_.keeps_all(first_us, last_us, in);
-      kernels_.perturb(changes_, part, moves_times, block_);
-      if (moves_times) move_times(in, size);
-      add_block(in, size);
-    }
-  }
-
-  /// The noise is in order of its keys.
-  void add_noise(const perturbed_slice& in, std::span<const plain_event> noise) {
-    auto next = std::ranges::lower_bound(noise, in.own.begin, {}, &plain_event::t);
-    const auto has_more = [&] { return next != noise.end() && next->t < in.own.end; };
-    while (has_more()) {
-      std::size_t size = 0;
-      for (; size < perturbed_block::room && has_more(); ++size, ++next) {
-        block_.t[size] = next->t;
-        block_.x[size] = static_cast<std::uint16_t>(next->x);
-        block_.y[size] = static_cast<std::uint16_t>(next->y);
-        block_.p[size] = static_cast<std::int8_t>(next->p);
-      }
-      add_block(in, size);
-    }
-  }
-
- private:
-  static std::int64_t first_key(const perturbed_slice& in) {
-    return std::max(in.own.begin, in.covered.begin);
-  }
-
-  void move_times(const perturbed_slice in, std::size_t size) {
-    // With copies, the compiler need not load them again after each store.
-    const perturber changes = changes_;
-    for (std::size_t i = 0; i < size; ++i) {
-      std::int64_t t = block_.t[i];
-      const bool is_kept = changes.move_time(block_.time_step[i], in, t);
-      block_.t[i] = is_kept ? t : first_key(in);
-      block_.x[i] |= is_kept ? 0 : perturbed_block::dropped;
-    }
-  }
-
-  void add_block(const perturbed_slice& in, std::size_t size) {
-    // The kernels are quickest on times that are in order.
-    if (!needs_times_) std::fill_n(block_.t, size, first_key(in));
-    const auto column = []<class T>(const T* values) {
-      return field_reader{reinterpret_cast<const std::byte*>(values), sizeof(T), dtype_of<T>()};
-    };
-    std::array<buffer, 4> parts;
-    kernels_.attach(
-        columns_of({column(block_.t), column(block_.x), column(block_.y), column(block_.p), size},
-                   memory_kind::host, parts));
-    while (kernels_.take_chunk()) kernels_.sweep_to(in.own.end);
-  }
-
-  host_kernels& kernels_;
-  const perturber& changes_;
-  bool needs_times_;
-  perturbed_block block_;
-};
 
 /// Finds the ranks at one kind of edge. The keys mostly rise, so a search starts where the last
 /// ended, and costs in proportion to the logarithm of how far it goes.
@@ -117,7 +35,7 @@ class edge_finder {
   std::uint64_t found_ = 0;
 };
 
-/// The job for kernels that are given each slice's events, checked but in any order.
+/// The job for kernels that are given checked events, in any order.
 job_operation for_given_events(job_operation job, const slice_grid& grid) {
   job.cells = with_weights_of(grid, job.cells);
   job.cells.rules = {.max_backstep_us = events::no_limit, .max_gap_us = events::no_limit};
@@ -173,37 +91,33 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
   if (const event_fault fault = check_sums(job, false, grid, events.events.count + num_noise)) {
     return {fault};
   }
-  perturbed_slice in = perturbed_slice::of({}, grid, job.bins.axis());
-  noise_.resize(in.covered.end > in.covered.begin ? num_noise : 0);
+  perturbed_slice whole = perturbed_slice::of({}, grid, job.bins.axis());
+  whole.own = whole.covered;
+  noise_.resize(whole.covered.end > whole.covered.begin ? num_noise : 0);
   for (std::size_t j = 0; j < noise_.size(); ++j) {
-    noise_[j] = changes.noise_event(window, in.covered, j);
+    noise_[j] = changes.noise_event(window, whole.covered, j);
   }
   std::ranges::sort(noise_, {}, &plain_event::t);
 
-  edge_finder begins(events, changes.scaler(), in.is_by_time);
-  edge_finder ends = begins;
-  edge_finder reach_begins = begins;
-  edge_finder reach_ends = begins;
   sweep_target cells = job.has_map ? ring_before_map(job, data) : sweep_target{job, data};
   cells.data.placements = nullptr;
   kernels_->begin(for_given_events(cells.job, grid), cells.data);
-  slice_feeder feeder(*kernels_, changes, kind);
+  edge_finder begins(events, changes.scaler(), whole.is_by_time);
+  edge_finder ends = begins;
+  const ordered_events::cut first{begins.rank_at(whole.covered.begin)};
+  const ordered_events::cut end{edge_finder(begins).rank_at(whole.covered.end)};
   const std::uint64_t num_slices = std::min(grid.size, job.length);
+  perturbed_sweep sweep(
+      *kernels_,
+      {changes, grid, num_slices, kind, whole, noise_, stored_indices_, events.first_rank},
+      events.between(first, end), first.rank);
   for (std::uint64_t k = 0; k < num_slices; ++k) {
-    throw_if_cancelled();
-    const slice edges = added_by(grid, k, kind);
-    in.own = {edges.begin, edges.end};
     if (data.placements != nullptr) {
+      const slice edges = added_by(grid, k, kind);
       data.placements[k] = {
           {grid[k].begin, edges.end}, begins.rank_at(edges.begin), ends.rank_at(edges.end)};
     }
-    kernels_->open(edges);
-    const interval reach = in.reach(changes.rule());
-    const ordered_events::cut first{reach_begins.rank_at(reach.begin)};
-    feeder.add_events(in, events.between(first, {reach_ends.rank_at(reach.end)}), first.rank,
-                      stored_indices_);
-    feeder.add_noise(in, noise_);
-    kernels_->close(in.own);
+    sweep.close_next();
     const std::uint64_t slot = k % cells.job.length;
     if (job.has_map && (slot + 1 == cells.job.length || k + 1 == num_slices)) {
       kernels_->complete(k + 1);

@@ -47,7 +47,10 @@ struct perturbed_block {
   /// The x of an event that is dropped, which is outside every sensor.
   static constexpr std::uint16_t dropped = UINT16_MAX;
 
-  std::uint64_t index[room];  ///< That each came with.
+  /// Event i came with the index `indices[i]`, or if there are none `first_index + i`.
+  const std::uint64_t* indices;
+  std::uint64_t first_index;
+
   std::int64_t t[room];
   std::int32_t time_step[room];
   std::uint16_t x[room];

@@ -4,9 +4,9 @@
 // *perturbation* of single events, and a *resampling* of the finished tensor. Flips, shifts and
 // crops come between the two, and are part of the sample's remap.
 //
-// What becomes of an event depends only on its index as it came. So no perturbed event is stored or
-// sorted: each slice goes through the events that jitter could bring into it, and adds those that
-// it does.
+// What becomes of an event depends only on its index as it came, so a backend perturbs it on its
+// way to the cells. The host takes the events in order. On a GPU, each slice goes through those
+// that jitter could bring into it.
 
 #include <cmath>
 #include <cstdint>
@@ -242,18 +242,17 @@ class perturber {
     return contains(in.own, t);
   }
 
-  /// Whether `move_time` is sure to keep all stored times from one to another, or to keep none.
+  /// Whether `move_time` drops some of these stored times, and whether it drops all.
   /// @{
-  bool keeps_all(std::int64_t first_us, std::int64_t last_us, const perturbed_slice& in) const {
-    for (const interval gap : gaps_) {
-      if (portable::max(gap.begin, first_us) < portable::min(gap.end, last_us + 1)) return false;
-    }
-    return !in.is_by_time || (scaler_(first_us) - rule_.reach_us() >= in.own.begin &&
-                              scaler_(last_us) + rule_.reach_us() < in.own.end);
+  bool drops_any_of(interval times) const {
+    const auto meets = [=](interval gap) {
+      return portable::max(gap.begin, times.begin) < portable::min(gap.end, times.end);
+    };
+    return meets(gaps_[0]) || meets(gaps_[1]);
   }
-  bool keeps_none(std::int64_t first_us, std::int64_t last_us) const {
+  bool drops_all_of(interval times) const {
     const auto holds = [=](interval gap) {
-      return contains(gap, first_us) && contains(gap, last_us);
+      return gap.begin <= times.begin && times.end <= gap.end;
     };
     return holds(gaps_[0]) || holds(gaps_[1]);
   }

@@ -30,8 +30,34 @@ DENSEFOLD_HOST_DEVICE constexpr std::uint64_t random_below(std::uint64_t bits,
 /// A normal deviate is one of 2^`normal_bits` equally likely values. The farthest is 3.67.
 inline constexpr unsigned normal_bits = 12;
 
-/// Those values, rising. They are multiples of 2^-13, which is too coarse for one library's erfc to
-/// give other values than another's.
+struct deviate_table {
+  float values[1 << normal_bits];  ///< Rising, in multiples of 2^-13.
+};
+
+/// The normal quantile z solves z'' = z z'^2, from z = 0 and z' = √(2π) at the median. Integrating
+/// that takes only arithmetic, so a compiler can do it, for a GPU too.
+DENSEFOLD_HOST_DEVICE constexpr deviate_table tabulate_deviates() {
+  constexpr int half = 1 << (normal_bits - 1);
+  deviate_table table{};
+  double z = 0;
+  double slope = 2.5066282746310002;
+  for (int i = 0; i < half; ++i) {
+    // The midpoint method, in shorter steps where the tail is steep.
+    const int num_steps = 1 + 256 / (half - i);
+    const double step = (i == 0 ? 0.25 : 0.5) / half / num_steps;
+    for (int k = 0; k < num_steps; ++k) {
+      const double middle_z = z + step / 2 * slope;
+      const double middle_slope = slope + step / 2 * z * slope * slope;
+      z += step * middle_slope;
+      slope += step * middle_z * middle_slope * middle_slope;
+    }
+    table.values[half + i] = static_cast<float>(static_cast<int>(z * 8192)) / 8192;
+    table.values[half - 1 - i] = -table.values[half + i];
+  }
+  return table;
+}
+
+/// The host's copy of that table.
 __attribute__((visibility("default"))) std::span<const float> normal_deviates();
 
 }  // namespace densefold::detail
