@@ -106,8 +106,5 @@ def _empty_batch(shape: list[int], dtype: Any, device: Any) -> Any:
         storage = torch.UntypedStorage._new_shared(size_bytes)
     else:
         # Fresh pages would cost more than the copy, and the library reuses its released ones.
-        # Rounding the size up lets batches of similar lengths use the same block.
-        step = 1 << max(size_bytes.bit_length() - 4, 0)
-        room = empty_array(math.ceil(size_bytes / step) * step, np.uint8)
-        storage = torch.from_numpy(room[:size_bytes]).untyped_storage()
+        storage = torch.from_numpy(empty_array(size_bytes, np.uint8)).untyped_storage()
     return result.set_(storage, 0, shape)
