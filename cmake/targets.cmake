@@ -22,6 +22,10 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes a .cpp file that is included for a header.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
+if(DENSEFOLD_WERROR AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # That is CI's build. GCC is a tenth faster if it collects no garbage in its first gigabyte.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>)
+endif()
 if(DENSEFOLD_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()

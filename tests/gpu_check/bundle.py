@@ -29,6 +29,8 @@ _DATA = [
     "recordings/gen41_dense.evt3.raw",
 ]
 _PYTEST_MODULES = ["pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments"]
+# The other languages that pygments colours would take 4 MB.
+_PYTEST_LEXERS = {"__init__", "_mapping", "diff", "python"}
 # These stay the host's own, since its driver and tools load them too.
 _RUNTIMES = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
 
@@ -97,6 +99,9 @@ def pack(checkout: Path, build: Path, root: Path) -> Bundle:
             _copy(data / name, (root / "data" / name).parent)
         for name in _PYTEST_MODULES:
             _copy(_place_of_module(name), root / "site")
+        for lexer in (root / "site/pygments/lexers").iterdir():
+            if lexer.stem not in _PYTEST_LEXERS:
+                lexer.unlink()
         _seal(bundle)
     except BaseException:
         shutil.rmtree(root, ignore_errors=True)

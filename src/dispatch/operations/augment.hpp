@@ -141,7 +141,7 @@ struct time_scaler {
   DENSEFOLD_HOST_DEVICE constexpr std::int64_t from_pivot(double offset) const {
     const auto whole =
         static_cast<std::int64_t>(portable::max(-0x1p62, portable::min(offset, 0x1p62)));
-    return portable::max(std::int64_t{-max_time_us},
+    return portable::max(-max_time_us,
                          portable::min(pivot_us + whole, std::int64_t{max_time_us}));
   }
 };
@@ -168,7 +168,7 @@ struct perturbed_slice {
 
   DENSEFOLD_HOST_DEVICE static perturbed_slice of(const slice& edges, const slice_grid& grid,
                                                   slice_axis axis) {
-    const std::int64_t begin = portable::max(grid[0].begin, std::int64_t{-max_time_us});
+    const std::int64_t begin = portable::max(grid[0].begin, -max_time_us);
     const std::int64_t end = portable::min(grid[grid.size - 1].end, max_time_us + 1);
     return {{edges.begin, edges.end}, {begin, portable::max(begin, end)}, axis == slice_axis::time};
   }
