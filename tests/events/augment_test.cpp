@@ -111,7 +111,7 @@ TEST_P(augmented_batches, skew_jitter_and_drop_times_as_a_copy_of_them_would_be)
                static_cast<std::int64_t>(static_cast<double>(e.t - first.t) * chosen.time_scale),
            -1};
     }
-    representation what = kinds[seed / 2];
+    const representation& what = kinds[seed / 2];
     compute(ctx(), copy, what);
     const std::vector<interval> windows = ctx().last_report().windows;
     const std::int64_t end_us = std::ranges::max(copy, {}, &event::t).t;
