@@ -141,8 +141,7 @@ struct time_scaler {
   DENSEFOLD_HOST_DEVICE constexpr std::int64_t from_pivot(double offset) const {
     const auto whole =
         static_cast<std::int64_t>(portable::max(-0x1p62, portable::min(offset, 0x1p62)));
-    return portable::max(-max_time_us,
-                         portable::min(pivot_us + whole, std::int64_t{max_time_us}));
+    return portable::max(-max_time_us, portable::min(pivot_us + whole, std::int64_t{max_time_us}));
   }
 };
 
