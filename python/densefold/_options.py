@@ -45,6 +45,15 @@ def whole(name: str, value: Any, limit: int = INT64, is_time: bool = False) -> i
     return int(number)
 
 
+def positive_whole(name: str, value: Any, is_time: bool = False) -> int:
+    number = whole(name, value, is_time=is_time)
+    if number < 1:
+        wrong = ArgumentError(f"{name} is {value!r}; expected at least 1")
+        wrong.parameter = name
+        raise wrong
+    return number
+
+
 def count_or_zero(name: str, value: Any) -> int:
     """The library takes 0 for a count that is not given."""
     return 0 if value is None else whole(name, value)

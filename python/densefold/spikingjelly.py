@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ._call import refuse_keywords
 from ._errors import ArgumentError
 from ._events import Events, EventsLike, columns_of
-from ._options import Time, text, whole
+from ._options import Time, positive_whole, text
 from ._representations import frames
 from ._request import Representation, RepresentationLike, dtype_name
 
@@ -68,19 +68,19 @@ def by_number(frames_number: int, **options: Any) -> Integrator:
 
     `options` are those of `Integrator` and `densefold.frames`, such as `binary=True`.
     """
-    count = _positive("frames_number", frames_number)
+    count = positive_whole("frames_number", frames_number)
     return Integrator(frames, count_bins=count, convention="spikingjelly", **options)
 
 
 def by_time(frames_number: int, **options: Any) -> Integrator:
     """As `frames_number=..., split_by="time"`. The rest is as for `by_number`."""
-    count = _positive("frames_number", frames_number)
+    count = positive_whole("frames_number", frames_number)
     return Integrator(frames, bins=count, convention="spikingjelly", **options)
 
 
 def by_duration(duration: Time, **options: Any) -> Integrator:
     """As `duration=...`, in the unit of the events' times. The rest is as for `by_number`."""
-    length = _positive("duration", duration, is_time=True)
+    length = positive_whole("duration", duration, is_time=True)
     return Integrator(frames, window_us=length, convention="spikingjelly", **options)
 
 
@@ -90,7 +90,9 @@ def integrate_events_by_fixed_frames_number(
     """Stands in for the function of this name in `spikingjelly.datasets.utils`."""
     if split_by not in ("time", "number"):
         raise _wrong("split_by", split_by, '"time" or "number"')
-    slicing = {"bins" if split_by == "time" else "count_bins": _positive("frames_num", frames_num)}
+    slicing = {
+        "bins" if split_by == "time" else "count_bins": positive_whole("frames_num", frames_num)
+    }
     return _integrate(Representation(_AS_IN_UTILS, **slicing), events, H, W)
 
 
@@ -98,7 +100,7 @@ def integrate_events_by_fixed_duration(
     events: EventsLike, duration: Time, H: int, W: int
 ) -> NDArray[np.float64]:
     """Stands in for the function of this name in `spikingjelly.datasets.utils`."""
-    length = _positive("duration", duration, is_time=True)
+    length = positive_whole("duration", duration, is_time=True)
     return _integrate(Representation(_AS_IN_UTILS, window_us=length), events, H, W)
 
 
@@ -124,13 +126,6 @@ def _wrong(name: str, value: Any, expected: str) -> ArgumentError:
     wrong = ArgumentError(f"{name} is {value!r}; expected {expected}")
     wrong.parameter = name
     return wrong
-
-
-def _positive(name: str, value: Any, is_time: bool = False) -> int:
-    number = whole(name, value, is_time=is_time)
-    if number < 1:
-        raise _wrong(name, value, "at least 1")
-    return number
 
 
 def _name_for(what: Representation) -> str:

@@ -129,7 +129,7 @@ class _Turns:
             return
         before: list[Turn] = []
         for items in sampler:
-            turns = [Turn(item, seed, sampler.recording_of(item)) for item in items]
+            turns = [Turn(item, seed, sampler.dataset.recording_of(item)) for item in items]
             for i, (last, turn) in enumerate(zip(before, turns, strict=False)):
                 if (last.item + 1, last.shared_draw) == (turn.item, turn.shared_draw):
                     turns[i] = turn._replace(is_first=False)

@@ -9,7 +9,7 @@ import torch.distributed
 
 from .. import ArgumentError
 from .._augment import checked_seed
-from .._options import whole
+from .._options import positive_whole, whole
 from ._windows import Windows
 
 
@@ -49,10 +49,8 @@ class SequenceSampler:
             rank = torch.distributed.get_rank() if is_distributed else 0
         if not 0 <= whole("rank", rank) < whole("num_replicas", num_replicas):
             raise ArgumentError(f"rank is {rank}; expected below num_replicas, {num_replicas}")
-        if whole("batch_size", batch_size) < 1:
-            raise ArgumentError(f"batch_size is {batch_size}; expected at least 1")
-        self._offsets = dataset.offsets
-        self._batch_size, self._shuffle = int(batch_size), shuffle
+        self.dataset = dataset
+        self._batch_size, self._shuffle = positive_whole("batch_size", batch_size), shuffle
         self._seed, self._epoch = checked_seed("seed", seed), 0
         self._rank, self._num_replicas = int(rank), int(num_replicas)
         self._items_each = -(-len(dataset) // self._num_replicas)
@@ -60,17 +58,15 @@ class SequenceSampler:
     def set_epoch(self, epoch: int) -> None:
         self._epoch = epoch
 
-    def recording_of(self, item: int) -> int:
-        return int(np.searchsorted(self._offsets, item, "right")) - 1
-
     def __len__(self) -> int:
         return -(-self._items_each // self._batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
-        order = np.arange(len(self._offsets) - 1)
+        offsets = self.dataset.offsets
+        order = np.arange(len(offsets) - 1)
         if self._shuffle:
             np.random.default_rng((self._seed, self._epoch)).shuffle(order)
-        items = np.concatenate([np.arange(*self._offsets[each : each + 2]) for each in order])
+        items = np.concatenate([np.arange(*offsets[each : each + 2]) for each in order])
         own = np.resize(items, (self._num_replicas, self._items_each))[self._rank]
         stretches = np.array_split(own, self._batch_size)
         for step in range(len(self)):

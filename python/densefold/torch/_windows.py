@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import ArgumentError, DataError, Draw, Events, Recording, Windowing, _filters
 from .._draw import box_table
-from .._options import UINT64, Time, times, whole, whole_array
+from .._options import UINT64, Time, positive_whole, times, whole_array
 from ._parts import BatchSource, Parts, Recipe, Turn, naming
 
 _Path = str | os.PathLike[str]
@@ -79,11 +79,13 @@ class Windows(BatchSource):
         self.recordings = [
             one if isinstance(one, Recording) else Recording(one) for one in recordings
         ]
-        self.duration_us = _positive("duration_us", duration_us, is_time=True)
-        self.length = _positive("length", length, is_time=False)
+        self.duration_us = positive_whole("duration_us", duration_us, is_time=True)
+        self.length = positive_whole("length", length, is_time=False)
         step_us = duration_us if step_us is None else step_us
-        self.step_us = _positive("step_us", step_us, is_time=True)
-        self._denoise_us = None if denoise_us is None else _positive("denoise_us", denoise_us, True)
+        self.step_us = positive_whole("step_us", step_us, is_time=True)
+        self._denoise_us = (
+            None if denoise_us is None else positive_whole("denoise_us", denoise_us, True)
+        )
         given_boxes = [_NO_BOXES] * len(self.recordings) if boxes is None else boxes
         self._require_one_each("boxes", given_boxes)
         self._boxes = [
@@ -104,6 +106,9 @@ class Windows(BatchSource):
 
     def __len__(self) -> int:
         return int(self.offsets[-1])
+
+    def recording_of(self, item: int) -> int:
+        return int(np.searchsorted(self.offsets, item, "right")) - 1
 
     @property
     def _windows_apart(self) -> int:
@@ -140,7 +145,7 @@ class Windows(BatchSource):
         """An item's recording, and where its windows end."""
         if not 0 <= turn.item < len(self):
             raise IndexError(f"there is no item {turn.item}; the data set has {len(self)}")
-        number = int(np.searchsorted(self.offsets, turn.item, "right")) - 1
+        number = self.recording_of(turn.item)
         ends, within = self._ends[number], turn.item - int(self.offsets[number])
         steps = np.arange(self.length) * self.step_us
         if self._is_random:
@@ -196,12 +201,6 @@ class Windows(BatchSource):
     def _assemble(self, tensor: torch.Tensor, labels: Any, recipe: Recipe) -> WindowBatch:
         axes = (self.length, -1) if recipe.time_first else (-1, self.length)
         return WindowBatch(tensor.reshape(*axes, *tensor.shape[2:]), *labels)
-
-
-def _positive(name: str, value: Any, is_time: bool) -> int:
-    if (number := whole(name, value, is_time=is_time)) < 1:
-        raise ArgumentError(f"{name} is {value}; expected at least 1")
-    return number
 
 
 def _sorted_boxes(
