@@ -25,6 +25,8 @@ dependencies:
   - liblzf
   - zstd
   - libzip
+  - bzip2
+  - libsqlite
   - pugixml
   - fast_float
   - flatbuffers

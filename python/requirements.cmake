@@ -12,8 +12,8 @@ if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR "Building densefold needs C++ libraries that are missing: ${missing}.
 On Debian or Ubuntu:
-    sudo apt install nlohmann-json3-dev lib{hwy,tomlplusplus,cli11,png,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float}-dev
+    sudo apt install nlohmann-json3-dev lib{hwy,tomlplusplus,cli11,png,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float,aec,bz2,sqlite3}-dev
 Without root, in a conda environment (or see environment.yml):
-    conda install -c conda-forge cxx-compiler libhwy tomlplusplus cli11 nlohmann_json libpng zlib hdf5 blosc libdeflate lz4-c liblzf zstd libzip pugixml flatbuffers fast_float
+    conda install -c conda-forge cxx-compiler libhwy tomlplusplus cli11 nlohmann_json libpng zlib hdf5 blosc libdeflate lz4-c liblzf zstd libzip bzip2 libsqlite libaec pugixml flatbuffers fast_float
 Then run pip again. Only the build needs them: the wheel does not.")
 endif()

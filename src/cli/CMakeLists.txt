@@ -20,7 +20,7 @@ endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(densefold_cli PROPERTIES OUTPUT_NAME densefold)
 if(BUILD_SHARED_LIBS)
-  set_target_properties(densefold_cli densefold_io PROPERTIES
+  set_target_properties(densefold_cli densefold_io densefold_io_lite PROPERTIES
     INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
 endif()
 install(TARGETS densefold_cli)

@@ -1,5 +1,8 @@
 # The pipeline is a part of densefold::io, whose internals it uses.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(common_sources checks.cpp managed_blocks.cpp recording_feed.cpp window_reader.cpp)
+target_sources(densefold_io_common PRIVATE ${common_sources})
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${common_sources})
 target_sources(densefold_io PRIVATE ${sources})
 
 if(DENSEFOLD_CLI)

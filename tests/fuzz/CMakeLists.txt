@@ -6,6 +6,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(DENSEFOLD_CUDA OFF CACHE STRING "")
 set(DENSEFOLD_IO ON CACHE BOOL "")
 set(DENSEFOLD_CLI OFF CACHE BOOL "")
+set(CMAKE_UNITY_BUILD ON)
 
 set(sanitizers address,undefined,float-cast-overflow)
 add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,${sanitizers} -fno-sanitize-recover=all)

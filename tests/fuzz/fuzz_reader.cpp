@@ -14,7 +14,11 @@ std::string_view chosen_format;
 
 /// Files that open as another format are left to that one's run.
 bool is_in_another_format(const std::filesystem::path& path) try {
-  return densefold::io::reader(path).format() != chosen_format;
+  const bool is_compressed = densefold::test::is_compressed_whole(path);
+  if (is_compressed || chosen_format == "compressed") {
+    return !is_compressed || (chosen_format != "compressed" && chosen_format != "npz");
+  }
+  return densefold::io::reader(path).format() != (chosen_format == "shd" ? "hdf5" : chosen_format);
 } catch (const densefold::data_error&) {
   return false;
 }
@@ -29,6 +33,16 @@ std::string stretched(std::string_view input) {
   const std::string_view end = input.substr(hash / one_in % input.size());
   while (bytes.size() < several_blocks_bytes) bytes += end;
   return bytes;
+}
+
+/// Splits the input into the three .npy files of a folder.
+void write_evimo2(const std::filesystem::path& folder, std::string_view input) {
+  std::filesystem::create_directory(folder);
+  for (const std::string name : {"t", "xy", "p"}) {
+    const std::string_view file = input.substr(0, input.find("\x93NUMPY", 1));
+    std::ofstream(folder / ("dataset_events_" + name + ".npy"), std::ios::binary) << file;
+    input.remove_prefix(file.size());
+  }
 }
 
 /// Its numbers may far outnumber its bytes, so only the sanitizers judge it.
@@ -54,14 +68,19 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::filesystem::path path = chosen_format == "atis-bin" ? "input.bin" : "input";
-  std::filesystem::remove(path);  // Some file systems flush a file that is truncated.
+  std::filesystem::remove_all(path);  // Some file systems flush a file that is truncated.
   const std::string_view input(reinterpret_cast<const char*>(data), size);
-  std::ofstream(path, std::ios::binary) << stretched(input);
-  if (is_in_another_format(path)) return -1;
+  if (chosen_format == "evimo2") {
+    write_evimo2(path, input);
+  } else {
+    std::ofstream(path, std::ios::binary) << stretched(input);
+  }
   try {
+    if (is_in_another_format(path)) return -1;
     densefold::test::read_any_bytes(path);
   } catch (const densefold::limit_error&) {
-    if (chosen_format != "hdf5") throw;  // Only that has a limit, on its chunks.
+    // Only HDF5 has a limit, on its chunks.
+    if (input.find("\x89HDF") == input.npos) throw;
   }
   if (chosen_format == "hdf5") {
     read_compressed_array(path);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <stdexcept>
 #include <tuple>
@@ -62,6 +63,19 @@ inline void read_any_array(const std::filesystem::path& path) try {
                   "an error names the file");
 }
 
+inline bool is_compressed_whole(const std::filesystem::path& path) {
+  std::string start(2, '\0');
+  std::ifstream(path).read(start.data(), 2);
+  return start == "PK" || start == "\x1F\x8B" || start == "\x28\xB5";
+}
+
+/// A slice that goes by a bag's index relies on this.
+inline bool is_nearly_sorted(const std::vector<std::int64_t>& times) {
+  std::int64_t latest_us = INT64_MIN / 2;
+  return std::ranges::all_of(
+      times, [&](std::int64_t t) { return (latest_us = std::max(latest_us, t)) - t <= 10'000; });
+}
+
 /// What must hold of reading any file at all. Returns whether it was accepted, and throws
 /// `std::logic_error` if the reader broke a promise.
 inline bool read_any_bytes(const std::filesystem::path& path) {
@@ -73,9 +87,10 @@ inline bool read_any_bytes(const std::filesystem::path& path) {
                     "an error names the file");
     return false;
   }
-  const std::uintmax_t size_bytes = std::filesystem::file_size(path);
-  const bool is_compressed = got.format == "aedat4" || got.format == "npz";
-  require_promise(is_compressed || got.events.size() <= 6 * size_bytes,
+  const bool is_bag = got.format == "rosbag" || got.format == "mcap" || got.format == "db3";
+  const bool may_hold_more = is_bag || got.format == "aedat4" || got.format == "mat" ||
+                             got.format == "evimo2" || is_compressed_whole(path);
+  require_promise(may_hold_more || got.events.size() <= 6 * std::filesystem::file_size(path),
                   "a byte gives six events at most");
   require_promise(got.triggers.size() == got.num_triggers, "every trigger is returned");
   require_promise(std::ranges::all_of(got.events.p, [](int p) { return p == 0 || p == 1; }),
@@ -86,7 +101,7 @@ inline bool read_any_bytes(const std::filesystem::path& path) {
   const auto [width, height] = got.sensor.value_or(events::sensor_size{1, 1});
   require_promise(std::min(width, height) >= 1 && std::max(width, height) <= 65535,
                   "a sensor's size is valid");
-  check_slices(path, got, 2);
+  if (!is_bag || is_nearly_sorted(got.events.t)) check_slices(path, got, 2);
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fuzz/bag_samples.hpp"
 #include "fuzz/container_samples.hpp"
 
 // Small files in every format, spelled out from the formats' definitions.
@@ -58,6 +59,12 @@ inline std::vector<sample_file> sample_files() {
                        {0x8001, 0x6005, 0x0001, 0x2802, 0xA101, 0x3800, 0x4F0F, 0x5011})},
       {"evt21", "% format EVT21;endianness=little\n% end\n" +
                     words32({0, 0x80000001, 0x80000005, 0x11410007, 0, 0xA1800301, 1, 0x01C00002})},
+      {"evt4",
+       "% format EVT4;height=720;width=1280\n% end\n" +
+           words32({0xE0000001, 0xD1410007, 0x80000005, 0x91800301, 0xFFFFFFFF, 0xA1C00002})},
+      {"rosbag", small_ros1_bag()},
+      {"mcap", small_mcap()},
+      {"mat", small_mat5()},
       {"dat", dat_header + words32({5, 0x10008001, 0xFFFFFFFF, 0x0001C003, 7, 0x10000000})},
       {"dat", "% Version 2\n\x0E\x08" + words32({5, 0x0C000001, 9, 0x0C000000})},
       {"aedat2", aedat2_header + big_endian32({0x01007800, 5, 0x80000400, 6, 0x01408000, 7})},

@@ -26,28 +26,34 @@ enum class time_unit : std::uint8_t { s, ms, us, ns };
 
 /// What a file may not say itself. If an option is needed and not given, the error names it.
 struct open_options {
-  /// For text, NumPy and HDF5: what each column holds, as in "x,y,p,t". "_" skips a column. By
-  /// default their names tell, or else their values. For HDF5 it may also name four datasets, as in
-  /// "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
+  /// For text, NumPy, MATLAB and HDF5: what each column holds, as in "x,y,p,t". "_" skips a column.
+  /// By default their names tell, or else their values. For HDF5 it may also name four datasets, as
+  /// in "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
   std::string columns{};
-  /// For text, NumPy and HDF5. By default the column's name gives the unit. Without that, whole
-  /// numbers are microseconds and fractions are seconds, unless the values make that doubtful.
+  /// For text, NumPy, MATLAB and HDF5. By default the column's name gives the unit. Without that,
+  /// whole numbers are microseconds and fractions are seconds, unless the values make that
+  /// doubtful.
   std::optional<io::time_unit> time_unit{};
   /// For a file that does not give the size.
   std::optional<events::sensor_size> sensor{};
   /// For a file with several recordings: "left" or "right". In AEDAT 2.0 it is a camera's number.
-  /// In AEDAT 4 it may also be a stream's id or its camera's name, in .npz it is a member's name,
-  /// and in HDF5 it may be the path of a group or a dataset.
+  /// It may also be a ROS bag's topic, the id or the camera of a stream in AEDAT 4, a member of a
+  /// ZIP archive, a variable of MATLAB, a group or a dataset of HDF5, or a sample's number in SHD.
   std::string stream{};
   /// How many threads may decompress or parse. With 0, as many as a context would take.
   unsigned threads = 0;
   /// For Prophesee's files: whether times are on the clock that Metavision shows by default, which
   /// starts near the first event. Labels that were made with Metavision are on that clock.
   bool shift_time = false;
+  /// For bytes with no header, or none that tells: "evt2", "evt21", "evt3", "evt4" or "atis-bin".
+  std::string input_format{};
+  /// For a table whose x and y count from 1, as MATLAB's often do. They are then made to count from
+  /// 0. By default they stay as stored.
+  bool one_based = false;
 };
 
-/// Reads a recording of any length from a file or a pipe, a block at a time, in bounded memory.
-/// Formats and events are those of `read`. Move-only.
+/// Reads a recording of any length from a file, a bag's folder or a pipe, a block at a time, in
+/// bounded memory. Formats and events are those of `read`. Move-only.
 ///
 /// One pass takes either events or raw words. A block is valid until the next block or `rewind`.
 /// Any call that reads throws `io_error` if it cannot, and `data_error`, with the byte offset, if
@@ -64,8 +70,9 @@ class reader {
 
   /// Unset if neither the file nor the options tell.
   std::optional<events::sensor_size> sensor() const;
-  /// "evt2", "evt21", "evt3", "dat", "aedat2", "aedat3.1", "aedat4", "es", "hdf5", "atis-bin",
-  /// "npy", "npz" or "text".
+  /// "evt2", "evt21", "evt3", "evt4", "dat", "aedat2", "aedat3.1", "aedat4", "es", "hdf5",
+  /// "atis-bin", "npy", "npz", "text", "mat", "evimo2", "rosbag", "db3" or "mcap". A compressed
+  /// file has the format of what it holds.
   std::string_view format() const;
   /// Set if the file holds EVT2 or EVT3 words, which `next_raw` can give. Unset also if their times
   /// are to be shifted, by the option or by the header's line t0.

@@ -23,29 +23,34 @@ void recording_stats::add(const detail::table_columns& block) {
 
 flag recording_input::file_flag() {
   return {"FILE", "PATH",
-          "A recording (RAW, DAT, AEDAT, HDF5, .es, .bin, NumPy, text), or - for standard input",
+          "A recording (RAW, AEDAT, HDF5, a ROS bag, NumPy, text...), or - for standard input",
           [this](std::string_view text) { path = text == "-" ? "/dev/stdin" : text; }, required};
 }
 
 flag_group recording_input::option_flags() {
   using enum io::time_unit;
-  return {"Input",
-          {{"--sensor", "WxH", "The sensor's size [what the file says]",
-            [this](auto text) { options.sensor = parse_sensor(text); }},
-           {"--stream", "NAME",
-            "In AEDAT, HDF5 or .npz with several: left, right, an id or a name [the first]",
-            [this](auto text) { options.stream = text; }},
-           {"--columns", "LIST",
-            "For text, NumPy and HDF5, as in x,y,p,t; _ skips a column [by names, or else values]",
-            [this](auto text) { options.columns = text; }},
-           {"--time-unit", "UNIT",
-            "For text, NumPy and HDF5: s, ms, us or ns [by name; else us, or s with fractions]",
-            [this](auto text) {
-              options.time_unit =
-                  parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
-            }},
-           {"--shift-time", "", "For Prophesee's files: the clock that Metavision shows by default",
-            [this](auto) { options.shift_time = true; }}}};
+  return {
+      "Input",
+      {{"--sensor", "WxH", "The sensor's size [what the file says]",
+        [this](auto text) { options.sensor = parse_sensor(text); }},
+       {"--stream", "NAME",
+        "In a file with several: left, right, a topic, an id or a name [the first]",
+        [this](auto text) { options.stream = text; }},
+       {"--columns", "LIST",
+        "For tables, as in x,y,p,t; _ skips a column [by names, or else values]",
+        [this](auto text) { options.columns = text; }},
+       {"--time-unit", "UNIT",
+        "For tables: s, ms, us or ns [by name; else us, or s with fractions]",
+        [this](auto text) {
+          options.time_unit =
+              parse_choice<io::time_unit>(text, {{"s", s}, {"ms", ms}, {"us", us}, {"ns", ns}});
+        }},
+       {"--shift-time", "", "For Prophesee's files: the clock that Metavision shows by default",
+        [this](auto) { options.shift_time = true; }},
+       {"--input-format", "NAME", "For bytes with no header: evt2, evt21, evt3, evt4 or atis-bin",
+        [this](auto text) { options.input_format = text; }},
+       {"--one-based", "", "For a table whose x and y count from 1, as MATLAB's often do",
+        [this](auto) { options.one_based = true; }}}};
 }
 
 std::optional<events::sensor_size> recording_input::stated_sensor(const io::reader& file) const {

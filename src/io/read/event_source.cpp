@@ -1,26 +1,33 @@
 #include "io/read/event_source.hpp"
 
+#include <algorithm>
+
+#include "base/errors.hpp"
 #include "io/table_columns.hpp"
 
 namespace densefold::detail {
 
-std::optional<time_bounds> event_source::skim() {
-  std::vector<events::trigger> triggers;
-  const std::span<const std::int64_t> times = table_columns(next_events(&triggers, 0)).t;
-  if (times.empty() && triggers.empty()) return std::nullopt;
+time_bounds bounds_of(const events::view& block, std::span<const events::trigger> triggers) {
   time_bounds bounds;
-  for (const std::int64_t t : times) bounds.include({t, t});
+  for (const std::int64_t t : table_columns(block).t) bounds.include({t, t});
   for (const events::trigger& edge : triggers) bounds.include({edge.t, edge.t});
   return bounds;
 }
 
+std::optional<time_bounds> event_source::skim() {
+  std::vector<events::trigger> triggers;
+  const events::view block = next_events(&triggers, 0);
+  if (block.size == 0 && triggers.empty()) return std::nullopt;
+  return bounds_of(block, triggers);
+}
+
 namespace {
 
-/// Adds a constant to every time. It offers no raw words, because they would lack the shift.
-class shifted_source final : public event_source {
+/// The base of sources that change the events of another. It offers no raw words, because they
+/// would lack the change.
+class adjusted_source : public event_source {
  public:
-  shifted_source(std::unique_ptr<event_source> stored, std::int64_t shift_us)
-      : stored_(std::move(stored)), shift_us_(shift_us) {}
+  explicit adjusted_source(std::unique_ptr<event_source> stored) : stored_(std::move(stored)) {}
 
   std::string_view format() const override { return stored_->format(); }
   std::optional<events::sensor_size> sensor() const override { return stored_->sensor(); }
@@ -30,6 +37,16 @@ class shifted_source final : public event_source {
   }
   std::optional<bookmark> mark() const override { return stored_->mark(); }
   void resume(const bookmark& place) override { stored_->resume(place); }
+  bool is_one_piece() const override { return stored_->is_one_piece(); }
+
+ protected:
+  std::unique_ptr<event_source> stored_;
+};
+
+class shifted_source final : public adjusted_source {
+ public:
+  shifted_source(std::unique_ptr<event_source> stored, std::int64_t shift_us)
+      : adjusted_source(std::move(stored)), shift_us_(shift_us) {}
 
   events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) override {
     const std::size_t known = triggers != nullptr ? triggers->size() : 0;
@@ -53,9 +70,38 @@ class shifted_source final : public event_source {
   }
 
  private:
-  std::unique_ptr<event_source> stored_;
   std::int64_t shift_us_;
   std::vector<std::int64_t> times_;
+};
+
+class one_based_source final : public adjusted_source {
+ public:
+  one_based_source(const input_file& file, std::unique_ptr<event_source> stored)
+      : adjusted_source(std::move(stored)), file_(file) {}
+
+  events::view next_events(std::vector<events::trigger>* triggers, std::size_t wanted) override {
+    events::view block = stored_->next_events(triggers, wanted);
+    const table_columns stored(block);
+    block.x.data = less_one(stored.x, x_);
+    block.y.data = less_one(stored.y, y_);
+    return block;
+  }
+
+ private:
+  const std::uint16_t* less_one(std::span<const std::uint16_t> stored,
+                                std::vector<std::uint16_t>& room) const {
+    if (std::ranges::count(stored, 0) > 0) {
+      fail<data_error>(file_.name(), " has a coordinate of 0, so they do not count from 1, as ",
+                       the_option("one_based"), " says");
+    }
+    room.resize(stored.size());
+    std::ranges::transform(stored, room.begin(), [](int value) { return value - 1; });
+    return room.data();
+  }
+
+  const input_file& file_;
+  std::vector<std::uint16_t> x_;
+  std::vector<std::uint16_t> y_;
 };
 
 }  // namespace
@@ -64,6 +110,11 @@ std::unique_ptr<event_source> shifted_by(std::int64_t shift_us,
                                          std::unique_ptr<event_source> source) {
   if (shift_us == 0) return source;
   return std::make_unique<shifted_source>(std::move(source), shift_us);
+}
+
+std::unique_ptr<event_source> counted_from_zero(const input_file& file,
+                                                std::unique_ptr<event_source> source) {
+  return std::make_unique<one_based_source>(file, std::move(source));
 }
 
 }  // namespace densefold::detail

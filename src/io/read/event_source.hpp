@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,14 +61,23 @@ class event_source {
   virtual std::optional<time_bounds> skim();
   /// Whether skimming has believed an index in the file, which may be wrong.
   virtual bool has_believed_an_index() const { return false; }
+  /// By how much a slice must then read past its times, on both sides.
+  virtual std::int64_t index_margin_us() const { return 0; }
   /// Of the first event at a place that was marked. Called only if it `has_believed_an_index`.
   virtual std::optional<std::int64_t> time_at(const bookmark& /*place*/) { return std::nullopt; }
   /// Whether any event can be had only by decompressing a great many others.
   virtual bool is_one_piece() const { return false; }
 };
 
+/// The bounds on the times of a block and of its triggers.
+time_bounds bounds_of(const events::view& block, std::span<const events::trigger> triggers);
+
 /// The same source, with `shift_us` added to every time.
 std::unique_ptr<event_source> shifted_by(std::int64_t shift_us,
                                          std::unique_ptr<event_source> source);
+
+/// The same source, with 1 taken from every x and y. An x or a y of 0 is then a `data_error`.
+std::unique_ptr<event_source> counted_from_zero(const input_file& file,
+                                                std::unique_ptr<event_source> source);
 
 }  // namespace densefold::detail

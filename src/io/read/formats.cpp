@@ -5,7 +5,7 @@
 
 #include "base/wording.hpp"
 #include "io/read/diagnostics.hpp"
-#include "io/read/hdf5/format/file.hpp"
+#include "io/read/folders.hpp"
 #include "io/table_columns.hpp"
 
 namespace densefold::detail {
@@ -27,13 +27,24 @@ bool has_prophesee_header(const input_file& /*file*/, std::string_view start) {
 }
 
 bool is_text(const input_file& /*file*/, std::string_view start) { return looks_like_text(start); }
+bool is_not_text(const input_file& /*file*/, std::string_view start) {
+  return !looks_like_text(start);
+}
 
 bool is_named_bin(const input_file& file, std::string_view /*start*/) {
-  return lower_case(file.name()).ends_with(".bin");
+  const std::string name = lower_case(file.path().native());
+  return name.ends_with(".bin") || name.ends_with(".bs2");
 }
+
+bool is_evimo2_folder(const input_file& file, std::string_view /*start*/) {
+  return !file.parts().empty() && file.parts()[0].filename() == evimo2_times_name;
+}
+
+bool is_folder(const input_file& file, std::string_view /*start*/) { return !file.parts().empty(); }
 
 std::unique_ptr<event_source> open_prophesee(input_file& file, const io::open_options& options) {
   const prophesee_header header(file);
+  if (!options.input_format.empty()) return open_raw(file, header, options);
   if (header.empty()) refuse(file, "in an unknown format");
   const bool has_raw_key = header.has("format") || header.has("evt") || header.has("system_id");
   if (header["data"].starts_with("file containing") || (header.has("version") && !has_raw_key)) {
@@ -47,17 +58,41 @@ bool has_superblock(const input_file& file, std::string_view start) {
   return find_superblock(file, start).has_value();
 }
 
-constexpr file_format hdf5_format{.signature = "\x89HDF\r\n\x1A\n",
-                                  .what = "an HDF5 file",
-                                  .open = open_hdf5,
-                                  .name = "HDF5",
-                                  .is_table = true,
-                                  .has_streams = true};
+constexpr file_format prophesee_format{"% ", "a Prophesee recording", open_prophesee,
+                                       "Prophesee RAW (EVT2, EVT2.1, EVT3, EVT4) and DAT",
+                                       has_prophesee_header};
+constexpr file_format atis_bin_format{"", "an N-MNIST .bin file", open_atis_bin,
+                                      "N-MNIST files named *.bin or *.bs2", is_named_bin};
+
+constexpr file_format hdf5_format(std::string_view signature, std::string_view name) {
+  return {.signature = signature,
+          .what = "an HDF5 file",
+          .open = open_hdf5,
+          .name = name,
+          .is_recognised = has_superblock,
+          .is_table = true,
+          .has_streams = true,
+          .is_read_by_offset = true};
+}
+
+constexpr file_format bag_format(std::string_view signature, std::string_view name) {
+  return {.signature = signature,
+          .what = "a ROS bag",
+          .open = open_bag,
+          .name = name,
+          .is_recognised = signature.empty() ? is_folder : nullptr,
+          .has_streams = true,
+          .is_read_by_offset = true};
+}
 
 /// The first that matches is taken.
 constexpr auto file_formats = std::to_array<file_format>({
-    {"% ", "a Prophesee recording", open_prophesee, "Prophesee RAW (EVT2, EVT2.1, EVT3) and DAT",
-     has_prophesee_header},
+    {.what = "a folder of EVIMO2",
+     .open = open_evimo2,
+     .is_recognised = is_evimo2_folder,
+     .is_table = true},
+    bag_format("", ""),
+    prophesee_format,
     {.signature = "#!AER-DAT2.",
      .what = "an AEDAT 2.0 file",
      .open = open_aedat2,
@@ -77,24 +112,41 @@ constexpr auto file_formats = std::to_array<file_format>({
      .open = open_npy,
      .name = ".npy",
      .is_table = true},
-    hdf5_format,
-    {.signature = "PK\x03\x04",
-     .what = "a NumPy .npz file",
-     .open = open_npz,
-     .name = ".npz",
+    hdf5_format(hdf5_signature, "HDF5"),
+    bag_format(ros1_bag_signature, "ROS bags"),
+    bag_format(mcap_signature, ""),
+    bag_format(sqlite_signature, ""),
+    {"#ROSBAG", "a ROS bag of a version other than 2.0"},
+    {.signature = matlab_signature,
+     .what = "a MATLAB file",
+     .open = open_matlab,
+     .name = "MATLAB",
+     .is_recognised = is_not_text,
      .is_table = true,
-     .has_streams = true},
-    {"#ROSBAG", "a ROS bag"},
-    {"\x89MCAP", "an MCAP file"},
-    {"MATLAB ", "a MATLAB .mat file"},
+     .has_streams = true,
+     .is_read_by_offset = true},
+    {.signature = "PK\x03\x04",
+     .what = "a ZIP archive",
+     .open = open_zip,
+     .name = ".npz, ZIP",
+     .is_wrapper = true,
+     .is_read_by_offset = true},
+    {.signature = gzip_signature,
+     .what = "compressed with gzip",
+     .open = open_compressed,
+     .name = "gzip",
+     .is_wrapper = true},
+    {.signature = zstd_signature,
+     .what = "compressed with Zstandard",
+     .open = open_compressed,
+     .name = "Zstandard",
+     .is_wrapper = true},
     {"PAR1", "a Parquet file"},
-    {"\x1F\x8B\x08", "compressed with gzip"},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd"},
     {"\xFF\xFE", "text in UTF-16 rather than UTF-8"},
     {"\xFE\xFF", "text in UTF-16 rather than UTF-8"},
     {"version https://git-lfs", "a Git LFS pointer rather than the recording itself"},
     // An HDF5 file may begin with a user block, which can hold anything.
-    {"", hdf5_format.what, open_hdf5, "", has_superblock, true, true},
+    hdf5_format("", ""),
     {.signature = "",
      .what = "text",
      .open = open_text,
@@ -103,9 +155,17 @@ constexpr auto file_formats = std::to_array<file_format>({
      .is_table = true},
     // After text, because a text file may also begin with these words.
     {"Event Stream", "an Event Stream file", open_event_stream, "Event Stream"},
-    {"", "an N-MNIST .bin file", open_atis_bin, "N-MNIST files named *.bin", is_named_bin},
+    atis_bin_format,
     {"", "in an unknown format"},
 });
+
+std::string supported_formats() {
+  std::string names;
+  for (const file_format& format : file_formats) {
+    if (!format.name.empty()) names.append(names.empty() ? "" : ", ").append(format.name);
+  }
+  return names;
+}
 
 void check_sensor_option(const io::open_options& options) {
   const auto [width, height] = options.sensor.value_or(events::sensor_size{1, 1});
@@ -115,18 +175,20 @@ void check_sensor_option(const io::open_options& options) {
   }
 }
 
-void check_options_apply(const input_file& file, const file_format& format,
-                         const io::open_options& options) {
-  const auto require = [&](bool applies, std::string_view option, std::string_view formats) {
-    if (applies) return;
-    fail<argument_error>(the_option(option), " is for ", formats, ", and ", file.name(), " is ",
-                         format.what);
-  };
-  require(format.is_table || !options.time_unit, "time_unit", "text, NumPy and HDF5");
-  require(format.is_table || options.columns.empty(), "columns", "text, NumPy and HDF5");
-  require(format.has_streams || options.stream.empty(), "stream", "AEDAT 2.0 and 4, HDF5 and .npz");
-  require(format.open == open_prophesee || format.open == open_hdf5 || !options.shift_time,
-          "shift_time", "Prophesee's RAW, DAT and HDF5");
+/// Words with no header may begin with any bytes, so only a long signature, or a name that fits it,
+/// counts against the option.
+const file_format& format_given(input_file& file, std::string_view input_format) {
+  constexpr std::array<std::string_view, 5> known{"evt2", "evt21", "evt3", "evt4", "atis-bin"};
+  const file_format& found = format_of(file);
+  if (input_format.empty()) return found;
+  if (std::ranges::count(known, input_format) == 0) {
+    fail<argument_error>(the_option("input_format"), " is ", excerpt(input_format),
+                         "; expected one of ", comma_list(known));
+  }
+  const bool is_certain = found.signature.size() >= 4 || !file.parts().empty() ||
+                          (found.is_wrapper && file.path().extension() == ".gz");
+  if (found.open != nullptr && is_certain) return found;
+  return input_format == "atis-bin" ? atis_bin_format : prophesee_format;
 }
 
 /// Reads on until the event rate is plausible for a camera. False if it never is in the first 2^22
@@ -144,6 +206,20 @@ bool has_plausible_rate(event_source& source) {
   return false;
 }
 
+std::unique_ptr<event_source> open_with_plausible_unit(input_file& file, const file_format& format,
+                                                       const io::open_options& options) try {
+  return format.open(file, options);
+} catch (const implausible_rate& doubt) {
+  // A recording may begin with a quiet stretch or a burst, so look further if the file can rewind.
+  if (!file.size_bytes()) throw;
+  io::open_options settled = options;
+  settled.time_unit = doubt.unit;
+  file.rewind();
+  if (!has_plausible_rate(*format.open(file, settled))) throw;
+  file.rewind();
+  return format.open(file, settled);
+}
+
 }  // namespace
 
 const file_format& format_of(input_file& file) {
@@ -154,33 +230,59 @@ const file_format& format_of(input_file& file) {
   });
 }
 
+void check_options_apply(const input_file& file, const file_format& format,
+                         const io::open_options& options) {
+  if (format.is_wrapper) return;
+  const auto require = [&](bool applies, std::string_view option, std::string_view formats) {
+    if (applies) return;
+    fail<argument_error>(the_option(option), " is for ", formats, ", and ", file.name(), " is ",
+                         format.what);
+  };
+  constexpr std::string_view tables = "text, NumPy, MATLAB and HDF5";
+  require(format.is_table || !options.time_unit, "time_unit", tables);
+  require(format.is_table || options.columns.empty(), "columns", tables);
+  require(format.is_table || !options.one_based, "one_based", tables);
+  require(format.has_streams || options.stream.empty(), "stream",
+          "AEDAT 2.0 and 4, HDF5, MATLAB, ROS bags and archives");
+  require(format.open == open_prophesee || format.open == open_hdf5 || !options.shift_time,
+          "shift_time", "Prophesee's RAW, DAT and HDF5");
+  require(
+      format.open == open_prophesee || format.open == open_atis_bin || options.input_format.empty(),
+      "input_format", "bytes with no header");
+}
+
+std::optional<std::uint64_t> find_superblock(const input_file& input, std::string_view start) {
+  const std::uint64_t size = input.size_bytes().value_or(start.size());
+  for (std::uint64_t at = 0; at < size; at = std::max<std::uint64_t>(512, 2 * at)) {
+    std::string found(start.substr(std::min(at, start.size()), hdf5_signature.size()));
+    if (found.size() < hdf5_signature.size() && input.size_bytes()) {
+      found.resize(hdf5_signature.size());
+      input.read_at(at, found);
+    }
+    if (found == hdf5_signature) return at;
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_options& options) {
   check_sensor_option(options);
   if (file.peek().empty()) fail<data_error>(file.name(), " is empty");
-  const file_format& format = format_of(file);
+  const file_format& format = format_given(file, options.input_format);
+  if (&format == &file_formats.back()) {
+    fail<data_error>(file.name(), " is in an unknown format; densefold reads ", supported_formats(),
+                     ". Name the format of a camera's words with no header with ",
+                     the_option("input_format"));
+  }
   if (format.open == nullptr) refuse(file, format.what);
   check_options_apply(file, format, options);
-  try {
-    return format.open(file, options);
-  } catch (const implausible_rate& doubt) {
-    // A recording may begin with a quiet stretch or a burst, so look further if the file can
-    // rewind.
-    if (!file.size_bytes()) throw;
-    io::open_options settled = options;
-    settled.time_unit = doubt.unit;
-    file.rewind();
-    if (!has_plausible_rate(*format.open(file, settled))) throw;
-    file.rewind();
-    return format.open(file, settled);
-  }
+  if (format.is_read_by_offset && !file.size_bytes()) file.copy_to_file();
+  std::unique_ptr<event_source> source = open_with_plausible_unit(file, format, options);
+  return options.one_based ? counted_from_zero(file, std::move(source)) : std::move(source);
 }
 
 void refuse(const input_file& file, std::string_view what) {
-  std::string names;
-  for (const file_format& format : file_formats) {
-    if (!format.name.empty()) names.append(names.empty() ? "" : ", ").append(format.name);
-  }
-  fail<data_error>(file.name(), " is ", what, ", which is not supported; densefold reads ", names);
+  fail<data_error>(file.name(), " is ", what, ", which is not supported; densefold reads ",
+                   supported_formats());
 }
 
 }  // namespace densefold::detail

@@ -12,13 +12,47 @@
 #include "base/file_descriptor.hpp"
 #include "base/host_memory.hpp"
 #include "densefold/error.hpp"
+#include "io/read/folders.hpp"
 
 namespace densefold::detail {
 
-input_file::input_file(const std::filesystem::path& path) : name_(path.string()) {
+namespace {
+
+int open_to_read(const std::filesystem::path& path) {
+  int descriptor = -1;
   do {
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  } while (descriptor_ < 0 && errno == EINTR);
+    descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  } while (descriptor < 0 && errno == EINTR);
+  return descriptor;
+}
+
+file_stamp stamp_of(const struct stat& status) {
+  return {status.st_dev,
+          status.st_ino,
+          status.st_size,
+          {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
+          {status.st_ctim.tv_sec, status.st_ctim.tv_nsec}};
+}
+
+/// The sum of their sizes, and the latest of their times.
+file_stamp stamp_of_all(std::span<const std::filesystem::path> parts) {
+  file_stamp all;
+  for (const std::filesystem::path& part : parts) {
+    struct stat status{};
+    if (::stat(part.c_str(), &status) != 0) {
+      fail<io_error>("cannot read ", part.string(), ": ", system_message(errno));
+    }
+    const file_stamp one = stamp_of(status);
+    all = {one.device, one.inode, all.size_bytes + one.size_bytes,
+           std::max(all.written, one.written), std::max(all.touched, one.touched)};
+  }
+  return all;
+}
+
+}  // namespace
+
+input_file::input_file(const std::filesystem::path& path)
+    : name_(path.string()), path_(path), descriptor_(open_to_read(path)) {
   // Some parents give their child a socket for its input, and a socket cannot be opened by name.
   if (descriptor_ < 0 && errno == ENXIO && path == "/dev/stdin") {
     descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -27,15 +61,22 @@ input_file::input_file(const std::filesystem::path& path) : name_(path.string())
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) return;
   if (S_ISREG(status.st_mode)) size_bytes_ = status.st_size;
-  if (!size_bytes_) pipe_start_.emplace();
   if (S_ISDIR(status.st_mode)) {
     ::close(descriptor_);
-    fail<io_error>(name_, " is a folder; name a recording inside it");
+    parts_ = parts_of_recording(path);
+    if (parts_.empty()) fail<io_error>(name_, " is a folder; name a recording inside it");
+    size_bytes_ = stamp_of_all(parts_).size_bytes;
+    descriptor_ = open_to_read(parts_[0]);
+    if (descriptor_ < 0) fail_to_read(errno);
   }
+  if (!size_bytes_) pipe_start_.emplace();
 }
 
-input_file::input_file(std::string name, byte_supply supply)
-    : name_(std::move(name)), supply_(std::move(supply)), pipe_start_(std::in_place) {}
+input_file::input_file(std::string name, byte_supply supply, std::filesystem::path path)
+    : name_(std::move(name)),
+      path_(std::move(path)),
+      supply_(std::move(supply)),
+      pipe_start_(std::in_place) {}
 
 input_file::~input_file() { ::close(descriptor_); }
 
@@ -60,8 +101,10 @@ ssize_t input_file::read_next(std::span<char> room) {
   if (size_bytes_) {
     return ::pread(descriptor_, room.data(), room.size(), position_bytes_ + (end_ - begin_));
   }
-  return descriptor_ < 0 ? static_cast<ssize_t>(supply_(room))
-                         : ::read(descriptor_, room.data(), room.size());
+  if (descriptor_ >= 0) return ::read(descriptor_, room.data(), room.size());
+  const auto [size, is_cut] = supply_(room);
+  is_cut_ = is_cut;
+  return static_cast<ssize_t>(size);
 }
 
 /// Moves the unconsumed bytes to the front of a buffer of at least `room` bytes. They keep the
@@ -112,6 +155,11 @@ void input_file::seek(std::uint64_t offset) {
   has_ended_ = false;
 }
 
+void input_file::show_progress(std::uint64_t done, std::uint64_t all) {
+  const double share = done < all ? static_cast<double>(done) / static_cast<double>(all) : 1;
+  seek(static_cast<std::uint64_t>(share * static_cast<double>(size_bytes_.value_or(0))));
+}
+
 void input_file::rewind() {
   if (!size_bytes_) fail<io_error>("cannot read ", name_, " a second time: it is not a file");
   seek(0);
@@ -147,13 +195,10 @@ void input_file::copy_to_file() {
 }
 
 file_stamp input_file::stamp() const {
+  if (!parts_.empty()) return stamp_of_all(parts_);
   struct stat now{};
   if (::fstat(descriptor_, &now) != 0) fail_to_read(errno);
-  return {now.st_dev,
-          now.st_ino,
-          now.st_size,
-          {now.st_mtim.tv_sec, now.st_mtim.tv_nsec},
-          {now.st_ctim.tv_sec, now.st_ctim.tv_nsec}};
+  return stamp_of(now);
 }
 
 void input_file::fail_to_read(int code) const {

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace densefold::detail {
 
@@ -37,11 +38,19 @@ class input_file {
  public:
   static constexpr std::size_t block_bytes = std::size_t{128} << 10;
 
+  /// A folder that is one recording has the bytes of its first part, and the size of them all.
   explicit input_file(const std::filesystem::path& path);
-  /// Fills some of the room with the next bytes, and returns their number: 0 only at the end.
-  using byte_supply = std::function<std::size_t(std::span<char> room)>;
-  /// A part of another file, such as a member of an archive. It counts as a pipe.
-  input_file(std::string name, byte_supply supply);
+
+  struct supplied {
+    std::size_t size = 0;  ///< 0 only at the end.
+    bool is_cut = false;   ///< Whether that end came too soon.
+  };
+  /// Fills some of the room with the next bytes.
+  using byte_supply = std::function<supplied(std::span<char> room)>;
+  /// A part of another file, such as a member of an archive. It counts as a pipe. `path` is what it
+  /// would be called on its own.
+  input_file(std::string name, byte_supply supply, std::filesystem::path path = {});
+
   input_file(const input_file&) = delete;
   input_file& operator=(const input_file&) = delete;
   ~input_file();
@@ -62,6 +71,9 @@ class input_file {
   std::size_t read_at(std::uint64_t offset, std::span<char> bytes) const;
   /// Not for a pipe.
   void seek(std::uint64_t offset);
+  /// For a source that reads by offset, or through other files: moves the position to that share of
+  /// the size.
+  void show_progress(std::uint64_t done, std::uint64_t all);
   /// Goes back to the first byte. Throws `io_error` for a pipe.
   void rewind();
   /// Copies a pipe to an unnamed temporary file, and goes to the first byte of that.
@@ -69,7 +81,11 @@ class input_file {
   /// Stops keeping a pipe's consumed bytes, which `copy_to_file` needs. Until then they are kept.
   void forget_start() { pipe_start_.reset(); }
 
+  /// For messages.
   const std::string& name() const { return name_; }
+  const std::filesystem::path& path() const { return path_; }
+  /// The `parts_of_recording`, if this is a folder.
+  const std::vector<std::filesystem::path>& parts() const { return parts_; }
   file_stamp stamp() const;
   /// How many bytes were consumed.
   std::uint64_t position_bytes() const { return position_bytes_; }
@@ -77,8 +93,11 @@ class input_file {
   std::optional<std::uint64_t> size_bytes() const { return size_bytes_; }
   /// Whether it has ended short of the size that it had when it was opened.
   bool has_shrunk() const {
-    return has_ended_ && position_bytes_ + (end_ - begin_) < size_bytes_.value_or(0);
+    return has_ended_ && parts_.empty() &&
+           position_bytes_ + (end_ - begin_) < size_bytes_.value_or(0);
   }
+  /// Whether its supply has ended too soon.
+  bool is_cut() const { return is_cut_; }
 
  private:
   struct freer {
@@ -90,6 +109,8 @@ class input_file {
   [[noreturn]] void fail_to_read(int code) const;
 
   std::string name_;
+  std::filesystem::path path_;
+  std::vector<std::filesystem::path> parts_;
   int descriptor_ = -1;
   byte_supply supply_;  ///< If there is no descriptor.
   std::optional<std::uint64_t> size_bytes_;
@@ -100,6 +121,7 @@ class input_file {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   bool has_ended_ = false;
+  bool is_cut_ = false;
 };
 
 }  // namespace densefold::detail

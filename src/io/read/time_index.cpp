@@ -94,7 +94,8 @@ const stretch* first_reaching(std::int64_t time_us, std::span<const stretch> all
                               event_source& source, bool is_checked) {
   const stretch* first = std::to_address(
       std::ranges::lower_bound(all.first(all.size() - 1), time_us, {}, &stretch::latest_so_far_us));
-  while (is_checked && first != all.data() && source.time_at(first->start) >= time_us) --first;
+  const std::int64_t safe_us = std::max(time_us, -time_scale::limit_us) - source.index_margin_us();
+  while (is_checked && first != all.data() && source.time_at(first->start) >= safe_us) --first;
   return first;
 }
 
@@ -106,7 +107,9 @@ void read_around(event_source& source, std::span<const stretch> all, recording_b
   while (parts.back() != &all.back() && parts.back()[1].earliest_to_come_us <= wanted.latest_us) {
     parts.push_back(parts.back() + 1);
   }
-  for (std::int64_t last_us = read_stretches(source, parts, kept); last_us <= wanted.latest_us;) {
+  const std::int64_t safe_us =
+      std::min(wanted.latest_us, 2 * time_scale::limit_us) + source.index_margin_us();
+  for (std::int64_t last_us = read_stretches(source, parts, kept); last_us <= safe_us;) {
     const events::view block = source.next_events(&kept.triggers(), 0);
     if (block.size == 0) return;
     kept.take(block, 0, 0);
@@ -188,7 +191,7 @@ class held_source final : public event_source {
 
 auto meaning_of(const open_options& options) {
   return std::tie(options.columns, options.time_unit, options.sensor, options.stream,
-                  options.shift_time);
+                  options.shift_time, options.input_format, options.one_based);
 }
 
 /// A skim may not see all that a slice does. Warnings of one kind differ only from their count on.

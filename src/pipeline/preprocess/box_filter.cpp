@@ -57,7 +57,7 @@ filtered_npy filter_npy(std::string_view file, io::box_filter filter,
   detail::input_file source("filter_boxes", [&](std::span<char> room) {
     const std::size_t size = file.copy(room.data(), room.size());
     file.remove_prefix(size);
-    return size;
+    return detail::input_file::supplied{size};
   });
   box_table boxes(source);
   boxes.require_finite_coordinates();

@@ -42,7 +42,8 @@ DENSEFOLD_EACH_OPTION(detail::remap, size, has_mask, flips_polarity)
 DENSEFOLD_EACH_OPTION(io::event_filters, sort, denoise_us, refractory_us, hot_pixel_hz,
                       reverse_time)
 // A job leaves `threads` at 0, and zeros are left out of the JSON.
-DENSEFOLD_EACH_OPTION(io::open_options, columns, time_unit, sensor, stream, threads, shift_time)
+DENSEFOLD_EACH_OPTION(io::open_options, columns, time_unit, sensor, stream, threads, shift_time,
+                      input_format, one_based)
 #undef DENSEFOLD_EACH_OPTION
 
 /// A result's `memory` is always the host's.

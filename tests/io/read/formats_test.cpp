@@ -40,6 +40,31 @@ TEST_F(formats, evt21_is_read_in_both_word_orders) {
   }
 }
 
+TEST_F(formats, evt4_has_vectors_whose_masks_are_no_words) {
+  const std::string words =
+      words32({0xC0000000, 0xE0000003, 0xEFFFFFFF, 0xE0000001, 0xD1410007, 0xE0000001, 0x91800301,
+               0x60000014, 0x70000009, 0xFFFFFFFF, 0xA1C00002});
+  constexpr std::int64_t wrap = std::int64_t{1} << 34;
+  const event_rows expected{{wrap + 69, 32, 7, 1},
+                            {wrap + 69, 61, 7, 1},
+                            {wrap + 69, 62, 7, 1},
+                            {wrap + 69, 63, 7, 1},
+                            {wrap + 71, 0, 2, 0}};
+  EXPECT_TRUE(gives("% evt 4.0\n" + words, expected, "skipped 5 events"));
+  EXPECT_TRUE(gives(words, expected, "skipped 5 events", {.input_format = "evt4"}));
+  EXPECT_EQ(read("% format EVT4\n" + words).triggers, (trigger_list{{wrap + 70, 3, true}}));
+  EXPECT_EQ(read("% format EVT4\n" + words, {.shift_time = true}).events.t[0], 133);
+  EXPECT_TRUE(gives("% evt 4.0\n" + words32({0xE0000001, 0xD1410007}), {}, "cut short"));
+}
+
+TEST_F(formats, bags_and_matlab_give_the_events_that_are_spelled_out) {
+  event_rows expected{{1'000'005, 1, 2, 1}, {1'000'009, 3, 4, 0}};
+  EXPECT_TRUE(gives(small_ros1_bag(), expected));
+  expected.insert(expected.end(), {expected[0], expected[1]});
+  EXPECT_TRUE(gives(small_mcap(), expected));
+  EXPECT_TRUE(gives(small_mat5(), {{5000, 1, 2, 1}, {9000, 3, 4, 0}}));
+}
+
 TEST_F(formats, dat_unwraps_time_and_knows_its_versions) {
   constexpr std::int64_t wrap = std::int64_t{1} << 32;
   EXPECT_TRUE(
@@ -148,7 +173,8 @@ TEST_F(formats, a_cut_file_gives_its_whole_events_and_a_warning) {
     if (format == "text" || format == "aedat4" || format == "npz" || all.empty()) continue;
     // Within the last event.
     const io::recording got = read(contents.substr(0, contents.size() - 1));
-    const std::size_t lost = format == "evt3" ? 2 : 1;
+    const bool ends_in_index = format == "rosbag" || format == "mcap";
+    const std::size_t lost = format == "evt3" ? 2 : ends_in_index ? 0 : 1;
     EXPECT_EQ(rows_of(got.events), event_rows(all.begin(), all.end() - lost)) << format;
     ASSERT_FALSE(got.warnings.empty()) << format;
     EXPECT_TRUE(mentions(got.warnings.back(), "cut short")) << format;

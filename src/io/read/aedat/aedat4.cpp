@@ -7,6 +7,7 @@
 #include "base/thread_pool.hpp"
 #include "io/read/aedat/aedat4_encoding.hpp"
 #include "io/read/block_source.hpp"
+#include "io/read/compressed/decompressor.hpp"
 #include "io/read/formats.hpp"
 #include "io/read/tables/stored_values.hpp"
 #include "io/threads.hpp"
@@ -89,7 +90,7 @@ class aedat4_source final : public block_source {
       refuse(file_, concat("AEDAT 4 with compression of the kind ", compression));
     }
     if (compression == none) return;
-    codec_ = compression < zstd ? frame_decompressor::codec::lz4 : frame_decompressor::codec::zstd;
+    codec_ = compression < zstd ? codec::lz4 : codec::zstd;
   }
 
   std::size_t decode(event_block out) override {
@@ -192,7 +193,9 @@ class aedat4_source final : public block_source {
   }
 
   void unpack_batch(unsigned threads) {
-    while (codec_ && decompressors_.size() < threads) decompressors_.emplace_back(*codec_);
+    while (codec_ && decompressors_.size() < threads) {
+      decompressors_.push_back(frame_decompressor::of(*codec_));
+    }
     const auto unpack_or_fail = [&](std::size_t i, std::size_t thread) {
       try {
         if (!batch_[i].failure) unpack(batch_[i], thread);
@@ -215,7 +218,7 @@ class aedat4_source final : public block_source {
     // damage.
     const std::size_t limit_bytes =
         std::clamp(256 * stored.size(), std::size_t{1} << 20, aedat4_packet::max_bytes);
-    return decompressors_[thread].decompress(stored, limit_bytes, packet.output);
+    return decompressors_[thread]->decompress(stored, limit_bytes, packet.output);
   }
 
   void unpack(aedat4_packet& packet, std::size_t thread) {
@@ -262,7 +265,7 @@ class aedat4_source final : public block_source {
     return is_whole && damage.empty() && is_aedat4_table(buffer);
   }
 
-  std::optional<frame_decompressor::codec> codec_;
+  std::optional<codec> codec_;
   std::map<std::int32_t, role> roles_;
   std::optional<std::uint16_t> bottom_row_;
   std::uint64_t table_offset_ = no_table;
@@ -275,7 +278,7 @@ class aedat4_source final : public block_source {
   bool has_ended_ = false;  ///< No packets follow the batch.
   std::optional<std::uint64_t> cut_offset_;
 
-  std::vector<frame_decompressor> decompressors_;  ///< One for each thread.
+  std::vector<std::unique_ptr<frame_decompressor>> decompressors_;  ///< One for each thread.
   unsigned threads_;
   std::optional<worker_team> workers_;
 };

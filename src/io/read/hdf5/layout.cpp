@@ -34,11 +34,20 @@ bool holds_events(const hdf5_node& node) {
   return names_all_fields(names);
 }
 
+/// MATLAB's users give a matrix of events any name. What its cells hold is under "#refs#".
+bool is_matlab_matrix(const hdf5_node& node) {
+  if (!node.is_dataset() || node.text("MATLAB_class").empty() || contains(node.path(), "#")) {
+    return false;
+  }
+  const std::vector<std::uint64_t> shape = hdf5_dataset(node).space.shape;
+  return event_axis_of(shape) && std::ranges::min(shape) > 1;
+}
+
 /// The published layouts are tried first, since their files may also hold thousands of images.
 std::vector<hdf5_node> usual_candidates_in(const hdf5_node& top) {
   std::vector<hdf5_node> candidates;
   for (const char* path : {"events", "CD/events", "davis/left/events", "davis/right/events",
-                           "prophesee/left", "prophesee/right"}) {
+                           "prophesee/left", "prophesee/right", "TD"}) {
     std::optional<hdf5_node> node = top.find(path);
     if (node && holds_events(*node)) candidates.push_back(std::move(*node));
   }
@@ -47,10 +56,10 @@ std::vector<hdf5_node> usual_candidates_in(const hdf5_node& top) {
 
 /// Searches breadth first. Links may form a cycle, so the depth and the number of nodes are
 /// limited.
-std::vector<hdf5_node> all_candidates_in(const hdf5_node& top) {
+std::vector<hdf5_node> all_candidates_in(const hdf5_node& top, bool (*fits)(const hdf5_node&)) {
   constexpr std::size_t max_depth = 8;
   std::size_t nodes_left = 10'000;
-  if (holds_events(top)) return {top};
+  if (fits(top)) return {top};
   std::vector<hdf5_node> candidates;
   for (std::deque<hdf5_node> groups{top}; !groups.empty(); groups.pop_front()) {
     const hdf5_node& group = groups.front();
@@ -59,7 +68,7 @@ std::vector<hdf5_node> all_candidates_in(const hdf5_node& top) {
       if (nodes_left-- == 0) return candidates;
       if (group.links_outside(name)) continue;
       const std::optional<hdf5_node> node = group.find(name);
-      if (node && holds_events(*node)) {
+      if (node && fits(*node)) {
         candidates.push_back(*node);
       } else if (node && node->is_group()) {
         groups.push_back(*node);
@@ -93,7 +102,8 @@ hdf5_node find_events(const hdf5_node& root, const std::string& stream,
   if (!top.is_group()) return top;
 
   std::vector<hdf5_node> candidates = usual_candidates_in(top);
-  if (candidates.empty()) candidates = all_candidates_in(top);
+  if (candidates.empty()) candidates = all_candidates_in(top, holds_events);
+  if (candidates.empty()) candidates = all_candidates_in(top, is_matlab_matrix);
   if (candidates.empty()) {
     fail<data_error>(file_name, ": found no events in ", top.path(), "/, which holds ",
                      list_of(top.names()), "; name their group or dataset with ",
@@ -129,6 +139,9 @@ shared_dataset open_dataset(const hdf5_node& node) {
   if (!node.is_dataset()) {
     fail<data_error>(input_of(node).name(), ": ", node.path(), " is not a dataset");
   }
+  // In place of an empty array, MATLAB stores its shape.
+  if (node.integers("MATLAB_empty"))
+    fail<data_error>(input_of(node).name(), ": ", node.path(), " is empty");
   return std::make_shared<hdf5_dataset>(node);
 }
 
@@ -190,11 +203,11 @@ bool is_mvsec(const hdf5_dataset& dataset) {
 std::vector<hdf5_column> columns_of_matrix(const shared_dataset& matrix, std::string_view option) {
   const input_file& file = input_of(matrix->node);
   const std::vector<std::uint64_t>& shape = matrix->space.shape;
-  const auto could_be_lines = [](std::uint64_t size) { return size >= 4 && size <= 16; };
-  if (matrix->has_records() || shape.size() != 2 || std::ranges::none_of(shape, could_be_lines)) {
+  const std::optional<unsigned> event_axis = event_axis_of(shape);
+  if (matrix->has_records() || !event_axis) {
     refuse_shape(*matrix, "N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
   }
-  const unsigned row_axis = shape[1] != 4 && (shape[0] == 4 || !could_be_lines(shape[1])) ? 1 : 0;
+  const unsigned row_axis = *event_axis;
   const std::size_t num_lines = shape[1 - row_axis];
   const auto line = [&](std::size_t i) { return hdf5_column(matrix, 0, row_axis, i); };
   column_indices indices{2, 0, 1, 3};

@@ -10,6 +10,7 @@
 #include "io/read/formats.hpp"
 #include "io/read/hdf5/layout.hpp"
 #include "io/read/hdf5/row_window.hpp"
+#include "io/read/hdf5/spikes.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -175,13 +176,14 @@ time_bounds bounds_of_rows(const events::view& rows) {
 class hdf5_source final : public event_source {
  public:
   hdf5_source(input_file& file, const io::open_options& options)
-      : input_(file),
+      : format_(file.peek().starts_with(matlab_signature) ? "mat" : "hdf5"),
+        input_(file),
         file_(file),
         layout_(file_, options),
         window_(layout_, options.threads),
         triggers_(layout_) {}
 
-  std::string_view format() const override { return "hdf5"; }
+  std::string_view format() const override { return format_; }
   std::optional<events::sensor_size> sensor() const override { return layout_.sensor; }
   events::raw_tally tally() const override { return {.triggers = triggers_.count}; }
 
@@ -273,11 +275,7 @@ class hdf5_source final : public event_source {
 
   void go_to(std::uint64_t row) {
     row_ = row;
-    // The file's position serves only to report progress.
-    const double share =
-        row < window_.end_row() ? static_cast<double>(row) / static_cast<double>(num_rows()) : 1;
-    input_.seek(
-        static_cast<std::uint64_t>(share * static_cast<double>(input_.size_bytes().value_or(0))));
+    input_.show_progress(row < window_.end_row() ? row : num_rows(), num_rows());
   }
 
   std::optional<time_bounds> skim_times(std::uint64_t most) {
@@ -296,6 +294,7 @@ class hdf5_source final : public event_source {
     return bounds;
   }
 
+  std::string_view format_;
   input_file& input_;
   hdf5_file file_;
   hdf5_layout layout_;
@@ -309,6 +308,7 @@ class hdf5_source final : public event_source {
 }  // namespace
 
 std::unique_ptr<event_source> open_hdf5(input_file& file, const io::open_options& options) {
+  if (std::unique_ptr<event_source> sample = open_spikes(file, options)) return sample;
   return std::make_unique<hdf5_source>(file, options);
 }
 

@@ -38,8 +38,6 @@ class npy_source final : public table_source {
   }
 
  private:
-  static constexpr std::size_t max_plain_columns = 16;
-
   void lay_out(const npy_array& array) {
     const std::vector<std::uint64_t>& shape = array.shape;
     is_structured_ = array.is_structured;
@@ -52,15 +50,13 @@ class npy_source final : public table_source {
       row_bytes_ = array.item_bytes;
       return;
     }
-    const auto could_be_columns = [](std::uint64_t size) {
-      return size >= 4 && size <= max_plain_columns;
-    };
-    if (is_structured_ || shape.size() != 2 || std::ranges::none_of(shape, could_be_columns)) {
+    const std::optional<unsigned> event_axis = event_axis_of(shape);
+    if (is_structured_ || !event_axis) {
       fail<data_error>(
           file_.name(), " holds an array of shape (", comma_list(shape),
           "); expected events: N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
     }
-    const bool is_transposed = shape[1] != 4 && (shape[0] == 4 || !could_be_columns(shape[1]));
+    const bool is_transposed = event_axis == 1;
     num_rows_ = shape[is_transposed ? 1 : 0];
     columns_.assign(shape[is_transposed ? 0 : 1], array.fields[0]);
     row_bytes_ = columns_.size() * array.item_bytes;

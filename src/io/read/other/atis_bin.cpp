@@ -35,7 +35,9 @@ class atis_bin_source final : public block_source {
         base_us += overflow_us;
       } else {
         fail_ahead(at, "y is ", y,
-                   ", and an N-MNIST .bin file has 240 rows at most; it may be in another format");
+                   ", and an N-MNIST .bin file has 240 rows at most. If these are a camera's words "
+                   "with no header, name their format with ",
+                   the_option("input_format"));
       }
     }
     base_us_ = base_us;

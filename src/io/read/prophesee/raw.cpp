@@ -193,14 +193,16 @@ class raw_source final : public event_source {
 
 /// What Metavision subtracts by default: the time of the first TIME_HIGH, in EVT3 minus one step of
 /// the clock.
-std::int64_t metavision_shift_us(input_file& file, const prophesee_header& header) {
-  const std::string encoding = raw_encoding(header);
+std::int64_t metavision_shift_us(input_file& file, const prophesee_header& header,
+                                 std::string_view encoding) {
   const std::string_view words = file.peek();
   if (encoding == "EVT3") {
     for (std::size_t at = 0; at + 2 <= words.size(); at += 2) {
       const auto word = load_little<std::uint16_t>(&words[at]);
       if (evt3::type_of(word) == evt3::time_high) return std::max((word & 0xFFF) - 1, 0) << 12;
     }
+  } else if (encoding == "EVT4") {
+    if (const std::optional<std::int64_t> first_us = first_evt4_time_us(words)) return *first_us;
   } else {
     // One half of an EVT2.1 word has the layout of an EVT2 word.
     const std::size_t stride = encoding == "EVT2" ? 4 : 8;
@@ -227,15 +229,17 @@ std::int64_t clock_origin_us(const input_file& file, const prophesee_header& hea
                    ", is not a whole number of microseconds");
 }
 
-std::unique_ptr<event_source> open_words(input_file& file, const prophesee_header& header) {
-  const std::string encoding = raw_encoding(header);
+std::unique_ptr<event_source> open_words(input_file& file, const prophesee_header& header,
+                                         std::string_view encoding) {
   if (encoding == "EVT2") return std::make_unique<raw_source<evt2>>(file, header);
   if (encoding == "EVT21") return std::make_unique<evt21_source>(file, header);
   if (encoding == "EVT3") return std::make_unique<raw_source<evt3>>(file, header);
+  if (encoding == "EVT4") return open_evt4(file, header);
   if (encoding.empty()) {
     fail<data_error>(file.name(),
                      ": the header does not tell the encoding, by a format line, an evt line or a "
-                     "known system_ID; begin the file with \"% evt 2.0\" or \"% evt 3.0\"");
+                     "known system_ID; give it with ",
+                     the_option("input_format"));
   }
   refuse(file, concat("Prophesee RAW in the encoding ", excerpt(encoding)));
 }
@@ -244,10 +248,19 @@ std::unique_ptr<event_source> open_words(input_file& file, const prophesee_heade
 
 std::unique_ptr<event_source> open_raw(input_file& file, const prophesee_header& header,
                                        const io::open_options& options) {
-  std::unique_ptr<event_source> source = open_words(file, header);
-  return shifted_by(
-      options.shift_time ? -metavision_shift_us(file, header) : clock_origin_us(file, header),
-      std::move(source));
+  std::string encoding = raw_encoding(header);
+  if (options.input_format.starts_with("evt")) {
+    const std::string named = "EVT" + options.input_format.substr(3);
+    if (!encoding.empty() && encoding != named) {
+      fail<argument_error>(the_option("input_format"), " is ", options.input_format,
+                           ", but the header of ", file.name(), " says ", excerpt(encoding));
+    }
+    encoding = named;
+  }
+  std::unique_ptr<event_source> source = open_words(file, header, encoding);
+  return shifted_by(options.shift_time ? -metavision_shift_us(file, header, encoding)
+                                       : clock_origin_us(file, header),
+                    std::move(source));
 }
 
 }  // namespace densefold::detail

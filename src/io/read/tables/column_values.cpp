@@ -85,6 +85,12 @@ message doubt_of(const input_file& file, io::time_unit unit, std::string_view re
 
 }  // namespace
 
+std::optional<unsigned> event_axis_of(std::span<const std::uint64_t> shape) {
+  const auto could_be_columns = [](std::uint64_t size) { return size >= 4 && size <= 16; };
+  if (shape.size() != 2 || std::ranges::none_of(shape, could_be_columns)) return std::nullopt;
+  return shape[1] != 4 && (shape[0] == 4 || !could_be_columns(shape[1])) ? 1 : 0;
+}
+
 bool values_fit(std::span<const column_sample> columns, const column_indices& indices) {
   return columns.size() == indices.size() && could_be_times(columns[indices[t_field]]) &&
          could_be_coordinates(columns[indices[x_field]]) &&

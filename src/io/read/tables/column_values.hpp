@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace densefold::detail {
 /// A column's first values. What is not a number is left out.
 using column_sample = std::vector<double>;
 inline constexpr std::size_t sample_size = 1024;
+
+/// The axis along which a matrix has its events, if it has 4 to 16 numbers along the other.
+std::optional<unsigned> event_axis_of(std::span<const std::uint64_t> shape);
 
 /// Whether four columns can be in that order.
 bool values_fit(std::span<const column_sample> columns, const column_indices& indices);

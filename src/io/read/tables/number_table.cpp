@@ -98,7 +98,7 @@ number_table read_number_table(input_file& file) {
   if (format.open == open_hdf5) return read_hdf5_table(file);
   if (format.open == open_text) return read_text_table(file);
   fail<data_error>(file.name(), " is ",
-                   format.open == open_npz ? "a ZIP archive, such as a workbook" : format.what,
+                   format.open == open_zip ? "a ZIP archive, such as a workbook" : format.what,
                    "; expected numbers in .npy, HDF5 or text");
 }
 

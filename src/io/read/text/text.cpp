@@ -150,7 +150,8 @@ class text_source final : public table_source {
     // line.
     const std::string_view ahead = file_.peek(unfinished_bytes_ + 1);
     const bool is_end = ahead.size() <= unfinished_bytes_;
-    std::string_view rest = ahead;
+    // A decompressor can tell for sure that the last line is not whole.
+    std::string_view rest = is_end && file_.is_cut() ? std::string_view() : ahead;
     const std::size_t count = rows_.read(rest, is_end, out);
     outliers_ += std::exchange(rows_.outliers, {});
     unfinished_bytes_ = count < event_block::capacity ? rest.size() : 0;

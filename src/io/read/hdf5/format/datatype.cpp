@@ -46,14 +46,15 @@ stored_field integer_field(hdf5_cursor& message, const type_start& start, bool i
 }
 
 /// Recognises IEEE 754 types by the positions and widths of their fields, and by their bias.
-stored_field float_field(hdf5_cursor& message, const type_start& start) {
+stored_field float_field(hdf5_cursor& message, const type_start& start, bool& is_half) {
   using namespace std::string_view_literals;
   const std::string_view layout = message.bytes(12);
   const bool is_single = start.size_bytes == 4 && layout == "\0\0\x20\0\x17\x08\0\x17\x7F\0\0\0"sv;
   const bool is_double =
       start.size_bytes == 8 && layout == "\0\0\x40\0\x34\x0B\0\x34\xFF\x03\0\0"sv;
   const bool is_vax = (start.flags & 64) != 0;
-  if (is_vax || !(is_single || is_double)) return {};
+  is_half = !is_vax && start.size_bytes == 2 && layout == "\0\0\x10\0\x0A\x05\0\x0A\x0F\0\0\0"sv;
+  if (is_vax || !(is_single || is_double)) return {.is_big_endian = (start.flags & 1) != 0};
   return {.type = is_single ? dtype::float32 : dtype::float64,
           .is_big_endian = (start.flags & 1) != 0};
 }
@@ -103,17 +104,21 @@ hdf5_type::hdf5_type(hdf5_cursor& message, unsigned depth) {
     using enum type_class;
     case integer: fields = {integer_field(message, start, (start.flags & 8) != 0)}; return;
     case bit_field: fields = {integer_field(message, start, false)}; return;  // PyTables' bool
-    case floating: fields = {float_field(message, start)}; return;
+    case floating: fields = {float_field(message, start, has_halves)}; return;
     case enumeration: fields = {enumeration_field(message, start, depth)}; return;
     case compound:
       category = kind::record;
       fields = record_fields(message, start, depth);
       return;
     case string: category = kind::fixed_string; return;
-    case variable_length:
-      if ((start.flags & 15) == 1) category = kind::variable_string;
-      skip_base_type();
+    case variable_length: {
+      category = (start.flags & 15) == 1 ? kind::variable_string : kind::list;
+      const hdf5_type base(message, depth + 1);
+      if (base.category != kind::plain) return;
+      item = base.fields[0];
+      has_halves = base.has_halves;
       return;
+    }
     case array: {
       const unsigned rank = message.byte();
       message.skip(start.version < 3 ? 3 + 8 * rank : 4 * rank);

@@ -13,7 +13,7 @@
 namespace densefold::detail {
 
 struct hdf5_type {
-  enum class kind : std::uint8_t { plain, record, fixed_string, variable_string };
+  enum class kind : std::uint8_t { plain, record, fixed_string, variable_string, list };
 
   /// Takes a datatype message off `message`. `depth` counts the types that enclose it.
   explicit hdf5_type(hdf5_cursor& message, unsigned depth = 0);
@@ -22,6 +22,10 @@ struct hdf5_type {
   std::size_t size_bytes = 0;
   /// One, or a record's members. Each lies within `size_bytes`.
   std::vector<stored_field> fields{stored_field{}};
+  /// What a list of varying length holds.
+  stored_field item{};
+  /// Whether it, or its items, are floats of 16 bits. They have no `dtype`.
+  bool has_halves = false;
 };
 
 struct hdf5_space {

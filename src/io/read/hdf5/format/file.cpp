@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "io/read/diagnostics.hpp"
+#include "io/read/formats.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -118,23 +119,9 @@ void hdf5_cursor::refuse_version(unsigned version) const {
 
 namespace {
 
-constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1A\n";
 constexpr std::uint64_t max_metadata_bytes = std::uint64_t{256} << 20;
 
 }  // namespace
-
-std::optional<std::uint64_t> find_superblock(const input_file& input, std::string_view start) {
-  const std::uint64_t size = input.size_bytes().value_or(start.size());
-  for (std::uint64_t at = 0; at < size; at = std::max<std::uint64_t>(512, 2 * at)) {
-    std::string found(start.substr(std::min(at, start.size()), hdf5_signature.size()));
-    if (found.size() < hdf5_signature.size() && input.size_bytes()) {
-      found.resize(hdf5_signature.size());
-      input.read_at(at, found);
-    }
-    if (found == hdf5_signature) return at;
-  }
-  return std::nullopt;
-}
 
 hdf5_file::hdf5_file(input_file& input) : input_(input) {
   if (!input.size_bytes()) input.copy_to_file();

@@ -83,10 +83,6 @@ struct truncation_error : data_error {
   using data_error::data_error;
 };
 
-/// Where the superblock lies: at byte 0, or after a user block of 512, 1024, 2048... bytes. `start`
-/// is the first bytes of `input`, and all that is searched of a pipe.
-std::optional<std::uint64_t> find_superblock(const input_file& input, std::string_view start);
-
 /// What the superblock says, and the bytes at an address.
 class hdf5_file {
  public:

@@ -106,11 +106,14 @@ hdf5_cursor read_local_heap(const hdf5_file& file, std::uint64_t address) {
 }
 
 std::string read_global_string(hdf5_cursor element) {
-  constexpr std::string_view what = "a heap of strings";
-  constexpr std::size_t header_bytes = 16;  // Of the heap, and of each object in it.
-  const hdf5_file& file = element.file();
   const std::uint64_t size = element.number(4), address = element.address();
-  const std::uint64_t wanted = element.number(4);
+  return read_global_object(element.file(), address, element.number(4), size);
+}
+
+std::string read_global_object(const hdf5_file& file, std::uint64_t address, std::uint64_t wanted,
+                               std::uint64_t size) {
+  constexpr std::string_view what = "a heap of strings and lists";
+  constexpr std::size_t header_bytes = 16;  // Of the heap, and of each object in it.
   if (size == 0) return {};
 
   hdf5_cursor header = file.read_metadata(address, header_bytes, what);
@@ -119,11 +122,11 @@ std::string read_global_string(hdf5_cursor element) {
   for (heap.skip(header_bytes);;) {
     hdf5_cursor object = heap.part(header_bytes);
     const std::uint64_t index = object.number(2), stored = object.skip(6).length();
-    heap.require(index != 0, "lacks the text of an attribute");
-    const std::string_view text = heap.bytes(stored);
+    heap.require(index != 0, "lacks one of them");
+    const std::string_view bytes = heap.bytes(stored);
     if (index == wanted) {
-      heap.require(stored == size, "has a text of the wrong length");
-      return std::string(text);
+      heap.require(stored == size, "has one of the wrong length");
+      return std::string(bytes);
     }
     heap.skip(round_up(stored, 8) - stored);
   }

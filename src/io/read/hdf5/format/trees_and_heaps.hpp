@@ -75,6 +75,10 @@ class btree2 {
 /// The bytes of a local heap, which holds the names in a group of the older kind.
 hdf5_cursor read_local_heap(const hdf5_file& file, std::uint64_t address);
 
+/// Object number `wanted` of the global heap at `address`. It must have `size` bytes.
+std::string read_global_object(const hdf5_file& file, std::uint64_t address, std::uint64_t wanted,
+                               std::uint64_t size);
+
 /// A string of variable length. `element` points into the global heap, which holds its bytes.
 std::string read_global_string(hdf5_cursor element);
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "densefold/io/reader.hpp"
+#include "io/read/event_source.hpp"
+
+namespace densefold::detail {
+
+/// One sample of SHD or SSC, which the option `stream` numbers. Null if the HDF5 file has another
+/// layout.
+std::unique_ptr<event_source> open_spikes(input_file& file, const io::open_options& options);
+
+}  // namespace densefold::detail
