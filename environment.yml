@@ -16,6 +16,7 @@ dependencies:
   - ninja
   - libhwy
   - libpng
+  - giflib
   - zlib
   - hdf5
   - blosc

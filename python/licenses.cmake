@@ -12,6 +12,7 @@ endfunction()
 
 install_license(Highway /usr/share/doc/libhwy-dev/copyright)
 install_license(libpng /usr/share/doc/libpng-dev/copyright)
+install_license(GIFLIB /usr/share/doc/libgif-dev/copyright)
 install_license(zlib /usr/share/doc/zlib1g/copyright)
 install_license(HDF5 /usr/share/doc/libhdf5-dev/copyright)
 install_license(libaec /usr/share/doc/libaec0/copyright)

@@ -2,7 +2,7 @@
 # What ./dev needs on the machine, and how it gets it.
 
 build_packages=(g++ cmake ninja-build libhwy-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev
-  lib{png,hdf5,aec,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float}-dev)
+  lib{png,gif,hdf5,aec,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float}-dev)
 bench_packages=(libbenchmark-dev)
 test_packages=("${bench_packages[@]}" libgtest-dev ccache time)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq)

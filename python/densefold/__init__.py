@@ -16,9 +16,10 @@ from ._events import Events
 from ._filters import ChunkFilter, find_hot_pixels
 from ._filters import filter as filter  # Not in __all__, where it would hide the built-in.
 from ._managed import empty_managed, to_managed
+from ._pictures import Picture, picture, plot_rate
 from ._preprocess import PreprocessOutcome, preprocess
 from ._queue import synchronize
-from ._recording import Recording, read
+from ._recording import Info, Recording, info, read
 from ._recording import open as open  # Not in __all__ either, for the same reason.
 from ._report import Report, last_report
 from ._representations import (
@@ -35,6 +36,7 @@ from ._request import Representation
 from ._stream import Stream, Window
 from ._transform import Transform
 from ._windowing import Windowing
+from ._write import write
 
 __version__ = _core.version()
 
@@ -51,7 +53,9 @@ __all__ = [
     "Draw",
     "Error",
     "Events",
+    "Info",
     "LimitError",
+    "Picture",
     "PreprocessOutcome",
     "Recording",
     "Report",
@@ -69,8 +73,11 @@ __all__ = [
     "find_hot_pixels",
     "frames",
     "hats",
+    "info",
     "last_report",
     "mixed_density",
+    "picture",
+    "plot_rate",
     "preprocess",
     "read",
     "stacked_histogram",
@@ -79,4 +86,5 @@ __all__ = [
     "to_managed",
     "tore",
     "voxel_grid",
+    "write",
 ]

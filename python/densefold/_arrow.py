@@ -1,4 +1,4 @@
-"""Columns from anything that has Arrow's PyCapsule interface, such as Polars and pyarrow."""
+"""Columns from and for anything that has Arrow's PyCapsule interface, such as Polars and pyarrow."""
 
 from __future__ import annotations
 
@@ -70,3 +70,20 @@ def read_arrow(source: Any) -> list[ArrowColumn]:
     else:
         columns = _core.read_arrow_array(*source.__arrow_c_array__())
     return [ArrowColumn(*each) for each in columns]
+
+
+def to_arrow(name: str, values: NDArray[Any]) -> tuple[str, str, NDArray[Any]]:
+    """A column's name, Arrow format and values, copied only if they are strided or swapped."""
+    values = np.require(values, values.dtype.newbyteorder("="), ["C", "A"])
+    kind = values.dtype.kind
+    if kind == "b":  # Arrow's bools are bits.
+        return name, "c", values.view(np.int8)
+    for code, own in _NUMBERS.items():
+        if values.dtype == own:
+            return name, code, values
+    for code, unit in _TIME_UNITS.items():
+        if values.dtype in (f"m8[{unit}]", f"M8[{unit}]"):
+            if np.isnat(values).any():
+                raise DataError(f"the column {name} has a NaT")
+            return name, f"tD{code}" if kind == "m" else f"ts{code}:", values.view(np.int64)
+    raise ArgumentError(f"the column {name} is {values.dtype}, which has no Arrow format here")

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from ._arrow import is_arrow, read_arrow
+from . import _core
+from ._arrow import is_arrow, read_arrow, to_arrow
 from ._errors import ArgumentError, DataError
 from ._report import counted
 
@@ -34,6 +36,9 @@ class Events:
 
     From a file they are NumPy arrays, as stored: `t` int64 microseconds, `x` and `y` uint16, and
     `p` int8, 0 or 1. A slice or a mask selects events, and a name selects a column.
+
+    `np.asarray(events)` copies them into a structured array. `polars.DataFrame(events)` and
+    `pyarrow.table(events)` share their memory.
     """
 
     t: Any
@@ -58,6 +63,35 @@ class Events:
 
     def __repr__(self) -> str:
         return f"Events(size={np.size(self.t):,}, sensor={self.sensor})"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """A `dtype` must have fields, which take the columns of their names, in any order."""
+        if copy is False:
+            raise ValueError("the events are separate columns, so an array of them is a copy")
+        columns = self._on_host()
+        fields = [(name, values.dtype) for name, values in columns.items()]
+        records = np.empty(len(self), fields if dtype is None else dtype)
+        names = records.dtype.names
+        if not names or not columns.keys() >= set(names):
+            raise TypeError(f"dtype is {records.dtype}; expected fields among {list(columns)}")
+        for name in names:
+            records[name] = columns[name]
+        return records
+
+    # The protocol lets a producer pass over the schema that is requested.
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return _core.write_arrow_array([to_arrow(*each) for each in self._on_host().items()])
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return _core.write_arrow_stream([to_arrow(*each) for each in self._on_host().items()])
+
+    def _on_host(self) -> dict[str, NDArray[Any]]:
+        given = zip("txyp", columns_of(self), strict=True)
+        columns = {name: np.asarray(values) for name, values in given if values is not None}
+        shapes = {name: values.shape for name, values in columns.items()}
+        if set(shapes.values()) != {(len(self),)}:
+            raise ArgumentError(f"the columns must have one axis and one length, not {shapes}")
+        return columns
 
 
 @functools.lru_cache(maxsize=64)

@@ -14,8 +14,9 @@ from ._events import Events, EventsLike, columns_of
 from ._options import UINT64, sensor_size, whole
 from ._recording import Recording
 from ._source import BLOCK_EVENTS, Source
+from ._tables import TABLE_TYPES
 
-_TABLE_TYPES = (np.int64, np.uint16, np.uint16, np.int8)
+
 _MAX_EVENTS = 1 << 48
 
 
@@ -37,7 +38,7 @@ def empty_managed(size: int, *, sensor: tuple[int, int] | None = None) -> Events
     if not 0 <= size <= _MAX_EVENTS:
         raise ArgumentError(f"size is {size}; expected 0 to 2^48")
     checked_sensor = None if sensor is None else sensor_size(sensor)
-    t, x, y, p = (_allocate(size, dtype) for dtype in _TABLE_TYPES)
+    t, x, y, p = (_allocate(size, dtype) for dtype in TABLE_TYPES)
     return Events(t, x, y, p, checked_sensor)
 
 
@@ -70,7 +71,7 @@ def to_managed(events: EventsLike | Recording) -> Events:
 def _read_managed(recording: Recording) -> Events:
     chunks: Iterator[Events] = recording.chunks()
     if recording._pipe is None:
-        size = recording._count()
+        size = recording.count
     else:  # It can be read only once.
         kept = list(chunks)
         size, chunks = sum(map(len, kept)), iter(kept)

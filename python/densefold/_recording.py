@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,53 @@ def checked_open_options(
     )
 
 
+def _open_reader(path: Path, options: _core.OpenOptions) -> _core.Reader:
+    path.stat()  # For Python's own errors, such as FileNotFoundError.
+    return _core.Reader(path, options)
+
+
+def warn_of(path: Path, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"{path}: {warning}")
+
+
+@dataclass(frozen=True)
+class Info:
+    """A recording's figures, as `densefold info` gives them. Times are None without events.
+
+    Attributes:
+        width, height: The sensor's, or else the smallest that holds the events.
+        t_first, t_last: Microseconds of the first and the last event in the file.
+        positive: How many events are ON.
+        inversions: How many are earlier than the one before.
+        out_of_range: How many are outside the sensor.
+        triggers: How many edges of external signals there are.
+        duration_us: From the earliest time to the latest.
+        rate_hz: The count over the duration, or None if that is 0.
+    """
+
+    format: str
+    width: int
+    height: int
+    count: int
+    t_first: int | None
+    t_last: int | None
+    positive: int
+    inversions: int
+    out_of_range: int
+    triggers: int
+    duration_us: int | None
+    rate_hz: float | None
+
+
+class _Pass(NamedTuple):
+    """What a pass over a file finds."""
+
+    info: Info
+    span_us: tuple[int, int] | None
+    warnings: list[str]
+
+
 class _Windows(Iterator[Window]):
     """Warns outside the generator. Inside, a warning that raises would end the iteration."""
 
@@ -67,7 +115,7 @@ class Recording(Feed):
     """
 
     _shift_time = False  # Pickles from release 0.1.0 lack this attribute.
-    _is_read_once = False
+    _known: tuple[Hashable, _Pass] | None = None  # With the stamp of the file that it is of.
 
     def __init__(
         self,
@@ -82,11 +130,29 @@ class Recording(Feed):
         self._options = checked_open_options(columns, time_unit, sensor, stream)
         self._shift_time = flag("shift_time", shift_time)
         self.path = Path(path).absolute()
-        self.path.stat()  # For Python's own errors, such as FileNotFoundError.
-        reader = _core.Reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
+        reader = _open_reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
         self.sensor = reader.sensor
         self.format = reader.format
-        self._pipe = [reader] if self._is_read_once or reader.size_bytes is None else None
+        self._pipe = [reader] if reader.size_bytes is None else None
+
+    @property
+    def count(self) -> int:
+        """The number of events. It takes the pass of `info`."""
+        return self._pass().info.count
+
+    @property
+    def span_us(self) -> tuple[int, int] | None:
+        """From the earliest time to just past the latest, as `slice` takes them; or None without
+        events. It takes the pass of `info`."""
+        return self._pass().span_us
+
+    def info(self) -> Info:
+        """The figures of `densefold info`, from one pass that is kept until the file changes."""
+        found = self._pass()
+        warn_of(self.path, found.warnings)
+        if self.sensor is None:
+            warn(f"{self.path} does not give the sensor's size; it was inferred from the events")
+        return found.info
 
     def read(self) -> Events:
         """All the events, in the file's order and as stored."""
@@ -110,7 +176,7 @@ class Recording(Feed):
             found = reader.read(start_us, end_us, None if is_whole else index_of(key, reader))
             sensor = reader.sensor
         t, x, y, p, warnings = found
-        self._warn_of(warnings)
+        warn_of(self.path, warnings)
         return Events(t, x, y, p, sensor)
 
     def chunks(self) -> Iterator[Events]:
@@ -121,12 +187,12 @@ class Recording(Feed):
             if len(t) == 0:
                 break
             yield Events(t, x, y, p, reader.sensor)
-        self._warn_of(reader.warnings())
+        warn_of(self.path, reader.warnings())
 
     def triggers(self) -> NDArray[np.void]:
         """The edges of external signals, as records of `t`, `channel` and `is_rising`."""
         records, warnings = self._reader().triggers()
-        self._warn_of(warnings)
+        warn_of(self.path, warnings)
         return to_triggers(records)
 
     def windows(self, representation: RepresentationLike, **options: Any) -> Iterator[Window]:
@@ -163,12 +229,33 @@ class Recording(Feed):
     def __repr__(self) -> str:
         return f"Recording({str(self.path)!r}, format={self.format!r}, sensor={self.sensor})"
 
-    def _count(self) -> int:
-        """The number of events, from a pass over the file."""
-        reader, count = self._reader(), 0
-        while size := len(reader.next_chunk(engine_for("cpu"))[0]):
-            count += size
-        return count
+    def _pass(self) -> _Pass:
+        stamp = None
+        if self._pipe is None:
+            status = self.path.stat()
+            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if self._known is None or self._known[0] != stamp:
+            reader = self._reader()
+            found = reader.summarize()
+            width, height = reader.sensor or found.bounds
+            has_events = found.count > 0
+            figures = Info(
+                format=reader.format,
+                width=width,
+                height=height,
+                count=found.count,
+                t_first=found.first_us if has_events else None,
+                t_last=found.last_us if has_events else None,
+                positive=found.positive,
+                inversions=found.inversions,
+                out_of_range=found.out_of_range,
+                triggers=reader.num_triggers,
+                duration_us=found.duration_us if has_events else None,
+                rate_hz=found.rate_hz,
+            )
+            span = (found.earliest_us, found.latest_us + 1) if has_events else None
+            self._known = stamp, _Pass(figures, span, reader.warnings())
+        return self._known[1]
 
     def _reader(self) -> _core.Reader:
         if self._pipe is None:
@@ -213,17 +300,7 @@ class Recording(Feed):
 
     def _conclude(self, request: Request, stream: _core.FileStream) -> None:
         request.conclude(stream.report())
-        self._warn_of(stream.warnings())
-
-    def _warn_of(self, warnings: Iterable[str]) -> None:
-        for warning in warnings:
-            warn(f"{self.path}: {warning}")
-
-
-class _ReadOnce(Recording):
-    """Keeps its first reader, as for a pipe. Opening takes as long as reading a small sample."""
-
-    _is_read_once = True
+        warn_of(self.path, stream.warnings())
 
 
 def open(
@@ -266,11 +343,15 @@ def read(
     shift_time: bool = False,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
-    return _ReadOnce(
-        path,
-        columns=columns,
-        time_unit=time_unit,
-        sensor=sensor,
-        stream=stream,
-        shift_time=shift_time,
-    ).read()
+    # A `Recording` would open the file twice, and opening takes as long as reading a small sample.
+    options = checked_open_options(columns, time_unit, sensor, stream)
+    path = Path(path).absolute()
+    reader = _open_reader(path, _core.OpenOptions(*options, flag("shift_time", shift_time)))
+    t, x, y, p, warnings = reader.read(None, None, None)
+    warn_of(path, warnings)
+    return Events(t, x, y, p, reader.sensor)
+
+
+def info(path: str | os.PathLike[str], **options: Any) -> Info:
+    """A recording's figures, in one pass and bounded memory. The options are those of `open`."""
+    return open(path, **options).info()

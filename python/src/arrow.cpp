@@ -1,9 +1,12 @@
-// Reads tables through Arrow's C data interface, so that neither pyarrow nor Polars is imported.
+// Takes and gives tables through Arrow's C data interface, so that neither pyarrow nor Polars is
+// imported.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <cerrno>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -149,11 +152,118 @@ std::vector<arrow_column> read_arrow_stream(const nb::capsule& capsule) {
   }
 }
 
+/// A name, an Arrow format, and values of one axis. All columns of a table have one length.
+using lent_column = std::tuple<std::string, std::string, host_array>;
+
+/// What an exported schema or array owns. Each child has its own, since a consumer may move it out.
+template <class Struct>
+struct exported {
+  static void release(Struct* self) {
+    delete static_cast<exported*>(self->private_data);
+    self->release = nullptr;
+  }
+
+  void adopt(const Struct& child) { pointers.push_back(&(children.emplace_back().value = child)); }
+
+  lent_column column;
+  std::array<const std::uint8_t*, 2> buffers{};  ///< The first is for nulls, and there are none.
+  std::deque<released_at_end<Struct>> children{};
+  std::vector<Struct*> pointers{};
+};
+
+/// These export `column`, with `children` as its own.
+/// @{
+arrow_schema export_schema(const lent_column& column, std::span<const lent_column> children) {
+  using owner = exported<arrow_schema>;
+  auto kept = std::make_unique<owner>(lent_column(std::get<0>(column), std::get<1>(column), {}));
+  for (const lent_column& each : children) kept->adopt(export_schema(each, {}));
+  const auto& [name, format, values] = kept->column;
+  return {format.c_str(),       name.c_str(),          nullptr, 0,
+          std::ssize(children), kept->pointers.data(), nullptr, owner::release,
+          kept.release()};
+}
+
+arrow_array export_array(const lent_column& column, std::span<const lent_column> children) {
+  using owner = exported<arrow_array>;
+  auto kept = std::make_unique<owner>(column);
+  for (const lent_column& each : children) kept->adopt(export_array(each, {}));
+  const host_array& values = std::get<2>(children.empty() ? column : children[0]);
+  if (children.empty()) kept->buffers[1] = static_cast<const std::uint8_t*>(values.data());
+  return {.length = static_cast<std::int64_t>(values.size()),
+          .null_count = 0,
+          .offset = 0,
+          .num_buffers = children.empty() ? 2 : 1,
+          .num_children = std::ssize(children),
+          .buffers = kept->buffers.data(),
+          .children = kept->pointers.data(),
+          .dictionary = nullptr,
+          .release = owner::release,
+          .private_data = kept.release()};
+}
+/// @}
+
+lent_column whole_table() { return {"", "+s", {}}; }
+
+template <class Struct>
+nb::capsule to_capsule(const Struct& made, const char* name) {
+  auto kept = std::make_unique<released_at_end<Struct>>();
+  kept->value = made;
+  nb::capsule capsule(kept.get(), name, [](void* own) noexcept {
+    delete static_cast<released_at_end<Struct>*>(own);
+  });
+  std::ignore = kept.release();
+  return capsule;
+}
+
+std::tuple<nb::capsule, nb::capsule> write_arrow_array(const std::vector<lent_column>& columns) {
+  return {to_capsule(export_schema(whole_table(), columns), "arrow_schema"),
+          to_capsule(export_array(whole_table(), columns), "arrow_array")};
+}
+
+/// A stream of one batch.
+nb::capsule write_arrow_stream(std::vector<lent_column> columns) {
+  struct table {
+    std::vector<lent_column> columns;
+    bool is_given = false;
+  };
+  const arrow_stream stream{
+      .get_schema =
+          [](arrow_stream* self, arrow_schema* out) noexcept {
+            try {
+              *out = export_schema(whole_table(), static_cast<table*>(self->private_data)->columns);
+              return 0;
+            } catch (const std::bad_alloc&) {
+              return ENOMEM;
+            }
+          },
+      .get_next =
+          [](arrow_stream* self, arrow_array* out) noexcept {
+            try {
+              auto& [all, is_given] = *static_cast<table*>(self->private_data);
+              *out =
+                  std::exchange(is_given, true) ? arrow_array{} : export_array(whole_table(), all);
+              return 0;
+            } catch (const std::bad_alloc&) {
+              return ENOMEM;
+            }
+          },
+      .get_last_error = [](arrow_stream*) -> const char* { return nullptr; },
+      .release =
+          [](arrow_stream* self) {
+            delete static_cast<table*>(self->private_data);
+            self->release = nullptr;
+          },
+      .private_data = new table{std::move(columns)}};
+  return to_capsule(stream, "arrow_array_stream");
+}
+
 }  // namespace
 
 void bind_arrow(nb::module_& module) {
   module.def("read_arrow_array", &read_arrow_array);
   module.def("read_arrow_stream", &read_arrow_stream);
+  module.def("write_arrow_array", &write_arrow_array);
+  module.def("write_arrow_stream", &write_arrow_stream);
 }
 
 }  // namespace densefold::python

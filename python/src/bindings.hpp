@@ -26,6 +26,7 @@ void bind_record_steps(nb::module_& module);
 void bind_record_sort(nb::module_& module);
 void bind_pushed_stream(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_pictures(nb::module_& module);
 void bind_preprocess(nb::module_& module);
 
 }  // namespace densefold::python

@@ -1,4 +1,4 @@
-// Files: their events, and their windows.
+// Files: their events, their figures and their windows.
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -11,6 +11,8 @@
 #include "array_sink.hpp"
 #include "densefold/io.hpp"
 #include "engine.hpp"
+#include "pipeline/recording_writer.hpp"
+#include "pipeline/summary.hpp"
 
 namespace densefold::python {
 namespace {
@@ -117,6 +119,83 @@ auto read_triggers(io::reader& file) {
   return std::tuple(bytes_of(found), file.warnings());
 }
 
+detail::recording_summary summarize_file(io::reader& file) {
+  const interruptible released;
+  return detail::summarize(file, file.sensor(), {.on_progress = [](const io::progress&) {
+                             detail::throw_if_cancelled();
+                           }});
+}
+
+void open_writer(detail::recording_writer* self, const std::filesystem::path& path,
+                 std::string_view format, std::optional<std::pair<int, int>> sensor) {
+  std::optional<events::sensor_size> size;
+  if (sensor) size = {sensor->first, sensor->second};
+  const gil_released released;
+  new (self) detail::recording_writer(path, detail::named<detail::output_format>(format), size);
+}
+
+void append_file(detail::recording_writer& writer, io::reader& file) {
+  const interruptible released;
+  std::vector<events::trigger> triggers;
+  for (bool has_more = true; has_more; triggers.clear()) {
+    const events::view block = file.next_events(triggers);
+    has_more = block.size > 0;
+    if (has_more) writer.append(block);
+    for (const events::trigger& edge : triggers) writer.append(edge);
+    detail::throw_if_cancelled();
+  }
+}
+
+void bind_summary(nb::module_& module) {
+  using detail::recording_summary;
+  nb::class_<recording_summary>(module, "Summary")
+      .def(nb::init<>())
+      .def("add",
+           [](recording_summary& self, const borrowed_events& block) {
+             const gil_released released;
+             self.add(detail::table_columns(block.view));
+           })
+      .def_ro("count", &recording_summary::count)
+      .def_ro("positive", &recording_summary::positive)
+      .def_ro("inversions", &recording_summary::inversions)
+      .def_ro("out_of_range", &recording_summary::out_of_range)
+      .def_ro("first_us", &recording_summary::first_us)
+      .def_ro("last_us", &recording_summary::last_us)
+      .def_ro("earliest_us", &recording_summary::earliest_us)
+      .def_ro("latest_us", &recording_summary::latest_us)
+      .def_prop_ro("duration_us", &recording_summary::duration_us)
+      .def_prop_ro("rate_hz", &recording_summary::rate_hz)
+      .def_prop_ro("bounds", [](const recording_summary& self) {
+        return std::pair(self.bounds.width, self.bounds.height);
+      });
+}
+
+void bind_writer(nb::module_& module) {
+  using namespace nb::literals;
+  using detail::recording_writer;
+  nb::class_<recording_writer>(module, "RecordingWriter")
+      .def("__init__", &open_writer, "path"_a, "format"_a, "sensor"_a)
+      .def_prop_ro("needs_count", &recording_writer::needs_count)
+      .def("expect", &recording_writer::expect, "count"_a)
+      .def("append",
+           [](recording_writer& self, const borrowed_events& block) {
+             const gil_released released;
+             self.append(block.view);
+           })
+      .def("append_file", &append_file, "reader"_a)
+      .def("commit", [](recording_writer& self) {
+        const gil_released released;
+        return self.commit();
+      });
+  module.def("output_format_of", [](const std::filesystem::path& path) {
+    const std::optional<detail::output_format> format = detail::output_format_of(path);
+    return format ? std::optional(detail::name_in(*format)) : std::nullopt;
+  });
+  module.def("keeps_metadata", [](std::string_view format) {
+    return detail::keeps_metadata(detail::named<detail::output_format>(format));
+  });
+}
+
 void make_open_options(io::open_options* self, const std::string& columns,
                        const std::string& stream, std::optional<int> time_unit,
                        std::optional<std::pair<int, int>> sensor, bool shift_time) {
@@ -135,6 +214,8 @@ void open_reader(io::reader* self, const std::filesystem::path& path,
 
 void bind_files(nb::module_& module) {
   using namespace nb::literals;
+  bind_summary(module);
+  bind_writer(module);
   nb::class_<io::open_options>(module, "OpenOptions")
       .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a,
            "shift_time"_a);
@@ -151,6 +232,8 @@ void bind_files(nb::module_& module) {
       .def("next_chunk", &read_chunk, "engine"_a, "Columns, which at the end are empty.")
       .def("warnings", [](const io::reader& self) { return self.warnings(); })
       .def("triggers", &read_triggers)
+      .def_prop_ro("num_triggers", &io::reader::num_triggers)
+      .def("summarize", &summarize_file)
       .def("read", &read_events, "start_us"_a, "end_us"_a, "index"_a.none());
 
   nb::class_<io::time_index>(module, "TimeIndex")

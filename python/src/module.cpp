@@ -25,5 +25,6 @@ NB_MODULE(_core, module) {
   bind_record_sort(module);
   bind_pushed_stream(module);
   bind_files(module);
+  bind_pictures(module);
   bind_preprocess(module);
 }

@@ -12,6 +12,7 @@
 
 #include <sstream>
 
+#include "base/quantities.hpp"
 #include "engine.hpp"
 #include "pipeline/replay/model_config.hpp"
 
@@ -80,6 +81,8 @@ std::tuple<std::vector<replay::point>, std::size_t, std::vector<nb::bytes>> run_
 void bind_replay(nb::module_& module) {
   using replay::point;
   module.def("groups_in_config", &groups_in_config);
+  module.def("parse_bytes", &detail::quantities::parse_bytes);
+  module.def("parse_count", &detail::quantities::parse_count);
   nb::class_<point>(module, "ReplayPoint")
       .def_prop_ro(
           "size",

@@ -1,4 +1,5 @@
 find_package(CLI11 2.1 REQUIRED)
+find_package(GIF 5.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # How `densefold bench` measures and reports, which its tests and the developers' benchmarks share.
@@ -7,9 +8,10 @@ add_library(densefold_cli_bench STATIC ${bench_sources} messages.cpp)
 target_link_libraries(densefold_cli_bench PUBLIC
   densefold_io densefold_scene nlohmann_json::nlohmann_json)
 
-densefold_sources(sources commands flags)
+densefold_sources(sources commands flags video)
 add_executable(densefold_cli ${sources} main.cpp terminal.cpp)
-target_link_libraries(densefold_cli PRIVATE densefold_cli_bench densefold::remote CLI11::CLI11)
+target_link_libraries(densefold_cli PRIVATE
+  densefold_cli_bench densefold::remote CLI11::CLI11 GIF::GIF)
 # Parsing flags takes no time at run time, but CLI11 is slow to compile with optimisation.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(DENSEFOLD_SANITIZE)

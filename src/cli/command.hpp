@@ -52,6 +52,7 @@ command info_command();
 command convert_command();
 /// The subcommand of one representation, given its default options.
 command tensor_command(const events::representation& defaults);
+command video_command();
 command preprocess_command();
 command fold_command();
 command replay_command();

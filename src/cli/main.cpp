@@ -55,7 +55,8 @@ exit_status complain_of_usage(const CLI::App& app, const message& cause) {
 }
 
 exit_status run(int argc, char** argv) {
-  std::vector<command> commands{backends_command(), info_command(), convert_command()};
+  std::vector<command> commands{backends_command(), info_command(), video_command(),
+                                convert_command()};
   for (const events::representation& each : detail::all_representations()) {
     commands.push_back(tensor_command(each));
   }

@@ -103,7 +103,7 @@ void progress_bar::operator()(const io::progress& now) {
 
 void remove_if_interrupted(const std::filesystem::path& path) {
   if (path.empty()) return;
-  path.native().copy(path_to_remove.data(), path_to_remove.size() - 1);
+  path_to_remove[path.native().copy(path_to_remove.data(), path_to_remove.size() - 1)] = '\0';
   handle_stop_signals(remove_and_end);
 }
 

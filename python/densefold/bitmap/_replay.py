@@ -18,7 +18,7 @@ from .._options import INT32, INT64, UINT64, flag, real, text, whole
 from ._model import _KINDS, Full, Model, _count, _index_of
 
 _Path: TypeAlias = str | os.PathLike[str]
-_Sizes: TypeAlias = float | Iterable[float | None] | None
+_Sizes: TypeAlias = float | str | Iterable[float | str | None] | None
 _Routing: TypeAlias = Literal["round-robin", "full", "exact"]
 
 # In the order of the library's enumerations.
@@ -65,7 +65,7 @@ def replay(
     cap: bool = False,
     block_tokens: int = 512,
     cache_dtype: str | None = None,
-    entry_bytes: int | Iterable[int] | None = None,
+    entry_bytes: int | str | Iterable[int | str] | None = None,
     workers: int = 1,
     routing: _Routing | Iterable[_Routing] | None = None,
     max_load: float = 1.25,
@@ -80,7 +80,7 @@ def replay(
         model: A `Model`, or the path of a Hugging Face config.json. By default full attention.
         cache_entries: Each worker's cache, in blocks of any group: one size or many, where None is
             unlimited. With no size at all it is unlimited, or for `png` a range that suits.
-        cache_bytes: The same in bytes, as in `np.geomspace(100e9, 10e12, 9)`.
+        cache_bytes: The same in bytes, as in "2TB" or `np.geomspace(100e9, 10e12, 9)`.
         retention: Whether a windowed or Mamba group stores what vLLM does, or all its blocks. By
             default both are given, if the model has such a group.
         cap: A hit is at most `input_length - 1`, as in an engine.
@@ -124,7 +124,7 @@ def _described(
     if model is None or isinstance(model, Model):
         if cache_dtype is not None:
             raise ArgumentError("cache_dtype needs a config.json as the model")
-        sizes = [_count("entry_bytes", each) for each in _listed(entry_bytes)]
+        sizes = [_count("entry_bytes", _amount("entry_bytes", each)) for each in _listed(entry_bytes)]
         return model or Model([Full(block_tokens)]), sizes
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model is {model!r}; expected a Model, or the path of a config.json")
@@ -145,11 +145,24 @@ def _listed(given: Any) -> list[Any]:
     return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
+def _amount(name: str, given: Any) -> Any:
+    """Reads text such as "2TB" or "20k" as the command does, and leaves a number as it is."""
+    if not isinstance(given, str):
+        return given
+    try:
+        return (_core.parse_bytes if name.endswith("_bytes") else _core.parse_count)(given)
+    except ArgumentError as cause:
+        wrong = ArgumentError(f"{name}: {cause}")
+        wrong.parameter = name
+        raise wrong from None
+
+
 def _sizes(name: str, given: _Sizes) -> list[int]:
     """Fractions are rounded, since a range is rarely whole."""
     sizes = []
     for each in _listed(given):
-        size = np.inf if each is None else real(name, each, is_time=False)
+        is_unlimited = each is None or (isinstance(each, str) and each == "unlimited")
+        size = np.inf if is_unlimited else real(name, _amount(name, each), is_time=False)
         if size != np.inf and not 0 <= size < INT64:
             raise ArgumentError(f"{name} has {each!r}; expected from 0 to 2^63, or None")
         sizes.append(_UNLIMITED if size == np.inf else round(size))

@@ -135,10 +135,10 @@ class Windows(BatchSource):
         return [self._regular_ends(each) for each in self.recordings]
 
     def _regular_ends(self, recording: Recording) -> range:
-        spans = [(int(chunk.t.min()), int(chunk.t.max())) for chunk in recording.chunks()]
-        if not spans:
+        span = recording.span_us
+        if span is None:
             return range(0)
-        first_end, last = int(np.min(spans)) + self.duration_us, int(np.max(spans))
+        first_end, last = span[0] + self.duration_us, span[1] - 1
         return range(first_end, max(first_end, last + self.step_us) + 1, self.step_us)
 
     def _place(self, turn: Turn) -> tuple[int, NDArray[np.int64]]:

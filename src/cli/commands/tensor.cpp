@@ -12,6 +12,7 @@
 #include "cli/flags/filters.hpp"
 #include "cli/flags/input.hpp"
 #include "cli/flags/output.hpp"
+#include "cli/flags/recordings.hpp"
 #include "cli/flags/windows.hpp"
 #include "cli/terminal.hpp"
 #include "pipeline/checks.hpp"
@@ -32,19 +33,12 @@ class make_tensors {
   explicit make_tensors(events::representation defaults) : what_(std::move(defaults)) {}
 
   std::vector<flag_group> flags() {
-    flag recordings = input_.file_flag();
-    recordings.help += ". Several make a batch";
-    recordings.is_repeated = true;
-    recordings.set = [this, set_path = recordings.set](auto text) {
-      set_path(text);
-      paths_.push_back(input_.path);
-    };
     flag_group files{
         "Options",
-        {recordings,
+        {files_flag(input_, paths_, "Several make a batch"),
          {"-o,--output", "PATH", "The .npy or .h5 file to write, or - for standard output",
-          [this](auto text) { output_ = parse_output(text, {".npy", ".h5", ".hdf5"}); }, required},
-         {"--png", "PATH", "Also draw a picture: ON in orange, OFF in blue",
+          [this](auto text) { output_ = parse_output(text, {".npy", ".h5", ".hdf5"}); }},
+         {"--png", "PATH", "Draw a picture, with or without -o: ON in orange, OFF in blue",
           [this](auto text) { png_ = parse_output(text, {".png"}); }},
          {"--report", "", "Print as JSON what was done, with the edges of every window",
           [this](auto) { wants_report_ = true; }}}};
@@ -60,6 +54,7 @@ class make_tensors {
   }
 
   void run() {
+    if (output_.empty() && !png_) throw argument_error("--output is required, or else --png");
     detail::shared_in(what_).rules = filters_.rules;
     windows_.apply_to(what_);
     progress_bar bar;  // Local, so that it is erased before an error is printed.
@@ -70,7 +65,8 @@ class make_tensors {
 
     const std::string told = paths_.size() == 1 ? run_one(ctx) : run_batch(ctx);
     if (writes_to_standard_output()) return;
-    std::cout << (wants_report_ ? "" : detail::printable(output_.string()) + ": ") << told << '\n';
+    const std::filesystem::path& written = output_.empty() && png_ ? *png_ : output_;
+    std::cout << (wants_report_ ? "" : detail::printable(written.string()) + ": ") << told << '\n';
   }
 
  private:
@@ -87,21 +83,13 @@ class make_tensors {
       throw argument_error("--report needs standard output, which -o or --png already takes");
     }
     for (const std::filesystem::path& path : paths_) {
-      check_output("-o", output_, path);
+      if (!output_.empty()) check_output("-o", output_, path);
       if (png_) check_output("--png", *png_, path);
     }
   }
 
   fitted_input fit(const recording_input& input, io::reader& file) const {
-    fitted_input fitted{input, {what_}};
-    const auto shared = detail::shared_in(fitted.tensor.options);
-    shared.sensor = input.sensor_of(file, !filters_.needs_true_size());
-    shared.transform = filters_.transform_for(shared.sensor);
-    if (map_) {
-      *detail::find_parameter<std::span<const float>>(fitted.tensor.options, "rectify_map") =
-          fitted.tensor.keep(detail::pixel_map(*map_, shared.sensor, "the array of --rectify is"));
-    }
-    return fitted;
+    return {input, fitted_tensor(what_, input, file, filters_, map_)};
   }
 
   io::window_reader windows_of(context& ctx, const fitted_input& fitted, io::reader& file,
@@ -133,8 +121,10 @@ class make_tensors {
     const fitted_input fitted = fit(input_, file);
     io::window_reader windows = windows_of(ctx, fitted, file, filters_.chosen);
     tensor_output output(output_, windows);
-    if (png_) output.draw({*png_, fitted.tensor.options, windows.stream().window_shape()});
-    std::string told = write(fitted, windows, output, backend_.max_output_bytes);
+    if (png_) output.draw(*png_, fitted.tensor.options);
+    std::optional<std::uint64_t> max_bytes = backend_.max_output_bytes;
+    if (output_.empty() && !max_bytes) max_bytes = UINT64_MAX;  // A picture fills no disk.
+    std::string told = write(fitted, windows, output, max_bytes);
     output.commit();
     return told;
   }

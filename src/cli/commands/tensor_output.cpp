@@ -32,20 +32,33 @@ tensor_output::tensor_output(const std::filesystem::path& path, const io::window
                   ? std::optional(detail::stacked(batch_windows, like.stream().window_shape()))
                   : std::nullopt),
       type_(like.stream().dtype()),
-      file_(path, like, {.item_shape = padded_}) {
-  remove_if_interrupted(file_.unfinished_path());
-  if (num_recordings) file_.expect(*num_recordings);
+      window_cells_(like.stream().window_shape().num_elements()) {
+  if (path.empty()) return;
+  file_ = std::make_unique<io::tensor_writer>(path, like,
+                                              io::tensor_writer_options{.item_shape = padded_});
+  remove_if_interrupted(file_->unfinished_path());
+  if (num_recordings) file_->expect(*num_recordings);
+}
+
+void tensor_output::draw(std::filesystem::path path, const events::representation& what) {
+  picture_path_ = std::move(path);
+  layout_ = detail::layout_of(what);
+}
+
+bool tensor_output::needs_count() const {
+  return !padded_ && (!picture_path_.empty() || (file_ && file_->needs_count()));
 }
 
 void tensor_output::expect(std::uint64_t num_windows) {
-  if (!padded_) file_.expect(num_windows);
-  if (picture_) picture_->expect(num_windows);
+  if (file_ && !padded_) file_->expect(num_windows);
+  if (!picture_path_.empty()) picture_.emplace(layout_, num_windows * window_cells_);
 }
 
 void tensor_output::append(const events::window& next) {
   if (keeps_edges_) edges_.push_back(next.range);
   if (picture_) picture_->append(next.values);
-  if (!padded_) return file_.append(next);
+  if (!file_) return;
+  if (!padded_) return file_->append(next);
   const auto* first = static_cast<const std::byte*>(next.values.data);
   gathered_.insert(gathered_.end(), first, first + next.values.size_bytes());
 }
@@ -55,7 +68,7 @@ std::vector<interval> tensor_output::end_recording() {
     const std::uint64_t size_bytes = padded_->num_elements() * size_of(type_);
     if (gathered_.size() > size_bytes) throw data_error("it has grown since it was counted");
     gathered_.resize(size_bytes);
-    file_.append({.values = {gathered_.data(), *padded_, type_}});
+    file_->append({.values = {gathered_.data(), *padded_, type_}});
     gathered_.clear();
   }
   return std::exchange(edges_, {});
@@ -63,8 +76,8 @@ std::vector<interval> tensor_output::end_recording() {
 
 void tensor_output::commit() {
   // The picture goes first. It has still to be written, and so is the more likely to fail.
-  if (picture_) picture_->commit();
-  file_.commit();
+  if (picture_) detail::write_picture(picture_path_, picture_->finish());
+  if (file_) file_->commit();
 }
 
 void warn_of_losses(const io::window_reader& done, events::sensor_size sensor,

@@ -8,12 +8,6 @@
 namespace densefold::cli {
 namespace {
 
-std::int64_t parse_period_us(std::string_view text) {
-  const std::int64_t period = parse_time_us(text);
-  if (period <= 0) reject(text, "a duration above 0");
-  return period;
-}
-
 transform_step mask_step(std::string_view path) {
   const io::array file = io::read_array(guarded_input(path));
   std::vector<std::uint8_t> is_kept;

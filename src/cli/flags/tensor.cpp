@@ -7,6 +7,7 @@
 #include "base/choice_names.hpp"
 #include "cli/flags/values.hpp"
 #include "events/representations/descriptor.hpp"
+#include "pipeline/checks.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -126,6 +127,21 @@ std::vector<flag> tensor_flags(events::representation& what, const map_setter& s
   return all;
 }
 
+preprocess::owned_representation fitted_tensor(const events::representation& what,
+                                               const recording_input& input, io::reader& file,
+                                               const filter_flags& filters,
+                                               const std::optional<io::array>& map) {
+  preprocess::owned_representation fitted{what};
+  const auto shared = detail::shared_in(fitted.options);
+  shared.sensor = input.sensor_of(file, !filters.needs_true_size());
+  shared.transform = filters.transform_for(shared.sensor);
+  if (map) {
+    *detail::find_parameter<std::span<const float>>(fitted.options, "rectify_map") =
+        fitted.keep(detail::pixel_map(*map, shared.sensor, "the array of --rectify is"));
+  }
+  return fitted;
+}
+
 flag_group tensor_choice::flags() {
   std::string names;
   std::vector<flag> all;
@@ -138,7 +154,7 @@ flag_group tensor_choice::flags() {
         known->help.append(", ").append(command);
       } else {
         all.push_back({own.names,
-                       own.value_name == "PATH" ? "PATTERN" : own.value_name,
+                       is_for_data_set_ && own.value_name == "PATH" ? "PATTERN" : own.value_name,
                        concat("As for ", command),
                        {}});
       }
@@ -149,24 +165,26 @@ flag_group tensor_choice::flags() {
   for (flag& each : all) {
     each.set = [this, name = each.names](auto text) { given_.emplace_back(name, text); };
   }
-  all.insert(
-      all.begin(),
-      {{"--preset", "NAME", "rvt-gen1, rvt-gen4, e2vid or dsec. Other flags change its settings",
-        [this](auto text) { preset_ = preprocess::parse_preset(text); }},
-       {"--representation", "NAME", names + " [the preset's]", [this](auto text) {
-          kind_ = detail::find_representation(text, &detail::descriptor::command);
-        }}});
+  const std::string_view by_default =
+      kind_ ? detail::descriptor_of(*kind_).command : "the preset's";
+  all.insert(all.begin(),
+             {"--representation", "NAME", concat(names, " [", by_default, "]"), [this](auto text) {
+                kind_ = detail::find_representation(text, &detail::descriptor::command);
+              }});
+  if (is_for_data_set_) {
+    all.insert(all.begin(), {"--preset", "NAME",
+                             "rvt-gen1, rvt-gen4, e2vid or dsec. Other flags change its settings",
+                             [this](auto text) { preset_ = preprocess::parse_preset(text); }});
+  }
   return {"Tensor", std::move(all)};
 }
 
-void tensor_choice::apply_to(preprocess::job& whole) const {
+events::representation tensor_choice::chosen(const map_setter& set_map) const {
   if (!kind_ && preset_ == preprocess::preset::none) {
     throw argument_error("give --preset or --representation");
   }
-  whole.preset = preset_;
-  whole.tensor.options = preprocess::preset_tensor(preset_, kind_);
-  std::vector<flag> own =
-      tensor_flags(whole.tensor.options, [&](auto text) { whole.map_pattern = text; });
+  events::representation what = preprocess::preset_tensor(preset_, kind_);
+  std::vector<flag> own = tensor_flags(what, set_map);
   for (const auto& given : given_) {
     const auto found = std::ranges::find(own, given.first, &flag::names);
     if (found == own.end()) throw argument_error(given.first + " does not apply to this tensor");
@@ -178,6 +196,12 @@ void tensor_choice::apply_to(preprocess::job& whole) const {
       throw argument_error(each.names + " is required");
     }
   }
+  return what;
+}
+
+void tensor_choice::apply_to(preprocess::job& whole) const {
+  whole.preset = preset_;
+  whole.tensor.options = chosen([&](auto text) { whole.map_pattern = text; });
 }
 
 }  // namespace densefold::cli

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
-#include <span>
 
 #include "base/errors.hpp"
 #include "densefold/events/options.hpp"
@@ -14,11 +12,7 @@ namespace densefold::cli {
 namespace {
 
 using detail::concat;
-
-struct unit {
-  std::string_view name;
-  long double size;
-};
+using namespace detail::quantities;
 
 constexpr std::array<unit, 8> time_units{{{"ns", 1e-3L},
                                           {"us", 1},
@@ -28,55 +22,12 @@ constexpr std::array<unit, 8> time_units{{{"ns", 1e-3L},
                                           {"s", 1e6},
                                           {"min", 60e6},
                                           {"h", 3600e6}}};
-constexpr std::array<unit, 15> byte_units{{{"", 1},
-                                           {"B", 1},
-                                           {"kB", 1e3},
-                                           {"KB", 1e3},
-                                           {"MB", 1e6},
-                                           {"GB", 1e9},
-                                           {"TB", 1e12},
-                                           {"KiB", 0x1p10},
-                                           {"MiB", 0x1p20},
-                                           {"GiB", 0x1p30},
-                                           {"TiB", 0x1p40},
-                                           {"K", 0x1p10},
-                                           {"M", 0x1p20},
-                                           {"G", 0x1p30},
-                                           {"T", 0x1p40}}};
-constexpr std::array<unit, 4> count_units{{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}}};
 constexpr std::array<unit, 3> rate_units{{{"", 1}, {"Hz", 1}, {"kHz", 1e3}}};
-constexpr long double largest_quantity = 0x1p62;
-
-/// Takes a finite number off the front of `text`.
-template <class T>
-std::optional<T> take_number(std::string_view& text) {
-  T number{};
-  const auto [stop, problem] =
-      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
-  if (problem != std::errc() || !std::isfinite(number)) return std::nullopt;
-  text.remove_prefix(stop - text.data());
-  return number;
-}
 
 template <class T>
 std::optional<T> to_number(std::string_view text) {
   const std::optional<T> number = take_number<T>(text);
   return text.empty() ? number : std::nullopt;
-}
-
-/// In long double, so that 1.1ms rounds to exactly 1100, and every 64-bit time is held.
-std::optional<long double> to_quantity(std::string_view text, std::span<const unit> units) {
-  const std::optional<long double> number = take_number<long double>(text);
-  if (text.starts_with(' ')) text.remove_prefix(1);
-  for (const unit& each : units) {
-    if (number && text == each.name) return *number * each.size;
-  }
-  return std::nullopt;
-}
-
-bool is_nearly_whole(long double quantity) {
-  const long double rounding_error = std::abs(quantity) / largest_quantity;
-  return std::abs(quantity - std::round(quantity)) <= rounding_error;
 }
 
 long double exact_duration_us(std::string_view text) {
@@ -92,10 +43,6 @@ long double exact_duration_us(std::string_view text) {
 }
 
 }  // namespace
-
-void reject(std::string_view text, std::string_view expected) {
-  detail::fail<argument_error>("got \"", text, "\"; expected ", expected);
-}
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
   const std::optional<std::int64_t> number = to_number<std::int64_t>(text);
@@ -125,23 +72,17 @@ std::int64_t parse_time_us(std::string_view text) {
   return std::llround(time);
 }
 
+std::int64_t parse_period_us(std::string_view text) {
+  const std::int64_t period = parse_time_us(text);
+  if (period <= 0) reject(text, "a duration above 0");
+  return period;
+}
+
 std::int64_t parse_limit_us(std::string_view text) {
   if (text == "none") return events::no_limit;
   const std::int64_t limit = parse_time_us(text);
   if (limit < 0) reject(text, "a duration of 0 or more, or none");
   return limit;
-}
-
-std::uint64_t parse_bytes(std::string_view text) {
-  const std::optional<long double> size = to_quantity(text, byte_units);
-  if (size && *size >= 1 && *size <= largest_quantity) return std::llround(*size);
-  reject(text, "a size such as 500MB or 16GiB");
-}
-
-std::uint64_t parse_count(std::string_view text) {
-  const long double count = to_quantity(text, count_units).value_or(-1);
-  if (count >= 0 && count <= largest_quantity && is_nearly_whole(count)) return std::llround(count);
-  reject(text, "a whole number such as 5000, 20k or 1.5M");
 }
 
 std::vector<std::string_view> split_list(std::string_view text) {

@@ -8,10 +8,15 @@
 #include <utility>
 #include <vector>
 
+#include "base/quantities.hpp"
 #include "densefold/events/transform.hpp"
 
 // Parsers for the values of flags. Each throws an `argument_error` that says what it expected.
 namespace densefold::cli {
+
+using detail::quantities::parse_bytes;
+using detail::quantities::parse_count;
+using detail::quantities::reject;
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least,
                            std::int64_t most = INT64_MAX);
@@ -23,14 +28,10 @@ double parse_duration_us(std::string_view text);
 double parse_length_us(std::string_view text);
 /// A duration in whole microseconds. It is exact, even for Unix times.
 std::int64_t parse_time_us(std::string_view text);
+/// The same, above 0.
+std::int64_t parse_period_us(std::string_view text);
 /// A duration in whole microseconds that is not negative; or "none", for no limit.
 std::int64_t parse_limit_us(std::string_view text);
-
-/// Bytes, from "4096", "500MB" or "8GiB".
-std::uint64_t parse_bytes(std::string_view text);
-
-/// From "20000", "20k" or "1.5M", in powers of ten.
-std::uint64_t parse_count(std::string_view text);
 
 /// The items between commas, without the spaces around them.
 std::vector<std::string_view> split_list(std::string_view text);
@@ -48,8 +49,6 @@ region parse_region(std::string_view text);
 
 /// From "500Hz" or "2kHz".
 double parse_rate_hz(std::string_view text);
-
-[[noreturn]] void reject(std::string_view text, std::string_view expected);
 
 template <class T>
 T parse_choice(std::string_view text,

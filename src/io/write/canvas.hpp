@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "io/write/picture.hpp"
 
@@ -45,6 +46,8 @@ class canvas {
  public:
   canvas() = default;
   canvas(int width, colour paper) : picture_{static_cast<std::size_t>(width)}, paper_(paper) {}
+  /// Draws over a picture.
+  canvas(picture begun, colour paper) : picture_(std::move(begun)), paper_(paper) {}
 
   void fill(box area, colour paint);
   /// With round ends and smooth edges.

@@ -8,6 +8,8 @@
 #include <span>
 #include <string_view>
 
+// Exported for the command, but not public.
+#pragma GCC visibility push(default)
 namespace densefold::detail {
 
 /// A file that appears whole, on `commit`, or not at all.
@@ -35,6 +37,8 @@ class output_file {
   void overwrite_start(std::string_view text);
 
   const std::filesystem::path& path() const { return path_; }
+  /// For another program to write to. It is open until `commit`.
+  int descriptor() const { return descriptor_; }
   bool is_in_place() const { return target_.empty(); }
   /// Not for a file that is written in place. Bytes past the end are left as they are.
   void read_at(std::uint64_t offset, std::span<char> bytes);
@@ -73,3 +77,4 @@ class output_file {
 };
 
 }  // namespace densefold::detail
+#pragma GCC visibility pop

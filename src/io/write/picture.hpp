@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 // Exported for the command, but not public.
@@ -18,6 +19,8 @@ struct picture {
   std::vector<rgb> pixels{};  ///< Row by row, from the top.
 };
 
+/// The bytes of a PNG file.
+std::string encode_png(const picture& drawn);
 /// As a PNG file, which appears whole or not at all.
 void write_picture(const std::filesystem::path& path, const picture& drawn);
 

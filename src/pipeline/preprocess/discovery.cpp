@@ -94,8 +94,7 @@ class input_search {
   explicit input_search(const job& whole) : job_(whole) {
     for (const fs::path& given : whole.inputs) {
       const fs::path input = tidied(given);
-      std::error_code absent;
-      const bool is_folder = fs::is_directory(input, absent);
+      const bool is_folder = is_folder_of_recordings(input);
       include_in_root(is_folder ? input : input.parent_path());
       is_folder ? search(input) : void(found_.insert(input));
     }
@@ -167,9 +166,8 @@ class input_search {
     std::error_code unreadable;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
       const fs::path& path = entry.path();
-      std::error_code broken_link;
       if (path.filename().native().starts_with('.')) continue;
-      if (!entry.is_directory(broken_link)) {
+      if (!is_folder_of_recordings(path)) {
         (is_wanted(path) ? found_ : others_).insert(path);
       } else if (!holds_results(path) && !is_same_file(path, job_.output)) {
         search(path);
@@ -187,6 +185,13 @@ class input_search {
 };
 
 }  // namespace
+
+bool is_folder_of_recordings(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+std::vector<task> find_recordings(const job& whole) { return input_search(whole).named_tasks(); }
 
 bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
   if (!has_recording_extension(path) || holds_labels(path)) return false;

@@ -168,4 +168,25 @@ void lay_out_labels(plan& made, window_labels labels) {
   made.beside_tensors[layout::label_offsets] = npy_of(offsets);
 }
 
+std::vector<io::box> read_boxes(const std::filesystem::path& path, const events::transform& steps) {
+  detail::input_file source(path);
+  window_labels labels{box_table(source)};
+  const box_table& table = labels.boxes;
+  table.require_finite_coordinates();
+  labels.rows = all_rows(table);
+  follow_transform(labels, steps);
+  std::vector<io::box> boxes;
+  for (const std::size_t row : labels.rows) {
+    // The bounds keep each value within its new type.
+    const auto get = [&](box_table::field which) {
+      return std::clamp(table.get(row, which), -1e9, 1e9);
+    };
+    boxes.push_back({table.time_us(row), static_cast<float>(get(box_table::x)),
+                     static_cast<float>(get(box_table::y)), static_cast<float>(get(box_table::w)),
+                     static_cast<float>(get(box_table::h)),
+                     static_cast<std::uint32_t>(get(box_table::class_id))});
+  }
+  return boxes;
+}
+
 }  // namespace densefold::preprocess

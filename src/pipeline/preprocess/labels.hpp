@@ -26,4 +26,9 @@ std::optional<window_labels> take_labels(plan& made, const job& whole, const tas
 /// Adds labels to a plan, as files beside its tensors and in their pixels.
 void lay_out_labels(plan& made, window_labels labels);
 
+/// All the boxes of a file of labels, in order of time, and moved as `steps` moves the events. It
+/// is exported for the command.
+__attribute__((visibility("default"))) std::vector<io::box> read_boxes(
+    const std::filesystem::path& path, const events::transform& steps);
+
 }  // namespace densefold::preprocess

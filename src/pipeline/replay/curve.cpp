@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/errors.hpp"
-#include "io/write/canvas.hpp"
+#include "io/write/chart_style.hpp"
 #include "pipeline/replay/replay.hpp"
 
 namespace densefold::detail::replay {
@@ -14,12 +14,7 @@ namespace {
 
 using drawing::alignment;
 using drawing::colour;
-
-constexpr colour curve_paper{255, 255, 255};
-constexpr colour grid_ink{226, 229, 234};
-constexpr drawing::text_style heading_text{16, {30, 34, 40}};
-constexpr drawing::text_style label_text{11, {30, 34, 40}};
-constexpr drawing::text_style tick_text{10, {105, 112, 122}};
+using namespace drawing::chart;
 
 // In pixels.
 constexpr drawing::box plot{80, 80, 680, 400};
@@ -29,7 +24,7 @@ constexpr int end_gap = 80;
 class curve_chart {
  public:
   curve_chart(std::span<const point> points, const setup& drawn)
-      : points_(points), setup_(drawn), page_(legend_left + 250, curve_paper) {
+      : points_(points), setup_(drawn), page_(legend_left + 250, paper) {
     double best = 0;
     for (const point& each : points) {
       best = std::max(best, 100 * each.hit_rate());
@@ -83,7 +78,7 @@ class curve_chart {
     if (!policy) return hues[kept == retention::vllm || !retention_matters(setup_.served) ? 2 : 1];
     const bool is_pale =
         kept == retention::all && points_.front().retention != points_.back().retention;
-    return drawing::mix(hues[static_cast<int>(*policy)], curve_paper, is_pale ? 0.55 : 0);
+    return drawing::mix(hues[static_cast<int>(*policy)], paper, is_pale ? 0.55 : 0);
   }
 
   std::string name_of(retention kept, std::optional<routing> policy) const {
