@@ -16,7 +16,6 @@ from ._recording import Recording
 from ._source import BLOCK_EVENTS, Source
 from ._tables import TABLE_TYPES
 
-
 _MAX_EVENTS = 1 << 48
 
 

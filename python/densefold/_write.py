@@ -23,7 +23,7 @@ def write(
     format: Format | None = None,
     sensor: tuple[int, int] | None = None,
 ) -> None:
-    """Writes events in their order, as `densefold convert` does. The file appears whole or not at all.
+    """Writes events in their order, as `densefold convert` does, whole or not at all.
 
     Args:
         events: Any form of events on the host; or a `Recording`, which is copied in bounded memory,

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/figure_text.hpp"
 #include "base/wording.hpp"
 #include "io/write/chart_style.hpp"
 #include "io/write/painter.hpp"
@@ -26,19 +27,12 @@ constexpr std::array<display_unit, 3> duration_units{{{"us", 1}, {"ms", 1e3}, {"
 constexpr std::array<display_unit, 4> rate_prefixes{
     {{"events/s", 1}, {"k events/s", 1e3}, {"M events/s", 1e6}, {"G events/s", 1e9}}};
 
-/// The largest unit of which `amount`, once rounded, is at least one.
+/// The largest unit of which `amount` is at least one.
 display_unit unit_for(double amount, std::span<const display_unit> units) {
-  while (units.size() > 1 && amount < 0.9995 * units.back().size) {
+  while (units.size() > 1 && amount < units.back().size) {
     units = units.first(units.size() - 1);
   }
   return units.back();
-}
-
-std::string in_three_digits(double amount, std::span<const display_unit> units) {
-  const display_unit unit = unit_for(amount, units);
-  const double number = amount / unit.size;
-  const double scale = number >= 100 ? 1 : number >= 10 ? 10 : number >= 1 ? 100 : 1000;
-  return concat(std::round(number * scale) / scale, " ", unit.name);
 }
 
 /// The least of 1, 2 and 5 times a power of ten that cuts `range` into at most `most_parts`.
@@ -102,7 +96,8 @@ class rate_chart {
   picture draw() && {
     std::string heading = counted(found_.count, "event");
     if (const std::optional<double> mean_hz = found_.rate_hz()) {
-      heading += concat(" in ", duration_text(span_us_ - 1), ", at ", rate_text(*mean_hz));
+      heading += concat(" in ", duration_text((span_us_ - 1) / 1e6), ", at ",
+                        rate_text(*mean_hz, "events"));
     }
     page_.write(rate_plot.left, 32, heading, chart::heading_text);
     draw_axes();
@@ -172,8 +167,5 @@ class rate_chart {
 }  // namespace
 
 picture draw_rate(const recording_summary& found) { return rate_chart(found).draw(); }
-
-std::string duration_text(double us) { return in_three_digits(us, duration_units); }
-std::string rate_text(double hz) { return in_three_digits(hz, rate_prefixes); }
 
 }  // namespace densefold::detail

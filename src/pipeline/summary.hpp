@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "densefold/io/window_reader.hpp"
@@ -64,12 +63,6 @@ recording_summary summarize(io::reader& file, std::optional<events::sensor_size>
 
 /// A chart of the rates of all, ON and OFF events over time.
 picture draw_rate(const recording_summary& found);
-
-/// To three digits, as in "8.8 ms" and "25 M events/s".
-/// @{
-std::string duration_text(double us);
-std::string rate_text(double hz);
-/// @}
 
 }  // namespace densefold::detail
 #pragma GCC visibility pop

@@ -47,7 +47,8 @@ TEST_F(recording_commands, info_gives_the_figures) {
   record({{10, 0, 0, 1}, {30, 2, 0, 1}, {20, 1, 0, 0}});
   EXPECT_EQ(run("info in.raw --json").out,
             R"({"format":"evt2","width":2,"height":1,"count":3,"t_first":10,"t_last":20,)"
-            R"("positive":2,"inversions":1,"out_of_range":1,"triggers":0})"
+            R"("positive":2,"inversions":1,"out_of_range":1,"triggers":0,)"
+            R"("duration_us":20,"rate_hz":150000.0,"file":"in.raw"})"
             "\n");
   EXPECT_TRUE(mentions(run("info in.raw --sensor 1x1").out, "out_of_range  2\n"));
   EXPECT_TRUE(mentions(shell("cat in.raw | densefold info -").out, "t_last        20us\n"));
@@ -56,10 +57,11 @@ TEST_F(recording_commands, info_gives_the_figures) {
 TEST_F(recording_commands, take_real_recordings) {
   if (!has_data("recordings/vga_triggers.evt3.raw")) return;
   std::filesystem::create_symlink(data_path("recordings/vga_triggers.evt3.raw"), folder / "a.raw");
-  EXPECT_EQ(run("info a.raw --json").out,
-            R"({"format":"evt3","width":640,"height":480,"count":343474,"t_first":7139845,)"
-            R"("t_last":9218023,"positive":125183,"inversions":0,"out_of_range":0,"triggers":4157})"
-            "\n");
+  EXPECT_TRUE(mentions(
+      run("info a.raw --json").out,
+      R"({"format":"evt3","width":640,"height":480,"count":343474,"t_first":7139845,)"
+      R"("t_last":9218023,"positive":125183,"inversions":0,"out_of_range":0,"triggers":4157,)"
+      R"("duration_us":2078178,"rate_hz":165276.5066)"));
   EXPECT_TRUE(mentions(run("convert a.raw -o a.npy").err, "left out 4157 triggers"));
   EXPECT_EQ(npy_data(contents_of(folder / "a.npy")).size(), 343474U * 13);
 }

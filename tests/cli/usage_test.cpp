@@ -10,8 +10,8 @@ TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("--version").out, "densefold " + std::string(version()) + "\n");
   const std::string overview = run("--help").out;
   for (const std::string name :
-       {"backends", "info", "convert", "voxel", "frames", "surface", "histogram", "density", "tore",
-        "bina-rep", "hats", "fold", "bench"}) {
+       {"backends", "info", "video", "convert", "voxel", "frames", "surface", "histogram",
+        "density", "tore", "bina-rep", "hats", "fold", "bench"}) {
     EXPECT_TRUE(mentions(overview, "  " + name + " "));
     const run_result help = run(name + " --help");
     EXPECT_EQ(help.status, 0);

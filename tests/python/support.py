@@ -58,6 +58,12 @@ def command(*arguments: object, **options: Any) -> subprocess.CompletedProcess[s
     return done
 
 
+def files_in(folder: str = ".") -> list[str]:
+    """All that are in and below the folder, hidden ones too, in order."""
+    found = (each for each in Path(folder).rglob("*") if not each.is_dir())
+    return sorted(str(each.relative_to(folder)) for each in found)
+
+
 def random_events(
     count: int, sensor: tuple[int, int] = (32, 32), span_us: int = 10**6, first_us: int = 0
 ) -> Any:

@@ -132,6 +132,12 @@ REQUESTS = [
 ]
 
 
+def test_sizes_may_be_text() -> None:
+    written = replay(REQUESTS, cache_bytes=["2TB", "1.5 MiB", "unlimited"], entry_bytes="64KiB")
+    assert written == replay(REQUESTS, cache_bytes=[2e12, 3 << 19, None], entry_bytes=1 << 16)
+    assert [each.cache_entries for each in replay(REQUESTS, cache_entries="20k")] == [20_000]
+
+
 def test_it_gives_what_the_command_does(tmp_path: Path) -> None:
     trace, config = tmp_path / "trace.jsonl", saved(GEMMA_3_27B, tmp_path)
     trace.write_text("\n".join(map(json.dumps, REQUESTS)))

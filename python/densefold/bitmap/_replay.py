@@ -124,7 +124,9 @@ def _described(
     if model is None or isinstance(model, Model):
         if cache_dtype is not None:
             raise ArgumentError("cache_dtype needs a config.json as the model")
-        sizes = [_count("entry_bytes", _amount("entry_bytes", each)) for each in _listed(entry_bytes)]
+        sizes = [
+            _count("entry_bytes", _amount("entry_bytes", each)) for each in _listed(entry_bytes)
+        ]
         return model or Model([Full(block_tokens)]), sizes
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model is {model!r}; expected a Model, or the path of a config.json")

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/figure_text.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/output.hpp"
 #include "cli/flags/recordings.hpp"
@@ -40,11 +41,12 @@ std::string figure_text(std::string_view name, const ordered_json& value) {
   if (value.is_null()) return "none";
   if (value.is_string()) return value.get<std::string>();
   if (name == "duration_us") {
-    return detail::concat(value.dump(), " (", detail::duration_text(value.get<double>()), ")");
+    return detail::concat(value.dump(), " (", detail::duration_text(value.get<double>() / 1e6),
+                          ")");
   }
   if (name == "rate_hz") {
     const auto hz = value.get<double>();
-    return detail::concat(std::round(hz), " (", detail::rate_text(hz), ")");
+    return detail::concat(std::round(hz), " (", detail::rate_text(hz, "events"), ")");
   }
   return value.dump() + (name.starts_with("t_") ? "us" : "");
 }

@@ -26,6 +26,10 @@ constexpr std::array<drawing::colour, 6> box_colours{{{60, 230, 90},
                                                       {170, 110, 255}}};
 constexpr std::size_t least_frame_width = 240;  ///< A caption needs this.
 
+/// A positive float's bin is the top half of its bits.
+std::uint32_t bin_of(float value) { return std::bit_cast<std::uint32_t>(value) >> 16; }
+float least_in(std::uint32_t bin) { return std::bit_cast<float>(bin << 16); }
+
 detail::picture paint_enlarged(const detail::activity_plane& shown, const frame_style& style) {
   const std::size_t zoom = style.zoom;
   detail::picture made{std::max(shown.width * zoom, least_frame_width), shown.height * zoom};
@@ -74,18 +78,21 @@ void draw_box(drawing::canvas& page, const io::box& label, events::sensor_size s
 
 void brightness_meter::add(const detail::activity_plane& frame) {
   for (const detail::activity cell : frame.cells) {
-    if (cell.peak() > 0) ++counts_[std::bit_cast<std::uint32_t>(cell.peak()) >> 16];
+    if (cell.peak() > 0) ++counts_[bin_of(cell.peak())];
   }
 }
 
-// The first count is of values too small to divide by, and is left out.
 float brightness_meter::full_scale() const {
-  const std::uint64_t num_lit = std::reduce(counts_.begin() + 1, counts_.end());
-  if (num_lit == 0) return 1;
+  std::uint32_t top = counts_.size() - 1;
+  while (top > 0 && counts_[top] == 0) --top;
+  if (top == 0) return 1;
+  // A surface never quite fades, and what is too faint to see does not count as lit.
+  constexpr float faintest_share = 1.0F / 64;
+  std::uint32_t bin = std::max(bin_of(faintest_share * std::min(least_in(top), 1.0F)), 1U);
+  const std::uint64_t num_lit = std::reduce(counts_.begin() + bin, counts_.end());
   auto rank = static_cast<std::uint64_t>(detail::white_point * static_cast<double>(num_lit - 1));
-  std::uint32_t top_half = 1;
-  for (; rank >= counts_[top_half]; ++top_half) rank -= counts_[top_half];
-  return std::bit_cast<float>(top_half << 16);
+  for (; rank >= counts_[bin]; ++bin) rank -= counts_[bin];
+  return least_in(bin);
 }
 
 detail::picture draw_frame(const detail::activity_plane& shown, std::span<const io::box> boxes,

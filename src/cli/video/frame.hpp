@@ -20,8 +20,7 @@ class brightness_meter {
   float full_scale() const;
 
  private:
-  std::vector<std::uint64_t> counts_ =
-      std::vector<std::uint64_t>(1 << 15);  ///< By a float's top half.
+  std::vector<std::uint64_t> counts_ = std::vector<std::uint64_t>(1 << 15);
 };
 
 struct frame_style {

@@ -49,8 +49,8 @@ class gif_encoder final : public video_encoder {
  public:
   gif_encoder(const std::filesystem::path& path, int fps, std::vector<picture::rgb> palette)
       : file_(path), fps_(fps), colours_(std::move(palette)) {
-    file_.allow_signals();
     remove_if_interrupted(file_.temporary_path());
+    file_.allow_signals();
     gif_.reset(EGifOpen(&pending_, keep_bytes, nullptr));
     if (!gif_) throw std::bad_alloc();
   }

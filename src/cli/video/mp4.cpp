@@ -38,8 +38,8 @@ class mp4_encoder final : public video_encoder {
  public:
   mp4_encoder(const std::filesystem::path& path, int fps)
       : file_(path), log_(::memfd_create("ffmpeg", MFD_CLOEXEC)) {
-    file_.allow_signals();
     remove_if_interrupted(file_.temporary_path());
+    file_.allow_signals();
     std::array<int, 2> ends{};
     if (!log_.is_open() || ::pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start(errno);
     const detail::file_descriptor read_end(ends[0]);

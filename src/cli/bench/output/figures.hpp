@@ -12,7 +12,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/figure_text.hpp"
+
 namespace densefold::cli::bench {
+
+using detail::duration_text;
+using detail::rate_text;
+using detail::rounded;
+using detail::scaled;
 
 inline std::string processor_name() {
   std::ifstream info("/proc/cpuinfo");
@@ -23,34 +30,6 @@ inline std::string processor_name() {
   return "unnamed processor";
 }
 
-/// Three significant digits, but two below 1, and all of the whole part from 1000 on.
-inline std::string rounded(double value) {
-  std::ostringstream text;
-  if (value > 0 && value < 0.1) {
-    text << std::setprecision(2) << value;
-  } else {
-    text << std::fixed << std::setprecision(value < 10 ? 2 : value < 100 ? 1 : 0) << value;
-  }
-  return text.str();
-}
-
-/// Each unit is a thousand times the one before. If `is_plain`, zeros after the point are left out.
-inline std::string scaled(double value, const std::array<const char*, 4>& units,
-                          bool is_plain = false) {
-  std::size_t unit = 0;
-  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
-  std::string number = rounded(value);
-  while (is_plain && number.find('.') != number.npos &&
-         (number.ends_with('0') || number.ends_with('.'))) {
-    number.pop_back();
-  }
-  return number + units[unit];
-}
-
-inline std::string duration_text(double seconds, bool is_plain = false) {
-  return scaled(seconds * 1e9, {" ns", " us", " ms", " s"}, is_plain);
-}
-
 /// As in "100k".
 inline std::string size_text(std::uint64_t size) {
   return scaled(static_cast<double>(size), {"", "k", "M", "G"}, true);
@@ -59,11 +38,6 @@ inline std::string size_text(std::uint64_t size) {
 inline std::string bytes_text(double bytes) {
   if (bytes < 1000) return std::to_string(static_cast<int>(bytes)) + " B";
   return scaled(bytes / 1000, {" kB", " MB", " GB", " TB"});
-}
-
-/// As in "25.0 M events/s".
-inline std::string rate_text(double per_second, std::string_view unit) {
-  return scaled(per_second, {" ", " k ", " M ", " G "}).append(unit).append("/s");
 }
 
 using text_row = std::vector<std::string>;
