@@ -1,4 +1,4 @@
-"""Columns from and for anything that has Arrow's PyCapsule interface, such as Polars and pyarrow."""
+"""Columns from and for anything with Arrow's PyCapsule interface, such as Polars and pyarrow."""
 
 from __future__ import annotations
 

@@ -62,9 +62,9 @@ def picture(
     """Draws events, a recording or a tensor, as the command's `--png` does: ON orange, OFF blue.
 
     Args:
-        source: Events and recordings are first made into a tensor, by default of 16 frames. A tensor
-            alone is taken as planes: in pairs of OFF and ON if its shape ends in (2, height, width)
-            and no value is negative, and else each with its own signs.
+        source: Events and recordings are first made into a tensor, by default of 16 frames. A
+            tensor alone is taken as planes: in pairs of OFF and ON if its shape ends in
+            (2, height, width) and no value is negative, and else each with its own signs.
         representation: What to make of events; or what made the tensor, which a histogram, TORE and
             HATS need, since their cells are not such planes.
         options: The representation's.

@@ -30,12 +30,11 @@ class colour_matcher {
  private:
   std::int16_t nearest(picture::rgb colour) const {
     const auto distance = [&](picture::rgb other) {
-      int sum = 0;
-      for (std::size_t i = 0; i < colour.size(); ++i) {
+      const auto square = [&](std::size_t i) {
         const int difference = (colour[i] >> 2) - (other[i] >> 2);
-        sum += difference * difference;
-      }
-      return sum;
+        return difference * difference;
+      };
+      return square(0) + square(1) + square(2);
     };
     return static_cast<std::int16_t>(std::ranges::min_element(palette_, {}, distance) -
                                      palette_.begin());
