@@ -233,8 +233,8 @@ class make_video {
                     std::span<const io::box> boxes, std::int64_t step_us,
                     video_encoder& encoder) const {
     const first_pass found = full_scale_ ? first_pass{*full_scale_} : measure(ctx, file, what);
-    const std::string speed =
-        detail::concat(std::setprecision(3), static_cast<double>(step_us) * fps_ / 1e6, "x");
+    const double factor = static_cast<double>(step_us) * fps_ / 1e6;
+    const std::string speed = detail::concat(std::setprecision(factor < 100 ? 3 : 6), factor, "x");
     // Encoding takes most of the time, so the bar follows the frames if their number is known.
     progress_bar bar;
     io::progress drawn{.total_bytes = found.num_frames};
