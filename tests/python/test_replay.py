@@ -132,6 +132,12 @@ REQUESTS = [
 ]
 
 
+def test_sizes_may_be_text() -> None:
+    written = replay(REQUESTS, cache_bytes=["2TB", "1.5 MiB", "unlimited"], entry_bytes="64KiB")
+    assert written == replay(REQUESTS, cache_bytes=[2e12, 3 << 19, None], entry_bytes=1 << 16)
+    assert [each.cache_entries for each in replay(REQUESTS, cache_entries="20k")] == [20_000]
+
+
 def test_it_gives_what_the_command_does(tmp_path: Path) -> None:
     trace, config = tmp_path / "trace.jsonl", saved(GEMMA_3_27B, tmp_path)
     trace.write_text("\n".join(map(json.dumps, REQUESTS)))
@@ -206,7 +212,8 @@ def test_a_config_that_cannot_be_used_is_refused(config: Any, cause: str, tmp_pa
         ({"cache_bytes": 1e9}, "give entry_bytes too"),
         ({"cache_entries": [5, -1]}, "cache_entries has -1"),
         ({"cache_entries": []}, "at least one size"),
-        ({"cache_bytes": "2TB"}, "cache_bytes"),
+        ({"cache_bytes": "2 tons"}, "cache_bytes"),
+        ({"cache_entries": "2TB"}, "cache_entries"),
         ({"retention": "none"}, "one of vllm, all"),
         ({"workers": 0}, "workers is 0"),
         ({"workers": 2, "max_load": 0.5}, "max_load is 0.5"),
