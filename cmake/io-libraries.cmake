@@ -6,6 +6,7 @@
 # or are absent, or need programs that are not installed with them.
 
 set(densefold_io_libraries "")
+set(densefold_io_library_files "")
 set(densefold_io_missing "")
 
 function(densefold_find_library name header)
@@ -24,6 +25,7 @@ function(densefold_find_library name header)
       INTERFACE_INCLUDE_DIRECTORIES ${densefold_${name}_INCLUDE_DIR})
   endif()
   set(densefold_io_libraries ${densefold_io_libraries} ${target} PARENT_SCOPE)
+  set(densefold_io_library_files ${densefold_io_library_files} ${densefold_${name}_LIBRARY} PARENT_SCOPE)
 endfunction()
 
 densefold_find_library(hdf5 hdf5.h hdf5_serial)
@@ -42,6 +44,7 @@ densefold_find_library(zstd zstd.h)
 find_package(PNG 1.6 QUIET)
 if(PNG_FOUND)
   list(APPEND densefold_io_libraries PNG::PNG)
+  list(APPEND densefold_io_library_files ${PNG_LIBRARY})
 else()
   list(APPEND densefold_io_missing libpng)
 endif()

@@ -7,12 +7,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Ten files to a translation unit compile in half the time from cold, and an edit still costs little.
-# A parent project decides for itself.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+endif()
 if(PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile files in groups")
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "Files in a group; 0 for a whole target")
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
+
+# A parent project that has chosen no build type would otherwise get kernels that are many times slower.
+add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
 
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 
@@ -55,12 +61,24 @@ function(densefold_test_cases)
   set_target_properties(${ARGV} PROPERTIES DENSEFOLD_TEST_CASES ON)
 endfunction()
 
+# For code that has no hot loop, which then compiles in two thirds of the time.
+function(densefold_optimise_less target)
+  if(DENSEFOLD_SANITIZE)
+    target_compile_options(${target} PRIVATE -O0)
+  else()
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+endfunction()
+
 set(densefold_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/densefold)
 
-# Makes `target` a library that users link as densefold::<exported_name>.
+# Makes `target` a library that users link as densefold::<exported_name>. The rest are targets of its objects.
 function(densefold_public_library target exported_name)
   add_library(densefold::${exported_name} ALIAS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
+  # That does not reach a user's .cu files, and CMake before 3.25.2 does not know cuda_std_20.
+  target_compile_options(${target} INTERFACE
+    "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<NOT:$<BOOL:$<TARGET_PROPERTY:CUDA_STANDARD>>>>:-std=c++20>")
   target_include_directories(${target} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -68,6 +86,13 @@ function(densefold_public_library target exported_name)
     EXPORT_NAME ${exported_name}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(NOT DENSEFOLD_INSTALL)
+    # A parent project builds only those that it links.
+    if(NOT PROJECT_IS_TOP_LEVEL)
+      set_target_properties(${target} ${ARGN} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+    return()
+  endif()
   install(TARGETS ${target} EXPORT ${target})
   install(EXPORT ${target} NAMESPACE densefold:: FILE ${exported_name}-targets.cmake
     DESTINATION ${densefold_package_dir})

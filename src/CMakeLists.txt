@@ -1,6 +1,3 @@
-find_package(hwy 1.0 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-
 # All of the library but the CUDA backend, which the tests replace with an emulated one.
 # remote/CMakeLists.txt adds the client of a backend in another process.
 densefold_sources(sources base dispatch bitmap events reference cpu)
@@ -14,7 +11,6 @@ list(FILTER sources INCLUDE REGEX kernels.cpp$)
 # With fixed alignment, a kernel's speed does not change by a fifth with where the linker puts it.
 set_source_files_properties(${sources} PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -falign-functions=64)
-target_compile_definitions(densefold_host PRIVATE DENSEFOLD_VERSION="${PROJECT_VERSION}")
 
 add_library(densefold $<TARGET_OBJECTS:densefold_host>)
 target_link_libraries(densefold PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})

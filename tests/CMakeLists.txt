@@ -100,7 +100,7 @@ add_subdirectory(cuda)
 if(DENSEFOLD_CLI AND TARGET densefold_emulated)
   find_package(PNG REQUIRED)
   find_package(GIF REQUIRED)
-  add_stand_in(densefold_cli densefold $<TARGET_FILE:densefold_cli_bench>
+  add_stand_in(densefold_cli densefold $<TARGET_FILE:densefold_cli_bench> $<TARGET_FILE:densefold_cli_video>
     $<TARGET_FILE:densefold_io> $<TARGET_FILE:densefold_scene> ${densefold_io_libraries} GIF::GIF)
   if(NOT DENSEFOLD_SANITIZE)
     add_dependencies(cli_test densefold_cli_stand_in)

@@ -13,6 +13,7 @@
 
 #include "base/errors.hpp"
 #include "base/host_memory.hpp"
+#include "base/streamed.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/pager.hpp"
@@ -349,7 +350,7 @@ std::optional<storage> allocator::try_callers_allocator(std::uint64_t size_bytes
   storage made({data, size_bytes, memory_kind::device}, borrowed_memory::give_back,
                reinterpret_cast<std::int64_t>(loan.release()));
   if (reinterpret_cast<std::uintptr_t>(data) % cache_line_bytes != 0) {
-    fail<argument_error>("cuda: the allocator gave ", data, ", which is not aligned to ",
+    fail<argument_error>("cuda: the allocator gave ", streamed(data), ", which is not aligned to ",
                          cache_line_bytes, " bytes");
   }
   if (!waits) return made;

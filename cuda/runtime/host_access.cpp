@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/runtime/memory.hpp"
 #include "cuda/runtime/stream.hpp"
@@ -68,12 +69,13 @@ memory_kind locate_memory(const void* data, memory_kind label, std::optional<int
           cuda::reads_in_place(device.value_or(current_cuda_device().value_or(0)), actual->memory);
       return is_readable ? memory_kind::pinned : actual->memory;
     }
-    fail<argument_error>("cuda: the data at ", data, " is said to be in ", to_string(label),
-                         " memory, but is in ", to_string(actual->memory), " memory");
+    fail<argument_error>("cuda: the data at ", streamed(data), " is said to be in ",
+                         to_string(label), " memory, but is in ", to_string(actual->memory),
+                         " memory");
   }
   if (actual->memory == memory_kind::device) {
     if (device && *device != actual->device) {
-      fail<argument_error>("cuda: the data at ", data, " is on device ", actual->device,
+      fail<argument_error>("cuda: the data at ", streamed(data), " is on device ", actual->device,
                            ", but the context uses device ", *device,
                            "; open \"cuda:", actual->device, "\"");
     }

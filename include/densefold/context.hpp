@@ -119,7 +119,7 @@ struct backend_info {
 /// use it.
 std::vector<backend_info> list_backends();
 
-/// The library's version, as in "0.1.0".
+/// The library's version, as in "0.2.0".
 std::string_view version();
 
 }  // namespace densefold

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "densefold/version.hpp"
+
 #pragma GCC visibility push(default)
 namespace densefold {
 

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "densefold/version.hpp"
+
 #pragma GCC visibility push(default)
 namespace densefold {
 

@@ -4,6 +4,20 @@
 #include <string_view>
 #include <utility>
 
+#include "densefold/version.hpp"
+
+// With these, Clang warns where a view would outlive the temporary that it borrows from. GCC has no
+// way to tell that from passing a temporary to a call, which is safe.
+#if defined(__clang__) && !defined(__NVCC__)
+#define DENSEFOLD_BORROWED [[clang::lifetimebound]]
+#define DENSEFOLD_OWNER_CLASS [[gsl::Owner]]
+#define DENSEFOLD_VIEW_CLASS [[gsl::Pointer]]
+#else
+#define DENSEFOLD_BORROWED
+#define DENSEFOLD_OWNER_CLASS
+#define DENSEFOLD_VIEW_CLASS
+#endif
+
 #pragma GCC visibility push(default)
 namespace densefold {
 
@@ -69,8 +83,8 @@ class storage {
   const void* data() const { return bytes_.data; }
   std::uint64_t size_bytes() const { return bytes_.size; }
   memory_kind memory() const { return bytes_.memory; }
-  mutable_bytes_view bytes() { return bytes_; }
-  bytes_view bytes() const { return bytes_; }
+  mutable_bytes_view bytes() DENSEFOLD_BORROWED { return bytes_; }
+  bytes_view bytes() const DENSEFOLD_BORROWED { return bytes_; }
 
  private:
   void swap(storage& other) noexcept {

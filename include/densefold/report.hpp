@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "densefold/version.hpp"
+
 #pragma GCC visibility push(default)
 namespace densefold {
 

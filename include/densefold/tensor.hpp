@@ -79,10 +79,12 @@ class tensor {
   const extents& shape() const { return shape_; }
   densefold::dtype dtype() const { return dtype_; }
   memory_kind memory() const { return storage_.memory(); }
-  mutable_bytes_view bytes() { return storage_.bytes(); }
-  bytes_view bytes() const { return storage_.bytes(); }
+  mutable_bytes_view bytes() DENSEFOLD_BORROWED { return storage_.bytes(); }
+  bytes_view bytes() const DENSEFOLD_BORROWED { return storage_.bytes(); }
   operator mutable_tensor_view() & { return {storage_.data(), shape_, dtype_, memory()}; }
-  operator tensor_view() const& { return {storage_.data(), shape_, dtype_, memory()}; }
+  operator tensor_view() const& DENSEFOLD_BORROWED {
+    return {storage_.data(), shape_, dtype_, memory()};
+  }
 
   /// The elements. Throws `argument_error` if they are not `T`s, or are in device memory.
   template <class T>

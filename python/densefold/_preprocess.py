@@ -75,8 +75,10 @@ def preprocess(
     sensor: tuple[int, int] | None = None,
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
-    stream: str | None = None,
+    stream: str | int | None = None,
     shift_time: bool = False,
+    input_format: str | None = None,
+    one_based: bool = False,
     stall_timeout_us: Time = 60_000_000,
     **options: Any,
 ) -> list[PreprocessOutcome]:
@@ -105,7 +107,8 @@ def preprocess(
         progress: Prints a line for each recording, and a summary, to standard error.
         client: Runs it on this Dask cluster, whose workers must see the same paths.
         backend: On a cluster, by default each worker's own GPU, or else the CPU.
-        sensor, columns, time_unit, stream, shift_time: As for `densefold.open`.
+        sensor, columns, time_unit, stream, shift_time, input_format, one_based: As for
+            `densefold.open`.
         stall_timeout_us: A recording that makes no progress for so long fails.
         options: Those of the representation, and the filters that it takes for a `Recording`.
 
@@ -134,8 +137,7 @@ def preprocess(
         preset_name,
         request.recipe,
         _core.OpenOptions(
-            *checked_open_options(columns, time_unit, sensor, stream),
-            flag("shift_time", shift_time),
+            *checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
         ),
         request.filters or _core.EventFilters(),
         os.fsencode(times_pattern),

@@ -29,16 +29,27 @@ _TIME_UNITS = ("s", "ms", "us", "ns")
 
 
 def checked_open_options(
-    columns: str | None, time_unit: str | None, sensor: Any, stream: str | None
-) -> tuple[str, str, int | None, tuple[int, int] | None]:
-    """The arguments of `_core.OpenOptions`."""
+    columns: str | None = None,
+    time_unit: str | None = None,
+    sensor: Any = None,
+    stream: str | int | None = None,
+    shift_time: bool = False,
+    input_format: str | None = None,
+    one_based: bool = False,
+) -> tuple[Any, ...]:
+    """The arguments of `_core.OpenOptions`. Pickles hold them, so new ones go at the end."""
     if time_unit is not None and time_unit not in _TIME_UNITS:
         raise ArgumentError(f"time_unit is {time_unit!r}; expected one of {_TIME_UNITS}")
+    if isinstance(stream, int | np.integer):
+        stream = str(stream)
     return (
         "" if columns is None else text("columns", columns),
         "" if stream is None else text("stream", stream),
         None if time_unit is None else _TIME_UNITS.index(time_unit),
         None if sensor is None else sensor_size(sensor),
+        flag("shift_time", shift_time),
+        "" if input_format is None else text("input_format", input_format),
+        flag("one_based", one_based),
     )
 
 
@@ -114,7 +125,6 @@ class Recording(Feed):
         format: Such as "evt3", "dat" or "text".
     """
 
-    _shift_time = False  # Pickles from release 0.1.0 lack this attribute.
     _known: tuple[Hashable, _Pass] | None = None  # With the stamp of the file that it is of.
 
     def __init__(
@@ -124,13 +134,14 @@ class Recording(Feed):
         columns: str | None = None,
         time_unit: TimeUnit | None = None,
         sensor: tuple[int, int] | None = None,
-        stream: str | None = None,
+        stream: str | int | None = None,
         shift_time: bool = False,
+        input_format: str | None = None,
+        one_based: bool = False,
     ) -> None:
-        self._options = checked_open_options(columns, time_unit, sensor, stream)
-        self._shift_time = flag("shift_time", shift_time)
+        self._options = checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
         self.path = Path(path).absolute()
-        reader = _open_reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
+        reader = _open_reader(self.path, _core.OpenOptions(*self._options))
         self.sensor = reader.sensor
         self.format = reader.format
         self._pipe = [reader] if reader.size_bytes is None else None
@@ -232,8 +243,11 @@ class Recording(Feed):
     def _pass(self) -> _Pass:
         stamp = None
         if self._pipe is None:
-            status = self.path.stat()
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
+            stamp = tuple(
+                (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                for status in map(Path.stat, files)
+            )
         if self._known is None or self._known[0] != stamp:
             reader = self._reader()
             found = reader.summarize()
@@ -259,7 +273,7 @@ class Recording(Feed):
 
     def _reader(self) -> _core.Reader:
         if self._pipe is None:
-            return _core.Reader(self.path, _core.OpenOptions(*self._options, self._shift_time))
+            return _core.Reader(self.path, _core.OpenOptions(*self._options))
         if not self._pipe:
             raise OSError(f"cannot read {self.path} a second time: it is not a file")
         return self._pipe.pop()
@@ -288,7 +302,7 @@ class Recording(Feed):
 
     def _key(self) -> Hashable:
         """The key of this recording's index in the process's cache."""
-        return self.path, self._options, self._shift_time
+        return self.path, self._options
 
     def _make(self, request: Request) -> Tensor:
         start_call()
@@ -309,19 +323,23 @@ def open(
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
-    stream: str | None = None,
+    stream: str | int | None = None,
     shift_time: bool = False,
+    input_format: str | None = None,
+    one_based: bool = False,
 ) -> Recording:
     """Reads a recording's header. The content decides the format.
 
     Args:
-        columns: For text, NumPy and HDF5, what each column holds, as in "x,y,p,t". "_" skips one.
+        columns: For a table, what each column holds, as in "x,y,p,t". "_" skips one.
             For HDF5 also four datasets, as in "t=/a/when,x=/a/u,y=/a/v,p=/a/s".
-        time_unit: For text, NumPy and HDF5.
+        time_unit: For a table: text, NumPy, MATLAB or HDF5.
         sensor: (width, height), for a file that does not say.
-        stream: For a file with several recordings: "left", "right", or an id or a name.
+        stream: For a file with several recordings: "left", "right", a topic, an id or a name.
         shift_time: For Prophesee's files, gives times on the clock that Metavision shows by
             default, which starts near the first event.
+        input_format: For bytes with no header: "evt2", "evt21", "evt3", "evt4" or "atis-bin".
+        one_based: For a table whose x and y count from 1, as MATLAB's often do.
     """
     return Recording(
         path,
@@ -330,6 +348,8 @@ def open(
         sensor=sensor,
         stream=stream,
         shift_time=shift_time,
+        input_format=input_format,
+        one_based=one_based,
     )
 
 
@@ -339,14 +359,16 @@ def read(
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
     sensor: tuple[int, int] | None = None,
-    stream: str | None = None,
+    stream: str | int | None = None,
     shift_time: bool = False,
+    input_format: str | None = None,
+    one_based: bool = False,
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
     # A `Recording` would open the file twice, and opening takes as long as reading a small sample.
-    options = checked_open_options(columns, time_unit, sensor, stream)
+    options = checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
     path = Path(path).absolute()
-    reader = _open_reader(path, _core.OpenOptions(*options, flag("shift_time", shift_time)))
+    reader = _open_reader(path, _core.OpenOptions(*options))
     t, x, y, p, warnings = reader.read(None, None, None)
     warn_of(path, warnings)
     return Events(t, x, y, p, reader.sensor)

@@ -198,8 +198,13 @@ void bind_writer(nb::module_& module) {
 
 void make_open_options(io::open_options* self, const std::string& columns,
                        const std::string& stream, std::optional<int> time_unit,
-                       std::optional<std::pair<int, int>> sensor, bool shift_time) {
-  new (self) io::open_options{.columns = columns, .stream = stream, .shift_time = shift_time};
+                       std::optional<std::pair<int, int>> sensor, bool shift_time,
+                       const std::string& input_format, bool one_based) {
+  new (self) io::open_options{.columns = columns,
+                              .stream = stream,
+                              .shift_time = shift_time,
+                              .input_format = input_format,
+                              .one_based = one_based};
   if (time_unit) self->time_unit = static_cast<io::time_unit>(*time_unit);
   if (sensor) self->sensor = {sensor->first, sensor->second};
 }
@@ -218,7 +223,7 @@ void bind_files(nb::module_& module) {
   bind_writer(module);
   nb::class_<io::open_options>(module, "OpenOptions")
       .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a,
-           "shift_time"_a);
+           "shift_time"_a = false, "input_format"_a = "", "one_based"_a = false);
   nb::class_<io::reader>(module, "Reader")
       .def("__init__", &open_reader, "path"_a, "options"_a)
       .def_prop_ro("format", &io::reader::format)

@@ -9,7 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "engine.hpp"
-#include "pipeline/preprocess/box_filter.hpp"
+#include "io/boxes/box_filter.hpp"
 #include "pipeline/preprocess/job.hpp"
 
 namespace densefold::python {

@@ -3,22 +3,17 @@
 // Figures as people read them, in tables and on charts.
 
 #include <array>
-#include <iomanip>
-#include <sstream>
 #include <string>
 #include <string_view>
+
+#include "base/streamed.hpp"
 
 namespace densefold::detail {
 
 /// Three significant digits, but two below 1, and all of the whole part from 1000 on.
 inline std::string rounded(double value) {
-  std::ostringstream text;
-  if (value > 0 && value < 0.1) {
-    text << std::setprecision(2) << value;
-  } else {
-    text << std::fixed << std::setprecision(value < 10 ? 2 : value < 100 ? 1 : 0) << value;
-  }
-  return text.str();
+  if (value > 0 && value < 0.1) return streamed(std::setprecision(2), value);
+  return streamed(std::fixed, std::setprecision(value < 10 ? 2 : value < 100 ? 1 : 0), value);
 }
 
 /// Each unit is a thousand times the one before. If `is_plain`, zeros after the point are left out.

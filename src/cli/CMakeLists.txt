@@ -8,15 +8,21 @@ add_library(densefold_cli_bench STATIC ${bench_sources} messages.cpp)
 target_link_libraries(densefold_cli_bench PUBLIC
   densefold_io densefold_scene nlohmann_json::nlohmann_json)
 
-densefold_sources(sources commands flags video)
+# Drawing a video's frames is all that the command itself does in hot loops.
+densefold_sources(sources video)
+add_library(densefold_cli_video STATIC ${sources})
+target_link_libraries(densefold_cli_video PRIVATE densefold_io GIF::GIF)
+
+densefold_sources(sources commands flags)
 add_executable(densefold_cli ${sources} main.cpp terminal.cpp)
+densefold_optimise_less(densefold_cli)
 target_link_libraries(densefold_cli PRIVATE
-  densefold_cli_bench densefold::remote CLI11::CLI11 GIF::GIF)
+  densefold_cli_bench densefold_cli_video densefold::remote CLI11::CLI11)
 # Parsing flags takes no time at run time, but CLI11 is slow to compile with optimisation.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(DENSEFOLD_SANITIZE)
-  target_compile_options(densefold_cli PRIVATE -O0)
-  target_compile_options(densefold_cli_bench PRIVATE -O0)
+  densefold_optimise_less(densefold_cli_bench)
+  densefold_optimise_less(densefold_cli_video)
 endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -25,4 +31,6 @@ if(BUILD_SHARED_LIBS)
   set_target_properties(densefold_cli densefold_io densefold_io_lite PROPERTIES
     INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
 endif()
-install(TARGETS densefold_cli)
+if(DENSEFOLD_INSTALL)
+  install(TARGETS densefold_cli)
+endif()

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/dispatcher.hpp"
 
@@ -56,6 +57,10 @@ std::vector<backend_info> list_backends() {
   return all;
 }
 
-std::string_view version() { return DENSEFOLD_VERSION; }
+std::string_view version() {
+  static const std::string text = detail::concat(
+      DENSEFOLD_VERSION_MAJOR, '.', DENSEFOLD_VERSION_MINOR, '.', DENSEFOLD_VERSION_PATCH);
+  return text;
+}
 
 }  // namespace densefold

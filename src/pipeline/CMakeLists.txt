@@ -1,6 +1,9 @@
 # The pipeline is a part of densefold::io, whose internals it uses.
 set(common_sources checks.cpp managed_blocks.cpp recording_feed.cpp window_reader.cpp)
 target_sources(densefold_io_common PRIVATE ${common_sources})
+if(NOT TARGET densefold_io)
+  return()
+endif()
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${common_sources})
 target_sources(densefold_io PRIVATE ${sources})
@@ -8,8 +11,4 @@ target_sources(densefold_io PRIVATE ${sources})
 if(DENSEFOLD_CLI)
   add_subdirectory(preprocess)
   add_subdirectory(replay)
-else()
-  # io::filter_boxes is public, and so does not depend on the command being built.
-  add_library(densefold_boxes OBJECT preprocess/box_filter.cpp preprocess/box_table.cpp)
-  target_sources(densefold_io PRIVATE $<TARGET_OBJECTS:densefold_boxes>)
 endif()

@@ -32,4 +32,6 @@ target_link_libraries(densefold_remote INTERFACE densefold)
 add_library(densefold::remote ALIAS densefold_remote)
 set_target_properties(densefold_remote PROPERTIES EXPORT_NAME remote)
 # Targets that link each other must be in one export set.
-install(TARGETS densefold_remote EXPORT densefold)
+if(DENSEFOLD_INSTALL)
+  install(TARGETS densefold_remote EXPORT densefold)
+endif()

@@ -4,9 +4,6 @@ project(densefold_fuzz LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(DENSEFOLD_CUDA OFF CACHE STRING "")
-set(DENSEFOLD_IO ON CACHE BOOL "")
-set(DENSEFOLD_CLI OFF CACHE BOOL "")
-set(CMAKE_UNITY_BUILD ON)
 
 set(sanitizers address,undefined,float-cast-overflow)
 add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,${sanitizers} -fno-sanitize-recover=all)
@@ -19,7 +16,7 @@ target_include_directories(fuzz_reader PRIVATE ..)
 target_link_libraries(fuzz_reader PRIVATE densefold::io)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,${sanitizers})
 
-add_executable(fuzz_chunk fuzz_chunk.cpp
+add_executable(fuzz_chunk fuzz_chunk.cpp ../../src/base/errors.cpp
   ../../src/io/read/hdf5/ecf.cpp ../../src/io/read/hdf5/filters.cpp)
 target_include_directories(fuzz_chunk PRIVATE ../../include ../../src)
 foreach(library blosc deflate lz4 lzf sz zstd)

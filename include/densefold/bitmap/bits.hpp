@@ -11,7 +11,7 @@
 namespace densefold::bitmap {
 
 /// Owns a packed bitmap, and converts to either view of it. Move-only. It may outlive its context.
-class bits : public view {
+class DENSEFOLD_OWNER_CLASS bits : public view {
  public:
   bits() = default;
   /// Zeros, on the host. Throws `limit_error` past `max_bits`, or if memory runs out.

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "densefold/version.hpp"
+
 #pragma GCC visibility push(default)
 namespace densefold::bitmap {
 

@@ -18,7 +18,7 @@ inline constexpr std::uint64_t max_bits = std::uint64_t{1} << 60;
 ///
 /// Whatever reads or writes bits without a context throws `argument_error` for device memory, and
 /// for an index past the end.
-class view {
+class DENSEFOLD_VIEW_CLASS view {
  public:
   view() = default;
   view(const void* data, std::uint64_t num_bits, memory_kind memory = memory_kind::host)

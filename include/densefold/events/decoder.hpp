@@ -31,10 +31,10 @@ class decoder {
   /// The events that `packet` completes, as arrays of the types of a `table`. They are valid until
   /// the next call, which reuses their memory. Packets of up to about 100 kB keep that in the
   /// cache. Throws `argument_error` for device memory, and `limit_error` if memory runs out.
-  view decode(bytes_view packet);
+  view decode(bytes_view packet) DENSEFOLD_BORROWED;
 
   /// As `decode` above, and also appends the packet's triggers to `triggers`.
-  view decode(bytes_view packet, std::vector<trigger>& triggers);
+  view decode(bytes_view packet, std::vector<trigger>& triggers) DENSEFOLD_BORROWED;
 
   /// As `decode`, but appends the events to a table.
   void decode_into(bytes_view packet, table& events);

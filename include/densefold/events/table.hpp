@@ -29,8 +29,14 @@ struct table {
     y.push_back(row);
     p.push_back(polarity);
   }
-  operator view() const { return from_columns(t, x, y, p); }
+  operator view() const DENSEFOLD_BORROWED { return from_columns(t, x, y, p); }
 };
+
+/// As for a view. This one lets the compiler see whose memory the result borrows.
+inline view subrange(const table& events DENSEFOLD_BORROWED, std::uint64_t begin,
+                     std::uint64_t end) {
+  return subrange(view(events), begin, end);
+}
 
 /// Puts events in time order. Those with equal times keep their order.
 void sort_by_time(table& events);
@@ -40,7 +46,7 @@ class stored {
  public:
   stored() = default;
 
-  operator view() const { return view_; }
+  operator view() const DENSEFOLD_BORROWED { return view_; }
 
  private:
   friend struct detail::stored_access;

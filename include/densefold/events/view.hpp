@@ -10,7 +10,11 @@
 #pragma GCC visibility push(default)
 namespace densefold::detail {
 void require_equal_sizes(std::size_t t, std::size_t x, std::size_t y, std::size_t p);
-}
+
+/// Whether their elements outlive them, as a span's do, or they are no temporaries.
+template <class... Ranges>
+concept all_borrowed = (std::ranges::borrowed_range<Ranges> && ...);
+}  // namespace densefold::detail
 
 namespace densefold::events {
 
@@ -68,8 +72,8 @@ view subrange(const view& events, std::uint64_t begin, std::uint64_t end);
 /// Views four arrays. Throws `argument_error` if their sizes differ.
 template <std::ranges::contiguous_range T, std::ranges::contiguous_range X,
           std::ranges::contiguous_range Y, std::ranges::contiguous_range P>
-view from_columns(const T& t, const X& x, const Y& y, const P& p,
-                  memory_kind memory = memory_kind::host) {
+  requires detail::all_borrowed<T, X, Y, P>
+view from_columns(T&& t, X&& x, Y&& y, P&& p, memory_kind memory = memory_kind::host) {
   using std::ranges::size;
   detail::require_equal_sizes(size(t), size(x), size(y), size(p));
   const auto whole = []<class Range>(const Range& values) {
@@ -78,9 +82,19 @@ view from_columns(const T& t, const X& x, const Y& y, const P& p,
   return {whole(t), whole(x), whole(y), whole(p), size(t), memory};
 }
 
+/// The same for temporary arrays. The view may be passed to a call, but not kept.
+template <std::ranges::contiguous_range T, std::ranges::contiguous_range X,
+          std::ranges::contiguous_range Y, std::ranges::contiguous_range P>
+  requires(!detail::all_borrowed<T, X, Y, P>)
+view from_columns(T&& t DENSEFOLD_BORROWED, X&& x DENSEFOLD_BORROWED, Y&& y DENSEFOLD_BORROWED,
+                  P&& p DENSEFOLD_BORROWED, memory_kind memory = memory_kind::host) {
+  return from_columns(t, x, y, p, memory);
+}
+
 /// Views an array of structs, packed or not, that have members named t, x, y and p.
 template <std::ranges::contiguous_range Records>
-view from_records(const Records& records, memory_kind memory = memory_kind::host) {
+  requires detail::all_borrowed<Records>
+view from_records(Records&& records, memory_kind memory = memory_kind::host) {
   using record = std::ranges::range_value_t<Records>;
   const auto* first = reinterpret_cast<const std::byte*>(std::ranges::data(records));
   const auto member = [first](std::size_t offset, dtype type) {
@@ -92,6 +106,13 @@ view from_records(const Records& records, memory_kind memory = memory_kind::host
           member(offsetof(record, p), dtype_of<decltype(record::p)>()),
           std::ranges::size(records),
           memory};
+}
+
+/// The same for a temporary array.
+template <std::ranges::contiguous_range Records>
+  requires(!detail::all_borrowed<Records>)
+view from_records(Records&& records DENSEFOLD_BORROWED, memory_kind memory = memory_kind::host) {
+  return from_records(records, memory);
 }
 
 }  // namespace densefold::events

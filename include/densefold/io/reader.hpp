@@ -81,13 +81,13 @@ class reader {
   /// The next events, as arrays of the types of an `events::table`. Empty only at the end. By
   /// default they are few enough to stay in the cache. Threads and GPUs want more: `wanted` asks
   /// for roughly that many, up to 2^24, and on a pipe may wait for them.
-  events::view next_events(std::uint64_t wanted = 0);
+  events::view next_events(std::uint64_t wanted = 0) DENSEFOLD_BORROWED;
   /// As above, and appends the triggers that it passes. The call that finds the end may add some.
-  events::view next_events(std::vector<events::trigger>& triggers);
+  events::view next_events(std::vector<events::trigger>& triggers) DENSEFOLD_BORROWED;
 
   /// The next whole words, not decoded: `max_bytes` of them, or one word if that is more. Shorter
   /// only at the end, and then empty. Throws `argument_error` if there is no `raw_format`.
-  events::raw_view next_raw(std::uint64_t max_bytes = default_raw_bytes);
+  events::raw_view next_raw(std::uint64_t max_bytes = default_raw_bytes) DENSEFOLD_BORROWED;
 
   /// How much of the file has been given or skipped, header included.
   std::uint64_t position_bytes() const;

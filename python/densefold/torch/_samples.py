@@ -28,7 +28,7 @@ class SampleFolder(Dataset[tuple[Events, int]]):  # type: ignore[misc]
         classes: The names of the classes' folders, in the order of their numbers. By default all,
             sorted. Give the training set's for a test set that lacks some.
         denoise_us: As for `densefold.filter`.
-        sensor, columns, time_unit, stream: As for `densefold.open`.
+        sensor, columns, time_unit, stream, input_format, one_based: As for `densefold.open`.
 
     Attributes:
         paths, labels: Each sample's file, and the number of its class.
@@ -44,6 +44,8 @@ class SampleFolder(Dataset[tuple[Events, int]]):  # type: ignore[misc]
         columns: str | None = None,
         time_unit: TimeUnit | None = None,
         stream: str | None = None,
+        input_format: str | None = None,
+        one_based: bool = False,
     ) -> None:
         self.root = Path(root).absolute()
         self._denoise_us = denoise_us
@@ -52,8 +54,10 @@ class SampleFolder(Dataset[tuple[Events, int]]):  # type: ignore[misc]
             "columns": columns,
             "time_unit": time_unit,
             "stream": stream,
+            "input_format": input_format,
+            "one_based": one_based,
         }
-        reading = _core.OpenOptions(*checked_open_options(**self._reading), False)
+        reading = _core.OpenOptions(*checked_open_options(**self._reading))
         found = {
             folder.name: files
             for folder in sorted(self.root.iterdir())

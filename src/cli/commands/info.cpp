@@ -16,9 +16,10 @@ namespace {
 
 using nlohmann::ordered_json;
 
-ordered_json figures_of(const io::reader& file, const detail::recording_summary& found) {
+ordered_json figures_of(const recording_input& input, const io::reader& file,
+                        const detail::recording_summary& found) {
   const events::sensor_size sensor =
-      found.sensor ? *found.sensor : infer_sensor({.bounds = found.bounds});
+      found.sensor ? *found.sensor : input.inferred_sensor(found.bounds);
   const auto unless_empty = [&](auto value) {
     return found.count == 0 ? ordered_json() : ordered_json(value);
   };
@@ -103,7 +104,7 @@ class info {
     bar.clear();
     input.warn_of(file.warning_messages());
     if (found.count == 0) warn(input.path.string() + " holds no events");
-    ordered_json figures = figures_of(file, found);
+    ordered_json figures = figures_of(input, file, found);
     if (!png_.empty()) detail::write_picture(png_, detail::draw_rate(found));
     if (is_standard_output(png_)) return;
 

@@ -21,7 +21,7 @@
 #include "cli/terminal.hpp"
 #include "densefold/error.hpp"
 #include "events/representations/descriptor.hpp"
-#include "pipeline/preprocess/box_filter.hpp"
+#include "io/boxes/box_filter.hpp"
 #include "pipeline/preprocess/presets.hpp"
 
 namespace densefold::cli {

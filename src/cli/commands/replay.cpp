@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "cli/flags/backend.hpp"
 #include "cli/flags/model.hpp"
 #include "cli/flags/output.hpp"
@@ -119,7 +120,8 @@ void print_point_as_row(const replay::point& point, const replay::setup& wanted,
   std::ostringstream cells;
   const auto add = [&](std::string_view heading, int width, const auto&... parts) {
     headings << ' ' << std::setw(width) << heading;
-    cells << ' ' << std::setw(width) << concat(std::fixed, std::setprecision(2), parts...);
+    cells << ' ' << std::setw(width)
+          << detail::streamed(std::fixed, std::setprecision(2), parts...);
   };
   add("cache", 9, label);
   if (replay::retention_matters(wanted.served)) {

@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <iostream>
 
+#include "base/streamed.hpp"
 #include "base/wording.hpp"
 #include "cli/commands/tensor_output.hpp"
 #include "cli/flags/backend.hpp"
@@ -60,7 +61,7 @@ std::span<const io::box> boxes_at(std::span<const io::box> all, interval window,
 
 /// Seconds, with enough decimals to tell one frame from the next.
 std::string clock_text(std::int64_t time_us, std::int64_t step_us) {
-  const std::string digits = detail::concat(std::setfill('0'), std::setw(7), std::abs(time_us));
+  const std::string digits = detail::streamed(std::setfill('0'), std::setw(7), std::abs(time_us));
   const std::size_t point = digits.size() - 6;
   const std::size_t decimals = step_us >= 1000 ? 3 : step_us >= 100 ? 4 : step_us >= 10 ? 5 : 6;
   return detail::concat(time_us < 0 ? "-" : "", digits.substr(0, point), ".",
@@ -234,7 +235,8 @@ class make_video {
                     video_encoder& encoder) const {
     const first_pass found = full_scale_ ? first_pass{*full_scale_} : measure(ctx, file, what);
     const double factor = static_cast<double>(step_us) * fps_ / 1e6;
-    const std::string speed = detail::concat(std::setprecision(factor < 100 ? 3 : 6), factor, "x");
+    const std::string speed =
+        detail::streamed(std::setprecision(factor < 100 ? 3 : 6), factor, "x");
     // Encoding takes most of the time, so the bar follows the frames if their number is known.
     progress_bar bar;
     io::progress drawn{.total_bytes = found.num_frames};

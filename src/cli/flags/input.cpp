@@ -1,25 +1,10 @@
 #include "cli/flags/input.hpp"
 
-#include <algorithm>
-
 #include "cli/flags/values.hpp"
 #include "cli/terminal.hpp"
-#include "pipeline/recording_feed.hpp"
+#include "pipeline/summary.hpp"
 
 namespace densefold::cli {
-
-void recording_stats::add(const detail::table_columns& block) {
-  if (block.t.empty()) return;
-  if (count == 0) first_us = last_us = block.t.front();
-  count += block.t.size();
-  std::uint64_t steps_back = block.t.front() < last_us ? 1 : 0;
-  for (std::size_t i = 1; i < block.t.size(); ++i) steps_back += int{block.t[i] < block.t[i - 1]};
-  inversions += steps_back;
-  last_us = block.t.back();
-  positive += std::ranges::count_if(block.p, [](std::int8_t p) { return p > 0; });
-  bounds.width = std::max(bounds.width, std::ranges::max(block.x) + 1);
-  bounds.height = std::max(bounds.height, std::ranges::max(block.y) + 1);
-}
 
 flag recording_input::file_flag() {
   return {"FILE", "PATH",
@@ -69,24 +54,21 @@ events::sensor_size recording_input::sensor_of(io::reader& file, bool may_guess)
                              " does not give the sensor's size, on which a flip, a "
                              "crop or a new size depends; set it with --sensor");
   }
-  recording_stats found;
-  read_through(file, true, [&](const detail::table_columns& block) { found.add(block); });
-  file.rewind();
-  return infer_sensor(found);
-}
-
-void read_through(io::reader& file, bool is_preview,
-                  const std::function<void(const detail::table_columns&)>& use) {
+  file.make_rewindable();
   progress_bar bar;
-  detail::recording_feed(file, {.on_progress = std::ref(bar)})
-      .each_block({.is_preview = is_preview},
-                  [&](const events::view& block) { use(detail::table_columns(block)); });
+  const auto show = [&](io::progress now) {
+    now.is_preview = true;
+    bar(now);
+  };
+  const events::sensor_size bounds = detail::summarize(file, {}, {.on_progress = show}).bounds;
+  file.rewind();
+  return inferred_sensor(bounds);
 }
 
-events::sensor_size infer_sensor(const recording_stats& stats) {
-  warn("the file does not give the sensor's size; inferred " + to_string(stats.bounds) +
+events::sensor_size recording_input::inferred_sensor(events::sensor_size bounds) const {
+  warn(path.string() + ": the file does not give the sensor's size; inferred " + to_string(bounds) +
        " from the events, which may be too small. Set it with --sensor WxH");
-  return stats.bounds;
+  return bounds;
 }
 
 std::string to_string(events::sensor_size sensor) {

@@ -4,6 +4,7 @@
 #include <iomanip>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/output.hpp"
 #include "cli/flags/values.hpp"
@@ -58,10 +59,11 @@ std::string summary_of(const detail::replay::model_config& read) {
   for (std::size_t i = 0; i < read.groups.size(); ++i) {
     const bitmap::group& each = read.groups[i];
     const double mebibytes = static_cast<double>(read.block_bytes[i]) / (1 << 20);
-    lines += detail::concat(read.architecture, ": ", detail::counted(read.num_layers[i], "layer"),
-                            " of ", kinds.at(static_cast<std::size_t>(each.attention)),
-                            each.window_tokens != 0 ? detail::concat(':', each.window_tokens) : "",
-                            ", ", std::setprecision(5), mebibytes, " MiB a block\n");
+    lines +=
+        detail::concat(read.architecture, ": ", detail::counted(read.num_layers[i], "layer"),
+                       " of ", kinds.at(static_cast<std::size_t>(each.attention)),
+                       each.window_tokens != 0 ? detail::concat(':', each.window_tokens) : "", ", ",
+                       detail::streamed(std::setprecision(5), mebibytes), " MiB a block\n");
   }
   return lines;
 }

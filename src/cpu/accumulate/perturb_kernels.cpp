@@ -69,7 +69,7 @@ void perturb_columns(const perturber& changes, std::size_t size, bool wants_time
                      perturbed_block& block) {
   const perturbation rule = changes.rule();
   const events::region sensor{{}, changes.sensor()};
-  const rounded_deviates pixel_steps(changes.quantiles(), rule.pixel_jitter);
+  const rounded_deviates pixel_steps(changes.deviates(), rule.pixel_jitter);
   // Highway 1.0 cannot multiply 64-bit lanes, but the compiler makes vectors of these loops.
   std::int32_t pixel_bits[perturbed_block::room];
   std::int32_t drop_bits[perturbed_block::room];
@@ -105,7 +105,7 @@ void perturb_columns(const perturber& changes, std::size_t size, bool wants_time
     hn::StoreU(hn::DemoteTo(coordinates, y), coordinates, block.y + i);
   });
   if (!wants_time_steps) return;
-  const rounded_deviates time_steps(changes.quantiles(), rule.time_jitter_us);
+  const rounded_deviates time_steps(changes.deviates(), rule.time_jitter_us);
   for_each_vector<std::int32_t>(0, size, [&](auto d, std::size_t i) HWY_ATTR {
     hn::StoreU(time_steps(d, hn::LoadU(d, block.time_step + i)), d, block.time_step + i);
   });

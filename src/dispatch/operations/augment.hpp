@@ -183,14 +183,14 @@ struct perturbed_slice {
 /// A perturbation for one sample, with its times and addresses resolved.
 class perturber {
  public:
-  /// `outer` has the sample's own start and end, and `quantiles` are the `normal_deviates`.
+  /// `outer` has the sample's own start and end, and `deviates` are the `normal_deviates`.
   DENSEFOLD_HOST_DEVICE perturber(const perturbation& rule, const slice_rule& outer,
                                   const event_summary& stored, const pixel_mover& mover,
-                                  const float* quantiles)
+                                  const float* deviates)
       : rule_(rule),
         scaler_(time_scaler::of(rule.time_scale, outer, stored)),
         mover_(mover),
-        quantiles_(quantiles) {
+        deviates_(deviates) {
     if (!stored.has_times()) return;
     const std::int64_t start_us = outer.has_start() ? outer.start_us : stored.first_us;
     const std::int64_t end_us = outer.has_end() ? outer.end_us : stored.latest_us;
@@ -205,7 +205,7 @@ class perturber {
   DENSEFOLD_HOST_DEVICE constexpr const time_scaler& scaler() const { return scaler_; }
 
   DENSEFOLD_HOST_DEVICE constexpr events::sensor_size sensor() const { return mover_.sensor; }
-  constexpr const float* quantiles() const { return quantiles_; }
+  constexpr const float* deviates() const { return deviates_; }
 
   /// A masked pixel's events are dropped before jitter can move them to another.
   constexpr bool has_mask() const { return mover_.rule.has_mask; }
@@ -274,14 +274,14 @@ class perturber {
   /// A normal deviate from the lowest of the bits, rounded. It is one multiplication of floats,
   /// which every backend rounds alike.
   DENSEFOLD_HOST_DEVICE std::int32_t deviate(std::uint64_t bits, float deviation) const {
-    return static_cast<std::int32_t>(rintf(quantiles_[bits % (1U << normal_bits)] * deviation));
+    return static_cast<std::int32_t>(rintf(deviates_[bits % (1U << normal_bits)] * deviation));
   }
 
   perturbation rule_;
   time_scaler scaler_;
   interval gaps_[perturbation::max_drops] = {};  ///< In stored times.
   pixel_mover mover_;
-  const float* quantiles_;
+  const float* deviates_;
 };
 
 }  // namespace densefold::detail

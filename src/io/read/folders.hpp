@@ -13,15 +13,8 @@ inline constexpr std::string_view bag_metadata_name = "metadata.yaml";
 /// Whether the name is that of a ROS 2 bag's file: *.db3 or *.mcap, and perhaps .zstd after that.
 bool is_bag_part_name(std::string_view name);
 
-}  // namespace densefold::detail
-
-// Exported for the command, but not public.
-#pragma GCC visibility push(default)
-namespace densefold::detail {
-
 /// The files with the events, in order: a bag's parts, or EVIMO2's t, xy and p. Empty if `path` is
 /// no such folder.
 std::vector<std::filesystem::path> parts_of_recording(const std::filesystem::path& path);
 
 }  // namespace densefold::detail
-#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "base/errors.hpp"
 #include "base/wording.hpp"
+#include "io/read/folders.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"
 
@@ -19,9 +20,12 @@ namespace {
 namespace fs = std::filesystem;
 
 bool has_recording_extension(const fs::path& path) {
-  constexpr std::string_view known[] = {".raw",    ".dat", ".aedat", ".aedat2", ".aedat3",
-                                        ".aedat4", ".es",  ".bin",   ".h5",     ".hdf5",
-                                        ".npy",    ".npz", ".txt",   ".csv"};
+  if (path.extension() == ".gz" || path.extension() == ".zst" || path.extension() == ".zstd") {
+    return has_recording_extension(path.stem());
+  }
+  constexpr std::string_view known[] = {
+      ".raw", ".dat", ".aedat", ".aedat2", ".aedat3", ".aedat4", ".es",  ".bin", ".h5",  ".hdf5",
+      ".npy", ".npz", ".txt",   ".csv",    ".bs2",    ".mat",    ".bag", ".db3", ".mcap"};
   return std::ranges::count(known, detail::lower_case(path.extension().native())) > 0;
 }
 
@@ -188,19 +192,22 @@ class input_search {
 
 bool is_folder_of_recordings(const fs::path& path) {
   std::error_code absent;
-  return fs::is_directory(path, absent);
+  return fs::is_directory(path, absent) && detail::parts_of_recording(path).empty();
 }
 
 std::vector<task> find_recordings(const job& whole) { return input_search(whole).named_tasks(); }
 
 bool looks_like_recording(const fs::path& path, const io::open_options& reading) {
-  if (!has_recording_extension(path) || holds_labels(path)) return false;
+  if (!has_recording_extension(path)) return !detail::parts_of_recording(path).empty();
+  if (holds_labels(path)) return false;
   const std::string name = detail::lower_case(path.filename().native());
   const auto is_in_name = [&](std::string_view word) { return detail::contains(name, word); };
   const bool may_be_notes =
       name.ends_with(".txt") || name.ends_with(".csv") || name.ends_with(".npy");
   constexpr std::string_view notes[] = {"timestamps", "readme", "license"};
-  if (!is_in_name("rectify_map") && !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
+  // MATLAB's files lie beside many data sets, with their labels and calibration.
+  if (!is_in_name("rectify_map") && !name.ends_with(".mat") &&
+      !(may_be_notes && std::ranges::any_of(notes, is_in_name))) {
     return true;
   }
   try {
@@ -249,8 +256,12 @@ task_list find_tasks(const job& whole) {
                            : expanded(whole.map_pattern, part, whole.preset);
     part.labels = labels_of(part, whole);
     std::error_code unreadable;
-    part.input_bytes = fs::file_size(part.input, unreadable);
-    if (unreadable) part.input_bytes = 0;
+    std::vector<fs::path> files = detail::parts_of_recording(part.input);
+    if (files.empty()) files = {part.input};
+    for (const fs::path& file : files) {
+      const std::uintmax_t size = fs::file_size(file, unreadable);
+      if (!unreadable) part.input_bytes += size;
+    }
     if (!is_rvt(whole.preset)) continue;
     const auto [split, is_new] = is_labelled.try_emplace(part.input.parent_path());
     if (is_new) split->second = has_any_labels(split->first);

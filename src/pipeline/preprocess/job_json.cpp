@@ -4,7 +4,7 @@
 #include "base/errors.hpp"
 #include "events/filter/transform.hpp"
 #include "events/representations/descriptor.hpp"
-#include "pipeline/preprocess/box_filter.hpp"
+#include "io/boxes/box_filter.hpp"
 #include "pipeline/preprocess/presets.hpp"
 
 namespace densefold::preprocess {

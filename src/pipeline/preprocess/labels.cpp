@@ -12,7 +12,7 @@
 #include "base/wording.hpp"
 #include "events/filter/transform.hpp"
 #include "events/representations/descriptor.hpp"
-#include "pipeline/preprocess/box_filter.hpp"
+#include "io/boxes/box_filter.hpp"
 #include "pipeline/preprocess/label_schedule.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"

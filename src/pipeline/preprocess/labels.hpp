@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/preprocess/box_table.hpp"
+#include "io/boxes/box_table.hpp"
 #include "pipeline/preprocess/plan.hpp"
 
 namespace densefold::preprocess {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/choice_names.hpp"
+#include "io/boxes/box_filter.hpp"
 #include "pipeline/preprocess/job.hpp"
 
 namespace densefold::detail {
@@ -30,9 +31,6 @@ using detail::named;
 constexpr bool is_rvt(preset which) {
   return which == preset::rvt_gen1 || which == preset::rvt_gen4;
 }
-
-inline constexpr events::sensor_size gen1_sensor{304, 240};
-inline constexpr events::sensor_size gen4_sensor{1280, 720};
 
 /// The sensor of the preset's data set, if the preset has one.
 std::optional<events::sensor_size> sensor_of(preset which);

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "io/read/input_file.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/staging.hpp"
@@ -51,7 +52,9 @@ void digest_arrays(json& value) {
 }
 
 /// Empty if it cannot be read.
-std::string content_of(const fs::path& path) { return concat(std::ifstream(path).rdbuf()); }
+std::string content_of(const fs::path& path) {
+  return detail::streamed(std::ifstream(path).rdbuf());
+}
 
 std::string shown(const json& value, int indent = -1) {
   return value.dump(indent, ' ', false, json::error_handler_t::replace);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "base/wording.hpp"
 #include "pipeline/preprocess/presets.hpp"
 #include "pipeline/preprocess/worker.hpp"
@@ -16,7 +17,9 @@ namespace {
 
 using detail::concat;
 
-std::string to_one_decimal(double value) { return concat(std::fixed, std::setprecision(1), value); }
+std::string to_one_decimal(double value) {
+  return detail::streamed(std::fixed, std::setprecision(1), value);
+}
 
 /// As in "412.0 MB".
 std::string in_units(std::uint64_t bytes) {

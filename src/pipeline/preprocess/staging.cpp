@@ -11,6 +11,7 @@
 #include <random>
 
 #include "base/errors.hpp"
+#include "base/streamed.hpp"
 #include "io/write/output_file.hpp"
 #include "pipeline/preprocess/layout.hpp"
 
@@ -32,13 +33,15 @@ bool is_file_at(int descriptor, const fs::path& path) {
 /// Names this boot and PID namespace. Processes that get the same name can compare process ids.
 std::string name_of_this_machine() {
   std::error_code absent;
-  const std::string facts = concat(std::ifstream("/proc/sys/kernel/random/boot_id").rdbuf()) +
-                            fs::read_symlink("/proc/self/ns/pid", absent).native();
+  const std::string facts =
+      detail::streamed(std::ifstream("/proc/sys/kernel/random/boot_id").rdbuf()) +
+      fs::read_symlink("/proc/self/ns/pid", absent).native();
   return concat("new-", libdeflate_crc32(0, facts.data(), facts.size()), "-");
 }
 
 bool is_running(std::string_view process_id) {
-  const std::string status = concat(std::ifstream(concat("/proc/", process_id, "/stat")).rdbuf());
+  const std::string status =
+      detail::streamed(std::ifstream(concat("/proc/", process_id, "/stat")).rdbuf());
   const std::size_t name_end = status.rfind(") ");
   return name_end != status.npos && status[name_end + 2] != 'Z';
 }

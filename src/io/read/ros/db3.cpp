@@ -104,7 +104,7 @@ class sqlite_input {
   }
 
   input_file& file_;
-  std::string name_ = concat("densefold-", static_cast<const void*>(this));
+  std::string name_ = concat("densefold-", reinterpret_cast<std::uintptr_t>(this));
   sqlite3_vfs system_{};
   std::uint64_t claimed_bytes_ = 0;
   bool has_reached_end_ = false;

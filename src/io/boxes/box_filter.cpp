@@ -1,11 +1,10 @@
-#include "pipeline/preprocess/box_filter.hpp"
+#include "io/boxes/box_filter.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "dispatch/operations/accumulate.hpp"
-#include "pipeline/preprocess/box_table.hpp"
-#include "pipeline/preprocess/presets.hpp"
+#include "io/boxes/box_table.hpp"
 
 namespace densefold::preprocess {
 namespace {

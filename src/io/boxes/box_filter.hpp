@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/choice_names.hpp"
+#include "densefold/events/view.hpp"
 #include "densefold/io/boxes.hpp"
 
 namespace densefold::detail {
@@ -20,6 +21,9 @@ inline constexpr auto names_in<io::box_filter> = name_list("rvt-gen1", "rvt-gen4
 namespace densefold::preprocess {
 
 class box_table;
+
+inline constexpr events::sensor_size gen1_sensor{304, 240};
+inline constexpr events::sensor_size gen4_sensor{1280, 720};
 
 /// Cuts boxes to the picture, and returns the rows of those that pass the filter, in time order.
 std::vector<std::size_t> passing_rows(box_table& boxes, io::box_filter filter,

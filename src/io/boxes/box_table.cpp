@@ -1,4 +1,4 @@
-#include "pipeline/preprocess/box_table.hpp"
+#include "io/boxes/box_table.hpp"
 
 #include <algorithm>
 #include <cmath>
