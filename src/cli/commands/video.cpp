@@ -15,6 +15,7 @@
 #include "cli/terminal.hpp"
 #include "cli/video/encoder.hpp"
 #include "cli/video/frame.hpp"
+#include "io/table_columns.hpp"
 #include "pipeline/checks.hpp"
 #include "pipeline/preprocess/labels.hpp"
 #include "pipeline/recording_feed.hpp"
