@@ -25,12 +25,12 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def dvs_bag(container, events=EVENTS, name="drive", **options):
+def dvs_bag(container, events=EVENTS, name="drive", log="a line of text", **options):
     bag = Bag(container)
     bag.add_array("/dvs/events", events[:0], logged_us=events["t"][0])
     for part in np.array_split(events, 60):
         bag.add_array("/dvs/events", part)
-        bag.add_text("/log", part["t"][-1])
+        bag.add_text("/log", part["t"][-1], log)
     return bag.write(Path(name), **options)
 
 
@@ -168,7 +168,7 @@ def test_an_unknown_encoding_is_named_and_missed_messages_are_counted():
         bag.add_mono("/events", EVENTS[seq : seq + 1], seq=seq)
     with pytest.warns(df.DataWarning, match="missed some of the camera's messages"):
         assert len(df.read(bag.write(Path("a")))) == 4
-    bag.add_packet("/events", "evt9", b"12345678", UNIX_US * 2)
+    bag.add_packet("/events", "evt9", b"12345678", UNIX_US + 10**7)
     with pytest.raises(df.DataError, match='row 5: the encoding "evt9"'):
         df.read(bag.write(Path("b")))
 
@@ -195,7 +195,7 @@ def test_a_split_folder_is_one_recording(container):
 def test_preprocess_takes_a_bags_folder_for_one_recording():
     Path("bags").mkdir()
     dvs_bag("mcap", name="bags/drive")
-    job = ["preprocess", "bags", "-o", "out", "frames", "--bins", "2"]
+    job = ["preprocess", "bags", "-o", "out", "--representation", "frames", "--bins", "2"]
     assert command(*job).returncode == 0
     tensors = np.load(next(Path("out/drive").glob("*.npy")))
     assert tensors.sum() == len(EVENTS)
@@ -203,7 +203,8 @@ def test_preprocess_takes_a_bags_folder_for_one_recording():
 
 @pytest.mark.parametrize("container", ["bag-lz4", "mcap-storage"])
 def test_a_slice_reads_only_the_chunks_that_the_index_points_to(container):
-    path = file_of(dvs_bag(container, chunk_bytes=500))
+    filler = np.random.default_rng(0).bytes(5000).hex()  # A small file is simply read whole.
+    path = file_of(dvs_bag(container, log=filler))
     stored = bytearray(path.read_bytes())
     frame = b"\x04\x22\x4d\x18" if container == "bag-lz4" else b"\x28\xb5\x2f\xfd"
     starts = [at for at in range(len(stored)) if stored.startswith(frame, at)]

@@ -270,9 +270,10 @@ class make_video {
     if (windows.report().num_events == 0) warn(input_.path.string() + " holds no events to show");
     warn_of_losses(windows, detail::shared_in(what).sensor, "");
     if (!labels_.empty() && !has_shown_boxes) warn_of_unseen(boxes);
-    return detail::concat(detail::counted(num_frames, "frame"), " of ", size, ", ",
-                          std::round(10.0 * static_cast<double>(num_frames) / fps_) / 10, " s at ",
-                          speed, ", full scale ", std::setprecision(3), found.full_scale);
+    return detail::streamed(detail::counted(num_frames, "frame"), " of ", size, ", ",
+                            std::round(10.0 * static_cast<double>(num_frames) / fps_) / 10,
+                            " s at ", speed, ", full scale ", std::setprecision(3),
+                            found.full_scale);
   }
 
   void warn_of_unseen(std::span<const io::box> boxes) const {

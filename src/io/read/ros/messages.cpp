@@ -1,11 +1,10 @@
 #include "io/read/ros/messages.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <utility>
 
 #include "dispatch/operations/evt_words.hpp"
-#include "io/read/ros/field_cursor.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -62,6 +61,7 @@ void event_message::load(const bag_message& stored) {
   rest_ = {};
   sensor_.reset();
   sequence_ = 0;
+  first_pixel_ = nullptr;
   std::string_view bytes = stored.bytes;
   const bool is_cdr = stored.channel->serialization == serialization::cdr;
   if (is_cdr) {
@@ -82,8 +82,7 @@ void event_message::load(const bag_message& stored) {
   }
   if (layout != message_layout::packet) {
     kind_ = layout == message_layout::array ? encoding::stamped : encoding::microseconds;
-    const auto count = fields.number<std::uint32_t>();
-    return load_array(fields.rest(), count, is_cdr);
+    return load_array(fields, is_cdr);
   }
 
   sequence_ = fields.number<std::uint64_t>();
@@ -99,21 +98,24 @@ void event_message::load(const bag_message& stored) {
   compact_ = {};
 }
 
-void event_message::load_array(std::string_view records, std::uint64_t count, bool is_cdr) {
-  constexpr std::size_t packed_bytes = 13, padded_bytes = 16;
-  stride_ = is_cdr ? padded_bytes : packed_bytes;
-  std::uint64_t size = count == 0 ? 0 : (count - 1) * stride_ + packed_bytes;
-  if (is_cdr && kind_ == encoding::microseconds && count > 0) {
-    // The first event follows a count of four bytes, so it has four more before its aligned time.
-    const std::string_view first_pixel = field_cursor(records).bytes(padded_bytes + 4).substr(0, 8);
-    records = copy_.assign(first_pixel).append(records.substr(12));
-    size = count * padded_bytes;
-  }
+void event_message::load_array(field_cursor fields, bool is_cdr) {
+  const std::uint64_t count = fields.number<std::uint32_t>();
+  const std::string_view events = fields.rest();
+  const bool is_stamped = kind_ == encoding::stamped;
+  // CDR aligns each field, and not each event. So the first event has other padding between its
+  // pixel and its time than the rest have. `start` is where it would begin with theirs.
+  const std::ptrdiff_t start = !is_cdr ? 0 : is_stamped ? -2 : 4;
+  stride_ = is_cdr ? 16 : 13;
+  time_at_ = is_stamped ? 4 - start : stride_ - 8;
+  const std::uint64_t record_bytes = time_at_ + (is_stamped ? 9 : 8);
+  const std::uint64_t end = count == 0 ? 0 : start + (count - 1) * stride_ + record_bytes;
   // CDR may pad a whole message to a multiple of four bytes.
-  if (records.size() < size || records.size() > size + (is_cdr ? 3 : 0)) {
+  if (events.size() < end || events.size() > end + (is_cdr ? 3 : 0)) {
     throw malformed_bytes(concat("its size does not fit its ", counted(count, "event")));
   }
-  rest_ = records.substr(0, size);
+  if (count == 0) return;
+  rest_ = {events.data() + start, end - start};
+  first_pixel_ = events.data();
 }
 
 template <class DecodeOne>
@@ -127,21 +129,7 @@ std::size_t event_message::each_record(std::size_t most, const DecodeOne& decode
 std::size_t event_message::decode(event_block out, std::size_t room) {
   switch (kind_) {
     case encoding::stamped:
-      return each_record(room, [out](std::size_t i, const char* event) {
-        const std::int64_t seconds = load_little<std::uint32_t>(event + 4);
-        out.set(i, seconds * 1'000'000 + load_little<std::uint32_t>(event + 8) / 1000,
-                load_little<std::uint16_t>(event), load_little<std::uint16_t>(event + 2),
-                event[12] != 0 ? 1 : 0);
-      });
-    case encoding::microseconds:
-      return each_record(room, [out, time_at = stride_ - 8](std::size_t i, const char* event) {
-        const auto t = load_little<std::int64_t>(event + time_at);
-        if (t <= -time_scale::limit_us || t >= time_scale::limit_us) {
-          throw malformed_bytes("an event's time is out of range");
-        }
-        out.set(i, t, load_little<std::uint16_t>(event), load_little<std::uint16_t>(event + 2),
-                event[4] != 0 ? 1 : 0);
-      });
+    case encoding::microseconds: return decode_array(out, room);
     case encoding::mono:
       return each_record(room, [out, base_ns = base_ns_](std::size_t i, const char* event) {
         const auto pixel = load_little<std::uint32_t>(event + 4);
@@ -152,6 +140,34 @@ std::size_t event_message::decode(event_block out, std::size_t room) {
     case encoding::libcaer_cmp: return decode_libcaer_cmp(out, room);
     default: throw malformed_bytes("its encoding is not that of the messages before it");
   }
+}
+
+std::size_t event_message::decode_array(event_block out, std::size_t room) {
+  const std::size_t time_at = time_at_;
+  const auto decode_stamped = [out, time_at](std::size_t i, const char* pixel, const char* record) {
+    const char* const stamp = record + time_at;
+    const std::int64_t seconds = load_little<std::uint32_t>(stamp);
+    out.set(i, seconds * 1'000'000 + load_little<std::uint32_t>(stamp + 4) / 1000,
+            load_little<std::uint16_t>(pixel), load_little<std::uint16_t>(pixel + 2),
+            stamp[8] != 0 ? 1 : 0);
+  };
+  const auto decode_plain = [out, time_at](std::size_t i, const char* pixel, const char* record) {
+    const auto t = load_little<std::int64_t>(record + time_at);
+    if (t <= -time_scale::limit_us || t >= time_scale::limit_us) {
+      throw malformed_bytes("an event's time is out of range");
+    }
+    out.set(i, t, load_little<std::uint16_t>(pixel), load_little<std::uint16_t>(pixel + 2),
+            pixel[4] != 0 ? 1 : 0);
+  };
+  const auto decode_with = [&](const auto& decode_one) {
+    const char* const first_record = rest_.data();
+    const std::size_t count = each_record(
+        room, [decode_one](std::size_t i, const char* record) { decode_one(i, record, record); });
+    if (const char* pixel = std::exchange(first_pixel_, nullptr))
+      decode_one(0, pixel, first_record);
+    return count;
+  };
+  return kind_ == encoding::stamped ? decode_with(decode_stamped) : decode_with(decode_plain);
 }
 
 /// libcaer's own records. Their times have 31 bits, and the base has the rest as of the first

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/read/block_source.hpp"
 #include "io/read/ros/bag_file.hpp"
+#include "io/read/ros/field_cursor.hpp"
 
 // The ROS messages that hold events. What breaks their rules is `malformed_bytes`.
 namespace densefold::detail {
@@ -55,10 +55,11 @@ class event_message {
     std::uint32_t vector_polarity = 0;
   };
 
-  void load_array(std::string_view records, std::uint64_t count, bool is_cdr);
+  void load_array(field_cursor fields, bool is_cdr);
   /// Calls `decode_one(i, record)` for the next `most` records, and returns their number.
   template <class DecodeOne>
   std::size_t each_record(std::size_t most, const DecodeOne& decode_one);
+  std::size_t decode_array(event_block out, std::size_t room);
   std::size_t decode_libcaer(event_block out, std::size_t room);
   std::size_t decode_libcaer_cmp(event_block out, std::size_t room);
 
@@ -66,11 +67,12 @@ class event_message {
   std::optional<events::sensor_size> sensor_;
   std::uint64_t sequence_ = 0;
   std::string_view rest_;
-  std::size_t stride_ = 1;  ///< From one record to the next. The last may lack its padding.
+  std::size_t stride_ = 1;   ///< From one record to the next. The last may lack its padding.
+  std::size_t time_at_ = 0;  ///< Within a record of an array.
+  const char* first_pixel_ = nullptr;  ///< Of an array, until that event has been decoded.
   std::uint64_t base_ns_ = 0;
   std::uint32_t last_stored_us_ = 0;
   compact_state compact_;
-  std::string copy_;
 };
 
 }  // namespace densefold::detail
