@@ -197,8 +197,9 @@ def test_preprocess_takes_a_bags_folder_for_one_recording():
     dvs_bag("mcap", name="bags/drive")
     job = ["preprocess", "bags", "-o", "out", "--representation", "frames", "--bins", "2"]
     assert command(*job).returncode == 0
-    tensors = np.load(next(Path("out/drive").glob("*.npy")))
-    assert tensors.sum() == len(EVENTS)
+    peer("hdf5plugin")
+    with peer("h5py").File(next(Path("out/drive").glob("*.h5"))) as file:
+        assert file["data"][:].sum() == len(EVENTS)
 
 
 @pytest.mark.parametrize("container", ["bag-lz4", "mcap-storage"])

@@ -50,15 +50,15 @@ class timed_bag_source final : public block_source {
     topic_->seek(std::any_cast<topic_place>(place.state));
   }
 
-  /// By the container's index, if that fits the events. The first and the last stretch are decoded,
-  /// since the index does not tell when the events begin and end.
+  /// By the container's index, if that fits the events. The last stretch is decoded, since the index
+  /// does not tell when the events end.
   std::optional<time_bounds> skim() override {
     if (!std::exchange(has_read_index_, true)) read_index();
     if (!topic_->is_between_chunks()) return block_source::skim();
     const auto next =
         std::ranges::upper_bound(index_, topic_->place().num_chunks, {},
                                  [](const timed_place& each) { return each.place.num_chunks; });
-    if (next == index_.end() || topic_->place().num_chunks == 0) return block_source::skim();
+    if (next == index_.end()) return block_source::skim();
     topic_->seek(next->place);
     return time_bounds{next[-1].time_us, next->time_us};
   }
