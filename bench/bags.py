@@ -109,6 +109,7 @@ def compare_with_peers(path: Path, events: Any, size: int) -> None:
         calls["importRosbag"] = partial(with_import_rosbag, path)
         if not np.array_equal(with_import_rosbag(path)["x"], events["x"]):
             sys.exit("importRosbag read other events than were written")
+        calls["the file's bytes alone"] = partial(np.fromfile, path, np.uint8)
     if len(calls["eventcv"]()) != len(events):
         sys.exit("eventcv read another number of events than were written")
     times = least_ms(calls, 2 if "bz2" in path.name else 7)
@@ -134,7 +135,8 @@ def peak_mb(path: Path) -> float:
 
 def main(recording: str, folder: Path) -> None:
     events, more = repeated(recording, EVENTS), repeated(recording, 10 * EVENTS)
-    compare_with_peers(folder / "small-plain.bag", events, 1000)
+    for size in (100, 1000):
+        compare_with_peers(folder / f"{size}-plain.bag", events, size)
     for kind in ("plain", "lz4", "bz2"):
         compare_with_peers(folder / f"large-{kind}.bag", events, 30_000)
 

@@ -130,6 +130,8 @@ void recording_builder::take(const events::view& block, std::uint64_t done, std:
   const double growth =
       done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
   num_expected_ = static_cast<std::size_t>(growth * static_cast<double>(num_passed_));
+  // Once it is clear that they will have to grow, the sooner they do, the less is copied.
+  if (events_.size() > 0 && num_expected_ / 5 * 4 > events_.t.capacity()) make_room(num_expected_);
 
   const table_columns all(block);
   if ((!options_.start_us && !options_.end_us) || are_surely_within(all.t, times_)) {

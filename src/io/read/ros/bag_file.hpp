@@ -38,6 +38,9 @@ struct bag_message {
 struct bag_chunk {
   std::int64_t place = 0;             ///< For `seek`: a byte offset, or a row's id.
   std::vector<bag_message> messages;  ///< Those of the selected channels. There may be none.
+  // Roughly where in the file it lies, for showing progress.
+  std::uint64_t begin_offset = 0;
+  std::uint64_t end_offset = 0;
 };
 
 /// What a container's own index says of a chunk.
@@ -80,7 +83,7 @@ class bag_file {
   std::vector<message> warnings_;
 };
 
-// The file is no pipe, and must outlive the result. Its position shows the progress.
+// The file is no pipe, and must outlive the result.
 std::unique_ptr<bag_file> open_ros1_bag(input_file& file, unsigned threads);
 std::unique_ptr<bag_file> open_mcap(input_file& file, unsigned threads);
 std::unique_ptr<bag_file> open_db3(input_file& file);

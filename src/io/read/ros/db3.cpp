@@ -43,6 +43,8 @@ class sqlite_input {
 
   const char* name() const { return name_.c_str(); }
   bool is_cut() const { return claimed_bytes_ > file_.size_bytes(); }
+  /// Where its latest read ended.
+  std::uint64_t last_end() const { return last_end_; }
   /// Whether SQLite has asked for what lies past the end.
   bool has_reached_end() const { return has_reached_end_; }
   void rethrow_failure() const {
@@ -88,7 +90,6 @@ class sqlite_input {
     if (offset == last_end_ && offset - window_offset_ >= window_bytes_) {
       window_offset_ = offset;
       window_bytes_ = file_.read_at(offset, window_);
-      file_.seek(offset + window_bytes_);
     }
     last_end_ = offset + bytes.size();
     if (offset >= window_offset_ && last_end_ <= window_offset_ + window_bytes_) {
@@ -150,16 +151,16 @@ class db3_file final : public bag_file {
     }
     chunk.place = place_ - 1;
     has_ended_ = has_ended_ || !step(rows_, chunk.place);
-    if (has_ended_) {
-      file_.show_progress(1, 1);
-      return false;
-    }
+    if (has_ended_) return false;
     place_ = chunk.place + 1;
     const auto channel = channels_.find(sqlite3_column_int64(rows_.get(), 1));
     if (channel == channels_.end()) fail_with("a message is of an unknown topic");
     if (channel->second.is_selected) {
       chunk.messages.push_back({&channel->second, bytes_in(rows_, 2)});
     }
+    const std::uint64_t size = chunk.messages.empty() ? 0 : chunk.messages[0].bytes.size();
+    chunk.end_offset = input_.last_end();
+    chunk.begin_offset = chunk.end_offset - std::min(size, chunk.end_offset);
     return true;
   }
 

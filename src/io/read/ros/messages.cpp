@@ -63,6 +63,7 @@ void event_message::load(const bag_message& stored) {
   sequence_ = 0;
   first_pixel_ = nullptr;
   std::string_view bytes = stored.bytes;
+  size_bytes_ = static_cast<double>(bytes.size() + 1);
   const bool is_cdr = stored.channel->serialization == serialization::cdr;
   if (is_cdr) {
     if (bytes.size() < 4 || bytes[0] != 0 || bytes[1] != 1) {

@@ -36,6 +36,7 @@ class event_message {
   /// The driver's count of its messages. 0 if it keeps none.
   std::uint64_t sequence() const { return sequence_; }
   bool is_used_up() const { return rest_.empty(); }
+  double share_left() const { return static_cast<double>(rest_.size()) / size_bytes_; }
 
   /// Decodes the next events, for which there must be `room` for `least_room` or more, and returns
   /// their number. Not for EVT3 or triggers.
@@ -66,6 +67,7 @@ class event_message {
   encoding kind_ = encoding::stamped;
   std::optional<events::sensor_size> sensor_;
   std::uint64_t sequence_ = 0;
+  double size_bytes_ = 1;  ///< Of the whole message.
   std::string_view rest_;
   std::size_t stride_ = 1;   ///< From one record to the next. The last may lack its padding.
   std::size_t time_at_ = 0;  ///< Within a record of an array.

@@ -39,6 +39,8 @@ bool record_file::next(bag_chunk& chunk) {
   ++next_;
   ++num_given_;
   chunk.place = static_cast<std::int64_t>(loaded.offset);
+  chunk.begin_offset = loaded.offset;
+  chunk.end_offset = loaded.end_offset;
   const auto take = [&](const record& each, std::string_view head, std::string_view body) {
     if (each.kind == record::role::definition && is_finding_channels_) define(head, body);
     if (each.kind != record::role::message) return;
@@ -154,7 +156,6 @@ bool record_file::load_batch() {
   };
   if (batch_size_ == 1) unpack_one(0, 0);
   if (batch_size_ > 1 && workers_) workers_->run(batch_size_, unpack_one);
-  file_.seek(batch_size_ > 0 ? offset_ : size_bytes_);
   return batch_size_ > 0;
 }
 
@@ -182,6 +183,7 @@ bool record_file::load(loaded_record& next) {
 
     // What is not a chunk is read as one that holds just this record.
     next.head = *head;
+    next.end_offset = offset_;
     const std::uint64_t begin =
         next.offset + (head->kind == record::role::chunk ? head->head_bytes : 0);
     const std::uint64_t size = offset_ - begin;

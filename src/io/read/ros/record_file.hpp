@@ -73,6 +73,7 @@ class record_file : public bag_file {
   /// A record that `next` gives as a chunk. Its buffers are reused for later ones.
   struct loaded_record {
     std::uint64_t offset = 0;
+    std::uint64_t end_offset = 0;
     record head;
     bool is_cut = false;
     std::string stored;

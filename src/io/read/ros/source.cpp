@@ -27,6 +27,7 @@ std::size_t fill_block(topic_reader& topic, std::size_t enough, std::size_t full
     }
     filled += topic.take_from_chunk([&](event_message& next) { return take(next, filled); });
   }
+  topic.show_progress();
   return filled;
 }
 
@@ -50,8 +51,8 @@ class timed_bag_source final : public block_source {
     topic_->seek(std::any_cast<topic_place>(place.state));
   }
 
-  /// By the container's index, if that fits the events. The last stretch is decoded, since the index
-  /// does not tell when the events end.
+  /// By the container's index, if that fits the events. The last stretch is decoded, since the
+  /// index does not tell when the events end.
   std::optional<time_bounds> skim() override {
     if (!std::exchange(has_read_index_, true)) read_index();
     if (!topic_->is_between_chunks()) return block_source::skim();

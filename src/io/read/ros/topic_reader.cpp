@@ -166,20 +166,26 @@ void topic_reader::warn_of_missing_parts() {
 bool topic_reader::next_chunk() {
   while (!part_.file->next(chunk_)) {
     next_message_ = 0;
-    if (part_.number + 1 == num_parts_) {
-      bag_.show_progress(1, 1);
-      return false;
-    }
+    has_ended_ = part_.number + 1 == num_parts_;
+    if (has_ended_) return false;
     open(part_.number + 1);
     select_chosen();
   }
   next_message_ = 0;
   ++num_chunks_;
-  if (const input_file* input = part_.input.get()) {
-    const std::uint64_t size = input->size_bytes().value_or(0);
-    bag_.show_progress(part_.number * size + input->position_bytes(), num_parts_ * size);
-  }
   return true;
+}
+
+/// It moves within a chunk too, since `io::read` tells from it how much memory to reserve.
+void topic_reader::show_progress() {
+  if (has_ended_) return bag_.show_progress(1, 1);
+  const double messages_done = static_cast<double>(next_message_) - message_.share_left();
+  const double share =
+      chunk_.messages.empty() ? 1 : messages_done / static_cast<double>(chunk_.messages.size());
+  const auto within = static_cast<std::uint64_t>(
+      share * static_cast<double>(chunk_.end_offset - chunk_.begin_offset));
+  const std::uint64_t size = (part_.input ? *part_.input : bag_).size_bytes().value_or(0);
+  bag_.show_progress(part_.number * size + chunk_.begin_offset + within, num_parts_ * size);
 }
 
 bool topic_reader::reach_message() {
@@ -229,6 +235,7 @@ void topic_reader::seek(const topic_place& place) {
   next_message_ = 0;
   message_.take_bytes(SIZE_MAX);
   last_sequence_.reset();
+  has_ended_ = false;
 }
 
 std::vector<logged_place> topic_reader::index() {

@@ -54,6 +54,8 @@ class topic_reader {
   }
   /// False at the end of the bag.
   bool next_chunk();
+  /// Moves the position of the bag's file to as far as has been taken.
+  void show_progress();
 
   /// Only between chunks.
   topic_place place() const;
@@ -95,6 +97,7 @@ class topic_reader {
   bag_chunk chunk_;
   std::uint64_t num_chunks_ = 0;
   std::size_t next_message_ = 0;
+  bool has_ended_ = false;
   event_message message_;
   std::unique_ptr<frame_decompressor> decompressor_;
   std::string decompressed_;
