@@ -39,7 +39,9 @@ def repeated(path: str, count: int) -> Any:
 
 def event_arrays(events: Any, size: int) -> Messages:
     """dvs_msgs/EventArray, for ROS 1."""
-    packed = np.zeros(len(events), [("x", "u2"), ("y", "u2"), ("s", "u4"), ("ns", "u4"), ("p", "?")])
+    packed = np.zeros(
+        len(events), [("x", "u2"), ("y", "u2"), ("s", "u4"), ("ns", "u4"), ("p", "?")]
+    )
     seconds, rest_us = np.divmod(events["t"] + UNIX_US, 10**6)
     packed["s"], packed["ns"] = seconds, rest_us * 1000
     for name in "xyp":
@@ -148,7 +150,9 @@ def main(recording: str, folder: Path) -> None:
         print(f"EVT3, {name}: {ms:.1f} ms, {ms / times[paths[0].name]:.2f} times RAW's")
 
     longer = write_bag(folder / "b-lz4.bag", "dvs_msgs/msg/EventArray", event_arrays(more, 30_000))
-    pairs = zip([folder / "large-lz4.bag", *paths], [longer, *evt3_files(folder, more)], strict=True)
+    pairs = zip(
+        [folder / "large-lz4.bag", *paths], [longer, *evt3_files(folder, more)], strict=True
+    )
     for short, long in pairs:
         print(f"Memory, {short.name}: {peak_mb(short):.1f} MB, at 10 times {peak_mb(long):.1f} MB")
 

@@ -137,7 +137,9 @@ def preprocess(
         preset_name,
         request.recipe,
         _core.OpenOptions(
-            *checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
+            *checked_open_options(
+                columns, time_unit, sensor, stream, shift_time, input_format, one_based
+            )
         ),
         request.filters or _core.EventFilters(),
         os.fsencode(times_pattern),

@@ -139,7 +139,9 @@ class Recording(Feed):
         input_format: str | None = None,
         one_based: bool = False,
     ) -> None:
-        self._options = checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
+        self._options = checked_open_options(
+            columns, time_unit, sensor, stream, shift_time, input_format, one_based
+        )
         self.path = Path(path).absolute()
         reader = _open_reader(self.path, _core.OpenOptions(*self._options))
         self.sensor = reader.sensor
@@ -366,7 +368,9 @@ def read(
 ) -> Events:
     """Reads a whole recording, at 13 bytes an event. The options are those of `open`."""
     # A `Recording` would open the file twice, and opening takes as long as reading a small sample.
-    options = checked_open_options(columns, time_unit, sensor, stream, shift_time, input_format, one_based)
+    options = checked_open_options(
+        columns, time_unit, sensor, stream, shift_time, input_format, one_based
+    )
     path = Path(path).absolute()
     reader = _open_reader(path, _core.OpenOptions(*options))
     t, x, y, p, warnings = reader.read(None, None, None)

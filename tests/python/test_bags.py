@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sqlite3
 import subprocess
+import warnings
 from pathlib import Path
 
 import densefold as df
@@ -158,7 +159,9 @@ def test_a_bag_with_no_events_is_refused_with_its_topics(container):
     bag = Bag(container)
     bag.add_text("/log", 1)
     bag.add_text("/other\x1b", 2)
-    with pytest.raises(df.DataError, match=r'no events; its topics are "/log" \("std_m.*"/other\?"'):
+    with pytest.raises(
+        df.DataError, match=r'no events; its topics are "/log" \("std_m.*"/other\?"'
+    ):
         df.open(bag.write(Path("a")))
 
 
@@ -184,6 +187,7 @@ def test_a_split_folder_is_one_recording(container):
         stored.rename(folder / names[-1])
     assert_same_events(df.read(folder), EVENTS)  # As a recorder that died leaves it.
     (folder / "metadata.yaml").write_text("".join(f"    - {name}\n" for name in names))
+    shutil.copy(folder / names[0], folder / f"copy of {names[0]}")  # It is not listed.
     assert_slices_are_exact(folder, EVENTS)
     assert command("convert", ".", "-o", "out", "--to", "npy").returncode == 0
     assert_same_events(np.load("out/run.npy"), EVENTS)
@@ -255,6 +259,15 @@ def test_a_ros1_bag_that_was_never_closed_gives_all_its_events():
     Path("a.bag.active").write_bytes(stored[:index_offset] + bytes(4096))
     with pytest.warns(df.DataWarning, match="not closed"):
         assert_same_events(df.read("a.bag.active"), EVENTS)
+
+
+@pytest.mark.parametrize("container", ["bag", "mcap"])
+def test_a_damaged_index_costs_no_events(container):
+    stored = file_of(dvs_bag(container)).read_bytes()
+    Path("a").write_bytes(stored[:-400] + b"\xff" * 300 + stored[-100:])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*index is cut short or damaged")
+        assert_same_events(df.read("a"), EVENTS)
 
 
 def test_messages_that_are_still_in_sqlites_log_are_read():

@@ -2,37 +2,70 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
+#include <map>
 
 #include "base/wording.hpp"
 
 namespace densefold::detail {
 namespace {
 
-constexpr std::string_view compressed_part_suffix = ".zstd";
+/// The name of a bag's file without any ".zstd". Empty if it is no such file.
+std::string plain_part_name(const std::filesystem::path& path) {
+  const std::filesystem::path plain = path.extension() == ".zstd" ? path.stem() : path.filename();
+  const bool is_part = plain.extension() == ".db3" || plain.extension() == ".mcap";
+  return is_part && !plain.native().starts_with('.') ? plain.native() : "";
+}
+
+/// The metadata is YAML, but all that is needed of it are the lines "- NAME".
+std::vector<std::string> listed_part_names(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::ifstream metadata(folder / "metadata.yaml");
+  for (std::string line; std::getline(metadata, line);) {
+    std::string_view item = trimmed(line);
+    if (!item.starts_with("- ") || contains(item, ": ")) continue;
+    item = trimmed(item.substr(2));
+    if (item.starts_with('"') || item.starts_with('\'')) item = item.substr(1, item.size() - 2);
+    if (std::string name = plain_part_name(item); !name.empty()) names.push_back(std::move(name));
+  }
+  return names;
+}
+
+/// By their plain names.
+std::map<std::string, std::filesystem::path> bag_files_in(const std::filesystem::path& folder) {
+  std::map<std::string, std::filesystem::path> files;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
+    const std::string name = plain_part_name(entry.path());
+    if (name.empty()) continue;
+    // Playing a compressed bag leaves a plain copy beside each part, which may not be complete.
+    std::filesystem::path& chosen = files[name];
+    if (chosen.extension() != ".zstd") chosen = entry.path();
+  }
+  return files;
+}
 
 /// A recorder that dies leaves no metadata, but it has named its files "a/a_0.db3", "a/a_1.db3"...
-bool is_named_by_recorder(const std::filesystem::path& part) {
+bool is_named_by_recorder(const std::filesystem::path& folder, const std::string& name) {
   std::error_code absent;
-  const std::string prefix =
-      std::filesystem::canonical(part.parent_path(), absent).filename().native() + '_';
-  const std::string name = part.filename();
+  const std::string prefix = std::filesystem::canonical(folder, absent).filename().native() + '_';
   return name.starts_with(prefix) && is_digit(name[prefix.size()]) &&
          name[name.find_first_not_of("0123456789", prefix.size())] == '.';
 }
 
 std::vector<std::filesystem::path> bag_parts_in(const std::filesystem::path& folder) {
+  const std::map<std::string, std::filesystem::path> files = bag_files_in(folder);
+  const std::vector<std::string> listed = listed_part_names(folder);
   std::vector<std::filesystem::path> parts;
-  std::error_code absent;
-  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder, absent)) {
-    const std::string name = path.filename();
-    // Playing a compressed bag leaves a decompressed copy of each part beside it.
-    const bool is_copy =
-        std::filesystem::exists(path.native() + std::string(compressed_part_suffix), absent);
-    if (is_bag_part_name(name) && !name.starts_with('.') && !is_copy) parts.push_back(path);
+  for (const std::string& name : listed) {
+    if (files.contains(name)) parts.push_back(files.at(name));
   }
-  if (!std::filesystem::exists(folder / bag_metadata_name, absent) &&
-      !std::ranges::all_of(parts, is_named_by_recorder)) {
-    return {};
+  if (!parts.empty()) return parts;
+
+  // The files have been renamed, or there is no metadata.
+  for (const auto& [name, path] : files) {
+    if (listed.empty() && !is_named_by_recorder(folder, name)) return {};
+    parts.push_back(path);
   }
   std::ranges::sort(parts, [](const std::filesystem::path& a, const std::filesystem::path& b) {
     return ::strverscmp(a.c_str(), b.c_str()) < 0;
@@ -42,16 +75,20 @@ std::vector<std::filesystem::path> bag_parts_in(const std::filesystem::path& fol
 
 }  // namespace
 
-bool is_bag_part_name(std::string_view name) {
-  if (name.ends_with(compressed_part_suffix)) name.remove_suffix(compressed_part_suffix.size());
-  return name.ends_with(".db3") || name.ends_with(".mcap");
-}
-
 std::vector<std::filesystem::path> parts_of_recording(const std::filesystem::path& path) {
   std::error_code absent;
   if (!std::filesystem::is_directory(path, absent)) return {};
   if (!std::filesystem::exists(path / evimo2_times_name, absent)) return bag_parts_in(path);
   return {path / evimo2_times_name, path / "dataset_events_xy.npy", path / "dataset_events_p.npy"};
+}
+
+std::vector<std::string> missing_bag_parts(const std::filesystem::path& folder) {
+  const std::map<std::string, std::filesystem::path> files = bag_files_in(folder);
+  std::vector<std::string> names = listed_part_names(folder);
+  const std::size_t num_listed = names.size();
+  std::erase_if(names, [&](const std::string& name) { return files.contains(name); });
+  const bool are_renamed = names.size() == num_listed && files.size() >= num_listed;
+  return are_renamed ? std::vector<std::string>() : names;
 }
 
 }  // namespace densefold::detail

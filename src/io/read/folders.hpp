@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -8,13 +9,12 @@
 namespace densefold::detail {
 
 inline constexpr std::string_view evimo2_times_name = "dataset_events_t.npy";
-inline constexpr std::string_view bag_metadata_name = "metadata.yaml";
-
-/// Whether the name is that of a ROS 2 bag's file: *.db3 or *.mcap, and perhaps .zstd after that.
-bool is_bag_part_name(std::string_view name);
 
 /// The files with the events, in order: a bag's parts, or EVIMO2's t, xy and p. Empty if `path` is
 /// no such folder.
 std::vector<std::filesystem::path> parts_of_recording(const std::filesystem::path& path);
+
+/// The names of those files that a bag's metadata lists, but that its folder lacks.
+std::vector<std::string> missing_bag_parts(const std::filesystem::path& folder);
 
 }  // namespace densefold::detail

@@ -66,9 +66,6 @@ class ros1_bag final : public record_file {
     warnings_.emplace_back(index_offset == 0 ? "the bag was not closed, so its end may be missing"
                            : is_unfinished_  ? "the file was cut short"
                                              : "the bag's index is cut short or damaged");
-    // The header's pointer to the index may be what is damaged.
-    is_unfinished_ = true;
-    data_end_ = size_bytes_;
     do_without_index();
   }
 

@@ -1,7 +1,6 @@
 #include "io/read/ros/topic_reader.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <set>
 
 #include "io/read/folders.hpp"
@@ -31,7 +30,10 @@ bool is_named_by(std::string_view topic, std::string_view stream) {
 topic_reader::topic_reader(input_file& bag, const io::open_options& options)
     : bag_(bag), threads_(options.threads) {
   choose_topic(options.stream);
-  warn_of_missing_parts();
+  if (const auto missing = missing_bag_parts(bag.path()); !missing.empty()) {
+    warnings_.emplace_back(concat("the bag lacks ", comma_list(missing, excerpt, max_listed),
+                                  ", which its metadata lists"));
+  }
   select_chosen();
   seek({});
 }
@@ -144,23 +146,6 @@ void topic_reader::select_chosen() {
     return (each.topic == chosen_.name || std::ranges::count(trigger_topics_, each.topic) > 0) &&
            carries_events(each);
   });
-}
-
-/// The metadata has each file's name at the end of a line, which is all that is needed of it.
-void topic_reader::warn_of_missing_parts() {
-  if (bag_.parts().empty()) return;
-  std::ifstream metadata(bag_.path() / bag_metadata_name);
-  for (std::string line; std::getline(metadata, line);) {
-    line.erase(line.find_last_not_of(" \r'\"") + 1);
-    if (!is_bag_part_name(line)) continue;
-    const std::string name = line.substr(line.find_last_of(" /'\"") + 1);
-    const auto is_it = [&](const std::filesystem::path& part) {
-      return contains(part.filename().native(), std::filesystem::path(name).stem().native() + '.');
-    };
-    if (std::ranges::any_of(bag_.parts(), is_it)) continue;
-    warnings_.emplace_back(concat("the bag lacks ", excerpt(name), ", which its metadata lists"));
-    return;
-  }
 }
 
 bool topic_reader::next_chunk() {

@@ -82,7 +82,6 @@ class topic_reader {
   void choose_topic(std::string_view stream);
   void add_topics_of_part(std::vector<known_topic>& topics);
   void select_chosen();
-  void warn_of_missing_parts();
   bool reach_message();
   std::string_view without_compression(std::string_view message);
   [[noreturn]] void fail_in_message(const malformed_bytes& damage) const;
