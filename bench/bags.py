@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,7 @@ def with_import_rosbag(path: Path) -> Any:
         return importRosbag(str(path), disable_bar=True)[TOPIC]
 
 
-def least_ms(calls: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def least_ms(calls: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
     """They take turns, so that all meet the same noise."""
     least = dict.fromkeys(calls, float("inf"))
     for _ in range(rounds):

@@ -106,7 +106,7 @@ def save_mat73(path, variables):
 
     with peer("h5py").File(path, "w", userblock_size=512) as file:
         put(file, variables)
-    with open(path, "r+b") as file:
+    with Path(path).open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(116) + bytes(8) + b"\x00\x02IM")
 
 
@@ -186,7 +186,7 @@ def test_evimo2s_folder_is_one_recording(order):
     with pytest.warns(df.DataWarning, match="cut short"):
         assert_same_events(df.read(folder), EVENTS[:-7])
     polarities.unlink()
-    with pytest.raises(OSError, match="dataset_events_p.npy"):
+    with pytest.raises(OSError, match="dataset_events_p"):
         df.open(folder)
 
 
