@@ -15,7 +15,7 @@ from samples import random_events
 from support import ROOT, data_path, peer
 from test_replay import GEMMA_3_27B, saved
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 # A local cluster stands in for Slurm.
 JOB_QUEUE = """
@@ -36,6 +36,8 @@ df.frames(df.read("street.raw"), bins=1)
 assert df.last_report().backend.startswith("remote:")
 """
 
+with_files = pytest.mark.usefixtures("files_that_the_samples_name")
+
 
 def samples(page: Path, language: str) -> list[str]:
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
@@ -46,12 +48,13 @@ def pages_with(language: str) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def files_that_the_samples_name(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{PROGRAM.parent}:{Path(sys.executable).parent}", prepend=":")
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
     Path("street.raw").symlink_to(data_path("recordings/gen41_dense.evt3.raw"))
+    Path("drive.mcap").symlink_to(data_path("more-recordings/events_2.mcap"))
     Path("conversation_trace.jsonl").symlink_to(data_path("fold/conversation_trace.jsonl"))
     Path("dask_jobqueue.py").write_text(JOB_QUEUE)
     saved(GEMMA_3_27B, tmp_path)
@@ -84,6 +87,7 @@ def run(*command: object, **environment: str) -> str:
     return subprocess.check_output(words, env=os.environ | environment, text=True, timeout=300)
 
 
+@with_files
 @pages_with("python")
 def test_python(page: Path) -> None:
     for module in "torch", "polars", "distributed":
@@ -94,6 +98,7 @@ def test_python(page: Path) -> None:
     run(sys.executable, "-c", "\n".join([start, *samples(page, "python")]))
 
 
+@with_files
 @pages_with("sh")
 def test_shell(page: Path) -> None:
     script = "".join(samples(page, "sh"))
@@ -102,6 +107,7 @@ def test_shell(page: Path) -> None:
     run("bash", "-ec", f"trap 'jobs -p | xargs -r kill' EXIT\n{script}")
 
 
+@with_files
 @pages_with("console")
 def test_what_a_command_prints(page: Path) -> None:
     def untimed(text: str) -> list[str]:
@@ -112,11 +118,13 @@ def test_what_a_command_prints(page: Path) -> None:
         assert untimed(run("bash", "-ec", command)) == untimed(printed)
 
 
+@with_files
 def test_the_trace() -> None:
     Path("trace.jsonl").write_text(*samples(ROOT / "docs/replay.md", "json"))
     assert '"blocks":3' in run("densefold", "replay", "trace.jsonl", "--json")
 
 
+@with_files
 def test_the_runners_manifest() -> None:
     (manifest,) = samples(ROOT / "docs/remote.md", "toml")
     Path("bin").mkdir()
@@ -138,6 +146,22 @@ def test_no_sample_is_left_out() -> None:
         for number in range(1, languages.count("cpp") + 1):
             assert f'#include "{page.stem}_{number}.inc"' in compiled
         assert set(languages) - {"cpp"} <= run_here, page.name
+
+
+def test_the_guide_is_short_and_all_of_it_runs() -> None:
+    guide = ROOT / "docs/guide.md"
+    assert len(guide.read_text().split()) < 4000
+    assert set(re.findall(r"^```(.+)", guide.read_text(), re.MULTILINE)) == {"python", "sh"}
+
+
+def test_the_options_are_current() -> None:
+    written = run(sys.executable, ROOT / "tests/manual/write_options.py", PROGRAM)
+    assert (ROOT / "docs/options.md").read_text() == written, "CONTRIBUTING.md has the command"
+
+
+def test_the_readme_lists_every_page() -> None:
+    table = (ROOT / "README.md").read_text().partition("## Documentation")[2]
+    assert set(re.findall(r"\(docs/(.+?)\)", table)) == {p.name for p in ROOT.glob("docs/*.md")}
 
 
 def test_links_lead_somewhere() -> None:
