@@ -1,5 +1,5 @@
 // What the benchmarks' workloads cost on a GPU, as the emulator counts it: launches, waits of the
-// host, allocations, and bytes each way. docs/cuda.md explains the output and the budget.
+// host, allocations, and bytes each way. docs/cuda-internals.md explains the output and the budget.
 
 #include <algorithm>
 #include <array>

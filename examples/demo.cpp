@@ -35,6 +35,14 @@ df::io::recording generated_scene() {
   return {.events = df::scene::generate(options), .sensor = options.sensor};
 }
 
+/// So that the command has a file to be tried on.
+void save_recording(const df::io::recording& recording, const fs::path& path) {
+  df::io::raw_writer file(path, recording.sensor);
+  file.append(recording.events);
+  file.commit();
+  std::cout << "  " << path.string() << ": the events\n";
+}
+
 void warn(std::uint64_t count, std::string_view what) {
   if (count > 0) std::cerr << "warning: events " << what << ": " << count << '\n';
 }
@@ -79,6 +87,7 @@ int main(int argc, char** argv) {
     fold_a_request(ctx);
     std::cout << (has_file ? argv[2] : "A generated scene") << ": ";
     render(ctx, recording, argv[1]);
+    if (!has_file) save_recording(recording, fs::path(argv[1]) / "street.raw");
   } catch (const std::exception& failed) {
     std::cerr << "densefold_demo: " << failed.what() << '\n';
     return 1;

@@ -5,8 +5,9 @@ build_packages=(g++ cmake ninja-build libhwy-dev libtomlplusplus-dev libcli11-de
   lib{png,gif,hdf5,aec,blosc,bz2,deflate,lz4,lzf,zstd,zip,sqlite3,pugixml,flatbuffers,fast-float}-dev)
 bench_packages=(libbenchmark-dev)
 test_packages=("${bench_packages[@]}" libgtest-dev ccache time)
-consumer_packages=(clang-19 jq pkgconf)
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck jq)
+consumer_packages=(clang-22 jq pkgconf)
+# Version 22 leaves the standard headers alone, and so takes a quarter of the time.
+lint_packages=(clang-format-19 clang-tidy-22 shellcheck jq)
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

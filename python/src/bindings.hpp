@@ -23,6 +23,7 @@ void bind_replay(nb::module_& module);
 void bind_filters(nb::module_& module);
 void bind_augment(nb::module_& module);
 void bind_record_steps(nb::module_& module);
+void bind_record_survey(nb::module_& module);
 void bind_record_sort(nb::module_& module);
 void bind_pushed_stream(nb::module_& module);
 void bind_files(nb::module_& module);

@@ -22,6 +22,7 @@ NB_MODULE(_core, module) {
   bind_filters(module);
   bind_augment(module);
   bind_record_steps(module);
+  bind_record_survey(module);
   bind_record_sort(module);
   bind_pushed_stream(module);
   bind_files(module);

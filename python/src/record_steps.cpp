@@ -12,74 +12,18 @@
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
-#include <exception>
 #include <functional>
 #include <vector>
 
-#include "dispatch/dispatcher.hpp"
 #include "dispatch/operations/random.hpp"
-#include "engine.hpp"
-#include "pixel_table.hpp"
-#include "record_block.hpp"
 #include "record_math.hpp"
+#include "record_walk.hpp"
 
 namespace densefold::python {
 namespace {
 
 using field_ranges = std::vector<std::pair<field_index, value_range>>;
 using pixel_list = nb::ndarray<const std::int64_t, nb::shape<-1, 2>, nb::c_contig, nb::device::cpu>;
-
-template <class Use>
-void for_each_block(record_span records, const record_layout& layout, Use use) {
-  constexpr std::size_t records_between_checks = 1 << 20;
-  record_block block(layout);
-  for (std::size_t begin = 0; begin < records.size; begin += record_block::capacity) {
-    if (begin % records_between_checks == 0) detail::throw_if_cancelled();
-    block.start(records.part(begin, std::min(begin + record_block::capacity, records.size)));
-    use(block);
-  }
-}
-
-/// Calls `use(begin, end)` on the engine's threads, for parts that together cover `size` records.
-/// Returns what the calls return, in the parts' order.
-template <class Use>
-auto map_parts(engine& owner, std::size_t size, bool may_split, Use use) {
-  constexpr std::size_t min_part_size = 1 << 17;
-  const detail::thread_pool& pool = detail::dispatcher::of(owner.ctx).pool();
-  const auto parts = std::clamp<std::size_t>(size / min_part_size, 1, may_split ? pool.size() : 1);
-  std::vector<decltype(use(0, 0))> results(parts);
-  std::vector<std::exception_ptr> failures(parts);
-  pool.run(parts, parts, [&](std::size_t part) {
-    try {
-      results[part] = use(size * part / parts, size * (part + 1) / parts);
-    } catch (...) {
-      failures[part] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
-  return results;
-}
-
-/// The cell of each event of a block, and whether all are in the table's array.
-template <class T>
-struct event_cells {
-  event_cells(record_block& block, pixel_table<T>& table)
-      : x(block.as_integers(field_x)), y(block.as_integers(field_y)) {
-    bool all_found = true;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      indices[i] = table.index_of(x[i], y[i]);
-      all_found &= indices[i] != 0;
-      __builtin_prefetch(table.cells() + indices[i]);
-    }
-    are_in_array = all_found;
-  }
-
-  std::span<const std::int64_t> x, y;
-  std::array<std::uint32_t, record_block::capacity> indices;
-  bool are_in_array;
-};
 
 /// Keeps the events for which `is_kept(i, cell)` holds, where `cell` is that of event i's pixel.
 template <class T, class IsKept>
@@ -362,72 +306,6 @@ class record_pass {
   std::atomic<bool> has_time_overflow_ = false;
 };
 
-/// The range of each of `fields`, leaving out what is not a number.
-std::vector<value_range> ranges_of(record_span records, const record_layout& layout,
-                                   const std::vector<field_index>& fields) {
-  std::vector<value_range> ranges;
-  for (const field_index field : fields) {
-    const bool is_real = is_float(layout.fields.at(field).value_or(record_field{}).type);
-    ranges.push_back(is_real ? value_range(HUGE_VAL, -HUGE_VAL)
-                             : value_range(INT64_MAX, INT64_MIN));
-  }
-  for_each_block(records, layout, [&](record_block& block) {
-    for (std::size_t i = 0; i < fields.size(); ++i) {
-      block.read(fields[i], [&]<class Value>(std::span<Value> values) {
-        Value low = std::get<Value>(ranges[i].first), high = std::get<Value>(ranges[i].second);
-        if constexpr (std::is_integral_v<Value>) {
-          const bool is_narrow = low <= high && low >= INT64_MIN / 2 && high <= INT64_MAX / 2;
-          if (is_narrow && all_within(values, low, high)) return;
-        }
-        for (const Value value : values) {
-          low = std::min(low, value);
-          high = std::max(high, value);
-        }
-        ranges[i] = {low, high};
-      });
-    }
-  });
-  return ranges;
-}
-
-/// The same, on the engine's threads.
-std::vector<value_range> record_ranges(engine& owner, nb::handle array, const record_layout& layout,
-                                       const std::vector<field_index>& fields) {
-  const borrowed_records loan(array, layout, borrowed_records::input);
-  const record_span records = loan.span();
-  const interruptible released(has_many_events(records.size));
-  const auto parts = map_parts(owner, records.size, true, [&](std::size_t begin, std::size_t end) {
-    return ranges_of(records.part(begin, end), layout, fields);
-  });
-  std::vector<value_range> ranges = parts.front();
-  for (const std::vector<value_range>& part : parts) {
-    for (std::size_t i = 0; i < ranges.size(); ++i) {
-      ranges[i] = {std::min(ranges[i].first, part[i].first),
-                   std::max(ranges[i].second, part[i].second)};
-    }
-  }
-  return ranges;
-}
-
-/// The pixels with more than `limit` events, by x and then by y.
-std::vector<pixel_position> busy_pixels(nb::handle array, const record_layout& layout,
-                                        std::int64_t limit, const pixel_bounds& bounds) {
-  const borrowed_records loan(array, layout, borrowed_records::input);
-  const interruptible released(has_many_events(loan.span().size));
-  pixel_table<std::int64_t> counts(bounds, 0);
-  std::vector<pixel_position> found;
-  for_each_block(loan.span(), layout, [&](record_block& block) {
-    const event_cells cells(block, counts);
-    for (std::size_t i = 0; i < cells.x.size(); ++i) {
-      std::int64_t& count =
-          cells.are_in_array ? counts.cells()[cells.indices[i]] : counts.at(cells.x[i], cells.y[i]);
-      if (count++ == limit) found.emplace_back(cells.x[i], cells.y[i]);
-    }
-  });
-  std::ranges::sort(found);
-  return found;
-}
-
 /// Uninitialised bytes in the library's memory, which is reused sooner than NumPy's is.
 nb::object empty_bytes(engine& self, std::int64_t size) {
   return to_python(tensor(self.ctx, {size}, dtype::uint8), self.device);
@@ -471,8 +349,6 @@ void bind_record_steps(nb::module_& module) {
       .def("denoise", &record_pass::denoise, "period"_a, "bounds"_a)
       .def("run", &record_pass::run, "engine"_a, "input"_a, "output"_a)
       .def_prop_ro("has_time_overflow", &record_pass::has_time_overflow);
-  module.def("record_ranges", &record_ranges, "engine"_a, "records"_a, "layout"_a, "fields"_a);
-  module.def("busy_pixels", &busy_pixels, "records"_a, "layout"_a, "limit"_a, "bounds"_a);
   module.def("empty_bytes", &empty_bytes, "engine"_a, "size"_a);
 }
 

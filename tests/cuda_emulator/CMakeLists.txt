@@ -1,4 +1,4 @@
-# Runs CUDA source on the CPU, for tests. docs/cuda.md says what it catches and what it cannot.
+# Runs CUDA source on the CPU, for tests. docs/cuda-internals.md says what it catches and what it cannot.
 
 find_package(Threads REQUIRED)
 

@@ -39,24 +39,24 @@ struct convert {
   bool has_many = false;
 
   std::vector<flag_group> flags() {
-    return {{"Options",
-             {files_flag(input, paths, "Or several, or folders of them"),
-              {"-o,--output", "PATH",
-               "The file to write, or - for standard output. For many recordings, a folder",
-               [this](auto text) { output_name = text; }, required},
-              {"--to", "FORMAT",
-               "npy, csv, hdf5 or evt3 [by the name: .csv, .h5, .hdf5, .raw; else npy]",
-               [this](auto text) { chosen_format = detail::named<output_format>(text); }},
-              {"--match", "PATTERN",
-               "In folders, take only such files, as in '*_td.dat' [all recordings]",
-               [this](auto text) { match = text; }},
-              {"--start", "TIME", "Only events from this time on, on the file's clock",
-               [this](auto text) { start_us = parse_time_us(text); }},
-              {"--end", "TIME", "Only events before this time",
-               [this](auto text) { end_us = parse_time_us(text); }}}},
-            filters.flags(),
-            input.option_flags(),
-            filters.awkward_input_flags("Awkward input, for filters")};
+    return {
+        {"Options",
+         {files_flag(input, paths, "Or several, or folders of them"),
+          {"-o,--output", "PATH",
+           "The file to write, or - for standard output. For many recordings, a folder",
+           [this](auto text) { output_name = text; }, required},
+          {"--to", "FORMAT",
+           "npy, csv, hdf5 or evt3 [by the name: .csv, .h5, .hdf5, .raw; else npy]",
+           [this](auto text) { chosen_format = detail::named<output_format>(text); }},
+          {"--match", "GLOB", "In folders, take only such files, as in '*_td.dat' [all recordings]",
+           [this](auto text) { match = text; }},
+          {"--start", "TIME", "Only events from this time on, on the file's clock",
+           [this](auto text) { start_us = parse_time_us(text); }},
+          {"--end", "TIME", "Only events before this time",
+           [this](auto text) { end_us = parse_time_us(text); }}}},
+        filters.flags(),
+        input.option_flags(),
+        filters.awkward_input_flags("Awkward input, for filters")};
   }
 
   /// Among many recordings, a warning says which it is about.

@@ -77,26 +77,26 @@ flag_group filter_flags::flags() {
 
 flag_group filter_flags::awkward_input_flags(std::string heading) {
   using events::on_time_jump;
-  return {std::move(heading),
-          {{"--outside-sensor", "ACTION", "For events outside the sensor: drop or error [drop]",
-            [this](auto text) {
-              rules.outside_sensor = detail::named<events::on_outside_sensor>(text);
-            }},
-           {"--max-backstep", "DURATION",
-            "An event that steps back this far lands by its own time; or none [10ms]",
-            [this](auto text) { rules.max_backstep_us = parse_limit_us(text); }},
-           {"--time-jump", "ACTION",
-            "For a longer step back: error, drop, restart (the clock was reset) or sort [error]",
-            [this](auto text) {
-              chosen.sort = text == "sort";
-              rules.time_jump =
-                  parse_choice<on_time_jump>(text, {{"error", on_time_jump::error},
-                                                    {"drop", on_time_jump::drop},
-                                                    {"restart", on_time_jump::restart},
-                                                    {"sort", on_time_jump::error}});
-            }},
-           {"--max-gap", "DURATION", "A longer step forward is an error; or none [1h]",
-            [this](auto text) { rules.max_gap_us = parse_limit_us(text); }}}};
+  return {
+      std::move(heading),
+      {{"--outside-sensor", "ACTION", "For events outside the sensor: drop or error [drop]",
+        [this](auto text) {
+          rules.outside_sensor = detail::named<events::on_outside_sensor>(text);
+        }},
+       {"--max-backstep", "DURATION",
+        "An event that steps back this far lands by its own time; or none [10ms; for rvt, none]",
+        [this](auto text) { rules.max_backstep_us = parse_limit_us(text); }},
+       {"--time-jump", "ACTION",
+        "For a longer step back: error, drop, restart (the clock was reset) or sort [error]",
+        [this](auto text) {
+          chosen.sort = text == "sort";
+          rules.time_jump = parse_choice<on_time_jump>(text, {{"error", on_time_jump::error},
+                                                              {"drop", on_time_jump::drop},
+                                                              {"restart", on_time_jump::restart},
+                                                              {"sort", on_time_jump::error}});
+        }},
+       {"--max-gap", "DURATION", "A longer step forward is an error; or none [1h]",
+        [this](auto text) { rules.max_gap_us = parse_limit_us(text); }}}};
 }
 
 events::transform filter_flags::transform_for(events::sensor_size sensor) const {

@@ -106,17 +106,17 @@ std::vector<flag> own_flags(events::representation& what, const map_setter& set_
 
 std::vector<flag> shared_flags(events::representation& what) {
   const auto shared = detail::shared_in(what);
-  return {
-      {"--start", "TIME", "On the file's clock, as info prints it [the first event]",
-       [shared](auto text) { shared.start_us = parse_time_us(text); }},
-      {"--end", "TIME", "Likewise [the latest event]",
-       [shared](auto text) { shared.end_us = parse_time_us(text); }},
-      {"--convention", "NAME",
-       "Whose definition: densefold, tonic, rvt, e2vid, dsec or spikingjelly", [shared](auto text) {
-         // Naming the default convention does not override a preset's.
-         const auto chosen = detail::named<events::convention>(text);
-         if (chosen != events::convention::densefold) shared.convention = chosen;
-       }}};
+  return {{"--start", "TIME", "On the file's clock, as info prints it [the first event]",
+           [shared](auto text) { shared.start_us = parse_time_us(text); }},
+          {"--end", "TIME", "On the same clock [the latest event]",
+           [shared](auto text) { shared.end_us = parse_time_us(text); }},
+          {"--convention", "NAME",
+           "Whose definition: densefold, tonic, rvt, e2vid, dsec or spikingjelly [densefold]",
+           [shared](auto text) {
+             // Naming the default convention does not override a preset's.
+             const auto chosen = detail::named<events::convention>(text);
+             if (chosen != events::convention::densefold) shared.convention = chosen;
+           }}};
 }
 
 }  // namespace
