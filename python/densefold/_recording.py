@@ -242,13 +242,15 @@ class Recording(Feed):
     def __repr__(self) -> str:
         return f"Recording({str(self.path)!r}, format={self.format!r}, sensor={self.sensor})"
 
+    def _files(self) -> list[Path]:
+        return _core.parts_of_recording(self.path) or [self.path]
+
     def _pass(self) -> _Pass:
         stamp = None
         if self._pipe is None:
-            files = sorted(self.path.iterdir()) if self.path.is_dir() else [self.path]
             stamp = tuple(
                 (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-                for status in map(Path.stat, files)
+                for status in map(Path.stat, self._files())
             )
         if self._known is None or self._known[0] != stamp:
             reader = self._reader()

@@ -11,6 +11,7 @@
 #include "array_sink.hpp"
 #include "densefold/io.hpp"
 #include "engine.hpp"
+#include "io/read/folders.hpp"
 #include "pipeline/recording_writer.hpp"
 #include "pipeline/summary.hpp"
 
@@ -221,6 +222,7 @@ void bind_files(nb::module_& module) {
   using namespace nb::literals;
   bind_summary(module);
   bind_writer(module);
+  module.def("parts_of_recording", &detail::parts_of_recording, "path"_a);
   nb::class_<io::open_options>(module, "OpenOptions")
       .def("__init__", &make_open_options, "columns"_a, "stream"_a, "time_unit"_a, "sensor"_a,
            "shift_time"_a = false, "input_format"_a = "", "one_based"_a = false);

@@ -153,8 +153,8 @@ def test_jaer_gives_one_picture_in_both_of_its_formats():
 
 
 def test_a_refusal_lists_every_format():
-    Path("a.bag").write_text("#ROSBAG V2.0\n")
-    with pytest.raises(df.DataError, match=r"AEDAT 4, \.npy, HDF5, \.npz"):
+    Path("a.bag").write_text("#ROSBAG V1.2\n")
+    with pytest.raises(df.DataError, match=r"AEDAT 4, \.npy, HDF5, ROS bags, MATLAB, \.npz"):
         df.read("a.bag")
 
 

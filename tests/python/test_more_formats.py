@@ -182,6 +182,9 @@ def test_evimo2s_folder_is_one_recording(order):
     np.save(folder / "dataset_events_p.npy", P.astype(np.uint8))
     assert assert_gives_events(folder).format == "evimo2"
     polarities = folder / "dataset_events_p.npy"
+    assert "is the input" in command("convert", folder, "-o", polarities).stderr
+    with pytest.raises(df.ArgumentError, match="is the recording"):
+        df.write(polarities, df.open(folder))
     polarities.write_bytes(polarities.read_bytes()[:-7])
     with pytest.warns(df.DataWarning, match="cut short"):
         assert_same_events(df.read(folder), EVENTS[:-7])

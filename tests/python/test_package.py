@@ -34,7 +34,7 @@ def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
 
     notice = (site / "densefold/licenses/NOTICE").read_text()
     names = {"hwy": "highway", "png16": "libpng", "z": "zlib", "sz": "libaec", "bz2": "bzip2"}
-    names |= {"zstd": "zstandard", "crypto": "openssl", "gif": "giflib"}
+    names |= {"zstd": "zstandard", "crypto": "openssl", "gif": "giflib", "sqlite3": "sqlite"}
     credited = [line.partition(" ")[0] for line in notice.lower().splitlines()]
     for library in site.glob("densefold/lib/*"):
         name = library.name.partition("-")[0].removeprefix("lib")

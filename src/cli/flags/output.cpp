@@ -11,6 +11,7 @@
 #include "base/errors.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/values.hpp"
+#include "io/read/folders.hpp"
 
 namespace densefold::cli {
 namespace {
@@ -60,7 +61,8 @@ fs::path guarded_input(std::string_view path) { return guarded_inputs.emplace_ba
 void check_output(std::string_view flag_name, const fs::path& output, const fs::path& input,
                   bool is_text) {
   const auto is_output = [&](const fs::path& path) { return collide(output, path); };
-  if (is_output(input) || std::ranges::any_of(guarded_inputs, is_output)) {
+  if (is_output(input) || std::ranges::any_of(guarded_inputs, is_output) ||
+      std::ranges::any_of(detail::parts_of_recording(input), is_output)) {
     fail<argument_error>(flag_name, " ", output.string(), " is the input; choose another name");
   }
   std::error_code absent;

@@ -266,7 +266,8 @@ std::optional<std::uint64_t> find_superblock(const input_file& input, std::strin
 
 std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_options& options) {
   check_sensor_option(options);
-  if (file.peek().empty()) fail<data_error>(file.name(), " is empty");
+  if (file.peek().empty())
+    fail<data_error>(file.name(), file.is_cut() ? " was cut short" : " is empty");
   const file_format& format = format_given(file, options.input_format);
   if (&format == &file_formats.back()) {
     fail<data_error>(file.name(), " is in an unknown format; densefold reads ", supported_formats(),

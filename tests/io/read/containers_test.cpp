@@ -204,7 +204,7 @@ TEST_F(npz, what_cannot_be_read_is_named) {
                          {"event 1", "y = 4.5"}));
   EXPECT_TRUE(is_refused(with_y("neither NumPy's, nor empty"), {"y.npy", "damaged at byte"}));
   EXPECT_TRUE(is_refused(with_y("").substr(0, 300), {"cut short", "directory"}));
-  EXPECT_TRUE(is_refused(zip_file({{"sheet.xml", "<a/>"}}), {"no .npy", "workbook"}));
+  EXPECT_TRUE(is_refused(zip_file({{"xl/workbook.xml", "<a/>"}}), {"workbook", "not supported"}));
 }
 
 }  // namespace

@@ -153,12 +153,12 @@ TEST_F(reading, says_why_it_cannot) {
       {"% Date 2020\n", "does not tell the encoding"},
       {"% system_ID 999\n", "does not tell the encoding"},
       {"% format EVT21;endianness=big\n", "the endianness \"big\""},
-      {"% format EVT4\n% system_ID 48\n", "EVT4"},
+      {"% format EVT5\n% system_ID 48\n", "EVT5"},
       {"% format HISTO3D\n", "HISTO3D"},
       {"#!AER-DAT1.0\r\n", "an AEDAT 1.0 file, which is not supported"},
       {"\xFF\xFEt", "UTF-16"},
       {"\x93NUMPY", "cut short"},
-      {"\x1F\x8B\x08", "gzip"}};
+      {"\x1F\x8B\x08", "(decompressed) was cut short"}};
   for (const auto& each : cases) {
     EXPECT_TRUE(fails_with<data_error>({"recording", each.second}, [&] { read(each.first); }));
   }

@@ -54,7 +54,7 @@ std::vector<column_file> npz_columns(const input_file& file, const npz_contents&
                                      : indices_by_option(file, option, contents.names.size())) {
     const zip_member& member = contents.members[index];
     std::optional<column_file> column =
-        column_file::from_npy(open_zip_member(file, member), std::string(contents.names[index]));
+        column_file::from_npy(open_zip_member(file, member), member.name);
     if (!column) {
       fail<data_error>(
           file.name(), ", member ", excerpt(member.name),
