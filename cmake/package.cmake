@@ -24,13 +24,14 @@ function(densefold_pkg_config name library requires)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${folder})
 endfunction()
 
-# A static library's own dependencies are named by their files, as this build found them.
+# A static library's own dependencies are named where this build found them.
 get_target_property(highway hwy::hwy LOCATION)
-set(needs -ldensefold_remote -ldensefold ${highway} -pthread -ldl)
+get_filename_component(highway_folder ${highway} DIRECTORY)
+set(core_needs -ldensefold_remote -ldensefold -L${highway_folder} -lhwy -pthread -ldl)
 if(DENSEFOLD_HAS_CUDA)
-  list(APPEND needs ${CUDA_cudart_static_LIBRARY} -lrt)
+  list(APPEND core_needs ${CUDA_cudart_static_LIBRARY} -lrt)
 endif()
-densefold_pkg_config(densefold densefold "" ${needs})
+densefold_pkg_config(densefold densefold "" ${core_needs})
 if(TARGET densefold_io_lite)
   densefold_pkg_config(densefold-io-lite densefold_io_lite densefold)
 endif()

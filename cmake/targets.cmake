@@ -28,6 +28,8 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes a .cpp file that is included for a header.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
+# Clang warns of a deprecated call inside GCC 12's own stable_sort.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
 if(DENSEFOLD_WERROR AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # That is CI's build. GCC is a tenth faster if it collects no garbage in its first gigabyte.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 import enum
 import os
+import pathlib
 from typing import Annotated, Any, Set
 
 import numpy
@@ -686,6 +687,8 @@ class RecordingWriter:
 def output_format_of(arg: str | os.PathLike, /) -> str | None: ...
 
 def keeps_metadata(arg: str, /) -> bool: ...
+
+def parts_of_recording(path: str | os.PathLike) -> list[pathlib.Path]: ...
 
 class OpenOptions:
     def __init__(self, columns: str, stream: str, time_unit: int | None, sensor: tuple[int, int] | None, shift_time: bool = False, input_format: str = '', one_based: bool = False) -> None: ...
