@@ -171,8 +171,9 @@ member_pointer point_to(events::representation& what) {
 }
 
 /// Whether each member that is not one of the `shared_options` is among the `Members`, once.
+/// As a concept, Clang 22 would give the same answer for different lists.
 template <class Options, auto... Members>
-concept lists_every_member =
+inline constexpr bool lists_every_member =
     count_members<Options>() == (has_dtype<Options> ? 9 : 8) + sizeof...(Members) &&
     ((times_listed<Members, Members...> == 1) && ...);
 

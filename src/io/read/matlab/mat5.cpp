@@ -284,6 +284,7 @@ class mat_contents {
     mat_array unnamed = matrix;
     unnamed.name.clear();  // The name of the whole says nothing of the unit of time.
     std::vector<column_file> lines;
+    lines.reserve(num_lines);
     for (std::uint64_t i = 0; i < num_lines; ++i) {
       lines.push_back(*axis == 0 ? column_of(unnamed, i * size, size, 1)
                                  : column_of(unnamed, i, size, num_lines));
