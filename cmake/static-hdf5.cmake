@@ -1,5 +1,6 @@
 # Debian's shared libhdf5 loads libcurl and thirty more libraries, for a driver that we never use.
 # They would add 7 ms to every start, and 14 MB to a wheel. Its archive leaves that driver out.
+# The same holds for conda-forge's hdf5 and hdf5-static.
 #
 # Where the archive links, this makes densefold::lib::hdf5 stand for it within this build. Users of
 # an installed densefold::io link the shared library, which they may also use themselves.
@@ -10,7 +11,7 @@ string(REGEX REPLACE "\\.so$" ".a" hdf5_archive ${densefold_hdf5_LIBRARY})
 if(NOT EXISTS ${hdf5_archive})
   return()
 endif()
-set(hdf5_needs ${densefold_sz_LIBRARY} ${ZLIB_LIBRARIES} ${CMAKE_DL_LIBS})
+set(hdf5_needs ${densefold_sz_LIBRARY} ${ZLIB_LIBRARIES} Threads::Threads ${CMAKE_DL_LIBS})
 
 # The archive was compiled for programs, which hold their own copies of stdout and stderr. A module
 # can link it once it has such copies too.

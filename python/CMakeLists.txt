@@ -1,11 +1,14 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# The module keeps to the stable ABI only if scikit-build-core is asked for such a wheel.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind 3 CONFIG REQUIRED)
 
 densefold_sources(sources src)
 list(FILTER sources EXCLUDE REGEX cuda_access.cpp$)
-nanobind_add_module(densefold_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# With a domain of its own it shares no state with other modules, whose C++ runtime may differ.
+nanobind_add_module(densefold_python NB_STATIC STABLE_ABI NB_DOMAIN densefold NOMINSIZE
+  NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(densefold_python PRIVATE densefold_io)
 if(DENSEFOLD_HAS_CUDA)
   target_sources(densefold_python PRIVATE src/cuda_access.cpp)
@@ -14,8 +17,10 @@ if(DENSEFOLD_HAS_CUDA)
 else()
   target_sources(densefold_python PRIVATE src/no_cuda_access.cpp)
 endif()
-# Another module in the process may have its own CUDA runtime, or its own densefold.
-target_link_options(densefold_python PRIVATE LINKER:--exclude-libs,ALL)
+# Another module in the process may have its own CUDA runtime, C++ runtime or densefold.
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: PyInit__core; local: *; };\n")
+target_link_options(densefold_python PRIVATE LINKER:--version-script=${exports})
 
 # Makes `folder` one for PYTHONPATH: `module` beside links to the Python source.
 function(densefold_python_package module folder)

@@ -2,7 +2,7 @@
 
 include(${PROJECT_SOURCE_DIR}/cmake/io-libraries.cmake)
 set(missing ${densefold_io_missing})
-foreach(library hwy tomlplusplus CLI11 nlohmann_json)
+foreach(library hwy tomlplusplus CLI11 nlohmann_json GIF)
   find_package(${library} QUIET)
   if(NOT ${library}_FOUND)
     list(APPEND missing ${library})
@@ -12,8 +12,8 @@ if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR "Building densefold needs C++ libraries that are missing: ${missing}.
 On Debian or Ubuntu:
-    sudo apt install nlohmann-json3-dev lib{hwy,tomlplusplus,cli11,png,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float,aec,bz2,sqlite3}-dev
+    sudo apt install nlohmann-json3-dev lib{hwy,tomlplusplus,cli11,png,gif,hdf5,blosc,deflate,lz4,lzf,zstd,zip,pugixml,flatbuffers,fast-float,aec,bz2,sqlite3}-dev
 Without root, in a conda environment (or see environment.yml):
-    conda install -c conda-forge cxx-compiler libhwy tomlplusplus cli11 nlohmann_json libpng zlib hdf5 blosc libdeflate lz4-c liblzf zstd libzip bzip2 libsqlite libaec pugixml flatbuffers fast_float
+    conda install -c conda-forge cxx-compiler libhwy tomlplusplus cli11 nlohmann_json libpng giflib zlib hdf5 blosc libdeflate lz4-c liblzf zstd libzip bzip2 libsqlite libaec pugixml flatbuffers fast_float
 Then run pip again. Only the build needs them: the wheel does not.")
 endif()

@@ -1,5 +1,6 @@
 #include "gil.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace densefold::python {
@@ -49,8 +50,8 @@ void with_gil(const std::function<void()>& call) {
 }
 
 void run_signal_handlers() {
-  // Python runs signal handlers only on the main thread.
-  if (released_state == nullptr || gettid() != getpid()) return;
+  // Python runs signal handlers only on the main thread. glibc 2.28 has no gettid().
+  if (released_state == nullptr || syscall(SYS_gettid) != getpid()) return;
   const gil_retaken held;
   // A handler's own calls must not use an engine that is at work. If it raises, the engines are
   // not put back, since one that waited for a server has then hung up.

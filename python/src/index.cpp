@@ -21,9 +21,9 @@ constexpr std::size_t many_hashes = 1 << 13;
 
 /// An integer, with or without a sign; or a digest, of which vLLM takes the last 8 bytes.
 std::uint64_t hash_from(nb::handle item, std::size_t place) {
-  if (PyBytes_Check(item.ptr()) && PyBytes_GET_SIZE(item.ptr()) >= 8) {
+  if (PyBytes_Check(item.ptr()) && Py_SIZE(item.ptr()) >= 8) {
     std::uint64_t big_endian = 0;
-    std::memcpy(&big_endian, PyBytes_AS_STRING(item.ptr()) + PyBytes_GET_SIZE(item.ptr()) - 8, 8);
+    std::memcpy(&big_endian, PyBytes_AsString(item.ptr()) + Py_SIZE(item.ptr()) - 8, 8);
     return __builtin_bswap64(big_endian);
   }
   const nb::object number = nb::steal(PyNumber_Index(item.ptr()));
@@ -58,7 +58,7 @@ hash_list hashes_from(nb::handle given) {
   const nb::object items = is_text ? nb::object() : nb::steal(PyObject_GetIter(given.ptr()));
   if (!items.is_valid()) {
     PyErr_Clear();
-    detail::fail<argument_error>("hashes is of the type ", Py_TYPE(given.ptr())->tp_name,
+    detail::fail<argument_error>("hashes is of the type ", nb::inst_name(given).c_str(),
                                  "; expected a list or an array of them");
   }
   hash_list hashes;

@@ -94,7 +94,7 @@ class bool_packer {
     start(num_tokens);
     detail::key_walk walk(plan_.op, num_tokens);
     for (std::size_t group = 0; group < plan_.rules.size(); ++group) {
-      const nb::handle keys = PyTuple_GET_ITEM(groups.ptr(), group);
+      const nb::handle keys = NB_TUPLE_GET_ITEM(groups.ptr(), group);
       const detail::group_keys place = walk.next(plan_.rules[group]);
       const std::uint64_t num_blocks = blocks_of(group, num_tokens);
       if (try_to_copy(borrowed_bools(keys).view, num_blocks, place) ||
@@ -168,7 +168,7 @@ class bool_packer {
                         const detail::group_keys& place) {
     if (!PyList_Check(keys.ptr()) || nb::len(keys) != num_blocks) return false;
     for (std::uint64_t block = 0; block < num_blocks; ++block) {
-      const PyObject* const item = PyList_GET_ITEM(keys.ptr(), block);
+      const PyObject* const item = NB_LIST_GET_ITEM(keys.ptr(), block);
       if (item != Py_True && item != Py_False) return false;
       for (std::uint64_t rank = 0; rank < plan_.op.num_ranks; ++rank) {
         keys_[place.position(block, rank)] = item == Py_True ? 1 : 0;

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import densefold as df
+from installed_package import check_credits
 from support import ROOT, missing, peer
 
 
@@ -32,13 +33,7 @@ def test_an_installed_package_stands_alone(tmp_path: Path) -> None:
         assert "libc" in outside and outside <= {"libc", "libm", "libgcc_s", "libstdc++"}
         assert "RUNPATH" not in run("readelf", "--dynamic", binary)
 
-    notice = (site / "densefold/licenses/NOTICE").read_text()
-    names = {"hwy": "highway", "png16": "libpng", "z": "zlib", "sz": "libaec", "bz2": "bzip2"}
-    names |= {"zstd": "zstandard", "crypto": "openssl", "gif": "giflib"}
-    credited = [line.partition(" ")[0] for line in notice.lower().splitlines()]
-    for library in site.glob("densefold/lib/*"):
-        name = library.name.partition("-")[0].removeprefix("lib")
-        assert any(each.endswith(names.get(name, name)) for each in credited), library.name
+    check_credits(site / "densefold")
     assert "Wenzel Jakob" in (site / "densefold/licenses/nanobind.txt").read_text()
 
     where = run(sys.executable, "-c", "import densefold as d; print(d._core)", PYTHONPATH=str(site))

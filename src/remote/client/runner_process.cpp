@@ -19,6 +19,13 @@ namespace {
 
 constexpr int runner_socket = 3;
 
+#ifdef SYS_close_range
+constexpr long close_range_call = SYS_close_range;
+#else
+// A wheel is built with headers from before Linux 5.9, but mostly runs on a later one.
+constexpr long close_range_call = 436;
+#endif
+
 /// Runs in the parent's memory, and so makes only system calls. Returns if one has failed.
 void become_runner(const char* const* arguments, int socket, pid_t parent) {
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) return;
@@ -30,9 +37,7 @@ void become_runner(const char* const* arguments, int socket, pid_t parent) {
   // Keep the runner away from the parent's standard input and output.
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-#ifdef SYS_close_range
-  syscall(SYS_close_range, runner_socket + 1, ~0U, 0);
-#endif
+  syscall(close_range_call, runner_socket + 1, ~0U, 0);
   for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
   sigset_t none;
   sigemptyset(&none);
