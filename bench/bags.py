@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,9 @@ def repeated(path: str, count: int) -> Any:
 
 def event_arrays(events: Any, size: int) -> Messages:
     """dvs_msgs/EventArray, for ROS 1."""
-    packed = np.zeros(len(events), [("x", "u2"), ("y", "u2"), ("s", "u4"), ("ns", "u4"), ("p", "?")])
+    packed = np.zeros(
+        len(events), [("x", "u2"), ("y", "u2"), ("s", "u4"), ("ns", "u4"), ("p", "?")]
+    )
     seconds, rest_us = np.divmod(events["t"] + UNIX_US, 10**6)
     packed["s"], packed["ns"] = seconds, rest_us * 1000
     for name in "xyp":
@@ -84,7 +86,7 @@ def with_import_rosbag(path: Path) -> Any:
         return importRosbag(str(path), disable_bar=True)[TOPIC]
 
 
-def least_ms(calls: dict[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def least_ms(calls: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
     """They take turns, so that all meet the same noise."""
     least = dict.fromkeys(calls, float("inf"))
     for _ in range(rounds):
@@ -109,6 +111,7 @@ def compare_with_peers(path: Path, events: Any, size: int) -> None:
         calls["importRosbag"] = partial(with_import_rosbag, path)
         if not np.array_equal(with_import_rosbag(path)["x"], events["x"]):
             sys.exit("importRosbag read other events than were written")
+        calls["the file's bytes alone"] = partial(np.fromfile, path, np.uint8)
     if len(calls["eventcv"]()) != len(events):
         sys.exit("eventcv read another number of events than were written")
     times = least_ms(calls, 2 if "bz2" in path.name else 7)
@@ -134,7 +137,8 @@ def peak_mb(path: Path) -> float:
 
 def main(recording: str, folder: Path) -> None:
     events, more = repeated(recording, EVENTS), repeated(recording, 10 * EVENTS)
-    compare_with_peers(folder / "small-plain.bag", events, 1000)
+    for size in (100, 1000):
+        compare_with_peers(folder / f"{size}-plain.bag", events, size)
     for kind in ("plain", "lz4", "bz2"):
         compare_with_peers(folder / f"large-{kind}.bag", events, 30_000)
 
@@ -146,7 +150,9 @@ def main(recording: str, folder: Path) -> None:
         print(f"EVT3, {name}: {ms:.1f} ms, {ms / times[paths[0].name]:.2f} times RAW's")
 
     longer = write_bag(folder / "b-lz4.bag", "dvs_msgs/msg/EventArray", event_arrays(more, 30_000))
-    pairs = zip([folder / "large-lz4.bag", *paths], [longer, *evt3_files(folder, more)], strict=True)
+    pairs = zip(
+        [folder / "large-lz4.bag", *paths], [longer, *evt3_files(folder, more)], strict=True
+    )
     for short, long in pairs:
         print(f"Memory, {short.name}: {peak_mb(short):.1f} MB, at 10 times {peak_mb(long):.1f} MB")
 

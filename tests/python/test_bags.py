@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sqlite3
 import subprocess
+import warnings
 from pathlib import Path
 
 import densefold as df
@@ -25,12 +26,12 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def dvs_bag(container, events=EVENTS, name="drive", **options):
+def dvs_bag(container, events=EVENTS, name="drive", log="a line of text", **options):
     bag = Bag(container)
     bag.add_array("/dvs/events", events[:0], logged_us=events["t"][0])
     for part in np.array_split(events, 60):
         bag.add_array("/dvs/events", part)
-        bag.add_text("/log", part["t"][-1])
+        bag.add_text("/log", part["t"][-1], log)
     return bag.write(Path(name), **options)
 
 
@@ -158,7 +159,9 @@ def test_a_bag_with_no_events_is_refused_with_its_topics(container):
     bag = Bag(container)
     bag.add_text("/log", 1)
     bag.add_text("/other\x1b", 2)
-    with pytest.raises(df.DataError, match=r'no events; its topics are "/log" \("std_m.*"/other\?"'):
+    with pytest.raises(
+        df.DataError, match=r'no events; its topics are "/log" \("std_m.*"/other\?"'
+    ):
         df.open(bag.write(Path("a")))
 
 
@@ -168,7 +171,7 @@ def test_an_unknown_encoding_is_named_and_missed_messages_are_counted():
         bag.add_mono("/events", EVENTS[seq : seq + 1], seq=seq)
     with pytest.warns(df.DataWarning, match="missed some of the camera's messages"):
         assert len(df.read(bag.write(Path("a")))) == 4
-    bag.add_packet("/events", "evt9", b"12345678", UNIX_US * 2)
+    bag.add_packet("/events", "evt9", b"12345678", UNIX_US + 10**7)
     with pytest.raises(df.DataError, match='row 5: the encoding "evt9"'):
         df.read(bag.write(Path("b")))
 
@@ -184,6 +187,7 @@ def test_a_split_folder_is_one_recording(container):
         stored.rename(folder / names[-1])
     assert_same_events(df.read(folder), EVENTS)  # As a recorder that died leaves it.
     (folder / "metadata.yaml").write_text("".join(f"    - {name}\n" for name in names))
+    shutil.copy(folder / names[0], folder / f"copy of {names[0]}")  # It is not listed.
     assert_slices_are_exact(folder, EVENTS)
     assert command("convert", ".", "-o", "out", "--to", "npy").returncode == 0
     assert_same_events(np.load("out/run.npy"), EVENTS)
@@ -195,15 +199,17 @@ def test_a_split_folder_is_one_recording(container):
 def test_preprocess_takes_a_bags_folder_for_one_recording():
     Path("bags").mkdir()
     dvs_bag("mcap", name="bags/drive")
-    job = ["preprocess", "bags", "-o", "out", "frames", "--bins", "2"]
+    job = ["preprocess", "bags", "-o", "out", "--representation", "frames", "--bins", "2"]
     assert command(*job).returncode == 0
-    tensors = np.load(next(Path("out/drive").glob("*.npy")))
-    assert tensors.sum() == len(EVENTS)
+    peer("hdf5plugin")
+    with peer("h5py").File(next(Path("out/drive").glob("*.h5"))) as file:
+        assert file["data"][:].sum() == len(EVENTS)
 
 
 @pytest.mark.parametrize("container", ["bag-lz4", "mcap-storage"])
 def test_a_slice_reads_only_the_chunks_that_the_index_points_to(container):
-    path = file_of(dvs_bag(container, chunk_bytes=500))
+    filler = np.random.default_rng(0).bytes(5000).hex()  # A small file is simply read whole.
+    path = file_of(dvs_bag(container, log=filler))
     stored = bytearray(path.read_bytes())
     frame = b"\x04\x22\x4d\x18" if container == "bag-lz4" else b"\x28\xb5\x2f\xfd"
     starts = [at for at in range(len(stored)) if stored.startswith(frame, at)]
@@ -253,6 +259,15 @@ def test_a_ros1_bag_that_was_never_closed_gives_all_its_events():
     Path("a.bag.active").write_bytes(stored[:index_offset] + bytes(4096))
     with pytest.warns(df.DataWarning, match="not closed"):
         assert_same_events(df.read("a.bag.active"), EVENTS)
+
+
+@pytest.mark.parametrize("container", ["bag", "mcap"])
+def test_a_damaged_index_costs_no_events(container):
+    stored = file_of(dvs_bag(container)).read_bytes()
+    Path("a").write_bytes(stored[:-400] + b"\xff" * 300 + stored[-100:])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*index is cut short or damaged")
+        assert_same_events(df.read("a"), EVENTS)
 
 
 def test_messages_that_are_still_in_sqlites_log_are_read():

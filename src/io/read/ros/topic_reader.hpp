@@ -54,6 +54,8 @@ class topic_reader {
   }
   /// False at the end of the bag.
   bool next_chunk();
+  /// Moves the position of the bag's file to as far as has been taken.
+  void show_progress();
 
   /// Only between chunks.
   topic_place place() const;
@@ -80,7 +82,6 @@ class topic_reader {
   void choose_topic(std::string_view stream);
   void add_topics_of_part(std::vector<known_topic>& topics);
   void select_chosen();
-  void warn_of_missing_parts();
   bool reach_message();
   std::string_view without_compression(std::string_view message);
   [[noreturn]] void fail_in_message(const malformed_bytes& damage) const;
@@ -95,6 +96,7 @@ class topic_reader {
   bag_chunk chunk_;
   std::uint64_t num_chunks_ = 0;
   std::size_t next_message_ = 0;
+  bool has_ended_ = false;
   event_message message_;
   std::unique_ptr<frame_decompressor> decompressor_;
   std::string decompressed_;
