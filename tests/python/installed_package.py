@@ -44,10 +44,9 @@ expected[0, 0, 0], expected[1, 2, 1], expected[2, 1, 3] = 1, -1, 1
 
 grid = densefold.voxel_grid(densefold.read("events.h5"), bins=3, sensor=(4, 3))
 np.testing.assert_allclose(grid, expected, atol=0.01)
-command = "densefold voxel events.h5 --bins 3 --sensor 4x3 -o grid.h5"
-subprocess.run(command.split(), check=True, stdout=subprocess.DEVNULL)
-with h5py.File("grid.h5") as file:
-    np.testing.assert_array_equal(file["data"], grid)
+for command in ("convert events.h5 -o copy.h5", "voxel copy.h5 --bins 3 --sensor 4x3 -o grid.npy"):
+    subprocess.run(["densefold", *command.split()], check=True, stdout=subprocess.DEVNULL)
+np.testing.assert_array_equal(np.load("grid.npy"), grid)
 
 Path("damaged.h5").write_bytes(Path("events.h5").read_bytes()[:200])
 try:
