@@ -103,7 +103,8 @@ std::optional<hdf5_cursor> in_extensible_array(const hdf5_file& file, std::uint6
   if (index_address == no_address) return std::nullopt;
 
   const std::uint64_t generations = 1 + number_bits - std::countr_zero(fewest_entries);
-  const std::uint64_t direct_generations = 2 * std::uint64_t{std::bit_width(fewest_pointers >> 1)};
+  const std::uint64_t direct_generations =
+      2 * static_cast<std::uint64_t>(std::bit_width(fewest_pointers >> 1));
   const std::uint64_t direct_blocks = 2 * (fewest_pointers - 1);
   hdf5_cursor index = array.block(index_address, "EAIB",
                                   first_entries * array.entry_bytes +
