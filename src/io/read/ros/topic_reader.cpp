@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/cancellation.hpp"
 #include "io/read/folders.hpp"
 #include "io/read/formats.hpp"
 
