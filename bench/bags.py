@@ -107,7 +107,7 @@ def compare_with_peers(path: Path, events: Any, size: int) -> None:
     write_bag(path, "dvs_msgs/msg/EventArray", event_arrays(events, size))
     check(df.read(path), events, UNIX_US)
     calls = {"densefold": partial(df.read, path), "eventcv": partial(eventcv.load, str(path))}
-    if "plain" in path.name:  # importRosbag reads no other.
+    if "plain" in path.name:
         calls["importRosbag"] = partial(with_import_rosbag, path)
         if not np.array_equal(with_import_rosbag(path)["x"], events["x"]):
             sys.exit("importRosbag read other events than were written")
