@@ -84,7 +84,7 @@ const zip_member& member_with_events(const input_file& archive, std::span<const 
   };
   const auto is_chosen = [&](const zip_member& each) {
     if (!stream.empty()) return each.name == stream || file_name(each) == stream;
-    return members.size() == 1 || contains(lower_case(file_name(each)), "event");
+    return contains(lower_case(file_name(each)), "event");
   };
   if (std::ranges::count_if(members, is_chosen) == 1) {
     return *std::ranges::find_if(members, is_chosen);

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "dispatch/operations/evt_words.hpp"
-#include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
+#include "io/read/prophesee/word_source.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -23,21 +23,13 @@ bool is_evt4_vector(std::uint32_t word) {
   return evt2::type_of(word) == evt4_vector_off || evt2::type_of(word) == evt4_vector_on;
 }
 
-class evt4_source final : public block_source {
+class evt4_source final : public word_source {
  public:
-  evt4_source(input_file& file, const prophesee_header& header) : block_source(file, "evt4") {
-    sensor_ = raw_sensor(header, warnings_);
-    if (header.is_cut()) warn(cut_in_header);
-  }
-
-  events::raw_tally tally() const override { return state_.tally; }
-
-  std::optional<bookmark> mark() const override { return mark_with(state_); }
-  void resume(const bookmark& place) override { resume_with(place, state_); }
+  evt4_source(input_file& file, const prophesee_header& header)
+      : word_source(file, header, "evt4") {}
 
  private:
   static constexpr std::size_t word_bytes = 4;
-  static constexpr std::size_t mask_bits = 32;
 
   std::size_t decode(event_block out) override {
     const std::string_view ahead = file_.peek(2 * word_bytes);
@@ -81,13 +73,6 @@ class evt4_source final : public block_source {
     }
     return count;
   }
-
-  void add_running_warnings(std::vector<message>& warnings) const override {
-    if (has_words_ && !state_.has_high) warnings.emplace_back(never_gives_a_time);
-  }
-
-  evt_state state_;
-  bool has_words_ = false;
 };
 
 }  // namespace

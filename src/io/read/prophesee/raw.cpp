@@ -10,34 +10,27 @@
 #include "densefold/events/decoder.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "dispatch/raw_packets.hpp"
-#include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"
 #include "io/read/prophesee/header.hpp"
+#include "io/read/prophesee/word_source.hpp"
 
 namespace densefold::detail {
 namespace {
 
 /// A word of EVT2.1 is one of EVT2, and a mask of the 32 columns from its x on.
-class evt21_source final : public block_source {
+class evt21_source final : public word_source {
  public:
-  evt21_source(input_file& file, const prophesee_header& header) : block_source(file, "evt21") {
+  evt21_source(input_file& file, const prophesee_header& header)
+      : word_source(file, header, "evt21") {
     const std::string_view order = evt21_word_order(header, file.peek());
     if (order != "little" && order != "legacy") {
       refuse(file, concat("EVT2.1 with the endianness ", excerpt(order)));
     }
     mask_offset_ = order == "little" ? 0 : 4;
-    sensor_ = raw_sensor(header, warnings_);
-    if (header.is_cut()) warn(cut_in_header);
   }
-
-  events::raw_tally tally() const override { return state_.tally; }
-
-  std::optional<bookmark> mark() const override { return mark_with(state_); }
-  void resume(const bookmark& place) override { resume_with(place, state_); }
 
  private:
   static constexpr std::size_t word_size = 8;
-  static constexpr std::size_t mask_bits = 32;
   static constexpr std::size_t run_capacity = 512;
 
   static std::uint32_t mask_of(const char* word, std::size_t mask_offset) {
@@ -98,13 +91,7 @@ class evt21_source final : public block_source {
     return count;
   }
 
-  void add_running_warnings(std::vector<message>& warnings) const override {
-    if (has_words_ && !state_.has_high) warnings.emplace_back(never_gives_a_time);
-  }
-
-  evt_state state_;
   std::size_t mask_offset_ = 0;
-  bool has_words_ = false;
 };
 
 template <class Format>

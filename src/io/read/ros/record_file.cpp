@@ -19,8 +19,9 @@ void record_file::seek(std::int64_t place) {
   num_given_ = 0;
   const std::span loaded = std::span(batch_).first(batch_size_);
   next_ = std::ranges::find(loaded, place, &loaded_record::offset) - loaded.begin();
-  if (next_ == batch_size_) offset_ = std::max<std::uint64_t>(place, data_begin_);
-  if (next_ == batch_size_) next_ = batch_size_ = 0;
+  if (next_ < batch_size_) return;
+  offset_ = std::max<std::uint64_t>(place, data_begin_);
+  next_ = batch_size_ = 0;
 }
 
 std::vector<bag_index_entry> record_file::index() {
