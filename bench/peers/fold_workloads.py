@@ -109,7 +109,7 @@ def make_job(make_found: Callable[[], list[Any]], as_rows: bool, _: argparse.Nam
     name = "fold_unfold_grouped" if as_rows else "fold_unfold_ranked"
     description = f"LMCache's {name}, for 8 groups of which 4 have windows"
     if as_rows:
-        description += ". The fold is 0.1 to 4% of a lookup"
+        description += ". The fold is a small part of a lookup"
     keys = sum(each.size for each in found)
     return Job(Requests(found, as_rows), np.concatenate(parts), keys, description)
 
