@@ -225,13 +225,8 @@ class Benchmarks:
         events = repeated_street(count, sensor)
         windows = df.Windowing(duration_us=(events["t"][-1] - events["t"][0]) // 20 + 1)
         with tempfile.TemporaryDirectory() as folder:
-            table, words = Path(folder, "events.npy"), Path(folder, "events.raw")
-            fields = np.dtype([(name, column.dtype) for name, column in events.items()])
-            np.save(table, np.rec.fromarrays(list(events.values()), dtype=fields))
-            size = f"--sensor={sensor[0]}x{sensor[1]}"
-            subprocess.run(
-                [COMMAND, "convert", table, size, "--time-unit=us", "-o", words], check=True
-            )
+            words = Path(folder, "events.raw")
+            df.write(words, events, sensor=sensor)
             call = functools.partial(make, windows=windows, sensor=sensor, **options)
             expected, times = call(events, backend="cpu"), {}
             for backend in ("cuda", "cpu"):

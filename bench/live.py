@@ -3,7 +3,7 @@
 The packets come at the camera's pace, on a quiet machine and beside two busy processes. A gap of
 5 s, and a small call beside those processes, are timed too.
 
-PYTHONPATH=build/dev/python python3 bench/live.py ../shared/data/recordings/gen41_dense.evt3.raw
+PYTHONPATH=build/dev/python python3 bench/live.py gen41_dense.evt3.raw
 """
 
 import subprocess

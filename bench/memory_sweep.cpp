@@ -36,7 +36,7 @@ struct sizes {
   events::sensor_size sensor{1280, 720};
   std::uint64_t clip_events = 16'000'000;
   std::int64_t time_step_us = 16;  ///< A busy camera sends many events under each time word.
-  std::uint64_t reel_bytes = std::uint64_t{2} << 30;
+  std::uint64_t input_bytes = std::uint64_t{2} << 30;
   std::uint64_t card_bytes = 0;
   /// While it is timed, since comparing a window takes about as long as making it.
   std::uint64_t windows_per_check = 101;
@@ -71,8 +71,8 @@ class memory_sweep {
     events_ = scene::generate({sizes_.sensor, sizes_.clip_events, clip_us});
     for (std::int64_t& t : events_.t) t -= t % sizes_.time_step_us;
     clip_ = detail::evt_encoder(events::raw_format::evt3).encode(events_);
-    reel_clips_ = clips_in(static_cast<double>(sizes_.reel_bytes));
-    pinned_reel_ = make_reel(gpu_, reel_clips_, memory_kind::pinned);
+    input_clips_ = clips_in(static_cast<double>(sizes_.input_bytes));
+    pinned_input_ = repeat_clip(gpu_, input_clips_, memory_kind::pinned);
     copy_rate_ = measure_copy_rate();
     std::printf("%s\nEVT3 at %.1f bytes an event. Pinned memory is copied at %.1f GB/s.\n",
                 list_backends().at(1).detail.c_str(), giga(clip_.size()) / giga(events_.size()),
@@ -80,24 +80,24 @@ class memory_sweep {
   }
 
   void print_bus_use() {
-    const std::uint64_t size_bytes = pinned_reel_.size_bytes();
+    const std::uint64_t size_bytes = pinned_input_.size_bytes();
     std::printf("\nMode device, with a budget of a tenth of a stream of %.2f GB:\n\n",
                 giga(size_bytes));
     print_heading("Input and output", "Events a window");
     context gpu = context::open("cuda", {.budget_bytes = size_bytes / 10});
-    const storage pageable_reel = make_reel(gpu, reel_clips_, memory_kind::host);
-    const auto measure = [&](const storage& reel, memory_kind output) {
+    const storage pageable_input = repeat_clip(gpu, input_clips_, memory_kind::host);
+    const auto measure = [&](const storage& input, memory_kind output) {
       for (const std::int64_t windows : {1, 16}) {
         player frames(*this, gpu, windows, output);
-        frames.play(reel, reel_clips_, 1);
-        print_row(std::string(to_string(reel.memory())) + " to " + std::string(to_string(output)),
-                  giga(events_.size()) * 1e9 / windows, reel_clips_,
-                  frames.play(reel, reel_clips_, sizes_.windows_per_check));
+        frames.play(input, input_clips_, 1);
+        print_row(std::string(to_string(input.memory())) + " to " + std::string(to_string(output)),
+                  giga(events_.size()) * 1e9 / windows, input_clips_,
+                  frames.play(input, input_clips_, sizes_.windows_per_check));
       }
     };
-    measure(pinned_reel_, memory_kind::device);
-    measure(pinned_reel_, memory_kind::pinned);
-    measure(pageable_reel, memory_kind::host);
+    measure(pinned_input_, memory_kind::device);
+    measure(pinned_input_, memory_kind::pinned);
+    measure(pageable_input, memory_kind::host);
   }
 
   void print_sweep(bool includes_managed) {
@@ -122,8 +122,8 @@ class memory_sweep {
       fetched_ = gpu.allocate(expected_.bytes().size / windows_per_clip, memory_kind::pinned);
     }
 
-    /// Pushes the reel as often as it takes. Returns the seconds.
-    double play(const storage& reel, std::uint64_t clips, std::uint64_t windows_per_check) {
+    /// Pushes the input as often as it takes. Returns the seconds.
+    double play(const storage& input, std::uint64_t clips, std::uint64_t windows_per_check) {
       const auto check = [&](const events::window& made) {
         if (made.index % windows_per_check != 0) return;
         const std::uint64_t size_bytes = made.values.size_bytes();
@@ -137,8 +137,8 @@ class memory_sweep {
       frames_.reset();
       const double seconds = seconds_of([&] {
         for (std::uint64_t left = clips * clip_bytes_, size = 0; left > 0; left -= size) {
-          size = std::min(left, reel.size_bytes());
-          frames_.push({events::raw_format::evt3, {reel.data(), size, reel.memory()}}, check);
+          size = std::min(left, input.size_bytes());
+          frames_.push({events::raw_format::evt3, {input.data(), size, input.memory()}}, check);
         }
         frames_.flush(check);
       });
@@ -168,17 +168,17 @@ class memory_sweep {
     return std::max<std::uint64_t>(size_bytes / static_cast<double>(clip_.size()), 1);
   }
 
-  storage make_reel(context& gpu, std::uint64_t clips, memory_kind memory) const {
-    storage reel = gpu.allocate(clips * clip_.size(), memory);
+  storage repeat_clip(context& gpu, std::uint64_t clips, memory_kind memory) const {
+    storage input = gpu.allocate(clips * clip_.size(), memory);
     for (std::uint64_t i = 0; i < clips; ++i) {
-      std::ranges::copy(clip_, static_cast<char*>(reel.data()) + i * clip_.size());
+      std::ranges::copy(clip_, static_cast<char*>(input.data()) + i * clip_.size());
     }
-    return reel;
+    return input;
   }
 
   double measure_copy_rate() {
     storage target = gpu_.allocate(clip_.size(), memory_kind::device);
-    const bytes_view source{pinned_reel_.data(), clip_.size(), memory_kind::pinned};
+    const bytes_view source{pinned_input_.data(), clip_.size(), memory_kind::pinned};
     double best = 0;
     for (int turn = 0; turn < 20; ++turn) {
       best = std::max(best,
@@ -187,22 +187,22 @@ class memory_sweep {
     return best;
   }
 
-  // The mode device is given one pinned reel again and again. Managed memory holds the whole
+  // The mode device is given one pinned buffer again and again. Managed memory holds the whole
   // stream.
   void sweep(gpu_memory mode) {
     const bool is_managed = mode == gpu_memory::managed;
     context gpu = context::open("cuda", {.memory = mode, .budget_bytes = sizes_.card_bytes / 2});
     player frames(*this, gpu, 1, memory_kind::pinned);
-    frames.play(pinned_reel_, reel_clips_, 1);
+    frames.play(pinned_input_, input_clips_, 1);
     for (const double multiple : card_multiples) {
       const std::uint64_t clips = clips_in(multiple * static_cast<double>(sizes_.card_bytes));
       if (is_managed && clips * clip_.size() > free_host_bytes() / 4 * 3) {
         std::printf("| managed | %g | too large for the host | | |\n", multiple);
         continue;
       }
-      const storage whole = is_managed ? make_reel(gpu, clips, memory_kind::managed) : storage();
+      const storage whole = is_managed ? repeat_clip(gpu, clips, memory_kind::managed) : storage();
       print_row(is_managed ? "managed" : "device", multiple, clips,
-                frames.play(is_managed ? whole : pinned_reel_, clips, sizes_.windows_per_check));
+                frames.play(is_managed ? whole : pinned_input_, clips, sizes_.windows_per_check));
     }
   }
 
@@ -222,8 +222,8 @@ class memory_sweep {
   context gpu_ = context::open("cuda");
   events::table events_;
   std::string clip_;
-  std::uint64_t reel_clips_ = 0;  ///< A *reel* is the clip, so many times over.
-  storage pinned_reel_;
+  std::uint64_t input_clips_ = 0;  ///< How often an input buffer repeats the clip.
+  storage pinned_input_;
   double copy_rate_ = 0;  ///< In GB/s.
 };
 
