@@ -107,6 +107,12 @@ struct hats_chunk {
   std::size_t thread_words() const {
     return 3 * taken_words() + 2 * (sorted_words() + list_words() + rule().groups());
   }
+  /// With room to spare, so that a warm call with somewhat more events allocates nothing.
+  std::size_t reserved_thread_words() const {
+    hats_chunk longer = *this;
+    longer.events.count = std::bit_ceil(std::max<std::uint64_t>(events.count, 1 << 16));
+    return longer.thread_words();
+  }
   events::sensor_size cell() const {
     return {std::min(rule().cell_size, mover.size().width),
             std::min(rule().cell_size, mover.size().height)};
@@ -204,7 +210,7 @@ class group_pairer {
         times[i] = static_cast<std::int32_t>(time & INT32_MAX);
       }
       if (mover.rule.has_table()) {
-        // Those that are dropped get to -1, which as 65535 is outside any picture.
+        // A dropped event moves to -1, which as 65535 is outside any picture.
         for (std::size_t i = 0; i < size; ++i) {
           const events::pixel to = mover(block.x[i], block.y[i]);
           moved_x[i] = static_cast<std::uint16_t>(std::max(to.x, -1));
@@ -253,7 +259,7 @@ class group_pairer {
     const Decay decay = decay_;
     const hats_rule& rule = decay.rule;
     const auto [width, height] = chunk_.cell();
-    // Each group leaves them empty.
+    // Each group leaves the pixels' sums empty, so only the first has to clear them.
     if (!std::exchange(has_pixel_sums_, true)) {
       std::fill_n(pixel_sums_, static_cast<std::size_t>(width) * height, pixel_sum{});
     }
@@ -325,11 +331,12 @@ class group_pairer {
 void hats_engine::run(const hats_rule& op, const pixel_mover& mover, const event_reader& events,
                       dtype type, void* output) {
   if (op.is_linear) return run_with(linear_decay{op}, mover, events, type, output);
-  // Most pairs then need no `exp`, which gives the same bits.
+  // A table of the weights of the least ages spares most pairs an `exp`, and has the same bits.
+  // Few events would not repay a long table, but the room for it does not depend on them.
   constexpr std::uint64_t most_weights = 1 << 15;
-  const std::uint64_t size =
-      std::min<std::uint64_t>({op.oldest_us() + std::uint64_t{1}, events.count, most_weights});
-  const std::span weights(weights_.reserve<double>(size, shared_.costs), size);
+  const std::uint64_t room = std::min(op.oldest_us() + std::uint64_t{1}, most_weights);
+  const std::span weights(weights_.reserve<double>(room, shared_.costs),
+                          std::min(room, events.count));
   for (std::int64_t age_us = 0; double& weight : weights) weight = op.weight_at(age_us++);
   run_with(exponential_decay{op, weights}, mover, events, type, output);
 }
@@ -370,7 +377,7 @@ void hats_engine::run_with(const Decay& decay, const pixel_mover& mover, const e
     chunk.halo_events = begin - first;
     costs.scratch_bytes = scratch_before;
     auto* const words =
-        words_.reserve<std::int32_t>(chunk.num_threads * chunk.thread_words(), costs);
+        words_.reserve<std::int32_t>(chunk.num_threads * chunk.reserved_thread_words(), costs);
     shared_.pool.run(chunk.num_threads, chunk.num_threads, [&](std::size_t i) {
       group_pairer<Decay>(chunk, i, words + i * chunk.thread_words(), pixels + i * cell_pixels)
           .run();
@@ -381,8 +388,9 @@ void hats_engine::run_with(const Decay& decay, const pixel_mover& mover, const e
     Out* out = static_cast<Out*>(output);
     const auto* sum = chunk.sums;
     for (const std::uint32_t size : std::span(chunk.group_sizes, op.groups())) {
-      for (std::uint64_t i = 0; i < op.patch_values(); ++i)
+      for (std::uint64_t i = 0; i < op.patch_values(); ++i) {
         out[i] = to_output<Out>(decay.finish(sum[i], size));
+      }
       out += op.patch_values();
       sum += op.patch_values();
     }

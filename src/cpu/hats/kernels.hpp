@@ -7,7 +7,7 @@
 
 namespace densefold::detail::cpu {
 
-/// Events in the order of their times, with what sorts them and what pairs them.
+/// Events in the order of their times, each with its group. The rest is as in `group_events`.
 struct labelled_events {
   std::int32_t* groups = nullptr;
   std::int32_t* times = nullptr;
@@ -31,8 +31,8 @@ struct label_rule {
 void label_events(const plain_columns& block, const std::int32_t* times, std::size_t size,
                   const label_rule& rule, labelled_events& taken);
 
-/// One group's events, in order. Each array may be read for `pair_margin` values before its start
-/// and after its end.
+/// One group's events, in order. Each array may be read for `max_lag` values before its start,
+/// and for `pair_margin` after its end.
 struct group_events {
   const std::int32_t* times = nullptr;   ///< Not negative.
   const std::int32_t* pixels = nullptr;  ///< x + 2^16 y.
