@@ -20,6 +20,12 @@ bool has_part_in(const input& in, memory_kind memory) {
   return std::ranges::count(in.parts, memory, &buffer::memory) > 0;
 }
 
+[[noreturn]] void fail_to_fit(gpu& device, const char* what) {
+  fail<limit_error>("cuda: the budget of ", device.scratch().budget_bytes(),
+                    " bytes, or what is free, is too small for ", what, ". Raise ",
+                    option("budget_bytes"), ", or use the cpu backend");
+}
+
 /// The arguments for `count` of a job's `num_samples` samples, from `first` on.
 std::vector<buffer> arguments_of_samples(buffers arguments, std::uint64_t num_samples,
                                          std::uint64_t first, std::uint64_t count) {
@@ -51,11 +57,7 @@ void survey_engine::run(const survey_operation& op, buffers arguments, const inp
   if (is_for_the_device(in)) {
     if (has_part_in(in, memory_kind::pinned)) device_.wait_for_caller();
     if (runner_.survey(op, in, arguments[survey_operation::results].as<survey_result>())) return;
-    if (has_part_in(in, memory_kind::device)) {
-      fail<limit_error>("cuda: the budget of ", device_.scratch().budget_bytes(),
-                        " bytes, or what is free, is too small for a survey of the events. Raise ",
-                        option("budget_bytes"), ", or use the cpu backend");
-    }
+    if (has_part_in(in, memory_kind::device)) fail_to_fit(device_, "a survey of the events");
   }
   device_.wait_for_caller();
   host_survey().run(op, arguments, in, result);
@@ -109,9 +111,7 @@ sample_report job_engine::make_alone(const job_operation& job, buffers arguments
     std::vector own = arguments_of_samples(arguments, in.samples.size(), index, 1);
     own[job_operation::output] = tensor;
     if (!try_at_once(job, own, {in.parts, in.encoding, in.events, in.samples.subspan(index, 1)})) {
-      fail<limit_error>("cuda: the budget of ", device_.scratch().budget_bytes(),
-                        " bytes, or what is free, is too small for an augmented sample. Raise ",
-                        option("budget_bytes"), ", or use the cpu backend");
+      fail_to_fit(device_, "an augmented sample");
     }
     return own[job_operation::reports].as<sample_report>()[0];
   }
@@ -150,7 +150,7 @@ void job_engine::run_sample(const job_operation& job, buffers arguments, const i
   arguments[job_operation::reports].as<sample_report>()[index] = report;
 
   const std::uint64_t num_made = report.fault ? 0 : report.length;
-  if (num_made == job.length && items == 1) return;
+  if (num_made == job.length && items <= 1) return;
   const std::uint64_t made_bytes = tensor_bytes / job.length * num_made;
   if (is_on_host) {
     device_.wait_for_work();
