@@ -1,4 +1,4 @@
-// Event filters. `filter_block` has the loops over a block of events, and `chunk_filter` takes a
+// Event filters. `filter_block` has the loops over a block of events, and `filter_pass` takes a
 // chunk from the input to the output. `filter_engine` runs the noise filter first, and then shares
 // the chunks among threads.
 
@@ -94,11 +94,11 @@ struct kept_chunk {
 };
 
 /// Every step but the noise filter: from the input to a `kept_chunk`, and from there to the output.
-class chunk_filter {
+class filter_pass {
  public:
   /// `passes_noise` has the noise filter's result for each event, or is null.
-  chunk_filter(const filter_operation& op, buffers arguments, const input& in,
-               const bool* passes_noise);
+  filter_pass(const filter_operation& op, buffers arguments, const input& in,
+              const bool* passes_noise);
 
   void read(std::uint64_t begin, std::uint64_t end, kept_chunk& kept) const;
   /// Writes the events to the output, starting at index `first`.
@@ -149,8 +149,8 @@ field_reader written(const field_writer& field) { return {field.first, field.str
 
 }  // namespace
 
-chunk_filter::chunk_filter(const filter_operation& op, buffers arguments, const input& in,
-                           const bool* passes_noise)
+filter_pass::filter_pass(const filter_operation& op, buffers arguments, const input& in,
+                         const bool* passes_noise)
     : op_(op),
       mover_(mover_of(op, arguments)),
       events_(reader_of(in)),
@@ -161,14 +161,14 @@ chunk_filter::chunk_filter(const filter_operation& op, buffers arguments, const 
   out_records_ = arguments[filter_operation::first_part].data;
 }
 
-void chunk_filter::read(std::uint64_t begin, std::uint64_t end, kept_chunk& kept) const {
+void filter_pass::read(std::uint64_t begin, std::uint64_t end, kept_chunk& kept) const {
   kept.size = kept.outside_sensor = 0;
   for (; begin < end; begin += block_events) {
     append_block(begin, std::min<std::uint64_t>(block_events, end - begin), kept);
   }
 }
 
-void chunk_filter::append_block(std::uint64_t first, std::size_t size, kept_chunk& kept) const {
+void filter_pass::append_block(std::uint64_t first, std::size_t size, kept_chunk& kept) const {
   const filter_operation op = op_;  // A copy, which the stores below cannot alias.
   const bool crops_time = op.start_us != INT64_MIN || op.end_us != INT64_MAX;
   const std::size_t at = kept.size;
@@ -189,7 +189,7 @@ void chunk_filter::append_block(std::uint64_t first, std::size_t size, kept_chun
   kept.size += block.size;
 }
 
-void chunk_filter::write(kept_chunk& kept, std::uint64_t first) const {
+void filter_pass::write(kept_chunk& kept, std::uint64_t first) const {
   const filter_operation op = op_;
   if (op.reverses) {
     std::reverse(kept.t, kept.t + kept.size);
@@ -219,8 +219,8 @@ void chunk_filter::write(kept_chunk& kept, std::uint64_t first) const {
   }
 }
 
-void chunk_filter::copy_records(const std::int64_t* indices, std::size_t size,
-                                std::uint64_t first) const {
+void filter_pass::copy_records(const std::int64_t* indices, std::size_t size,
+                               std::uint64_t first) const {
   const std::size_t stride = events_.t.stride;
   const std::byte* const from = records_;
   std::byte* const to = out_records_ + first * stride;
@@ -242,15 +242,15 @@ void chunk_filter::copy_records(const std::int64_t* indices, std::size_t size,
 void filter_engine::run(const filter_operation& op, buffers arguments, const input& in,
                         outcome& result) {
   const event_reader events = reader_of(in);
-  constexpr std::uint64_t filter_events_per_thread = 4 * kept_chunk::capacity;
+  constexpr std::uint64_t events_per_thread = 4 * kept_chunk::capacity;
   const std::uint64_t size = events.count;
   if (size == 0) return;
   const std::span history = arguments[filter_operation::history].as<std::uint64_t>();
-  const chunk_filter job(
+  const filter_pass pass(
       op, arguments, in,
       op.noise_filter == noise_filter::none ? nullptr : noise_.run(op, events, history));
 
-  const unsigned threads = shared_.threads_for(size, filter_events_per_thread);
+  const unsigned threads = shared_.threads_for(size, events_per_thread);
   const std::uint64_t chunk_events = std::min(kept_chunk::capacity, (size + threads - 1) / threads);
   const std::uint64_t num_chunks = (size + chunk_events - 1) / chunk_events;
   auto* chunks = chunks_.reserve<kept_chunk>(threads, shared_.costs);
@@ -260,15 +260,16 @@ void filter_engine::run(const filter_operation& op, buffers arguments, const inp
     kept_chunk& kept = chunks[thread];
     for (std::uint64_t k = next_chunk++; k < num_chunks; k = next_chunk++) {
       const std::uint64_t first = (op.reverses ? num_chunks - 1 - k : k) * chunk_events;
-      job.read(first, std::min(first + chunk_events, events.count), kept);
-      for (std::uint32_t now = turn; now != static_cast<std::uint32_t>(k); now = turn)
+      pass.read(first, std::min(first + chunk_events, events.count), kept);
+      for (std::uint32_t now = turn; now != static_cast<std::uint32_t>(k); now = turn) {
         turn.wait(now);
+      }
       const std::uint64_t place = result.num_kept;
       result.num_kept += kept.size;
       result.outside_sensor += kept.outside_sensor;
       ++turn;
       turn.notify_all();
-      job.write(kept, place);
+      pass.write(kept, place);
     }
   });
 }

@@ -86,15 +86,15 @@ class job_kernels final : public host_kernels {
   slice* slices_ = nullptr;
   placement* placements_ = nullptr;
   const cell_store* store_ = nullptr;
-  unsigned threads_ = 1;  ///< That the attached input is worth.
+  unsigned threads_ = 1;  ///< How many the attached input is worth.
   std::uint64_t num_opened_ = 0;
   std::uint64_t num_closed_ = 0;
 
   std::vector<task> tasks_;
   std::uint64_t task_events_ = 0;
   std::uint64_t task_bytes_ = 0;  ///< Of output that the tasks clear or finish.
-  cell_format format_;            ///< Before the tasks, and after them.
-  cell_format next_format_;
+  cell_format format_;            ///< Before the tasks.
+  cell_format next_format_;       ///< After them.
 
   shortcuts shortcuts_;
   splat_engine splat_;

@@ -36,8 +36,9 @@ namespace {
 /// Returns false if the count is at its greatest.
 template <class Count>
 bool count_up(Count& count) {
-  if (count >= static_cast<Count>(max_count<Count>)) [[unlikely]]
+  if (count >= static_cast<Count>(max_count<Count>)) [[unlikely]] {
     return false;
+  }
   ++count;
   return true;
 }
@@ -75,8 +76,9 @@ void count_cells::add(band_state&, std::size_t slice_index, const staged_events&
     }
     std::uint64_t left_out = 0;
     scatter(counts, events, [&](Count& count, std::size_t) {
-      if (!count_up(count)) [[unlikely]]
+      if (!count_up(count)) [[unlikely]] {
         ++left_out;
+      }
     });
     if (left_out > 0) saturated_ += left_out;
   });

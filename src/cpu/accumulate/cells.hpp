@@ -58,7 +58,7 @@ void write_band(const accumulation& job, const band& mine, std::size_t slice_ind
   });
 }
 
-/// How the cells are to be read. Every band changes this alike, as it goes through the slices.
+/// The part of a store's state that changes between slices. Every band changes its own copy alike.
 struct cell_format {
   bool is_wide = false;         ///< The values have outgrown their narrow cells.
   std::int64_t origin_us = 0;   ///< Of TORE's stamps.
@@ -137,20 +137,20 @@ class weighted_cells final : public cell_store {
   void add_wide(const slice& s, const staged_events& events) const;
 
   void mark(band_state& mine, const staged_events& events) const;
-  void finish_run(std::size_t first, const output_strip& out) const;
+  void finish_cells(std::size_t first, const output_strip& out) const;
   void widen_line(std::size_t line) const;
   void spill(std::size_t cell, weight_pair sums) const;
   void finish_wide(std::size_t first, const output_strip& out) const;
 
-  /// Splits these cells into runs that are all wide or all packed. For each run it calls
+  /// Splits these cells into stretches that are all wide or all packed. For each it calls
   /// `visit(first_cell, num_cells, is_wide)`.
   template <class Visitor>
-  void for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const;
+  void for_each_stretch(std::size_t first, std::size_t size, const Visitor& visit) const;
 
   accumulation job_;
   packed_pair* packed_ = nullptr;
-  weight_pair* wide_ = nullptr;  ///< A line is untouched, and so not resident, until it is needed.
-  bool* is_wide_ = nullptr;      ///< For each line.
+  weight_pair* wide_ = nullptr;    ///< A line is not touched until it is needed.
+  bool* is_wide_ = nullptr;        ///< For each line.
   std::uint8_t* marks_ = nullptr;  ///< For each run: in how many more slices it may have a sum.
 };
 

@@ -55,7 +55,7 @@ void stager::stage_after(std::int64_t latest_us, speculative_chunk& out) const {
   out.base_us = latest_us - staged_origin;
 
   const event_rules& rules = seen_.rules;
-  time_bounds bounds{INT32_MAX, 0, staged_origin};
+  staged_bounds bounds{INT32_MAX, 0, staged_origin};
   for (std::size_t done = 0; done < out.size;) {
     staged_events block = out.subrange(done, std::min(done + block_events, out.size));
     const auto [order, found] = stage_block(out.first + done, block);
@@ -91,7 +91,7 @@ block_findings stager::stage_block(std::uint64_t first, staged_events& block) co
 
 /// Tallies the steps back, and holds them if the rules say so. Returns whether all steps were
 /// within the limits.
-bool stager::check_steps(const staged_events& block, time_bounds& bounds,
+bool stager::check_steps(const staged_events& block, staged_bounds& bounds,
                          event_tally& tally) const {
   const event_rules& rules = seen_.rules;
   auto [earliest, latest, clock] = bounds;
@@ -231,7 +231,7 @@ std::span<speculative_chunk> event_feed::confirm(std::span<speculative_chunk> ch
     stager_.confirm(next);
     input_staged_ += next.size;
     num_confirmed += next.size > 0 ? 1 : 0;
-    // Times that leap about cut every chunk short, and each would keep the room of a whole one.
+    // Large jumps in time cut every chunk short. The chunks then shrink, to waste less room.
     next_chunk_events_ = std::min(2 * (next.size < assigned ? next.size + 1 : next_chunk_events_),
                                   shared_.chunk_events());
     if (next.size < assigned) break;

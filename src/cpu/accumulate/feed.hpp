@@ -45,8 +45,8 @@ class stager {
   void confirm(speculative_chunk& next);
 
  private:
-  /// Staged times: the bounds of a chunk so far, and the latest of all.
-  struct time_bounds {
+  /// As staged times: the bounds of a chunk so far, and its clock, which is the latest time of all.
+  struct staged_bounds {
     std::int32_t earliest = 0;
     std::int32_t latest = 0;
     std::int32_t clock = 0;
@@ -55,7 +55,7 @@ class stager {
   std::int64_t guess_latest_before(std::uint64_t first) const;
   void stage_after(std::int64_t latest_us, speculative_chunk& out) const;
   block_findings stage_block(std::uint64_t first, staged_events& block) const;
-  bool check_steps(const staged_events& block, time_bounds& bounds, event_tally& tally) const;
+  bool check_steps(const staged_events& block, staged_bounds& bounds, event_tally& tally) const;
   void stage_one_by_one(speculative_chunk& out);
 
   intake& seen_;
@@ -119,7 +119,7 @@ class event_feed {
   word_decoder decoder_;
   stager stager_;
   std::vector<speculative_chunk> chunks_;  ///< Of one round.
-  std::size_t num_counted_ = 0;            ///< The chunks that the costs have scratch for.
+  std::size_t num_counted_ = 0;            ///< The chunks whose scratch is counted in the costs.
   unsigned num_threads_ = 1;
   std::uint64_t next_chunk_events_ = 0;
 

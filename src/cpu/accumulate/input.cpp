@@ -45,8 +45,9 @@ plain_columns column_block::load(const event_reader& events, events::sensor_size
     });
     columns.p = p_;
   }
-  if (events.p.type == dtype::uint8 || events.p.type == dtype::boolean)
+  if (events.p.type == dtype::uint8 || events.p.type == dtype::boolean) {
     columns.polarity_mask = 0xFF;
+  }
   return columns;
 }
 

@@ -59,7 +59,7 @@ struct alignas(64) shortcuts::run {
     is_valid = true;
   }
 
-  /// Adds its tally to `report`, or gives that a fault.
+  /// Adds its tally to `report`. If the run is not valid, a fault has the caller start again.
   void add_to(sample_report& report) const {
     detail::add_to(report.tally, tally);
     if (!is_valid) report.fault.kind = fault_kind::time_jump;
@@ -86,17 +86,21 @@ std::optional<sample_report> shortcuts::try_job(const job_operation& job, const 
   for (std::size_t k = 0; k < slices.size(); ++k) {
     const slice own = slices[k] = added_by(grid, k, op.accumulator);
     if (k > 0 && slices[k - 1].end > own.begin) return std::nullopt;
-    // The times have not been checked yet, and may yet give ranks in any order.
+    // The times have not been checked yet, so the ranks may come in any order.
     const std::uint64_t first = std::max(rank_of(own.begin), k > 0 ? placements_[k - 1].end : 0);
     placements_[k] = {{grid[k].begin, own.end}, first, std::max(rank_of(own.end), first)};
   }
   job_ = accumulation::of(job, data, slices);
   events_ = events;
 
-  std::optional<sample_report> report = counts ? count_by_slices(num_threads)
-                                        : op.accumulator == accumulator::net
-                                            ? sum_in_private_planes<net_cells>(num_threads)
-                                            : sum_in_private_planes<weighted_cells>(num_threads);
+  std::optional<sample_report> report;
+  if (counts) {
+    report = count_by_slices(num_threads);
+  } else if (op.accumulator == accumulator::net) {
+    report = sum_in_private_planes<net_cells>(num_threads);
+  } else {
+    report = sum_in_private_planes<weighted_cells>(num_threads);
+  }
   if (!report) return std::nullopt;
   if (events.count > 0) report->events = {events.count, events.t[0], events.t[events.count - 1]};
   report->length = grid.size;

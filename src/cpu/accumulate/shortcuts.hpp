@@ -26,7 +26,7 @@ class shortcuts {
   /// More planes than this would not stay in the cache.
   static constexpr unsigned max_planes = 4;
 
-  /// The first event of slice k, or for the first slice of all events.
+  /// Where the runs of slice k start. The events that are in no slice go with a neighbouring one.
   std::uint64_t start_of(std::size_t k) const;
 
   /// For counts in many slices, which are independent of one another. A run has whole slices.

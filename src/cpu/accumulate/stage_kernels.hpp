@@ -36,8 +36,8 @@ struct block_findings {
 block_findings stage_columns(const plain_columns& events, const cell_rule& rule,
                              const staged_events& out);
 
-/// The same, for the loadable records from `index` on. Gives nothing if one of
-/// them has unusual bits, or this instruction set cannot shuffle bytes.
+/// The same, for the loadable records from `index` on. Gives nothing if one of them has unusual
+/// bits, or this instruction set cannot shuffle bytes.
 std::optional<block_findings> stage_records(const record_layout& layout, std::uint64_t index,
                                             const cell_rule& rule, const staged_events& out);
 

@@ -14,6 +14,7 @@
 namespace densefold::detail::cpu {
 namespace {
 
+/// An event adds to its own slice and the next. Closing a slice counts the mark down.
 constexpr std::uint8_t fresh_mark = 2;
 
 constexpr std::size_t runs_in(std::size_t cells) { return (cells + run_cells - 1) / run_cells; }
@@ -84,7 +85,8 @@ void weighted_cells::mark(band_state& mine, const staged_events& events) const {
 }
 
 template <class Visitor>
-void weighted_cells::for_each_run(std::size_t first, std::size_t size, const Visitor& visit) const {
+void weighted_cells::for_each_stretch(std::size_t first, std::size_t size,
+                                      const Visitor& visit) const {
   const std::size_t end = first + size;
   const bool* const end_line = is_wide_ + (end + line_cells - 1) / line_cells;
   while (first < end) {
@@ -169,10 +171,11 @@ void weighted_cells::merge_from(const band& mine, const weighted_cells& other) c
       all_bits |= own[i];
     }
     for (std::size_t i = 0; i < size && (all_bits & pair_overflow) != 0; ++i) {
-      if ((own[i] & pair_overflow) != 0)
+      if ((own[i] & pair_overflow) != 0) {
         spill(first + i, unpacked(std::exchange(own[i], empty_pair)));
+      }
     }
-    other.for_each_run(first, size, [&](std::size_t begin, std::size_t count, bool is_wide) {
+    other.for_each_stretch(first, size, [&](std::size_t begin, std::size_t count, bool is_wide) {
       for (std::size_t cell = begin; is_wide && cell < begin + count; ++cell) {
         spill(cell, std::exchange(other.wide_[cell], {}));
       }
@@ -192,12 +195,13 @@ void weighted_cells::finish_wide(std::size_t first, const output_strip& out) con
   });
 }
 
-void weighted_cells::finish_run(std::size_t first, const output_strip& values) const {
+void weighted_cells::finish_cells(std::size_t first, const output_strip& values) const {
   write_floats(values, [&](std::size_t done, const output_strip& out) {
-    for_each_run(first + done, out.size, [&](std::size_t begin, std::size_t count, bool is_wide) {
-      const output_strip part = out.subrange(begin - first - done, count);
-      is_wide ? finish_wide(begin, part) : finish_pairs(packed_ + begin, job_.op.span, part);
-    });
+    for_each_stretch(
+        first + done, out.size, [&](std::size_t begin, std::size_t count, bool is_wide) {
+          const output_strip part = out.subrange(begin - first - done, count);
+          is_wide ? finish_wide(begin, part) : finish_pairs(packed_ + begin, job_.op.span, part);
+        });
   });
 }
 
@@ -211,7 +215,7 @@ void weighted_cells::close(band_state& mine, std::size_t slice_index) const {
     // Going through the cells in order is quicker than by a list, once most are marked.
     if (runs.list().size() > runs_in(size) / 2 || size % run_cells != 0 ||
         out.type == dtype::float16 || std::ranges::count(lines, true) > 0) {
-      finish_run(first, out);
+      finish_cells(first, out);
     } else {
       finish_pair_runs(packed_, runs.list(), first, job_.op.span, out);
     }

@@ -1,13 +1,13 @@
 // The public `events::decoder`, built on the kernels of this folder.
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/host_memory.hpp"
 #include "cpu/decode/word_decoder.hpp"
 #include "densefold/events/decoder.hpp"
+#include "dispatch/operations/event_math.hpp"
 #include "dispatch/raw_packets.hpp"
 
 namespace densefold::events {
@@ -19,17 +19,10 @@ using cpu::word_bytes;
 namespace {
 
 template <class Format>
-typename Format::word word_at(word_bytes words, std::size_t offset) {
-  typename Format::word word = 0;
-  std::memcpy(&word, words.data() + offset, sizeof word);
-  return word;
-}
-
-template <class Format>
 std::size_t bytes_before_trigger(word_bytes words) {
   using word = typename Format::word;
   const auto is_trigger = [&](std::size_t offset) {
-    return Format::type_of(word_at<Format>(words, offset)) == Format::trigger;
+    return Format::type_of(load_unaligned<word>(&words[offset])) == Format::trigger;
   };
   // A loop with no early exit is vectorised.
   constexpr std::size_t stride = 256;
@@ -108,7 +101,7 @@ class decoder::state {
           make_room();
         }
         if (triggers == nullptr || size == run.size()) break;
-        const auto word = word_at<Format>(run, size);
+        const auto word = load_unaligned<typename Format::word>(&run[size]);
         Format::decode(words, word, [](auto...) {});
         if (words.has_high) triggers->push_back(Format::trigger_of(words, word));
         run = run.subspan(size + word_size);

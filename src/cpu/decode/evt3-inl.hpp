@@ -8,9 +8,10 @@
 
 // EVT3 goes through four passes, a few kilobytes with one TIME_HIGH at a time:
 //
-// 1. List where vectors and triggers begin. 2. Copy the words, with each vector expanded into
-// ADDR_X words. 3. Gather the ADDR_X words, each with its ADDR_Y and TIME_LOW. 4. Split those into
-// columns.
+// 1. List where vectors and triggers begin.
+// 2. Copy the words, with each vector expanded into ADDR_X words.
+// 3. Gather the ADDR_X words, each with its ADDR_Y and TIME_LOW.
+// 4. Split those into columns.
 //
 // Short passes keep the slow step from a vector to a mask away from the branches and addresses that
 // depend on it.
@@ -28,7 +29,7 @@ namespace densefold::detail::cpu::HWY_NAMESPACE {
 /// Eight words, which is what a byte of a mask describes.
 using octet_tag = hn::FixedTag<std::uint16_t, 8>;
 
-/// Words that segment a TIME_HIGH.
+/// Words that share a TIME_HIGH.
 struct evt3_run {
   static constexpr std::size_t max_words = 1024;
 

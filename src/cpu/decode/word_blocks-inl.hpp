@@ -140,7 +140,7 @@ HWY_INLINE std::uint32_t bits_where(const std::byte* block, const Test& test) {
   return bits;
 }
 
-/// Bit i is whether the block's word i has one of the EVT3 `Types`. Calls on one block segment the
+/// Bit i is whether the block's word i has one of the EVT3 `Types`. Calls on one block share the
 /// work of packing its types into bytes.
 template <evt3::type... Types>
 HWY_INLINE std::uint32_t bits_of_types(const std::byte* block) {

@@ -120,8 +120,9 @@ struct rows {
   HWY_INLINE void clear(std::uint64_t) const { retained.clear(); }
 
   HWY_INLINE void retain(std::uint64_t hit) const {
-    for (const group_range& each : model.group_ranges)
+    for (const group_range& each : model.group_ranges) {
       retain(each, hit - std::min(hit, each.window), hit);
+    }
   }
 
   HWY_INLINE std::uint64_t leading_chunks(const group_range& of, std::uint64_t limit) const {

@@ -146,8 +146,9 @@ HWY_NOINLINE inline void fill_bytes(target bytes, std::uint8_t value) {
   std::uint8_t* const last = data + bytes.size() - 4 * lanes;
   hn::StoreU(hn::Set(d, value), d, data);
   for (auto* to = data + -reinterpret_cast<std::uintptr_t>(data) % lanes; to < last;
-       to += 4 * lanes)
+       to += 4 * lanes) {
     store_four(to);
+  }
   store_four(last);
 }
 
