@@ -78,8 +78,9 @@ class word_tile {
 
   __device__ __forceinline__ evt_summary<Format> summarise(unsigned length) const {
     evt_summary<Format> segment;
-    for (unsigned i = 0; i < length; ++i)
+    for (unsigned i = 0; i < length; ++i) {
       segment = segment.then(evt_summary<Format>::of((*this)(i)));
+    }
     return segment;
   }
 

@@ -25,8 +25,9 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint64_t plane = 0; plane < op.planes; ++plane) {
     float total = 0;
     for (std::uint32_t m = 0; m < op.bits; ++m) {
-      if (is_positive(counts, (plane * op.bits + m) * op.plane_size + i))
+      if (is_positive(counts, (plane * op.bits + m) * op.plane_size + i)) {
         total += rule.bit_value(m);
+      }
     }
     store_real(op.output_type, output, plane * op.plane_size + i, total / rule.all_bits());
   }

@@ -226,8 +226,9 @@ class segment_pairer {
     };
     for (std::uint64_t position = oldest; position < end; ++position) {
       const grouped_event later = sorted[position];
-      for (; later.time_us - sorted[oldest].time_us > reach_us; ++oldest)
+      for (; later.time_us - sorted[oldest].time_us > reach_us; ++oldest) {
         change(sorted[oldest], -1);
+      }
       change(later, 1);
       if (position < first_later || sum.is_empty()) continue;
       const std::uint64_t next_place = rule_.place_of(later, x, y);

@@ -15,9 +15,8 @@ struct group_index {
   /// What a stream's index can take for each event, with its room to spare.
   static constexpr std::uint64_t event_bytes = 96;
 
-  grouped_event* events = nullptr;  ///< By position. Until then, it has the keys of the sorts.
-  std::uint32_t* numbers =
-      nullptr;  ///< By position: the event's number among those of all samples.
+  grouped_event* events = nullptr;     ///< By position. The sorts first use it for their keys.
+  std::uint32_t* numbers = nullptr;    ///< By position: the event's number in the whole batch.
   std::uint32_t* positions = nullptr;  ///< By that number.
   std::uint32_t* by_time = nullptr;    ///< The numbers, after the first sort.
   std::byte* sort_scratch = nullptr;

@@ -360,7 +360,7 @@ void stream_engine::open_output(std::uint64_t first, std::uint64_t count, segmen
 void stream_engine::end_round(std::uint64_t first, std::uint64_t end) {
   const std::uint64_t slot = first % placements_.size();
   const std::uint64_t count = end - first;
-  // If too many rounds are in flight, the newest takes this one in.
+  // If too many rounds are in flight, this one is merged into the newest.
   if (num_rounds_ - num_rounds_seen_ < max_rounds) ++num_rounds_;
   device_.download(&host_status(num_rounds_ - 1), status_, sizeof *status_);
   device_.download(host_placements() + slot, pass_.placements + slot, count * sizeof(placement));

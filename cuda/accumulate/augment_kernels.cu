@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(block_threads, 2)
   }
 }
 
-/// A thread takes one pixel through so many planes, which spreads the cost of finding its source.
+/// A thread takes one pixel through this many planes, which spreads the cost of finding its source.
 constexpr unsigned planes_per_thread = 16;
 
 template <class Value>

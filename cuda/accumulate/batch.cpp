@@ -1,12 +1,12 @@
 #include "cuda/accumulate/batch.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <utility>
 
 #include "base/host_memory.hpp"
 #include "cuda/runtime/memory.hpp"
+#include "cuda/runtime/pinned_ring.hpp"
 #include "cuda/runtime/trace.hpp"
 #include "densefold/error.hpp"
 
@@ -131,8 +131,9 @@ bool batch_runner::lay_out() {
   // Planes get only what the input leaves of half the budget, so a fuller batch is better halved.
   const bool can_be_halved =
       samples_.size() > 1 && pass_.job.length > 0 && !pass_.job.is_time_first;
-  if (can_be_halved && least.charged_bytes() > device_.scratch().budget_bytes() / 8 * 3)
+  if (can_be_halved && least.charged_bytes() > device_.scratch().budget_bytes() / 8 * 3) {
     return false;
+  }
   try {
     segments_at_once_ =
         device_.scratch().fit(workspace::lifetime::per_operation, {"a job", 1, most}, arrange_for);
@@ -147,7 +148,7 @@ std::shared_ptr<ticket> batch_runner::idle_ticket() {
   std::uint64_t idle_bytes = 0;
   std::erase_if(tickets_, [&](const std::shared_ptr<ticket>& each) {
     if (each.use_count() > 1) return false;
-    // However large, the first stays.
+    // The first idle ticket stays, however large it is.
     return std::exchange(idle_bytes, idle_bytes + each->pinned_bytes()) > max_pinned_bytes;
   });
   const auto idle = std::ranges::find(tickets_, 1, &std::shared_ptr<ticket>::use_count);
@@ -220,8 +221,9 @@ void batch_runner::make_outputs() {
   const job_operation& job = pass_.job;
   pass_.times = {argument_on_device<std::int64_t>(job_operation::times), num_times_};
   if (job.has_map) pass_.map = argument_on_device<float>(job_operation::map);
-  if (job.is_augmented())
+  if (job.is_augmented()) {
     pass_.augments = argument_on_device<augmentation>(job_operation::augments);
+  }
   device_.pages().fetch(output_, device_.work());
   if (job.is_hats()) index_groups(device_, pass_, index_, num_events_);
   const std::uint64_t all = samples_.size() * job.segments_each();
@@ -250,9 +252,7 @@ std::shared_ptr<ticket> batch_runner::finish() {
 
 void batch_runner::deliver() {
   if (!is_pageable(output_.memory)) return;
-  device_.share_copying(output_.size_bytes, [&](std::uint64_t offset, std::uint64_t size_bytes) {
-    std::memcpy(output_.data + offset, pinned_ + offset, size_bytes);
-  });
+  copy_on_host(device_.threads(), output_.data, pinned_, output_.size_bytes);
 }
 
 bool batch_runner::survey(const survey_operation& op, const input& in,

@@ -417,8 +417,9 @@ __global__ void __launch_bounds__(block_threads)
 }  // namespace
 
 void summarise_tiles(gpu& device, const check_pass& pass) {
-  if (pass.samples.num_tiles > 0)
+  if (pass.samples.num_tiles > 0) {
     launch(device, summarise_tiles_kernel, pass.samples.num_tiles, pass);
+  }
 }
 
 void repair_tiles(gpu& device, const check_pass& pass) {
@@ -426,8 +427,9 @@ void repair_tiles(gpu& device, const check_pass& pass) {
 }
 
 void find_extents(gpu& device, const checked_samples& batch) {
-  if (batch.samples.num_tiles > 0)
+  if (batch.samples.num_tiles > 0) {
     launch(device, find_extents_kernel, batch.samples.num_tiles, batch);
+  }
 }
 
 void gather_events(gpu& device, const event_room& from, const std::uint32_t* order,

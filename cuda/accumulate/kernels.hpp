@@ -175,7 +175,7 @@ void summarise_tiles(gpu& device, const check_pass& pass);
 /// Completes the findings, and describes any fault.
 void repair_tiles(gpu& device, const check_pass& pass);
 void find_extents(gpu& device, const checked_samples& batch);
-/// Writes event `order[i]` of `from` as event i of `to`, but for its time.
+/// Writes event `order[i]` of `from` as event i of `to`, except for its time.
 void gather_events(gpu& device, const event_room& from, const std::uint32_t* order,
                    std::uint64_t count, const event_room& to);
 
@@ -290,7 +290,7 @@ std::uint64_t bands_in_shared_memory(const gpu& device, const accumulate_rule& r
 /// For a job whose only finisher, if any, is `stack_polarities`. It needs no planes.
 void accumulate_in_shared_memory(gpu& device, const segment_pass& pass);
 
-/// These give each slice so many blocks, which share its events.
+/// These give each slice `blocks_each` blocks, which share its events.
 /// @{
 void scatter_events(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);
 void scatter_perturbed(gpu& device, const segment_pass& pass, std::uint64_t blocks_each);

@@ -176,10 +176,10 @@ void finish_planes(gpu& device, const segment_pass& pass, std::uint64_t num_slic
            static_cast<unsigned>(num_outputs), static_cast<unsigned>(blocks_each));
   };
   if (job.has_map) rectify_planes(device, pass, num_slices);
-  const std::uint64_t block_a_cell = divide_up(job.cells.cells(), block_threads);
+  const std::uint64_t cell_blocks = divide_up(job.cells.cells(), block_threads);
   if (job.finish.finisher == finisher::pack_bits) {
     const std::uint64_t frames = num_slices / job.finish.bits;
-    return finish(pack_planes_kernel, frames, block_a_cell, frames);
+    return finish(pack_planes_kernel, frames, cell_blocks, frames);
   }
   if (job.finish.finisher == finisher::normalize) {
     const std::uint64_t tiles = divide_up(job.segment_values(), moments::tile_size);
@@ -189,9 +189,9 @@ void finish_planes(gpu& device, const segment_pass& pass, std::uint64_t num_slic
   visit_accumulator(job.cells.accumulator, [&](auto kind) {
     constexpr accumulator known = decltype(kind)::value;
     if constexpr (known == accumulator::recent) {
-      finish(finish_recent_kernel, 1, block_a_cell, num_slices);
+      finish(finish_recent_kernel, 1, cell_blocks, num_slices);
     } else if constexpr (carries_over(known)) {
-      finish(finish_carried_kernel<known>, 1, block_a_cell, num_slices);
+      finish(finish_carried_kernel<known>, 1, cell_blocks, num_slices);
     } else {
       finish(finish_cells_kernel<known>, num_slices, divide_up(job.cells.cells(), cells_per_block),
              num_slices);

@@ -52,8 +52,9 @@ class warp_order {
       for (unsigned divided = __ballot_sync(all_lanes, has_earlier && !is_all_earlier);
            divided != 0; divided &= divided - 1) {
         const tile events(group + std::uint64_t{lowest_lane(divided)} * tile_events, end);
-        for (unsigned i = lane_index(); i < events.size(); i += warp_lanes)
+        for (unsigned i = lane_index(); i < events.size(); i += warp_lanes) {
           own += times_[events.first() + i] < time_us;
+        }
       }
     }
     for (unsigned distance = warp_lanes / 2; distance > 0; distance /= 2) {

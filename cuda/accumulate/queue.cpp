@@ -22,8 +22,9 @@ void device_queue::begin(events::sensor_size sensor, const event_rules& rules, b
   seen_ = {sensor, rules};
   keeps_events_ = keeps_events;
   base_ = first_ = 0;
-  for (storage* each : {&memory_, &check_scratch_, &sort_scratch_})
+  for (storage* each : {&memory_, &check_scratch_, &sort_scratch_}) {
     device_.release_if_spilled(*each);
+  }
   if (memory_.size_bytes() == 0) capacity_ = 0;
 }
 

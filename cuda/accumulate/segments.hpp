@@ -12,8 +12,8 @@ namespace densefold::detail::cuda {
 struct event_load {
   std::uint64_t most_in_a_segment = 0;
   std::uint64_t usual_in_a_segment = 0;
-  bool has_fractions = false;  ///< Whether any sample's coordinates are floats, and any's integers.
-  bool has_integers = false;
+  bool has_fractions = false;  ///< Whether any sample's coordinates are floats.
+  bool has_integers = false;   ///< Whether any sample's are integers.
 };
 
 /// Makes whole segments from events that have been checked, as many in a pass as have room.
@@ -26,7 +26,7 @@ class segment_kernels {
 
   /// The scratch of one segment.
   std::uint64_t segment_bytes() const;
-  /// Gives the pass scratch for so many segments.
+  /// Gives the pass scratch for `num_segments` segments.
   void arrange(arrangement& memory, std::uint64_t num_segments, segment_pass& pass) const;
   /// `index` is only for HATS.
   void run(gpu& device, const segment_pass& pass, const event_load& load,

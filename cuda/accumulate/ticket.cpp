@@ -51,7 +51,7 @@ void ticket::close(gpu& device, const job_status& on_host, std::span<const sampl
   std::ranges::transform(samples, counts_.begin(),
                          [](const sample& each) { return each.events.count; });
   if (!graph_) return device.work().mark(done_);
-  // Until the graph is launched, it tells of no events.
+  // Until the graph is launched, the status reports no events.
   std::memset(status_.start, 0, status_.size_bytes());
 }
 

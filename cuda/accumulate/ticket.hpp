@@ -63,8 +63,8 @@ class ticket final : public job_ticket {
     job_status on_device{};
   };
 
-  std::optional<device_scope>
-      closing_;  ///< First, so that its device is current while the rest goes.
+  /// It comes first, so that the device is current while the other members are destroyed.
+  std::optional<device_scope> closing_;
   int device_;
   storage pinned_;
   marker done_;

@@ -117,7 +117,7 @@ __device__ inline bool is_in(const planned_slice& own, std::int64_t time_us, std
   return own.is_sorted || (!own.first.is_after(time_us, i) && own.end.is_after(time_us, i));
 }
 
-/// Calls `visit(i, time_us)` for the thread's share of a slice's events, but for those that the
+/// Calls `visit(i, time_us)` for the thread's share of a slice's events, except those that the
 /// rules drop. The block is number `block` of the `num_blocks` that share them.
 template <class Visitor>
 __device__ __forceinline__ void for_each_event(const planned_slice& own, const sample_times& times,

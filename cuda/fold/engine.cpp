@@ -47,7 +47,7 @@ segment_summary* arrange_fold(gpu& device, fold_planner& planner, fold_plan& pla
   return summaries;
 }
 
-/// Says that the bitmaps will be taken a part at a time.
+/// Tells the pager that the bitmaps will be taken a part at a time.
 void pass_through(gpu& device, buffers arguments, buffers found) {
   device.pages().pass_through(found);
   device.plan_outputs(arguments.subspan(fold_operation::output));

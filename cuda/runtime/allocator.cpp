@@ -1,5 +1,3 @@
-// The three classes of allocator.hpp: `block_cache`, `device_pool` and `allocator`.
-
 #include "cuda/runtime/allocator.hpp"
 
 #include <algorithm>
@@ -222,7 +220,6 @@ void device_pool::trim(call_costs& costs) {
 }
 
 void device_pool::release(mutable_bytes_view bytes, std::int64_t tag) noexcept {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const std::unique_ptr<std::shared_ptr<device_pool>> owner(
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the tag was made from this pointer
       reinterpret_cast<std::shared_ptr<device_pool>*>(tag));
@@ -298,8 +295,9 @@ storage allocator::allocate(std::uint64_t size_bytes, memory_kind memory, bool i
 
 std::optional<storage> allocator::try_allocate_result(std::uint64_t size_bytes,
                                                       bool in_stream_order) {
-  if (options_.allocator)
+  if (options_.allocator) {
     return try_callers_allocator(size_bytes, options_.cuda_stream, !in_stream_order);
+  }
   if (!pool_) {
     if (attribute_of(device_, cudaDevAttrMemoryPoolsSupported) == 0) {
       return try_allocate(size_bytes, memory_kind::device, device_);
@@ -315,8 +313,9 @@ std::optional<storage> allocator::try_allocate_result(std::uint64_t size_bytes,
 }
 
 std::optional<storage> allocator::try_allocate_scratch(std::uint64_t size_bytes) {
-  if (options_.allocator && size_bytes != 0)
+  if (options_.allocator && size_bytes != 0) {
     return try_callers_allocator(size_bytes, contexts_stream_, true);
+  }
   if (auto made = try_allocate(size_bytes, memory_kind::device, device_)) return made;
   const std::shared_ptr<device_pool> pool = device_pool::find(device_);
   if (!pool) return std::nullopt;

@@ -14,7 +14,7 @@ constexpr std::uint64_t default_chunk_events = std::uint64_t{1} << 24;
 /// Lets kernels index a chunk with 32 bits, even a chunk of raw words that hold 12 events each.
 constexpr std::uint64_t max_chunk_events = std::uint64_t{1} << 28;
 
-/// Also readies the pager for the mode.
+/// In the mode `managed` it first marks the pager as in use, since the budget depends on that.
 std::uint64_t first_budget(const context_options& options, int device, pager& pages) {
   if (options.memory == gpu_memory::managed) {
     if (!can_oversubscribe(device)) {

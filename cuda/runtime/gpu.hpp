@@ -36,7 +36,7 @@ class gpu {
   pager& pages() { return pages_; }
   /// Call it with an operation's buffers, before the budget is used.
   void note_managed_memory(buffers list);
-  /// What to set aside for the blocks that so many ranges of managed memory begin and end in.
+  /// What to set aside for the blocks that `num_ranges` ranges of managed memory begin and end in.
   std::uint64_t edge_bytes(std::uint64_t num_ranges) const;
   /// Has managed outputs pass through, if together they are too large to stay on the device.
   void plan_outputs(buffers outputs);

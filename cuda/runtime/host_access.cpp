@@ -62,12 +62,11 @@ memory_kind locate_memory(const void* data, memory_kind label, std::optional<int
   if (!actual) return label;
   if (!cuda::is_true_of(label, actual->memory)) {
     const bool is_on_host = is_pageable(actual->memory) || actual->memory == memory_kind::pinned;
-    if (is_on_host && label != memory_kind::pinned &&
-        cuda::shares_host_memory(device.value_or(current_cuda_device().value_or(0)))) {
-      // As pinned memory, it is waited for and read in place. A Jetson can do that only if it is.
-      const bool is_readable =
-          cuda::reads_in_place(device.value_or(current_cuda_device().value_or(0)), actual->memory);
-      return is_readable ? memory_kind::pinned : actual->memory;
+    const int reader = device.value_or(current_cuda_device().value_or(0));
+    if (is_on_host && label != memory_kind::pinned && cuda::shares_host_memory(reader)) {
+      // Memory that counts as pinned is waited for and read in place. A Jetson can read only
+      // memory that really is pinned.
+      return cuda::reads_in_place(reader, actual->memory) ? memory_kind::pinned : actual->memory;
     }
     fail<argument_error>("cuda: the data at ", streamed(data), " is said to be in ",
                          to_string(label), " memory, but is in ", to_string(actual->memory),

@@ -77,7 +77,7 @@ std::uint64_t max_dynamic_shared_bytes(const gpu& device, void (*kernel)(Paramet
 }
 
 /// Queues `blocks` blocks on the work stream, each with `shared_bytes` of dynamic shared memory.
-template <unsigned Threads = block_threads, class... Parameters, class... Arguments>
+template <class... Parameters, class... Arguments>
 void launch_with_shared_memory(gpu& device, void (*kernel)(Parameters...), std::uint64_t blocks,
                                std::uint64_t shared_bytes, const Arguments&... arguments) {
   // A kernel must opt in to more than 48 KiB, its own variables included. All host threads share
@@ -92,18 +92,18 @@ void launch_with_shared_memory(gpu& device, void (*kernel)(Parameters...), std::
   // Too large a count saturates, so that CUDA refuses the launch. If it wrapped, the kernel would
   // silently do only part of the work.
   config.gridDim = dim3(blocks <= INT32_MAX ? static_cast<unsigned>(blocks) : UINT32_MAX);
-  config.blockDim = dim3(Threads);
+  config.blockDim = dim3(block_threads);
   config.dynamicSmemBytes = shared_bytes;
   config.stream = device.work().get();
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
   ++device.costs().launches;
 }
 
-/// Queues `blocks` blocks on the work stream.
-template <unsigned Threads = block_threads, class... Parameters, class... Arguments>
+/// Queues `blocks` blocks of `block_threads` on the work stream.
+template <class... Parameters, class... Arguments>
 void launch(gpu& device, void (*kernel)(Parameters...), std::uint64_t blocks,
             const Arguments&... arguments) {
-  launch_with_shared_memory<Threads>(device, kernel, blocks, 0, arguments...);
+  launch_with_shared_memory(device, kernel, blocks, 0, arguments...);
 }
 
 }  // namespace densefold::detail::cuda

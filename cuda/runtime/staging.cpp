@@ -78,16 +78,14 @@ std::byte* staged_bytes::prepare(std::uint64_t first, std::uint64_t count) {
 }
 
 void staged_bytes::store() const {
-  for_each_piece(first_prepared_, num_prepared_,
-                 [&](const buffer& piece, std::uint64_t offset, const buffer& part) {
-                   if (!is_resident(piece.memory)) {
-                     return device_.download(piece.data, room_ + offset, piece.size_bytes);
-                   }
-                   if (!is_in_place_)
-                     device_.work().copy(piece.data, room_ + offset, piece.size_bytes);
-                   if (device_.pages().passes(piece))
-                     device_.pages().send_back(piece, part, device_.work());
-                 });
+  const auto store_piece = [&](const buffer& piece, std::uint64_t offset, const buffer& part) {
+    if (!is_resident(piece.memory)) {
+      return device_.download(piece.data, room_ + offset, piece.size_bytes);
+    }
+    if (!is_in_place_) device_.work().copy(piece.data, room_ + offset, piece.size_bytes);
+    if (device_.pages().passes(piece)) device_.pages().send_back(piece, part, device_.work());
+  };
+  for_each_piece(first_prepared_, num_prepared_, store_piece);
 }
 
 }  // namespace densefold::detail::cuda

@@ -19,10 +19,6 @@ std::uint64_t raw_word_bytes(encoding raw) {
 
 }  // namespace
 
-bool is_resident(const input& in) {
-  return std::ranges::all_of(in.parts, [](const buffer& part) { return is_resident(part.memory); });
-}
-
 std::uint64_t count_items(const input& in) {
   if (!is_raw(in.encoding)) return in.events.count;
   return in.parts.empty() ? 0 : in.parts[0].size_bytes / raw_word_bytes(in.encoding);
@@ -46,7 +42,7 @@ std::uint64_t uploader::load(const input& in, std::uint64_t planned_items) {
 }
 
 uploader::route uploader::choose_route() const {
-  if (!is_resident(input_)) return route::copied;
+  if (!std::ranges::all_of(input_.parts, is_resident, &buffer::memory)) return route::copied;
   const auto is_paged = [&](const buffer& part) { return device_.pages().is_paged(part); };
   return std::ranges::any_of(input_.parts, is_paged) ? route::prefetched : route::in_place;
 }

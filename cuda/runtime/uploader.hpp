@@ -9,9 +9,6 @@
 
 namespace densefold::detail::cuda {
 
-/// Whether kernels can read all of the input where it is.
-bool is_resident(const input& in);
-
 /// The *items* of an input are its events, or its raw words.
 std::uint64_t count_items(const input& in);
 

@@ -14,9 +14,8 @@ namespace densefold::detail::cuda {
 std::uint64_t workspace::budget_for(const context_options& options, int device) {
   if (options.budget_bytes != 0) return options.budget_bytes;
   const device_capacity capacity = capacity_of(device);
-  return (options.allocator || pager::is_in_use_on(device) ? capacity.total_bytes
-                                                           : capacity.free_bytes) /
-         2;
+  const bool counts_total = options.allocator || pager::is_in_use_on(device);
+  return (counts_total ? capacity.total_bytes : capacity.free_bytes) / 2;
 }
 
 std::uint64_t workspace::spare_bytes() const {
@@ -96,8 +95,9 @@ void workspace::release_for_operation(const arrangement& needs) {
   per_operation_.counted_bytes = per_push_.counted_bytes = per_push_.aside_bytes = 0;
   // What an earlier operation left must not starve this one's pushes.
   const std::uint64_t tolerated = less_or_zero(budget_bytes_ / 4 * 3, needs.aside_bytes());
-  if (per_operation_.memory.size_bytes() > std::max(needs.size_bytes(), tolerated))
+  if (per_operation_.memory.size_bytes() > std::max(needs.size_bytes(), tolerated)) {
     per_operation_.memory = {};
+  }
   const std::uint64_t held = std::max(per_operation_.memory.size_bytes(), needs.size_bytes());
   if (held + needs.aside_bytes() + per_push_.memory.size_bytes() > budget_bytes_) {
     per_push_.memory = {};
@@ -116,7 +116,7 @@ bool workspace::reserve(lifetime which, const arrangement& needs, bool can_do_wi
       per_push_.memory = {};
       made = source_.try_allocate_scratch(size_bytes);
     }
-    // Twice over, since such memory is allocated anew when it grows.
+    // Memory that is allocated apart is copied when it grows, and so needs twice its room.
     const bool leaves_room = needs.free_bytes() == 0 || pager::is_in_use_on(device_) ||
                              capacity_of(device_).free_bytes >= 2 * needs.free_bytes();
     if (!made || (can_do_with_less && !leaves_room)) {

@@ -63,7 +63,7 @@ class workspace {
     std::string_view purpose;  ///< Completes "the budget is too small for ...".
     std::uint64_t least = 1;
     std::uint64_t most = 1;
-    /// Whether the least may go to memory outside the device, if there is no room for it.
+    /// Whether `least` units may go to memory outside the device, if there is no room for them.
     bool may_spill = false;
   };
 
@@ -81,7 +81,7 @@ class workspace {
   /// What the current operation leaves of the budget.
   std::uint64_t spare_bytes() const;
 
-  /// Whether the budget has room for this, if it has all of it.
+  /// Whether the whole budget has room for this.
   bool could_hold(const arrangement& needs);
   /// Whether it would then still have room for chunks of a useful size.
   bool could_hold_with_chunks(arrangement needs);

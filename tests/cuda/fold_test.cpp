@@ -108,8 +108,9 @@ TEST_P(gpu_fold, a_hit_may_end_in_any_tile_of_a_request_in_a_large_batch) {
     };
     const std::int64_t end = random.between(1000, 4199);
     lose(0, end);
-    for (const int group : {1, 2, 3})
+    for (const int group : {1, 2, 3}) {
       lose(group, end - random.between(1, random.pick({2, 140, 900})));
+    }
   }
   context reference = context::open("reference");
   const batch_result expected = fold_unfold(reference, found, requests);
@@ -157,8 +158,9 @@ TEST_P(gpu_fold, a_fleet_takes_one_launch_and_is_cut_to_fit_a_budget) {
   }
   // The longest prompt has more masks than the small budget has room for.
   std::vector<hashed_prompt> prompts;
-  for (const std::uint64_t cap : {500, 0, 6'400, 900, 1'000})
+  for (const std::uint64_t cap : {500, 0, 6'400, 900, 1'000}) {
     prompts.push_back({hashes, 6'400, cap});
+  }
   context reference = context::open("reference");
   const std::vector<std::uint64_t> expected = fleet.find_hits(reference, prompts);
   EXPECT_EQ(fleet.find_hits(ctx(), prompts), expected);

@@ -175,7 +175,7 @@ job random_raw_job(random_source& random, raw_format format, std::int64_t num_wo
   return work;
 }
 
-answer run(context& ctx, const job& work, const itinerary& way) try {
+answer run(context& ctx, const job& work, const run_options& way) try {
   events::representation what = work.what;
   std::visit(
       [&](auto& options) {
@@ -205,7 +205,7 @@ answer run(context& ctx, const job& work, const itinerary& way) try {
   return {.error = thrown.what()};
 }
 
-std::string expect_as_the_reference(context& ctx, const job& work, const itinerary& way) {
+std::string expect_as_the_reference(context& ctx, const job& work, const run_options& way) {
   const answer actual = run(ctx, work, way);
   context reference = context::open("reference");
   const answer expected =

@@ -40,7 +40,7 @@ enum class route : std::uint8_t {
   live,
 };
 
-struct itinerary {
+struct run_options {
   test::route route = route::call;
   memory_kind input = memory_kind::host;
   memory_kind output = memory_kind::host;
@@ -54,9 +54,9 @@ struct answer {
   std::string error{};  ///< Of a `data_error`.
 };
 
-answer run(context& ctx, const job& work, const itinerary& way);
+answer run(context& ctx, const job& work, const run_options& way);
 
 /// Runs the job, and compares with the reference. Returns the error that the reference found.
-std::string expect_as_the_reference(context& ctx, const job& work, const itinerary& way);
+std::string expect_as_the_reference(context& ctx, const job& work, const run_options& way);
 
 }  // namespace densefold::test

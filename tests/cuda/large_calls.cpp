@@ -86,8 +86,8 @@ void add_large_tensors(std::vector<large_call>& calls) {
   using namespace events;
   const auto add = [&](const char* name, auto what, std::int64_t jitter_us = 0) {
     what.sensor = large_sensor;
-    what.rules.max_backstep_us =
-        1000;  // So that the events that wait for late ones fit a model card.
+    // So that the events that wait for late ones fit a small emulated card.
+    what.rules.max_backstep_us = 1000;
     calls.push_back(
         {name, [=](auto size) { return tensor_call(event_columns(size, jitter_us), what); }});
   };
@@ -225,8 +225,9 @@ void add_large_filters(std::vector<large_call>& calls) {
     calls.push_back({name, [=](auto size) {
                        byte_vector counts(size);
                        random_source random(1);
-                       for (std::byte& each : counts)
+                       for (std::byte& each : counts) {
                          each = static_cast<std::byte>(random.between(0, 1));
+                       }
                        return public_call("", std::move(counts), size, run, "cpu");
                      }});
   };

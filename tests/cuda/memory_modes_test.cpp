@@ -41,7 +41,7 @@ std::uint64_t bytes_sent_down() {
   return seen.bytes_to_host + seen.pages.bytes_to_host;
 }
 
-/// Portions meet inside pages, which may travel with both.
+/// Chunks meet inside pages, which may travel with both.
 ::testing::AssertionResult is_about_once(std::uint64_t moved_bytes, std::uint64_t size_bytes) {
   const double times = static_cast<double>(moved_bytes) / static_cast<double>(size_bytes);
   return ::testing::AssertionResult(times >= 1 && times < 1.1) << "moved " << times << " times";
@@ -75,7 +75,7 @@ class each_route : public small_card, public ::testing::WithParamInterface<route
   /// With the default budget: half of the card.
   static context open() { return context::open("cuda", {.memory = GetParam().mode}); }
 
-  static void expect_an_orderly_passage() {
+  static void expect_no_thrashing() {
     const cuda_emulator::activity seen = activity_so_far();
     EXPECT_LE(seen.peak_device_bytes, card_bytes / 2 + card_bytes / 32) << "but for split pages";
     EXPECT_EQ(seen.pages.evictions, 0);
@@ -102,7 +102,7 @@ TEST_P(each_route, events_of_four_times_the_card_go_up_once) {
   EXPECT_EQ(values_of(voxel_grid(gpu, placed, voxels)), on_reference(voxel_grid, input, voxels));
   EXPECT_TRUE(is_about_once(bytes_sent_up(), 4 * card_bytes));
   EXPECT_LT(bytes_sent_down(), card_bytes / 16);
-  expect_an_orderly_passage();
+  expect_no_thrashing();
 }
 
 TEST_P(each_route, a_raw_stream_of_four_times_the_card_goes_up_once) {
@@ -116,7 +116,7 @@ TEST_P(each_route, a_raw_stream_of_four_times_the_card_goes_up_once) {
   EXPECT_EQ(expect_as_the_reference(gpu, work, {route::live, GetParam().memory}), "");
   EXPECT_TRUE(is_about_once(bytes_sent_up(), 4 * card_bytes));
   EXPECT_LT(bytes_sent_down(), card_bytes / 4);
-  expect_an_orderly_passage();
+  expect_no_thrashing();
 }
 
 TEST_P(each_route, an_output_of_four_times_the_card_comes_down_once) {
@@ -129,7 +129,7 @@ TEST_P(each_route, an_output_of_four_times_the_card_comes_down_once) {
   ASSERT_EQ(counts.bytes().size, 4 * card_bytes);
   EXPECT_EQ(values_of(counts), expected);
   EXPECT_TRUE(is_about_once(bytes_sent_down(), 4 * card_bytes));
-  expect_an_orderly_passage();
+  expect_no_thrashing();
 }
 
 TEST_P(each_route, warm_pushes_allocate_nothing_and_input_runs_ahead_of_the_windows) {

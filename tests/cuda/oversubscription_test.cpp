@@ -49,7 +49,7 @@ void expect_one_passage(const public_call& call, bool spills, std::size_t card_b
   }
   if (spills) return;
 
-  // Of the smaller of the two, only a share of the larger is asked.
+  // The slack follows the larger of the two, since bookkeeping could dwarf the smaller.
   const std::size_t slack_bytes = std::max(input.size_bytes(), output.size_bytes()) / 5;
   EXPECT_LT(seen.bytes_to_device + seen.pages.bytes_to_device, input.size_bytes() + slack_bytes);
   EXPECT_LT(seen.bytes_to_host + seen.pages.bytes_to_host, output.size_bytes() + slack_bytes);
