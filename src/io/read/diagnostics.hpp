@@ -49,6 +49,12 @@ inline std::string cut_short(std::uint64_t partial_bytes, std::string_view piece
                 " of a partial ", piece);
 }
 
+/// The warning for a file that holds fewer events than its header claims.
+inline std::string cut_after(std::uint64_t num_held, std::uint64_t num_claimed) {
+  return concat("the file was cut short: it holds ", num_held, " of its ",
+                counted(num_claimed, "event"));
+}
+
 inline void warn_of(const events::raw_tally& tally, std::vector<message>& warnings) {
   if (tally.unplaced_events > 0) {
     warnings.push_back(concat("skipped ", counted(tally.unplaced_events, "event"),

@@ -177,6 +177,9 @@ TEST_F(tables, npy_reports_what_is_wrong) {
   EXPECT_TRUE(is_refused(npy_file("'<c8'", "(1, 4)", ""), {"\"<c8\""}));
   EXPECT_TRUE(is_refused(npy_file("[('t', '<i8', (99999999999, 99999999999))]", "(1,)", ""),
                          {"over 64 KiB"}));
+  // Only padding, under a header that ends as ours do.
+  std::string padding = npy_file("[('', '|V3')]", "(0, )", "");
+  EXPECT_TRUE(is_refused(padding.replace(padding.find("), }"), 4, ")}  "), {"is named like t"}));
   EXPECT_TRUE(is_damaged_at(npy_file("<f8", "(1, 4)", ""), 20));
   EXPECT_TRUE(is_damaged_at("\x93NUMPY" + bytes8({2, 0}) + words32({UINT32_MAX}), 8));
 }

@@ -20,7 +20,9 @@ class npy_source final : public table_source {
       file.seek(data_offset_);
     }
     choose_columns(options);
-    choose_unit_and_polarities(options);
+    choose_unit_and_polarities(options, columns_[indices_[t_field]], [this](event_field field) {
+      return sample_of(load(columns_[indices_[field]], rows_ahead()));
+    });
     find_record_format();
   }
 
@@ -43,9 +45,8 @@ class npy_source final : public table_source {
     is_structured_ = array.is_structured;
     if (is_structured_ && shape.size() == 1) {
       columns_ = array.fields;
-      if (array.is_our_own && columns_[0].name == "t" && !columns_[0].unit) {
-        columns_[0].unit = io::time_unit::us;
-      }
+      const bool has_our_times = array.is_our_own && !columns_.empty() && columns_[0].name == "t";
+      if (has_our_times && !columns_[0].unit) columns_[0].unit = io::time_unit::us;
       num_rows_ = shape[0];
       row_bytes_ = array.item_bytes;
       return;
@@ -82,18 +83,7 @@ class npy_source final : public table_source {
       });
       indices_ = indices_by_value(file_, samples);
     }
-    for (const std::size_t index : indices_) type_of(columns_[index]);
-  }
-
-  void choose_unit_and_polarities(const io::open_options& options) {
-    const npy_field& times = columns_[indices_[t_field]];
-    std::optional<io::time_unit> stated = options.time_unit ? options.time_unit : times.unit;
-    if (!stated) stated = unit_by_name(file_, times.name);
-    const auto sample = [&](event_field field) {
-      return sample_of(load(columns_[indices_[field]], rows_ahead()));
-    };
-    scale_ = stated ? time_scale{*stated} : time_scale{unit_by_value(file_, sample), true};
-    polarities_ = polarity_code_of(sample(p_field));
+    for (const std::size_t index : indices_) type_of(columns_[index]);  // It may throw.
   }
 
   void find_record_format() {
@@ -180,8 +170,7 @@ class npy_source final : public table_source {
   std::size_t end() {
     const std::uint64_t rest = file_.skip(UINT64_MAX);
     if (row_ < num_rows_) {
-      warn(concat("the file was cut short: it holds ", row_, " of its ",
-                  counted(num_rows_, "event")));
+      warn(cut_after(row_, num_rows_));
     } else if (rest > 0) {
       warn(concat("ignored ", counted(rest, "byte"), " after the array"));
     }

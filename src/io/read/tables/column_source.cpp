@@ -59,12 +59,8 @@ column_source::column_source(input_file& file, std::string_view format,
                      counted(column.size(), "value"), ", but there are ",
                      counted(num_rows(), "time"));
   }
-  const stored_field& times = columns_[t_field].field();
-  std::optional<io::time_unit> stated = options.time_unit ? options.time_unit : times.unit;
-  if (!stated) stated = unit_by_name(file, times.name);
-  const auto sample = [&](event_field field) { return columns_[field].first_values(); };
-  scale_ = stated ? time_scale{*stated} : time_scale{unit_by_value(file, sample), true};
-  polarities_ = polarity_code_of(sample(p_field));
+  choose_unit_and_polarities(options, columns_[t_field].field(),
+                             [this](event_field field) { return columns_[field].first_values(); });
 }
 
 std::optional<bookmark> column_source::mark() const {
@@ -77,8 +73,7 @@ void column_source::resume(const bookmark& place) {
 }
 
 void column_source::check_end(const column_file* short_column) {
-  if (short_column == nullptr) return;
-  warn(concat("the file was cut short: it holds ", row_, " of its ", counted(num_rows(), "event")));
+  if (short_column != nullptr) warn(cut_after(row_, num_rows()));
 }
 
 std::size_t column_source::decode(event_block out) {

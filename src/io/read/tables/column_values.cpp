@@ -48,11 +48,14 @@ bool could_be_times(const column_sample& values) {
   return !could_be_coordinates(values) || 8 * count_steps(values, -1) < values.size();
 }
 
+/// With fewer distinct times than this, their steps tell nothing of their unit.
 constexpr std::size_t enough_steps = 16;
+/// Events that are closer than this count as one burst.
 constexpr double short_gap_us = 1500;
 /// No sensor up to the size of a DAVIS346 reads out more events.
 constexpr double most_per_second = 12e6;
 
+/// Why the times may not be microseconds. Empty if there is no reason.
 std::string_view doubt_of_us(const column_sample& times) {
   const auto [first, last] = std::ranges::minmax(times);
   if (last >= 1e17) return "they are too large for microseconds";
@@ -64,6 +67,7 @@ std::string_view doubt_of_us(const column_sample& times) {
   return {};
 }
 
+/// Why the times may not be seconds. Empty if there is no reason.
 std::string_view doubt_of_seconds(const column_sample& times) {
   const auto [first, last] = std::ranges::minmax(times);
   if (last >= 1e11) return "they are too large for seconds";

@@ -38,6 +38,7 @@ number_table read_number_table(input_file& file);
 number_table read_hdf5_table(input_file& input);
 number_table read_text_table(input_file& file);
 
+/// Throws `limit_error` for more than 2^27 values.
 void require_small(const input_file& file, double num_values);
 /// The shape with the sizes that a file states. Throws if they are too many or too large.
 extents array_shape(const input_file& file, const std::vector<std::uint64_t>& sizes);
