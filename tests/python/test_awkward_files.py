@@ -193,6 +193,21 @@ def test_a_wrong_index_of_times_loses_no_event(wrong):
         assert_same_events(recording.slice(start, start + 50_000), expected)
 
 
+def test_the_index_of_times_also_serves_coordinates_that_count_from_one():
+    events = random_events(1_000_000, span_us=10**7)
+    with h5py.File("a.h5", "w") as file:
+        for name in "txyp":
+            stored = events[name] + (name in "xy")
+            file.create_dataset(f"events/{name}", data=stored, chunks=(4096,), fletcher32=True)
+        file["ms_to_idx"] = np.searchsorted(events["t"], np.arange(10_000) * 1000)
+        offset = file["events/t"].id.get_chunk_info(100).byte_offset
+    with Path("a.h5").open("r+b") as file:  # Only a pass over all the times meets this damage.
+        file.seek(offset)
+        file.write(b"\xee" * 16)
+    found = df.open("a.h5", one_based=True).slice(9_000_000, None)
+    assert_same_events(found, events[events["t"] >= 9_000_000])
+
+
 def bytes_read():
     return int(Path("/proc/self/io").read_text().split()[1])
 

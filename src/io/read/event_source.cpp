@@ -7,6 +7,11 @@
 
 namespace densefold::detail {
 
+std::optional<events::sensor_size> sensor_if_valid(std::int64_t width, std::int64_t height) {
+  if (std::min(width, height) < 1 || std::max(width, height) > UINT16_MAX) return std::nullopt;
+  return events::sensor_size{static_cast<int>(width), static_cast<int>(height)};
+}
+
 time_bounds bounds_of(const events::view& block, std::span<const events::trigger> triggers) {
   time_bounds bounds;
   for (const std::int64_t t : table_columns(block).t) bounds.include({t, t});
@@ -85,6 +90,14 @@ class one_based_source final : public adjusted_source {
     block.x.data = less_one(stored.x, x_);
     block.y.data = less_one(stored.y, y_);
     return block;
+  }
+
+  // The times do not change, so the stored source's index holds for these events too.
+  std::optional<time_bounds> skim() override { return stored_->skim(); }
+  bool has_believed_an_index() const override { return stored_->has_believed_an_index(); }
+  std::int64_t index_margin_us() const override { return stored_->index_margin_us(); }
+  std::optional<std::int64_t> time_at(const bookmark& place) override {
+    return stored_->time_at(place);
   }
 
  private:

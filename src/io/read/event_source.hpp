@@ -49,25 +49,28 @@ class event_source {
   /// position is then an event's number, and its state is valid at any position.
   virtual std::optional<stored_records> all_records() const { return std::nullopt; }
 
-  // Slices. One source is skimmed and marked from start to end, for an index. For each slice a new
-  // one then resumes where it matters, and gives blocks, which need not end where the skims did.
+  // For slices. A `time_index` skims one source from start to end, and marks places on the way. A
+  // slice resumes a new source at such a place. Its blocks need not end where the skims did.
 
-  /// Where the source stands. Nothing if it could not resume there, as inside a packet.
+  /// The current place. Nothing if it could not resume there, as inside a packet.
   virtual std::optional<bookmark> mark() const { return std::nullopt; }
   /// Goes forward to a place that was marked in this file.
   virtual void resume(const bookmark& /*place*/) {}
-  /// Passes some events and triggers, and bounds their times, loosely if need be. Nothing at the
-  /// end. By default it decodes a block; a format may know a quicker way.
+  /// Skips some events and triggers, and returns bounds on their times, which may be loose. Nothing
+  /// at the end. By default it decodes a block; a format may know a quicker way.
   virtual std::optional<time_bounds> skim();
-  /// Whether skimming has believed an index in the file, which may be wrong.
+  /// Whether `skim` has taken its bounds from an index in the file, which may be wrong.
   virtual bool has_believed_an_index() const { return false; }
-  /// By how much a slice must then read past its times, on both sides.
+  /// How far a slice must then read before its start and after its end.
   virtual std::int64_t index_margin_us() const { return 0; }
-  /// Of the first event at a place that was marked. Called only if it `has_believed_an_index`.
+  /// The time of the first event at a marked place. Called only if it `has_believed_an_index`.
   virtual std::optional<std::int64_t> time_at(const bookmark& /*place*/) { return std::nullopt; }
-  /// Whether any event can be had only by decompressing a great many others.
+  /// Whether reaching an event means decompressing most of those before it.
   virtual bool is_one_piece() const { return false; }
 };
+
+/// The size that a file states, if both sides are from 1 to 65535.
+std::optional<events::sensor_size> sensor_if_valid(std::int64_t width, std::int64_t height);
 
 /// The bounds on the times of a block and of its triggers.
 time_bounds bounds_of(const events::view& block, std::span<const events::trigger> triggers);

@@ -169,14 +169,14 @@ std::string supported_formats() {
 
 void check_sensor_option(const io::open_options& options) {
   const auto [width, height] = options.sensor.value_or(events::sensor_size{1, 1});
-  if (std::min(width, height) < 1 || std::max(width, height) > UINT16_MAX) {
+  if (!sensor_if_valid(width, height)) {
     fail<argument_error>(the_option("sensor"), " is ", width, "x", height,
                          "; expected a width and a height from 1 to 65535");
   }
 }
 
-/// Words with no header may begin with any bytes, so only a long signature, or a name that fits it,
-/// counts against the option.
+/// The format that the option `input_format` names, or else the detected one. Words with no header
+/// may begin with any bytes, so detection overrules the option only where it is certain.
 const file_format& format_given(input_file& file, std::string_view input_format) {
   constexpr std::array<std::string_view, 5> known{"evt2", "evt21", "evt3", "evt4", "atis-bin"};
   const file_format& found = format_of(file);
@@ -266,8 +266,9 @@ std::optional<std::uint64_t> find_superblock(const input_file& input, std::strin
 
 std::unique_ptr<event_source> open_by_content(input_file& file, const io::open_options& options) {
   check_sensor_option(options);
-  if (file.peek().empty())
+  if (file.peek().empty()) {
     fail<data_error>(file.name(), file.is_cut() ? " was cut short" : " is empty");
+  }
   const file_format& format = format_given(file, options.input_format);
   if (&format == &file_formats.back()) {
     fail<data_error>(file.name(), " is in an unknown format; densefold reads ", supported_formats(),

@@ -36,13 +36,13 @@ struct dvs640_address {
 
 enum class address_layout : std::uint8_t { dvs128, davis, dvs640 };
 
-/// The offset of the first pixel event whose address has any of `bits` set, or `npos`.
-std::size_t first_pixel_with(std::uint32_t bits, std::string_view records) {
+/// The offset of the first pixel event whose address has more than the 16 bits of a DVS128.
+std::optional<std::size_t> first_long_address(std::string_view records) {
   for (std::size_t at = 0; at + 8 <= records.size(); at += 8) {
     const std::uint32_t address = load_big32(&records[at]);
-    if (bits_of(address, 31, 31) == 0 && (address & bits) != 0) return at;
+    if (bits_of(address, 31, 31) == 0 && bits_of(address, 30, 16) != 0) return at;
   }
-  return std::string_view::npos;
+  return std::nullopt;
 }
 
 class aedat2_source final : public block_source {
@@ -73,7 +73,6 @@ class aedat2_source final : public block_source {
 
  private:
   static constexpr std::size_t record_bytes = 8;
-  static constexpr std::uint32_t past_16_bits = 0x7FFF0000;
   static constexpr std::uint32_t camera_bits = 3;
 
   /// In a file with several DAVIS cameras, as in DHP19, an address's lowest bits give the camera.
@@ -94,7 +93,7 @@ class aedat2_source final : public block_source {
 
   inivation_chip assume_chip(std::string_view name, bool is_by_v2e,
                              const io::open_options& options) {
-    if (name.empty() && !is_by_v2e && first_pixel_with(past_16_bits, file_.peek()) == name.npos) {
+    if (name.empty() && !is_by_v2e && !first_long_address(file_.peek())) {
       warn("the header names no chip; took it for a DVS128, since addresses have 16 bits");
       return {{128, 128}, false};
     }
@@ -117,8 +116,8 @@ class aedat2_source final : public block_source {
       case address_layout::davis: count = split<davis_address>(records, out); break;
       case address_layout::dvs640: count = split<dvs640_address>(records, out); break;
       case address_layout::dvs128:
-        if (const std::size_t at = first_pixel_with(past_16_bits, records); at != records.npos) {
-          fail_ahead(at, "the address has more than the 16 bits of a DVS128");
+        if (const std::optional<std::size_t> at = first_long_address(records)) {
+          fail_ahead(*at, "the address has more than the 16 bits of a DVS128");
         }
         count = split<dvs128_address>(records, out);
     }

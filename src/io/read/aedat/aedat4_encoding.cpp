@@ -25,7 +25,7 @@ struct described_stream {
     camera = value(info, "source").get();
     module = value(node, "originalModuleName").get();
     origin = concat(module, " ", value(node, "originalOutputName").get(), " ", camera);
-    sensor = {value(info, "sizeX").as_int(), value(info, "sizeY").as_int()};
+    sensor = sensor_if_valid(value(info, "sizeX").as_int(), value(info, "sizeY").as_int());
   }
 
   /// The format does not say which camera is the left one, so "left" and "right" match by name.
@@ -39,7 +39,7 @@ struct described_stream {
   std::string camera;
   std::string module;  ///< The program or module that wrote the stream.
   std::string origin;  ///< All of its names, joined.
-  events::sensor_size sensor;
+  std::optional<events::sensor_size> sensor;
 };
 
 std::string ids_and_cameras(const std::vector<described_stream>& streams) {
@@ -91,8 +91,7 @@ aedat4_streams::aedat4_streams(const input_file& file, std::string_view descript
   for (const described_stream& each : trigger_streams) {
     if (event_streams.size() == 1 || each.camera == chosen.camera) roles[each.id] = role::triggers;
   }
-  const auto [width, height] = chosen.sensor;
-  if (std::min(width, height) >= 1 && std::max(width, height) <= UINT16_MAX) sensor = chosen.sensor;
+  sensor = chosen.sensor;
   if (chosen.module == "jAER" && sensor) bottom_row = sensor->height - 1;
   if (choice.empty() && event_streams.size() > 1) {
     warnings.push_back(compose("read only the first of the streams of events ",

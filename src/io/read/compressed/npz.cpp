@@ -41,9 +41,7 @@ std::optional<events::sensor_size> npz_sensor(const input_file& file,
     return !value.empty() && value[0] >= 1 && value[0] <= UINT16_MAX ? static_cast<int>(value[0])
                                                                      : 0;
   };
-  const events::sensor_size sensor{side("width"), side("height")};
-  if (sensor.width == 0 || sensor.height == 0) return std::nullopt;
-  return sensor;
+  return sensor_if_valid(side("width"), side("height"));
 }
 
 std::vector<column_file> npz_columns(const input_file& file, const npz_contents& contents,

@@ -42,11 +42,8 @@ class dat_source final : public block_source {
   static constexpr std::size_t record_bytes = 8;
 
   void read_sensor(const prophesee_header& header) {
-    const events::sensor_size size{small_number(header["width"]), small_number(header["height"])};
-    if (size.width > 0 && size.height > 0) {
-      sensor_ = size;
-      return;
-    }
+    sensor_ = sensor_if_valid(small_number(header["width"]), small_number(header["height"]));
+    if (sensor_) return;
     if (header.has("width") || header.has("height")) {
       warn(
           "ignored the sensor size in \"% Width\" and \"% Height\": expected both, from 1 to "
@@ -57,15 +54,17 @@ class dat_source final : public block_source {
 
   std::size_t decode(event_block out) override {
     const std::string_view records = peek_records(record_bytes, event_block::capacity, "record");
-    const std::size_t count = records.size() / record_bytes;
+    const std::size_t count = holds_triggers_ ? 0 : records.size() / record_bytes;
     if (holds_triggers_) {
       pass_triggers(records);
+    } else if (is_old_) {
+      split<9, 8>(records.data(), count, out);
     } else {
-      is_old_ ? split<9, 8>(records.data(), count, out) : split<14, 14>(records.data(), count, out);
-      clock_.unwrap({out.t, count});
+      split<14, 14>(records.data(), count, out);
     }
+    clock_.unwrap({out.t, count});
     file_.consume(records.size());
-    return holds_triggers_ ? 0 : count;
+    return count;
   }
 
   /// An address is x, y and p, from its lowest bit up.
@@ -83,8 +82,8 @@ class dat_source final : public block_source {
               bits_of(address, p_bit, p_bit));
       all_bits |= address;
     }
-    if (is_old_ || all_bits >> p_bit <= 1)
-      return;  // The old layout leaves its upper bits undefined.
+    // The old layout leaves its upper bits undefined.
+    if (is_old_ || all_bits >> p_bit <= 1) return;
     std::size_t bad = 0;
     while (address_of(bad) >> p_bit <= 1) ++bad;
     fail_ahead(bad * record_bytes, "the polarity is ", address_of(bad) >> p_bit,

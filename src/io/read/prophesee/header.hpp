@@ -33,10 +33,7 @@ class prophesee_header {
   bool is_cut_ = false;
 };
 
-}  // namespace densefold::detail
-
 // What a RAW file's header says about the camera that wrote it.
-namespace densefold::detail {
 
 /// As the format line spells it: "EVT2", "EVT21", "EVT3" and so on. Empty if nothing tells.
 std::string raw_encoding(const prophesee_header& header);

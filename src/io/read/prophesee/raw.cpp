@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <cstring>
 
 #include "base/errors.hpp"
 #include "densefold/events/decoder.hpp"
@@ -162,10 +161,8 @@ class raw_source final : public event_source {
 
   void look_for_time(std::string_view words) {
     for (std::size_t at = 0; at < words.size() && !has_time_; at += sizeof(word)) {
-      word next = 0;
-      std::memcpy(&next, &words[at], sizeof next);
       has_words_ = true;
-      has_time_ = Format::type_of(next) == Format::time_high;
+      has_time_ = Format::type_of(load_little<word>(&words[at])) == Format::time_high;
     }
   }
 

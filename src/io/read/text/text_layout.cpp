@@ -1,4 +1,4 @@
-#include <cmath>
+#include <algorithm>
 
 #include "base/wording.hpp"
 #include "io/read/tables/column_values.hpp"
@@ -42,8 +42,7 @@ std::string fault_of(std::string_view line) {
 
 std::optional<events::sensor_size> sensor_from(const text_row& fields) {
   if (fields.size() != 2) return std::nullopt;
-  const events::sensor_size size{small_number(fields[0]), small_number(fields[1])};
-  return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
+  return sensor_if_valid(small_number(fields[0]), small_number(fields[1]));
 }
 
 class layout_finder {
@@ -301,10 +300,10 @@ class layout_finder {
   // What the lines above the rows say.
   text_row names_;
   text_row units_;
-  std::optional<column_indices> customary_;
+  std::optional<column_indices> customary_;  ///< The usual order under such a header.
   std::optional<column_indices> mentioned_;
   std::optional<io::time_unit> mentioned_unit_;
-  std::optional<std::string_view> unread_line_;
+  std::optional<std::string_view> unread_line_;  ///< It may be a header with unknown names.
 };
 
 }  // namespace
