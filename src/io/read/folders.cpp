@@ -31,7 +31,7 @@ std::vector<std::string> listed_part_names(const std::filesystem::path& folder) 
   return names;
 }
 
-/// By their plain names.
+/// The files of a bag in `folder`, by their `plain_part_name`.
 std::map<std::string, std::filesystem::path> bag_files_in(const std::filesystem::path& folder) {
   std::map<std::string, std::filesystem::path> files;
   std::error_code unreadable;
@@ -53,42 +53,43 @@ bool is_named_by_recorder(const std::filesystem::path& folder, const std::string
          name[name.find_first_not_of("0123456789", prefix.size())] == '.';
 }
 
-std::vector<std::filesystem::path> bag_parts_in(const std::filesystem::path& folder) {
+folder_listing list_bag(const std::filesystem::path& folder) {
   const std::map<std::string, std::filesystem::path> files = bag_files_in(folder);
   const std::vector<std::string> listed = listed_part_names(folder);
-  std::vector<std::filesystem::path> parts;
+  folder_listing bag;
   for (const std::string& name : listed) {
-    if (files.contains(name)) parts.push_back(files.at(name));
+    if (files.contains(name)) {
+      bag.parts.push_back(files.at(name));
+    } else {
+      bag.missing.push_back(name);
+    }
   }
-  if (!parts.empty()) return parts;
+  if (!bag.parts.empty()) return bag;
 
   // The files have been renamed, or there is no metadata.
+  if (files.size() >= listed.size()) bag.missing.clear();
   for (const auto& [name, path] : files) {
     if (listed.empty() && !is_named_by_recorder(folder, name)) return {};
-    parts.push_back(path);
+    bag.parts.push_back(path);
   }
-  std::ranges::sort(parts, [](const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::ranges::sort(bag.parts, [](const std::filesystem::path& a, const std::filesystem::path& b) {
     return ::strverscmp(a.c_str(), b.c_str()) < 0;
   });
-  return parts;
+  return bag;
 }
 
 }  // namespace
 
-std::vector<std::filesystem::path> parts_of_recording(const std::filesystem::path& path) {
+folder_listing list_recording_folder(const std::filesystem::path& path) {
   std::error_code absent;
   if (!std::filesystem::is_directory(path, absent)) return {};
-  if (!std::filesystem::exists(path / evimo2_times_name, absent)) return bag_parts_in(path);
-  return {path / evimo2_times_name, path / "dataset_events_xy.npy", path / "dataset_events_p.npy"};
+  if (!std::filesystem::exists(path / evimo2_times_name, absent)) return list_bag(path);
+  return {.parts = {path / evimo2_times_name, path / "dataset_events_xy.npy",
+                    path / "dataset_events_p.npy"}};
 }
 
-std::vector<std::string> missing_bag_parts(const std::filesystem::path& folder) {
-  const std::map<std::string, std::filesystem::path> files = bag_files_in(folder);
-  std::vector<std::string> names = listed_part_names(folder);
-  const std::size_t num_listed = names.size();
-  std::erase_if(names, [&](const std::string& name) { return files.contains(name); });
-  const bool are_renamed = names.size() == num_listed && files.size() >= num_listed;
-  return are_renamed ? std::vector<std::string>() : names;
+std::vector<std::filesystem::path> parts_of_recording(const std::filesystem::path& path) {
+  return list_recording_folder(path).parts;
 }
 
 }  // namespace densefold::detail

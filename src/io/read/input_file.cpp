@@ -9,21 +9,19 @@
 #include <cstring>
 
 #include "base/errors.hpp"
-#include "base/file_descriptor.hpp"
 #include "base/host_memory.hpp"
 #include "densefold/error.hpp"
-#include "io/read/folders.hpp"
 
 namespace densefold::detail {
 
 namespace {
 
-int open_to_read(const std::filesystem::path& path) {
+file_descriptor open_to_read(const std::filesystem::path& path) {
   int descriptor = -1;
   do {
     descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   } while (descriptor < 0 && errno == EINTR);
-  return descriptor;
+  return file_descriptor(descriptor);
 }
 
 file_stamp stamp_of(const struct stat& status) {
@@ -54,20 +52,18 @@ file_stamp stamp_of_all(std::span<const std::filesystem::path> parts) {
 input_file::input_file(const std::filesystem::path& path)
     : name_(path.string()), path_(path), descriptor_(open_to_read(path)) {
   // Some parents give their child a socket for its input, and a socket cannot be opened by name.
-  if (descriptor_ < 0 && errno == ENXIO && path == "/dev/stdin") {
-    descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (!descriptor_.is_open() && errno == ENXIO && path == "/dev/stdin") {
+    descriptor_ = file_descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   }
-  if (descriptor_ < 0) fail_to_read(errno);
   struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) return;
+  if (!descriptor_.is_open() || ::fstat(descriptor_.number(), &status) != 0) fail_to_read(errno);
   if (S_ISREG(status.st_mode)) size_bytes_ = status.st_size;
   if (S_ISDIR(status.st_mode)) {
-    ::close(descriptor_);
-    parts_ = parts_of_recording(path);
-    if (parts_.empty()) fail<io_error>(name_, " is a folder; name a recording inside it");
-    size_bytes_ = stamp_of_all(parts_).size_bytes;
-    descriptor_ = open_to_read(parts_[0]);
-    if (descriptor_ < 0) fail_to_read(errno);
+    folder_ = list_recording_folder(path);
+    if (parts().empty()) fail<io_error>(name_, " is a folder; name a recording inside it");
+    size_bytes_ = stamp_of_all(parts()).size_bytes;
+    descriptor_ = open_to_read(parts()[0]);
+    if (!descriptor_.is_open()) fail_to_read(errno);
   }
   if (!size_bytes_) pipe_start_.emplace();
 }
@@ -77,8 +73,6 @@ input_file::input_file(std::string name, byte_supply supply, std::filesystem::pa
       path_(std::move(path)),
       supply_(std::move(supply)),
       pipe_start_(std::in_place) {}
-
-input_file::~input_file() { ::close(descriptor_); }
 
 std::string_view input_file::peek(std::size_t wanted) {
   while (end_ - begin_ < wanted && !has_ended_) {
@@ -99,9 +93,10 @@ std::string_view input_file::peek(std::size_t wanted) {
 /// A file is read by offset, since its descriptor's position is shared with every forked child.
 ssize_t input_file::read_next(std::span<char> room) {
   if (size_bytes_) {
-    return ::pread(descriptor_, room.data(), room.size(), position_bytes_ + (end_ - begin_));
+    return ::pread(descriptor_.number(), room.data(), room.size(),
+                   position_bytes_ + (end_ - begin_));
   }
-  if (descriptor_ >= 0) return ::read(descriptor_, room.data(), room.size());
+  if (descriptor_.is_open()) return ::read(descriptor_.number(), room.data(), room.size());
   const auto [size, is_cut] = supply_(room);
   is_cut_ = is_cut;
   return static_cast<ssize_t>(size);
@@ -141,7 +136,8 @@ std::uint64_t input_file::skip(std::uint64_t size) {
 std::size_t input_file::read_at(std::uint64_t offset, std::span<char> bytes) const {
   std::size_t done = 0;
   while (done < bytes.size()) {
-    const ssize_t size = ::pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    const ssize_t size =
+        ::pread(descriptor_.number(), &bytes[done], bytes.size() - done, offset + done);
     if (size < 0 && errno != EINTR) fail_to_read(errno);
     if (size == 0) break;
     if (size > 0) done += size;
@@ -169,40 +165,36 @@ void input_file::copy_to_file() {
   if (!pipe_start_) fail<io_error>("cannot go back in ", name_, ": it is a pipe, and partly read");
   const auto fail_to_copy = [&](const std::string& folder) {
     fail<io_error>("cannot keep a copy of ", name_, " in ", folder,
-                   " for a second pass: ", std::generic_category().message(errno),
-                   "; set TMPDIR, or name a file");
+                   " for a second pass: ", system_message(errno), "; set TMPDIR, or name a file");
   };
   const char* const chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   std::string path = folder + "/densefold-XXXXXX";
-  struct closer {
-    int descriptor;
-    ~closer() { ::close(descriptor); }
-  } copy{::mkostemp(path.data(), O_CLOEXEC)};
-  if (copy.descriptor < 0) fail_to_copy(folder);
+  file_descriptor copy(::mkostemp(path.data(), O_CLOEXEC));
+  if (!copy.is_open()) fail_to_copy(folder);
   ::unlink(path.c_str());
 
   const std::string start = std::move(*pipe_start_);
   forget_start();
-  if (!write_all(copy.descriptor, start)) fail_to_copy(folder);
+  if (!write_all(copy.number(), start)) fail_to_copy(folder);
   for (std::string_view block = peek(); !block.empty(); block = peek()) {
-    if (!write_all(copy.descriptor, block)) fail_to_copy(folder);
+    if (!write_all(copy.number(), block)) fail_to_copy(folder);
     consume(block.size());
   }
-  std::swap(descriptor_, copy.descriptor);
+  descriptor_ = std::move(copy);
   size_bytes_ = position_bytes_;
   rewind();
 }
 
 file_stamp input_file::stamp() const {
-  if (!parts_.empty()) return stamp_of_all(parts_);
+  if (!parts().empty()) return stamp_of_all(parts());
   struct stat now{};
-  if (::fstat(descriptor_, &now) != 0) fail_to_read(errno);
+  if (::fstat(descriptor_.number(), &now) != 0) fail_to_read(errno);
   return stamp_of(now);
 }
 
 void input_file::fail_to_read(int code) const {
-  fail<io_error>("cannot read ", name_, ": ", std::generic_category().message(code));
+  fail<io_error>("cannot read ", name_, ": ", system_message(code));
 }
 
 }  // namespace densefold::detail

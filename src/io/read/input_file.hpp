@@ -14,6 +14,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file_descriptor.hpp"
+#include "io/read/folders.hpp"
+
 namespace densefold::detail {
 
 /// Identifies a file and its state, in order to detect that it was replaced or changed.
@@ -53,7 +56,7 @@ class input_file {
 
   input_file(const input_file&) = delete;
   input_file& operator=(const input_file&) = delete;
-  ~input_file();
+  ~input_file() = default;
 
   /// The next bytes: at least `wanted` of them, unless the file ends sooner. They are valid until
   /// the next `peek`.
@@ -84,8 +87,9 @@ class input_file {
   /// For messages.
   const std::string& name() const { return name_; }
   const std::filesystem::path& path() const { return path_; }
-  /// The `parts_of_recording`, if this is a folder.
-  const std::vector<std::filesystem::path>& parts() const { return parts_; }
+  // The `folder_listing` when it was opened. Both are empty unless this is a folder.
+  const std::vector<std::filesystem::path>& parts() const { return folder_.parts; }
+  const std::vector<std::string>& missing_parts() const { return folder_.missing; }
   file_stamp stamp() const;
   /// How many bytes were consumed.
   std::uint64_t position_bytes() const { return position_bytes_; }
@@ -93,7 +97,7 @@ class input_file {
   std::optional<std::uint64_t> size_bytes() const { return size_bytes_; }
   /// Whether it has ended short of the size that it had when it was opened.
   bool has_shrunk() const {
-    return has_ended_ && parts_.empty() &&
+    return has_ended_ && parts().empty() &&
            position_bytes_ + (end_ - begin_) < size_bytes_.value_or(0);
   }
   /// Whether its supply has ended too soon.
@@ -110,12 +114,12 @@ class input_file {
 
   std::string name_;
   std::filesystem::path path_;
-  std::vector<std::filesystem::path> parts_;
-  int descriptor_ = -1;
+  folder_listing folder_;
+  file_descriptor descriptor_;
   byte_supply supply_;  ///< If there is no descriptor.
   std::optional<std::uint64_t> size_bytes_;
   std::uint64_t position_bytes_ = 0;
-  std::optional<std::string> pipe_start_;
+  std::optional<std::string> pipe_start_;  ///< The consumed bytes, until `forget_start`.
   std::unique_ptr<char, freer> buffer_;
   std::size_t capacity_ = 0;  ///< The buffer has a cache line more.
   std::size_t begin_ = 0;

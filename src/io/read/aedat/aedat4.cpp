@@ -4,13 +4,11 @@
 #include <exception>
 #include <utility>
 
-#include "base/thread_pool.hpp"
 #include "io/read/aedat/aedat4_encoding.hpp"
 #include "io/read/block_source.hpp"
-#include "io/read/compressed/decompressor.hpp"
+#include "io/read/compressed/batch_decompressor.hpp"
 #include "io/read/formats.hpp"
 #include "io/read/tables/stored_values.hpp"
-#include "io/threads.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -35,7 +33,7 @@ bool is_sane_time(std::int64_t t) { return t > -time_scale::limit_us && t < time
 class aedat4_source final : public block_source {
  public:
   aedat4_source(input_file& file, const io::open_options& options)
-      : block_source(file, "aedat4"), threads_(options.threads) {
+      : block_source(file, "aedat4"), decompressor_(options.threads) {
     constexpr std::size_t start = std::string_view("#!AER-DAT4.0\r\n").size();
     constexpr std::size_t max_header_bytes = std::size_t{16} << 20;
     if (file.peek(start + 4).size() < start + 4) fail_in_cut_header(file);
@@ -82,7 +80,6 @@ class aedat4_source final : public block_source {
   /// events fit in its cache.
   static constexpr std::size_t share_bytes = std::size_t{256} << 10;
   static constexpr std::size_t max_batch_size = 64;
-  static constexpr unsigned max_useful_threads = 16;
 
   void choose_codec(std::int32_t compression) {
     enum : std::uint8_t { none, lz4, lz4_high, zstd, zstd_high };
@@ -146,12 +143,15 @@ class aedat4_source final : public block_source {
       bytes += packet.stored.size();
       ++batch_size_;
     }
-    if (codec_ && bytes >= share_bytes / 4 && !workers_) {
-      workers_.emplace(std::min(thread_count(threads_), max_useful_threads));
-    }
-    const unsigned threads = workers_ ? workers_->size() : 1;
-    batch_bytes_ = std::min(2 * bytes, threads * share_bytes);
-    unpack_batch(std::clamp<std::size_t>(batch_size_, 1, threads));
+    if (codec_ && bytes >= share_bytes / 4) decompressor_.enable_threads();
+    batch_bytes_ = std::min(2 * bytes, decompressor_.num_threads() * share_bytes);
+    decompressor_.run(batch_size_, [this](std::size_t i, std::size_t thread) {
+      try {
+        if (!batch_[i].failure) unpack(batch_[i], thread);
+      } catch (const data_error&) {
+        batch_[i].failure = std::current_exception();
+      }
+    });
     return batch_size_ > 0;
   }
 
@@ -192,21 +192,6 @@ class aedat4_source final : public block_source {
     }
   }
 
-  void unpack_batch(unsigned threads) {
-    while (codec_ && decompressors_.size() < threads) {
-      decompressors_.push_back(frame_decompressor::of(*codec_));
-    }
-    const auto unpack_or_fail = [&](std::size_t i, std::size_t thread) {
-      try {
-        if (!batch_[i].failure) unpack(batch_[i], thread);
-      } catch (const data_error&) {
-        batch_[i].failure = std::current_exception();
-      }
-    };
-    if (workers_) return workers_->run(batch_size_, unpack_or_fail);
-    for (std::size_t i = 0; i < batch_size_; ++i) unpack_or_fail(i, 0);
-  }
-
   frame_decompressor::result decompress(aedat4_packet& packet, std::size_t thread) {
     const std::string_view stored = packet.stored;
     if (!codec_) {
@@ -218,7 +203,7 @@ class aedat4_source final : public block_source {
     // damage.
     const std::size_t limit_bytes =
         std::clamp(256 * stored.size(), std::size_t{1} << 20, aedat4_packet::max_bytes);
-    return decompressors_[thread]->decompress(stored, limit_bytes, packet.output);
+    return decompressor_.of(thread, *codec_).decompress(stored, limit_bytes, packet.output);
   }
 
   void unpack(aedat4_packet& packet, std::size_t thread) {
@@ -277,10 +262,7 @@ class aedat4_source final : public block_source {
   bool is_inside_packet_ = false;
   bool has_ended_ = false;  ///< No packets follow the batch.
   std::optional<std::uint64_t> cut_offset_;
-
-  std::vector<std::unique_ptr<frame_decompressor>> decompressors_;  ///< One for each thread.
-  unsigned threads_;
-  std::optional<worker_team> workers_;
+  batch_decompressor decompressor_;
 };
 
 }  // namespace

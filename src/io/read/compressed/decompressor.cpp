@@ -42,7 +42,7 @@ class zstd_decompressor final : public frame_decompressor {
  public:
   zstd_decompressor() {
     if (context_ == nullptr) throw std::bad_alloc();
-    constexpr int max_window_bits = 25;
+    constexpr int max_window_bits = 25;  // So a frame's header can claim 32 MiB at most.
     ZSTD_DCtx_setParameter(context_, ZSTD_d_windowLogMax, max_window_bits);
   }
   ~zstd_decompressor() override { ZSTD_freeDCtx(context_); }
@@ -118,13 +118,14 @@ class bzip2_decompressor final : public frame_decompressor {
   bz_stream stream_{};
 };
 
-/// Supplies an `input_file` with the contents of a row of frames.
+/// Supplies an `input_file` with the contents of a sequence of frames.
 class frame_supply {
  public:
   frame_supply(input_file& stored, codec kind, std::unique_ptr<input_file> owned)
       : stored_(stored), owned_(std::move(owned)), decompressor_(frame_decompressor::of(kind)) {}
 
   input_file::supplied operator()(std::span<char> room) {
+    room = room.first(std::min<std::size_t>(room.size(), UINT32_MAX));  // zlib counts in 32 bits.
     for (;;) {
       const std::string_view ahead = stored_.peek(1);
       if (ahead.empty() && is_between_frames_) return {};

@@ -1,5 +1,5 @@
 // MATLAB's .mat files. Version 7.3 is HDF5. Version 5, which MATLAB also writes for -v6 and -v7, is
-// a row of variables, each perhaps compressed, whose arrays are stored column after column.
+// a sequence of variables, each perhaps compressed, whose arrays are stored column after column.
 //
 // It is parsed here, and not by matio, which loads a whole variable, and can crash, hang or give
 // wrong values on one flipped bit.

@@ -34,7 +34,7 @@ struct bag_message {
   std::string_view bytes;
 };
 
-/// The least that is read at once: a compressed run of messages, or else a single one.
+/// The unit of reading: a chunk of the container, or a message that is in none.
 struct bag_chunk {
   std::int64_t place = 0;             ///< For `seek`: a byte offset, or a row's id.
   std::vector<bag_message> messages;  ///< Those of the selected channels. There may be none.

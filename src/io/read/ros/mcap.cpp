@@ -111,7 +111,7 @@ class mcap_file final : public record_file {
     channels_[id] = {topic, types_[schema_id], serialization_named(fields.counted_bytes())};
   }
 
-  /// Returns whether there is one, and it is sound and lists the channels.
+  /// Returns whether the file has a summary that is sound and lists the channels.
   bool read_summary(std::string_view ending) try {
     const auto offset = load_little<std::uint64_t>(&ending[prefix_bytes]);
     const auto crc = load_little<std::uint32_t>(&ending[prefix_bytes + 16]);
@@ -123,12 +123,13 @@ class mcap_file final : public record_file {
     // A channel may come before its schema.
     for (const opcode wanted : {schema, channel, chunk_index}) {
       const auto take = [&](const record&, std::string_view head, std::string_view body) {
-        if (head[0] == wanted) wanted == chunk_index ? note_chunk(body) : define(head, body);
+        if (head[0] != wanted) return;
+        if (wanted == chunk_index) return note_chunk(body);
+        define(head, body);
       };
       if (!each_record(summary, take)) return false;
     }
-    std::ranges::sort(indexed_, {}, [](const indexed_chunk& each) { return each.entry.place; });
-    return !channels_.empty() && is_index_sound();
+    return !channels_.empty() && sort_and_check_index();
   } catch (const malformed_bytes&) {
     return false;
   }

@@ -77,9 +77,7 @@ void event_message::load(const bag_message& stored) {
     fields.bytes(is_cdr ? 8 : 12);  // The header's time, which in ROS 1 follows a count.
     fields.counted_bytes();         // The name of its frame.
     const auto height = fields.number<std::uint32_t>(), width = fields.number<std::uint32_t>();
-    if (std::min(width, height) >= 1 && std::max(width, height) <= UINT16_MAX) {
-      sensor_ = {static_cast<int>(width), static_cast<int>(height)};
-    }
+    sensor_ = sensor_if_valid(width, height);
   }
   if (layout != message_layout::packet) {
     kind_ = layout == message_layout::array ? encoding::stamped : encoding::microseconds;
@@ -104,7 +102,7 @@ void event_message::load_array(field_cursor fields, bool is_cdr) {
   const std::string_view events = fields.rest();
   const bool is_stamped = kind_ == encoding::stamped;
   // CDR aligns each field, and not each event. So the first event has other padding between its
-  // pixel and its time than the rest have. `start` is where it would begin with theirs.
+  // pixel and its time than the rest have. `start` is where it would begin with their padding.
   const std::ptrdiff_t start = !is_cdr ? 0 : is_stamped ? -2 : 4;
   stride_ = is_cdr ? 16 : 13;
   time_at_ = is_stamped ? 4 - start : stride_ - 8;
@@ -164,8 +162,10 @@ std::size_t event_message::decode_array(event_block out, std::size_t room) {
     const char* const first_record = rest_.data();
     const std::size_t count = each_record(
         room, [decode_one](std::size_t i, const char* record) { decode_one(i, record, record); });
-    if (const char* pixel = std::exchange(first_pixel_, nullptr))
+    // In CDR the first event's pixel is not where the others have theirs, so decode it again.
+    if (const char* pixel = std::exchange(first_pixel_, nullptr)) {
       decode_one(0, pixel, first_record);
+    }
     return count;
   };
   return kind_ == encoding::stamped ? decode_with(decode_stamped) : decode_with(decode_plain);

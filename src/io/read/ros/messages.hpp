@@ -44,6 +44,7 @@ class event_message {
   static constexpr std::size_t least_room = 8;
   /// The next bytes of EVT3.
   std::string_view take_bytes(std::size_t most);
+  void skip_rest() { rest_ = {}; }
   void take_triggers(std::vector<events::trigger>& triggers);
 
  private:

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/cancellation.hpp"
+
 namespace densefold::detail {
 
 void record_file::select(const std::function<bool(const bag_channel&)>& is_wanted) {
@@ -81,7 +83,8 @@ std::string record_file::bytes_at(std::uint64_t offset, std::uint64_t size) cons
   return bytes;
 }
 
-bool record_file::is_index_sound() const {
+bool record_file::sort_and_check_index() {
+  std::ranges::sort(indexed_, {}, &indexed_chunk::place);
   std::uint64_t earliest = data_begin_;
   for (const auto& [entry, channels] : indexed_) {
     const auto offset = static_cast<std::uint64_t>(entry.place);
@@ -116,26 +119,21 @@ bool record_file::is_needed(const record& next, std::uint64_t offset) const {
     return channel == channels_.end() || channel->second.is_selected;
   }
   if (next.kind != record::role::chunk) return false;
-  const auto place_of = [](const indexed_chunk& chunk) { return chunk.entry.place; };
   const auto place = static_cast<std::int64_t>(offset);
-  const auto known = std::ranges::lower_bound(indexed_, place, {}, place_of);
-  return known == indexed_.end() || place_of(*known) != place || has_selected(*known);
+  const auto known = std::ranges::lower_bound(indexed_, place, {}, &indexed_chunk::place);
+  return known == indexed_.end() || known->place() != place || has_selected(*known);
 }
 
 /// Compressed chunks are unpacked on several threads. Batches start small, so that a slice reads
 /// little that it does not need.
 bool record_file::load_batch() {
-  constexpr unsigned max_useful_threads = 16;
   const bool was_compressed = batch_size_ > 0 && batch_[0].head.compression;
-  if (was_compressed && num_given_ > 1 && !workers_) {
-    workers_.emplace(std::min(thread_count(threads_), max_useful_threads));
-  }
+  if (was_compressed && num_given_ > 1) decompressor_.enable_threads();
   const std::size_t most =
-      was_compressed && workers_ ? std::clamp<std::size_t>(num_given_, 1, workers_->size()) : 1;
+      was_compressed ? std::clamp<std::size_t>(num_given_, 1, decompressor_.num_threads()) : 1;
   next_ = batch_size_ = 0;
   // Growing may move the strings that views point into, so it comes before any is loaded.
   if (batch_.size() < most) batch_.resize(most);
-  if (decompressors_.size() < most) decompressors_.resize(most);
 
   const auto guarded = [this](loaded_record& loaded, const auto& work) {
     try {
@@ -152,11 +150,9 @@ bool record_file::load_batch() {
     guarded(loaded, [&] { has_more = load(loaded); });
     if (has_more || loaded.failure) ++batch_size_;
   }
-  const auto unpack_one = [&](std::size_t i, std::size_t thread) {
+  decompressor_.run(batch_size_, [&](std::size_t i, std::size_t thread) {
     if (!batch_[i].failure) guarded(batch_[i], [&] { unpack(batch_[i], thread); });
-  };
-  if (batch_size_ == 1) unpack_one(0, 0);
-  if (batch_size_ > 1 && workers_) workers_->run(batch_size_, unpack_one);
+  });
   return batch_size_ > 0;
 }
 
@@ -206,9 +202,8 @@ void record_file::unpack(loaded_record& chunk, std::size_t thread) {
   const record& head = chunk.head;
   if (head.kind != record::role::chunk) return;
   if (head.compression) {
-    std::unique_ptr<frame_decompressor>& decompressor = decompressors_[thread][*head.compression];
-    if (!decompressor) decompressor = frame_decompressor::of(*head.compression);
-    const auto [bytes, is_whole, damage] = decompressor->decompress(
+    frame_decompressor& decompressor = decompressor_.of(thread, *head.compression);
+    const auto [bytes, is_whole, damage] = decompressor.decompress(
         chunk.records, chunk.is_cut ? max_chunk_bytes : head.plain_bytes, chunk.output);
     if (!damage.empty()) throw malformed_bytes("in the chunk there, " + damage);
     if (!is_whole && !chunk.is_cut) throw malformed_bytes("the chunk there ends too soon");

@@ -3,14 +3,13 @@
 #include <exception>
 #include <optional>
 
-#include "io/read/compressed/decompressor.hpp"
+#include "io/read/compressed/batch_decompressor.hpp"
 #include "io/read/ros/bag_file.hpp"
 #include "io/read/ros/field_cursor.hpp"
-#include "io/threads.hpp"
 
 namespace densefold::detail {
 
-/// What ROS 1's bag and MCAP have in common: a row of records, some of which are chunks with
+/// What ROS 1's bag and MCAP have in common: a sequence of records, some of which are chunks with
 /// records inside, and an index at the end. The records are read in order. The index only tells
 /// which chunks can be passed over, so a file that has lost it still gives all its messages.
 class record_file : public bag_file {
@@ -37,6 +36,8 @@ class record_file : public bag_file {
   };
 
   struct indexed_chunk {
+    std::int64_t place() const { return entry.place; }
+
     bag_index_entry entry;
     std::vector<std::int64_t> channels;  ///< Empty if the index does not tell.
   };
@@ -44,7 +45,7 @@ class record_file : public bag_file {
   /// A record's head may have this many bytes.
   static constexpr std::size_t max_head_bytes = std::size_t{64} << 10;
 
-  record_file(input_file& file, unsigned threads) : file_(file), threads_(threads) {}
+  record_file(input_file& file, unsigned threads) : file_(file), decompressor_(threads) {}
 
   /// Nothing if `bytes` end inside the head. Both throw `malformed_bytes`.
   virtual std::optional<record> parse_head(std::string_view bytes) const = 0;
@@ -57,8 +58,9 @@ class record_file : public bag_file {
       const std::function<void(const record&, std::string_view, std::string_view)>& use) const;
   /// `size` bytes, or fewer if the file ends. Throws `malformed_bytes` past `max_chunk_bytes`.
   std::string bytes_at(std::uint64_t offset, std::uint64_t size) const;
-  /// Whether the index's chunks are in order, lie within the data, and have known channels.
-  bool is_index_sound() const;
+  /// Sorts `indexed_`. Returns whether its chunks are distinct, lie within the data, and have known
+  /// channels.
+  bool sort_and_check_index();
   /// Finds the channels of a file whose index cannot be used, by reading all of it.
   void do_without_index();
 
@@ -94,10 +96,7 @@ class record_file : public bag_file {
   std::size_t batch_size_ = 0;
   std::size_t next_ = 0;
   std::size_t num_given_ = 0;  ///< Since the last seek.
-
-  unsigned threads_;
-  std::optional<worker_team> workers_;
-  std::vector<std::map<codec, std::unique_ptr<frame_decompressor>>> decompressors_;  ///< By thread.
+  batch_decompressor decompressor_;
 };
 
 }  // namespace densefold::detail

@@ -1,8 +1,6 @@
 // ROS 1's bag, version 2.0. A record is a header of "name=value" fields and some data, each after
 // its length.
 
-#include <algorithm>
-
 #include "io/read/formats.hpp"
 #include "io/read/ros/record_file.hpp"
 
@@ -129,9 +127,7 @@ class ros1_bag final : public record_file {
         known.channels.push_back(counts.number<std::uint32_t>());
       }
     };
-    const bool is_whole = each_record(bytes_at(data_end_, UINT64_MAX), take);
-    std::ranges::sort(indexed_, {}, [](const indexed_chunk& each) { return each.entry.place; });
-    return is_whole && is_index_sound();
+    return each_record(bytes_at(data_end_, UINT64_MAX), take) && sort_and_check_index();
   } catch (const malformed_bytes&) {
     return false;
   }

@@ -12,9 +12,9 @@
 namespace densefold::detail {
 namespace {
 
-/// Fills a block from as many messages as it takes. `take(message, filled)` adds to it, and returns
-/// how much. A slice can begin only between chunks, so a block that has reached `enough` ends with
-/// its chunk, as does one that began inside a chunk. None goes on past `full`.
+/// Fills a block from as many messages as it takes, and returns its size. `take(message, filled)`
+/// adds to it, and returns how much. The block ends at `full`. A slice can begin only between
+/// chunks, so the block also ends with a chunk if it has reached `enough`, or began inside one.
 template <class Take>
 std::size_t fill_block(topic_reader& topic, std::size_t enough, std::size_t full,
                        const Take& take) {
@@ -51,7 +51,7 @@ class timed_bag_source final : public block_source {
     topic_->seek(std::any_cast<topic_place>(place.state));
   }
 
-  /// By the container's index, if that fits the events. The last stretch is decoded, since the
+  /// Uses the container's index, if that fits the events. The last stretch is decoded, since the
   /// index does not tell when the events end.
   std::optional<time_bounds> skim() override {
     if (!std::exchange(has_read_index_, true)) read_index();
@@ -128,7 +128,8 @@ class timed_bag_source final : public block_source {
     topic_->seek({});
   }
 
-  /// Returns false unless both clocks keep pace from each probe to the next.
+  /// Shifts the index's times from the recorder's clock to that of the events. Returns false unless
+  /// both clocks keep pace from each probe to the next.
   bool move_index_to_events() {
     constexpr std::size_t num_spans = 8;
     constexpr std::int64_t max_drift_us = 250'000;
@@ -146,8 +147,8 @@ class timed_bag_source final : public block_source {
       }
       for (; first < (span < num_spans ? probe + 1 : index_.size()); ++first) {
         index_[first].time_us += offset_us;
-        if (first > 0)
-          index_[first].time_us = std::max(index_[first].time_us, index_[first - 1].time_us);
+        if (first == 0) continue;
+        index_[first].time_us = std::max(index_[first].time_us, index_[first - 1].time_us);
       }
       last_offset_us = offset_us;
     }

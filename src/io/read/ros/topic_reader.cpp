@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/cancellation.hpp"
-#include "io/read/folders.hpp"
 #include "io/read/formats.hpp"
 
 namespace densefold::detail {
@@ -31,7 +30,7 @@ bool is_named_by(std::string_view topic, std::string_view stream) {
 topic_reader::topic_reader(input_file& bag, const io::open_options& options)
     : bag_(bag), threads_(options.threads) {
   choose_topic(options.stream);
-  if (const auto missing = missing_bag_parts(bag.path()); !missing.empty()) {
+  if (const std::vector<std::string>& missing = bag.missing_parts(); !missing.empty()) {
     warnings_.emplace_back(concat("the bag lacks ", comma_list(missing, excerpt, max_listed),
                                   ", which its metadata lists"));
   }
@@ -170,7 +169,7 @@ void topic_reader::show_progress() {
       chunk_.messages.empty() ? 1 : messages_done / static_cast<double>(chunk_.messages.size());
   const auto within = static_cast<std::uint64_t>(
       share * static_cast<double>(chunk_.end_offset - chunk_.begin_offset));
-  const std::uint64_t size = (part_.input ? *part_.input : bag_).size_bytes().value_or(0);
+  const std::uint64_t size = part_input().size_bytes().value_or(0);
   bag_.show_progress(part_.number * size + chunk_.begin_offset + within, num_parts_ * size);
 }
 
@@ -186,7 +185,7 @@ bool topic_reader::reach_message() {
     if (message_.kind() == event_message::encoding::trigger) {
       message_.take_triggers(triggers);
     } else if (channel->topic != chosen_.name) {
-      message_.take_bytes(SIZE_MAX);  // Its name only made it seem to have triggers.
+      message_.skip_rest();  // Its name only made it seem to have triggers.
     }
   }
   return !message_.is_used_up();
@@ -203,7 +202,7 @@ std::string_view topic_reader::without_compression(std::string_view message) {
 }
 
 void topic_reader::fail_in_message(const malformed_bytes& damage) const {
-  fail<data_error>((part_.input ? *part_.input : bag_).name(), ": cannot read the message ",
+  fail<data_error>(part_input().name(), ": cannot read the message ",
                    format() == "db3" ? "in row " : "in the chunk at byte ", chunk_.place, ": ",
                    damage.what());
 }
@@ -219,7 +218,7 @@ void topic_reader::seek(const topic_place& place) {
   num_chunks_ = place.num_chunks;
   chunk_.messages.clear();
   next_message_ = 0;
-  message_.take_bytes(SIZE_MAX);
+  message_.skip_rest();
   last_sequence_.reset();
   has_ended_ = false;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,7 +56,7 @@ class topic_reader {
   }
   /// False at the end of the bag.
   bool next_chunk();
-  /// Moves the position of the bag's file to as far as has been taken.
+  /// Sets the position of the bag's file to show how much has been taken.
   void show_progress();
 
   /// Only between chunks.
@@ -78,6 +80,7 @@ class topic_reader {
     std::optional<events::sensor_size> sensor{};
   };
 
+  const input_file& part_input() const { return part_.input ? *part_.input : bag_; }
   void open(std::size_t number);
   void choose_topic(std::string_view stream);
   void add_topics_of_part(std::vector<known_topic>& topics);
