@@ -113,7 +113,7 @@ recording_builder::recording_builder(const io::read_options& options) : options_
 void recording_builder::take_records(event_source& source, unsigned threads) {
   const std::optional<stored_records> all = source.all_records();
   std::optional<bookmark> place = source.mark();
-  if (!all || !place || options_.start_us || options_.end_us) return;
+  if (!all || !place || !keeps_all()) return;
   const stored_records ahead = all->without_first(place->position);
   num_expected_ = ahead.count;
   make_room(num_expected_);
@@ -130,11 +130,14 @@ void recording_builder::take(const events::view& block, std::uint64_t done, std:
   const double growth =
       done > 0 && done <= total ? 1.25 * static_cast<double>(total) / static_cast<double>(done) : 0;
   num_expected_ = static_cast<std::size_t>(growth * static_cast<double>(num_passed_));
-  // Once it is clear that they will have to grow, the sooner they do, the less is copied.
-  if (events_.size() > 0 && num_expected_ / 5 * 4 > events_.t.capacity()) make_room(num_expected_);
+  // Once it is clear that they will have to grow, the sooner they do, the less is copied. It is not
+  // clear for a slice, which may keep few of the events to come.
+  if (keeps_all() && events_.size() > 0 && num_expected_ / 5 * 4 > events_.t.capacity()) {
+    make_room(num_expected_);
+  }
 
   const table_columns all(block);
-  if ((!options_.start_us && !options_.end_us) || are_surely_within(all.t, times_)) {
+  if (keeps_all() || are_surely_within(all.t, times_)) {
     append(all, 0, block.size);
   } else {
     const auto is_kept = [bounds = times_](std::int64_t t) { return bounds.overlaps({t, t}); };

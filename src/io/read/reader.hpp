@@ -34,6 +34,7 @@ class recording_builder {
   io::recording finish(io::recording facts) &&;
 
  private:
+  bool keeps_all() const { return !options_.start_us && !options_.end_us; }
   void append(const table_columns& block, std::size_t first, std::size_t end);
   void make_room(std::size_t count);
 
@@ -41,7 +42,7 @@ class recording_builder {
   time_bounds times_;
   events::table events_;
   std::vector<events::trigger> triggers_;
-  std::size_t num_passed_ = 0;
+  std::size_t num_passed_ = 0;  ///< Events that were read, whether kept or not.
   std::size_t num_expected_ = 0;
 };
 

@@ -99,8 +99,8 @@ const stretch* first_reaching(std::int64_t time_us, std::span<const stretch> all
   return first;
 }
 
-/// The file's own index only says where to look. This reads from an event before the wanted times
-/// to one after them, which an index that is right leaves nothing to add to.
+/// Reads a slice by the file's own index. That may be wrong, so this starts at an event before the
+/// wanted times, and goes on until it has seen one after them.
 void read_around(event_source& source, std::span<const stretch> all, recording_builder& kept) {
   const time_bounds& wanted = kept.times();
   std::vector<const stretch*> parts{first_reaching(wanted.earliest_us, all, source, true)};
@@ -194,7 +194,8 @@ auto meaning_of(const open_options& options) {
                   options.shift_time, options.input_format, options.one_based);
 }
 
-/// A skim may not see all that a slice does. Warnings of one kind differ only from their count on.
+/// Adds the warnings of a slice that are of a kind which the skim did not see. A warning's kind is
+/// its text before the first digit.
 std::vector<std::string> with_new_kinds(std::vector<std::string> known,
                                         const std::vector<std::string>& more) {
   const auto kind_of = [](std::string_view text) {
@@ -288,7 +289,7 @@ bool time_index::seek(reader& file, std::int64_t time_us, const time_index* inde
     source = &state::begin_pass(file);
   }
   const state& known = index != nullptr ? *index->state_ : skimmed;
-  // A time beyond the file's is a mistake, whose error needs the file's first time too.
+  // If `time_us` is after all events, stay at the start: the caller's error gives the first time.
   if (index != nullptr && known.held) {
     const std::span pieces = known.held->pieces();
     const auto first = std::ranges::find_if(
