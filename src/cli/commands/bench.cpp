@@ -50,6 +50,16 @@ memory_kind parse_memory_kind(std::string_view text) {
                                           {"shared", shared}});
 }
 
+/// A flag that was given and that only says how to read a recording, or null.
+const char* recording_flag_in(const io::open_options& reading) {
+  if (!reading.stream.empty()) return "--stream";
+  if (!reading.columns.empty()) return "--columns";
+  if (reading.time_unit) return "--time-unit";
+  if (reading.shift_time) return "--shift-time";
+  if (!reading.input_format.empty()) return "--input-format";
+  return reading.one_based ? "--one-based" : nullptr;
+}
+
 /// Makes the events of each size only once. That may print a warning, so it clears `progress`.
 event_source remembering(event_source source, status_line& progress) {
   const auto made =
@@ -80,7 +90,7 @@ void require_no_failures(const results& all) {
   }
 }
 
-/// That a workload does not fit is a finding, and no error.
+/// A workload that does not fit in memory is a result, not an error.
 void require_no_failures(const overview& all) {
   for (const workload_results& row : all.rows) {
     for (const heat& each : row.heats) {
@@ -243,9 +253,9 @@ class bench_run {
           "the cases of --input have their own size; leave out --size and --sweep");
     }
     if (reading.sensor && !has_events) throw argument_error("--sensor applies only to events");
-    if ((!reading.stream.empty() || !reading.columns.empty() || reading.time_unit) &&
-        !(has_events && has_input)) {
-      throw argument_error("--stream, --columns and --time-unit apply only to a recording");
+    if (const char* given = recording_flag_in(reading);
+        given != nullptr && !(has_events && has_input)) {
+      detail::fail<argument_error>(given, " applies only to a recording");
     }
     if (op_ == "all" && is_sweep_) {
       throw argument_error("all tries several sizes by itself; leave out --sweep");
