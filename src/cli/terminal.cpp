@@ -1,4 +1,5 @@
 #include "cli/terminal.hpp"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -64,13 +65,6 @@ extern "C" void note_signal(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-void handle_stop_signals(void (*handler)(int)) {
-  for (const int signal : detail::stop_signals) {
-    // Under nohup, a signal stays ignored.
-    if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-}
-
 }  // namespace
 
 status_line::status_line() : is_terminal_(::isatty(STDERR_FILENO) != 0) {}
@@ -99,6 +93,12 @@ void progress_bar::operator()(const io::progress& now) {
   next_drawing_ = time + std::chrono::milliseconds(100);
   const double seconds = std::max(std::chrono::duration<double>(time - pass_began_).count(), 1e-6);
   line_.show(progress_line(now, seconds));
+}
+
+void handle_stop_signals(void (*handler)(int)) {
+  for (const int signal : detail::stop_signals) {
+    if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 void remove_if_interrupted(const std::filesystem::path& path) {

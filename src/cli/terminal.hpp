@@ -33,6 +33,13 @@ class status_line {
 class progress_bar {
  public:
   void operator()(const io::progress& now);
+  /// A callback that shows its progress as that of a first pass.
+  auto for_first_pass() {
+    return [this](io::progress now) {
+      now.is_preview = true;
+      (*this)(now);
+    };
+  }
   void clear() { line_.clear(); }
 
  private:
@@ -44,6 +51,9 @@ class progress_bar {
   clock::time_point last_call_ = pass_began_;
   clock::time_point next_drawing_ = pass_began_;
 };
+
+/// Sets the handler of Ctrl-C and its like. A signal that is ignored, as under nohup, stays so.
+void handle_stop_signals(void (*handler)(int));
 
 /// From now on, Ctrl-C and its like remove this file before they end the program. The path may be
 /// empty, and need not go on existing.

@@ -58,8 +58,9 @@ events::representation standard_surface(events::sensor_size sensor, std::int64_t
 bool agrees(std::span<const std::byte> actual, std::span<const std::byte> expected,
             float tolerance) {
   if (actual.size() != expected.size()) return false;
-  if (actual.empty() || std::memcmp(actual.data(), expected.data(), actual.size()) == 0)
+  if (actual.empty() || std::memcmp(actual.data(), expected.data(), actual.size()) == 0) {
     return true;
+  }
   const auto floats = [](std::span<const std::byte> bytes) {
     return std::span(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
   };

@@ -10,8 +10,9 @@
 
 namespace densefold::cli::bench {
 
-/// A forked child that works when it is told to, and otherwise sleeps. Nothing that it starts or
-/// warms is left over for another. This process must not have started CUDA.
+/// A forked child that works when it is told to, and otherwise sleeps. No other measurement
+/// gains from the threads that it starts or the memory that it warms. The parent must not have
+/// started CUDA.
 class fresh_process {
  public:
   /// The child has its own copy of `result`, and of all that `perform` refers to.

@@ -110,7 +110,7 @@ heat run_heat(const problem& task, const answer& expected, std::span<const conte
   std::iota(due.begin(), due.end(), 0);
   schedule current = plan;
   for (bool starts_last = false; !due.empty(); starts_last = !starts_last) {
-    // Who allocates first may get better pages, so that changes too.
+    // Whoever allocates first may get better pages, so the order of starting alternates too.
     if (starts_last) std::ranges::reverse(due);
     std::list<heat_entry> entries;
     for (const std::size_t i : due) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "dispatch/buffer.hpp"
 #include "scene/workloads.hpp"
 
 namespace densefold::cli::bench {
@@ -27,18 +28,7 @@ void for_each_piece(mutable_bytes_view whole, const Use& use) {
   }
 }
 
-void add_costs(call_costs& total, const call_costs& more) {
-  for (const auto direction : {&call_costs::to_device, &call_costs::to_host}) {
-    (total.*direction).copies += (more.*direction).copies;
-    (total.*direction).bytes += (more.*direction).bytes;
-  }
-  total.allocations += more.allocations;
-  total.launches += more.launches;
-  total.waits += more.waits;
-  total.scratch_bytes = std::max(total.scratch_bytes, more.scratch_bytes);
-}
-
-/// A copy that moves as many bytes, read and written, as `total_bytes`.
+/// Times a copy whose bytes read and bytes written add up to `total_bytes`.
 double time_memcpy(context& ctx, std::uint64_t total_bytes, memory_kind memory) {
   const std::uint64_t size = total_bytes / 2;
   storage from = ctx.allocate(size, memory);
@@ -146,7 +136,9 @@ void timed_run::time_call() {
     return;
   }
   const report& last = last_report();
-  add_costs(found_.costs, last.costs);
+  const std::uint64_t most_scratch = std::max(found_.costs.scratch_bytes, last.costs.scratch_bytes);
+  detail::add_to(found_.costs, last.costs);
+  found_.costs.scratch_bytes = most_scratch;
   if (std::ranges::count(ran_on_, last.backend) == 0) ran_on_.emplace_back(last.backend);
 }
 

@@ -31,7 +31,7 @@ struct answer {
   std::vector<std::vector<std::byte>> outputs;
 };
 
-/// A contender's result is not the answer.
+/// Thrown when a contender's result differs from the `answer`.
 struct wrong_result : backend_error {
   using backend_error::backend_error;
 };
@@ -85,8 +85,8 @@ struct measurement {
 /// One contender's calls on one problem, in steps, so that several contenders can take turns. The
 /// first call and the peak of memory are the contender's own only in a fresh process.
 ///
-/// Throws `wrong_result` for the first or the last call's. Also throws if a call that is not timed
-/// fails, or if all that are timed do.
+/// Throws `wrong_result` if the first or the last call gives one. Also throws if an untimed call
+/// fails, or if every timed call does.
 class timed_run {
  public:
   /// Opens the backend, places the data, checks a first call, and warms up. The arguments are

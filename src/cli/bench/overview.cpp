@@ -14,8 +14,8 @@ constexpr std::uint64_t largest_for_reference = 100'000;
 /// A size is left out if one call of each contender would take longer than this in all.
 constexpr double longest_round_seconds = 0.5;
 
-/// A GPU that is listed may still lack kernels, or be taken by another process. Why is added to
-/// `all.gpus`.
+/// A GPU that is listed may still lack kernels, or be taken by another process. The reason for
+/// leaving one out is added to `all.gpus`.
 std::vector<std::string> usable_gpus(overview& all, const context_options& options) {
   std::vector<std::string> names;
   const std::string listed = all.gpus;
@@ -65,7 +65,7 @@ double round_seconds(const heat& of) {
   return total;
 }
 
-/// By the line through the last two heats.
+/// Extrapolates linearly from the last two heats.
 bool would_take_too_long(std::span<const heat> done, std::uint64_t size) {
   if (done.size() < 2) return false;
   const heat& last = done.back();

@@ -28,8 +28,8 @@ struct overview {
   std::vector<overview_column> columns{};
   std::vector<workload_results> rows{};
   std::string origin{};  ///< The recording, or empty if the events are generated.
-  std::string cpu{};     ///< What `list_backends` says of each.
-  std::string gpus{};
+  std::string cpu{};     ///< What `list_backends` says of the CPU.
+  std::string gpus{};    ///< What it says of the GPUs, or why there is none.
   bool has_gpu = false;
 };
 

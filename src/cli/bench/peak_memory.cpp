@@ -25,8 +25,9 @@ peak_memory::peak_memory() {
   ::malloc_trim(0);  // Freed pages that are still resident could be used again unnoticed.
 #endif
   // This lowers the mark to what is resident now.
-  if (std::ofstream("/proc/self/clear_refs") << '5' << std::flush)
+  if (std::ofstream("/proc/self/clear_refs") << '5' << std::flush) {
     start_bytes_ = high_water_bytes();
+  }
 }
 
 std::optional<std::uint64_t> peak_memory::bytes() const {

@@ -121,8 +121,9 @@ struct convert {
     }
     progress_bar bar;
     detail::recording_feed source(file, {.on_progress = std::ref(bar)});
-    if (filters.chosen.denoise_us || filters.chosen.refractory_us)
+    if (filters.chosen.denoise_us || filters.chosen.refractory_us) {
       shared.rules = source.fitted_to_file(filters.chosen, shared);
+    }
     shared.transform = source.without_hot_pixels(ctx, filters.chosen, shared);
     source.set_filters(ctx, filters.chosen, shared);
     const std::uint64_t count =

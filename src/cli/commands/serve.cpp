@@ -1,13 +1,14 @@
 #include <atomic>
 #include <csignal>
 #include <iostream>
+#include <memory>
 #include <optional>
 
 #include "base/cancellation.hpp"
 #include "cli/command.hpp"
 #include "cli/flags/backend.hpp"
 #include "cli/flags/values.hpp"
-#include "cli/messages.hpp"
+#include "cli/terminal.hpp"
 #include "densefold/error.hpp"
 #include "densefold/server.hpp"
 
@@ -48,12 +49,10 @@ struct serve {
     const sigset_t mask = detail::block_stop_signals();
     server listening(path, options);
     running_server = &listening;
-    for (const int signal : detail::stop_signals) {
-      // Under nohup, a signal stays ignored.
-      if (std::signal(signal, stop_serving) == SIG_IGN) std::signal(signal, SIG_IGN);
-    }
+    handle_stop_signals(stop_serving);
     pthread_sigmask(SIG_SETMASK, &mask, nullptr);
     std::cerr << "densefold: serving at unix:" + path + '\n' << std::flush;
+    // However `run` ends, a later signal must not reach the destroyed server.
     const std::shared_ptr<void> forget(nullptr, [](void*) { running_server = nullptr; });
     listening.run();
   }

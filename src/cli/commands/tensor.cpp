@@ -123,7 +123,7 @@ class make_tensors {
     tensor_output output(output_, windows);
     if (png_) output.draw(*png_, fitted.tensor.options);
     std::optional<std::uint64_t> max_bytes = backend_.max_output_bytes;
-    if (output_.empty() && !max_bytes) max_bytes = UINT64_MAX;  // A picture fills no disk.
+    if (output_.empty() && !max_bytes) max_bytes = UINT64_MAX;  // The limit is for tensor files.
     std::string told = write(fitted, windows, output, max_bytes);
     output.commit();
     return told;

@@ -176,7 +176,8 @@ class make_video {
     const auto shared = detail::shared_in(what);
     std::optional<std::int64_t> start_us = shared.start_us, end_us = shared.end_us;
     if (start_us && end_us) return static_cast<double>(*end_us - *start_us);
-    if (filters_.chosen.reverse_time) start_us = end_us = std::nullopt;  // They are on its clock.
+    // With --reverse-time, these are not on the file's clock.
+    if (filters_.chosen.reverse_time) start_us = end_us = std::nullopt;
 
     progress_bar bar;
     detail::recording_feed feed(file, {.on_progress = std::ref(bar)});
@@ -218,14 +219,10 @@ class make_video {
   first_pass measure(context& ctx, io::reader& file, const events::representation& what) const {
     file.make_rewindable();
     progress_bar bar;
-    const auto show = [&](io::progress now) {
-      now.is_preview = true;
-      bar(now);
-    };
     brightness_meter meter;
     plane_sink sink(what, [&](const auto& plane, const auto&) { meter.add(plane); });
     io::window_reader windows(ctx, file, what, filters_.chosen,
-                              {.on_progress = show, .seeks = true});
+                              {.on_progress = bar.for_first_pass(), .seeks = true});
     windows.write_to(sink, UINT64_MAX);
     return {meter.full_scale(), windows.report().num_windows};
   }
@@ -245,6 +242,7 @@ class make_video {
       drawn.num_events = now.num_events;
       if (!found.num_frames) bar(now);
     };
+    std::uint64_t num_frames = 0;
     std::string size;
     bool has_shown_boxes = false;
     plane_sink sink(what, [&](const detail::activity_plane& plane, const events::window& window) {
@@ -255,13 +253,13 @@ class make_video {
                      {zoom_.value_or(detail::zoom_for(plane)), found.full_scale,
                       detail::output_size_of(what)});
       encoder.append(frame);
-      if (drawn.done_bytes++ == 0) size = detail::concat(frame.width, "x", frame.height);
+      if (num_frames == 0) size = detail::concat(frame.width, "x", frame.height);
+      drawn.done_bytes = ++num_frames;
       if (found.num_frames) bar(drawn);
     });
     io::window_reader windows(ctx, file, what, filters_.chosen,
                               {.on_progress = show_reading, .seeks = true});
     windows.write_to(sink, UINT64_MAX);
-    const std::uint64_t num_frames = drawn.done_bytes;
     if (num_frames == 0) throw data_error(input_.path.string() + " gives no frame");
     encoder.commit();
     bar.clear();

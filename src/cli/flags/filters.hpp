@@ -35,6 +35,7 @@ class filter_flags {
   std::string mask_path;
 
  private:
+  /// In the order in which the steps are taken, whatever the order of their flags.
   enum class place : std::uint8_t { mask, crop, downsample, halve, flip_x, flip_y, flip_p };
 
   bool downsamples_to_a_size_ = false;

@@ -56,11 +56,8 @@ events::sensor_size recording_input::sensor_of(io::reader& file, bool may_guess)
   }
   file.make_rewindable();
   progress_bar bar;
-  const auto show = [&](io::progress now) {
-    now.is_preview = true;
-    bar(now);
-  };
-  const events::sensor_size bounds = detail::summarize(file, {}, {.on_progress = show}).bounds;
+  const events::sensor_size bounds =
+      detail::summarize(file, {}, {.on_progress = bar.for_first_pass()}).bounds;
   file.rewind();
   return inferred_sensor(bounds);
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/values.hpp"
 #include "io/read/folders.hpp"
@@ -49,8 +50,9 @@ fs::path parse_output(std::string_view text, std::initializer_list<std::string_v
   };
   if (text.empty() || std::ranges::any_of(format_extensions, is_another_format)) {
     std::string kinds;
-    for (const std::string_view each : extensions)
+    for (const std::string_view each : extensions) {
       kinds.append(kinds.empty() ? "" : " or ").append(each);
+    }
     reject(text, detail::concat("the name of a ", kinds, " file, which is what it writes"));
   }
   return text;
@@ -75,7 +77,7 @@ void check_output(std::string_view flag_name, const fs::path& output, const fs::
   }
   const fs::path changed = fs::exists(output, absent) ? output : folder_of(output) / ".";
   if (::access(changed.c_str(), W_OK) != 0) {
-    fail<io_error>("cannot write ", output.string(), ": ", std::generic_category().message(errno));
+    fail<io_error>("cannot write ", output.string(), ": ", detail::system_message(errno));
   }
 }
 

@@ -14,7 +14,8 @@ std::filesystem::path parse_output(std::string_view text,
 /// Returns the path of a mask, a map or a list, and keeps any output from replacing it.
 std::filesystem::path guarded_input(std::string_view path);
 
-/// Throws unless `output`, from the flag `flag_name`, is writable and is no input, guarded or not.
+/// Throws unless `output`, from the flag `flag_name`, is writable, and is neither `input` nor a
+/// `guarded_input`. Only text may go to a terminal.
 void check_output(std::string_view flag_name, const std::filesystem::path& output,
                   const std::filesystem::path& input, bool is_text = false);
 

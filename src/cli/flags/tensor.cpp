@@ -17,7 +17,7 @@ using detail::parameter;
 
 template <class T>
 T parse_in_range(std::string_view text, const parameter& own) {
-  // What Python's None stands for is the greatest value that means anything.
+  // Where Python's None stands for a number, no greater one has any meaning.
   const std::int64_t greatest =
       own.none ? *own.none : std::min<std::int64_t>(own.greatest, std::numeric_limits<T>::max());
   T number = 0;
@@ -25,7 +25,7 @@ T parse_in_range(std::string_view text, const parameter& own) {
   const bool is_too_large =
       std::from_chars(std::to_address(text.begin()), end, number).ptr == end &&
       number > own.greatest;
-  // The library refuses that in the words that it has for every front end.
+  // A number that is too large is passed on, so that the library words the error as in Python.
   return is_too_large ? number : parse_integer(text, own.least, greatest);
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "densefold/events/options.hpp"
 
 namespace densefold::cli {
@@ -88,11 +89,9 @@ std::int64_t parse_limit_us(std::string_view text) {
 std::vector<std::string_view> split_list(std::string_view text) {
   std::vector<std::string_view> items;
   for (std::size_t begin = 0; begin <= text.size();) {
-    std::string_view item = text.substr(begin, text.find(',', begin) - begin);
+    const std::string_view item = text.substr(begin, text.find(',', begin) - begin);
     begin += item.size() + 1;
-    while (item.starts_with(' ')) item.remove_prefix(1);
-    while (item.ends_with(' ')) item.remove_suffix(1);
-    items.push_back(item);
+    items.push_back(detail::trimmed(item));
   }
   return items;
 }

@@ -17,7 +17,7 @@ namespace drawing = detail::drawing;
 
 constexpr drawing::colour caption_paper{28, 28, 28};
 constexpr drawing::colour caption_ink{232, 232, 232};
-/// By class. None is like ON or OFF.
+/// A colour for each class of box. None resembles those of ON and OFF.
 constexpr std::array<drawing::colour, 6> box_colours{{{60, 230, 90},
                                                       {255, 70, 200},
                                                       {255, 240, 60},

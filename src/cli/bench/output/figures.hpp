@@ -3,7 +3,6 @@
 // How figures and text are set out, here and by the developers' benchmarks.
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <fstream>
 #include <iomanip>

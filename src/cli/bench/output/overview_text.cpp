@@ -25,8 +25,9 @@ std::string comma_list(const std::vector<std::string>& items) {
 /// The sizes at which contender i is faster than the first, as in "from 100k".
 std::string winning_sizes(std::span<const heat> heats, std::size_t i) {
   const auto wins = [i](const heat& each) { return outcome_of(each, i) == outcome::faster; };
-  if (std::ranges::all_of(heats, wins))
+  if (std::ranges::all_of(heats, wins)) {
     return heats.size() > 1 ? "every size" : size_text(heats[0].size);
+  }
   std::vector<std::string> ranges;
   for (auto first = std::ranges::find_if(heats, wins); first != heats.end();) {
     const auto end = std::find_if_not(first, heats.end(), wins);

@@ -357,7 +357,7 @@ std::vector<workload> event_workloads(const event_source& source) {
       scene::standard_count, 100, scene::standard_count, {10'000, 100'000, 1'000'000, 10'000'000}};
   // For those that take several times as long for each event.
   const workload_sizes heavy{2'000'000, 100, 2'000'000, {10'000, 100'000, 1'000'000}};
-  // For those that are so like another that `bench all` leaves them out.
+  // For variants of another workload, which `bench all` leaves out.
   const workload_sizes variant{light.usual, light.smallest, light.largest};
 
   std::vector<workload> all;

@@ -55,13 +55,14 @@ struct traffic {
 
 /// Like Mooncake's trace: a median of 14 chunks, a mean of about 24, and a third of them cached.
 traffic synthetic_traffic(std::uint64_t num_requests);
-/// Their sizes are in requests. The first folds and unfolds; the second finds prompts' hits.
+/// Folds and unfolds the requests as one batch. Its size is in requests.
 problem traffic_fold(const traffic& load, bitmap::layout order);
+/// The same, but finds their hits as prompts to `standard_model`.
 problem traffic_prompts(const traffic& load, bitmap::layout order);
 
 inline constexpr std::uint64_t standard_ranks = 8;
 inline constexpr std::uint64_t standard_block_tokens = 512;
-/// The same groups, described in tokens.
+/// The groups of `scene::standard_windows`, described in tokens.
 bitmap::model standard_model(std::uint64_t num_ranks, bitmap::layout order);
 
 /// As in "8 groups and 8 ranks".
