@@ -1,4 +1,4 @@
-"""The folder that goes to a GPU host, with all that the two runs need but Python and PyTorch."""
+"""The folder that goes to a GPU host, with all that the runs need but Python and PyTorch."""
 
 import dataclasses
 import hashlib

@@ -1,4 +1,4 @@
-"""What the runs consist of. What has never run on a GPU comes first.
+"""The steps of each run. The most important come first, since time may run out.
 
 Only the run `managed` may use managed memory, since oversubscribing can hang a shared GPU.
 """

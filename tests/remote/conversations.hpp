@@ -44,8 +44,9 @@ inline std::vector<std::string> conversations_of(const std::function<void(contex
   std::vector<std::future<std::string>> records;
   while (client.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
     detail::file_descriptor socket(accept(listening.socket().number(), nullptr, nullptr));
-    if (socket.is_open())
+    if (socket.is_open()) {
       records.push_back(std::async(std::launch::async, record, std::move(socket)));
+    }
   }
   client.get();
   std::vector<std::string> all(records.size());

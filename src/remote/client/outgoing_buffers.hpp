@@ -14,7 +14,7 @@
 
 namespace densefold::detail::remote {
 
-/// Which of our blocks the server has mapped.
+/// Which of our shared blocks the server has mapped. Each has a numbered slot there, its *region*.
 class attached_regions {
  public:
   /// The server maps no more than `max_bytes` at once.

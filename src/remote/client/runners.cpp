@@ -12,17 +12,13 @@
 #include <ranges>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "dispatch/backends.hpp"
 #include "remote/protocol/frame.hpp"
 
 namespace densefold::detail {
 namespace remote {
 namespace {
-
-std::string_view without_spaces(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
 
 /// The lowest later version that differs from `version` in the number at `index`.
 runner_version next_at(runner_version version, std::size_t index) {
@@ -52,7 +48,7 @@ std::optional<runner_version> parse_version(std::string_view text) {
 version_range::version_range(std::string_view text) {
   for (std::size_t begin = 0; begin <= text.size();) {
     const std::size_t end = std::min(text.find(',', begin), text.size());
-    if (!narrow(without_spaces(text.substr(begin, end - begin)))) {
+    if (!narrow(trimmed(text.substr(begin, end - begin)))) {
       fail<argument_error>("\"", text, "\" is no range of versions; expected one such as 1.2, ",
                            "^1.2, ~1.2.3 or >=1,<3");
     }
@@ -63,7 +59,7 @@ version_range::version_range(std::string_view text) {
 bool version_range::narrow(std::string_view condition) {
   if (condition == "*") return true;
   const std::string_view sign = condition.substr(0, condition.find_first_not_of("<>=^~"));
-  std::string_view numbers = without_spaces(condition.substr(sign.size()));
+  std::string_view numbers = trimmed(condition.substr(sign.size()));
   while (numbers.ends_with(".*")) numbers.remove_suffix(2);
   const std::optional<runner_version> version = parse_version(numbers);
   if (!version) return false;

@@ -71,11 +71,11 @@ class runner_process {
   runner_process& operator=(const runner_process&) = delete;
   ~runner_process();
 
-  /// Our end of its connection. Reading it finds the end once the runner is dead.
+  /// Our end of its connection. Once the runner is dead, a read gives end of file.
   file_descriptor take_socket() { return std::move(socket_); }
 
-  /// Waits for the runner to end, and says how, as in "was killed by signal 11". Kills it after 2
-  /// s.
+  /// Waits for the runner to end, and says how, as in "was killed by signal 11". One that has not
+  /// ended after two seconds is killed.
   std::string how_it_ended();
 
  private:

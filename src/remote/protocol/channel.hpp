@@ -24,7 +24,7 @@ int at_path(socket_call call, const file_descriptor& socket, const std::string& 
 /// Throws `backend_error` if no server listens there, or one of another user does.
 file_descriptor connect_to(const std::string& path);
 
-/// Throws `backend_error` unless the process at the other end is of our own user.
+/// Throws `backend_error` unless the process at the other end runs as our own user.
 void require_same_user(const file_descriptor& socket);
 
 using timeout = std::chrono::milliseconds;

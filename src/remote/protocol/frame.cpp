@@ -80,8 +80,9 @@ std::span<const std::byte> frame_writer::failure(frame_header request,
   const std::string_view text = thrown.what();
   std::ranges::copy(std::as_bytes(std::span(text)), start().extend(text.size()).begin());
   // A client that knows nothing of mentions shows the text only as far as the first NUL.
-  if (!cause.mentions.empty())
+  if (!cause.mentions.empty()) {
     std::ranges::fill(extend(word_bytes - text.size() % word_bytes), std::byte{});
+  }
   for (const message::mention& each : cause.mentions) {
     if (each.end > text.size()) break;  // The message itself has a NUL, at which `what` ends.
     (*this)(each.role, each.begin, each.end);

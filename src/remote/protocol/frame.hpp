@@ -27,9 +27,9 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr std::uint32_t frame_magic = 0x444C4644;  // "DFLD"
 inline constexpr std::uint16_t protocol_version = 2;
 inline constexpr std::uint32_t max_payload_bytes = 64 << 20;
-/// Of the buffers in one list that travel in frames.
+/// The most bytes of one list of buffers that travel inside the frame.
 inline constexpr std::uint64_t max_inline_bytes = 8 << 10;
-/// The shared files that a server holds for one client.
+/// The most shared files that a server maps for one client.
 inline constexpr unsigned max_regions = 64;
 
 /// After `hello`, these are the calls of `backend`.

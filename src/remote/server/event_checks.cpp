@@ -94,7 +94,7 @@ void check_hats(const job_operation& job) {
   validate_tau(served_events, shape.tau_us);
 }
 
-/// By the checks that the public calls make. `list` is the rule's own, or empty.
+/// Makes the same checks as the public calls. `list` is the rule's own, or empty.
 void check_rule(const slice_rule& rule, std::span<const std::int64_t> list) {
   using enum slicing_mode;
   const auto given = [](std::int64_t time_us) {
@@ -125,7 +125,7 @@ void check_rule(const slice_rule& rule, std::span<const std::int64_t> list) {
   validate_listed(served_events, described, rule.overlap != 0);
 }
 
-/// What samples may differ in. The job has the sample's settings.
+/// Checks the settings that may differ between samples. `job` already has one sample's.
 void check_settings(const job_operation& job, buffers arguments, std::uint32_t table) {
   require(table < arguments.size() - job_operation::first_table, "a sample has no table");
   check_geometry(job.cells.sensor, job.cells.remap, arguments[job_operation::first_table + table],

@@ -88,8 +88,9 @@ buffers incoming_buffers::read(payload_reader& request, const mapped_regions& re
       fail<protocol_error>("a list has more than ", max_inline_bytes, " bytes in the frame");
     } else {
       inline_bytes += round_up(location.size_bytes, word_bytes);
-      if (!location.is_output)
+      if (!location.is_output) {
         next = to_read(request.take_bytes(next.size_bytes).data(), next.size_bytes);
+      }
     }
     if (next.size_bytes == 0) next.data = nullptr;
     const bool is_copied = is_inline || (role_ == role::arguments && !location.is_output);

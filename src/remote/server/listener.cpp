@@ -14,8 +14,8 @@
 namespace densefold::detail::remote {
 namespace {
 
-/// Of two servers that start at once, one could otherwise take the other's new socket for stale.
-/// Any program may hold this lock, so it is not waited for long.
+/// Without this lock, one of two servers that start at once could remove the other's new socket as
+/// stale. Any program may hold the lock, so the wait for it ends after a second.
 file_descriptor lock_folder_of(const std::filesystem::path& path) {
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   file_descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

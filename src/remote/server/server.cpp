@@ -29,8 +29,7 @@ std::string served_backend(std::string_view name) {
   return std::string(chosen);
 }
 
-/// Runs a trivial operation, and throws if the backend fails it. Returns its GPU, if it has chosen
-/// one.
+/// Runs a trivial operation, and throws if it fails. Returns the backend's chosen GPU, if any.
 std::optional<int> try_backend(const server_options& options) {
   const std::byte bits{1};
   const std::array parts{to_read(&bits, 1)};
@@ -129,7 +128,7 @@ struct server::state {
       reap_clients();
       if (!is_pending) continue;
       file_descriptor connection(accept4(socket.number(), nullptr, nullptr, SOCK_CLOEXEC));
-      // Descriptors may have run out.
+      // If `accept4` failed, descriptors may have run out. Wait, so as not to spin.
       connection.is_open() ? accept_client(std::move(connection)) : wait_for_room();
     }
   }

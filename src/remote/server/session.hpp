@@ -29,7 +29,7 @@ class session {
 
  private:
   void handshake(payload_reader& request);
-  /// These take a request from after its regions, and write the reply.
+  /// These read the rest of a request, after its `region_changes`, and write the reply.
   /// @{
   void run(dispatcher& backend, payload_reader& request);
   void begin(dispatcher& backend, payload_reader& request);
@@ -37,6 +37,7 @@ class session {
   void pull(dispatcher& backend, payload_reader& request);
   /// @}
   const input& read_input(payload_reader& request, call_costs& costs);
+  /// Throws unless a stream is under way.
   stream_order& begun();
 
   const server_options& options_;

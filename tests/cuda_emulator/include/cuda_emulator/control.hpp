@@ -80,8 +80,8 @@ struct activity {
   std::size_t calls = 0;        ///< Of any runtime function.
   std::size_t allocations = 0;  ///< Of memory, streams and events, failed ones included.
   std::size_t managed_allocations = 0;
-  std::size_t launches =
-      0;  ///< Of kernels. A device-wide algorithm of Thrust or CUB counts as one.
+  /// Of kernels. A device-wide algorithm of Thrust or CUB counts as one.
+  std::size_t launches = 0;
   std::size_t graph_launches = 0;
   std::size_t global_atomics = 0;  ///< Outside shared memory, by the kernels that have run.
   std::size_t blocks = 0;          ///< Of all launches.
