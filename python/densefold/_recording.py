@@ -7,7 +7,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,8 @@ from ._report import to_report
 from ._request import RepresentationLike, Request, Tensor
 from ._stream import RepairWatch, Window, request_windows, to_triggers, to_windows
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
-_TIME_UNITS = ("s", "ms", "us", "ns")
+TimeUnit = Literal["s", "ms", "us", "ns"]  # In the order of the library's `time_unit`.
+_TIME_UNITS = get_args(TimeUnit)
 
 
 def checked_open_options(
@@ -125,7 +125,8 @@ class Recording(Feed):
         format: Such as "evt3", "dat" or "text".
     """
 
-    _known: tuple[Hashable, _Pass] | None = None  # With the stamp of the file that it is of.
+    # The latest pass, with the sizes and times that the files had then.
+    _known: tuple[Hashable, _Pass] | None = None
 
     def __init__(
         self,
@@ -146,6 +147,7 @@ class Recording(Feed):
         reader = _open_reader(self.path, _core.OpenOptions(*self._options))
         self.sensor = reader.sensor
         self.format = reader.format
+        # A pipe's one reader waits in a list, which is empty once it has been used.
         self._pipe = [reader] if reader.size_bytes is None else None
 
     @property
@@ -226,8 +228,7 @@ class Recording(Feed):
         """
         start_call()
         request = request_windows(representation, self.sensor, options)
-        if Path(path).exists() and self.path.samefile(path):
-            raise ArgumentError(f"{os.fspath(path)} is the recording; choose another name")
+        self._refuse_to_replace(Path(path))
         stream = self._pipeline(request.place(None), request)
         stream.write(path, chosen_output_limit(request.backend))
         self._conclude(request, stream)
@@ -244,6 +245,10 @@ class Recording(Feed):
 
     def _files(self) -> list[Path]:
         return _core.parts_of_recording(self.path) or [self.path]
+
+    def _refuse_to_replace(self, output: Path) -> None:
+        if output.exists() and any(map(output.samefile, (self.path, *self._files()))):
+            raise ArgumentError(f"{output} is the recording; choose another name")
 
     def _pass(self) -> _Pass:
         stamp = None

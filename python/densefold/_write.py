@@ -68,8 +68,7 @@ def _chosen_format(path: Path, given: str | None) -> str:
 
 
 def _copy(recording: Recording, path: Path, format: str, size: tuple[int, int] | None) -> None:
-    if path.exists() and any(map(path.samefile, recording._files())):
-        raise ArgumentError(f"{path} is the recording; choose another name")
+    recording._refuse_to_replace(path)
     writer = _core.RecordingWriter(path, format, size)
     try:
         if writer.needs_count:

@@ -105,6 +105,19 @@ def test_a_recording_is_copied_with_its_triggers():
         df.write("a.h5", df.open("a.h5"))
 
 
+def test_no_output_replaces_a_part_of_its_recording():
+    Path("evimo").mkdir()
+    np.save("evimo/dataset_events_t.npy", EVENTS["t"] / 1e6)
+    np.save("evimo/dataset_events_xy.npy", np.stack([EVENTS["x"], EVENTS["y"]], axis=1))
+    np.save(part := "evimo/dataset_events_p.npy", EVENTS["p"].astype(np.uint8))
+    recording = df.open("evimo", sensor=(30, 20))
+    with pytest.raises(df.ArgumentError, match="is the recording"):
+        recording.write_windows(part, df.frames, bins=2)
+    with pytest.raises(df.ArgumentError, match="is the recording"):
+        df.write(part, recording)
+    np.testing.assert_array_equal(np.load(part), EVENTS["p"])
+
+
 @pytest.mark.parametrize(
     ("name", "change", "options", "cause"),
     [
