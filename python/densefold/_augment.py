@@ -17,12 +17,8 @@ from ._transform import History, Transform, steps_of, whole_pair
 _NO_BOXES = np.empty((0, 4), np.float32)
 
 
-def _number(name: str, value: Any) -> float:
-    return real(name, value, is_time=False)
-
-
 def _bounds(name: str, least: Any, most: Any) -> tuple[float, float]:
-    return _number(name, least), _number(name, least if most is None else most)
+    return real(name, least), real(name, least if most is None else most)
 
 
 def checked_seed(name: str, value: Any) -> int:
@@ -72,11 +68,11 @@ class Augment:
 
     def jitter_time(self, deviation_us: Time) -> Augment:
         """Adds a normal deviate to each time. An event stays within its sample or window."""
-        return self._then("jitter_time", real("deviation_us", deviation_us))
+        return self._then("jitter_time", real("deviation_us", deviation_us, is_time=True))
 
     def jitter_pixels(self, deviation: float) -> Augment:
         """Adds a rounded normal deviate to x and to y. Events that leave the sensor are dropped."""
-        return self._then("jitter_pixels", _number("deviation", deviation))
+        return self._then("jitter_pixels", real("deviation", deviation))
 
     def noise(self, count: int, most: int | None = None) -> Augment:
         """Adds so many events, uniform in place, time and polarity. With `windows`, to each."""
@@ -84,13 +80,13 @@ class Augment:
         return self._then("noise", count, count if most is None else whole("most", most))
 
     def flip_left_right(self, probability: float = 0.5) -> Augment:
-        return self._then("flip_left_right", _number("probability", probability))
+        return self._then("flip_left_right", real("probability", probability))
 
     def flip_up_down(self, probability: float = 0.5) -> Augment:
-        return self._then("flip_up_down", _number("probability", probability))
+        return self._then("flip_up_down", real("probability", probability))
 
     def flip_polarity(self, probability: float = 0.5) -> Augment:
-        return self._then("flip_polarity", _number("probability", probability))
+        return self._then("flip_polarity", real("probability", probability))
 
     def shift(self, x: int, y: int | None = None) -> Augment:
         """Moves the picture by up to so many pixels either way. By default `y` is `x`."""
@@ -103,7 +99,7 @@ class Augment:
     def rotate(self, least: float, most: float, probability: float = 1) -> Augment:
         """Turns the tensor either way by so many degrees. Each pixel takes the nearest."""
         degrees = _bounds("degrees", least, most)
-        return self._then("rotate", *degrees, _number("probability", probability))
+        return self._then("rotate", *degrees, real("probability", probability))
 
     def zoom(
         self,
@@ -119,10 +115,10 @@ class Augment:
         """
         return self._then(
             "zoom",
-            _number("probability", probability),
+            real("probability", probability),
             _bounds("zoom_in", *pair("zoom_in", zoom_in)),
             _bounds("zoom_out", *pair("zoom_out", zoom_out)),
-            _number("in_share", in_share),
+            real("in_share", in_share),
         )
 
     def draw(

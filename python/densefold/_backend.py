@@ -164,7 +164,7 @@ def engine_for(
         engine = engines.get(key)
     except TypeError:  # An unhashable value is not a backend, and `open_engine` will say so.
         engine = None
-    if engine is not None and engine.has_been_left:
+    if engine is not None and engine.has_been_left:  # Another GPU is now the current one.
         key = (*key, _core.current_gpu())
         engine = engines.get(key)
     if engine is None:

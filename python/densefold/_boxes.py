@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import ArgumentError
+from ._errors import ArgumentError, wrong_option
 from ._options import flag, sensor_size
 
 BoxFilter: TypeAlias = Literal["rvt-gen1", "rvt-gen4"]
@@ -54,9 +54,7 @@ def filter_boxes(
 def box_filter_name(keyword: str, value: Any) -> str:
     if isinstance(value, str) and value in get_args(BoxFilter):
         return value
-    wrong = ArgumentError(f'{keyword} is {value!r}; expected "rvt-gen1" or "rvt-gen4"')
-    wrong.parameter = keyword
-    raise wrong
+    raise wrong_option(keyword, value, '"rvt-gen1" or "rvt-gen4"')
 
 
 def _needed_fields(boxes: NDArray[Any]) -> NDArray[Any]:

@@ -145,7 +145,10 @@ class Call(Generic[_Recipe]):
             )
 
     def place(self, events_gpu: int | None, is_private: bool = False) -> _core.Engine:
-        """Decides where the output goes, and returns an engine that reaches it and the events."""
+        """Decides where the output goes, and returns an engine that reaches it and the events.
+
+        A private engine is a new one for the caller to keep, and not the thread's.
+        """
         out_gpu = events_gpu if self.out is None else gpu_of(self.out)
         if self.device is not None:
             name = str(self.device)
@@ -166,9 +169,9 @@ class Call(Generic[_Recipe]):
             self.backend, gpu, events_gpu is not None
         )
 
-    def _any_gpu(self, datas_gpu: int | None) -> int:
+    def _any_gpu(self, data_gpu: int | None) -> int:
         """What the device "cuda" stands for: the data's GPU, the backend's, or the current one."""
-        gpu = gpu_named(name_of(self.backend) or "") if datas_gpu is None else datas_gpu
+        gpu = gpu_named(name_of(self.backend) or "") if data_gpu is None else data_gpu
         return (_core.current_gpu() or 0) if gpu is None else gpu
 
     def borrow_whole(

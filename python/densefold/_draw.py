@@ -105,6 +105,9 @@ class Draw:
     def boxes(self, boxes: ArrayLike) -> NDArray[Any]:
         """Moves boxes as RVT does, cuts them to the picture, and leaves out those that are gone.
 
+        Under a rotation or a zoom, RVT's rule for boxes differs slightly from how the pixels move.
+        It is kept, so that a model is trained on RVT's labels. `points` follows the pixels.
+
         Args:
             boxes: A structured array with the fields x, y, w and h, as in Prophesee's `_bbox.npy`,
                 or rows that start with those four. Other fields or columns are carried along.
@@ -124,7 +127,7 @@ class Draw:
     def image(self, image: ArrayLike, fill: Any = 0) -> NDArray[Any]:
         """Moves a (..., height, width) array, such as classes or a mask of valid flow."""
         given = np.asarray(image)
-        if given.shape[-2:] != (shape := self.picture[::-1]):
+        if given.shape[-2:] != (shape := tuple(self.picture[::-1])):
             raise ArgumentError(
                 f"the label has the shape {given.shape}; expected it to end in {shape}"
             )

@@ -45,6 +45,13 @@ class DataWarning(UserWarning):
     __module__ = "densefold"
 
 
+def wrong_option(name: str, value: object, expected: str) -> ArgumentError:
+    """The error for an option's value, with that option as its `parameter`."""
+    error = ArgumentError(f"{name} is {value!r}; expected {expected}")
+    error.parameter = name
+    return error
+
+
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 

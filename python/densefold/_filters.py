@@ -54,7 +54,7 @@ class _FilterCall(Call[_core.Filter]):
             whole_us("refractory_us", refractory_us),
             flag("off_is_negative", off_is_negative),
             flag("reverse_time", reverse_time),
-            real("time_factor", time_factor, is_time=False),
+            real("time_factor", time_factor),
         )
         transform = options.get("transform")
         sensors = options.get("sensor"), getattr(events, "sensor", None)
@@ -174,7 +174,7 @@ def find_hot_pixels(
     """
     start_call()
     refuse_keywords("find_hot_pixels", options.keys() - InputOptions.__optional_keys__)
-    rate = real("max_rate_hz", max_rate_hz, is_time=False)
+    rate = real("max_rate_hz", max_rate_hz)
     call = Call("find_hot_pixels", _core.Filter(), events, **options)
     engine, view = call.borrow_whole(events.read() if isinstance(events, Recording) else events)
     found = _core.hot_pixels(engine, call.recipe, view, rate)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import ArgumentError
+from ._errors import ArgumentError, wrong_option
 
 #: Microseconds, or a time with a unit of its own.
 Time: TypeAlias = "float | datetime.timedelta | np.timedelta64 | np.datetime64"
@@ -48,9 +48,7 @@ def whole(name: str, value: Any, limit: int = INT64, is_time: bool = False) -> i
 def positive_whole(name: str, value: Any, is_time: bool = False) -> int:
     number = whole(name, value, is_time=is_time)
     if number < 1:
-        wrong = ArgumentError(f"{name} is {value!r}; expected at least 1")
-        wrong.parameter = name
-        raise wrong
+        raise wrong_option(name, value, "at least 1")
     return number
 
 
@@ -65,7 +63,7 @@ def whole_us(name: str, value: Any) -> int | None:
     return whole(name, value, is_time=True)
 
 
-def real(name: str, value: Any, is_time: bool = True) -> float:
+def real(name: str, value: Any, is_time: bool = False) -> float:
     try:
         return float(value if type(value) in (int, float) else _number(name, value, is_time))
     except OverflowError:

@@ -102,6 +102,7 @@ def _summary_of(call: str, events: EventsLike | Recording) -> _core.Summary:
 
 def _is_tensor(source: object) -> bool:
     if isinstance(source, np.ndarray):
+        # A long table of four columns is refused as unnamed events, and not drawn as a plane.
         is_list_of_events = source.ndim == 2 and source.shape[1] == 4 and len(source) > 64
         return source.dtype.names is None and not is_list_of_events
     return hasattr(source, "__dlpack__") and not hasattr(source, "columns")

@@ -1,4 +1,4 @@
-"""Calls that a GPU may still be working on, and the errors and warnings that they owe."""
+"""Calls that a GPU may still be working on, and their deferred errors and warnings."""
 
 from __future__ import annotations
 
@@ -64,20 +64,20 @@ def _retire_at_end(calls: deque[QueuedCall], process: int) -> None:
         _retire(calls, 0)
 
 
-class _Witness:
-    """Ends with its thread."""
+class _Sentinel:
+    """Only a thread-local holds it, so it is collected when that thread ends."""
 
 
 class _ThreadCalls(threading.local):
     def __init__(self) -> None:
         self.calls: deque[QueuedCall] = deque()
-        self.witness: _Witness | None = None
+        self.sentinel: _Sentinel | None = None
 
     def add(self, call: QueuedCall) -> None:
-        if self.witness is None:
+        if self.sentinel is None:
             # Python prints an error that is left when the thread or the program ends.
-            self.witness = _Witness()
-            weakref.finalize(self.witness, _retire_at_end, self.calls, os.getpid())
+            self.sentinel = _Sentinel()
+            weakref.finalize(self.sentinel, _retire_at_end, self.calls, os.getpid())
         self.calls.append(call)
 
 

@@ -101,7 +101,7 @@ def _take_filters(options: dict[str, Any]) -> _core.EventFilters | None:
     values = (
         whole_us("denoise_us", options.pop("denoise_us", None)),
         whole_us("refractory_us", options.pop("refractory_us", None)),
-        None if rate is None else real("hot_pixel_hz", rate, is_time=False),
+        None if rate is None else real("hot_pixel_hz", rate),
     )
     return None if values == (None, None, None) else _core.EventFilters(*values)
 
@@ -186,7 +186,7 @@ class Request(Call[_core.Recipe]):
         columns = columns_of(events)
         self.check_rows(columns)
         view = _core.borrow(*columns)
-        if view is not None and self.out is None and self.device is None:
+        if view is not None and self.out is None and self.device is None:  # Host to host.
             return self._run_at_once(engine_for(self.backend), view)
         if view is not None:
             return self._run_at_once(self.place(None), view)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ def whole_pair(name: str, value: Any) -> tuple[int, int]:
     return whole(f"{name}[0]", first, INT32), whole(f"{name}[1]", second, INT32)
 
 
+def _factors(x_factor: float, y_factor: float | None) -> tuple[float, float]:
+    return real("x_factor", x_factor), real("y_factor", x_factor if y_factor is None else y_factor)
+
+
 class Transform:
     """Moves and drops events, as the `transform=` of a representation or of `filter`.
 
@@ -33,11 +38,12 @@ class Transform:
         sensor: The (width, height) that it takes.
     """
 
-    __slots__ = ("_history", "_steps")
+    __slots__ = ("_history", "_sizes", "_steps")
 
     def __init__(self, sensor: tuple[int, int]) -> None:
         self._steps = _core.Transform(sensor_size(sensor))
         self._history: History = ()
+        self._sizes: tuple[tuple[int, int], ...] = (self.input_size,)  # And after each step.
 
     @property
     def input_size(self) -> tuple[int, int]:
@@ -57,9 +63,7 @@ class Transform:
 
     def downsample(self, x_factor: float, y_factor: float | None = None) -> Transform:
         """x becomes int(x * x_factor), and y likewise, by default with the same factor, up to 1."""
-        x_factor = real("x_factor", x_factor, is_time=False)
-        y_factor = x_factor if y_factor is None else real("y_factor", y_factor, is_time=False)
-        return self._then("downsample", x_factor, y_factor)
+        return self._then("downsample", *_factors(x_factor, y_factor))
 
     def downsample_to(self, size: tuple[int, int]) -> Transform:
         """`downsample` with the factors w / W and h / H."""
@@ -67,9 +71,7 @@ class Transform:
 
     def scale(self, x_factor: float, y_factor: float | None = None) -> Transform:
         """As `downsample`, but it may enlarge, which leaves a lattice of pixels without events."""
-        x_factor = real("x_factor", x_factor, is_time=False)
-        y_factor = x_factor if y_factor is None else real("y_factor", y_factor, is_time=False)
-        return self._then("scale", x_factor, y_factor)
+        return self._then("scale", *_factors(x_factor, y_factor))
 
     def halve(self) -> Transform:
         """As RVT halves: keeps only the pixels whose x and y are both odd."""
@@ -97,14 +99,16 @@ class Transform:
         return self._then("mask", mask.view(np.uint8))
 
     def boxes(self, boxes: ArrayLike) -> NDArray[Any]:
-        """Moves boxes from the sensor into the picture. The rest is as for `Draw.boxes`."""
+        """Moves boxes from the sensor into the picture, and cuts them to it after each step.
+
+        Corners are scaled without rounding. The rest is as for `Draw.boxes`.
+        """
         table = box_table(boxes)
         corners = np.stack([table[:, :2], table[:, :2] + table[:, 2:]])
-        steps = Transform(self.input_size)
-        for step, arguments in self._history:
-            before = np.array(steps.output_size, np.float32)
-            steps = steps._then(step.replace("downsample", "scale"), *arguments)
-            after = np.array(steps.output_size, np.float32)
+        # The library's transform says where whole pixels go, and has none for those that it drops.
+        # A box's corners have fractions and may lie on such pixels, so they follow the steps here.
+        sizes = itertools.pairwise(np.array(self._sizes, np.float32))
+        for (step, arguments), (before, after) in zip(self._history, sizes, strict=True):
             match step:
                 case "crop":
                     corners -= arguments[0]
@@ -127,8 +131,9 @@ class Transform:
 
     def __setstate__(self, history: History) -> None:
         for step, arguments in history:
-            # A pickled downsample may enlarge, which only `scale` allows. They agree otherwise.
+            # In an old pickle a downsample may enlarge. `scale` allows that, and agrees otherwise.
             self._steps = getattr(self._steps, step.replace("downsample", "scale"))(*arguments)
+            self._sizes += (self.output_size,)
         self._history = history
 
     def __repr__(self) -> str:
@@ -142,6 +147,7 @@ class Transform:
         longer = Transform.__new__(Transform)
         longer._steps = getattr(self._steps, step)(*arguments)
         longer._history = (*self._history, (step, arguments))
+        longer._sizes = (*self._sizes, longer.output_size)
         return longer
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._call import refuse_keywords
-from ._errors import ArgumentError
+from ._errors import wrong_option
 from ._events import Events, EventsLike, columns_of
 from ._options import Time, positive_whole, text
 from ._representations import frames
@@ -89,7 +89,7 @@ def integrate_events_by_fixed_frames_number(
 ) -> NDArray[np.float64]:
     """Stands in for the function of this name in `spikingjelly.datasets.utils`."""
     if split_by not in ("time", "number"):
-        raise _wrong("split_by", split_by, '"time" or "number"')
+        raise wrong_option("split_by", split_by, '"time" or "number"')
     slicing = {
         "bins" if split_by == "time" else "count_bins": positive_whole("frames_num", frames_num)
     }
@@ -122,12 +122,6 @@ def _as_integers(column: Any) -> Any:
     return integers if np.array_equal(integers, column) else column
 
 
-def _wrong(name: str, value: Any, expected: str) -> ArgumentError:
-    wrong = ArgumentError(f"{name} is {value!r}; expected {expected}")
-    wrong.parameter = name
-    return wrong
-
-
 def _name_for(what: Representation) -> str:
     """As in "densefold_voxel_grid_bins_5". Every backend gives the same frames."""
     words = ["densefold", what.name]
@@ -136,6 +130,8 @@ def _name_for(what: Representation) -> str:
             continue
         value = dtype_name(given) if key == "dtype" and given is not None else given
         if not isinstance(value, numbers.Real | str | np.bool_ | None):
-            raise _wrong("name", None, f"a name for the folder of frames, since {key} has none")
+            raise wrong_option(
+                "name", None, f"a name for the folder of frames, since {key} has none"
+            )
         words += [key, str(value)]
     return "_".join(words)

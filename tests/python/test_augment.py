@@ -277,6 +277,7 @@ def test_boxes_keep_their_fields_and_follow_a_transform():
     boxes = np.array([(7, 11, 4, 20, 10, 2), (8, 90, 0, 5, 5, 1)], fields)
     steps = df.Transform((100, 50)).crop((1, 0), (80, 50)).halve().flip_left_right()
     assert steps.boxes(boxes).tolist() == [(7, 24, 2, 10, 5, 2)]
+    assert pickle.loads(pickle.dumps(steps)).boxes(boxes).tolist() == [(7, 24, 2, 10, 5, 2)]
     assert df.Draw((100, 50), shift=(10, -6)).boxes(boxes).tolist() == [(7, 21, 0, 20, 8, 2)]
     assert df.Draw((100, 50)).boxes([]).shape == (0, 4)
 

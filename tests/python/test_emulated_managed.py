@@ -14,6 +14,7 @@ import pytest
 from densefold._backend import this_thread
 from emulated import CUDA, CUDA_MANAGED, Claimed, in_cudas_memory, runtime
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import evt2_words
 
 CARD_BYTES = 1 << 19
 SIZE = 4 * CARD_BYTES // 13 + 1
@@ -141,12 +142,9 @@ def test_other_libraries_managed_arrays_are_recognised(dress: Callable[[Any], An
 @pytest.fixture(params=["npy", "raw"])
 def path(request: pytest.FixtureRequest, tmp_path: Path) -> Path:
     if request.param == "npy":
-        names = ["t", "x", "y", "p"]
-        np.save(tmp_path / "events.npy", np.rec.fromarrays([EVENTS[n] for n in names], names=names))
+        np.save(tmp_path / "events.npy", EVENTS)
         return tmp_path / "events.npy"
-    t, x, y, p = (EVENTS[name].astype(np.uint32) for name in "txyp")
-    words = np.stack([8 << 28 | t >> 6, p << 28 | (t & 63) << 22 | x << 11 | y], axis=1)
-    (tmp_path / "events.raw").write_bytes(b"% evt 2.0\n% end\n" + words.astype("<u4").tobytes())
+    (tmp_path / "events.raw").write_bytes(b"% evt 2.0\n% end\n" + evt2_words(EVENTS))
     return tmp_path / "events.raw"
 
 

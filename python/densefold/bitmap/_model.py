@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -78,8 +78,8 @@ _Layout: TypeAlias = Literal["chunk_major", "group_major", "rows"]
 
 # In the order of the library's enumerations.
 _KINDS = (Full, SlidingWindow, ChunkedLocal, Mamba)
-_ROUNDINGS = ("lmcache", "vllm")
-_LAYOUTS = ("chunk_major", "group_major", "rows")
+_ROUNDINGS = get_args(_Rounding)
+_LAYOUTS = get_args(_Layout)
 _NO_CAP = INT64 - 1
 
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _Routing: TypeAlias = Literal["round-robin", "full", "exact"]
 
 # In the order of the library's enumerations.
 _RETENTIONS = ("vllm", "all")
-_ROUTINGS = ("round-robin", "full", "exact")
+_ROUTINGS = get_args(_Routing)
 _UNLIMITED = UINT64 - 1
 
 
@@ -104,7 +104,7 @@ def replay(
         [_index_of("retention", each, _RETENTIONS) for each in _listed(retention)],
         _count("workers", workers),
         [_index_of("routing", each, _ROUTINGS) for each in _listed(routing)],
-        real("max_load", max_load, is_time=False),
+        real("max_load", max_load),
     )
     picture = b"" if png is None else _checked_picture(png, inputs=[trace, model])
     if isinstance(trace, str | os.PathLike):
@@ -164,7 +164,7 @@ def _sizes(name: str, given: _Sizes) -> list[int]:
     sizes = []
     for each in _listed(given):
         is_unlimited = each is None or (isinstance(each, str) and each == "unlimited")
-        size = np.inf if is_unlimited else real(name, _amount(name, each), is_time=False)
+        size = np.inf if is_unlimited else real(name, _amount(name, each))
         if size != np.inf and not 0 <= size < INT64:
             raise ArgumentError(f"{name} has {each!r}; expected from 0 to 2^63, or None")
         sizes.append(_UNLIMITED if size == np.inf else round(size))

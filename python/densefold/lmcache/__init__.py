@@ -23,6 +23,8 @@ from ._operations import (
     select_retained,
     unfold_range,
 )
+
+# LMCache has these two as well, as references for its compiled folds.
 from ._operations import _fold_python as _fold_python
 from ._operations import _unfold_python as _unfold_python
 

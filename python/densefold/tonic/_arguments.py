@@ -1,17 +1,28 @@
 """Checks the arguments of tonic's transforms, and makes the draws that happen once a sample."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import ArgumentError
 from .._options import INT32, pair, real
-from ._render import whole
 
 Size: TypeAlias = tuple[int, int]
+#: Width, height and the number of polarities.
+SensorSize: TypeAlias = Sequence[int]
 #: A number, or the range that each call draws it from.
 Range: TypeAlias = float | tuple[float, float]
+
+
+def checked_sensor(sensor_size: SensorSize) -> tuple[int, int, int]:
+    if not hasattr(sensor_size, "__len__") or len(sensor_size) != 3 or min(sensor_size) < 1:
+        raise ArgumentError(
+            f"sensor_size is {sensor_size}; expected (width, height, polarities), all above 0"
+        )
+    width, height, channels = sensor_size
+    return int(width), int(height), int(channels)
 
 
 def size_of(name: str, size: Any) -> Size:
@@ -28,7 +39,7 @@ def _length(name: str, value: Any) -> int:
 
 def number(name: str, value: Any) -> float:
     """It may be infinite."""
-    if math.isnan(result := real(name, value, is_time=False)):
+    if math.isnan(result := real(name, value)):
         raise ArgumentError(f"{name} is {value}; expected a number")
     return result
 
@@ -37,6 +48,19 @@ def finite(name: str, value: Any) -> float:
     if math.isinf(result := number(name, value)):
         raise ArgumentError(f"{name} is {value}; expected a finite number")
     return result
+
+
+def positive(name: str, value: Any) -> float:
+    if (result := number(name, value)) <= 0:
+        raise ArgumentError(f"{name} is {value}; expected a number above 0")
+    return result
+
+
+def whole(name: str, value: Any) -> int:
+    """Takes 1e3 too, as tonic does."""
+    if (result := number(name, value)) < 1 or not result.is_integer():
+        raise ArgumentError(f"{name} is {value}; expected a whole number above 0")
+    return int(value)
 
 
 def not_negative(name: str, value: Any) -> float:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import ArgumentError, DataError
+from ._arguments import whole
 from ._compose import Transform
 from ._records import Array, as_records
-from ._render import whole
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Where tonic and densefold's functions part ways on input that tonic accepts."""
+"""Where tonic and densefold's functions differ, on input that tonic accepts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from .. import _core, frames, voxel_grid
 from .._errors import DataError, warn
 from .._options import keywords_of
 from .._request import Request
-from ._order import Array
+from ._records import Array
 
 
 def warn_of_bug(what_tonic_does: str) -> None:

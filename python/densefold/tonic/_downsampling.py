@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import ArgumentError, DataError
-from ._arguments import finite, size_of
+from ._arguments import SensorSize, finite, positive, size_of, whole
 from ._compose import Transform
 from ._moves import Downsample
 from ._records import Array, as_records, require_fields
-from ._render import SensorSize, positive, whole
 from ._tensors import ToFrame
 
 _RECORD = np.dtype([(name, np.int32) for name in "xypt"])

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import ArgumentError
 from .._options import whole_array
-from ._arguments import Range, drawn, finite, is_range, number
+from ._arguments import Range, drawn, finite, is_range, number, positive
 from ._compose import EventStep
 from ._differences import warn_of_bug
 from ._records import Array, is_frames
@@ -45,8 +44,7 @@ class Decimation(EventStep):
 
     def _add_to(self, sample: Sample) -> None:
         sample.require("x")
-        if finite("n", self.n) <= 0:
-            raise ArgumentError(f"n is {self.n}; expected a number above 0")
+        positive("n", finite("n", self.n))
         sample.decimate(self.n)
 
 

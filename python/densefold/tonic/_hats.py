@@ -1,22 +1,17 @@
 """From tonic's samples to a call of `densefold.hats`."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .. import DataError, hats
+from ._arguments import SensorSize
 from ._differences import warn_of_bug, warn_of_minus_one
-from ._order import Array, sorted_parts, steps_back
-from ._records import copy_of, require_fields
-from ._render import (
-    SensorSize,
-    as_integers,
-    checked,
-    infer_size,
-    inspect_fields,
-    require_one_polarity,
-)
+from ._order import sorted_parts, steps_back
+from ._records import Array, copy_of, require_fields
+from ._render import as_integers, inspect_fields, require_one_polarity, sensor_for
 from ._times import checked_times, in_finer_unit, widened
 
 
@@ -26,7 +21,7 @@ def averaged_surfaces(
     """`options` are those of `hats`, but `max_age_us` may have a fraction."""
     require_fields(events, "txyp")
     _, is_plain = inspect_fields(events.dtype)
-    width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
+    width, height, channels = sensor_for(events, sensor_size)
     options.update(sensor=(width, height), convention="tonic", max_backstep_us=0, max_gap_us=None)
     options["only_last_quadrant"] = events.dtype["x"].kind == "u"
     if channels == 2:
@@ -34,10 +29,8 @@ def averaged_surfaces(
     if len(events) > 0 and events["t"][-1].item() > 2**24:
         warn_of_bug("rounds times past 2^24 to float32")
     if channels == 2 and is_plain:
-        try:
+        with suppress(DataError):  # Times out of order are sorted below.
             return _call(events, options)
-        except DataError:
-            pass
     if channels == 1:
         require_one_polarity(events["p"])
     columns = _in_order_and_whole(events, options)

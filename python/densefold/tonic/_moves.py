@@ -8,10 +8,9 @@ import numpy as np
 
 from .. import ArgumentError
 from .._options import pair
-from ._arguments import Range, Size, drawn, finite, happens, probability, size_of
+from ._arguments import Range, SensorSize, Size, drawn, finite, happens, probability, size_of
 from ._compose import EventStep
 from ._records import Array, is_frames
-from ._render import SensorSize
 from ._sample import Sample
 
 

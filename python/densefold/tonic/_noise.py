@@ -13,7 +13,9 @@ import numpy as np
 from .. import ArgumentError
 from ._arguments import (
     Range,
+    SensorSize,
     Size,
+    checked_sensor,
     drawn,
     finite,
     is_range,
@@ -27,7 +29,6 @@ from ._compose import EventStep, Transform
 from ._differences import warn_of_bug
 from ._filters import without_pixels
 from ._records import Array, as_records, copy_of, is_frames, require_fields, sort_by_time
-from ._render import SensorSize, checked
 from ._sample import Sample
 
 
@@ -209,7 +210,7 @@ class UniformNoise(Transform):
         records: Array = as_records(events)
         require_fields(records, "t")
         width, height = size_of("sensor_size", self.sensor_size)
-        _, _, polarities = checked(self.sensor_size)
+        _, _, polarities = checked_sensor(self.sensor_size)
         if len(records) == 0:
             return records.copy()
         ranges = {"x": (0, width), "y": (0, height), "p": (0, polarities)}

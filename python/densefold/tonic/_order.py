@@ -9,8 +9,7 @@ import numpy as np
 from .._call import Feed
 from .._errors import warn
 from .._request import Request
-from ._records import Array as Array
-from ._records import copy_of, sort_by_time
+from ._records import Array, copy_of, sort_by_time
 
 #: A shorter stretch is sorted with its neighbours, which is cheaper than a part of its own.
 MIN_STRETCH = 4096

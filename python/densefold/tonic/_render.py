@@ -1,12 +1,13 @@
 """From tonic's samples and sensor sizes to a call of densefold's, and back to tonic's shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .. import ArgumentError, DataError, LimitError, frames, time_surface, voxel_grid
+from ._arguments import SensorSize, checked_sensor
 from ._differences import (
     count_windows,
     has_weights,
@@ -15,24 +16,9 @@ from ._differences import (
     weighted_grid,
     with_whole_times,
 )
-from ._order import Array, Parts, sorted_parts, steps_back
+from ._order import Parts, sorted_parts, steps_back
+from ._records import Array
 from ._times import checked_times, is_by_count, span_of_unsorted, with_times
-
-SensorSize = Sequence[int]
-"""Width, height and the number of polarities."""
-
-
-def positive(name: str, value: Any) -> float:
-    if not value > 0:
-        raise ArgumentError(f"{name} is {value}; expected a number above 0")
-    return float(value)
-
-
-def whole(name: str, value: Any) -> int:
-    """Takes 1e3 too, as tonic does."""
-    if not (value >= 1 and value % 1 == 0):
-        raise ArgumentError(f"{name} is {value}; expected a whole number above 0")
-    return int(value)
 
 
 def render(
@@ -45,7 +31,7 @@ def render(
 ) -> Array:
     """`function(events, **options)` in tonic's convention. It may change `options`."""
     has_y, is_plain = inspect_fields(getattr(events, "dtype", None))
-    width, height, channels = infer_size(events) if sensor_size is None else checked(sensor_size)
+    width, height, channels = sensor_for(events, sensor_size)
     height = height if has_y else 1
     if function is voxel_grid:
         if channels != 2 and sensor_size is not None:
@@ -61,8 +47,8 @@ def render(
     options.update(max_backstep_us=0, max_gap_us=None)
 
     warn_of_bugs(function, events, options, start is not None or end is not None)
-    asked = dict(options)
 
+    # Try the records as they are, then sorted, and only then convert them.
     is_direct = is_plain and channels <= 2 and (start or 0) % 1 == 0 and (end or 0) % 1 == 0
     direct = unweighted_grid if function is voxel_grid else function
     result = from_records(direct, [events], options, start, end) if is_direct else None
@@ -77,17 +63,12 @@ def render(
         columns = {name: as_integers(name, events[name]) for name in ("xyp" if has_y else "xp")}
         if channels > 2:
             stack_polarities(columns, height)
-        if function is voxel_grid and has_weights(events["p"]):
-            result = weighted_grid(columns, events, options)
-        else:
-            result = function(with_times(columns, events, options, start, end), **options)
-        if function is time_surface and (events["t"] % 1 != 0).any():
-            times = events["t"].astype(np.float64)
-            result = with_whole_times(np.asarray(result), columns, times, asked)
-    if asked.get("window_us", 0) % 1 != 0 and len(events) > 0 and not asked.get("keep_partial"):
+        result = from_columns(function, columns, events, options, start, end)
+
+    if options.get("window_us", 0) % 1 != 0 and len(events) > 0 and not options.get("keep_partial"):
         first, last = events["t"][[0, -1]].tolist()
         span = (last if end is None else end) - (first if start is None else start)
-        result = result[: count_windows(span, asked)]
+        result = result[: count_windows(span, options)]
     shape = (-1, channels, height, width) if has_y else (-1, channels, width)
     return np.asarray(result).reshape(shape)
 
@@ -112,6 +93,25 @@ def from_records(
         return function(tables[0] if len(tables) == 1 else Parts(tables), **options)
     except (DataError, LimitError):
         return None
+
+
+def from_columns(
+    function: Callable[..., Any],
+    columns: dict[str, Array],
+    events: Array,
+    options: dict[str, Any],
+    start: float | None,
+    end: float | None,
+) -> Any:
+    """The general way, for times of any type and polarities that are weights."""
+    if function is voxel_grid and has_weights(events["p"]):
+        return weighted_grid(columns, events, options)
+    rescaled = dict(options)
+    result = function(with_times(columns, events, rescaled, start, end), **rescaled)
+    if function is time_surface and (events["t"] % 1 != 0).any():
+        times = events["t"].astype(np.float64)
+        return with_whole_times(np.asarray(result), columns, times, options)
+    return result
 
 
 def as_sound(events: Array) -> dict[str, Array]:
@@ -145,16 +145,10 @@ def inspect_fields(dtype: np.dtype[Any] | None) -> tuple[bool, bool]:
     return "y" in dtype.names, is_plain
 
 
-def checked(sensor_size: SensorSize) -> tuple[int, int, int]:
-    if len(sensor_size) != 3 or min(sensor_size) < 1:
-        raise ArgumentError(
-            f"sensor_size is {sensor_size}; expected (width, height, polarities), all above 0"
-        )
-    width, height, channels = sensor_size
-    return int(width), int(height), int(channels)
-
-
-def infer_size(events: Array) -> tuple[int, int, int]:
+def sensor_for(events: Array, sensor_size: SensorSize | None) -> tuple[int, int, int]:
+    """The given size, or else the smallest that holds the events."""
+    if sensor_size is not None:
+        return checked_sensor(sensor_size)
     if len(events) == 0:
         raise DataError("an empty sample does not tell the sensor's size: give sensor_size")
     height = int(events["y"].max()) + 1 if "y" in (events.dtype.names or ()) else 1

@@ -7,10 +7,11 @@ import numpy as np
 
 from .. import ArgumentError, frames, time_surface, voxel_grid
 from .._backend import engine_for
+from ._arguments import SensorSize, number, positive, whole
 from ._compose import Transform
 from ._hats import averaged_surfaces
 from ._records import Array, as_records, is_frames
-from ._render import SensorSize, positive, render, whole
+from ._render import render
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class ToAveragedTimesurface(Transform):
     def __call__(self, events: Any) -> Array:
         if self.decay not in ("exp", "lin"):
             raise ArgumentError(f'decay is {self.decay!r}; expected "exp" or "lin"')
-        if not self.time_window >= 0:
+        if number("time_window", self.time_window) < 0:
             raise ArgumentError(f"time_window is {self.time_window}; expected 0 or more")
         options = {
             "cell_size": whole("cell_size", self.cell_size),

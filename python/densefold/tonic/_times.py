@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import ArgumentError, DataError
-from ._order import Array
+from ._records import Array
 
 
 def is_by_count(options: dict[str, Any]) -> bool:

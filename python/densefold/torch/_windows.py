@@ -80,7 +80,7 @@ class Windows(BatchSource):
             one if isinstance(one, Recording) else Recording(one) for one in recordings
         ]
         self.duration_us = positive_whole("duration_us", duration_us, is_time=True)
-        self.length = positive_whole("length", length, is_time=False)
+        self.length = positive_whole("length", length)
         step_us = duration_us if step_us is None else step_us
         self.step_us = positive_whole("step_us", step_us, is_time=True)
         self._denoise_us = (
