@@ -80,7 +80,7 @@ std::optional<sized_column> column_at(const void* data, dtype type, std::uint64_
   return sized_column{{data, type, static_cast<std::uint32_t>(stride_bytes)}, size, memory};
 }
 
-std::optional<sized_column> borrow_column(nb::handle source, borrowed_events::loan& loan) {
+std::optional<sized_column> borrow_column(nb::handle source, array_loan& loan) {
   if (PyCapsule_CheckExact(source.ptr())) {
     const auto& tensor = loan.tensor = nb::cast<nb::ndarray<nb::ro>>(source, false);
     if (tensor.ndim() != 1) return std::nullopt;
@@ -99,8 +99,7 @@ std::optional<sized_column> borrow_column(nb::handle source, borrowed_events::lo
 }
 
 std::optional<borrowed_events> borrow(nb::handle t, nb::handle x, nb::handle y, nb::handle p) {
-  borrowed_events result{.view = {},
-                         .loans = std::make_shared<std::array<borrowed_events::loan, 4>>()};
+  borrowed_events result{.view = {}, .loans = std::make_shared<std::array<array_loan, 4>>()};
   events::view& view = result.view;
   const std::array sources{t, x, y, p};
   const std::array targets{&view.t, &view.x, &view.y, &view.p};

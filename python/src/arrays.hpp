@@ -14,19 +14,21 @@
 
 namespace densefold::python {
 
+/// Holds an array that was borrowed through the buffer protocol or DLPack.
+struct array_loan {
+  array_loan() = default;
+  array_loan(const array_loan&) = delete;
+  array_loan& operator=(const array_loan&) = delete;
+  ~array_loan() { PyBuffer_Release(&buffer); }
+
+  Py_buffer buffer{};
+  nb::ndarray<nb::ro> tensor;
+};
+
 /// Events in memory that Python lends for as long as this lives.
 struct borrowed_events {
-  struct loan {
-    loan() = default;
-    loan(const loan&) = delete;
-    ~loan() { PyBuffer_Release(&buffer); }
-
-    Py_buffer buffer{};
-    nb::ndarray<nb::ro> tensor;
-  };
-
   events::view view;
-  std::shared_ptr<std::array<loan, 4>> loans;
+  std::shared_ptr<std::array<array_loan, 4>> loans;
 };
 
 /// The caller's `out`, from the buffer protocol or a DLPack capsule.

@@ -42,7 +42,7 @@ std::uint64_t hash_from(nb::handle item, std::size_t place) {
 /// A copy, so that no other thread can change it while the GIL is released.
 hash_list hashes_from(nb::handle given) {
   if (PyObject_CheckBuffer(given.ptr()) != 0) {
-    borrowed_events::loan lent;
+    array_loan lent;
     const Py_buffer& buffer = lent.buffer;
     if (PyObject_GetBuffer(given.ptr(), &lent.buffer, PyBUF_ND | PyBUF_FORMAT) != 0) {
       PyErr_Clear();

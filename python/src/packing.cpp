@@ -31,8 +31,8 @@ std::uint64_t pack_word(const std::uint8_t* bytes) {
   for (int first = 0; first < 64; first += 8) {
     const std::uint64_t some = detail::load_word(reinterpret_cast<const std::byte*>(bytes + first));
     const std::uint64_t tops = (((some & low_sevens) + low_sevens) | some) & ~low_sevens;
-    word |=
-        (tops * 0x0002040810204081) >> 56 << first;  // Moves each byte's top bit to the top byte.
+    // The product moves each byte's top bit to the top byte.
+    word |= (tops * 0x0002040810204081) >> 56 << first;
   }
   return word;
 #endif
@@ -71,7 +71,7 @@ class borrowed_bools {
   bool_view view;
 
  private:
-  borrowed_events::loan loan_;
+  array_loan loan_;
 };
 
 class bool_packer {
@@ -83,8 +83,7 @@ class bool_packer {
 
   /// Writes whole words, and returns their end.
   std::uint64_t* pack(nb::handle found, std::uint64_t num_tokens, std::uint64_t* out) {
-    if (const borrowed_bools whole(found); try_to_lay_out(whole.view, num_tokens))
-      return flush(out);
+    if (try_to_lay_out(borrowed_bools(found).view, num_tokens)) return flush(out);
     const nb::object groups = nb::steal(PySequence_Tuple(found.ptr()));
     if (!groups.is_valid()) throw nb::python_error();
     if (nb::len(groups) != plan_.rules.size()) {

@@ -58,7 +58,7 @@ class borrowed_bits {
     return {buffer.buf, static_cast<std::uint64_t>(buffer.len)};
   }
 
-  borrowed_events::loan loan_;
+  array_loan loan_;
 };
 
 /// Runs `fold` on the bits, without the GIL if that takes about 0.1 ms or more.

@@ -3,6 +3,11 @@
 //
 // A step sees the events that the steps before it kept, with values as their fields would store
 // them, and numbers its random draws by those events. So it makes no difference where a pass ends.
+//
+// The library also denoises, applies a refractory period and finds hot pixels, but its filters take
+// integer times in order on a known sensor, and give back four columns. tonic's take any numbers in
+// the array's own order, need no sensor, and keep each record whole. So they have their own code,
+// here and in record_survey.cpp.
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -77,8 +82,8 @@ class record_pass {
   void add_noise(field_index field, std::uint64_t key, double first, double second) {
     has_state_ = true;
     const double u = first * deviate_unit, v = second * deviate_unit;
-    const double reach =
-        small_integer + (std::abs(u) + std::abs(v)) * 2 * 4;  // No deviate reaches 4.
+    // Each sum is of two deviates, and no deviate reaches 4.
+    const double reach = small_integer + (std::abs(u) + std::abs(v)) * 2 * 4;
     steps_.emplace_back([=, seen = std::uint64_t{0}](record_block& block) mutable {
       const auto sums = [&](std::uint64_t which) {
         return normal_sums(detail::random_bits(key, which), seen, block.size());

@@ -9,8 +9,8 @@
 #include <optional>
 #include <span>
 
+#include "arrays.hpp"
 #include "base/errors.hpp"
-#include "bindings.hpp"
 #include "densefold/dtype.hpp"
 
 namespace densefold::python {
@@ -77,30 +77,27 @@ class borrowed_records {
 
   borrowed_records(nb::handle array, const record_layout& layout, use wanted) {
     const int flags = wanted == output ? PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE : PyBUF_STRIDES;
-    if (PyObject_GetBuffer(array.ptr(), &buffer_, flags) != 0) throw nb::python_error();
-    bool fits = buffer_.ndim == 1;
+    if (PyObject_GetBuffer(array.ptr(), &loan_.buffer, flags) != 0) throw nb::python_error();
+    bool fits = loan_.buffer.ndim == 1;
     for (const auto& field : layout.fields) {
       fits &= !field || field->offset + size_of(field->type) <= record_bytes();
     }
     if (!fits) {
-      PyBuffer_Release(&buffer_);
       detail::fail<argument_error>("expected a one-dimensional array of the layout's records");
     }
   }
-  borrowed_records(const borrowed_records&) = delete;
-  borrowed_records& operator=(const borrowed_records&) = delete;
-  ~borrowed_records() { PyBuffer_Release(&buffer_); }
 
   record_span span() const {
-    const auto size = static_cast<std::size_t>(buffer_.shape[0]);
-    return {static_cast<std::byte*>(buffer_.buf), size,
-            size > 1 ? buffer_.strides[0] : buffer_.itemsize, record_bytes()};
+    const Py_buffer& buffer = loan_.buffer;
+    const auto size = static_cast<std::size_t>(buffer.shape[0]);
+    return {static_cast<std::byte*>(buffer.buf), size,
+            size > 1 ? buffer.strides[0] : buffer.itemsize, record_bytes()};
   }
 
  private:
-  std::size_t record_bytes() const { return static_cast<std::size_t>(buffer_.itemsize); }
+  std::size_t record_bytes() const { return static_cast<std::size_t>(loan_.buffer.itemsize); }
 
-  Py_buffer buffer_{};
+  array_loan loan_;
 };
 
 /// Calls `use` with a function that copies one record, as in `copy(to, from)`. For the usual sizes
