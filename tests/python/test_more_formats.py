@@ -76,6 +76,15 @@ def test_gzip_holds_any_format_in_any_number_of_members():
         assert_same_events(df.read(f"{name}.gz"), df.read(plain))
 
 
+def test_zstandard_with_the_window_of_its_long_mode():
+    zstd = peer("backports.zstd")
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 27})
+    stored = compressor.compress(TEXT.encode()) + compressor.flush()
+    assert stored[5] >> 3 == 27 - 10  # The frame's header asks for all 128 MiB.
+    Path("a.txt.zst").write_bytes(stored)
+    assert_gives_events("a.txt.zst")
+
+
 def test_gzip_that_is_cut_damaged_or_nested_says_so():
     rows = "t,p,y,x\n" + "".join(f"{t},{p},{y},1{x:03}\n" for t, x, y, p in EVENTS.tolist())
     stored = gzip.compress(rows.encode(), 0)

@@ -42,8 +42,6 @@ class zstd_decompressor final : public frame_decompressor {
  public:
   zstd_decompressor() {
     if (context_ == nullptr) throw std::bad_alloc();
-    constexpr int max_window_bits = 25;  // So a frame's header can claim 32 MiB at most.
-    ZSTD_DCtx_setParameter(context_, ZSTD_d_windowLogMax, max_window_bits);
   }
   ~zstd_decompressor() override { ZSTD_freeDCtx(context_); }
 
