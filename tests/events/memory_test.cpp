@@ -29,6 +29,15 @@ TEST_P(event_memory, warm_into_calls_allocate_nothing) {
   }
 }
 
+TEST(cpu_memory, warm_hats_has_room_for_more_events) {
+  context cpu = context::open("cpu", {.threads = 1});
+  random_source random(4);
+  const hats_options options{.sensor = {16, 16}, .max_age_us = 5000};
+  tensor out = hats(cpu, random_stream(random, {{16, 16}, 1000}), options);
+  compute_into(cpu, random_stream(random, {{16, 16}, 2000}), options, out);
+  EXPECT_EQ(cpu.last_report().costs.allocations, 0);
+}
+
 TEST_P(event_memory, scratch_does_not_grow_with_the_number_of_events) {
   context small_chunks = context::open(GetParam().name, {.threads = 2, .chunk_events = 500});
   const auto scratch_for = [&](std::size_t size) {
