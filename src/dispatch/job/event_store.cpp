@@ -137,10 +137,7 @@ void event_store::discard_before(std::uint64_t rank) {
 
 event_reader event_store::events(std::uint64_t first, std::uint64_t end) const {
   if (first == end) return {};
-  const auto of = [&]<class T>(const std::vector<T>& values) {
-    return field_reader{reinterpret_cast<const std::byte*>(&values[first - base_]), sizeof(T),
-                        dtype_of<T>()};
-  };
+  const auto of = [&](const auto& values) { return column_reader(&values[first - base_]); };
   if (is_fractional_) return {of(t_), of(real_x_), of(real_y_), of(p_), end - first};
   return {of(t_), of(x_), of(y_), of(p_), end - first};
 }

@@ -1,6 +1,7 @@
 // A worker's part in augmenting a sample. dispatch/operations/augment.hpp has the arithmetic.
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "dispatch/job/host_worker.hpp"
@@ -34,6 +35,16 @@ class edge_finder {
   std::int64_t key_ = INT64_MIN;
   std::uint64_t found_ = 0;
 };
+
+void place_slices(const slice_grid& grid, accumulator kind, edge_finder begins,
+                  std::span<placement> placements) {
+  edge_finder ends = begins;
+  for (std::uint64_t k = 0; k < placements.size(); ++k) {
+    const slice added = added_by(grid, k, kind);
+    placements[k] = {
+        {grid[k].begin, added.end}, begins.rank_at(added.begin), ends.rank_at(added.end)};
+  }
+}
 
 /// The job for kernels that are given checked events, in any order.
 job_operation for_given_events(job_operation job, const slice_grid& grid) {
@@ -99,32 +110,25 @@ sample_report host_worker::sweep_perturbed(const job_operation& job, const job_d
   }
   std::ranges::sort(noise_, {}, &plain_event::t);
 
-  sweep_target cells = job.has_map ? ring_before_map(job, data) : sweep_target{job, data};
-  cells.data.placements = nullptr;
-  kernels_->begin(for_given_events(cells.job, grid), cells.data);
-  edge_finder begins(events, changes.scaler(), whole.is_by_time);
-  edge_finder ends = begins;
-  const ordered_events::cut first{begins.rank_at(whole.covered.begin)};
-  const ordered_events::cut end{edge_finder(begins).rank_at(whole.covered.end)};
   const std::uint64_t num_slices = std::min(grid.size, job.length);
+  edge_finder edges(events, changes.scaler(), whole.is_by_time);
+  if (data.placements != nullptr) place_slices(grid, kind, edges, {data.placements, num_slices});
+  const ordered_events::cut first{edges.rank_at(whole.covered.begin)};
+  const ordered_events::cut end{edges.rank_at(whole.covered.end)};
+
+  sweep_target ring = job.has_map ? ring_before_map(job, data) : sweep_target{job, data};
+  ring.data.placements = nullptr;
+  kernels_->begin(for_given_events(ring.job, grid), ring.data);
   perturbed_sweep sweep(
       *kernels_,
       {changes, grid, num_slices, kind, whole, noise_, stored_indices_, events.first_rank},
       events.between(first, end), first.rank);
-  for (std::uint64_t k = 0; k < num_slices; ++k) {
-    if (data.placements != nullptr) {
-      const slice edges = added_by(grid, k, kind);
-      data.placements[k] = {
-          {grid[k].begin, edges.end}, begins.rank_at(edges.begin), ends.rank_at(edges.end)};
-    }
-    sweep.close_next();
-    const std::uint64_t slot = k % cells.job.length;
-    if (job.has_map && (slot + 1 == cells.job.length || k + 1 == num_slices)) {
-      kernels_->complete(k + 1);
-      rectify(job, data, cells, k - slot, k + 1);
-    }
+  // Without a map the ring is the output itself, and one round fills it.
+  for (std::uint64_t begin = 0; begin < num_slices; begin += ring.job.length) {
+    const std::uint64_t made = std::min(begin + ring.job.length, num_slices);
+    sweep.make_until(made);
+    if (job.has_map) rectify(job, data, ring, begin, made);
   }
-  kernels_->complete(num_slices);
   return {.tally = {.saturated = kernels_->seen().tally.saturated}};
 }
 

@@ -17,6 +17,11 @@ perturbed_sweep::perturbed_sweep(host_kernels& kernels, const plan& work,
       to_open_(work.grid[0]),
       to_close_(to_open_) {}
 
+void perturbed_sweep::make_until(std::uint64_t count) {
+  while (num_closed_ < count) close_next();
+  kernels_.complete(count);
+}
+
 void perturbed_sweep::close_next() {
   while (true) {
     const std::int64_t edge = next_edge();
@@ -133,13 +138,10 @@ void perturbed_sweep::add_noise_before(std::int64_t key) {
 }
 
 void perturbed_sweep::push_block(std::size_t size) {
-  const auto column = []<class T>(const T* values) {
-    return field_reader{reinterpret_cast<const std::byte*>(values), sizeof(T), dtype_of<T>()};
-  };
+  const event_reader block{column_reader(block_.t), column_reader(block_.x),
+                           column_reader(block_.y), column_reader(block_.p), size};
   std::array<buffer, 4> parts;
-  kernels_.attach(
-      columns_of({column(block_.t), column(block_.x), column(block_.y), column(block_.p), size},
-                 memory_kind::host, parts));
+  kernels_.attach(columns_of(block, memory_kind::host, parts));
   while (kernels_.take_chunk()) continue;
 }
 

@@ -12,26 +12,27 @@ namespace densefold::detail {
 /// it. Until then, those near it wait in the kernels' queue, as late events do.
 class perturbed_sweep {
  public:
-  /// The kernels have begun a job that takes any step back, and whose slices are by time. With
-  /// slices by count, they are given ranks as times. The `noise` is in order of its keys. Event r
-  /// came with the index r, unless there are `indices` for the ranks.
   struct plan {
     const perturber& changes;
     const slice_grid& grid;
     std::uint64_t num_slices;
     accumulator kind;
-    perturbed_slice whole;  ///< Its `own` keys are all that are `covered`.
-    std::span<const plain_event> noise;
+    perturbed_slice whole;               ///< Its `own` keys are all that are `covered`.
+    std::span<const plain_event> noise;  ///< In order of its keys.
+    /// For each rank, the index that its event came with. Empty if the two are the same.
     std::span<const std::uint64_t> indices;
     std::uint64_t rank_of_key_0;
   };
 
   /// `events` are those that the slices cover, in order, from the rank `first_rank` on.
+  ///
+  /// The kernels have begun a job that takes any step back, and whose slices are by time. With
+  /// slices by count, they are given ranks as times.
   perturbed_sweep(host_kernels& kernels, const plan& work, const event_reader& events,
                   std::uint64_t first_rank);
 
-  /// Goes on until the next slice has closed. Call it once for each slice.
-  void close_next();
+  /// Goes on until the first `count` slices are closed and written.
+  void make_until(std::uint64_t count);
 
  private:
   /// The least and the greatest key that some events may get.
@@ -40,6 +41,7 @@ class perturbed_sweep {
     std::int64_t greatest;
   };
 
+  void close_next();
   event_reader next_block() const;
   key_bounds keys_of(const event_reader& part) const;
   bool opens_next() const;

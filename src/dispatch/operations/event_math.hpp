@@ -83,6 +83,12 @@ struct field_reader {
   }
 };
 
+/// Reads an array on the host.
+template <class T>
+field_reader column_reader(const T* values) {
+  return {reinterpret_cast<const std::byte*>(values), sizeof(T), dtype_of<T>()};
+}
+
 struct event_reader {
   field_reader t, x, y, p;
   std::uint64_t count = 0;
@@ -112,6 +118,10 @@ inline event_reader reader_of(const input& in) {
   return {resolve(format.t), resolve(format.x), resolve(format.y), resolve(format.p), format.count};
 }
 
+inline event_reader reader_of(const input& in, const sample& own) {
+  return reader_of(in.part_for(own));
+}
+
 /// The reverse of `reader_of`, for four whole columns. `parts` holds the list of their buffers.
 inline input columns_of(const event_reader& events, memory_kind memory,
                         std::array<buffer, 4>& parts) {
@@ -135,10 +145,6 @@ DENSEFOLD_HOST_DEVICE constexpr Index first_not(Index low, Index high, const Pre
     is_before(middle) ? low = middle + 1 : high = middle;
   }
   return low;
-}
-
-inline event_reader reader_of(const input& in, const sample& own) {
-  return reader_of(in.part_for(own));
 }
 
 /// Modulo 2^64, for sums that overflow only after a fault, where their value no longer matters.
