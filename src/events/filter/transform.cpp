@@ -36,17 +36,30 @@ events::transform transform_tables::dropping_first(std::span<const events::pixel
   return wrap(std::move(both));
 }
 
+namespace {
+
+bool is_allowed_size(events::sensor_size size) {
+  const auto [width, height] = size;
+  return width >= 1 && width <= max_sensor_side && height >= 1 && height <= max_sensor_side &&
+         std::int64_t{width} * height <= max_sensor_pixels;
+}
+
+[[noreturn]] void refuse_size(const message& opening, events::sensor_size size) {
+  const message said = compose(opening, size.width, "x", size.height);
+  if (size.width < 1 || size.height < 1) fail<argument_error>(said, "; expected at least 1x1");
+  fail<limit_error>(said, "; the fixed limits are ", max_sensor_side, " on a side and 2^26 pixels");
+}
+
+/// For the size that a step would leave.
+void validate_picture(std::string_view step, events::sensor_size size) {
+  if (!is_allowed_size(size)) refuse_size(compose(step, ": the picture would be "), size);
+}
+
+}  // namespace
+
 void validate(std::string_view call, events::sensor_size sensor) {
-  const auto [width, height] = sensor;
-  if (width < 1 || height < 1) {
-    fail<argument_error>(during(call), option("sensor", "the sensor"), " is ", width, "x", height,
-                         "; expected at least 1x1");
-  }
-  if (width > max_sensor_side || height > max_sensor_side ||
-      std::int64_t{width} * height > max_sensor_pixels) {
-    fail<limit_error>(during(call), option("sensor", "the sensor"), " is ", width, "x", height,
-                      "; the fixed limits are ", max_sensor_side, " on a side and 2^26 pixels");
-  }
+  if (is_allowed_size(sensor)) return;
+  refuse_size(compose(during(call), option("sensor", "the sensor"), " is "), sensor);
 }
 
 events::sensor_size sensor_for(std::string_view call, events::sensor_size given,
@@ -90,7 +103,7 @@ template <class MoveX, class MoveY>
 events::transform with_pixels_moved(std::string_view step, const events::transform& so_far,
                                     events::sensor_size size, MoveX move_x, MoveY move_y) {
   transform_tables tables = pixel_tables_before(step, so_far);
-  validate(step, size);
+  validate_picture(step, size);
   const auto move_all = [](std::span<std::int32_t> entries, std::int32_t side, const auto& move) {
     for (std::int32_t& entry : entries) {
       const std::int64_t to = entry < 0 ? -1 : move(std::int64_t{entry});
@@ -104,15 +117,31 @@ events::transform with_pixels_moved(std::string_view step, const events::transfo
   return transform_tables::wrap(std::move(tables));
 }
 
-void require_factors(std::string_view step, double x_factor, double y_factor, double most) {
-  if (x_factor > 0 && x_factor <= most && y_factor > 0 && y_factor <= most) return;
-  fail<argument_error>(step, ": the factors are ", x_factor, " and ", y_factor,
-                       "; expected above 0 and at most ", most);
-}
-
 auto scaled_by(double factor) {
   return
       [=](std::int64_t at) { return static_cast<std::int64_t>(static_cast<double>(at) * factor); };
+}
+
+events::transform with_factors(std::string_view step, const events::transform& so_far,
+                               double x_factor, double y_factor, double most) {
+  if (!(x_factor > 0 && x_factor <= most && y_factor > 0 && y_factor <= most)) {
+    fail<argument_error>(step, ": the factors are ", x_factor, " and ", y_factor,
+                         "; expected above 0 and at most ", most);
+  }
+  const auto side_after = [](std::int32_t side, double factor) {
+    return static_cast<std::int32_t>(scaled_by(factor)(side - 1) + 1);
+  };
+  const auto [width, height] = so_far.output_size();
+  return with_pixels_moved(step, so_far,
+                           {side_after(width, x_factor), side_after(height, y_factor)},
+                           scaled_by(x_factor), scaled_by(y_factor));
+}
+
+events::transform with_size(std::string_view step, const events::transform& so_far,
+                            events::sensor_size size) {
+  const auto [width, height] = so_far.output_size();
+  return with_pixels_moved(step, so_far, size, scaled_by(static_cast<double>(size.width) / width),
+                           scaled_by(static_cast<double>(size.height) / height));
 }
 
 constexpr auto unmoved = [](std::int64_t at) { return at; };
@@ -146,14 +175,13 @@ transform transform::crop(pixel corner, sensor_size size) const {
 }
 
 transform transform::center_crop(sensor_size size) const {
-  validate("center_crop", size);
+  validate_picture("center_crop", size);
   const auto [width, height] = output_size();
   return crop({(width - size.width) >> 1, (height - size.height) >> 1}, size);
 }
 
 transform transform::downsample(double x_factor, double y_factor) const {
-  require_factors("downsample", x_factor, y_factor, 1);
-  return scale(x_factor, y_factor);
+  return with_factors("downsample", *this, x_factor, y_factor, 1);
 }
 
 transform transform::downsample(sensor_size size) const {
@@ -162,26 +190,14 @@ transform transform::downsample(sensor_size size) const {
     fail<argument_error>("downsample: ", size.width, "x", size.height, " is larger than ", width,
                          "x", height, ", and would have pixels that no event can reach");
   }
-  return scale(size);
+  return with_size("downsample", *this, size);
 }
 
 transform transform::scale(double x_factor, double y_factor) const {
-  require_factors("scale", x_factor, y_factor, 1024);
-  const auto side_after = [](std::int32_t side, double factor) {
-    return static_cast<std::int32_t>(scaled_by(factor)(side - 1) + 1);
-  };
-  const auto [width, height] = output_size();
-  return with_pixels_moved("downsample", *this,
-                           {side_after(width, x_factor), side_after(height, y_factor)},
-                           scaled_by(x_factor), scaled_by(y_factor));
+  return with_factors("scale", *this, x_factor, y_factor, 1024);
 }
 
-transform transform::scale(sensor_size size) const {
-  const auto [width, height] = output_size();
-  return with_pixels_moved("downsample", *this, size,
-                           scaled_by(static_cast<double>(size.width) / width),
-                           scaled_by(static_cast<double>(size.height) / height));
-}
+transform transform::scale(sensor_size size) const { return with_size("scale", *this, size); }
 
 transform transform::halve() const {
   const auto if_odd = [](std::int64_t at) { return at % 2 == 1 ? at / 2 : -1; };

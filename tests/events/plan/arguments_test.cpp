@@ -106,7 +106,10 @@ TEST_F(event_arguments, transforms_and_filters_that_make_no_sense) {
   EXPECT_TRUE(
       refuses_any({"5x3", "4x3"}, frame_options{.bins = 1, .transform = transform({5, 3})}));
   EXPECT_THROW(void(transform().halve()), argument_error);
-  EXPECT_THROW(void(transform({1, 8}).halve()), argument_error);
+  EXPECT_TRUE(fails_with<argument_error>({"halve: the picture would be 0x4"},
+                                         [] { void(transform({1, 8}).halve()); }));
+  EXPECT_TRUE(fails_with<limit_error>({"scale: the picture would be 65536x1"},
+                                      [&] { void(whole.scale(sensor_size{65536, 1})); }));
   EXPECT_THROW(void(whole.crop({}, {0, 2})), argument_error);
   EXPECT_THROW(void(whole.downsample(0, 1)), argument_error);
   EXPECT_THROW(void(whole.downsample(1, std::nan(""))), argument_error);
