@@ -67,7 +67,8 @@ resampling resampling_of(const events::draw& chosen) {
   require_within(draw_call, "zoom_in", chosen.zoom_in, allowed::zoom);
   require_within(draw_call, "zoom_out", chosen.zoom_out, allowed::zoom);
   if (chosen.zoom_in > 1 && chosen.zoom_out > 1) {
-    fail<argument_error>(during(draw_call), "zoom_in and zoom_out are both above 1; choose one");
+    fail<argument_error>(during(draw_call), option("zoom_in"), " and ", option("zoom_out"),
+                         " are both above 1; choose one");
   }
   const double radians = chosen.degrees / 180 * std::numbers::pi;
   resampling rule{std::cos(radians), std::sin(radians)};
@@ -209,7 +210,8 @@ point draw::moved(point label) const {
   const auto resized = [](double place, int from_corner, int from_side, int corner, int side) {
     return static_cast<float>((place - from_corner + 0.5) * side / from_side - 0.5 + corner);
   };
-  const auto& [from, to] = std::tie(rule.from, rule.to);
+  const region& from = rule.from;
+  const region& to = rule.to;
   return {resized(at.x, from.corner.x, from.size.width, to.corner.x, to.size.width),
           resized(at.y, from.corner.y, from.size.height, to.corner.y, to.size.height)};
 }

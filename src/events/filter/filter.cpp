@@ -10,7 +10,9 @@
 #include "base/errors.hpp"
 #include "base/types.hpp"
 #include "densefold/events/filter.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "dispatch/job/event_store.hpp"
+#include "dispatch/operations/filter.hpp"
 #include "events/event_input.hpp"
 #include "events/plan/call.hpp"
 #include "events/plan/checks.hpp"
@@ -20,28 +22,30 @@
 namespace densefold::detail {
 namespace {
 
+constexpr std::string_view filter_call = "filter";
+constexpr std::uint64_t table_event_bytes = 13;
+
 /// The rules under which times stay as they are stored.
 event_rules without_time_rules(const events::input_rules& rules) {
   return {rules.outside_sensor, events::on_time_jump::error, events::no_limit, events::no_limit};
 }
 
-}  // namespace
-
 event_rules rules_of(const events::filter_options& options) {
   return settled(options.rules, options.convention);
 }
 
+/// Checks the options, and lowers them to an operation.
 filter_operation filter_operation_for(const events::filter_options& options) {
   const bool filters_noise = options.denoise_us || options.refractory_us;
   if (options.denoise_us && options.refractory_us) {
-    fail<argument_error>(during("filter"), option("denoise_us"), " and ", option("refractory_us"),
-                         " are both set; filter twice");
+    fail<argument_error>(during(filter_call), option("denoise_us"), " and ",
+                         option("refractory_us"), " are both set; filter twice");
   }
   const std::int64_t period_us = options.denoise_us.value_or(options.refractory_us.value_or(0));
   validate_range(filter_call, options.denoise_us ? "denoise_us" : "refractory_us", period_us, 0,
                  max_time_us);
   if (!(options.time_factor > 0 && options.time_factor <= 1)) {
-    fail<argument_error>(during("filter"), "time_factor is ", options.time_factor,
+    fail<argument_error>(during(filter_call), setting("time_factor", options.time_factor),
                          "; expected above 0 and at most 1");
   }
   require_convention(filter_call, options.convention,
@@ -60,7 +64,7 @@ filter_operation filter_operation_for(const events::filter_options& options) {
       .reverses = options.reverse_time,
       .time_factor = options.time_factor};
   if (options.end_us && *options.end_us < op.start_us) {
-    fail<argument_error>(during("filter"), option("end_us"), " (",
+    fail<argument_error>(during(filter_call), option("end_us"), " (",
                          value_of("end_us", *options.end_us), ") is before ", option("start_us"),
                          " (", value_of("start_us", op.start_us), ")");
   }
@@ -79,6 +83,7 @@ events::sensor_size sensor_after(const events::filter_options& options) {
   return transformed.width != 0 ? transformed : options.sensor;
 }
 
+/// The first `size` events of `room`.
 events::view readable(const events::mutable_view& room, std::uint64_t size) {
   const auto of = [](const events::mutable_column& c) {
     return events::column{c.data, c.dtype, c.stride_bytes};
@@ -86,6 +91,7 @@ events::view readable(const events::mutable_view& room, std::uint64_t size) {
   return {of(room.t), of(room.x), of(room.y), of(room.p), size, room.memory};
 }
 
+/// Lays out four columns of `size` events in `memory`, with the types of an `events::table`.
 events::mutable_view table_in(storage& memory, std::uint64_t size) {
   auto* t = static_cast<std::int64_t*>(memory.data());
   auto* x = reinterpret_cast<std::uint16_t*>(t + size);
@@ -96,8 +102,6 @@ events::mutable_view table_in(storage& memory, std::uint64_t size) {
           size,
           memory.memory()};
 }
-
-namespace {
 
 struct filter_result {
   std::uint64_t num_kept = 0;
@@ -121,7 +125,7 @@ filter_result run_filter(dispatcher& dispatch, filter_operation op, const events
   // A backend may copy each output buffer whole, so separate columns must not interleave.
   for (const field& each : {op.output.t, op.output.x, op.output.y, op.output.p}) {
     if (room.encoding == encoding::records || each.stride <= size_of(each.type)) continue;
-    fail<argument_error>(during("filter"),
+    fail<argument_error>(during(filter_call),
                          "the output must be one array of records, or contiguous columns");
   }
   if (op.noise_filter != noise_filter::none && in.events.count > INT32_MAX) {
@@ -131,13 +135,13 @@ filter_result run_filter(dispatcher& dispatch, filter_operation op, const events
   const outcome& done = dispatch.run(
       op, std::span(arguments).first(filter_operation::first_part + room.parts.size()), in);
   if (found.fault) throw_fault(filter_call, op.sensor, op.rules, found.fault);
-  if (op.checks_events && op.noise_filter != noise_filter::none)
+  if (op.checks_events && op.noise_filter != noise_filter::none) {
     return {done.num_kept, found.tally};
+  }
   return {done.num_kept, {.outside_sensor = done.outside_sensor}};
 }
 
-}  // namespace
-
+/// Checks the events as far as `op` needs, and returns how many it kept.
 std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
                            const events::filter_options& options, events::view events,
                            const events::mutable_view& out) {
@@ -158,6 +162,7 @@ std::uint64_t filter_array(dispatcher& dispatch, filter_operation op,
   return done.num_kept;
 }
 
+}  // namespace
 }  // namespace densefold::detail
 
 namespace densefold::events {
@@ -167,12 +172,12 @@ using namespace densefold::detail;
 
 void check_room(const filter_operation& op, const view& events, const mutable_view& out) {
   if (out.size < events.size) {
-    fail<argument_error>(during("filter"), "the output has room for ", out.size,
+    fail<argument_error>(during(filter_call), "the output has room for ", out.size,
                          " events; expected ", events.size);
   }
   const auto require = [](bool holds, char name, dtype type) {
     if (holds) return;
-    fail<argument_error>(during("filter"), "the output's column ", name, " is ", to_string(type),
+    fail<argument_error>(during(filter_call), "the output's column ", name, " is ", to_string(type),
                          ", which cannot hold all of its values");
   };
   const auto holds = [](dtype type, std::int64_t value) {
@@ -197,7 +202,7 @@ filtered filter(context& ctx, const view& events, const filter_options& options)
   dispatcher& dispatch = dispatcher::of(ctx);
   call_state::start(dispatch);
   const filter_operation op = filter_operation_for(options);
-  const event_input valid(filter_call, events);
+  const event_input valid(filter_call, events);  // Refuses a wrong view before any allocation.
   dispatch.admit_output(filter_call, events.size * table_event_bytes);
   storage memory =
       dispatch.allocate(events.size * table_event_bytes, options.memory.value_or(events.memory));
@@ -302,8 +307,8 @@ struct chunk_filter::state {
 chunk_filter::chunk_filter(const filter_options& options, late_events late)
     : state_(std::make_unique<state>(state{options, filter_operation_for(options), late})) {
   if (options.reverse_time) {
-    fail<argument_error>(during("filter"),
-                         "reverse_time needs the whole array, and cannot take chunks");
+    fail<argument_error>(during(filter_call), option("reverse_time"),
+                         " needs the whole array, and cannot take chunks");
   }
   reset();
 }

@@ -11,8 +11,9 @@ std::vector<pixel> find_hot_pixels(context& ctx, const view& events,
                                    const hot_pixel_options& options) {
   detail::validate("find_hot_pixels", options.sensor);
   if (!(options.max_rate_hz > 0)) {
-    detail::fail<argument_error>(detail::during("find_hot_pixels"), "max_rate_hz is ",
-                                 options.max_rate_hz, "; expected above 0");
+    detail::fail<argument_error>(detail::during("find_hot_pixels"),
+                                 detail::setting("max_rate_hz", options.max_rate_hz),
+                                 "; expected above 0");
   }
   const tensor counts = frames(ctx, events,
                                {.sensor = options.sensor,

@@ -19,14 +19,14 @@ bool has_mask_after_dropping(const pixel_mover& mover) {
 void validate_map(const recipe& what) {
   const auto [width, height] = what.operation.sensor;
   if (what.rectify_map.size() != std::size_t{2} * width * height) {
-    fail<argument_error>(during("voxel_grid"), "rectify_map has ", what.rectify_map.size(),
-                         " values; expected (", height, ", ", width, ", 2), as the sensor is");
+    fail<argument_error>(during("voxel_grid"), option("rectify_map"), " has ",
+                         what.rectify_map.size(), " values; expected (", height, ", ", width,
+                         ", 2), as the sensor is");
   }
   const transform_tables& tables = transform_tables::of(what.transform);
   if (has_mask_after_dropping({tables.sensor, tables.remap, tables.table.data()})) {
-    fail<argument_error>(during("voxel_grid"),
-                         "with a rectify_map, a mask is of the sensor's own pixels; put it before "
-                         "any crop or halve");
+    fail<argument_error>(during("voxel_grid"), "with ", option("rectify_map"),
+                         ", a mask is of the sensor's own pixels; put it before any crop or halve");
   }
 }
 

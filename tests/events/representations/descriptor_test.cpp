@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <set>
 
 #include "densefold/events.hpp"
@@ -65,6 +66,10 @@ TEST(errors, carry_the_option_that_would_settle_them) {
             "convention");
   EXPECT_EQ(blamed_for(frames{.sensor = sensor, .bins = 1, .dtype = dtype::boolean}), "dtype");
   EXPECT_EQ(blamed_for(frames{.bins = 1}), "sensor");
+  const std::array<float, 2> short_map{};
+  EXPECT_EQ(
+      blamed_for(events::voxel_options{.sensor = sensor, .bins = 1, .rectify_map = short_map}),
+      "rectify_map");
   EXPECT_EQ(blamed_for(frames{.sensor = sensor, .bins = 1}, {{50'000, 0}, {0, 0}, {0, 0}, {1, 1}}),
             "max_backstep_us");
 }
