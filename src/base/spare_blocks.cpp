@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <charconv>
 #include <cstdlib>
 #include <mutex>
-#include <string_view>
+#include <optional>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -93,16 +93,15 @@ void keep_few_spare_blocks() { is_one_of_many = true; }
 
 std::uint64_t spare_bytes_limit() {
   const char* value = std::getenv("DENSEFOLD_CACHE_MIB");
-  if (value == nullptr || *value == '\0')
+  if (value == nullptr || *value == '\0') {
     return is_one_of_many ? workers_spare_bytes : default_spare_bytes;
-  const std::string_view text = value;
-  std::uint32_t mebibytes = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) {
-    fail<argument_error>("DENSEFOLD_CACHE_MIB is \"", text,
+  }
+  const std::optional<std::uint32_t> mebibytes = integer_in<std::uint32_t>(value);
+  if (!mebibytes) {
+    fail<argument_error>("DENSEFOLD_CACHE_MIB is \"", value,
                          "\": expected a whole number of MiB, or 0 to keep no released memory");
   }
-  return std::uint64_t{mebibytes} << 20;
+  return std::uint64_t{*mebibytes} << 20;
 }
 
 heap_block take_spare_block(std::uint64_t size_bytes) {

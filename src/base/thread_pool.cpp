@@ -1,4 +1,5 @@
 #include "base/thread_pool.hpp"
+
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -7,7 +8,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
@@ -19,6 +19,11 @@
 
 #include "base/cancellation.hpp"
 #include "base/errors.hpp"
+#include "base/wording.hpp"
+
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/lsan_interface.h>
+#endif
 
 namespace densefold::detail {
 namespace {
@@ -46,14 +51,12 @@ unsigned affinity_count() {
 std::optional<unsigned> threads_from_environment() {
   const char* value = std::getenv("DENSEFOLD_THREADS");
   if (value == nullptr || *value == '\0') return std::nullopt;
-  const std::string_view text = value;
-  unsigned count = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), count);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.end() || count > max_threads) {
-    fail<argument_error>("DENSEFOLD_THREADS is \"", text, "\": expected a number from 1 to ",
+  const std::optional<unsigned> count = integer_in<unsigned>(value);
+  if (!count || *count > max_threads) {
+    fail<argument_error>("DENSEFOLD_THREADS is \"", value, "\": expected a number from 1 to ",
                          max_threads, ", or 0 to choose automatically");
   }
-  return count == 0 ? std::nullopt : std::optional(count);
+  return *count == 0 ? std::nullopt : count;
 }
 
 }  // namespace
@@ -89,13 +92,6 @@ unsigned thread_count(unsigned requested) {
   return std::min(affinity_count(), quota);
 }
 
-}  // namespace densefold::detail
-
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/lsan_interface.h>
-#endif
-
-namespace densefold::detail {
 namespace {
 
 /// How many forks lie between the process that loaded the library and this one.

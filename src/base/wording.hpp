@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -76,12 +78,19 @@ inline std::string lower_case(std::string_view text) {
   return result;
 }
 
-/// 0 unless all of `text` is a number that fits.
-inline std::uint16_t small_number(std::string_view text) {
-  text = trimmed(text);
-  std::uint16_t number = 0;
+/// Nothing unless all of `text` is a number that fits.
+template <class T>
+std::optional<T> integer_in(std::string_view text) {
+  T number = 0;
   const char* const last = std::to_address(text.end());
-  return std::from_chars(std::to_address(text.begin()), last, number).ptr == last ? number : 0;
+  const auto [stop, problem] = std::from_chars(std::to_address(text.begin()), last, number);
+  if (problem != std::errc{} || stop != last) return std::nullopt;
+  return number;
+}
+
+/// The same with blanks around it allowed, and 0 in place of nothing.
+inline std::uint16_t small_number(std::string_view text) {
+  return integer_in<std::uint16_t>(trimmed(text)).value_or(0);
 }
 
 }  // namespace densefold::detail

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/shared_memory.hpp"
+#include "base/wording.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/buffer.hpp"
 #include "dispatch/host_mirror.hpp"
@@ -29,10 +29,8 @@ backend_name::backend_name(std::string_view name) {
   }
   if (name.starts_with(server_prefix) || name.starts_with(runner_prefix)) kind = remote;
   if (!name.starts_with(gpu_prefix)) return;
-  int number = 0;
-  const char* end = name.data() + name.size();
-  const auto parsed = std::from_chars(name.data() + gpu_prefix.size(), end, number);
-  if (parsed.ec != std::errc{} || parsed.ptr != end || number < 0) return;
+  const int number = integer_in<int>(name.substr(gpu_prefix.size())).value_or(-1);
+  if (number < 0) return;
   kind = cuda;
   device = number;
 }
