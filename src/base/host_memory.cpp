@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/bit_words.hpp"
 #include "base/errors.hpp"
 #include "base/spare_blocks.hpp"
 
@@ -35,7 +36,7 @@ void* allocate_aligned(std::uint64_t alignment, std::uint64_t size_bytes) {
 storage allocate_large(std::uint64_t size_bytes) {
   // Sizes go in steps of up to a sixteenth, so that a block also serves a slightly longer batch.
   const std::uint64_t step = std::max(huge_page_bytes, std::bit_floor(size_bytes) / 16);
-  const std::uint64_t rounded = (size_bytes + step - 1) & -step;
+  const std::uint64_t rounded = round_up(size_bytes, step);
   heap_block block = take_spare_block(rounded);
   if (block.data == nullptr) {
     block = {allocate_aligned(huge_page_bytes, rounded), rounded};

@@ -1,21 +1,11 @@
 #include "densefold/tensor.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/errors.hpp"
 #include "densefold/context.hpp"
 
 namespace densefold {
-
-float16::operator float() const {
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  float size = std::ldexp(static_cast<float>(exponent == 0 ? fraction : 1024 + fraction),
-                          std::max(exponent, 1) - 25);
-  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 != 0 ? -size : size;
-}
 
 using detail::fail;
 

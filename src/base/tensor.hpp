@@ -1,11 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
-
-#include <algorithm>
-#include <array>
 
 #include "densefold/tensor.hpp"
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/errors.hpp"
 #include "densefold/dtype.hpp"
@@ -16,6 +17,15 @@ constexpr std::array<std::string_view, 5> memory_names = {"host", "pinned", "dev
                                                           "shared"};
 
 }  // namespace
+
+float16::operator float() const {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  float size = std::ldexp(static_cast<float>(exponent == 0 ? fraction : 1024 + fraction),
+                          std::max(exponent, 1) - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -size : size;
+}
 
 std::string_view to_string(memory_kind memory) {
   return memory_names.at(static_cast<std::size_t>(memory));

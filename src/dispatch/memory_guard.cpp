@@ -18,7 +18,7 @@ pending_work memory_guard::check(buffers list, std::vector<buffer>* located) {
   std::array<checked, 4> last{};
   for (std::size_t i = 0; i < list.size(); ++i) {
     if (list[i].size_bytes == 0) continue;
-    // Samples that are cut from one array follow one another, and are not each worth a question.
+    // Samples that are cut from one array follow one another, so CUDA is asked only once.
     const auto recent = std::ranges::find_if(last, [&](const checked& each) {
       return each.end == list[i].data && !could_start_allocation(each.end) &&
              each.label == list[i].memory;

@@ -35,9 +35,9 @@ class memory_guard {
 
   /// Whether these buffers need checking. If not, they can be used immediately.
   bool concerns(buffers list) const {
-    bool is_cudas = false;
-    for (const buffer& each : list) is_cudas |= !is_pageable(each.memory);
-    return (is_cudas || suspects_host_memory()) && is_on_;
+    bool has_cuda_memory = false;
+    for (const buffer& each : list) has_cuda_memory |= !is_pageable(each.memory);
+    return (has_cuda_memory || suspects_host_memory()) && is_on_;
   }
 
   /// Throws `argument_error` if a label is wrong. Fills `located`, if given, with the buffers and

@@ -77,7 +77,7 @@ class chunk_filter {
 
   /// Returns the chunk's kept events, valid until the next call. After an exception, call `reset`.
   view push(context& ctx, const view& events);
-  /// Returns the kept ones among those that were waiting. Likewise.
+  /// Returns the kept ones among those that were waiting, valid until the next call.
   view flush(context& ctx);
   /// Moves the clock on while no events come, as `stream::advance_to` does, so that a long silence
   /// is not taken for a gap.

@@ -31,8 +31,8 @@ class host_job : private event_queue, private segment_maker {
   };
 
   bool are_worth_sharing(std::uint64_t num_tasks) const;
-  /// Calls `task(worker, i)` for each i, which returns a `sample_report`. Returns the first's
-  /// fault, and the sum of `saturated`.
+  /// Calls `task(worker, i)` for each i, which returns a `sample_report`. Returns the fault of
+  /// the first task that has one, and the sum of `saturated`.
   template <class Task>
   sample_report share(std::uint64_t num_tasks, const Task& task);
   sample_report make_windows(const job_operation& job, const job_data& data, const slice_grid& grid,

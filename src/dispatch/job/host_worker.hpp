@@ -59,7 +59,7 @@ class host_worker {
   /// Makes window k of `grid` in slot `slot`. Of the report it sets the fault and `saturated`.
   sample_report make_window(const job_operation& job, const job_data& data, const slice_grid& grid,
                             std::uint64_t k, std::uint64_t slot, const ordered_events& all);
-  /// Makes a job without windows from such events. Likewise.
+  /// Makes a job without windows from events that need no repair. It reports as `make_window` does.
   sample_report make_segment(job_operation job, const job_data& data, const event_reader& events);
 
   /// Where the kernels are to write, given where the segment's tensor goes. Call `finish` next.

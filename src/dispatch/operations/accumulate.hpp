@@ -112,8 +112,8 @@ struct accumulate_rule {
   }
 };
 
-/// What each puts in `event_fault::first` and `second`. It is a whole word, so that the structs
-/// which hold one have no padding.
+/// The comments say what each kind puts in `event_fault::first` and `second`. It is a whole word,
+/// so that the structs which hold one have no padding.
 enum class fault_kind : std::uint64_t {  // NOLINT(performance-enum-size)
   none,
   time_range,      ///< The time as stored.

@@ -32,7 +32,7 @@ DENSEFOLD_HOST_DEVICE constexpr bool contains(interval keys, std::int64_t key) {
 
 /// The members are those of `events::draw`.
 struct perturbation {
-  /// An event's 64 random bits are three normal deviates, and so many that decide whether it stays.
+  /// An event's 64 random bits give three normal deviates. The rest decide whether it is dropped.
   static constexpr unsigned drop_bits = 64 - 3 * normal_bits;
   static constexpr unsigned max_drops = 2;
 

@@ -186,7 +186,7 @@ struct job_operation {
 
 // How a segment is planned. `Order` has the events in order of time, and gives a *cut* between two
 // of them, which has the `rank` of the later: `at_time(t)` is before the first that is at t or
-// later, and `at_rank(r)` before rank r. `time_of(r)` is the time at a rank.
+// later, and `at_rank(r)` before rank r.
 
 template <class Cut>
 struct segment {
@@ -303,8 +303,8 @@ struct stream_progress {
   /// If fewer outputs were made than wanted: no later one has an event below this rank.
   std::uint64_t num_settled = 0;
   std::uint64_t num_queued = 0;  ///< The events that the backend is keeping.
-  event_fault
-      fault{};  ///< Comes after the outputs that were complete before it. It ends the stream.
+  /// Comes after the outputs that were complete before it. It ends the stream.
+  event_fault fault{};
   event_tally tally{};
   event_summary events{};     ///< So far. Its times include those of `now_us`.
   std::int64_t shift_us = 0;  ///< What clock restarts have added to the times.

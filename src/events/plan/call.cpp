@@ -139,10 +139,7 @@ void job_call::mark_augmented(const call_request& request, job_operation& job) {
     }
   }
   if (!job.is_augmented()) return augments_.clear();
-  const auto has_fractions = [](const events::view& each) {
-    return is_float(each.x.dtype) || is_float(each.y.dtype);
-  };
-  if (job.is_hats() || std::ranges::any_of(request.samples, has_fractions)) {
+  if (job.is_hats() || std::ranges::any_of(request.samples, has_fractional_coordinates)) {
     fail<argument_error>(during(what_.call),
                          job.is_hats() ? "HATS takes" : "fractional coordinates take",
                          " no step of an ", option("augment"), " on events or on the tensor");

@@ -137,7 +137,7 @@ std::uint64_t stream_driver::slots_at_work() const {
                   total_windows().value_or(UINT64_MAX));
 }
 
-/// Those, and the ones that are in flight or kept.
+/// The slots at work, and those that are in flight or kept.
 std::uint64_t stream_driver::slots_needed(memory_kind input_memory) const {
   if (live_.only_snapshots) return 0;
   if (live_.out) return live_.out->shape[0];
