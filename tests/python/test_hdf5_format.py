@@ -137,6 +137,16 @@ def test_a_link_to_another_file_is_refused_where_it_matters():
         df.read("a.h5")
 
 
+def test_a_root_that_is_a_dataset_is_refused():
+    with h5py.File("a.h5", "w", libver="earliest") as file:
+        address = h5py.h5o.get_info(file.create_dataset("events", data=EVENTS).id).addr
+    with Path("a.h5").open("r+b") as file:
+        file.seek(64)  # In a superblock of version 0, the address of the root's header is here.
+        file.write(address.to_bytes(8, "little"))
+    with pytest.raises(df.DataError, match=f"damaged at byte {address}: the root is not a group"):
+        df.read("a.h5")
+
+
 def test_any_flipped_bit_in_what_we_write_is_harmless_or_an_error():
     np.save("a.npy", EVENTS[:200])
     command("convert", "a.npy", "--sensor", "32x32", "-o", "a.h5")

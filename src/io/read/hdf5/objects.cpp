@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/wording.hpp"
+#include "io/read/diagnostics.hpp"
 #include "io/read/hdf5/filters.hpp"
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
 #include "io/read/tables/stored_values.hpp"
@@ -12,7 +13,11 @@ namespace densefold::detail {
 hdf5_node::hdf5_node(const hdf5_file& file)
     : file_(&file),
       objects_(std::make_shared<std::map<std::uint64_t, object>>()),
-      object_(object_at(file.root_address())) {}
+      object_(object_at(file.root_address())) {
+  if (!is_group()) {
+    fail_as_damaged(file.input(), file.offset_of(file.root_address()), "the root is not a group");
+  }
+}
 
 hdf5_node::object* hdf5_node::object_at(std::uint64_t address) const {
   auto found = objects_->find(address);

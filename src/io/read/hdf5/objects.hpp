@@ -17,7 +17,7 @@ namespace densefold::detail {
 /// A group or a dataset of a file that is being read. The nodes of one file are for one thread.
 class hdf5_node {
  public:
-  /// The root group. `file` must outlive all nodes.
+  /// The root group. `file` must outlive all nodes. Throws `data_error` if the root is no group.
   explicit hdf5_node(const hdf5_file& file);
 
   const hdf5_file& file() const { return *file_; }
