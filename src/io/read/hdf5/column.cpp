@@ -87,9 +87,7 @@ bool hdf5_column::shares_chunks_with(const hdf5_column& other) const {
 std::optional<stored_records> hdf5_column::records() const {
   const std::uint64_t offset = dataset_->contiguous_offset.value_or(no_address);
   const std::uint64_t file_bytes = file().input().size_bytes().value_or(0);
-  if (row_axis_ != 0 || field().is_big_endian || offset > file_bytes) {
-    return std::nullopt;
-  }
+  if (row_axis_ != 0 || field().is_big_endian || offset > file_bytes) return std::nullopt;
   const std::size_t record_bytes = shape_[1] * dataset_->type.size_bytes;
   const std::uint64_t count = std::min(rows(), (file_bytes - offset) / record_bytes);
   return stored_records{&file().input(), offset, count, {record_bytes}};

@@ -24,10 +24,11 @@ extern "C" {
 #include "io/read/block_source.hpp"
 
 namespace densefold::detail {
-
 namespace {
 
-/// The filter's parameters, in their order.
+using parameter_list = std::span<const std::uint32_t>;
+
+/// The scale-offset filter's parameters, in their order.
 struct scale_offset_settings {
   std::uint32_t method;
   std::int32_t scale;  ///< Decimals for floats, and bits for integers.
@@ -66,13 +67,11 @@ std::uint64_t restored(std::uint64_t code, std::uint64_t smallest,
                                       std::bit_cast<float>(static_cast<std::uint32_t>(smallest)));
 }
 
-}  // namespace
-
 /// Undoes HDF5's scale-offset filter, which stores each value less the chunk's smallest, in as few
 /// bits as will do. Floats are first rounded to some decimals. Returns how many bytes it wrote, or
 /// nothing if `in` or the parameters are damaged.
 std::optional<std::size_t> undo_scale_offset(std::string_view in, std::span<char> out,
-                                             std::span<const std::uint32_t> parameters) {
+                                             parameter_list parameters) {
   scale_offset_settings settings{};
   if (parameters.size_bytes() < sizeof settings) return std::nullopt;
   std::memcpy(&settings, parameters.data(), sizeof settings);
@@ -88,8 +87,9 @@ std::optional<std::size_t> undo_scale_offset(std::string_view in, std::span<char
   const auto width = load_little<std::uint32_t>(in.data());
   const auto smallest = load_little<std::uint64_t>(in.data() + 5);
   in.remove_prefix(header_bytes);
-  if (width > 8 * size || std::uint64_t{width} * settings.count > 8 * in.size())
+  if (width > 8 * size || std::uint64_t{width} * settings.count > 8 * in.size()) {
     return std::nullopt;
+  }
   for (std::size_t i = 0; i < settings.count; ++i) {
     const std::span element = out.subspan(i * size, size);
     if (width == 8 * size) {
@@ -105,10 +105,6 @@ std::optional<std::size_t> undo_scale_offset(std::string_view in, std::span<char
   }
   return total;
 }
-
-namespace {
-
-using parameter_list = std::span<const std::uint32_t>;
 
 /// Returns how many bytes it wrote, or nothing if `in` is damaged or gives more than `out` takes.
 using decompressor = std::optional<std::size_t> (*)(std::string_view in, std::span<char> out,
@@ -277,8 +273,9 @@ std::uint32_t fletcher32(std::string_view data) {
 
 bool can_undo(const chunk_filter& filter) {
   // N-bit changes nothing in numbers that use all their bits, and says so in its second parameter.
-  if (filter.id == filter_id::nbit)
+  if (filter.id == filter_id::nbit) {
     return filter.parameters.size() > 1 && filter.parameters[1] != 0;
+  }
   return filter.id == filter_id::shuffle || filter.id == filter_id::fletcher32 ||
          find_compression(filter.id) != nullptr;
 }

@@ -44,10 +44,6 @@ struct damaged_chunk : error {
   using error::error;
 };
 
-}  // namespace densefold::detail
-
-namespace densefold::detail {
-
 /// The numbers are those registered with The HDF Group.
 enum class filter_id : int {
   gzip = 1,
@@ -81,11 +77,7 @@ std::string_view undo_filters(std::span<const chunk_filter> filters, std::uint32
 /// What the filter Fletcher-32 appends to `data`, in little-endian order.
 std::uint32_t fletcher32(std::string_view data);
 
-}  // namespace densefold::detail
-
-// ECF, Prophesee's compression of events in HDF5.
-namespace densefold::detail {
-
+/// One chunk of ECF, Prophesee's compression of events in HDF5, once it is decoded.
 struct ecf_events {
   static constexpr std::size_t capacity = 65535;
   /// Runs are written in whole vectors, which may pass their end.

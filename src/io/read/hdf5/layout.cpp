@@ -16,6 +16,14 @@
 namespace densefold::detail {
 namespace {
 
+const input_file& input_of(const hdf5_node& node) { return node.file().input(); }
+
+std::vector<std::string> field_names(const hdf5_dataset& records) {
+  std::vector<std::string> names(records.type.fields.size());
+  std::ranges::transform(records.type.fields, names.begin(), &stored_field::name);
+  return names;
+}
+
 bool names_all_fields(const std::vector<std::string>& names) {
   return count_named_fields(std::vector<std::string_view>(names.begin(), names.end())) == 4;
 }
@@ -29,9 +37,7 @@ bool holds_events(const hdf5_node& node) {
     return contains(lower_case(node.name()), "event") && dataset.space.shape.size() == 2 &&
            std::ranges::count(dataset.space.shape, 4) > 0;
   }
-  std::vector<std::string> names(dataset.type.fields.size());
-  std::ranges::transform(dataset.type.fields, names.begin(), &stored_field::name);
-  return names_all_fields(names);
+  return names_all_fields(field_names(dataset));
 }
 
 /// MATLAB's users give a matrix of events any name. What its cells hold is under "#refs#".
@@ -96,7 +102,7 @@ bool is_on_side(const hdf5_node& node, std::string_view side) {
 /// Throws if there is none, or if there are several and nothing chooses one.
 hdf5_node find_events(const hdf5_node& root, const std::string& stream,
                       std::vector<message>& warnings) {
-  const std::string& file_name = root.file().input().name();
+  const std::string& file_name = input_of(root).name();
   const std::optional<hdf5_node> named = root.find(stream);
   const hdf5_node& top = named ? *named : root;
   if (!top.is_group()) return top;
@@ -133,15 +139,14 @@ hdf5_node find_events(const hdf5_node& root, const std::string& stream,
 
 using shared_dataset = std::shared_ptr<const hdf5_dataset>;
 
-const input_file& input_of(const hdf5_node& node) { return node.file().input(); }
-
 shared_dataset open_dataset(const hdf5_node& node) {
   if (!node.is_dataset()) {
     fail<data_error>(input_of(node).name(), ": ", node.path(), " is not a dataset");
   }
   // In place of an empty array, MATLAB stores its shape.
-  if (node.integers("MATLAB_empty"))
+  if (node.integers("MATLAB_empty")) {
     fail<data_error>(input_of(node).name(), ": ", node.path(), " is empty");
+  }
   return std::make_shared<hdf5_dataset>(node);
 }
 
@@ -185,8 +190,7 @@ std::vector<hdf5_column> columns_of_group(const hdf5_node& group, std::string_vi
 
 std::vector<hdf5_column> columns_of_records(const shared_dataset& records,
                                             std::string_view option) {
-  std::vector<std::string> names(records->type.fields.size());
-  std::ranges::transform(records->type.fields, names.begin(), &stored_field::name);
+  const std::vector<std::string> names = field_names(*records);
   std::vector<hdf5_column> columns;
   for (const std::size_t index : indices_among(input_of(records->node), names, option)) {
     columns.emplace_back(records, index);
@@ -262,7 +266,7 @@ const hdf5_column* first_of_other_length(const std::vector<hdf5_column>& columns
 }
 
 /// The values of the dataset of that name, or else of the attribute. Nothing if there is neither,
-/// and empty unless they are at most four whole numbers.
+/// and empty unless they are at most four whole numbers, each within `time_scale::limit_us` of 0.
 std::optional<std::vector<std::int64_t>> integers_in(const hdf5_node& group, const char* name) {
   const std::optional<hdf5_node> node = group.find(name);
   if (!node || !node->is_dataset()) return group.integers(name);
@@ -289,10 +293,7 @@ std::optional<std::int64_t> time_offset_of(const hdf5_layout& layout) {
   for (const hdf5_node& group : layout.groups) {
     const std::optional<std::vector<std::int64_t>> offset = integers_in(group, "t_offset");
     if (!offset) continue;
-    if (offset->size() == 1 && offset->front() > -time_scale::limit_us &&
-        offset->front() < time_scale::limit_us) {
-      return offset->front();
-    }
+    if (offset->size() == 1) return offset->front();
     fail<data_error>(input_of(group).name(), ": ", group.path(),
                      "/t_offset is not a whole number of microseconds");
   }
@@ -306,8 +307,9 @@ std::int64_t metavision_shift_of(const hdf5_node& root) {
   if (!numbers) return 0;
   if (numbers->size() == 1) return numbers->front();
   const std::optional<decimal> written = decimal::parse(root.text(name));
-  if (const auto shift = written ? written->times_power_of_ten(0) : std::nullopt)
-    return shift->value;
+  const std::optional<decimal::rounded> shift =
+      written ? written->times_power_of_ten(0) : std::nullopt;
+  if (shift) return shift->value;
   fail<data_error>(input_of(root).name(), ": the attribute time_shift is not a number");
 }
 
@@ -359,8 +361,9 @@ void find_sensor(hdf5_layout& layout) {
 
 }  // namespace
 
-hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options) {
-  columns = choose_columns(hdf5_node(file), options, warnings);
+hdf5_layout::hdf5_layout(const hdf5_node& root, const io::open_options& options) {
+  const hdf5_file& file = root.file();
+  columns = choose_columns(root, options, warnings);
   const hdf5_column& times = columns[t_field];
   if (const hdf5_column* odd = first_of_other_length(columns)) {
     fail<data_error>(file.input().name(), ": ", times.dataset().node.path(), " has ",
@@ -373,13 +376,14 @@ hdf5_layout::hdf5_layout(const hdf5_file& file, const io::open_options& options)
   const std::optional<std::int64_t> offset = time_offset_of(*this);
   offset_us = offset.value_or(0);
   const auto unit = options.time_unit ? options.time_unit : stated_unit(*this, offset.has_value());
-  if (options.shift_time) offset_us -= metavision_shift_of(groups.back());
+  if (options.shift_time) offset_us -= metavision_shift_of(root);
   const auto sample = [this](event_field field) { return first_values_of(columns[field]); };
   scale = unit ? time_scale{*unit} : time_scale{unit_by_value(file.input(), sample), true};
   // Prophesee's polarities are 0 and 1, and their chunks are slow to decode.
   if (times.dataset().node.path() != "/CD/events") polarities = polarity_code_of(sample(p_field));
-  if (file.is_unclosed())
+  if (file.is_unclosed()) {
     warnings.emplace_back("the file was not closed, so its end may be missing");
+  }
   try {
     find_sensor(*this);
     if (const std::optional<hdf5_node> table = find_nearby("EXT_TRIGGER/events")) {

@@ -13,7 +13,7 @@ namespace densefold::detail {
 
 /// Where a file keeps its events, and what it says about them.
 struct hdf5_layout {
-  hdf5_layout(const hdf5_file& file, const io::open_options& options);
+  hdf5_layout(const hdf5_node& root, const io::open_options& options);
 
   /// Looks for `path` in the events' group, and then in each group above it.
   std::optional<hdf5_node> find_nearby(std::string_view path) const;

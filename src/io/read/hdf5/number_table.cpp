@@ -93,6 +93,7 @@ number_table table_of(const hdf5_dataset& dataset) {
 }  // namespace
 
 number_table read_hdf5_table(input_file& input) {
+  if (!input.size_bytes()) input.copy_to_file();
   const hdf5_file file(input);
   if (file.is_cut()) fail<data_error>(input.name(), " was cut short");
   const hdf5_node root(file);

@@ -1,8 +1,11 @@
 // HDF5, in any layout that `hdf5_layout` recognises, sliced through the file's own time index if it
 // has one. A bookmark's position is a row.
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "dispatch/operations/accumulate.hpp"
@@ -99,7 +102,7 @@ bool fit_the_times(const std::vector<index_entry>& all, const hdf5_column& colum
   return times[last.row - 1] <= last.latest_before_us;
 }
 
-/// From `ms_to_idx`, `ms_map_idx` or Prophesee's `indexes`. There are none if the file has no such
+/// From `ms_to_idx`, `ms_map_idx` or Prophesee's `indexes`. It is empty if the file has no such
 /// index, or one that does not fit its times.
 stored_index read_stored_index(const hdf5_layout& layout) try {
   const hdf5_column& times = layout.columns[t_field];
@@ -167,19 +170,15 @@ class trigger_table {
   std::uint64_t end_row_;
 };
 
-time_bounds bounds_of_rows(const events::view& rows) {
-  const auto [earliest, latest] =
-      std::ranges::minmax(std::span(static_cast<const std::int64_t*>(rows.t.data), rows.size));
-  return {earliest, latest};
-}
-
 class hdf5_source final : public event_source {
  public:
-  hdf5_source(input_file& file, const io::open_options& options)
+  /// `root` is a node of `contents`.
+  hdf5_source(input_file& file, std::unique_ptr<const hdf5_file> contents, const hdf5_node& root,
+              const io::open_options& options)
       : format_(file.peek().starts_with(matlab_signature) ? "mat" : "hdf5"),
         input_(file),
-        file_(file),
-        layout_(file_, options),
+        file_(std::move(contents)),
+        layout_(root, options),
         window_(layout_, options.threads),
         triggers_(layout_) {}
 
@@ -191,7 +190,7 @@ class hdf5_source final : public event_source {
     const events::view block =
         window_.from(row_, wanted > 0 ? wanted : rows_ahead(), row_window::content::events);
     if (triggers_.has_more()) {
-      triggers_.pass_until(block.size > 0 ? bounds_of_rows(block).latest_us : INT64_MAX, triggers);
+      triggers_.pass_until(block.size > 0 ? bounds_of(block, {}).latest_us : INT64_MAX, triggers);
     }
     go_to(row_ + block.size);
     return block;
@@ -202,7 +201,7 @@ class hdf5_source final : public event_source {
     if (window_.end_row() < num_rows()) {
       all.push_back(concat("the file was cut short: it holds ", window_.end_row(), " of its ",
                            counted(num_rows(), "event")));
-    } else if (file_.is_cut()) {
+    } else if (file_->is_cut()) {
       all.emplace_back("the file was cut short");
     }
     warn_of(window_.tally(), all);
@@ -281,22 +280,24 @@ class hdf5_source final : public event_source {
   std::optional<time_bounds> skim_times(std::uint64_t most) {
     constexpr std::uint64_t stretch_rows = std::uint64_t{1} << 14;
     // In a file that was cut short, any field may be the first to end, so all must be loaded.
-    const auto wanted = file_.is_cut() ? row_window::content::events : row_window::content::times;
-    events::view times = window_.from(row_, std::min(most, window_.efficient_rows()), wanted);
-    times.size = std::min({times.size, most, stretch_rows});
-    if (times.size == 0) {
+    const auto wanted = file_->is_cut() ? row_window::content::events : row_window::content::times;
+    const events::view rows = window_.from(row_, std::min(most, window_.efficient_rows()), wanted);
+    const std::span times(static_cast<const std::int64_t*>(rows.t.data),
+                          std::min({rows.size, most, stretch_rows}));
+    if (times.empty()) {
       if (!triggers_.has_more()) return std::nullopt;
       return triggers_.pass_until(INT64_MAX, nullptr);
     }
-    time_bounds bounds = bounds_of_rows(times);
-    bounds.include(triggers_.pass_until(bounds.latest_us, nullptr));
-    row_ += times.size;
+    const auto [earliest_us, latest_us] = std::ranges::minmax(times);
+    time_bounds bounds = triggers_.pass_until(latest_us, nullptr);
+    bounds.include({earliest_us, latest_us});
+    row_ += times.size();
     return bounds;
   }
 
   std::string_view format_;
   input_file& input_;
-  hdf5_file file_;
+  std::unique_ptr<const hdf5_file> file_;
   hdf5_layout layout_;
   row_window window_;
   trigger_table triggers_;
@@ -308,8 +309,10 @@ class hdf5_source final : public event_source {
 }  // namespace
 
 std::unique_ptr<event_source> open_hdf5(input_file& file, const io::open_options& options) {
-  if (std::unique_ptr<event_source> sample = open_spikes(file, options)) return sample;
-  return std::make_unique<hdf5_source>(file, options);
+  auto contents = std::make_unique<const hdf5_file>(file);
+  const hdf5_node root(*contents);
+  if (std::unique_ptr<event_source> sample = open_spikes(file, root, options)) return sample;
+  return std::make_unique<hdf5_source>(file, std::move(contents), root, options);
 }
 
 }  // namespace densefold::detail

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include "base/types.hpp"
 #include "io/read/hdf5/column.hpp"
@@ -133,9 +134,8 @@ std::uint64_t chosen_sample(const input_file& file, std::uint64_t count, std::st
 
 }  // namespace
 
-std::unique_ptr<event_source> open_spikes(input_file& file, const io::open_options& options) {
-  const hdf5_file contents(file);
-  const hdf5_node root(contents);
+std::unique_ptr<event_source> open_spikes(input_file& file, const hdf5_node& root,
+                                          const io::open_options& options) {
   const std::optional<hdf5_dataset> times = lists_at(root, "spikes/times");
   const std::optional<hdf5_dataset> units = times ? lists_at(root, "spikes/units") : std::nullopt;
   if (!times || !units) return nullptr;

@@ -13,8 +13,6 @@
 #include "dispatch/operations/event_math.hpp"
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
 
-// The two arrays that index chunks by their numbers. Each function gives the entry `number` of the
-// array whose header is at `address`, or nothing if that part of the array was never written.
 namespace densefold::detail {
 namespace {
 
@@ -83,11 +81,12 @@ std::optional<hdf5_cursor> in_fixed_array(const hdf5_file& file, std::uint64_t a
   return array.paged_entry(block_address, bitmap_bytes, count, number);
 }
 
-// The index block has the first few entries. The rest come in generations (super blocks, in the
-// specification), each twice as large as the last: the data blocks double alternately in size and
-// in number. The index block points to the data blocks of the first generations, and to a secondary
-// block for each later one.
 /// For a dataset that can grow along one axis.
+///
+/// The index block has the first few entries. The rest come in generations (super blocks, in the
+/// specification), each twice as large as the last: the data blocks double alternately in size and
+/// in number. The index block points to the data blocks of the first generations, and to a
+/// secondary block for each later one.
 std::optional<hdf5_cursor> in_extensible_array(const hdf5_file& file, std::uint64_t address,
                                                std::uint64_t number, block_cache& blocks) {
   array_reader array{file, blocks};
@@ -222,7 +221,7 @@ std::optional<stored_chunk> chunk_index::look_up(corner_span corner, block_cache
   const std::uint64_t number = number_of(corner);
   switch (kind_) {
     case kind::fixed_array: return described_by(in_fixed_array(*file_, address_, number, blocks));
-    case kind::growing_array:
+    case kind::extensible_array:
       return described_by(in_extensible_array(*file_, address_, number, blocks));
     case kind::implicit:
       return stored_chunk{file_->offset_of(address_ + number * chunk_bytes_), chunk_bytes_};

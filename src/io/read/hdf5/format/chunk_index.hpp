@@ -32,7 +32,7 @@ class chunk_index {
                                      block_cache& blocks) const;
 
  private:
-  enum class kind : std::uint8_t { tree1, single, implicit, fixed_array, growing_array, tree2 };
+  enum class kind : std::uint8_t { tree1, single, implicit, fixed_array, extensible_array, tree2 };
   using corner_span = std::span<const std::uint64_t>;
 
   void take_chunk_shape(hdf5_cursor& layout, std::size_t count, std::size_t width,

@@ -10,6 +10,8 @@
 namespace densefold::detail {
 namespace {
 
+constexpr std::uint64_t max_metadata_bytes = std::uint64_t{256} << 20;
+
 /// Bob Jenkins's hash "lookup3", with a seed of 0.
 std::uint32_t lookup3(std::string_view bytes) {
   std::array<std::uint32_t, 3> state{};
@@ -117,16 +119,10 @@ void hdf5_cursor::refuse_version(unsigned version) const {
                    " near byte ", file_offset(), " has a part of version ", version);
 }
 
-namespace {
-
-constexpr std::uint64_t max_metadata_bytes = std::uint64_t{256} << 20;
-
-}  // namespace
-
-hdf5_file::hdf5_file(input_file& input) : input_(input) {
-  if (!input.size_bytes()) input.copy_to_file();
-  size_bytes_ = input.size_bytes().value_or(0);
-  base_ = find_superblock(input, {}).value_or(0);
+hdf5_file::hdf5_file(const input_file& input)
+    : input_(input),
+      base_(find_superblock(input, {}).value_or(0)),
+      size_bytes_(input.size_bytes().value_or(0)) {
   read_superblock();
 }
 
@@ -191,8 +187,7 @@ void hdf5_file::charge(std::uint64_t bytes) const {
   charged_bytes_ += bytes;
   if (charged_bytes_ <= std::min(free_bytes + 16 * size_bytes_, max_metadata_bytes)) return;
   fail<data_error>(input_.name(),
-                   " is damaged: its groups and headers run in a circle, or have "
-                   "over ",
+                   " is damaged: its groups and headers run in a circle, or have over ",
                    max_metadata_bytes >> 20, " MiB");
 }
 

@@ -86,8 +86,8 @@ struct truncation_error : data_error {
 /// What the superblock says, and the bytes at an address.
 class hdf5_file {
  public:
-  /// `input` has a superblock, and must outlive this. A pipe is first copied to a file.
-  explicit hdf5_file(input_file& input);
+  /// `input` has a superblock, is not a pipe, and must outlive this.
+  explicit hdf5_file(const input_file& input);
   hdf5_file(const hdf5_file&) = delete;
   hdf5_file& operator=(const hdf5_file&) = delete;
 
