@@ -4,6 +4,7 @@
 
 #include "densefold/io/write.hpp"
 #include "io/table_columns.hpp"
+#include "io/write/host_data.hpp"
 #include "io/write/output_file.hpp"
 
 namespace densefold::io {
@@ -27,10 +28,7 @@ csv_writer& csv_writer::operator=(csv_writer&&) noexcept = default;
 csv_writer::~csv_writer() = default;
 
 void csv_writer::append(const events::view& events) {
-  if (events.memory == memory_kind::device) {
-    detail::fail<argument_error>(
-        "csv_writer: the events are in device memory; bring them to the host with copy_to");
-  }
+  detail::require_host_data("csv_writer", events.memory);
   const detail::table_columns columns(events);
   for (std::size_t first = 0; first < events.size; first += state::rows_per_write) {
     char* next = state_->text.data();
@@ -38,8 +36,8 @@ void csv_writer::append(const events::view& events) {
       next = std::to_chars(next, next + state::max_field_bytes, value).ptr;
       *next++ = after;
     };
-    for (std::size_t i = first; i < std::min(first + state::rows_per_write, columns.t.size());
-         ++i) {
+    const std::size_t end = std::min(first + state::rows_per_write, columns.t.size());
+    for (std::size_t i = first; i < end; ++i) {
       put(columns.t[i], ',');
       put(int{columns.x[i]}, ',');
       put(int{columns.y[i]}, ',');

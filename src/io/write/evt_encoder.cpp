@@ -43,8 +43,11 @@ std::string evt_encoder::encode(const events::table& events, std::size_t first, 
   words_.clear();
   words_.reserve(4 * (end - first));
   const auto encode_up_to = [&](std::size_t last) {
-    format_ == events::raw_format::evt2 ? encode_evt2(events, first, last)
-                                        : encode_evt3(events, first, last);
+    if (format_ == events::raw_format::evt2) {
+      encode_evt2(events, first, last);
+    } else {
+      encode_evt3(events, first, last);
+    }
     first = last;
   };
   for (const events::trigger& edge : triggers) {

@@ -6,6 +6,7 @@
 #include "io/read/tables/stored_values.hpp"
 #include "io/table_columns.hpp"
 #include "io/write/hdf5_output.hpp"
+#include "io/write/host_data.hpp"
 
 namespace densefold::io {
 
@@ -36,10 +37,10 @@ struct hdf5_writer::state {
   std::int64_t stored_time(std::int64_t t_us) {
     constexpr std::int64_t limit_us = time_scale::limit_us;
     const std::int64_t offset = offset_us.value_or(t_us);
-    if (!offset_us) set_offset(offset);
     if (t_us <= -limit_us || t_us >= limit_us || std::abs(t_us - offset) >= limit_us) {
       fail<data_error>("hdf5_writer: the time ", t_us, " us is out of range");
     }
+    if (!offset_us) set_offset(offset);
     return t_us - offset;
   }
 
@@ -95,10 +96,7 @@ hdf5_writer& hdf5_writer::operator=(hdf5_writer&&) noexcept = default;
 hdf5_writer::~hdf5_writer() = default;
 
 void hdf5_writer::append(const events::view& events) {
-  if (events.memory == memory_kind::device) {
-    fail<argument_error>(
-        "hdf5_writer: the events are in device memory; bring them to the host with copy_to");
-  }
+  require_host_data("hdf5_writer", events.memory);
   constexpr std::size_t step = 1 << 14;
   const table_columns columns(events);
   state& to = *state_;

@@ -20,13 +20,13 @@ namespace {
 // Not a recursive mutex, which a forked child could not release.
 std::mutex hdf5_mutex;
 thread_local int hdf5_locks_held = 0;
-ssize_t our_open_files = 0;
+ssize_t our_open_files = 0;  ///< Guarded by the mutex.
 
 [[maybe_unused]] const int forks_wait_for_hdf5 = pthread_atfork(
     [] { hdf5_mutex.lock(); }, [] { hdf5_mutex.unlock(); }, [] { hdf5_mutex.unlock(); });
 
-/// libhdf5 shuts itself down at exit, even while threads still use it, and prints if a damaged file
-/// made it leak. So we let it do that only for a program that counts on it to close its own files.
+/// libhdf5 shuts itself down at exit, even while threads still use it. So we let it do that only
+/// for a program that counts on it to close its own files.
 void take_over_shutdown() {
   if (H5dont_atexit() < 0) return;
   std::atexit([] {
@@ -58,8 +58,6 @@ hdf5_id::~hdf5_id() {
   const hdf5_lock lock;
   H5Idec_ref(id_);
 }
-
-void count_open_files(int change) { our_open_files += change; }
 
 namespace {
 
@@ -165,7 +163,7 @@ new_hdf5_file::new_hdf5_file(output_file& output) : state_{&output} {
   const hdf5_id creation_list = own(H5Pcreate(H5P_FILE_CREATE));
   check(H5Pset_obj_track_times(creation_list, false));
   id_ = own(H5Fcreate("output", H5F_ACC_TRUNC, creation_list, make_access_list()));
-  count_open_files(1);
+  ++our_open_files;
 }
 
 new_hdf5_file::~new_hdf5_file() {
@@ -173,12 +171,12 @@ new_hdf5_file::~new_hdf5_file() {
   const hdf5_lock lock;
   state_.output = nullptr;
   id_ = {};
-  count_open_files(-1);
+  --our_open_files;
 }
 
 void new_hdf5_file::close() {
   const hdf5_lock lock;
-  count_open_files(-1);
+  --our_open_files;
   check(H5Fclose(id_.release()));
 }
 

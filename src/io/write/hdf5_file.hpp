@@ -44,9 +44,6 @@ class hdf5_id {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-/// Call it under the lock for each file that we open (+1) or close (-1).
-void count_open_files(int change);
-
 /// A file that libhdf5 is writing, which is complete only after `close`. It must outlive the
 /// identifiers of what is in it.
 ///

@@ -242,8 +242,9 @@ void hdf5_output::compress(chunk& piece) const {
   const int size = blosc_compress_ctx(array.spec.zstd_level, shuffle_of(array.spec),
                                       size_of(array.spec.type), plain.size(), plain.data(), packed,
                                       room, "zstd", array.spec.block_bytes, 1);
-  if (size <= 0)
+  if (size <= 0) {
     fail<io_error>("cannot write ", output_.path().string(), ": Blosc failed to use zstd");
+  }
   const std::uint32_t checksum = fletcher32(std::string_view(packed, size));
   std::memcpy(packed + size, &checksum, sizeof checksum);
   piece.packed_bytes = size + sizeof checksum;

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "densefold/io/write.hpp"
 #include "io/table_columns.hpp"
+#include "io/write/host_data.hpp"
 #include "io/write/output_file.hpp"
 
 namespace densefold::io {
@@ -25,20 +26,13 @@ struct [[gnu::packed]] event_record {
 };
 constexpr std::string_view event_descr = "[('t', '<i8'), ('x', '<u2'), ('y', '<u2'), ('p', '|i1')]";
 
-void require_host(memory_kind memory) {
-  if (memory != memory_kind::device) return;
-  fail<argument_error>(
-      "write_npy: the data is in device memory; bring it to the host with copy_to");
-}
-
 void write_records(output_file& file, const table_columns& events) {
   constexpr std::size_t records_per_block = std::size_t{1} << 14;
   std::vector<event_record> block;
   for (std::size_t first = 0; first < events.t.size(); first += block.size()) {
     block.resize(std::min(records_per_block, events.t.size() - first));
-    for (std::size_t i = first; event_record & record : block) {
-      record = {events.t[i], events.x[i], events.y[i], events.p[i]};
-      ++i;
+    for (std::size_t i = first; i < first + block.size(); ++i) {
+      block[i - first] = {events.t[i], events.x[i], events.y[i], events.p[i]};
     }
     file.write(block.data(), block.size() * sizeof(event_record));
   }
@@ -47,7 +41,7 @@ void write_records(output_file& file, const table_columns& events) {
 }  // namespace
 
 void write_npy(const std::filesystem::path& path, const tensor_view& values) {
-  require_host(values.memory);
+  require_host_data("write_npy", values.memory);
   // Our shape of no axes has no elements; NumPy's has one.
   const extents shape = values.shape.rank() == 0 ? extents{0} : values.shape;
   output_file file(path);
@@ -109,7 +103,7 @@ void npy_writer::expect(std::uint64_t count) {
 }
 
 void npy_writer::append(const tensor_view& item) {
-  require_host(item.memory);
+  require_host_data("npy_writer", item.memory);
   if (item.shape != state_->item_shape || item.dtype != state_->type) {
     fail<argument_error>("npy_writer: the item is ", to_string(item.dtype), " ",
                          to_string(item.shape), ", which is not what the writer was made for");
@@ -120,7 +114,7 @@ void npy_writer::append(const tensor_view& item) {
 }
 
 void npy_writer::append(const events::view& events) {
-  require_host(events.memory);
+  require_host_data("npy_writer", events.memory);
   if (state_->type) fail<argument_error>("npy_writer: it was made for tensors, and given events");
   const table_columns columns(events);
   state_->begin_once();

@@ -152,7 +152,7 @@ void output_file::require_usable() const {
 
 void output_file::fail_to_write(int code) {
   has_failed_ = true;
-  fail<io_error>("cannot write ", path_.string(), ": ", std::generic_category().message(code));
+  fail<io_error>("cannot write ", path_.string(), ": ", system_message(code));
 }
 
 }  // namespace densefold::detail

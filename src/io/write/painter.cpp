@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/types.hpp"
+#include "io/write/host_data.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -138,10 +139,7 @@ painter::painter(const extents& slice_shape, std::uint64_t num_slices)
 }
 
 void painter::add(const tensor_view& slice) {
-  if (slice.memory == memory_kind::device) {
-    fail<argument_error>(
-        "write_png: the data is in device memory; bring it to the host with copy_to");
-  }
+  require_host_data("write_png", slice.memory);
   if (slice.shape != slice_shape_ || num_added_ == num_slices_) {
     fail<argument_error>("write_png: slice ", num_added_, " is ", to_string(slice.shape),
                          "; expected ", num_slices_, " slices of ", to_string(slice_shape_));

@@ -5,6 +5,7 @@
 #include "densefold/io/write.hpp"
 #include "io/table_columns.hpp"
 #include "io/write/evt_encoder.hpp"
+#include "io/write/host_data.hpp"
 #include "io/write/output_file.hpp"
 
 namespace densefold::io {
@@ -81,10 +82,7 @@ raw_writer& raw_writer::operator=(raw_writer&&) noexcept = default;
 raw_writer::~raw_writer() = default;
 
 void raw_writer::append(const events::view& events) {
-  if (events.memory == memory_kind::device) {
-    detail::fail<argument_error>(
-        "raw_writer: the events are in device memory; bring them to the host with copy_to");
-  }
+  detail::require_host_data("raw_writer", events.memory);
   if (events.size == 0) return;
   const auto [t, x, y, p] = detail::table_columns(events);
   state_->waiting.push_back(

@@ -123,6 +123,15 @@ TEST_F(hdf5_files, keep_wild_times_without_a_huge_index) {
   EXPECT_TRUE(fails_with<data_error>({"out of range"}, [&] { written(events); }));
 }
 
+TEST_F(hdf5_files, take_no_offset_from_a_time_that_was_refused) {
+  const events::table wild{{INT64_MIN}, {0}, {0}, {0}}, sound{{5}, {1}, {2}, {1}};
+  io::hdf5_writer writer(path);
+  EXPECT_TRUE(fails_with<data_error>({"out of range"}, [&] { writer.append(wild); }));
+  writer.append(sound);
+  writer.commit();
+  EXPECT_TRUE(reads_as(sound, 1));
+}
+
 TEST_F(hdf5_files, that_are_cut_give_their_first_events_or_say_so) {
   const events::table events = scattered(100'000);
   const std::string whole = written(events);
