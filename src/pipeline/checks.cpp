@@ -15,8 +15,9 @@ void check_options(const context& ctx, events::representation what,
   const auto shared = shared_in(what);
   shared.sensor = sensor.value_or(events::sensor_size{1, 1});
   events::open_stream(ctx, what).end_preview();
+  // The filters are made only for the checks in their constructor.
   const events::chunk_filter denoising({.sensor = shared.sensor, .denoise_us = filters.denoise_us});
-  const events::chunk_filter resting(
+  const events::chunk_filter refractory(
       {.sensor = shared.sensor, .refractory_us = filters.refractory_us});
   if (!(filters.hot_pixel_hz.value_or(1) > 0)) {
     fail<argument_error>(setting("hot_pixel_hz", filters.hot_pixel_hz.value_or(1)),

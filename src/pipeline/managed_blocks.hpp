@@ -22,8 +22,8 @@ struct stored_block {
 /// all the blocks, however much larger than the GPU they are, and the file is not read again. If
 /// none will, or they would take over half of the host's memory, each block replaces the last.
 ///
-/// Blocks are labelled as host memory, so that results stay on the host. The backend sees through
-/// that.
+/// Blocks are labelled as host memory, so that results stay on the host. The backend detects
+/// that the memory is managed.
 class managed_blocks {
  public:
   using allocator = std::function<storage(std::uint64_t size_bytes)>;

@@ -24,13 +24,15 @@ struct window_reader::state {
     pull_options own = options;
     if (!options.on_progress) return own;
     own.on_progress = [this](progress now) {
-      if (made) now.num_events = std::max(now.num_events, made->report().num_events);
+      if (opened_stream)
+        now.num_events = std::max(now.num_events, opened_stream->report().num_events);
       options.on_progress(now);
     };
     return own;
   }
 
-  events::stream& stream() { return *made; }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): every constructor opens it
+  events::stream& stream() { return *opened_stream; }
   const stream_driver& driver() { return stream_access::driver(stream()); }
 
   void begin_pass(bool is_preview) {
@@ -54,21 +56,25 @@ struct window_reader::state {
       pass.needed_from_us = needed.begin;
       pass.first_event_by_us = plan.asked_times().end;
     }
-    // If the file comes back to the windows' times, all of it is read, so that the jump is
-    // reported.
-    const bool reads_to_end = needed.end == INT64_MAX || feed.returns_before(needed.end);
-    // An event of the last window may come as much as `max_backstep_us` after its end.
-    const event_rules& rules = plan.what().operation.rules;
-    const std::int64_t wait_us = rules.holds_times ? 0 : rules.max_backstep_us;
-    if (reads_to_end || __builtin_add_overflow(needed.end, wait_us, &needed_end_us)) {
-      needed_end_us = INT64_MAX;
-    }
-    if (needed_end_us != INT64_MAX) {
-      needed_end_us = std::clamp(feed.passed_by(needed.end), needed.end, needed_end_us);
-    }
+    needed_end_us = end_of_reading_us(needed.end);
     has_lent = ended_early = false;
     overrun_left = overrun_events;
     feed.begin(pass);
+  }
+
+  /// The time past which reading may stop, if the windows need the events before `end_us`. It is
+  /// INT64_MAX if all of the file must be read.
+  std::int64_t end_of_reading_us(std::int64_t end_us) {
+    // If the file comes back to the windows' times, read on, so that the jump is reported.
+    if (end_us == INT64_MAX || feed.returns_before(end_us)) return INT64_MAX;
+    // An event of the last window may come as much as `max_backstep_us` after its end.
+    const event_rules& rules = driver().what().operation.rules;
+    const std::int64_t wait_us = rules.holds_times ? 0 : rules.max_backstep_us;
+    std::int64_t latest_us = 0;
+    if (__builtin_add_overflow(end_us, wait_us, &latest_us) || latest_us == INT64_MAX) {
+      return INT64_MAX;
+    }
+    return std::clamp(feed.passed_by(end_us), end_us, latest_us);
   }
 
   bool is_past_windows() {
@@ -198,8 +204,8 @@ struct window_reader::state {
   reader& file;
   pull_options options;
   recording_feed feed;
-  std::optional<events::stream>
-      made;  ///< Declared after the feed, since it may be reading its blocks.
+  /// Declared after the feed, since it may be reading the feed's blocks.
+  std::optional<events::stream> opened_stream;
   bool may_read_ahead = false;
   std::int64_t needed_end_us = INT64_MAX;
   std::uint64_t overrun_left = 0;
@@ -225,12 +231,12 @@ window_reader::window_reader(context& ctx, reader& file, events::representation 
     steps.transform = shared.transform;
     shared.transform = state_->feed.without_hot_pixels(ctx, filters, steps);
   }
-  stream_access::expect_recording(state_->made.emplace(events::open_stream(ctx, what)));
+  stream_access::expect_recording(state_->opened_stream.emplace(events::open_stream(ctx, what)));
 }
 
 window_reader::window_reader(reader& file, events::stream what, pull_options options)
     : state_(std::make_unique<state>(file, std::move(options))) {
-  stream_access::expect_recording(state_->made.emplace(std::move(what)));
+  stream_access::expect_recording(state_->opened_stream.emplace(std::move(what)));
 }
 
 window_reader::window_reader(window_reader&&) noexcept = default;

@@ -92,6 +92,19 @@ fs::path labels_of(const task& part, const job& whole) {
   return !fs::exists(literal, absent) && fs::exists(shortened, absent) ? shortened : literal;
 }
 
+/// In bytes, of all its files. One that cannot be read counts as empty.
+std::uint64_t size_of_recording(const fs::path& input) {
+  std::vector<fs::path> files = detail::parts_of_recording(input);
+  if (files.empty()) files = {input};
+  std::uint64_t total = 0;
+  for (const fs::path& file : files) {
+    std::error_code unreadable;
+    const std::uintmax_t size = fs::file_size(file, unreadable);
+    if (!unreadable) total += size;
+  }
+  return total;
+}
+
 /// The recordings among a job's inputs.
 class input_search {
  public:
@@ -100,7 +113,11 @@ class input_search {
       const fs::path input = tidied(given);
       const bool is_folder = is_folder_of_recordings(input);
       include_in_root(is_folder ? input : input.parent_path());
-      is_folder ? search(input) : void(found_.insert(input));
+      if (is_folder) {
+        search(input);
+      } else {
+        found_.insert(input);
+      }
     }
     drop_side_files();
   }
@@ -255,13 +272,7 @@ task_list find_tasks(const job& whole) {
     part.map = has_own_map ? part.input.parent_path() / layout::dsec_map
                            : expanded(whole.map_pattern, part, whole.preset);
     part.labels = labels_of(part, whole);
-    std::error_code unreadable;
-    std::vector<fs::path> files = detail::parts_of_recording(part.input);
-    if (files.empty()) files = {part.input};
-    for (const fs::path& file : files) {
-      const std::uintmax_t size = fs::file_size(file, unreadable);
-      if (!unreadable) part.input_bytes += size;
-    }
+    part.input_bytes = size_of_recording(part.input);
     if (!is_rvt(whole.preset)) continue;
     const auto [split, is_new] = is_labelled.try_emplace(part.input.parent_path());
     if (is_new) split->second = has_any_labels(split->first);

@@ -1,4 +1,5 @@
 #include "pipeline/preprocess/job_json.hpp"
+
 #include <cstring>
 
 #include "base/errors.hpp"
@@ -206,6 +207,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(message, text, mentions)
 namespace densefold::preprocess {
 namespace {
 
+/// A list of values in CBOR, after the version of densefold that packed them.
 class parcel {
  public:
   template <class... Parts>

@@ -39,8 +39,9 @@ void check_labels(const job& whole) {
       (grid != nullptr && !grid->rectify_map.empty())) {
     fail<argument_error>("labels would not follow ", option("rectify_map", "a rectification map"));
   }
-  if (whole.filters.reverse_time)
+  if (whole.filters.reverse_time) {
     fail<argument_error>("labels would not follow a reversal of time");
+  }
   const auto given = detail::shared_in(whole.tensor.options);
   const events::windowing& windows = given.windows;
   const bool has_length = windows.duration_us != 0 || windows.count != 0;

@@ -81,7 +81,7 @@ message first_difference(const json& there, const json& here, const std::string&
   return {};
 }
 
-/// An archive, or an older record, may lack the microseconds within the second.
+/// An input that has been through an archive may have lost the microseconds of its time.
 message difference_of_inputs(json there, const json& here) {
   if (there.value(microseconds_key, 0) == 0 || here.at(microseconds_key) == 0) {
     there[microseconds_key] = here.at(microseconds_key);

@@ -77,12 +77,11 @@ staging::~staging() {
 }
 
 bool staging::try_lock() {
-  constexpr mode_t anyone = 0777, anyone_but_not_to_run = 0666;
+  constexpr mode_t folder_mode = 0777, file_mode = 0666;
   fs::create_directories(shared_.parent_path());
   const fs::path path = shared_ / lock_name;
-  const bool has_folder = ::mkdir(shared_.c_str(), anyone) == 0 || errno == EEXIST;
-  const int file =
-      has_folder ? ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, anyone_but_not_to_run) : -1;
+  const bool has_folder = ::mkdir(shared_.c_str(), folder_mode) == 0 || errno == EEXIST;
+  const int file = has_folder ? ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, file_mode) : -1;
   if (const int code = errno; file < 0) {
     if (has_folder && code == ENOENT) return false;  // Its last holder has just removed it.
     ::rmdir(shared_.c_str());

@@ -94,10 +94,12 @@ class recording_pass final : public io::window_sink {
   }
 
   std::int64_t end_of(const events::window& next) const {
-    if (slices().rule().is_listed() && !slices().times_us.empty())
+    if (slices().rule().is_listed() && !slices().times_us.empty()) {
       return slices().times_us[next.index];
-    if (slices().rule().axis() == detail::slice_axis::time)
+    }
+    if (slices().rule().axis() == detail::slice_axis::time) {
       return next.range.end - int{slices().includes_end};
+    }
     if (next.num_events == 0) return ends_us.empty() ? 0 : ends_us.back();
     return detail::stream_access::driver(windows_.stream()).last_time_in(next);
   }
@@ -158,7 +160,7 @@ struct task_run {
       throw;
     } catch (const fs::filesystem_error& failure) {
       return failed(
-          detail::concat("cannot use ", failure.path1().string(), ": ", failure.code().message()));
+          concat("cannot use ", failure.path1().string(), ": ", failure.code().message()));
     } catch (const std::runtime_error& failure) {
       return failed(detail::message_of(failure));
     } catch (const std::bad_alloc&) {
@@ -169,6 +171,7 @@ struct task_run {
 
   outcome failed(message reason) const { return {part, status::failed, std::move(reason)}; }
 
+  /// Returns false if another process holds the lock.
   bool make(outcome& done) const {
     if (fs::is_other(part.input)) detail::fail<io_error>("it is a pipe or a device, not a file");
     // Starting threads would take longer than a small file does.
@@ -178,12 +181,7 @@ struct task_run {
         part.input_bytes < small_file_bytes ? 1 : detail::thread_count(ctx.options().threads);
     io::reader file(part.input, reading);
     const plan wanted = plan_for(whole, part, file, ctx.options().max_windows);
-    if (const fs::path folder = part.output_root / part.name;
-        !part.labels.empty() && !wanted.labelled &&
-        fs::exists(folder / (is_rvt(whole.preset) ? layout::rvt_labels_folder : layout::labels))) {
-      detail::fail<io_error>(folder.string(), " was made with labels, and there are now none to ",
-                             "keep; remove it, or choose another output");
-    }
+    if (!part.labels.empty() && !wanted.labelled) refuse_to_keep_stale_labels();
     if (!wanted.why_left_out.empty()) {
       done = {part, status::left_out, wanted.why_left_out};
       return true;
@@ -203,9 +201,20 @@ struct task_run {
     done.warnings = wanted.warnings;
     done.status = whole.is_dry_run ? status::planned : status::written;
     recording_pass tensors(ctx, whole, wanted, file, reading.threads, on_progress);
-    whole.is_dry_run ? tensors.run(std::nullopt, done)
-                     : write(tensors, wanted, origin, stage, done);
+    if (whole.is_dry_run) {
+      tensors.run(std::nullopt, done);
+    } else {
+      write(tensors, wanted, origin, stage, done);
+    }
     return true;
+  }
+
+  void refuse_to_keep_stale_labels() const {
+    const fs::path folder = part.output_root / part.name;
+    if (fs::exists(folder / (is_rvt(whole.preset) ? layout::rvt_labels_folder : layout::labels))) {
+      detail::fail<io_error>(folder.string(), " was made with labels, and there are now none to ",
+                             "keep; remove it, or choose another output");
+    }
   }
 
   void refuse_to_replace_inputs(const fs::path& folder) const {

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <thread>
@@ -146,7 +147,7 @@ void worker::serve(int socket) const try {
   for (std::size_t number = 0; ctx != nullptr && receive_whole(socket, &number, sizeof number);) {
     latest = {};
     const auto done = preprocess::attempt(*ctx, job_, tasks_[number], on_progress);
-    done ? send_reply({reply_kind::outcome}, pack(*done)) : send_reply({reply_kind::busy});
+    send_reply({done ? reply_kind::outcome : reply_kind::busy}, done ? pack(*done) : "");
   }
   ::_exit(0);
 } catch (...) {

@@ -100,8 +100,9 @@ class fleet_replay {
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       const std::uint64_t step = ids_per_block(group);
       for (std::uint64_t block = 0; block < asked.hashes.size() / step; ++block) {
-        if (!caches_.contains(worker, key_of(asked.hashes[(block + 1) * step - 1], group)))
+        if (!caches_.contains(worker, key_of(asked.hashes[(block + 1) * step - 1], group))) {
           continue;
+        }
         for (std::uint64_t rank = 0; rank < served.options().num_ranks; ++rank) {
           found.set(served.position(asked.num_tokens, group, block, rank));
         }

@@ -9,9 +9,9 @@ namespace {
 
 /// Load is counted over this many requests for each worker.
 constexpr std::uint64_t recent_requests_each = 32;
-/// A hit of less than this part of the prompt counts as none. Otherwise a short system prompt would
-/// draw every new conversation to the same workers, and leave the others idle.
-constexpr std::uint64_t least_part_worth_routing_for = 10;
+/// A hit counts as none if the prompt is over this many times as long. Otherwise a short system
+/// prompt would draw every new conversation to the same workers, and leave the others idle.
+constexpr std::uint64_t max_prompt_to_hit_ratio = 10;
 
 }  // namespace
 
@@ -55,7 +55,7 @@ std::uint32_t router::best_within_limit(std::uint64_t num_tokens) const {
   const double limit = std::ceil(max_load_ * static_cast<double>(recent_.size() + 1) /
                                  static_cast<double>(hits_.size()));
   const auto rank_of = [&](std::uint32_t worker) {
-    const bool counts = hits_[worker] * least_part_worth_routing_for >= num_tokens;
+    const bool counts = hits_[worker] * max_prompt_to_hit_ratio >= num_tokens;
     return std::tuple(static_cast<double>(num_recent_[worker]) >= limit,
                       UINT64_MAX - (counts ? hits_[worker] : 0), num_recent_[worker],
                       num_routed_[worker]);
