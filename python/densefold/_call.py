@@ -56,6 +56,8 @@ class Feed(ABC):
 def refuse_keywords(name: str, unknown: Any) -> None:
     if "augment" in unknown:
         raise TypeError(f"{name}() takes no augment; densefold.batch does, also for one sample")
+    if "window_us" in unknown and name not in ("filter", "find_hot_pixels"):
+        raise TypeError(f"{name}() takes no window_us; give windows=Windowing(duration_us=...)")
     if unknown:
         raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
 

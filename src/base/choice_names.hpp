@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "densefold/events/options.hpp"
 
 namespace densefold::detail {
@@ -33,9 +33,7 @@ inline constexpr auto names_in<events::on_time_jump> = name_list("error", "drop"
 inline std::size_t place_among(std::span<const std::string_view> names, std::string_view name) {
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return found - names.begin();
-  std::string expected;
-  for (const std::string_view each : names) expected.append(expected.empty() ? "" : ", ") += each;
-  fail<argument_error>("expected one of ", expected, ", not \"", name, '"');
+  fail<argument_error>("expected one of ", comma_list(names), ", not \"", name, '"');
 }
 
 template <class Enum>

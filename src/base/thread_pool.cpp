@@ -19,7 +19,7 @@
 
 #include "base/cancellation.hpp"
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/lsan_interface.h>

@@ -1,23 +1,36 @@
 #pragma once
 
-#include <algorithm>
-#include <charconv>
 #include <cstdint>
-#include <memory>
-#include <optional>
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
+// Parts of messages.
 namespace densefold::detail {
-
-inline std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(mark) ? mark.size() : 0);
-}
 
 /// As in "1 event" and "2 events".
 inline std::string counted(std::uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+/// `text_of(item)` for each item, with `separator` between.
+template <class Items, class Text = std::identity>
+std::string joined(const Items& items, std::string_view separator, const Text& text_of = {}) {
+  std::string list;
+  for (std::string_view before; const auto& item : items) {
+    list.append(std::exchange(before, separator)).append(text_of(item));
+  }
+  return list;
+}
+
+/// The same with commas. After `most` items it says how many are left.
+template <class Items, class Text = std::identity>
+std::string comma_list(const Items& items, const Text& text_of = {}, std::size_t most = SIZE_MAX) {
+  if (items.size() <= most) return joined(items, ", ", text_of);
+  return joined(std::span(items).first(most), ", ", text_of) + " and " +
+         std::to_string(items.size() - most) + " more";
 }
 
 /// Replaces each control character with its code, so that a file's name cannot control a terminal.
@@ -45,52 +58,6 @@ inline std::string excerpt(std::string_view text) {
     if (c < ' ' || c > '~') c = c == '\t' ? ' ' : '?';
   }
   return '"' + shown + (text.size() > max_size ? "...\"" : "\"");
-}
-
-}  // namespace densefold::detail
-
-// Text in files, whatever the locale.
-namespace densefold::detail {
-
-inline constexpr std::string_view blanks = " \t\r";
-
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-/// A line feed counts as a control character; a tab or a carriage return does not.
-constexpr bool is_control(unsigned char c) { return c < ' ' && c != '\t' && c != '\r'; }
-
-constexpr bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != text.npos;
-}
-
-/// `text` without the blanks around it.
-constexpr std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-inline std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return result;
-}
-
-/// Nothing unless all of `text` is a number that fits.
-template <class T>
-std::optional<T> integer_in(std::string_view text) {
-  T number = 0;
-  const char* const last = std::to_address(text.end());
-  const auto [stop, problem] = std::from_chars(std::to_address(text.begin()), last, number);
-  if (problem != std::errc{} || stop != last) return std::nullopt;
-  return number;
-}
-
-/// The same with blanks around it allowed, and 0 in place of nothing.
-inline std::uint16_t small_number(std::string_view text) {
-  return integer_in<std::uint16_t>(trimmed(text)).value_or(0);
 }
 
 }  // namespace densefold::detail

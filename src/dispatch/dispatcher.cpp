@@ -8,7 +8,7 @@
 
 #include "base/errors.hpp"
 #include "base/shared_memory.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "dispatch/backends.hpp"
 #include "dispatch/buffer.hpp"
 #include "dispatch/host_mirror.hpp"

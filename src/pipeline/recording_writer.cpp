@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/wording.hpp"
+#include "base/text.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "densefold/io/window_reader.hpp"
 #include "densefold/io/write.hpp"
 #include "events/stream/stream_driver.hpp"

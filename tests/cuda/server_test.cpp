@@ -31,6 +31,14 @@ TEST_F(served_gpu, a_refused_launch_fails_one_call) {
   EXPECT_GT(ctx.last_report().costs.launches, 0);
 }
 
+TEST_F(served_gpu, reports_what_it_spilled) {
+  const running_server server({.backend = "cuda", .context = {.budget_bytes = 64 << 10}});
+  context ctx = context::open(server.name);
+  // One plane of this sensor is larger than the budget.
+  voxel_grid(ctx, input, {.sensor = {320, 240}, .bins = 3});
+  EXPECT_GT(ctx.last_report().costs.spilled_bytes, 0);
+}
+
 TEST_F(served_gpu, a_sticky_error_ends_the_server_and_the_client_goes_on_with_the_next) {
   running_server server({.backend = "cuda"});
   context ctx = context::open(server.name);

@@ -124,6 +124,8 @@ def test_only_our_own_functions_are_representations():
         df.batch(df.voxel_grid, [EVENTS], sensor=SENSOR)
     with pytest.raises(TypeError, match="unexpected keyword argument 'depth'"):
         df.Stream(df.frames, sensor=SENSOR, count=5, depth=2)
+    with pytest.raises(TypeError, match=r"no window_us; give windows=Windowing"):
+        df.voxel_grid(EVENTS, sensor=SENSOR, bins=2, window_us=100)
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,9 @@ def run(*command: object, **environment: str) -> str:
 @with_files
 @pages_with("python")
 def test_python(page: Path) -> None:
+    if page.name in ("README.md", "guide.md"):  # A newcomer tries these on the demo's recording.
+        Path("street.raw").unlink()
+        run("densefold_demo", ".")
     for module in "torch", "polars", "distributed":
         peer(module)
     strict = "import warnings, densefold; warnings.simplefilter('error', densefold.DataWarning)"

@@ -79,8 +79,9 @@ struct draw {
 
   sensor_size output_size() const { return crop ? crop->size : picture; }
 
-  /// Where a label goes. A box is cut to the picture, and is nothing if none of it is left. A point
-  /// may land outside.
+  /// Where a label goes. A box is cut to the picture, and is nothing if none of it is left. Under a
+  /// rotation or a zoom it follows RVT's rule, which differs slightly from the pixels'. A point
+  /// follows the pixels, and may land outside.
   /// @{
   std::optional<box> moved(box label) const;
   point moved(point label) const;

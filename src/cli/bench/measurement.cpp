@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/wording.hpp"
 #include "dispatch/buffer.hpp"
 #include "scene/workloads.hpp"
 
@@ -102,9 +103,7 @@ measurement timed_run::finish() {
   trial_ = {};
 
   found_.times = summarize(std::span(seconds_).first(num_good));
-  std::string joined;
-  for (const std::string& name : ran_on_) joined.append(joined.empty() ? "" : "+").append(name);
-  found_.ran_on = fixed_text(joined);
+  found_.ran_on = fixed_text(detail::joined(ran_on_, "+"));
   if (plan_.is_overview || plan_.is_rematch) return found_;
 
   found_.memcpy_seconds =

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 
 namespace densefold::cli::bench {
 namespace {

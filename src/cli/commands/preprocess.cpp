@@ -163,7 +163,11 @@ struct preprocess_data_set {
     const auto shared = detail::shared_in(job.tensor.options);
     shared.rules = filters.rules;
     if (filters.has_transform()) {
-      if (!job.reading.sensor) throw argument_error("a filter needs --sensor WxH here");
+      if (!job.reading.sensor) {
+        throw argument_error(
+            "one crop, scaling or flip serves all the recordings, so give their size with "
+            "--sensor");
+      }
       shared.transform = filters.transform_for(*job.reading.sensor);
     }
     windows.default_to(shared.windows.duration_us);

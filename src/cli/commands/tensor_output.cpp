@@ -127,6 +127,7 @@ std::string report_of(const io::window_reader& done, const std::vector<interval>
                              {"to_host", json_of(call.costs.to_host)},
                              {"allocations", call.costs.allocations},
                              {"scratch_bytes", call.costs.scratch_bytes},
+                             {"spilled_bytes", call.costs.spilled_bytes},
                              {"launches", call.costs.launches},
                              {"waits", call.costs.waits}}},
                            {"windows", std::move(pairs)}};

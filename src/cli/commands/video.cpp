@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "base/streamed.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "cli/commands/tensor_output.hpp"
 #include "cli/flags/backend.hpp"

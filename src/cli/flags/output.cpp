@@ -10,6 +10,7 @@
 
 #include "base/errors.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "cli/flags/values.hpp"
 #include "io/read/folders.hpp"
@@ -49,10 +50,7 @@ fs::path parse_output(std::string_view text, std::initializer_list<std::string_v
     return std::ranges::count(extensions, each) == 0 && detail::lower_case(text).ends_with(each);
   };
   if (text.empty() || std::ranges::any_of(format_extensions, is_another_format)) {
-    std::string kinds;
-    for (const std::string_view each : extensions) {
-      kinds.append(kinds.empty() ? "" : " or ").append(each);
-    }
+    const std::string kinds = detail::joined(extensions, " or ");
     reject(text, detail::concat("the name of a ", kinds, " file, which is what it writes"));
   }
   return text;

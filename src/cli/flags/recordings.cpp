@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 
 namespace densefold::cli {

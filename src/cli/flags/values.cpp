@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "densefold/events/options.hpp"
 
 namespace densefold::cli {

@@ -11,11 +11,6 @@ constexpr std::size_t lone_capacity = 1 << 14;
 constexpr std::size_t default_segment_capacity = 1 << 16;
 constexpr std::size_t least_capacity = 2 * evt3::max_events_per_word;
 
-template <class T>
-field_reader column_reader(const T* values) {
-  return {reinterpret_cast<const std::byte*>(values), sizeof(T), dtype_of<T>()};
-}
-
 void add_tally(events::raw_tally& sum, const events::raw_tally& more) {
   sum.triggers += more.triggers;
   sum.unplaced_events += more.unplaced_events;

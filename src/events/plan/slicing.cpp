@@ -33,7 +33,10 @@ void validate_window(std::string_view call, const char* name, double length, con
     fail<argument_error>(during(call), setting(name, length),
                          "; expected above 0 and at most 2^53");
   }
-  if (!(overlap < length && overlap >= -max_length)) {
+  if (overlap < -max_length) {
+    fail<argument_error>(during(call), setting("overlap", overlap), "; expected at least -2^53");
+  }
+  if (!(overlap < length)) {
     fail<argument_error>(during(call), setting("overlap", overlap), "; expected less than ",
                          option(name), " (", value_of(name, length), ")");
   }

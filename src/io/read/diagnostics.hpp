@@ -1,8 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,14 +19,9 @@ inline constexpr const char* file_shrank = "the file shrank while it was being r
 inline constexpr const char* never_gives_a_time =
     "the data never gives a time; the header may not belong to it";
 
-/// `text_of(item)` for each item, with commas between. After `most` it says how many are left.
-template <class Items, class Text = std::identity>
-std::string comma_list(const Items& items, const Text& text_of = {}, std::size_t most = SIZE_MAX) {
-  std::string list;
-  for (std::size_t i = 0; i < std::min(items.size(), most); ++i) {
-    list += concat(list.empty() ? "" : ", ", text_of(items[i]));
-  }
-  return items.size() > most ? concat(list, " and ", items.size() - most, " more") : list;
+/// As in "3, 4".
+inline std::string sizes_text(std::span<const std::uint64_t> shape) {
+  return comma_list(shape, [](std::uint64_t size) { return std::to_string(size); });
 }
 
 /// How many streams or datasets a message lists.

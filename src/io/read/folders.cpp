@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "base/wording.hpp"
+#include "base/text.hpp"
 
 namespace densefold::detail {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/diagnostics.hpp"
 #include "io/read/folders.hpp"

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "io/read/folders.hpp"
 #include "pipeline/preprocess/layout.hpp"
 #include "pipeline/preprocess/presets.hpp"

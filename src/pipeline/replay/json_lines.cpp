@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 
 namespace densefold::detail {
 namespace {
@@ -65,8 +65,10 @@ void for_each_json_line(const std::string& path, const std::function<void(const 
       const json object = parse_json(line, true);
       if (!object.is_object()) reject_field("it", object, "one JSON object on each line");
       take(object);
+    } catch (const backend_error&) {
+      throw;  // The line is not at fault.
     } catch (const error& wrong) {
-      fail<data_error>(name, ", line ", number, ": ", wrong.what());
+      fail<data_error>(name, ", line ", number, ": ", wrong.message());
     }
   }
   if (lines.fail() && lines.gcount() == max_line_bytes - 1) {

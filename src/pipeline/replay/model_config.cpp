@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "pipeline/replay/json_lines.hpp"
 

@@ -12,7 +12,7 @@
 #include <ranges>
 
 #include "base/errors.hpp"
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "dispatch/backends.hpp"
 #include "remote/protocol/frame.hpp"
 

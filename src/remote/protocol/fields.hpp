@@ -97,7 +97,7 @@ void fields(auto& io, pull_request& v) { io(v.num_released, v.num_wanted, v.now_
 
 void fields(auto& io, copy_tally& v) { io(v.copies, v.bytes); }
 void fields(auto& io, call_costs& v) {
-  io(v.to_device, v.to_host, v.allocations, v.scratch_bytes, v.launches);
+  io(v.to_device, v.to_host, v.allocations, v.scratch_bytes, v.launches, v.spilled_bytes);
 }
 void fields(auto& io, event_fault& v) { io(v.kind, v.index, v.first, v.second); }
 void fields(auto& io, event_tally& v) {

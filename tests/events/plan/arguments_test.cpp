@@ -38,6 +38,7 @@ TEST_F(event_arguments, a_slicing_that_makes_no_sense) {
   EXPECT_TRUE(refuses({"window_us is nan"}, {.sensor = sensor, .window_us = std::nan("")}));
   EXPECT_TRUE(refuses({"window_us is inf"}, {.sensor = sensor, .window_us = INFINITY}));
   EXPECT_TRUE(refuses({"overlap is 5", "(5)"}, {.sensor = sensor, .window_us = 5, .overlap = 5}));
+  EXPECT_TRUE(refuses({"at least -2^53"}, {.sensor = sensor, .count = 2, .overlap = -1e18}));
   EXPECT_TRUE(refuses({"overlap is 1", "fraction"}, {.sensor = sensor, .bins = 5, .overlap = 1}));
   EXPECT_TRUE(refuses({"by time"}, {.sensor = sensor, .count = 5, .start_us = 0}));
   EXPECT_TRUE(refuses({"before"}, {.sensor = sensor, .bins = 5, .start_us = 9, .end_us = 8}));

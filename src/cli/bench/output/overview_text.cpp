@@ -14,13 +14,8 @@
 namespace densefold::cli::bench {
 namespace {
 
+using detail::comma_list;
 using detail::concat;
-
-std::string comma_list(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& each : items) text += (text.empty() ? "" : ", ") + each;
-  return text;
-}
 
 /// The sizes at which contender i is faster than the first, as in "from 100k".
 std::string winning_sizes(std::span<const heat> heats, std::size_t i) {

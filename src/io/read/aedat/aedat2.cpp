@@ -2,6 +2,7 @@
 // Both axes are flipped, and the DVS128's polarity is inverted, to give the picture that jAER
 // shows.
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "io/read/aedat/text_header.hpp"

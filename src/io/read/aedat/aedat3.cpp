@@ -1,5 +1,6 @@
 // AEDAT 3.1: packets, each with a header and events of one type from one source.
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "io/read/aedat/text_header.hpp"

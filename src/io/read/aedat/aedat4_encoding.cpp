@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/diagnostics.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "densefold/events/view.hpp"
 #include "io/read/input_file.hpp"
 

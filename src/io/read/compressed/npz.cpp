@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "io/read/compressed/wrapped_source.hpp"
 #include "io/read/formats.hpp"
 #include "io/read/tables/column_source.hpp"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "io/read/compressed/decompressor.hpp"
 #include "io/read/diagnostics.hpp"
 #include "io/read/formats.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "densefold/error.hpp"
 #include "io/read/diagnostics.hpp"
@@ -153,7 +154,7 @@ shared_dataset open_dataset(const hdf5_node& node) {
 [[noreturn]] void refuse_shape(const hdf5_dataset& dataset, std::string_view expected) {
   fail<data_error>(input_of(dataset.node).name(), ": ", dataset.node.path(), " holds ",
                    dataset.has_records() ? "records" : "values", " of shape (",
-                   comma_list(dataset.space.shape), "); expected ", expected);
+                   sizes_text(dataset.space.shape), "); expected ", expected);
 }
 
 hdf5_column required_column(const hdf5_node& group, std::string_view path) {

@@ -199,8 +199,7 @@ class hdf5_source final : public event_source {
   std::vector<message> warnings(const events::raw_tally& /*decoded*/) const override {
     std::vector<message> all = layout_.warnings;
     if (window_.end_row() < num_rows()) {
-      all.push_back(concat("the file was cut short: it holds ", window_.end_row(), " of its ",
-                           counted(num_rows(), "event")));
+      all.push_back(cut_after(window_.end_row(), num_rows()));
     } else if (file_->is_cut()) {
       all.emplace_back("the file was cut short");
     }

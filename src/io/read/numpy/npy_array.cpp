@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"
 

@@ -1,6 +1,6 @@
 // Prophesee DAT: a byte for the type, one for the size, and records of a time and an address.
 
-#include "base/wording.hpp"
+#include "base/text.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/formats.hpp"

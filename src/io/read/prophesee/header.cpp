@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/cancellation.hpp"
+#include "base/text.hpp"
 #include "io/read/formats.hpp"
 
 namespace densefold::detail {

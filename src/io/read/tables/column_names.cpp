@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/diagnostics.hpp"
 

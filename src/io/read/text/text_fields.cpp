@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 
 namespace densefold::detail {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/tables/column_values.hpp"
 #include "io/read/text/text.hpp"

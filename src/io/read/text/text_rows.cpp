@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/block_source.hpp"
 #include "io/read/text/text.hpp"

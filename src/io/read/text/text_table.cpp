@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "base/wording.hpp"
 #include "io/read/tables/column_names.hpp"
 #include "io/read/tables/number_table.hpp"
