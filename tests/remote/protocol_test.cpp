@@ -73,7 +73,7 @@ class protocol : public ::testing::Test {
     EXPECT_EQ(ask(hello).header.status, remote::status::ok);
   }
 
-  static constexpr std::size_t hit = 7;  ///< Its place in a reply.
+  static constexpr std::size_t hit = 8;  ///< Its place in a reply.
   running_server server;
   remote::channel link{{}, remote::no_timeout};
 };
@@ -90,9 +90,9 @@ TEST_F(protocol, the_documented_example_is_answered_as_documented) {
       frame_of(1, joined({no_regions, fold, arguments, bytes_encoding, {1, 0, 0, 0, 1, 0b1011}})));
   ASSERT_EQ(answer.header.status, remote::status::ok);
   EXPECT_EQ(answer.header.request_id, 77);
-  ASSERT_EQ(answer.payload.size(), 8 * 11);
+  ASSERT_EQ(answer.payload.size(), 8 * 12);
   EXPECT_EQ(word_of(answer, hit), 2);
-  EXPECT_EQ(word_of(answer, 10), 0b11);
+  EXPECT_EQ(word_of(answer, 11), 0b11);
 }
 
 TEST_F(protocol, a_wrong_header_is_refused_without_waiting_for_more) {
@@ -186,8 +186,8 @@ TEST_F(protocol, a_fleet_is_checked_against_its_masks) {
   EXPECT_TRUE(is_refused(fleet_of(4, {2, 0}), "hits"));
   EXPECT_TRUE(is_refused(fleet_of(0, {2, 0}), "out of range"));
   const remote::frame answer = ask(fleet_of(3, {2, 0}));
-  ASSERT_EQ(answer.payload.size(), 8 * 13);
-  EXPECT_EQ((words{word_of(answer, 10), word_of(answer, 11), word_of(answer, 12)}),
+  ASSERT_EQ(answer.payload.size(), 8 * 14);
+  EXPECT_EQ((words{word_of(answer, 11), word_of(answer, 12), word_of(answer, 13)}),
             (words{16, 32, 0}));
 }
 
