@@ -165,8 +165,7 @@ struct preprocess_data_set {
     if (filters.has_transform()) {
       if (!job.reading.sensor) {
         throw argument_error(
-            "one crop, scaling or flip serves all the recordings, so it needs "
-            "--sensor");
+            "one crop, scaling or flip serves all recordings, so it needs --sensor");
       }
       shared.transform = filters.transform_for(*job.reading.sensor);
     }
