@@ -43,17 +43,19 @@ class Help:
 
 
 def read_help(*command: str) -> Help:
+    """From 2.5 on, CLI11 wraps lines, aligns long flags, and has some titles in capitals."""
     printed = subprocess.check_output([*command, "--help"], text=True)
-    opening, *paragraphs = re.split(r"\n\n+", printed.strip())
-    summary, usage = opening.splitlines()
+    printed = re.sub(r"\n {20,}", "  ", printed)
+    printed = re.sub(r"(?m)^(  -\w,) +", r"\1", printed)
+    (usage,) = re.findall(r"(?m)densefold .*\[OPTIONS\].*", printed)
     groups: Groups = {}
-    for paragraph in paragraphs:
-        title, _, body = paragraph.partition("\n")
-        # A long flag has its help on the next line.
-        rows = re.findall(r"^  (\S.*?)\s{2,}(.*)", body, re.MULTILINE)
-        if title == "Subcommands:" or body.startswith("  -"):
-            groups[title.removesuffix(":")] = [row for row in rows if row[0] != "-h,--help"]
-    return Help(summary, usage.removeprefix("Usage: "), groups)
+    for title, body in re.findall(r"(?m)^(\w.*):\n((?:  .*\n)+)", printed):
+        if title.lower() == "subcommands" or body.lstrip().startswith("-"):
+            rows = re.findall(r"(?m)^ +(\S.*?) {2,}(.*)", body)
+            groups.setdefault(title.capitalize() if title.isupper() else title, []).extend(
+                (flag, " ".join(text.split())) for flag, text in rows if flag != "-h,--help"
+            )
+    return Help(printed.partition("\n")[0], usage, groups)
 
 
 def table(rows: list[Row]) -> str:
