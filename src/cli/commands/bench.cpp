@@ -290,7 +290,7 @@ command bench_command() {
   return make_command<bench::bench_run>(
       "bench", "Find what your GPU is faster at, or time one operation",
       "Results are checked before they are timed. Backends take turns, and a difference within\n"
-      "their spread is a tie. bench all compares the CPU with each GPU, in about a minute.\n"
+      "their spread is a tie. bench all compares the CPU with each GPU.\n"
       "Examples: densefold bench all --png bench.png\n"
       "          densefold bench voxel --input street.raw --backend cpu --backend cuda");
 }
