@@ -1,5 +1,6 @@
 #include "io/read/tables/column_names.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/errors.hpp"
