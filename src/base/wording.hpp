@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/errors.hpp"
+
 // Parts of messages.
 namespace densefold::detail {
 
@@ -20,7 +22,7 @@ template <class Items, class Text = std::identity>
 std::string joined(const Items& items, std::string_view separator, const Text& text_of = {}) {
   std::string list;
   for (std::string_view before; const auto& item : items) {
-    list.append(std::exchange(before, separator)).append(text_of(item));
+    list += concat(std::exchange(before, separator), text_of(item));
   }
   return list;
 }
@@ -29,8 +31,8 @@ std::string joined(const Items& items, std::string_view separator, const Text& t
 template <class Items, class Text = std::identity>
 std::string comma_list(const Items& items, const Text& text_of = {}, std::size_t most = SIZE_MAX) {
   if (items.size() <= most) return joined(items, ", ", text_of);
-  return joined(std::span(items).first(most), ", ", text_of) + " and " +
-         std::to_string(items.size() - most) + " more";
+  const std::string first = joined(std::span(items).first(most), ", ", text_of);
+  return concat(first, " and ", items.size() - most, " more");
 }
 
 /// Replaces each control character with its code, so that a file's name cannot control a terminal.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,11 +17,6 @@ inline constexpr const char* cut_in_header = "the file was cut short inside its 
 inline constexpr const char* file_shrank = "the file shrank while it was being read";
 inline constexpr const char* never_gives_a_time =
     "the data never gives a time; the header may not belong to it";
-
-/// As in "3, 4".
-inline std::string sizes_text(std::span<const std::uint64_t> shape) {
-  return comma_list(shape, [](std::uint64_t size) { return std::to_string(size); });
-}
 
 /// How many streams or datasets a message lists.
 inline constexpr std::size_t max_listed = 8;

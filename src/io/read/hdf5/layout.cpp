@@ -10,6 +10,7 @@
 #include "base/wording.hpp"
 #include "densefold/error.hpp"
 #include "io/read/diagnostics.hpp"
+#include "io/read/event_source.hpp"
 #include "io/read/hdf5/objects.hpp"
 #include "io/read/tables/column_names.hpp"
 #include "io/read/text/text_fields.hpp"
@@ -154,7 +155,7 @@ shared_dataset open_dataset(const hdf5_node& node) {
 [[noreturn]] void refuse_shape(const hdf5_dataset& dataset, std::string_view expected) {
   fail<data_error>(input_of(dataset.node).name(), ": ", dataset.node.path(), " holds ",
                    dataset.has_records() ? "records" : "values", " of shape (",
-                   sizes_text(dataset.space.shape), "); expected ", expected);
+                   comma_list(dataset.space.shape), "); expected ", expected);
 }
 
 hdf5_column required_column(const hdf5_node& group, std::string_view path) {
@@ -351,11 +352,8 @@ void find_sensor(hdf5_layout& layout) {
   for (const hdf5_node& group : layout.groups) {
     const std::optional<std::vector<std::int64_t>> sides = sensor_sides_in(group);
     if (!sides) continue;
-    const auto fits = [](std::int64_t side) { return side >= 1 && side <= UINT16_MAX; };
-    if (sides->size() == 2 && std::ranges::all_of(*sides, fits)) {
-      layout.sensor = {static_cast<int>((*sides)[0]), static_cast<int>((*sides)[1])};
-      return;
-    }
+    if (sides->size() == 2) layout.sensor = sensor_if_valid((*sides)[0], (*sides)[1]);
+    if (layout.sensor) return;
     layout.warnings.push_back("ignored a malformed sensor size in " + group.path() + "/");
   }
 }

@@ -4,10 +4,10 @@
 #include "io/read/hdf5/spikes.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "base/types.hpp"
 #include "io/read/hdf5/column.hpp"
 #include "io/read/hdf5/format/trees_and_heaps.hpp"
@@ -123,9 +123,8 @@ std::uint64_t chosen_sample(const input_file& file, std::uint64_t count, std::st
     fail<data_error>(file.name(), " has ", counted(count, "sample"), "; choose one from 0 to ",
                      count - 1, " with ", the_option("stream"));
   }
-  std::uint64_t sample = count;
-  const char* const end = std::to_address(stream.end());
-  if (std::from_chars(std::to_address(stream.begin()), end, sample).ptr != end || sample >= count) {
+  const std::uint64_t sample = integer_in<std::uint64_t>(stream).value_or(count);
+  if (sample >= count) {
     fail<argument_error>(the_option("stream"), " is ", excerpt(stream), "; the samples of ",
                          file.name(), " are 0 to ", count - 1);
   }

@@ -278,7 +278,7 @@ class mat_contents {
     const std::optional<unsigned> axis = event_axis_of(matrix.shape);
     if (!axis) {
       fail<data_error>(file_.name(), ": ", excerpt(matrix.path()), " has the shape (",
-                       sizes_text(matrix.shape), "); expected N x 4 or 4 x N numbers");
+                       comma_list(matrix.shape), "); expected N x 4 or 4 x N numbers");
     }
     const std::uint64_t size = matrix.shape[*axis], num_lines = matrix.shape[1 - *axis];
     mat_array unnamed = matrix;

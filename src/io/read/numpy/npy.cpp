@@ -54,7 +54,7 @@ class npy_source final : public table_source {
     const std::optional<unsigned> event_axis = event_axis_of(shape);
     if (is_structured_ || !event_axis) {
       fail<data_error>(
-          file_.name(), " holds an array of shape (", sizes_text(shape),
+          file_.name(), " holds an array of shape (", comma_list(shape),
           "); expected events: N records with the fields t, x, y and p, or N x 4 or 4 x N numbers");
     }
     const bool is_transposed = event_axis == 1;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "densefold/events/decoder.hpp"
 #include "dispatch/operations/evt_words.hpp"
 #include "dispatch/raw_packets.hpp"
@@ -205,10 +205,8 @@ std::int64_t clock_origin_us(const input_file& file, const prophesee_header& hea
   const std::string_view stated = header["t0"];
   if (stated.empty()) return 0;
   constexpr std::int64_t farthest_us = std::int64_t{1} << 62;
-  const char* const end = std::to_address(stated.end());
-  std::int64_t origin_us = INT64_MAX;
-  const bool is_whole = std::from_chars(std::to_address(stated.begin()), end, origin_us).ptr == end;
-  if (is_whole && origin_us >= -farthest_us && origin_us <= farthest_us) return origin_us;
+  const std::int64_t origin_us = integer_in<std::int64_t>(stated).value_or(INT64_MAX);
+  if (origin_us >= -farthest_us && origin_us <= farthest_us) return origin_us;
   fail<data_error>(file.name(), ": the header's t0, ", excerpt(stated),
                    ", is not a whole number of microseconds");
 }
